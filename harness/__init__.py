@@ -1,0 +1,1 @@
+"""Runs the tagged shell blocks of Markdown tutorials as tests."""

@@ -1,0 +1,1 @@
+"""What a run needs from a cluster, and the kinds of cluster that give it."""

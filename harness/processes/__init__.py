@@ -1,0 +1,116 @@
+"""The one owner of child processes. Whatever starts here ends with its owner, even on SIGKILL."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+KEEPER = str(Path(__file__).with_name("keeper.py"))
+
+# Starts the keeper's command line in a new session, passing it one descriptor. Returns a way to reap it.
+Launcher = Callable[[list[str], int], Callable[[], object]]
+
+
+class Child:
+    """A command and all its descendants. Safe to use from several threads.
+
+    When the command ends its descendants are ended too, as in a container, unless `linger` leaves them until `stop`.
+    """
+
+    def __init__(self, command: Sequence[str], launch: Launcher, *, linger: bool = False) -> None:
+        self._line, theirs = socket.socketpair()
+        with theirs:
+            keeper = [sys.executable, "-I", KEEPER, str(theirs.fileno()), "linger" if linger else "strict"]
+            self._reap = launch([*keeper, *command], theirs.fileno())
+        self._line.setblocking(False)
+        self._heard = b""
+        self._silent = False
+        self._lock = threading.Lock()
+        self._stopping = threading.Lock()
+
+    def fileno(self) -> int:
+        """Readable when `poll` may have news."""
+        return self._line.fileno()
+
+    def poll(self) -> int | None:
+        """The command's status as a shell gives it (128 + N for signal N), or None while it runs."""
+        numbers = self._listen()
+        if len(numbers) > 1:
+            return numbers[1]
+        return 137 if self._silent else None
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        """The status, or None if the command still runs after `timeout` seconds."""
+        self._until(lambda: self.poll() is not None, timeout)
+        return self.poll()
+
+    @property
+    def pid(self) -> int | None:
+        """The command's process id, or None if it never started."""
+        self._until(lambda: bool(self._listen()) or self._silent, None)
+        return next(iter(self._listen()), None)
+
+    def send_signal(self, number: int) -> None:
+        """Signal the command alone."""
+        if (pid := self.pid) and self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    def stop(self, grace: float = 1.0) -> None:
+        """Send SIGTERM to the whole family, and SIGKILL after `grace` seconds. Returns when all have ended."""
+        with self._stopping:
+            if self._line.fileno() < 0:
+                return
+            with contextlib.suppress(OSError):
+                self._line.send(b"%f" % grace)
+            self._until(lambda: self._listen() is not None and self._silent, None)
+            self._reap()
+            with self._lock:
+                self._line.close()
+
+    def _listen(self) -> list[int]:
+        with self._lock:
+            while not self._silent:
+                try:
+                    news = self._line.recv(64)
+                except BlockingIOError:
+                    break
+                except OSError:
+                    news = b""
+                self._heard += news
+                self._silent = not news
+            return [int(number) for number in self._heard.split(b"\n")[:-1]]
+
+    def _until(self, done: Callable[[], bool], timeout: float | None) -> None:
+        deadline = float("inf") if timeout is None else time.monotonic() + timeout
+        while not done() and (left := deadline - time.monotonic()) > 0:
+            # Short naps, since another thread may take the news or close the socket.
+            with contextlib.suppress(OSError, ValueError):
+                select.select([self._line], [], [], min(left, 0.1))
+
+
+def start(command: Sequence[str], *, folder: Path, environment: Mapping[str, str], output: IO[bytes] | int) -> Child:
+    """Start a command with no input and both its streams going to `output`. The caller must `stop` it."""
+
+    def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
+        return subprocess.Popen(
+            keeper,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[descriptor],
+            start_new_session=True,
+        ).wait
+
+    return Child(command, launch)

@@ -1,0 +1,1 @@
+"""A small JAX trainer for Llama-family decoders."""
