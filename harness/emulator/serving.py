@@ -1,0 +1,49 @@
+"""A listening socket with a thread for each connection, which closes at once and completely."""
+
+from __future__ import annotations
+
+import contextlib
+import selectors
+import socket
+import threading
+from collections.abc import Callable
+
+
+class Acceptor:
+    """Calls `serve` with each connection made to `listener`, and owns both."""
+
+    def __init__(self, listener: socket.socket, serve: Callable[[socket.socket], object]) -> None:
+        self._listener, self._serve = listener, serve
+        self._woken, self._wake = socket.socketpair()
+        self._open: dict[socket.socket, threading.Thread] = {}
+        self._thread = threading.Thread(target=self._accept, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._wake.close()
+        self._thread.join()
+        self._listener.close()
+        self._woken.close()
+        serving = self._open.copy()
+        for connection in serving:
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        for thread in serving.values():
+            thread.join(10)
+
+    def _accept(self) -> None:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._listener, selectors.EVENT_READ)
+            selector.register(self._woken, selectors.EVENT_READ)
+            while all(key.fileobj is self._listener for key, _ in selector.select()):
+                with contextlib.suppress(OSError):
+                    connection, _ = self._listener.accept()
+                    self._open[connection] = threading.Thread(target=self._attend, args=[connection], daemon=True)
+                    self._open[connection].start()
+
+    def _attend(self, connection: socket.socket) -> None:
+        try:
+            with connection, contextlib.suppress(ConnectionError):
+                self._serve(connection)
+        finally:
+            del self._open[connection]
