@@ -1,0 +1,1 @@
+"""One bash on a terminal: statements, verdicts, prompts, timeouts and teardown."""

@@ -1,0 +1,226 @@
+"""One interactive bash on a terminal, which runs statements and says how each ended."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import shlex
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from harness.errors import Refusal, nearest
+from harness.plan import Statement
+from harness.shell.history import expands_history_after, history_event
+from harness.shell.instrument import may_end_false
+from harness.shell.pipes import Pipe
+from harness.shell.snapshot import Snapshot
+from harness.shell.sources import Sources
+from harness.shell.terminal import Terminal, find_bash
+from harness.shell.verdict import Fault
+from harness.syntax import parse
+
+DRIVER = Path(__file__).with_name("driver.bash")
+TICK = 0.05
+START_SECONDS = 60.0
+# How long a statement gets to end by itself once it has failed, and then once it has been interrupted.
+UNWIND_SECONDS = 1.0
+# A job that fails as it starts must not slip through because the page ended first.
+JOB_START_SECONDS = 0.3
+Sink = Callable[[bytes], None]
+
+
+class Bash:
+    def __init__(self, folder: Path, environment: Mapping[str, str], sources: Sources, state: str = "") -> None:
+        """`state` is commands that bring the new shell to an earlier one's state."""
+        self.folder, self.environment, self.sources = folder, environment, sources
+        self.pipe_folder = Path(tempfile.mkdtemp(dir=sources.folder.parent, prefix="pipes-"))
+        # The script is named "bash" because bash starts its messages with that name.
+        self.script, self.events, self.state = (Pipe(self.pipe_folder / name) for name in ("bash", "events", "state"))
+        self.terminals: list[Terminal] = []
+        self.snapshot = self.first_snapshot = Snapshot()
+        self.has_functions = bool(state)
+        self.expands_history = True
+        self.last_job_at = 0.0
+        self.status = 0
+        try:
+            self._start(state)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def terminal(self) -> Terminal:
+        return self.terminals[-1]
+
+    @property
+    def is_alive(self) -> bool:
+        return self.terminal.child.poll() is None
+
+    def saved_state(self) -> str:
+        return self.snapshot.changes_since(self.first_snapshot)
+
+    def run(self, statement: Statement, sink: Sink, must_stop: Callable[[], bool]) -> Fault | None:
+        """Run a statement, passing its output to `sink` and asking `must_stop` many times a second."""
+        if fault := self._typing_fault(statement):
+            return fault
+        tree = parse(statement.text)
+        nodes = list(tree.walk())
+        self.has_functions |= any(n.kind == "function" or n.program in ("source", ".", "eval", "alias") for n in nodes)
+        path = shlex.quote(str(self.sources.folder / str(self.sources.key(statement))))
+        self.script.send(f"{{ __doctorial_arm; }} 2>/dev/null; builtin source {path}\n{self._report_command()}")
+        ending, fault = self._await(sink, must_stop)
+        if any(node.kind == "operator" and node.value == "&" for node in nodes):
+            self.last_job_at = time.monotonic()
+
+        first_line = statement.line_at(0)
+        if fault or ending == "stopped":
+            return fault or Fault("stopped", first_line, "was stopped")
+        if ending == "shell ended":
+            fix = "A reader's terminal would close here. Remove the exit or exec, or put it in a subshell."
+            message = f"the shell ended early, with status {self.terminal.child.poll()}"
+            return Fault("shell ended", first_line, message, fix, self.terminal.child.poll())
+        if ending == "abandoned":
+            return Fault("syntax", first_line, "bash gave up on this command", "Its message is in the output.", 1)
+        if self.status and not may_end_false(tree):  # a sourced function took the trap away
+            return Fault("status", first_line, f"the command ended with status {self.status}", status=self.status)
+        return None
+
+    def failed_job(self, sink: Sink) -> Fault | None:
+        """Judge the jobs that were started with `&` and have ended."""
+        if not self.last_job_at or not self.is_alive:
+            return None
+        time.sleep(max(0.0, self.last_job_at + JOB_START_SECONDS - time.monotonic()))
+        self.script.send(f"{{ __doctorial_judge_jobs ended; }} 2>/dev/null\n{self._report_command()}")
+        deadline = time.monotonic() + START_SECONDS
+        return self._await(sink, lambda: time.monotonic() > deadline)[1]
+
+    def listen(self, sink: Sink, seconds: float) -> None:
+        """Pass on what is printed while no statement runs."""
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            select.select([self.terminal], [], [], left)
+            self._drain(sink)
+
+    def recover(self) -> None:
+        """Be ready for a statement after a failure, in a new bash with the old one's state if that has ended."""
+        for pipe in (self.events, *([] if self.is_alive else [self.script, self.state])):
+            pipe.receive()
+            pipe.unread = pipe.unsent = b""
+        if not self.is_alive:
+            self._start(self.saved_state())
+
+    def leave(self, sink: Sink, must_stop: Callable[[], bool]) -> None:
+        """End the shell as a reader does, which runs the page's EXIT trap."""
+        if self.is_alive:
+            self.script.send("{ builtin exit 0; } 2>/dev/null\n" * 2)  # the first only warns if jobs are stopped
+            self._await(sink, must_stop)
+
+    def close(self) -> None:
+        for terminal in self.terminals:
+            terminal.child.send_signal(signal.SIGHUP)  # an interactive bash ignores SIGTERM
+            terminal.close()
+        for pipe in (self.script, self.events, self.state):
+            pipe.close()
+
+    def _start(self, state: str) -> None:
+        command = [find_bash(self.environment), "--norc", "--noprofile", "--noediting", "-i", str(self.script.path)]
+        self.terminals.append(Terminal(command, self.folder, self.environment))
+        os.set_blocking(self.terminal.fileno(), False)
+        self.script.send(
+            "((BASH_VERSINFO[0] >= 5)) || { echo this is bash $BASH_VERSION; exit 1; }\n"
+            f"unset HISTFILE; set +H; __doctorial_pipes={shlex.quote(str(self.pipe_folder))}\n"
+            f"__doctorial_sources={shlex.quote(str(self.sources.folder))}; source {shlex.quote(str(DRIVER))}\n"
+        )
+        self._settle()
+        self.first_snapshot = self.snapshot
+        if state:
+            self.script.send(f"shopt -s extglob\n{state}\n")
+            self._settle()
+
+    def _settle(self) -> None:
+        said: list[bytes] = []
+        deadline = time.monotonic() + START_SECONDS
+        self.script.send(self._report_command())
+        if self._await(said.append, lambda: time.monotonic() > deadline)[0] in ("shell ended", "stopped"):
+            words = b"".join(said).decode(errors="replace").strip()
+            raise Refusal(f"bash did not start: {words}", fix="Put bash 5 or newer first on PATH.")
+
+    def _report_command(self) -> str:
+        return f"{{ __doctorial_done {self.has_functions:d}; }} 2>/dev/null\n"
+
+    def _typing_fault(self, statement: Statement) -> Fault | None:
+        """What goes wrong as a reader types the statement, before any of it runs."""
+        if error := statement.error:
+            fix = "Check the quotes and brackets, and that nothing follows a backslash that continues a line."
+            return Fault("syntax", statement.line_at(error.offset), f"syntax error: {error.message}", fix, 2)
+        if self.expands_history and "!" in statement.text:
+            if event := history_event(parse(statement.text), statement.text):
+                message = f'a terminal takes {event[0]} for history expansion, and says "event not found"'
+                return Fault("syntax", statement.line_at(event.start()), message, "Put the ! in single quotes.", 1)
+        self.expands_history = expands_history_after(statement.text, self.expands_history)
+        return None
+
+    def _await(self, sink: Sink, must_stop: Callable[[], bool]) -> tuple[str, Fault | None]:
+        """Wait for the statement to end: "finished", "abandoned", "stopped" or "shell ended"."""
+        fault, stopped = None, False
+        interrupt_at = kill_at = float("inf")
+        while True:
+            alive = self.is_alive
+            watched = [self.terminal, self.events, self.state, self.terminal.child]
+            select.select(watched, [self.script] if self.script.unsent else [], [], TICK if alive else 0)
+            if self.script.unsent:
+                self.script.send()
+            self.state.receive()
+            report = self.state.take(b"\0", 5)
+            self._drain(sink, everything=bool(report) or not alive)
+            reported = self._reported_fault()
+            if reported and not fault and not stopped:
+                fault, interrupt_at = reported, time.monotonic() + UNWIND_SECONDS
+            if report:
+                self.snapshot, self.status = Snapshot(*report[:3]), int(report[4])
+                return "stopped" if stopped else "finished" if report[3] == "1" else "abandoned", fault
+            if not alive:
+                return "stopped" if stopped else "shell ended", fault
+            if time.monotonic() > kill_at:
+                self.terminal.signal_foreground(signal.SIGKILL)
+                self.terminal.child.send_signal(signal.SIGKILL)
+            elif not stopped and (must_stop() or time.monotonic() > interrupt_at):
+                stopped, kill_at = True, time.monotonic() + UNWIND_SECONDS
+                self.terminal.signal_foreground(signal.SIGINT)
+
+    def _drain(self, sink: Sink, *, everything: bool = False) -> None:
+        # Bounded, since a job in the background may never stop printing. A terminal buffers less than this.
+        data = bytearray()
+        with contextlib.suppress(OSError):
+            while len(data) < (1 << 18 if everything else 1 << 16) and (
+                chunk := os.read(self.terminal.fileno(), 1 << 16)
+            ):
+                data += chunk
+        if data:
+            sink(bytes(data))
+
+    def _reported_fault(self) -> Fault | None:
+        self.events.receive()
+        faults = []
+        while record := self.events.take(b"\n", 1):
+            faults.append(self._fault(*record[0].split("\t")))
+        return next(iter(faults), None)
+
+    def _fault(self, kind: str, key: str, place: str, detail: str, first_word: str = "") -> Fault:
+        if kind == "failed":
+            line = self.sources.failed_line(int(key), int(place), first_word)
+            return Fault("status", line, f"the command ended with status {detail}", status=int(detail))
+        line = self.sources.line_at(int(key), int(place))
+        if kind == "job":
+            return Fault("status", line, f"this background job ended with status {detail}", status=int(detail))
+        if detail in self.snapshot.declarations:
+            return Fault(
+                "unset", line, f"{detail} is empty or lacks this element", "Give it a value before this line.", 1
+            )
+        near = nearest(detail, self.snapshot.declarations.keys() - self.first_snapshot.declarations.keys(), 0.75)
+        fix = f"Did you mean {near}?" if near else f"Set it before this line: export {detail}=<{detail.upper()}>"
+        return Fault("unset", line, f"{detail} is read but was never set", fix, 1)

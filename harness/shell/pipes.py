@@ -1,0 +1,43 @@
+"""The named pipes between the harness and one bash. Unlike files, they keep secrets off the disk, and work on a full one."""
+
+from __future__ import annotations
+
+import os
+import select
+from pathlib import Path
+
+
+class Pipe:
+    def __init__(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        os.mkfifo(path, 0o600)
+        self.path = path
+        # Open both ways, so that it never reads as ended between two writers.
+        self.descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        self.unread = b""
+        self.unsent = b""
+
+    def fileno(self) -> int:
+        return self.descriptor
+
+    def receive(self) -> None:
+        while select.select([self.descriptor], [], [], 0)[0]:
+            self.unread += os.read(self.descriptor, 1 << 16)
+
+    def take(self, separator: bytes, count: int) -> list[str] | None:
+        """The next `count` fields, once they have all arrived."""
+        if self.unread.count(separator) < count:
+            return None
+        *fields, self.unread = self.unread.split(separator, count)
+        return [field.decode(errors="surrogateescape") for field in fields]
+
+    def send(self, text: str = "") -> None:
+        """Write as much as fits. The rest stays in `unsent` for the next call."""
+        self.unsent += text.encode(errors="surrogateescape")
+        try:
+            self.unsent = self.unsent[os.write(self.descriptor, self.unsent) :]
+        except BlockingIOError:
+            return
+
+    def close(self) -> None:
+        os.close(self.descriptor)

@@ -1,0 +1,68 @@
+"""A program on a terminal of its own, which ends with the harness."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pexpect
+
+from harness.errors import Refusal
+from harness.processes import Child
+
+ROWS, COLUMNS = 50, 200
+# A fork in one thread must not catch another's descriptors before they are marked as not inherited.
+_FORKING = threading.Lock()
+
+
+def find_bash(environment: Mapping[str, str]) -> str:
+    if bash := shutil.which("bash", path=environment.get("PATH")):
+        return bash
+    raise Refusal("bash was not found on PATH", fix="Install bash 5 or newer.")
+
+
+class _Spawn(pexpect.spawn):
+    """pexpect closes every other descriptor, but the keeper needs its socket."""
+
+    def __init__(self, command: list[str], descriptor: int, **options: Any) -> None:
+        self.descriptor = descriptor
+        super().__init__(command[0], command[1:], **options)
+        self.delaybeforesend = None
+        self.ptyproc.delayafterclose = 0  # type: ignore[attr-defined]
+
+    def _spawnpty(self, args: list[str], **options: Any) -> Any:
+        with _FORKING:
+            os.set_inheritable(self.descriptor, True)
+            return super()._spawnpty(args, pass_fds=[self.descriptor], **options)  # type: ignore[misc]
+
+
+class Terminal:
+    def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
+        def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
+            self.pty = _Spawn(keeper, descriptor, cwd=str(folder), env=dict(environment), dimensions=(ROWS, COLUMNS))
+            return self.pty.wait
+
+        # Daemons that the program started outlive it, so that cleanup can still stop them as a reader would.
+        self.child = Child(command, launch, linger=True)
+
+    def fileno(self) -> int:
+        return self.pty.child_fd
+
+    def type(self, text: str) -> None:
+        with contextlib.suppress(OSError):
+            self.pty.send(text.encode(errors="surrogateescape"))
+
+    def signal_foreground(self, number: signal.Signals) -> None:
+        with contextlib.suppress(OSError):
+            if (group := os.tcgetpgrp(self.fileno())) > 0 and group != self.pty.pid:
+                os.killpg(group, number)
+
+    def close(self) -> None:
+        self.child.stop()
+        self.pty.close()
