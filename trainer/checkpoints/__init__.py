@@ -1,0 +1,1 @@
+"""Checkpoints: `folders` finds and describes them without JAX, and `arrays` moves their contents with Orbax."""

@@ -1,0 +1,106 @@
+"""Find checkpoints, and read and write what they hold besides arrays. Imports no JAX."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import pydantic
+from etils import epath
+
+from trainer import files
+from trainer.config.groups import TokenizerKeys
+from trainer.errors import InputError, nearest
+from trainer.model import hub
+from trainer.model.architecture import Architecture
+from trainer.model.tokenizer import Tokenizer
+
+VERSION = 1
+MANIFEST = "doctorial.json"
+"""Written last, so a folder that has it is complete."""
+
+_ITEMS = ("items", "model_params")
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that is needed to use a set of parameters."""
+
+    architecture: Architecture
+    tokenizer: Tokenizer
+
+    def __post_init__(self) -> None:
+        if self.tokenizer.size > self.architecture.vocab_size:
+            raise InputError(
+                f"the tokenizer has {self.tokenizer.size} tokens, but the model only {self.architecture.vocab_size}. "
+                "Set tokenizer_path to the model's own tokenizer, or leave it out."
+            )
+
+    @property
+    def stop_tokens(self) -> tuple[int, ...]:
+        return tuple(sorted({*self.architecture.eos_token_ids, *self.tokenizer.eos_token_ids}))
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: epath.Path
+    model: Model
+    origin: dict[str, Any]  # the settings that made it
+
+
+def find(key: str, name: str, config: TokenizerKeys | None = None) -> Checkpoint:
+    """The checkpoint that `key=name` means. `latest` in place of the step means the newest complete one."""
+    path = files.locate(name)
+    if path.parent.name == "latest" and (step := latest_step(path.parent.parent, path.name)) is not None:
+        path = path.parent.parent / str(step) / path.name
+    if not is_complete(path):
+        raise InputError(f"{key}={name}: no checkpoint is there. {_advice(path)}")
+    manifest = files.read_json(path / MANIFEST)
+    if manifest.get("version") != VERSION:
+        raise InputError(
+            f"{path / MANIFEST} has format version {manifest.get('version')}, and this trainer reads {VERSION}. "
+            "Use the release of doctorial that wrote it."
+        )
+    try:
+        architecture = pydantic.TypeAdapter(Architecture).validate_python(manifest.get("architecture"))
+    except pydantic.ValidationError:
+        raise InputError(f"{path / MANIFEST} does not describe a model. Restore the file.") from None
+    if config and config.tokenizer_path:
+        tokenizer = hub.find_tokenizer(config.tokenizer_path, config.hub_token)
+    else:
+        tokenizer = Tokenizer.read(path)
+    return Checkpoint(path, Model(architecture, tokenizer), manifest.get("origin", {}))
+
+
+def complete(checkpoint: Checkpoint) -> None:
+    """Finish a checkpoint whose arrays are saved."""
+    checkpoint.model.tokenizer.write(checkpoint.path)
+    architecture = dataclasses.asdict(checkpoint.model.architecture)
+    manifest = {"version": VERSION, "architecture": architecture, "origin": checkpoint.origin}
+    files.write_json(checkpoint.path / MANIFEST, manifest)
+
+
+def is_complete(path: epath.Path) -> bool:
+    return files.exists(path / MANIFEST)
+
+
+def latest_step(steps: epath.Path, item: str) -> int | None:
+    numbers = sorted((int(name) for name in files.children(steps) if name.isdecimal()), reverse=True)
+    return next((step for step in numbers if is_complete(steps / str(step) / item)), None)
+
+
+def _advice(path: epath.Path) -> str:
+    """Say what does exist, at the deepest part of the path that does."""
+    missing, folder = "", path
+    while not (names := files.children(folder)):
+        if len(folder.parts) <= (3 if str(folder).startswith("gs://") else 1):
+            return f"{folder} is empty or does not exist. Check its name, or run trainer.convert first."
+        missing, folder = folder.name, folder.parent
+    for steps in (folder, folder / "checkpoints", folder / "checkpoints" / "actor", folder.parent):
+        for item in _ITEMS if len(steps.parts) > 2 else ():
+            if (step := latest_step(steps, item)) is not None:
+                return f"Did you mean {steps / str(step) / item}?"
+    if not missing:
+        return f"It has no {MANIFEST}, so it is unfinished, or in another format. trainer.convert makes checkpoints."
+    return f"{folder} holds no '{missing}'; the nearest is '{nearest(missing, names)}'. Check the path."

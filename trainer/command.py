@@ -1,0 +1,56 @@
+"""What every `python3 -m trainer.COMMAND` does around its work: arguments in, exit status out."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import NoReturn, TypeVar
+
+from trainer.config.loading import Schema, describe, load
+from trainer.errors import Failure
+
+ConfigT = TypeVar("ConfigT", bound=Schema)
+
+# Hosts that fail alike leave together. One that fails alone would wait minutes for the others.
+_SECONDS_TO_LEAVE = 10
+
+
+def run(name: str, schema: type[ConfigT], main: Callable[[ConfigT], None]) -> NoReturn:
+    arguments = sys.argv[1:]
+    if {"-h", "--help"} & set(arguments):
+        print(f"usage: python3 -m trainer.{name} [config.yml] key=value ...\n\n{describe(schema)}")
+        sys.exit(0)
+    logging.getLogger("absl").addFilter(_is_news)
+    try:
+        main(load(schema, arguments))
+    except Failure as failure:
+        print(f"trainer.{name}: error: {failure}", file=sys.stderr, flush=True)
+        deadline = threading.Timer(_SECONDS_TO_LEAVE, os._exit, [failure.status])
+        deadline.daemon = True
+        deadline.start()
+        sys.exit(failure.status)
+    except ModuleNotFoundError as error:
+        print(f"trainer.{name}: error: {error}. Run: pip install 'doctorial[trainer]'", file=sys.stderr)
+        _leave_alone(2)
+    except KeyboardInterrupt:
+        _leave_alone(130)
+    except Exception:
+        traceback.print_exc()
+        _leave_alone(1)
+    sys.exit(0)
+
+
+def _leave_alone(status: int) -> NoReturn:
+    """Exit without JAX's shutdown barrier, which the other hosts will not reach."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Orbax warns when it cannot look up a bucket's layout, and then carries on correctly."""
+    return "assuming non-zonal, non-hns" not in str(record.msg).lower()

@@ -1,0 +1,1 @@
+"""Settings: how they are read, and the groups of keys that commands share. Imports no JAX."""

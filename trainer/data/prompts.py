@@ -1,0 +1,86 @@
+"""Prompts, tokenized and padded for sampling."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from trainer.checkpoints.folders import Model
+from trainer.config.groups import SamplingKeys
+from trainer.data import generated
+from trainer.data.rows import Row, read_rows
+from trainer.errors import InputError
+from trainer.model.tokenizer import Messages, Tokenizer
+
+DEFAULT_NEW_TOKENS = 256
+
+
+@dataclass(frozen=True)
+class PromptSet:
+    rows: Sequence[Row]
+    tokens: Sequence[list[int]]
+    width: int  # to which every prompt is padded, so that one compilation serves all
+    new_tokens: int
+
+    def batch(self, indices: Sequence[int], *seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The fields of `sampling.Prompts` for these rows."""
+        tokens = np.zeros((len(indices), self.width), np.int32)
+        segments = np.zeros_like(tokens)
+        for row, index in enumerate(indices):
+            prompt = self.tokens[index]
+            tokens[row, -len(prompt) :], segments[row, -len(prompt) :] = prompt, 1
+        return tokens, segments, np.random.default_rng(seed).integers(2**32, size=(len(indices), 2), dtype=np.uint32)
+
+
+def task_rows(names: str | None, split: Literal["train", "test"]) -> tuple[list[Row], int]:
+    """The user's rows, or else the generated task's, and the tokens that a completion gets by default."""
+    if names:
+        return read_rows(names), DEFAULT_NEW_TOKENS
+    return generated.sort_digits(split), generated.ANSWER_TOKENS
+
+
+def prompt_set(
+    rows: Sequence[Row], new_tokens: int, model: Model, config: SamplingKeys, *, chat: bool = True
+) -> PromptSet:
+    tokens = [_encode(row, model.tokenizer, chat) for row in rows]
+    longest = max(range(len(rows)), key=lambda index: len(tokens[index]))
+    needed, context = len(tokens[longest]), model.architecture.max_position_embeddings
+    width = config.max_prefill_predict_length or needed
+    total = config.max_target_length or min(width + new_tokens, context)
+    if needed > width:
+        rows[longest].refuse(
+            f"the prompt has {needed} tokens. Shorten it, or raise max_prefill_predict_length to that."
+        )
+    if total > context:
+        raise InputError(f"max_target_length={total} is beyond the model's {context} positions. Lower it.")
+    if total <= width:
+        limit = f"max_target_length={total}" if config.max_target_length else f"the model's context of {context}"
+        problem = f"a prompt of {width} tokens leaves no room for a completion within {limit}."
+        if config.max_prefill_predict_length:
+            raise InputError(f"{problem} Lower max_prefill_predict_length.")
+        rows[longest].refuse(f"{problem} Shorten it{', or raise the limit' if total < context else ''}.")
+    return PromptSet(rows, tokens, width, total - width)
+
+
+def _encode(row: Row, tokenizer: Tokenizer, chat: bool) -> list[int]:
+    messages = _messages(row)
+    try:
+        tokens = tokenizer.encode_chat(messages) if chat else tokenizer.encode(messages[-1]["content"])
+    except InputError as error:
+        row.refuse(str(error))
+    return tokens or row.refuse("the prompt has no tokens. Write one, or remove the row.")
+
+
+def _messages(row: Row) -> Messages:
+    prompt = row.require("prompt")
+    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+    if not (prompt and isinstance(messages, list) and all(map(_is_message, messages))):
+        row.refuse('"prompt" should be some text, or a list of {"role": TEXT, "content": TEXT}.')
+    return messages
+
+
+def _is_message(value: object) -> bool:
+    return isinstance(value, dict) and all(isinstance(value.get(key), str) for key in ("role", "content"))

@@ -1,0 +1,93 @@
+"""Local and gs:// files, with storage failures turned into messages."""
+
+from __future__ import annotations
+
+import codecs
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from etils import epath
+
+from trainer.errors import InputError
+
+# gcsfs and google-auth raise their own classes, which are too slow to import only to catch them.
+_STORAGE_PACKAGES = ("gcsfs", "google", "aiohttp", "requests")
+
+
+def locate(name: str) -> epath.Path:
+    """A gs:// path as it stands, or a local one made absolute, as Orbax needs."""
+    return epath.Path(name if name.startswith("gs://") else Path(name).expanduser().absolute())
+
+
+@contextmanager
+def explained(action: str, path: object) -> Iterator[None]:
+    """Report a storage failure within the block as `cannot ACTION PATH`."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, OSError) and type(error).__module__.split(".")[0] not in _STORAGE_PACKAGES:
+            raise
+        reason = "it does not exist" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None)
+        advice = "that the bucket exists and that you have access" if str(path).startswith("gs://") else "its access"
+        raise InputError(f"cannot {action} {path}: {reason or error}. Check the path, and {advice}.") from None
+
+
+def read_text(path: epath.Path) -> str:
+    """The text of a UTF-8 or UTF-16 file, without a byte order mark and with plain line ends."""
+    with explained("read", path):
+        data = path.read_bytes()
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return data.decode(encoding).replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def read_json(path: epath.Path) -> dict[str, Any]:
+    try:
+        value = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON ({error.msg}). Restore the file.") from None
+    if not isinstance(value, dict):
+        raise InputError(f"{path}:1: expected a JSON object. Restore the file.")
+    return value
+
+
+def write_text(path: epath.Path, text: str) -> None:
+    """Write a whole file or none of it."""
+    with explained("write", path):
+        if str(path).startswith("gs://"):  # an upload is atomic, and needs no folders
+            path.write_bytes(text.encode())
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial = path.with_name(f".{path.name}.partial")
+            partial.write_bytes(text.encode())
+            partial.replace(path)
+
+
+def write_json(path: epath.Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+def children(folder: epath.Path) -> list[str]:
+    """The names in a folder; none if it is not one."""
+    with explained("list", folder):
+        try:
+            return sorted(child.name for child in folder.iterdir() if child != folder)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+
+def exists(path: epath.Path) -> bool:
+    with explained("read", path):
+        return path.exists()
+
+
+def require_bucket(key: str, path: epath.Path) -> None:
+    """Fail now if the path lies in a bucket that does not exist, not after the work that is to be saved there."""
+    if str(path).startswith("gs://") and not exists(bucket := epath.Path(*path.parts[:3])):
+        raise InputError(f"{key}: the bucket {bucket} does not exist. Check its name, or create it.")

@@ -1,0 +1,64 @@
+"""Turn prompts into text on the mesh, for the commands that sample."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from trainer.checkpoints import arrays
+from trainer.checkpoints.folders import Checkpoint, Model
+from trainer.config.groups import DeviceKeys, SamplingKeys
+from trainer.data.prompts import PromptSet
+from trainer.model.architecture import Params
+from trainer.model.decoder import Decoder
+from trainer.model.sampling import ENDED, Prompts, Sampler
+from trainer.model.sharding import Layout
+from trainer.progress import say
+
+
+def open_layout(config: DeviceKeys) -> Layout:
+    layout = Layout.over_all_devices(config.parallelism)
+    say(layout.describe())
+    return layout
+
+
+def load_parameters(config: DeviceKeys, layout: Layout, checkpoint: Checkpoint) -> Params:
+    architecture = checkpoint.model.architecture
+    params = arrays.restore(checkpoint.path, layout.parameters(architecture, config.weight_dtype))
+    say(f"loaded {architecture.parameter_count:,} parameters from {checkpoint.path}")
+    return dict(params)
+
+
+def make_sampler(config: SamplingKeys, decoder: Decoder, model: Model, new_tokens: int) -> Sampler:
+    cuts = config.decode_sampling_top_k, config.decode_sampling_nucleus_p
+    return Sampler(decoder, model.stop_tokens, new_tokens, config.decode_sampling_temperature, *cuts)
+
+
+def texts(model: Model, completions: np.ndarray) -> list[str]:
+    skipped = {ENDED, *model.stop_tokens}
+    return [model.tokenizer.decode([token for token in row if token not in skipped]) for row in completions.tolist()]
+
+
+class Generator:
+    """Completes prompts. Parameters of one architecture share a compilation."""
+
+    def __init__(self, config: SamplingKeys, layout: Layout, model: Model, prompts: PromptSet, dtype: str) -> None:
+        self.model, self._layout, self.prompts, self._seed = model, layout, prompts, config.seed
+        decoder = Decoder(model.architecture, dtype, keep_rows_sharded=layout.keep_rows_sharded)
+        sampler = make_sampler(config, decoder, model, prompts.new_tokens)
+        sample = layout.map_rows(lambda params, rows: sampler.sample(params, rows).tokens)
+        self._sample = jax.jit(sample, out_shardings=layout.replicated)
+
+    def complete(self, params: Params, batch_size: int) -> list[str]:
+        """One completion for each prompt, whatever the batch size and the devices."""
+        count = len(self.prompts.rows)
+        size = -(-min(batch_size, count) // self._layout.row_shards) * self._layout.row_shards
+        everything = self.prompts.batch(range(count), self._seed)
+        completions: list[str] = []
+        for start in range(0, count, size):
+            indices: Sequence[int] = [min(index, count - 1) for index in range(start, start + size)]
+            rows = self._layout.put_rows(Prompts(*(field[indices] for field in everything)))
+            completions += texts(self.model, np.asarray(self._sample(params, rows)))
+        return completions[:count]

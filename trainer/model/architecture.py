@@ -1,0 +1,80 @@
+"""The shape of a decoder, and the table of its parameters. Imports no JAX."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+Params = dict[str, Any]
+"""Arrays by the names in `Architecture.weights`. Names under `layers.` are stacked over the layers."""
+
+
+class Weight(NamedTuple):
+    shape: tuple[int, ...]
+    axes: tuple[str, ...]  # logical names, which sharding.RULES maps to the mesh
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Field names are those of a Hugging Face config.json wherever it has one."""
+
+    vocab_size: int
+    hidden_size: int
+    intermediate_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    num_key_value_heads: int
+    head_dim: int
+    max_position_embeddings: int
+    model_type: str = "llama"
+    rms_norm_eps: float = 1e-6
+    rope_theta: float = 10000.0
+    rope_scaling: dict[str, Any] | None = None  # Llama 3's
+    tie_word_embeddings: bool = False
+    eos_token_ids: tuple[int, ...] = ()
+
+    @property
+    def qkv_bias(self) -> bool:
+        return self.model_type == "qwen2"
+
+    @property
+    def qk_norm(self) -> bool:
+        return self.model_type == "qwen3"
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(math.prod(weight.shape) for weight in self.weights().values())
+
+    def weights(self) -> dict[str, Weight]:
+        """Every parameter. Projections are (inputs, outputs)."""
+        sizes = {
+            "layers": self.num_hidden_layers,
+            "vocab": self.vocab_size,
+            "embed": self.hidden_size,
+            "norm": self.hidden_size,
+            "mlp": self.intermediate_size,
+            "heads": self.num_attention_heads * self.head_dim,
+            "kv_heads": self.num_key_value_heads * self.head_dim,
+            "head_dim": self.head_dim,
+        }
+        layer: dict[str, tuple[str, ...]] = {
+            "attention_norm": ("norm",),
+            "q_proj": ("embed", "heads"),
+            "k_proj": ("embed", "kv_heads"),
+            "v_proj": ("embed", "kv_heads"),
+            "o_proj": ("heads", "embed"),
+            "mlp_norm": ("norm",),
+            "gate_proj": ("embed", "mlp"),
+            "up_proj": ("embed", "mlp"),
+            "down_proj": ("mlp", "embed"),
+        }
+        if self.qkv_bias:
+            layer |= {"q_bias": ("heads",), "k_bias": ("kv_heads",), "v_bias": ("kv_heads",)}
+        if self.qk_norm:
+            layer |= {"q_norm": ("head_dim",), "k_norm": ("head_dim",)}
+        table: dict[str, tuple[str, ...]] = {"embedding": ("vocab", "embed"), "final_norm": ("norm",)}
+        table |= {f"layers.{name}": ("layers", *axes) for name, axes in layer.items()}
+        if not self.tie_word_embeddings:
+            table["lm_head"] = ("vocab", "embed")
+        return {name: Weight(tuple(sizes[axis] for axis in axes), axes) for name, axes in table.items()}

@@ -1,0 +1,144 @@
+"""The forward pass of the Llama family: RMSNorm, rotary positions, grouped-query attention and SwiGLU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from trainer.model.architecture import Architecture, Params
+
+_REMAT_POLICIES = {"minimal": jax.checkpoint_policies.dots_with_no_batch_dims_saveable, "full": None}
+
+
+class Cache(NamedTuple):
+    keys: Array  # (layers, rows, slots, kv_heads, head_dim)
+    values: Array
+    segments: Array  # (rows, slots)
+    length: Array  # the slots in use
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """Pure functions of the parameters.
+
+    `tokens`, `positions` and `segments` are (rows, length). A token attends to the earlier ones of its own
+    segment, so a row may pack several examples. Segment 0 is padding.
+    """
+
+    architecture: Architecture
+    dtype: str = "float32"
+    remat_policy: str = "none"
+    keep_rows_sharded: Callable[[Array], Array] = lambda x: x
+
+    def hidden(self, params: Params, tokens: Array, positions: Array, segments: Array) -> Array:
+        """The last layer's output, (rows, length, embed). `logits` takes any slice of it."""
+        return self._layers(params, tokens, positions, segments, None)[0]
+
+    def extend(
+        self, params: Params, tokens: Array, positions: Array, segments: Array, cache: Cache
+    ) -> tuple[Array, Cache]:
+        """Like `hidden`, for tokens that follow those in the cache."""
+        hidden, extended = self._layers(params, tokens, positions, segments, cache)
+        assert extended is not None
+        return hidden, extended
+
+    def logits(self, params: Params, hidden: Array) -> Array:
+        """Scores over the vocabulary, in float32."""
+        head = params["embedding" if self.architecture.tie_word_embeddings else "lm_head"].astype(self.dtype)
+        normed = self._norm(hidden, params["final_norm"])
+        return jnp.einsum("...d,vd->...v", normed, head, preferred_element_type=jnp.float32)
+
+    def empty_cache(self, rows: int, slots: int) -> Cache:
+        a = self.architecture
+        zeros = jnp.zeros((a.num_hidden_layers, rows, slots, a.num_key_value_heads, a.head_dim), self.dtype)
+        return Cache(zeros, zeros, jnp.zeros((rows, slots), jnp.int32), jnp.int32(0))
+
+    def _layers(
+        self, params: Params, tokens: Array, positions: Array, segments: Array, cache: Cache | None
+    ) -> tuple[Array, Cache | None]:
+        start, seen = jnp.int32(0), segments
+        if cache is not None:
+            start, seen = cache.length, lax.dynamic_update_slice_in_dim(cache.segments, segments, cache.length, 1)
+        causal = jnp.arange(seen.shape[1]) <= start + jnp.arange(tokens.shape[1])[:, None]
+        mask = (causal & (segments[:, :, None] == seen[:, None, :]))[:, None]
+        angles = positions[:, :, None, None] * rope_frequencies(self.architecture)
+        rotation = jnp.cos(angles), jnp.sin(angles)
+
+        # The cache is carried, not scanned over, so that each layer writes its slots in place.
+        def layer(
+            carry: tuple[Array, Cache | None], numbered: tuple[Array, Params]
+        ) -> tuple[tuple[Array, Cache | None], None]:
+            (x, cache), (index, weights) = carry, numbered
+            weights = {name: weight.astype(self.dtype) for name, weight in weights.items()}
+            q, k, v = self._project(weights, self._norm(x, weights["attention_norm"]), rotation)
+            if cache is not None:
+                keys = lax.dynamic_update_slice(cache.keys, k[None], (index, 0, start, 0, 0))
+                values = lax.dynamic_update_slice(cache.values, v[None], (index, 0, start, 0, 0))
+                k, v, cache = keys[index], values[index], cache._replace(keys=keys, values=values)
+            attended = jax.nn.dot_product_attention(q, k, v, mask=mask)
+            x = x + attended.reshape(*x.shape[:2], -1) @ weights["o_proj"]
+            h = self._norm(x, weights["mlp_norm"])
+            x = x + (jax.nn.silu(h @ weights["gate_proj"]) * (h @ weights["up_proj"])) @ weights["down_proj"]
+            return (self.keep_rows_sharded(x), cache), None
+
+        step: Callable = layer
+        if self.remat_policy != "none":
+            step = jax.checkpoint(layer, policy=_REMAT_POLICIES[self.remat_policy], prevent_cse=False)
+        stacked = {name.removeprefix("layers."): w for name, w in params.items() if name.startswith("layers.")}
+        x = self.keep_rows_sharded(jnp.take(params["embedding"], tokens, axis=0, mode="clip").astype(self.dtype))
+        (x, cache), _ = lax.scan(step, (x, cache), (jnp.arange(self.architecture.num_hidden_layers), stacked))
+        return x, None if cache is None else cache._replace(segments=seen, length=start + tokens.shape[1])
+
+    def _project(self, weights: Params, x: Array, rotation: tuple[Array, Array]) -> tuple[Array, Array, Array]:
+        def heads(name: str) -> Array:
+            y = x @ weights[f"{name}_proj"]
+            if self.architecture.qkv_bias:
+                y = y + weights[f"{name}_bias"]
+            return y.reshape(*x.shape[:2], -1, self.architecture.head_dim)
+
+        q, k, v = heads("q"), heads("k"), heads("v")
+        if self.architecture.qk_norm:
+            q, k = self._norm(q, weights["q_norm"]), self._norm(k, weights["k_norm"])
+        return _rotate(q, *rotation), _rotate(k, *rotation), v
+
+    def _norm(self, x: Array, scale: Array) -> Array:
+        wide = x.astype(jnp.float32)  # bfloat16 loses the sum of squares
+        normed = wide * lax.rsqrt(jnp.mean(wide * wide, -1, keepdims=True) + self.architecture.rms_norm_eps)
+        return normed.astype(self.dtype) * scale.astype(self.dtype)
+
+
+def _rotate(x: Array, cos: Array, sin: Array) -> Array:
+    first, second = jnp.split(x, 2, axis=-1)
+    return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], -1).astype(x.dtype)
+
+
+def rope_frequencies(architecture: Architecture) -> np.ndarray:
+    """Radians a position for each pair of a head's dimensions."""
+    frequencies = architecture.rope_theta ** -(np.arange(0, architecture.head_dim, 2) / architecture.head_dim)
+    if scaling := architecture.rope_scaling:
+        # Llama 3 slows the waves that turn rarely within the original context, and blends those in between.
+        turns = scaling["original_max_position_embeddings"] * frequencies / (2 * np.pi)
+        kept = np.interp(turns, [scaling["low_freq_factor"], scaling["high_freq_factor"]], [0, 1])
+        frequencies = frequencies * (kept + (1 - kept) / scaling["factor"])
+    return frequencies.astype(np.float32)
+
+
+def random_parameters(architecture: Architecture, seed: int) -> Params:
+    """Fresh parameters as NumPy arrays, the same on every host."""
+    generator = np.random.default_rng(seed)
+
+    def draw(name: str, shape: tuple[int, ...]) -> np.ndarray:
+        if name.endswith(("_norm", "_bias")):
+            return np.full(shape, name.endswith("_norm"), np.float32)
+        inputs = shape[-2] if name.endswith("_proj") else shape[-1]
+        # Narrower on the way into the residual stream, which sums two outputs a layer.
+        terms = 2 * architecture.num_hidden_layers if name.endswith(("o_proj", "down_proj")) else 1
+        return generator.standard_normal(shape, np.float32) * (inputs * terms) ** -0.5
+
+    return {name: draw(name, weight.shape) for name, weight in architecture.weights().items()}

@@ -1,0 +1,66 @@
+"""Policy gradients with group-relative advantages: GRPO (arXiv:2402.03300) and GSPO (arXiv:2507.18071)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from trainer.objectives import Sums
+
+Ratio = Callable[[Array, Array], Array]
+"""From each token's log(new / old) and the mask, both (rows, length), to its importance ratio."""
+
+
+def group_advantages(rewards: np.ndarray) -> np.ndarray:
+    """Standardise (prompts, generations) rewards within each prompt. A group that agrees gets zeros."""
+    spread = rewards.std(-1, ddof=1, keepdims=True)
+    return (rewards - rewards.mean(-1, keepdims=True)) / (spread + 1e-6)
+
+
+def token_ratio(log_ratio: Array, mask: Array) -> Array:
+    """GRPO: each token has its own ratio."""
+    return jnp.exp(log_ratio)
+
+
+def sequence_ratio(log_ratio: Array, mask: Array) -> Array:
+    """GSPO-token: the value is the geometric mean over the completion, and the gradient is the token's own."""
+    mean = _mean_by_row(log_ratio, mask)[:, None]
+    return jnp.exp(lax.stop_gradient(mean) + (log_ratio - lax.stop_gradient(log_ratio)))
+
+
+RATIOS: dict[str, Ratio] = {"grpo": token_ratio, "gspo-token": sequence_ratio}
+
+
+def policy_loss(
+    log_probs: Array,
+    old_log_probs: Array,
+    reference_log_probs: Array,
+    advantages: Array,
+    mask: Array,
+    *,
+    ratio: Ratio,
+    epsilon_low: float,
+    epsilon_high: float,
+    beta: float,
+) -> Sums:
+    """The clipped surrogate plus `beta` times the KL to the reference, averaged within each completion.
+
+    `advantages` is (rows,), and the other arrays are (rows, length). Each completion weighs 1.
+    """
+    # Masked before exp, because an overflow on padding would make the gradient NaN.
+    ratios = ratio(jnp.where(mask, log_probs - old_log_probs, 0.0), mask)
+    plain = ratios * advantages[:, None]
+    clipped = jnp.clip(ratios, 1 - epsilon_low, 1 + epsilon_high) * advantages[:, None]
+    is_clipped = clipped < plain
+    gap = jnp.where(mask, reference_log_probs - log_probs, 0.0)
+    kl = jnp.expm1(gap) - gap  # an unbiased estimate that is never negative
+    loss = beta * kl - jnp.where(is_clipped, clipped, plain)
+    metrics = {"kl": _mean_by_row(kl, mask).sum(), "clip_fraction": _mean_by_row(is_clipped, mask).sum()}
+    return Sums(_mean_by_row(loss, mask).sum(), jnp.float32(len(advantages)), metrics)
+
+
+def _mean_by_row(values: Array, mask: Array) -> Array:
+    return jnp.where(mask, values, 0.0).sum(-1) / jnp.maximum(mask.sum(-1), 1)
