@@ -1,0 +1,104 @@
+"""The TPU slices that xpk 1.16.0 knows, by size (`v5p-16`) or by shape (`v5p-2x2x2`)."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+
+CHIPS_PER_HOST = 4
+CUBE = 64  # large slices are made of 4x4x4 cubes
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    cores_per_chip: int  # the number in a slice's name counts these
+    accelerator: str  # GKE's node label
+    machine_type: str
+    small_topologies: str
+    most_cubes: int = 0
+    any_order: bool = False  # whether 8x4x4 is a topology as well as 4x4x8
+
+
+@dataclass(frozen=True)
+class Slice:
+    family: Family
+    topology: str
+
+    @property
+    def chips(self) -> int:
+        return math.prod(map(int, self.topology.split("x")))
+
+    @property
+    def chips_per_host(self) -> int:
+        return min(self.chips, CHIPS_PER_HOST)
+
+    @property
+    def hosts(self) -> int:
+        return self.chips // self.chips_per_host
+
+    @property
+    def name(self) -> str:
+        return f"{self.family.name}-{self.chips * self.family.cores_per_chip}"
+
+
+SMALL_3D = "2x2x1 2x2x2 2x2x4 2x4x4"
+FLAT = "2x4 4x4 4x8 8x8 8x16 16x16"
+FAMILIES = {
+    family.name: family
+    for family in (
+        Family("v4", 2, "tpu-v4-podslice", "ct4p-hightpu-4t", SMALL_3D, 64, any_order=True),
+        Family("v5litepod", 1, "tpu-v5-lite-podslice", "ct5lp-hightpu-4t", FLAT),
+        Family("v5p", 2, "tpu-v5p-slice", "ct5p-hightpu-4t", SMALL_3D, 140),
+        Family("v6e", 1, "tpu-v6e-slice", "ct6e-standard-4t", f"1x1 2x2 {FLAT}"),
+        Family("tpu7", 2, "tpu7", "tpu7-standard-4t", f"1x1x1 {SMALL_3D}", 4),
+        Family("tpu7x", 2, "tpu7x", "tpu7x-standard-4t", f"1x1x1 {SMALL_3D}", 144),
+    )
+}
+
+# What --device-type takes besides TPUs.
+OTHER_DEVICES = frozenset(
+    [f"{gpu}-{count}" for gpu in ("l4", "a100-40gb") for count in (1, 2, 4, 8)]
+    + ["gb200-4", "gb200-4-nolssd", "b200-8", "h200-141gb-8", "h100-80gb-8", "h100-mega-80gb-8"]
+    + ["m1-megamem-96-1", "n2-standard-64-1"]
+    + [f"n2-standard-4-{2**power}" for power in range(9)]
+    + [f"n2-standard-32-{2**power}" for power in range(12)]
+)
+
+
+@functools.cache
+def slices(family: Family) -> dict[str, Slice]:
+    """By every name. Where several shapes have one size, the size stands for the one nearest a cube."""
+    sides = range(4, 257, 4)
+    large = [
+        (x, y, z)
+        for x in sides
+        for y in sides
+        for z in range(4, min(family.most_cubes * CUBE // (x * y), 256) + 1, 4)
+        if family.any_order or x <= y <= z
+    ]
+    topologies = family.small_topologies.split() + [f"{x}x{y}x{z}" for x, y, z in sorted(large, key=sum)]
+    found: dict[str, Slice] = {}
+    for topology in topologies:
+        found[f"{family.name}-{topology}"] = shape = Slice(family, topology)
+        found.setdefault(shape.name, shape)
+    return found
+
+
+def find_slice(name: str) -> Slice | None:
+    family = FAMILIES.get(name.partition("-")[0])
+    return slices(family).get(name) if family else None
+
+
+def device_type(value: str) -> str | None:
+    return None if value in OTHER_DEVICES else tpu_type(value)
+
+
+def tpu_type(value: str) -> str | None:
+    if find_slice(value):
+        return None
+    from difflib import get_close_matches
+
+    sizes = {shape.name for family in FAMILIES.values() for shape in slices(family).values() if shape.chips <= 512}
+    return f"invalid choice: {value!r} (closest matches: {', '.join(get_close_matches(value, sorted(sizes), 3, 0))})"
