@@ -29,6 +29,9 @@ def run(name: str, schema: type[ConfigT], main: Callable[[ConfigT], None]) -> No
         main(load(schema, arguments))
     except Failure as failure:
         print(f"trainer.{name}: error: {failure}", file=sys.stderr, flush=True)
+        # A failed restore abandons its other reads, each of which would print a traceback when collected.
+        sys.unraisablehook = lambda _: None
+        logging.disable()
         deadline = threading.Timer(_SECONDS_TO_LEAVE, os._exit, [failure.status])
         deadline.daemon = True
         deadline.start()

@@ -18,6 +18,8 @@ def start() -> None:
 
         # The service would swallow SIGTERM, and nothing here asks it whether one came.
         jax.config.update("jax_enable_preemption_service", False)
+        if not any(name.lower().endswith("_proxy") and name.lower() != "no_proxy" for name in os.environ):
+            jax.config.update("jax_check_proxy_envs", False)  # it would warn of no_proxy alone
         jax.distributed.initialize(**arguments)
 
 

@@ -25,7 +25,7 @@ from trainer.update import Objective, Updater
 class Method:
     objective: Objective
     next_batch: Callable[[int, Params], tuple[Any, dict[str, float]]]
-    """From the step and the current parameters to the whole batch and its metrics. It keeps no state, so runs resume."""
+    """From the step and the current parameters to the whole batch and its metrics. Stateless, so that runs resume."""
     steps: int
     frozen: Any = None
     """Arrays that the objective reads and that get no gradient or optimizer state."""

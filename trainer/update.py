@@ -51,7 +51,7 @@ class Updater:
         metrics["total_weights"] = sums.weight
         metrics["gradient_norm"] = optax.tree.norm(gradients).astype(jnp.float32)
         metrics["learning_rate"] = jnp.asarray(self._schedule(number), jnp.float32)
-        return State(dict(optax.apply_updates(state.params, changes)), optimizer), metrics  # type: ignore[arg-type]
+        return State(dict(optax.apply_updates(state.params, changes)), optimizer), metrics
 
     def _accumulate(self, shared: tuple[Params, Any], batch: Any) -> tuple[Params, Sums]:
         params, frozen = shared

@@ -30,7 +30,7 @@ class Schema(pydantic.BaseModel):
         """For validators: fail if the user set any of these keys, which would have no effect."""
         for name in names:
             if name in self.model_fields_set:
-                raise ValueError(f"{name} would be ignored {reason}. Remove one of the two.")
+                raise ValueError(f"{name} would be ignored {reason}. Remove it, or change that setting.")
 
 
 SchemaT = TypeVar("SchemaT", bound=Schema)
@@ -94,7 +94,7 @@ def _explain(fault: dict[str, Any], settings: dict[str, _Setting], known: dict[s
         return f"{key} is not set. Add {key}=...: {known[key].description if key in known else 'see --help.'}"
     message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".") + "."
     if key not in settings:
-        return message
+        return f"{key}: {message}" if key in known else message
     if settings[key].value == "":
         return f"{settings[key].place}{key} is empty. Give it a value; if that is a shell variable, set it first."
     return f"{settings[key].place}{key}={settings[key].value}: {message}"

@@ -45,7 +45,7 @@ def pretraining_exchange(generator: random.Random) -> tuple[str, str]:
 
 
 def _number(generator: random.Random, held_out: bool) -> str:
-    """A tenth of the sets of digits are held out, in every order, so no test answer is ever trained on."""
+    """A tenth of the sets of digits are held out, in every order, so no test answer is ever trained on as a sort."""
     while True:
         number = "".join(generator.choices(string.digits, k=_DIGITS))
         if (zlib.crc32("".join(sorted(number)).encode()) % 10 == 0) == held_out:

@@ -66,7 +66,7 @@ def read_weights(folder: epath.Path, architecture: Architecture) -> Params:
     index = folder / "model.safetensors.index.json"
     shards = set(files.read_json(index).get("weight_map", {}).values()) if files.exists(index) else None
     with ExitStack() as stack:
-        holders = {}
+        holders: dict[str, Any] = {}
         for shard in sorted(shards or ["model.safetensors"]):
             try:
                 opened = stack.enter_context(safetensors.safe_open(str(folder / shard), framework="numpy"))
@@ -90,7 +90,7 @@ def read_weights(folder: epath.Path, architecture: Architecture) -> Params:
 
 
 def write(folder: epath.Path, architecture: Architecture, params: Params) -> None:
-    tensors = {}
+    tensors: Params = {}
     for name, value in params.items():
         if name.startswith("layers."):
             tensors |= {_layer_name(name, i): np.ascontiguousarray(layer.T) for i, layer in enumerate(value)}
