@@ -1,0 +1,91 @@
+"""The emulated project: its services, and the state that outlasts a session."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from harness.clusters.protocol import LedgerEntry
+from harness.emulator import names
+from harness.emulator.failures import Failure
+from harness.emulator.images.registry import Images
+from harness.emulator.ledger import Ledger
+from harness.emulator.storage import StorageServer
+from harness.emulator.workloads.hosts import Hosts
+from harness.emulator.workloads.model import JobSet
+from harness.emulator.workloads.scheduler import Scheduler
+from harness.errors import Refusal
+
+STATE_VERSION = 1
+
+
+@dataclass
+class Settings:
+    """What the reader's tools remember between calls."""
+
+    gcloud: dict[str, str] = field(default_factory=dict)  # by SECTION/PROPERTY
+    kubeconfigs: list[str] = field(default_factory=list)  # those that hold the cluster's credentials
+    docker_logins: list[str] = field(default_factory=list)  # registries
+
+
+class Cloud:
+    def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str]) -> None:
+        """`inherited` holds the machine's variables that pods need too, such as its proxies."""
+        self.folder = folder
+        state = self._load()
+        self.settings = Settings(**state.get("settings", {}))
+        self.ledger = Ledger([LedgerEntry(**entry) for entry in state.get("ledger", [])], state.get("unmodelled", []))
+        self.images = Images(folder / "images", state.get("images"))
+        # The same port if it is free, for the sake of variables that were saved along with this state.
+        self.storage = StorageServer(folder / "storage", self.ledger.unmodelled.append, state.get("storage_port", 0))
+        if not state:
+            self.storage.store.create_bucket(names.BUCKET, {"location": names.ZONE.rpartition("-")[0]})
+        self.storage.__enter__()
+        self.hosts = Hosts(folder, project, self.images, {**self.storage.environment, **inherited})
+        self.scheduler = Scheduler(self.hosts, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])])
+
+    def close(self) -> None:
+        self.scheduler.close()
+        self.hosts.close()
+        self.storage.__exit__()
+
+    def save(self) -> None:
+        state = {
+            "version": STATE_VERSION,
+            "storage_port": self.storage.port,
+            "settings": asdict(self.settings),
+            "ledger": [asdict(entry) for entry in self.ledger.entries],
+            "unmodelled": self.ledger.unmodelled,
+            "images": self.images.to_json(),
+            "jobsets": [asdict(jobset) for jobset in self.scheduler.jobsets],
+        }
+        (self.folder / "state.new").write_text(json.dumps(state))
+        (self.folder / "state.new").replace(self.folder / "state.json")
+
+    def _load(self) -> dict:
+        path = self.folder / "state.json"
+        try:
+            state = json.loads(path.read_bytes())
+        except FileNotFoundError:
+            return {}
+        except ValueError:
+            state = None
+        if not isinstance(state, dict) or state.get("version") != STATE_VERSION:
+            raise Refusal("this kept cluster is damaged or from another version", path=path, fix="Run from the start.")
+        return state
+
+
+def require_project(project: str) -> None:
+    if project != names.PROJECT:
+        raise Failure(f"Project '{project}' not found or permission denied.", f"The project is {names.PROJECT}.")
+
+
+def require_cluster(project: str, location: str, cluster: str) -> None:
+    require_project(project)
+    if (location, cluster) != (names.ZONE, names.CLUSTER):
+        raise Failure(
+            f"ResponseError: code=404, message=Not found: projects/{project}/locations/{location}/clusters/{cluster}.",
+            f"No cluster named '{cluster}' in {location}. Did you mean {names.CLUSTER} in {names.ZONE}?",
+        )

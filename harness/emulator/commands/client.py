@@ -1,0 +1,62 @@
+"""What a stand-in's executable runs: `python -I -S client.py ADDRESS_FILE TOOL WORD...`.
+
+It hands the command to the harness and does as it is told. Every call pays for its start, so it imports only what is
+built into Python. It sends the key from the address file, then its words, then its folder and variables. Each message
+back is a letter, a length and data: 1 and 2 are output, l asks for a line of input, r for any input, x is the status.
+"""
+
+import _signal
+import _socket
+import posix
+import sys
+
+
+def main() -> int:
+    # Like any program, die of a closed pipe or Ctrl-C. The harness sees the connection end.
+    _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
+    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    port, key = posix.read(posix.open(sys.argv[1], posix.O_RDONLY), 100).split()
+    line = _socket.socket()
+    line.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
+    line.connect((b"127.0.0.1", int(port)))  # bytes, since text would load the idna codec
+
+    def receive(size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            if not (more := line.recv(size - len(data))):
+                raise ConnectionError("the connection ended")
+            data += more
+        return data
+
+    words = "\0".join(sys.argv[2:]).encode(sys.getfilesystemencoding(), "surrogateescape")
+    place = b"\0".join([posix.getcwdb(), *(b"=".join(pair) for pair in posix.environ.items())])
+    line.sendall(key + framed(words) + framed(place))
+    while True:
+        header = receive(5)
+        kind, data = header[:1], receive(int.from_bytes(header[1:]))
+        if kind == b"x":
+            return int(data)
+        if kind in b"12":
+            while data:
+                data = data[posix.write(int(kind), data) :]
+        else:
+            line.sendall(framed(read_line() if kind == b"l" else posix.read(0, 1 << 20)))
+
+
+def framed(data: bytes) -> bytes:
+    return len(data).to_bytes(4) + data
+
+
+def read_line() -> bytes:
+    data = b""
+    while not data.endswith(b"\n") and (byte := posix.read(0, 1)):
+        data += byte
+    return data
+
+
+if __name__ == "__main__":
+    try:
+        posix._exit(main())
+    except OSError as error:
+        sys.exit(f"{sys.argv[2]}: the call to the emulated cluster failed: {error}")

@@ -1,0 +1,69 @@
+"""gcloud's properties and kubectl's credentials, which several tools read."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from harness.emulator import names
+from harness.emulator.commands.call import Call
+from harness.emulator.failures import Failure, NotModelled
+
+CONTEXT = f"gke_{names.PROJECT}_{names.ZONE}_{names.CLUSTER}"
+
+
+def gcloud_property(call: Call, name: str) -> str:
+    """`name` has its section, as in core/project."""
+    variable = "CLOUDSDK_" + name.replace("/", "_").upper()
+    default = names.ACCOUNT if name == "core/account" else ""
+    return call.environment.get(variable) or call.cloud.settings.gcloud.get(name, default)
+
+
+def gcloud_project(call: Call) -> str:
+    if not (project := call.parsed.value("--project") or gcloud_property(call, "core/project")):
+        fix = "Pass --project, or run: gcloud config set project PROJECT_ID"
+        raise Failure("The required property [project] is not currently set.", fix)
+    return project
+
+
+def kubeconfig(call: Call) -> str:
+    return call.environment.get("KUBECONFIG", "")
+
+
+def store_credentials(call: Call) -> None:
+    if kubeconfig(call) not in call.cloud.settings.kubeconfigs:
+        call.cloud.settings.kubeconfigs.append(kubeconfig(call))
+
+
+def as_yaml(value: object) -> str:
+    import yaml
+
+    return yaml.safe_dump(json.loads(json.dumps(value)), width=1 << 20).rstrip("\n")
+
+
+def print_resources(call: Call, result: Any, default: Callable[[], object] | None = None) -> None:
+    """One resource or a list of them, as gcloud's --format asks. Without it: `default`, or else YAML."""
+    items: Sequence[Any] = result if isinstance(result, list) else [result]
+    form = call.parsed.value("--format")
+    if not form and default:
+        default()
+    elif form in ("", "yaml"):
+        for item in items:
+            call.say("---\n" * isinstance(result, list) + as_yaml(item))
+    elif form == "json":
+        call.say(json.dumps(result, indent=2))
+    elif keys := re.fullmatch(r"(?:value|get)\(([\w., ]+)\)", form):
+        for item in items:
+            call.say("\t".join(str(field_of(call, item, key.strip())) for key in keys[1].split(",")))
+    elif form != "none":
+        raise NotModelled(f"`{call.name} --format={form}`")
+
+
+def field_of(call: Call, item: Any, key: str) -> object:
+    for part in key.split("."):
+        if not isinstance(item, dict) or part not in item:
+            raise NotModelled(f"the field {key} of `{call.name}`")
+        item = item[part]
+    return item

@@ -1,0 +1,24 @@
+"""What every emulated project starts with. Importing this costs nothing."""
+
+PROJECT = "demo-project"
+ZONE = "us-east5-a"
+CLUSTER = "demo-cluster"
+TPU_TYPE = "v5p-16"
+BUCKET = "demo-bucket"
+BASE_IMAGE = f"gcr.io/{PROJECT}/base"
+ACCOUNT = "reader@example.com"
+
+VALUES = {
+    "PROJECT_ID": PROJECT,
+    "ZONE": ZONE,
+    "GKE_CLUSTER": CLUSTER,
+    "TPU_TYPE": TPU_TYPE,
+    "COMPUTE_TYPE": "ct5p-hightpu-4t",
+    "TOPOLOGY": "2x2x2",
+    "BUCKET": BUCKET,
+    "BASE_IMAGE": BASE_IMAGE,
+}
+
+# Stand-ins answer to all these, so that a page never reaches the real ones.
+CLOUD_TOOLS = """gcloud xpk kubectl docker gsutil bq gcluster ghpc helm kustomize crane gcrane skaffold terraform podman
+    buildah docker-compose gcsfuse kjob kueuectl gke-gcloud-auth-plugin docker-credential-gcloud aws az"""

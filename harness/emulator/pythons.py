@@ -1,0 +1,80 @@
+"""Virtual environments that take a millisecond to make, because they only point at the harness's own packages."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shlex
+import shutil
+import site
+import sys
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.emulator.programs import write_script
+
+VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+
+
+def harness_sites() -> list[Path]:
+    """The folders that packages are installed in, layers included."""
+    known = set(site.getsitepackages())
+    found = [entry for entry in sys.path if entry in known or entry.endswith(("site-packages", "dist-packages"))]
+    return [Path(entry) for entry in dict.fromkeys(found) if Path(entry).is_dir()]
+
+
+def site_packages(venv: Path) -> Path:
+    return venv / "lib" / f"python{VERSION}" / "site-packages"
+
+
+def make_venv(venv: Path, layers: Sequence[Path], startup: str = "") -> None:
+    """Make or refresh `venv`. It sees the packages in `layers`, and pip installs into it alone."""
+    interpreter = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+    site_packages(venv).mkdir(parents=True, exist_ok=True)
+    (venv / "bin").mkdir(exist_ok=True)
+    (venv / "pyvenv.cfg").write_text(
+        f"home = {interpreter.parent}\ninclude-system-site-packages = false\nversion = {sys.version.split()[0]}\n"
+    )
+    for suffix in ("", "3", VERSION):
+        (venv / "bin" / f"python{suffix}").unlink(missing_ok=True)
+        (venv / "bin" / f"python{suffix}").symlink_to(interpreter)
+        write_script(venv / "bin" / f"pip{suffix}", f'exec {shlex.quote(str(venv / "bin" / "python"))} -m pip "$@"')
+    lines = [f"import site; site.addsitedir({str(layer)!a})" for layer in layers]
+    if not any((layer / "pip").is_dir() for layer in layers):
+        lines += [f"import sys; sys.path.append({str(path)!a})" for path in spare_pip()]
+    (site_packages(venv) / "zz_layers.pth").write_text("\n".join([*lines, startup, ""]))  # read last, so it lies below
+
+
+def spare_pip() -> list[Path]:
+    """uv makes environments without pip, but Python itself carries a wheel of it."""
+    folders = [Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled"), Path("/usr/share/python-wheels")]
+    return [wheel for folder in folders for wheel in folder.glob("pip-*.whl")][:1]
+
+
+def link_third_party(view: Path, project: Path) -> None:
+    """Fill `view` with links to the harness's packages and scripts, less those of Doctorial and of the project."""
+    shutil.rmtree(view, ignore_errors=True)
+    sites = harness_sites()
+    own = {name for folder in sites for info in folder.glob("*.dist-info") for name in own_names(info, project)}
+    for name, sources in (("site-packages", sites), ("bin", [SCRIPTS] if sys.prefix != sys.base_prefix else [])):
+        (view / name).mkdir(parents=True)
+        for entry in (entry for source in sources for entry in source.iterdir()):
+            if entry.name not in own and entry.name != "zz_layers.pth":
+                with contextlib.suppress(FileExistsError):
+                    (view / name / entry.name).symlink_to(entry)
+
+
+def own_names(info: Path, project: Path) -> set[str]:
+    """What a distribution put in site-packages and bin, if it is no third party's."""
+    try:
+        origin = json.loads((info / "direct_url.json").read_bytes())
+    except (OSError, ValueError):
+        origin = {}
+    is_local = origin.get("dir_info", {}).get("editable") or f"{origin.get('url')}/".startswith(f"{project.as_uri()}/")
+    if not (is_local or info.name.startswith("doctorial-")) or not (info / "RECORD").exists():
+        return set()
+    paths = [line.split(",")[0].split("/") for line in os.fsdecode((info / "RECORD").read_bytes()).splitlines()]
+    return {parts[-1] if parts[0] == ".." else parts[0] for parts in paths} - {"__pycache__"}

@@ -1,0 +1,103 @@
+"""One run's emulated cluster, and the scratch machine that the page's shell lives on.
+
+Under the scratch folder: `project`, `home` and `tmp` are the reader's; `bin` holds the stand-ins and `python` the
+shell's Python; `cloud` holds buckets, images, logs and the saved state.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from harness.clusters.protocol import LedgerEntry, Workload
+from harness.emulator import names, pythons
+from harness.emulator.cloud import Cloud
+from harness.emulator.commands.server import CommandServer
+from harness.emulator.storage import proxy_exceptions
+from harness.emulator.workspace import copy_project
+
+# What a pod needs from this machine to reach the network and its caches. None of it is the page's.
+INHERITED_BY_PODS = re.compile(
+    r"LANG|LC_\w+|TZ|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|(PIP|UV)_\w+|(DY)?LD_LIBRARY_PATH"
+    r"|HF_(HOME|ENDPOINT|TOKEN_PATH|HUB_\w+)"
+)
+# These would lead a tool out of the scratch home.
+DROPPED = re.compile(
+    r"XDG_(CONFIG|DATA|STATE)_HOME|CLOUDSDK_\w+|KUBECONFIG|DOCKER_\w+|PYTHONHOME|PIP_(USER|PREFIX|TARGET)"
+)
+
+
+def real_caches(environment: Mapping[str, str]) -> dict[str, str]:
+    """Package and model caches stay the user's, so that a scratch home does not mean downloading it all again."""
+    home = Path(environment.get("HOME") or Path.home())
+    cache = Path(environment.get("XDG_CACHE_HOME") or home / ".cache")
+    found = {"HF_HOME": cache / "huggingface", "PIP_CACHE_DIR": cache / "pip", "UV_CACHE_DIR": cache / "uv"}
+    config = Path(environment.get("XDG_CONFIG_HOME") or home / ".config")
+    for file in filter(Path.is_file, (home / ".pip/pip.conf", config / "pip/pip.conf")):
+        found["PIP_CONFIG_FILE"] = file
+    return {name: environment.get(name) or str(path) for name, path in found.items()}
+
+
+class EmulatedSession:
+    def __init__(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> None:
+        self.folder, home, venv = scratch / "project", scratch / "home", scratch / "python"
+        if not (scratch / "cloud" / "state.json").exists():
+            for leftover in (self.folder, scratch / "cloud"):
+                shutil.rmtree(leftover, ignore_errors=True)
+            copy_project(project, self.folder, scratch, environment)
+        for name in ("home", "tmp", "cloud"):
+            (scratch / name).mkdir(exist_ok=True)
+        pythons.make_venv(venv, pythons.harness_sites())
+
+        machine = {name: value for name, value in environment.items() if not DROPPED.fullmatch(name)}
+        machine |= real_caches(environment) | proxy_exceptions(environment)
+        machine["HF_TOKEN_PATH"] = str(home / ".hf-token")  # the real one lies in HF_HOME
+        inherited = {name: value for name, value in machine.items() if INHERITED_BY_PODS.fullmatch(name)}
+        with contextlib.ExitStack() as undo:
+            self._cloud = Cloud(scratch / "cloud", project, inherited)
+            undo.callback(self._cloud.close)
+            self._commands = CommandServer(self._cloud, scratch / "bin")
+            undo.pop_all()
+        self._closed = False
+
+        search_path = [scratch / "bin", venv / "bin", pythons.SCRIPTS, environment.get("PATH") or os.defpath]
+        self.environment = self._cloud.storage.environment | {
+            name: value for name, value in machine.items() if name not in self._cloud.storage.environment
+        }
+        self.environment |= proxy_exceptions(environment) | {
+            "PATH": os.pathsep.join(map(str, search_path)),
+            "HOME": str(home),
+            "TMPDIR": str(scratch / "tmp"),
+            "PWD": str(self.folder),
+            "VIRTUAL_ENV": str(venv),
+            # A real tool that a page calls by its full path then finds nothing to talk to.
+            "DOCKER_HOST": f"unix://{scratch}/no-docker",
+            "CLOUDSDK_CORE_CHECK_GCE_METADATA": "false",
+            "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING": "true",
+            "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK": "true",
+        }
+        self._cloud.ledger.note("emulated", "Cloud Storage", f"a loopback server, with gs://{names.BUCKET}")
+        self._cloud.ledger.note("not checked", "IAM, quotas and enabled APIs", "the reader may do anything")
+        self._cloud.scheduler.resume()
+
+    def workloads(self) -> Sequence[Workload]:
+        return self._cloud.scheduler.workloads()
+
+    def unmodelled(self) -> Sequence[str]:
+        return list(self._cloud.ledger.unmodelled)
+
+    def ledger(self) -> Sequence[LedgerEntry]:
+        return list(self._cloud.ledger.entries)
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._cloud.close()
+        self._commands.close()
+        self._closed = True
+        with contextlib.suppress(OSError):  # on a full disk, only going on from here is lost
+            self._cloud.save()

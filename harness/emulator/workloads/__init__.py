@@ -1,0 +1,1 @@
+"""Workloads as Kubernetes JobSets, whichever launcher submits them, with a process for each pod."""

@@ -1,0 +1,141 @@
+"""Starts a pod's process: in a copy of its image, with the variables that a pod on a TPU node gets."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from harness import processes
+from harness.emulator import names, pythons
+from harness.emulator.images.files import inside
+from harness.emulator.images.registry import Image, Images
+from harness.emulator.images.runs import VENV
+from harness.emulator.programs import write_script
+from harness.emulator.workloads.model import PATHWAYS_HEAD, SLICE, JobSet, Pod
+from harness.emulator.workloads.paths import Paths
+
+POD_MODULES = Path(__file__).parents[1] / "pod"
+INSTALLS_GCLOUD = re.compile(r"google-cloud-(sdk|cli)|sdk\.cloud\.google\.com")
+
+
+def expand_references(text: str, variables: Mapping[str, str]) -> str:
+    """Kubernetes puts in `$(NAME)` and halves `$$` before any shell sees a command or a variable."""
+    return re.sub(r"\$\$|\$\((\w+)\)", lambda found: variables.get(found[1], found[0]) if found[1] else "$", text)
+
+
+class Hosts:
+    def __init__(self, folder: Path, project: Path, images: Images, shared: Mapping[str, str]) -> None:
+        self.images, self._folder, self._project = images, folder, project
+        self._shared = dict(shared)
+        if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in shared):
+            self._shared.pop("no_proxy", None)  # JAX warns of any variable with such a name
+            self._shared.pop("NO_PROXY", None)
+        self._lock = threading.Lock()
+        self._has_third_party = False
+        self._roots = folder / "hosts"
+        self._roots.mkdir(parents=True, exist_ok=True)
+        self._alias = None
+        if not re.fullmatch(r"[\w/.+-]+", str(self._roots)):  # it is put into commands, where it cannot be quoted
+            self._alias = tempfile.TemporaryDirectory(dir="/tmp", prefix="doctorial-")
+            Path(self._alias.name, "hosts").symlink_to(self._roots)
+            self._roots = Path(self._alias.name, "hosts")
+
+    def close(self) -> None:
+        if self._alias:
+            self._alias.cleanup()
+
+    def log(self, jobset: JobSet, host: str) -> Path:
+        return self._folder / "logs" / jobset.id / f"{host}.log"
+
+    def root(self, jobset: JobSet, pod: Pod) -> Path:
+        return self._roots / f"{jobset.id}-{pod.host}"
+
+    def start(self, jobset: JobSet, pod: Pod, port: int) -> processes.Child:
+        """`port` is free for the JAX coordinator."""
+        image, root = self.images.by_id[jobset.image_id], self.root(jobset, pod)
+        self.remove(jobset, pod)
+        shutil.copytree(self.images.files(image), root, symlinks=True)
+        for folder in ("/tmp", "/root", image.workdir):
+            inside(root, folder).mkdir(parents=True, exist_ok=True)
+        scratch = self._folder.parent
+        paths = Paths(root, [scratch / "project", scratch / "home", scratch / "tmp"])
+        paths.localise_scripts()
+
+        declared: dict[str, str] = {}
+        for name, value in (self._pathways_variables(jobset) | jobset.spec.variables).items():
+            declared[name] = expand_references(value, declared)
+        declared = {**self._tpu_variables(jobset, pod, port), **declared}
+        variables = image.variables | declared
+        folder = inside(root, image.workdir)
+        environment = {**self._shared, "HOME": f"{root}/root", "TMPDIR": f"{root}/tmp", "HOSTNAME": pod.node}
+        environment |= {name: paths.localise(value) for name, value in variables.items()}
+        environment |= {"PATH": self._furnish(image, root, variables["PATH"]), "PWD": str(folder)}
+        command = paths.localise(expand_references(jobset.spec.command, declared))
+        with self.log(jobset, pod.host).open("ab") as output:
+            bash = shutil.which("bash") or "bash"
+            return processes.start([bash, "-c", command, "bash"], folder=folder, environment=environment, output=output)
+
+    def remove(self, jobset: JobSet, pod: Pod) -> None:
+        shutil.rmtree(self.root(jobset, pod), ignore_errors=True)
+
+    @staticmethod
+    def _pathways_variables(jobset: JobSet) -> dict[str, str]:
+        if not jobset.spec.pathways:
+            return {}
+        return {
+            "PATHWAYS_HEAD": f"{jobset.spec.name}-{PATHWAYS_HEAD}-0-0.{jobset.spec.name}",
+            "JAX_PLATFORMS": "proxy",
+            "XCLOUD_ENVIRONMENT": "GCP",
+            "JAX_BACKEND_TARGET": "grpc://$(PATHWAYS_HEAD):29000",
+        }
+
+    @staticmethod
+    def _tpu_variables(jobset: JobSet, pod: Pod, port: int) -> dict[str, str]:
+        if jobset.spec.pathways:
+            return {"JOB_COMPLETION_INDEX": "0", "DOCTORIAL_SLICE_CHIPS": str(SLICE.chips)}
+        return {
+            "JOB_COMPLETION_INDEX": str(pod.index),
+            "TPU_WORKER_ID": str(pod.index),
+            "TPU_WORKER_HOSTNAMES": ",".join(["127.0.0.1"] * SLICE.hosts),
+            "TPU_ACCELERATOR_TYPE": SLICE.name,
+            "TPU_TOPOLOGY": SLICE.topology,
+            "TPU_CHIPS_PER_HOST_BOUNDS": "2,2,1",
+            "TPU_HOST_BOUNDS": f"1,1,{SLICE.hosts}",
+            "TPU_SKIP_MDS_QUERY": "true",
+            "JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{port}",
+            "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}",
+            "JAX_PLATFORMS": "cpu",
+            "JAX_NUM_CPU_DEVICES": str(SLICE.chips_per_host),
+        }
+
+    def _furnish(self, image: Image, root: Path, search_path: str) -> str:
+        """Give the host its Python, hide the machine's cloud tools from it, and return its PATH."""
+        layers, scripts = [], []
+        if image.packages == "all":
+            layers, scripts = pythons.harness_sites(), [pythons.SCRIPTS]
+        elif image.packages == "third-party":
+            layers, scripts = [self._third_party() / "site-packages"], [self._third_party() / "bin"]
+        if layers:
+            pythons.make_venv(root / VENV, [POD_MODULES, *layers], startup="import _tpu_host")
+        else:
+            pythons.make_venv(root / VENV, [])
+        for tool in names.CLOUD_TOOLS.split():
+            write_script(root / VENV / "bin" / tool, f"echo '{tool}: command not found' >&2; exit 127")
+        if any(map(INSTALLS_GCLOUD.search, image.skipped)):
+            for tool in ("gcloud", "gsutil"):
+                shutil.copy(self._folder.parent / "bin" / tool, root / VENV / "bin" / tool)
+        entries = [root / VENV / "bin", *scripts]
+        for entry in filter(None, search_path.split(":")):
+            entries += [inside(root, entry), Path(entry)] if entry.startswith("/") else [Path(entry)]
+        return ":".join(map(str, entries))
+
+    def _third_party(self) -> Path:
+        with self._lock:
+            if not self._has_third_party:
+                pythons.link_third_party(self._folder / "third-party", self._project)
+                self._has_third_party = True
+        return self._folder / "third-party"
