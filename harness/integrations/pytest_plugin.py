@@ -1,1 +1,24 @@
-"""The pytest plugin."""
+"""Adds `--tutorials` to pytest. Every pytest run imports this, so all else waits for the flag."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("doctorial").addoption
+    add("--tutorials", action="store_true", help="collect Markdown pages with tagged blocks as tests")
+    add("--tutorials-cluster", default="emulated", metavar="NAME", help="as `doctorial run --cluster`")
+    add("--tutorials-set", action="append", default=[], metavar="NAME=VALUE", help="as `doctorial run --set`")
+    add("--tutorials-env-file", action="append", default=[], metavar="FILE", help="as `doctorial run --env-file`")
+    add("--tutorials-archive", metavar="PLACE", help="as `doctorial run --archive`")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("tutorials"):
+        from harness.integrations.pytest_pages import Tutorials
+
+        config.pluginmanager.register(Tutorials(config), "doctorial-tutorials")

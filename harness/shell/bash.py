@@ -128,7 +128,8 @@ class Bash:
 
     def _start(self, state: str) -> None:
         command = [find_bash(self.environment), "--norc", "--noprofile", "--noediting", "-i", str(self.script.path)]
-        self.terminals.append(Terminal(command, self.folder, self.environment))
+        # Daemons outlive a shell that dies, so that cleanup can still stop them as a reader would.
+        self.terminals.append(Terminal(command, self.folder, self.environment, linger=True))
         os.set_blocking(self.terminal.fileno(), False)
         self.script.send(
             "((BASH_VERSINFO[0] >= 5)) || { echo this is bash $BASH_VERSION; exit 1; }\n"
@@ -157,10 +158,10 @@ class Bash:
         if error := statement.error:
             fix = "Check the quotes and brackets, and that nothing follows a backslash that continues a line."
             return Fault("syntax", statement.line_at(error.offset), f"syntax error: {error.message}", fix, 2)
-        if self.expands_history and "!" in statement.text:
-            if event := history_event(parse(statement.text), statement.text):
-                message = f'a terminal takes {event[0]} for history expansion, and says "event not found"'
-                return Fault("syntax", statement.line_at(event.start()), message, "Put the ! in single quotes.", 1)
+        text = statement.text
+        if self.expands_history and "!" in text and (event := history_event(parse(text), text)):
+            message = f'a terminal takes {event[0]} for history expansion, and says "event not found"'
+            return Fault("syntax", statement.line_at(event.start()), message, "Put the ! in single quotes.", 1)
         self.expands_history = expands_history_after(statement.text, self.expands_history)
         return None
 

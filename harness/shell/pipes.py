@@ -1,4 +1,4 @@
-"""The named pipes between the harness and one bash. Unlike files, they keep secrets off the disk, and work on a full one."""
+"""A named pipe to or from bash. Unlike a file, it keeps secrets off the disk and works on a full one."""
 
 from __future__ import annotations
 

@@ -43,13 +43,12 @@ class _Spawn(pexpect.spawn):
 
 
 class Terminal:
-    def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
+    def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str], *, linger: bool) -> None:
         def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
             self.pty = _Spawn(keeper, descriptor, cwd=str(folder), env=dict(environment), dimensions=(ROWS, COLUMNS))
             return self.pty.wait
 
-        # Daemons that the program started outlive it, so that cleanup can still stop them as a reader would.
-        self.child = Child(command, launch, linger=True)
+        self.child = Child(command, launch, linger=linger)
 
     def fileno(self) -> int:
         return self.pty.child_fd

@@ -1,0 +1,107 @@
+"""Writes a run to disk as it happens, so that whatever ends it, the part so far can be read."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+from collections.abc import Iterator, Mapping
+from io import FileIO
+from pathlib import Path
+from typing import Any
+
+from harness.archive import JOURNAL, MANIFEST
+from harness.reports import events
+from harness.reports.json_report import plain
+from harness.reports.results import PageResult
+from harness.secrets import MaskedStream, Secrets
+
+# Held back, and given up when the disk fills, so that cleanup's logs and the manifest still fit.
+RESERVE_BYTES = 256 * 1024
+
+
+class Recorder:
+    """A reporter. A write that fails sets `trouble`, and never raises into the run."""
+
+    def __init__(self, folder: Path, manifest: dict[str, Any], files: Mapping[str, str]) -> None:
+        self.folder, self.manifest = folder, manifest
+        self.trouble = ""
+        self._logs: dict[str, FileIO] = {}
+        self._cut_short: set[str] = set()
+        self._names = list(files)
+        self._reserve = folder / ".reserve"
+        folder.mkdir(parents=True)
+        self._journal = FileIO(folder / JOURNAL, "a")
+        fcntl.flock(self._journal, fcntl.LOCK_EX)  # how readers tell a running run from a killed one
+        for name, text in files.items():
+            _write_all(self._open(name), text)
+            self._logs.pop(name).close()
+        self._replace(MANIFEST, json.dumps(manifest, indent=1))
+        self._reserve.write_bytes(bytes(RESERVE_BYTES))
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.Output) and event.log not in self._cut_short:
+            with self._guarded(event.log):
+                _write_all(self._open(event.log), event.text)
+        elif isinstance(event, events.StepStarted | events.StepFinished):
+            with self._guarded(JOURNAL):
+                _write_all(self._journal, json.dumps(plain(event.step)) + "\n")
+                if isinstance(event, events.StepStarted):
+                    self._open(event.step.log)
+                elif log := self._logs.pop(event.step.log, None):
+                    log.close()
+
+    def mask_again(self, secrets: Secrets) -> None:
+        """For secrets that the page made after something had already been written."""
+        self._close_logs()
+        self.manifest["values"] = {
+            name: value | {"value": secrets.mask(value["value"])} for name, value in self.manifest["values"].items()
+        }
+        for name in self._names:
+            stream, draft = MaskedStream(secrets), self.folder / ".draft"
+            with self._guarded(name), (self.folder / name).open(encoding="utf-8", newline="") as old:
+                with FileIO(draft, "w") as new:
+                    while chunk := old.read(1 << 20):
+                        _write_all(new, stream.feed(chunk))
+                    _write_all(new, stream.flush())
+                draft.replace(self.folder / name)
+
+    def finish(self, result: PageResult) -> None:
+        self._close_logs()
+        self._reserve.unlink(missing_ok=True)
+        outcome = {name: value for name, value in plain(result).items() if name != "archive"}
+        with self._guarded(MANIFEST), self._journal:
+            self._replace(MANIFEST, json.dumps(self.manifest | outcome, indent=1))
+            (self.folder / JOURNAL).unlink()
+
+    def _open(self, name: str) -> FileIO:
+        if name not in self._logs:
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            self._logs[name] = FileIO(self.folder / name, "a")
+            self._names += [name] * (self._logs[name].tell() == 0)
+        return self._logs[name]
+
+    def _close_logs(self) -> None:
+        while self._logs:
+            self._logs.popitem()[1].close()
+
+    def _replace(self, name: str, text: str) -> None:
+        draft = self.folder / ".draft"
+        draft.write_text(text + "\n")
+        draft.replace(self.folder / name)
+
+    @contextlib.contextmanager
+    def _guarded(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.trouble = self.trouble or f"{name} could not be written in {self.folder}: {error.strerror}"
+            self._cut_short.add(name)
+            with contextlib.suppress(OSError):
+                self._reserve.unlink()
+
+
+def _write_all(file: FileIO, text: str) -> None:
+    data = memoryview(text.encode(errors="replace"))
+    while data:
+        data = data[file.write(data) :]

@@ -1,0 +1,62 @@
+"""Arguments in, exit status out. Each command is a module with `add_arguments` and `main`, imported when chosen."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from harness import __version__
+from harness.errors import Refusal
+
+COMMANDS = {
+    "run": "run pages, given by name, path or folder; none means every tutorial",
+    "check": "find faults without running anything, in every shell block",
+    "plan": "show a page's steps, variants and values, or print it as a script",
+    "shell": "open a shell on the emulated cluster, to type a tutorial by hand",
+    "runs": "list, show, compare and upload archived runs",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    parser = argparse.ArgumentParser(prog="doctorial", description="Run the shell blocks of tutorials as tests.")
+    parser.add_argument("--version", action="version", version=f"doctorial {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parsers = {
+        name: commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+        for name, summary in COMMANDS.items()
+    }
+    if not words or words[0] not in COMMANDS:
+        parser.parse_args(words)  # prints the help, the version or the error, and exits
+    try:
+        command = import_module(f"harness.cli.{words[0]}")
+        command.add_arguments(own := parsers[words[0]])
+        # Pages may stand on both sides of an option, which argparse allows only without subcommands.
+        parse = own.parse_args if own._subparsers else own.parse_intermixed_args
+        status: int = command.main(parse(words[1:]))
+        sys.stdout.flush()
+        return status
+    except Refusal as refusal:
+        complain(str(refusal))
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return 141
+    except OSError as error:
+        complain(f"{error.filename or 'doctorial'}: {error.strerror or error}")
+        return 2
+
+
+def complain(message: str) -> None:
+    from harness.reports.text import printable
+
+    print(printable(message), file=sys.stderr)

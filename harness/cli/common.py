@@ -1,0 +1,23 @@
+"""The options that `run`, `plan` and `shell` share."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+
+from harness.runner.options import Options
+
+
+def add_value_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--cluster", default="emulated", metavar="NAME", help="emulated (default), local, or a doctorial.yaml profile")
+    add("--set", dest="assignments", action="append", default=[], metavar="NAME=VALUE", help="give a value")
+    add("--env-file", dest="env_files", action="append", default=[], type=Path, metavar="FILE", help="read values")
+    add("--variant", dest="variants", action="append", default=[], metavar="LABEL", help="choose the tab of this label")
+
+
+def options_from(arguments: argparse.Namespace) -> Options:
+    return Options(
+        **{field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments}
+    )

@@ -1,0 +1,109 @@
+"""`doctorial shell`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from harness.cli import complain
+from harness.cli.common import add_value_arguments, options_from
+from harness.clusters.environment import clean_environment
+from harness.clusters.protocol import Session
+from harness.errors import Refusal
+from harness.processes import Child
+from harness.runner.interrupts import Interrupts
+from harness.runner.options import Setting, resolve
+from harness.runner.resume import restored_shell
+from harness.runner.scratch import Scratch, kept_folder
+from harness.runner.selection import select_plans
+from harness.shell.terminal import Terminal, find_bash
+
+STATE_VARIABLE = "__doctorial_state"  # through the environment, since it may hold secrets
+START_UP = f'eval "${STATE_VARIABLE}"; unset {STATE_VARIABLE} BASH_ENV\n'
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("page", nargs="?", metavar="PAGE", help="open the cluster that `run --keep` held for this page")
+    add_value_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    arguments.pages = [arguments.page] if arguments.page else []
+    setting = resolve(options_from(arguments))
+    sources = setting.sources
+    with contextlib.ExitStack() as stack:
+        scratch, state = _kept(setting) if arguments.page else (Scratch(), "")
+        stack.callback(scratch.release)
+        session = setting.cluster.open(setting.project.root, scratch.folder / "cluster", clean_environment(os.environ))
+        stack.callback(session.close)
+        (start_up := scratch.folder / "bashrc").write_text(START_UP)
+        prompt = shlex.quote(f"({setting.profile.name}) \\W\\$ ")
+        values = {**sources.cluster, **sources.profile, **sources.env_file, **sources.given}
+        environment = {**session.environment, **values, STATE_VARIABLE: f"PS1={prompt}; unset HISTFILE\n{state}"}
+        complain(_greeting(setting, is_kept=bool(arguments.page)))
+        status = (_attach if sys.stdin.isatty() else _feed)(session, environment, start_up)
+        for workload in session.workloads():
+            complain(f'workload "{workload.name}": {workload.state} {workload.reason}'.rstrip())
+        return status
+
+
+def _kept(setting: Setting) -> tuple[Scratch, str]:
+    for plan in select_plans(setting):
+        if folder := kept_folder(setting.project, plan):
+            scratch = Scratch(folder)
+            return scratch, restored_shell(plan, scratch.read_kept())
+    raise Refusal("no run of this page was kept", fix="Run it with --keep, or leave the page out for a new cluster.")
+
+
+def _greeting(setting: Setting, *, is_kept: bool) -> str:
+    lines = [f"A shell on the {setting.profile.name} cluster. `exit` ends it."]
+    if setting.cluster.values:
+        fate = (
+            "What you change stays for --from." if is_kept else "It works in a copy of the project, which is not kept."
+        )
+        lines += [f"{fate} These are set, for a page's placeholders:"]
+        lines += [f"  {name}={text}" for name, text in setting.cluster.values.items()]
+    return "\n".join(lines)
+
+
+def _attach(session: Session, environment: Mapping[str, str], start_up: Path) -> int:
+    """Give the person's terminal to the shell."""
+    own_terminal = {name: os.environ[name] for name in ("TERM",) if name in os.environ}
+    command = [find_bash(environment), "--noprofile", "--rcfile", str(start_up), "-i"]
+    terminal = Terminal(command, session.folder, {**environment, **own_terminal}, linger=False)
+
+    def resize(*_: object) -> None:
+        with contextlib.suppress(OSError):
+            size = os.get_terminal_size(sys.stdin.fileno())
+            terminal.pty.setwinsize(size.lines, size.columns)
+
+    resize()
+    signal.signal(signal.SIGWINCH, resize)
+    try:
+        terminal.pty.interact(escape_character=None)
+        return terminal.child.wait(5) or 0
+    finally:
+        terminal.close()
+
+
+def _feed(session: Session, environment: Mapping[str, str], start_up: Path) -> int:
+    """Run the commands that come on standard input."""
+
+    def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
+        variables = {**environment, "BASH_ENV": str(start_up)}
+        return subprocess.Popen(keeper, cwd=session.folder, env=variables, pass_fds=[descriptor], process_group=0).wait
+
+    child = Child([find_bash(environment), "--noprofile", "--norc"], launch)
+    with Interrupts() as interrupts:
+        while (status := child.poll()) is None and not interrupts.count:
+            time.sleep(0.02)
+        child.stop()
+    return 130 if status is None else status

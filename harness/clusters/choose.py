@@ -1,0 +1,15 @@
+"""The cluster that a profile stands for."""
+
+from __future__ import annotations
+
+from harness.clusters.local import LocalCluster
+from harness.clusters.protocol import Cluster
+from harness.project import Profile
+
+
+def cluster_for(profile: Profile) -> Cluster:
+    if profile.kind == "local":
+        return LocalCluster()
+    from harness.clusters.emulated import EmulatedCluster
+
+    return EmulatedCluster()

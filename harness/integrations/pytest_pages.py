@@ -1,0 +1,100 @@
+"""Pages as pytest tests: one for each variant, failing with the page's line."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.errors import Refusal
+from harness.plan import Plan, make_plans
+from harness.reports.console import Console
+from harness.reports.text import describe_failures
+from harness.runner import run_plans
+from harness.runner.options import Options, Setting, resolve
+from harness.runner.selection import Chain, parts_of, read_if_tutorial
+
+
+class Tutorials:
+    def __init__(self, config: pytest.Config) -> None:
+        options = Options(
+            cluster=config.getoption("tutorials_cluster"),
+            assignments=config.getoption("tutorials_set"),
+            env_files=[Path(name) for name in config.getoption("tutorials_env_file")],
+            archive=config.getoption("tutorials_archive"),
+        )
+        try:
+            self.setting = resolve(options)
+        except Refusal as refusal:
+            raise pytest.UsageError(str(refusal)) from None
+        config.addinivalue_line("markers", "tutorial: a page that doctorial runs")
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> PageFile | None:
+        if file_path.suffix.lower() not in (".md", ".markdown"):
+            return None
+        page = PageFile.from_parent(parent, path=file_path)
+        page.setting = self.setting
+        return page
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        """A page that another requires runs as part of that one, unless it was named."""
+        shared = {part for item in items if isinstance(item, Variant) for part in parts_of(item.plan.pages)}
+        items[:] = [
+            item
+            for item in items
+            if not isinstance(item, Variant) or item.plan.page.path not in shared or session.isinitpath(item.path)
+        ]
+
+
+class PageFile(pytest.File):
+    setting: Setting
+
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            chain: Chain | None = read_if_tutorial(self.setting.project, self.path)
+            if not chain and self.session.isinitpath(self.path):
+                raise Refusal("has no step, so it cannot pass", path=self.nodeid, fix="Tag a block: ```bash {.test}")
+            plans = make_plans(chain, self.setting.sources, self.setting.cluster.kind) if chain else []
+        except Refusal as refusal:
+            raise self.CollectError(str(refusal)) from None
+        for plan in plans:
+            name = self.path.stem + (f"[{plan.variant}]" if plan.variant else "")
+            yield Variant.from_parent(self, name=name, plan=plan, setting=self.setting)
+
+
+class PageFailed(Exception):
+    pass
+
+
+class Variant(pytest.Item):
+    def __init__(self, *, plan: Plan, setting: Setting, **node: Any) -> None:
+        super().__init__(**node)
+        self.plan, self.setting = plan, setting
+        self.add_marker("tutorial")
+
+    def runtest(self) -> None:
+        progress = io.StringIO()
+        result = run_plans(self.setting, [self.plan], Console(progress).page_reporter)
+        self.add_report_section("call", "doctorial", progress.getvalue())
+        if result.status == "interrupted":
+            raise KeyboardInterrupt
+        if not result.pages:
+            raise PageFailed(result.refusal)
+        page = result.pages[0]
+        self.user_properties.append(("archive", page.archive))
+        if page.status == "skipped":
+            raise pytest.skip.Exception(result.refusal, _use_item_location=True)
+        if page.status == "failed":
+            raise PageFailed("\n   ".join([describe_failures(page), *page.notes, f"Logs: {page.archive}"]))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, PageFailed | Refusal):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

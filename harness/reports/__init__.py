@@ -1,0 +1,1 @@
+"""Console, JSON and JUnit: each reads the same events, in which secrets are already masked."""

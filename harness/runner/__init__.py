@@ -1,0 +1,56 @@
+"""Runs plans. The command line, pytest and nox all come through `run_plans`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from harness.errors import Refusal
+from harness.plan import Plan
+from harness.reports.events import Reporter
+from harness.reports.results import PageResult, RunResult
+from harness.runner.interrupts import Interrupts
+from harness.runner.options import Setting
+from harness.runner.page import PageRun
+from harness.runner.resume import resumable
+from harness.runner.scratch import sweep
+from harness.runner.selection import require_values
+from harness.runner.update import Updates
+
+
+def run_plans(setting: Setting, plans: Sequence[Plan], new_reporter: Callable[[], Reporter]) -> RunResult:
+    """Run each plan on a cluster of its own. Raises a Refusal if a value is missing or `--from` cannot be met."""
+    options = setting.options
+    require_values(plans)
+    if options.resume_from:
+        plans = resumable(setting, plans, options.resume_from)
+    updates = Updates() if options.update else None
+    refusals: list[Refusal] = []
+    sweep()
+
+    def run_one(plan: Plan) -> PageResult:
+        run = PageRun(plan, setting, new_reporter(), interrupts)
+        try:
+            return run.result if interrupts.count else run.run(updates)
+        except Refusal as refusal:
+            refusals.append(refusal)
+            return PageResult(run.result.path, plan.variant, "failed", notes=(run.secrets.mask(str(refusal)),))
+
+    with Interrupts() as interrupts:
+        if options.jobs == 1:
+            pages = tuple(map(run_one, plans))
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(options.jobs) as pool:
+                pages = tuple(pool.map(run_one, plans))
+
+    if len(refusals) == len(pages):
+        return RunResult((), pages[0].notes[0])
+    if all(page.status == "skipped" for page in pages):
+        return RunResult(pages, f"every step is skipped on the {setting.profile.name} cluster, so nothing has passed")
+    try:
+        if updates:
+            updates.write()
+    except Refusal as refusal:
+        refusals.append(refusal)
+    return RunResult(pages, "\n".join(map(str, refusals)))

@@ -1,0 +1,202 @@
+"""Takes one plan through its steps, its workloads and its cleanup, on a cluster that is already open."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from harness.clusters.protocol import Session
+from harness.plan import Plan, Statement, Step
+from harness.reports import events
+from harness.runner.background import Background
+from harness.runner.interrupts import Interrupts
+from harness.runner.output import LogStream
+from harness.runner.scoreboard import Scoreboard
+from harness.runner.step import StepRun
+from harness.runner.update import Updates
+from harness.runner.workloads import Submission, WorkloadWatch
+from harness.secrets import DISTINCTIVE_LENGTH, Secrets
+from harness.shell.bash import TICK, Bash
+from harness.shell.verdict import Fault
+
+BEAT_SECONDS = 0.2
+# Once the page is sure to fail, steps go on for this long. A quick one ends; one that waits for the dead is cut.
+DOOMED_SECONDS = 2.0
+SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY=|token|secret|password|_key=")
+
+
+class Execution:
+    def __init__(
+        self,
+        plan: Plan,
+        session: Session,
+        bash: Bash,
+        *,
+        secrets: Secrets,
+        emit: events.Reporter,
+        interrupts: Interrupts,
+        disk_trouble: Callable[[], str],
+        updates: Updates | None,
+        earlier: Mapping[str, Submission | None],
+    ) -> None:
+        self.plan, self.session, self.bash, self.secrets, self.emit = plan, session, bash, secrets, emit
+        self.interrupts, self.disk_trouble, self.updates = interrupts, disk_trouble, updates
+        self.board = Scoreboard(plan, secrets, emit)
+        self.workloads = WorkloadWatch(session, secrets, emit, earlier)
+        self.backgrounds: list[Background] = []
+        self.closing = False
+        self._unmodelled = len(session.unmodelled())
+        self._doomed_at: float | None = None
+        self._last_beat = time.monotonic()
+        self._ctrl_c_allowance = 0
+        self._last: StepRun | None = None
+
+    def run_steps(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            if self.must_stop(step, 0) or not self.run_step(step):
+                break
+        else:
+            self.judge_jobs()
+            self.wait_for_workloads()
+        self.judge_backgrounds()
+        self.judge_workloads()
+
+    def run_cleanup(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            self._ctrl_c_allowance = self.interrupts.ctrl_c_count
+            self.run_step(step)
+        if not self.board.has_failed:
+            self.wait_for_workloads()
+            self.judge_workloads()
+
+    def close(self, *, leave: bool) -> None:
+        """End the shells. To `leave` is to run the page's EXIT trap first."""
+        self.closing = True
+        for background in self.backgrounds:
+            background.close()
+        if leave and (last := self._last):
+            deadline = time.monotonic() + last.step.timeout
+            allowance = self.interrupts.ctrl_c_count
+            self.bash.leave(last.hear, lambda: time.monotonic() > deadline or self.interrupts.ctrl_c_count > allowance)
+            last.stream.close()
+
+    def run_step(self, step: Step) -> bool:
+        if step.skipped:
+            self.board.skip(step, step.skipped)
+            return True
+        stream = LogStream(self.board.start(step), self.secrets, self.emit)
+        run = StepRun(step, self.bash, stream, self)
+        try:
+            self.bash.recover()
+            fault = self.start_background(run) if step.tags.background else run.run()
+        except OSError as error:
+            fault = Fault("cluster", step.block.opening, f"the step could not be run: {error}", "Check the disk.")
+        if not step.tags.background:
+            self._last = run
+            stream.close()
+            fault = fault or self.missing_workload(step)
+        if fault and fault.cause == "stopped":
+            fault = self.why_stopped(fault)
+            if not fault:
+                self.board.stop(step, run.seconds)
+                return False
+        self.board.finish(run, fault)
+        return not fault
+
+    def start_background(self, run: StepRun) -> Fault | None:
+        run.bash = Bash(self.bash.folder, self.bash.environment, self.bash.sources, self.bash.saved_state())
+        self.backgrounds.append(background := Background(run))
+        return background.wait_until_ready(lambda: self.is_over(run.step.id, run.seconds))
+
+    def missing_workload(self, step: Step) -> Fault | None:
+        if step.tags.workload_fails and not any(found.step is step for _, found in self.workloads.current()):
+            fix = "Put the option on the step that submits. On the local cluster, add only=emulated."
+            return Fault("cluster", step.block.opening, "the step says workload=fails but submitted no workload", fix)
+        return None
+
+    def why_stopped(self, fault: Fault) -> Fault | None:
+        """None when the cause is another step's, and is reported there."""
+        if self.interrupts.count:
+            return replace(fault, message="interrupted")
+        if trouble := self.disk_trouble():
+            return replace(fault, message=f"stopped, because {trouble}", fix="Free some space, and run it again.")
+        return None
+
+    def before_statement(self, step: Step, statement: Statement) -> None:
+        self.workloads.note_statement(step, statement)
+
+    def after_statement(self, bash: Bash, statement: Statement) -> Fault | None:
+        self.secrets.add(text for name, text in bash.snapshot.values(SECRET_VARIABLE) if self.is_secret(name, text))
+        self.workloads.current()
+        return self.unmodelled_call(statement)
+
+    def is_secret(self, name: str, text: str) -> bool:
+        """A loop's `token=a` is no secret, and neither are the emulator's own made-up credentials."""
+        by_name = name.isupper() or len(text) >= DISTINCTIVE_LENGTH
+        return self.plan.declared_secret.get(name, by_name) and self.session.environment.get(name) != text
+
+    def unmodelled_call(self, statement: Statement) -> Fault | None:
+        """Fails the page even where it handles the failure: the real tool might have done anything."""
+        calls = self.session.unmodelled()[self._unmodelled :]
+        self._unmodelled += len(calls)
+        fix = "The emulator cannot say whether this works. Give the step only=real."
+        return Fault("cluster", statement.line_at(0), calls[0].partition("\n")[0], fix, 1) if calls else None
+
+    def must_stop(self, step: Step, seconds: float) -> bool:
+        if step.tags.background and seconds:
+            return self.closing
+        if step.tags.role == "cleanup":
+            self.beat(step.id, seconds)
+            return self.interrupts.ctrl_c_count > self._ctrl_c_allowance
+        return self.is_over(step.id, seconds)
+
+    def is_over(self, waiting_on: str, seconds: float) -> bool:
+        self.beat(waiting_on, seconds)
+        is_doomed = self._doomed_at is not None and time.monotonic() - self._doomed_at > DOOMED_SECONDS
+        return bool(self.interrupts.count or self.disk_trouble() or is_doomed)
+
+    def beat(self, waiting_on: str, seconds: float) -> None:
+        if (now := time.monotonic()) - self._last_beat < BEAT_SECONDS:
+            return
+        self._last_beat = now
+        self.workloads.follow_logs()
+        self.emit(events.Waiting(waiting_on, seconds))
+        if self._doomed_at is None and (any(self.workloads.faults()) or any(b.fault for b in self.backgrounds)):
+            self._doomed_at = now
+
+    def wait_for_workloads(self) -> None:
+        started = time.monotonic()
+        while (unfinished := self.workloads.unfinished()) and not any(self.workloads.faults()):
+            seconds = time.monotonic() - started
+            if self.is_over(f"workload {unfinished[0].name}", seconds):
+                return
+            if seconds > self.plan.timeout:
+                self.workloads.overdue[unfinished[0].id] = self.plan.timeout
+            self.bash.listen(self._last.hear if self._last else lambda _: None, TICK)
+
+    def judge_workloads(self) -> None:
+        for workload, step, fault in self.workloads.faults():
+            self.board.fail_later(step, fault, *self.workloads.log_end(workload))
+
+    def judge_jobs(self) -> None:
+        """Commands that the page left running with `&`."""
+        if (last := self._last) and (fault := self.bash.failed_job(last.hear)):
+            last.stream.close()
+            owners = [step for step in self.plan.steps if fault.line in step.block.lines]
+            self.board.fail_later(next(iter(owners), last.step), fault, last.stream.tail(), "the terminal")
+
+    def judge_backgrounds(self) -> None:
+        for background in self.backgrounds:
+            background.give_time_to_fail()
+            if background.fault:
+                self.board.fail_later(background.run.step, background.fault, background.run.stream.tail(), "the step")
+
+    def prepare_cleanup(self) -> None:
+        """Write its statements now, so that it can still run on a full disk."""
+        for statement in (statement for step in self.plan.cleanup for statement in step.statements):
+            with contextlib.suppress(OSError):
+                if not statement.error:
+                    self.bash.sources.key(statement)

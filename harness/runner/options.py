@@ -1,0 +1,57 @@
+"""What the command line, pytest and nox ask of a run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.archive.places import Archive, choose_archive
+from harness.clusters.choose import cluster_for
+from harness.clusters.protocol import Cluster
+from harness.plan import Sources
+from harness.plan.values import parse_assignments, read_env_file
+from harness.project import Profile, Project, find_project
+
+
+@dataclass(frozen=True)
+class Options:
+    pages: Sequence[str] = ()
+    cluster: str = "emulated"
+    assignments: Sequence[str] = ()
+    env_files: Sequence[Path] = ()
+    typed: Mapping[str, str] = field(default_factory=dict)
+    variants: Sequence[str] = ()
+    archive: str | None = None
+    keep: bool = False
+    resume_from: str | None = None
+    update: bool = False
+    jobs: int = 1
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The options, with all that they name looked up."""
+
+    options: Options
+    project: Project
+    profile: Profile
+    cluster: Cluster
+    sources: Sources
+    archive: Archive
+
+
+def resolve(options: Options, start: Path | None = None) -> Setting:
+    project = find_project(start)
+    profile = project.profile(options.cluster)
+    cluster = cluster_for(profile)
+    sources = Sources(
+        given=parse_assignments(options.assignments),
+        env_file={name: text for path in options.env_files for name, text in read_env_file(path).items()},
+        profile=profile.values,
+        typed=options.typed,
+        cluster=cluster.values,
+        environment=dict(os.environ),
+    )
+    return Setting(options, project, profile, cluster, sources, choose_archive(project, profile, options.archive))

@@ -1,0 +1,126 @@
+"""Finds the pages that were asked for, and plans them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from harness.errors import Refusal, nearest, suggest
+from harness.pages import Page, read_page, with_required_pages
+from harness.plan import Plan, Value, make_plans
+from harness.project import Project, markdown_files
+from harness.runner.options import Setting
+from harness.text import shown
+
+# Whether a page that cannot be read was meant for us. A folder may hold any Markdown.
+MEANT_FOR_US = re.compile(rb"\.(test|cleanup|expect)\b[^\n]*\}|<!--\s*test|^tutorial:", re.MULTILINE)
+Chain = tuple[Page, ...]
+
+
+class MissingValues(Refusal):
+    def __init__(self, values: Sequence[Value]) -> None:
+        self.values = list({value.name: value for value in values}.values())
+        lines = [
+            f"{shown(value.needed_at.path)}:{value.needed_at.number}: {value.name}  {value.help}".rstrip()
+            for value in self.values
+            if value.needed_at
+        ]
+        fix = "\n".join([*lines, "Give each with --set NAME=VALUE, in an --env-file, or in the environment."])
+        super().__init__(f"no value for {', '.join(value.name for value in self.values)}", fix=fix)
+
+
+def select_plans(setting: Setting) -> list[Plan]:
+    chains = find_pages(setting.project, setting.options.pages)
+    labels = setting.options.variants
+    plans = [plan for chain in chains for plan in make_plans(chain, setting.sources, setting.cluster.kind, labels)]
+    if not plans:
+        known = {tab.label for chain in chains for page in chain for block in page.blocks for tab in block.tabs}
+        unknown = [label for label in labels if label.casefold() not in map(str.casefold, known)]
+        fix = suggest(unknown[0], known) if unknown else "`doctorial plan PAGE` shows the variants."
+        raise Refusal(f"no variant shows the tab {' with '.join(labels)}", fix=fix)
+    return plans
+
+
+def require_values(plans: Sequence[Plan]) -> None:
+    if missing := [value for plan in plans for value in plan.missing]:
+        raise MissingValues(missing)
+
+
+def find_pages(project: Project, names: Sequence[str]) -> list[Chain]:
+    """Each page, after the pages that it requires."""
+    chains: dict[Path, Chain] = {}
+    for name in names or [str(project.docs)]:
+        path = locate(project, name)
+        for chain in tutorials_under(project, path) if path.is_dir() else [_named(project, path)]:
+            chains.setdefault(chain[-1].path, chain)
+    return list(chains.values())
+
+
+def locate(project: Project, name: str) -> Path:
+    """A path wins over a page's name."""
+    try:
+        if Path(name).exists() and (Path(name).is_file() or any(markdown_files(Path(name)))):
+            return Path(name)
+    except OSError as error:
+        raise Refusal(f"cannot be read: {error.strerror}", path=name) from None
+    pages = list(markdown_files(project.docs))
+    matches = [path for path in pages if str(path.with_suffix("")).endswith(f"/{name.removesuffix('.md')}")]
+    matches = [path for path in matches if "tutorials" in path.parts[len(project.root.parts) :]] or matches
+    if len(matches) > 1:
+        raise Refusal(f'several pages are named "{name}"', fix=f"Give a path: {', '.join(map(shown, matches))}")
+    if not matches:
+        near = nearest(Path(name).stem, [path.stem for path in pages])
+        fix = f"Did you mean {near}?" if near else f"Give a path, or the name of a page under {shown(project.docs)}."
+        raise Refusal(f'no page is found at or named "{name}"', fix=fix)
+    return matches[0]
+
+
+def read_if_tutorial(project: Project, path: Path) -> Chain | None:
+    try:
+        page = read_page(path, project.snippets)
+    except Refusal:
+        if _is_tagged(project, path):
+            raise
+        return None
+    return with_required_pages(page, project.snippets) if page.has_steps else None
+
+
+def tutorials_under(project: Project, folder: Path) -> Iterator[Chain]:
+    """The pages with steps. One that another requires or includes runs as part of that one."""
+    chains = [chain for path in markdown_files(folder) if (chain := read_if_tutorial(project, path))]
+    if not chains:
+        raise Refusal("holds no page with a step", path=shown(folder), fix="Tag a block: ```bash {.test}")
+    shared = {part for chain in chains for part in parts_of(chain)}
+    return (chain for chain in chains if chain[-1].path not in shared)
+
+
+def parts_of(chain: Chain) -> set[Path]:
+    """The other pages all of whose steps this one runs."""
+    included = {block.opening.path for page in chain for block in page.blocks if block.tags}
+    whole = {path for path in included if _tagged_count(chain, path) >= len(MEANT_FOR_US.findall(path.read_bytes()))}
+    return ({page.path for page in chain} | whole) - {chain[-1].path}
+
+
+def _tagged_count(chain: Chain, path: Path) -> int:
+    return len({b.opening.number for page in chain for b in page.blocks if b.tags and b.opening.path == path})
+
+
+def _is_tagged(project: Project, path: Path) -> bool:
+    faults: list[Refusal] = []
+    try:
+        page = read_page(path, project.snippets, faults)
+    except Refusal:
+        try:
+            with path.open("rb") as file:
+                return bool(MEANT_FOR_US.search(file.read(64 << 20).replace(b"\0", b"")))
+        except OSError:
+            return False
+    return page.has_steps or any("includ" not in fault.message for fault in faults)
+
+
+def _named(project: Project, path: Path) -> Chain:
+    page = read_page(path, project.snippets)
+    if not page.has_steps:
+        raise Refusal("has no step, so it cannot pass", path=shown(page.path), fix="Tag a block: ```bash {.test}")
+    return with_required_pages(page, project.snippets)

@@ -1,0 +1,96 @@
+# Stops at the first failure, as `doctorial run` does. Unlike it, this script sets no timeouts, does not wait for
+# workloads, masks no secrets, and accepts any number where a page gives a tolerance.
+set -uE
+shopt -s expand_aliases extglob
+__doctorial_tmp=$(mktemp -d)
+declare -A __doctorial_jobs=()
+exec {__doctorial_stderr}>&2
+
+__doctorial_stop() {
+  printf '%s: %s\n' "${__doctorial_step-}" "$1" >&"$__doctorial_stderr"
+  : >"$__doctorial_tmp/failed"
+  exit 1
+}
+
+__doctorial_failed() {
+  [[ $2 == "${BASH_SOURCE[0]}" ]] || return 0                  # a sourced script is judged by its status
+  [[ $1 == 141 && $BASH_SUBSHELL != 0 && -p /dev/stdout ]] && return 0 # a writer whose reader had enough
+  [[ ${__doctorial_trying-} ]] && : >"$__doctorial_tmp/missed" && exit "$1"
+  __doctorial_stop "a command ended with status $1"
+}
+
+__doctorial_arm() {
+  local status=$?
+  set -uE
+  trap '__doctorial_failed "$?" "${BASH_SOURCE[0]-}"' ERR
+  # A page's own EXIT trap must not take the place of the cleanup.
+  if ((BASH_SUBSHELL == 0)) && [[ $(trap -p EXIT) != *__doctorial_end* ]]; then
+    eval "set -- $(trap -p EXIT)"
+    __doctorial_page_trap=${3-}
+    trap __doctorial_end EXIT
+  fi
+  return "$status"
+}
+
+# A failure in a subshell cannot end the script, so it leaves a mark.
+__doctorial_check() { [[ ! -e $__doctorial_tmp/failed ]] || exit 1; }
+__doctorial_at() { __doctorial_check && __doctorial_step=$1; }
+
+# Runs a function in a subshell, where a failure is noted and ends only that attempt.
+__doctorial_try() {
+  rm -f "$__doctorial_tmp/missed"
+  trap - ERR
+  (__doctorial_trying=1 && __doctorial_arm; "$1"; exit "$?") <&0 &
+  wait "$!" && __doctorial_status=0 || __doctorial_status=$?
+  [[ $__doctorial_status == 0 && -e $__doctorial_tmp/missed ]] && __doctorial_status=1
+  __doctorial_arm || :
+}
+
+# Each pattern must match a whole line of the last output, in order.
+__doctorial_expect() {
+  local line
+  cat "$__doctorial_tmp/output"
+  while (($#)) && { read -r line || [[ $line ]]; }; do
+    line=${line%$'\r'} line=${line//$'\e'\[*([0-9;])[A-Za-z]/}
+    [[ ${line##*$'\r'} == $1 ]] && shift
+  done <"$__doctorial_tmp/output"
+  : >"$__doctorial_tmp/output"
+  (($# == 0)) || { printf 'the output has no line like: %s\n' "${1//\\/}" >&2 && return 1; }
+}
+
+__doctorial_background() {
+  local log=$__doctorial_tmp/$1.log
+  set -m
+  "$1" </dev/null > >(tee "$log") 2>&1 &
+  set +m
+  __doctorial_groups+=("$!")
+  until [[ -z $2 ]] || grep -qsF -e "$2" "$log"; do
+    kill -0 "$!" 2>/dev/null || { sleep 0.2 && grep -qsF -e "$2" "$log"; } || __doctorial_stop "ended without printing $2"
+    sleep 0.1
+  done
+}
+
+__doctorial_job() { :; }
+__doctorial_kill() { kill "$@"; }
+__doctorial_wait() { wait "$@"; }
+
+__doctorial_end() {
+  local status=1 step
+  trap - ERR EXIT
+  set +e
+  [[ -s $__doctorial_tmp/output ]] && cat "$__doctorial_tmp/output" >&"$__doctorial_stderr"
+  [[ ${__doctorial_finished-} && ! -e $__doctorial_tmp/failed ]] && status=0
+  for step in "${__doctorial_cleanup[@]}"; do
+    rm -f "$__doctorial_tmp/failed"
+    ("$step") >&"$__doctorial_stdout" 2>&"$__doctorial_stderr"
+    [[ $? == 0 && ! -e $__doctorial_tmp/failed ]] || status=1
+  done
+  eval "${__doctorial_page_trap-}"
+  for step in "${__doctorial_groups[@]}"; do kill -- "-$step" 2>/dev/null; done
+  rm -rf "$__doctorial_tmp"
+  exit "$status"
+}
+
+exec {__doctorial_stdout}>&1
+__doctorial_cleanup=() __doctorial_groups=()
+__doctorial_arm
