@@ -57,8 +57,10 @@ def field(path: str, body: Json) -> str:
 
 
 def print_table(call: Call, headers: list[str], rows: list[list[object]]) -> None:
-    if table := rows if call.parsed.on("--no-headers") else [list(headers), *rows]:
-        call.table(table)
+    if not call.parsed.on("--no-headers"):
+        call.table([headers, *rows])
+    elif rows:
+        call.table(rows)
 
 
 def print_kinds(call: Call, found: Found) -> None:

@@ -70,7 +70,8 @@ def targets(call: Call) -> list[tuple[Kind, str | None]]:
     elif any("/" in word for word in words):
         raise Failure("error: there is no need to specify a resource type as a separate argument with TYPE/NAME")
     else:
-        named = [(find_kind(kind), name) for kind in words[0].split(",") for name in words[1:] or [None]]
+        names: list[str | None] = [*words[1:]] or [None]
+        named = [(find_kind(kind), name) for kind in words[0].split(",") for name in names]
     if any(name == "" for _, name in named):
         raise Failure("error: resource name may not be empty")
     if named[0][1] and call.parsed.value("--selector"):

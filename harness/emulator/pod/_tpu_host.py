@@ -6,7 +6,7 @@ import sys
 
 
 class Watcher:
-    """An import hook that fires once."""
+    """An import hook for `jax` alone."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
         if name != "jax":

@@ -59,8 +59,8 @@ class Hosts:
         image, root = self.images.by_id[jobset.image_id], self.root(jobset, pod)
         self.remove(jobset, pod)
         shutil.copytree(self.images.files(image), root, symlinks=True)
-        for folder in ("/tmp", "/root", image.workdir):
-            inside(root, folder).mkdir(parents=True, exist_ok=True)
+        for path in ("/tmp", "/root", image.workdir):
+            inside(root, path).mkdir(parents=True, exist_ok=True)
         scratch = self._folder.parent
         paths = Paths(root, [scratch / "project", scratch / "home", scratch / "tmp"])
         paths.localise_scripts()

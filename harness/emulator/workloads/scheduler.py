@@ -199,7 +199,7 @@ class Scheduler:
             finally:
                 stop_together([child for _, child in running], grace)
                 for pod, child in running:
-                    if pod.ended is None:  # one that had to be stopped did not succeed, whatever it says
+                    if pod.ended is None:  # a cancelled pod did not succeed, whatever status it chose
                         pod.status, pod.ended = child.poll() or (0 if jobset.failed_host else 143), time.time()
                     self.hosts.remove(jobset, pod)
 
