@@ -19,6 +19,6 @@ VALUES = {
     "BASE_IMAGE": BASE_IMAGE,
 }
 
-# Stand-ins answer to all these, so that a page never reaches the real ones.
+# Stand-ins answer to all these, so that a page never reaches the real ones. sudo would, by resetting PATH.
 CLOUD_TOOLS = """gcloud xpk kubectl docker gsutil bq gcluster ghpc helm kustomize crane gcrane skaffold terraform podman
-    buildah docker-compose gcsfuse kjob kueuectl gke-gcloud-auth-plugin docker-credential-gcloud aws az"""
+    buildah docker-compose gcsfuse kjob kueuectl gke-gcloud-auth-plugin docker-credential-gcloud aws az sudo"""

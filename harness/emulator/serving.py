@@ -20,10 +20,11 @@ class Acceptor:
         self._thread.start()
 
     def close(self) -> None:
-        self._wake.close()
+        with contextlib.suppress(OSError):  # closed before
+            self._wake.send(b"!")
         self._thread.join()
-        self._listener.close()
-        self._woken.close()
+        for own in (self._listener, self._wake, self._woken):
+            own.close()
         serving = self._open.copy()
         for connection in serving:
             with contextlib.suppress(OSError):

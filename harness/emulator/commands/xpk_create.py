@@ -88,6 +88,8 @@ def read_variables(call: Call) -> dict[str, str]:
                 raise Failure(f"{path}:{number}: Variable {match[1]} is not set in the current environment.")
             else:
                 variables[match[1]] = call.environment[match[1]] if match[2] is None else match[2]
+                if re.search(r"\s(#|$)", match[2] or ""):
+                    call.complain(f"doctorial: {path}:{number}: xpk keeps comments and end spaces in the value")
     for word in call.parsed.given.get("--env", []):
         if not (match := ASSIGNMENT.fullmatch(word.split("\n")[0])) or match[2] is None:
             raise Failure(f"Invalid environment variable, format must be `--env VARIABLE=value`: {word}")

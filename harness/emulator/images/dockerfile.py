@@ -35,6 +35,8 @@ class Instruction:
 def decode(data: bytes, name: object) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data:
         raise Failure(f"{name}: Docker cannot read UTF-16 or binary files", "Save it as UTF-8.")
+    if b"\r" in data.strip() and b"\n" not in data:
+        raise Failure(f"{name}: its lines end in bare carriage returns", "Save it with LF or CRLF line endings.")
     return data.decode("utf-8-sig", "surrogateescape")
 
 

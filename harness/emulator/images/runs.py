@@ -20,7 +20,7 @@ from harness.emulator.programs import capture
 VENV = ".python"  # in every image's root
 PIP_INSTALL = re.compile(r"(\S*/)?(python[\d.]* -m |uv )?(uv )?pip[\d.]* (-\S+ )*install\b")
 PIP_FILE_OPTIONS = {"-r", "--requirement", "-c", "--constraint"}
-PIP_VALUE_OPTIONS = {"-f", "--find-links", "-i", "--index-url", "--extra-index-url", "--cache-dir", "--python", "-p"}
+PIP_VALUE_OPTIONS = {"-i", "--index-url", "--extra-index-url", "--cache-dir", "--python", "-p"}
 PIP_PLACE_OPTIONS = {"-t", "--target", "--prefix", "--root"}
 SHELL_PART = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|&(?!&)|[^;&\n])+""")
 NO_BACKEND = re.compile(r"BackendUnavailable|Cannot import '|invalid command 'bdist_wheel'|No module named")
@@ -41,6 +41,7 @@ class Run:
         self.folder = image.workdir
 
     def perform(self, script: str) -> None:
+        script = re.sub(r"\$\((?:ls|echo) +([^\s()|;&]+)\)", r"\1", script)  # the usual way to name a wheel's extras
         for text in filter(None, map(str.strip, SHELL_PART.findall(script))):
             command = []
             if not re.search(r"\||\$\(|`|^(if|then|else|for|do)\b", text):
@@ -57,6 +58,8 @@ class Run:
                         path.chmod(0o755)
                 case _ if PIP_INSTALL.match(" ".join(command)):
                     self.pip_install(text, iter(command[command.index("install") + 1 :]))
+                case _ if ".whl" in script and "://" not in text and PIP_INSTALL.search(text):
+                    raise NotModelled("RUN pip install of a wheel within a loop, pipe or substitution")
                 case _:
                     self.skip(text)
 
@@ -75,7 +78,7 @@ class Run:
             self.ledger.note("replaced", "an image's downloaded packages", "the harness's own stand in for them")
 
     def pip_install(self, text: str, arguments: Iterator[str]) -> None:
-        local, downloads, editable = [], False, False
+        local, wanted, shelves, downloads, editable = [], [], [], False, False
         for word in arguments:
             option, _, value = word.partition("=")
             if option in PIP_PLACE_OPTIONS:
@@ -83,6 +86,8 @@ class Run:
             if option in PIP_FILE_OPTIONS:
                 self.require(value or next(arguments, ""))
                 downloads = True
+            elif option in ("-f", "--find-links"):
+                shelves.append(value or next(arguments, ""))
             elif word in PIP_VALUE_OPTIONS:
                 next(arguments, "")
             elif word.startswith("-"):
@@ -92,7 +97,11 @@ class Run:
                 local += found
                 downloads |= not found
             else:
-                downloads = True
+                wanted.append(re.sub(r"[-.]", "_", re.split(r"[^\w.-]", word)[0]))
+        for name in wanted:
+            found = [wheel for shelf in shelves for wheel in self.find(f"{shelf}/{name}-*.whl")][-1:]
+            local += found
+            downloads |= not found
         if local:
             self.install(local, editable)
         if downloads or not local:

@@ -83,6 +83,13 @@ def test_a_copied_wheel_is_really_installed(reader):
     reader.fails("python3 -c 'import greet'")
 
 
+@pytest.mark.parametrize("what", ['"$(ls /wheels/*.whl)[extra]"', "--find-links /wheels 'greet[extra]>=1'"])
+def test_a_wheel_with_extras_is_installed_and_its_dependencies_stood_in_for(reader, what):
+    reader.write({"dist/greet-1-py3-none-any.whl": wheel()})
+    publish(reader, f"FROM python:3.11\nCOPY dist /wheels\nRUN pip install {what}")
+    assert reader.outputs("greet; python -c 'import yaml'", ON_IMAGE)[0] == ["from the wheel"]
+
+
 @pytest.mark.parametrize(
     ("dockerfile", "says"),
     [
@@ -100,7 +107,9 @@ def test_a_copied_wheel_is_really_installed(reader):
         ("", "no FROM"),
         ("FROM gcr.io/demo-project/bse", "The registry holds gcr.io/demo-project/base"),
         ("FROM ubuntu:24.04", "not modelled"),
+        (f"{BASE}RUN for w in *.whl; do pip install $w; done", "not modelled"),
         (BASE.encode("utf-16"), "UTF-8"),
+        (f"{BASE}WORKDIR /app".replace("\n", "\r"), "carriage returns"),
     ],
 )
 def test_a_bad_build_fails_with_the_cause(reader, dockerfile, says):

@@ -34,6 +34,12 @@ def test_variables_come_by_flag_or_file(reader):
     assert reader.outputs('echo "$A|$ZONE|$B"', "$ON_BASE --env-file vars")[0] == ["1|us-east5-a|"]
 
 
+def test_env_file_lines_that_xpk_misreads_are_pointed_out(reader):
+    reader.write({"vars": "export A=1\nB=2 # two\n"})
+    said = reader.ok(f"{CREATE} $ON_BASE --env-file vars --command true 2>&1")
+    assert "vars:1: xpk silently skips" in said and "vars:2: xpk keeps comments" in said
+
+
 def test_the_script_folder_is_added_to_a_base_image(reader):
     reader.write({"src/main.py": "print('hello')", "src/big": "", "src/.dockerignore": "big"})
     flags = "$SLICE --base-docker-image $BASE_IMAGE --script-dir src"
