@@ -14,7 +14,7 @@ _FIRST = ("seconds", "total_weights", "loss")
 
 
 def say(line: str) -> None:
-    print(line, flush=True)
+    print(f"{line}\n", end="", flush=True)  # one write, so that a library's own output cannot split the line
 
 
 class Progress:

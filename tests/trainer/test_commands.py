@@ -27,11 +27,15 @@ def test_rl_learns_a_users_reward_on_a_users_data(call, base, read_metrics, tmp_
         *(f"load_parameters_path={base}", f"base_output_directory={tmp_path}", "run_name=echo"),
         *(f"hf_train_files={tmp_path}/rows.jsonl", f"reward_functions_path={tmp_path}/echo.py"),
         *("rl.loss_algo=gspo-token", "rl.num_iterations=2", "learning_rate=3e-4", "num_batches=12"),
-        "max_target_length=20",
+        *("max_target_length=20", "rl.grpo_epsilon=0.02"),
     )
     rewards = [step["reward"] for step in read_metrics(tmp_path / "echo")]
     assert len(rewards) == 12
     assert rewards[-1] > rewards[0] + 0.2
+    # GSPO clips whole completions, of which a step's two updates see 256. GRPO would clip parts of them.
+    clipped = np.array([256 * step["clip_fraction"] for step in read_metrics(tmp_path / "echo")])
+    assert clipped.max() > 1
+    np.testing.assert_allclose(clipped, clipped.round(), atol=1e-3)
 
 
 def test_a_resumed_run_ends_where_an_undisturbed_one_does(call, read_metrics, tmp_path, capsys):

@@ -1,3 +1,4 @@
+import json
 import random
 import re
 
@@ -10,7 +11,7 @@ from trainer.data import generated
 from trainer.data.prompts import prompt_set
 from trainer.data.rows import Row, batch_indices, read_rows
 from trainer.errors import InputError
-from trainer.model.tokenizer import byte_tokenizer
+from trainer.model.tokenizer import Tokenizer, byte_tokenizer
 
 GOOD = '{"prompt": "Sort 21", "answer": 12}\n'
 
@@ -56,6 +57,12 @@ def test_a_bad_row_is_reported_with_its_file_and_line(call, base, tmp_path, line
     (tmp_path / "rows.jsonl").write_text(f"{GOOD}\n{line}\n")
     with pytest.raises(InputError, match=re.escape(f"rows.jsonl:3: {message}")):
         call("evaluate", f"load_parameters_path={base}", f"hf_eval_files={tmp_path}/rows.jsonl")
+
+
+def test_a_tokenizers_saved_truncation_does_not_cut_prompts():
+    truncation = {"direction": "Right", "max_length": 2, "strategy": "LongestFirst", "stride": 0}
+    definition = json.loads(byte_tokenizer().definition) | {"truncation": truncation}
+    assert Tokenizer(json.dumps(definition), {}).encode("abcd") == list(b"abcd")
 
 
 def test_an_empty_file_is_refused(tmp_path):

@@ -42,6 +42,21 @@ def test_a_checkpoint_comes_back_from_the_bucket_bit_for_bit(launch, tmp_path):
         assert (tmp_path / name).read_text() == (bundled / name).read_text()
 
 
+def test_data_and_rewards_are_read_from_the_bucket(launch, storage):
+    contents = {
+        "rows.jsonl": '{"prompt": "Copy abc", "score": 0.25}\n{"prompt": "Copy xyz", "score": 1}\n',
+        "mine.py": "def reward(completion, row):\n    return row['score'] * (completion == row['prompt'][5:])\n",
+    }
+    for name, text in contents.items():
+        url = f"{storage.url}/upload/storage/v1/b/demo/o?uploadType=media&name={name}"
+        build_opener(ProxyHandler({})).open(url, text.encode()).close()
+    files = "hf_eval_files=gs://demo/rows.jsonl", "reward_functions_path=gs://demo/mine.py"
+    [(status, log)] = launch("evaluate", RL[0], *files, "decode_sampling_temperature=0", "min_reward=0.7")
+    assert "mean reward: 0.625" in log
+    assert "is below min_reward=0.7" in log
+    assert status == 1
+
+
 def test_two_hosts_learn_with_the_losses_of_one(launch, storage):
     def metrics(run):
         name = quote(f"runs/{run}/metrics/from_step_00000000.jsonl", safe="")

@@ -24,7 +24,13 @@ class Tokenizer:
         """Takes the text of tokenizer.json and the contents of tokenizer_config.json."""
         self.definition, self.settings = definition, settings
         loaded: Any = tokenizers.Tokenizer.from_str(definition)
-        loaded = loaded.compile() if hasattr(loaded, "compile") else loaded  # a separate step since tokenizers 1.0
+        # A file may carry the padding and truncation of its last use, which would change prompts unseen.
+        if hasattr(loaded, "compile"):  # tokenizers 1.0 and later
+            loaded.padding = loaded.truncation = None
+            loaded = loaded.compile()
+        else:
+            loaded.no_padding()
+            loaded.no_truncation()
         self._codec = loaded
         self.size: int = loaded.get_vocab_size()
 
