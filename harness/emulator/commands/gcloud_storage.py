@@ -63,9 +63,11 @@ def sources(call: Call, url: str, recursive: bool) -> list[Place]:
 def pair_up(found: list[Place], destination: Place) -> Iterator[tuple[Place, Place]]:
     """Each file to copy, and where it goes. As with cp, a folder goes inside a destination that exists."""
     exists = destination.is_folder()
-    if len(found) > 1 and isinstance(destination, LocalPlace) and not exists:
-        raise Failure(f"Destination URL must name an existing directory. Provided: {destination.path}.")
     goes_inside = exists or len(found) > 1 or destination.path.endswith("/")
+    needs_folder = goes_inside or not all(source.is_file() for source in found)
+    if needs_folder and isinstance(destination, LocalPlace) and not exists:
+        message = f"Destination URL must name an existing directory. Provided: {destination.path}."
+        raise Failure(message, "Make it first, with mkdir -p.")
     for source in found:
         name = posixpath.basename(source.path.rstrip("/")) or getattr(source, "bucket", "")
         target = destination.child(name) if goes_inside and name not in (".", "..") else destination
@@ -86,8 +88,10 @@ def cat(call: Call, urls: Sequence[str] = ()) -> None:
 
 def list_urls(call: Call) -> None:
     store, sizes = call.cloud.storage.store, []
+    shown: list[CloudPlace] = []
 
     def show(entry: CloudPlace) -> None:
+        shown.append(entry)
         resource = store.stat(entry.bucket, entry.path) if entry.is_file() else None
         if not call.parsed.on("--long"):
             call.say(str(entry))
@@ -100,10 +104,10 @@ def list_urls(call: Call) -> None:
     def show_folder(folder: CloudPlace, heading: bool) -> None:
         names = {"".join(name.partition("/")[:2]) for name in folder.files()}
         if heading:
-            call.say(f"{folder}:")
+            call.say("\n" * bool(shown) + f"{folder}:")
+            shown.append(folder)
         for name in sorted(names, key=lambda name: (name.endswith("/"), name)):
             if name.endswith("/") and call.parsed.on("--recursive"):
-                call.say("")
                 show_folder(folder.child(name), True)
             else:
                 show(folder.child(name))
@@ -119,7 +123,7 @@ def list_urls(call: Call) -> None:
             if entry.is_file() or "**" in url or (call.parsed.on("--buckets") and not entry.path):
                 show(entry)
             else:
-                show_folder(entry, call.parsed.on("--recursive") or bool(WILDCARD.search(url)))
+                show_folder(entry, call.parsed.on("--recursive") or bool(WILDCARD.search(url) and url[-1] != "/"))
     if sizes:
         call.say(f"TOTAL: {len(sizes)} objects, {sum(sizes)} bytes ({readable(sum(sizes))})")
 

@@ -99,7 +99,7 @@ class CloudPlace:
         for name in self.store.names(self.bucket, self.path[: wildcard.start()]):
             found |= {name} if pattern.fullmatch(name) else set()
             for slash in () if "**" in self.path else re.finditer("/", name):
-                if pattern.fullmatch(name[: slash.start()]) or pattern.fullmatch(name[: slash.end()]):
+                if pattern.fullmatch(name[: slash.end() if self.path.endswith("/") else slash.start()]):
                     found.add(name[: slash.end()])
         return [replace(self, path=path) for path in sorted(found)]
 

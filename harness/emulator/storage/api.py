@@ -90,6 +90,8 @@ class Api:
             case "GET", ["b", bucket, "storageLayout"]:
                 place = {key: store.bucket(bucket)[key] for key in ("location", "locationType")}
                 return {"kind": "storage#storageLayout", "bucket": bucket, **place}
+            case "GET", ["b", bucket, "managedFolders"] if store.bucket(bucket):
+                return {"kind": "storage#managedFolders"}  # none can be made
             case "GET", ["b", bucket, "o"]:
                 return list_objects(store, bucket, request)
             case "POST", ["b", bucket, "o"]:

@@ -28,6 +28,7 @@ def test_credentials_come_by_any_name_for_the_location(reader, flag):
         ("gcloud config set project", 2, "VALUE"),
         ("gcloud storage cp absent gs://$BUCKET/", 1, "matched no objects or files"),
         ("mkdir d; touch d/a; gcloud storage cp d gs://$BUCKET/", 1, "recursion is not enabled"),
+        ("echo | gcloud storage cp - gs://$BUCKET/d/a; gcloud storage cp -r gs://$BUCKET/d new", 1, "mkdir"),
         ("touch a; gcloud storage cp a gs://absent/", 1, "gs://absent not found"),
         ("gcloud storage ls gs://gs://$BUCKET", 1, "hold gs:// already"),
         ("gcloud storage ls gs://$BUCKET/absent", 1, "matched no objects"),

@@ -1,0 +1,3 @@
+from tests.harness.emulator.conftest import reader
+
+__all__ = ["reader"]
