@@ -1,0 +1,49 @@
+"""What the rules find, as data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+
+class Edit(NamedTuple):
+    """Replaces `old` in a line. The column counts from the line's end, since lists and prompts shift its start."""
+
+    from_end: int
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An error would fail for a reader. A warning might."""
+
+    path: str  # from the current folder when it lies under it, and absolute otherwise
+    line: int
+    rule: str
+    severity: Severity
+    message: str
+    fix: str = ""
+    source: str = field(default="", compare=False)  # the text of that line
+    edits: tuple[Edit, ...] = field(default=(), compare=False)  # the fix, when it is safe to apply unseen
+
+
+class Change(NamedTuple):
+    """An edit at an offset of the page's shell text."""
+
+    at: int
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What a rule yields: a finding that knows its offset in the page's shell text, and not yet its line."""
+
+    at: int
+    message: str
+    fix: str
+    certain: bool = True  # an error, and otherwise a warning
+    changes: tuple[Change, ...] = ()

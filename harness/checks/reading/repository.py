@@ -1,0 +1,185 @@
+"""The tree that the pages describe. Files are read as text, once, and only when a rule asks. None is ever run."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from posixpath import basename, dirname, join
+from typing import Any
+
+from harness.errors import Refusal
+from harness.text import read_file
+
+NOT_SOURCE = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
+CODE = (".py", ".sh", ".bash", ".yml", ".yaml", ".toml", ".cfg", ".go", ".rs", ".js", ".ts", ".cc", ".cpp", ".tf")
+ENTRY_POINT = re.compile(r"""([\w.-]+) *= *([\w.]+):[\w.]+""")
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+class Repository:
+    """Paths are text, from the root, with `/`. The root itself is the empty string."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self._texts: dict[str | Path, str] = {}
+        self.memo: dict[Any, Any] = {}  # what other readers work out from the tree, shared by all pages
+
+    def text(self, path: str | Path) -> str:
+        """A file's text, or nothing if it is absent or is not text."""
+        if path not in self._texts:
+            try:
+                self._texts[path] = read_file(self.root / path).text if (self.root / path).is_file() else ""
+            except (Refusal, OSError, ValueError):
+                self._texts[path] = ""
+        return self._texts[path]
+
+    def has(self, path: str) -> bool:
+        if any(mark in path for mark in "*?["):
+            return any(fnmatchcase(name, path) for name in (*self.files, *self.folders))
+        return path in self.files or path in self.folders or self._is_unlisted(path)
+
+    def is_folder(self, path: str) -> bool:
+        return path in self.folders
+
+    def _is_unlisted(self, path: str) -> bool:
+        """Whether it lies in a folder that was not listed. The listing decides the rest, so case matters on macOS."""
+        return any(path == folder or path.startswith(f"{folder}/") for folder in self._listing[2])
+
+    @cached_property
+    def _listing(self) -> tuple[dict[str, None], set[str], list[str]]:
+        files, folders, unlisted = {}, set(), []
+        for parent, children, names in os.walk(self.root):
+            here = parent[len(str(self.root)) :].lstrip("/")
+            if here and ("pyvenv.cfg" in names or "conda-meta" in children):
+                unlisted.append(here)
+                children.clear()
+                continue
+            folders.add(here)
+            files.update(dict.fromkeys(join(here, name) for name in sorted(names)))
+            closed = [name for name in children if _is_closed(parent, name)]
+            unlisted += [join(here, name) for name in closed]
+            children[:] = sorted(set(children) - set(closed))
+        # A submodule that is not checked out is an empty folder.
+        modules = re.findall(r"^\s*path *= *(.+)", self.text(".gitmodules"), re.MULTILINE)
+        return files, folders, unlisted + modules
+
+    @property
+    def files(self) -> dict[str, None]:
+        return self._listing[0]
+
+    @property
+    def folders(self) -> set[str]:
+        return self._listing[1]
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self.files:
+            found[basename(path)].append(path)
+        return dict(found)
+
+    def under(self, folder: str, endings: tuple[str, ...]) -> list[str]:
+        prefix = f"{folder}/" if folder else ""
+        return [path for path in self.files if path.startswith(prefix) and path.endswith(endings)]
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether a .gitignore covers it, which means that a build or the reader makes it."""
+        parts = path.split("/")
+        for depth in range(len(parts)):
+            for line in self.text("/".join([*parts[:depth], ".gitignore"])).splitlines():
+                pattern, rest = line.strip().rstrip("/").removeprefix("**/"), parts[depth:]
+                names = ["/".join(rest[: count + 1]) for count in range(len(rest))] if "/" in pattern else rest
+                if pattern and pattern[0] not in "#!" and any(fnmatchcase(name, pattern.lstrip("/")) for name in names):
+                    return True
+        return False
+
+    def code_mentions(self, name: str) -> bool:
+        names = (path for path in self.files if path.endswith(CODE) or "Dockerfile" in path or "Makefile" in path)
+        return any(name in self.text(path) for path in names)
+
+    @cached_property
+    def pages(self) -> list[str]:
+        return self.under("", (".md",))
+
+    @cached_property
+    def yaml_files(self) -> list[str]:
+        return [path for path in self.under("", (".yml", ".yaml")) if not path.startswith(".")]
+
+    @cached_property
+    def labels(self) -> dict[str, Path]:
+        """The page that holds each MyST target."""
+        label = re.compile(r"\n\(([\w-]+)\)=")
+        return {name: self.root / path for path in self.pages for name in label.findall(f"\n{self.text(path)}")}
+
+    def pages_at_address(self, address: str) -> Iterator[Path]:
+        """The pages that an address on the project's own site or repository may stand for."""
+        if "://" in address and not any(name in canonical(address) for name in self.names):
+            return
+        for path in self.by_name.get(f"{basename(address)}.md", []):
+            if address.endswith(path.removesuffix(".md").removeprefix("docs")):
+                yield self.root / path
+
+    @cached_property
+    def manifests(self) -> dict[str, dict[str, Any]]:
+        """Each pyproject.toml's `project` table, with Poetry's beside it."""
+        found = {}
+        for path in self.by_name.get("pyproject.toml", []):
+            try:
+                data = tomllib.loads(self.text(path))
+                found[path] = {**data.get("tool", {}).get("poetry", {}), **data.get("project", {})}
+            except (ValueError, AttributeError, TypeError, RecursionError):
+                found[path] = {}
+        return found
+
+    @cached_property
+    def names(self) -> set[str]:
+        """What a clone of this repository may be called, in canonical form."""
+        remotes = re.findall(r"url *= *.*?([\w.-]+?)(?:\.git)?/?$", self.text(".git/config"), re.MULTILINE)
+        project = self.manifests.get("pyproject.toml", {}).get("name", "")
+        site = re.findall(r"^repo_url:.*/([\w.-]+)", self.text("mkdocs.yml"), re.MULTILINE)
+        return {canonical(str(name)) for name in (self.root.name, project, *remotes, *site) if name}
+
+    @cached_property
+    def console_scripts(self) -> dict[str, str]:
+        """The module behind each command that installing the project makes."""
+        found: dict[str, str] = {}
+        for manifest in self.manifests.values():
+            if isinstance(scripts := manifest.get("scripts"), dict):
+                found |= {name: str(target).partition(":")[0].strip() for name, target in scripts.items()}
+        for path in ("setup.py", "setup.cfg"):
+            found |= dict(ENTRY_POINT.findall(self.text(path).partition("console_scripts")[2]))
+        return found
+
+    @cached_property
+    def requirements(self) -> str:
+        """The text of the files that name the project's dependencies."""
+        names = ("pyproject.toml", "setup.py", "setup.cfg")
+        paths = [path for path in self.files if basename(path) in names or re.search(r"requirements.*\.txt$", path)]
+        return "\n".join(self.text(path) for path in paths)
+
+    @cached_property
+    def import_roots(self) -> list[str]:
+        """The folders that installing the project puts on Python's path."""
+        homes = ["", *(dirname(path) for name in ("pyproject.toml", "setup.py") for path in self.by_name.get(name, []))]
+        roots = (join(home, inner).rstrip("/") for home in homes for inner in ("", "src", "python"))
+        return [root for root in dict.fromkeys(roots) if root in self.folders]
+
+    def module_file(self, module: str, folders: tuple[str, ...] = ()) -> str | None:
+        """The file that `python -m` would run, or a package's __init__.py if it has no such file."""
+        stems = [join(root, *module.split(".")) for root in (*folders, *self.import_roots)]
+        paths = (stem + ending for ending in ("/__main__.py", ".py", "/__init__.py") for stem in stems)
+        return next((path for path in paths if path in self.files), None)
+
+
+def _is_closed(parent: str, name: str) -> bool:
+    is_hidden = name.startswith(".") and name not in (".github", ".ci")
+    return is_hidden or name in NOT_SOURCE or Path(parent, name).is_symlink()

@@ -1,0 +1,118 @@
+"""What a rule is given: one way through a page, read as one shell, with the repository around it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from posixpath import basename
+from typing import Any
+
+from harness.checks.reading.continuations import Break, Kind
+from harness.checks.reading.paths import Mention, PathFinder
+from harness.checks.reading.prose import Prose
+from harness.checks.reading.repository import Repository
+from harness.checks.reading.script import Script, Unreadable, read_script
+from harness.checks.reading.shell import Call, Scope, Shell
+from harness.checks.reading.source import Source, blank_placeholders, starts_like_command, typed_lines
+from harness.pages.model import Block, Page, Tags
+from harness.plan.variants import choose_tabs, is_shown
+
+LOOKS_LIKE_SHELL = re.compile(
+    r"(?:if|for|while|case) .*(?:\$|; *(?:do|then))|(?:fi|done|esac)$|[a-z][\w./-]*(?: [\w./-]+)* --?[a-z]"
+)
+FILE_NAME = re.compile(r"[\w-][\w.-]*\.\w+|Dockerfile")
+MAKES_A_FILE = re.compile(r"\b(?:creat|sav|writ|generat|download|cop[yi]|produc|past|put\b|call\b|called|named)", re.I)
+
+
+@dataclass
+class Subject:
+    page: Page
+    repository: Repository
+    source: Source
+    start: int  # the text before this offset is that of required pages
+    shell: Shell
+    required: Sequence[Page] = ()
+    memo: dict[str, Any] = field(default_factory=dict)  # what several rules share
+
+    @property
+    def scripts(self) -> list[Script]:
+        return self.shell.scripts
+
+    @property
+    def calls(self) -> list[Call]:
+        return self.shell.calls
+
+    @cached_property
+    def prose(self) -> Prose:
+        return Prose(self.page.text, self.page.path, self.repository)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every variable that is set somewhere."""
+        return {assignment.name for assignment in self.shell.assignments} | self.shell.values.keys()
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        blocks = [block for page in (*self.required, self.page) for block in page.blocks]
+        made = {basename(block.tags.file) for block in blocks if block.tags and block.tags.file}
+        finder = PathFinder(self.repository, made)
+        for call in self.calls:
+            finder.follow(call)
+        return finder.mentions
+
+    @cached_property
+    def files_in_prose(self) -> set[str]:
+        """The names of the files that the page shows, or tells the reader to make."""
+        passages = [passage for passage in self.prose.passages if MAKES_A_FILE.search(passage)]
+        for block in self.page.blocks:
+            passages.append(block.opening.text)
+            if block.lines and not typed_lines(block):
+                passages.append(block.lines[0].text)
+        passages += re.findall(r"^(.*)\n\s*\n?[ \t]*```+ ?(?:py|ya?ml|json|toml|docker)", self.page.text, re.MULTILINE)
+        return {name for passage in passages for name in FILE_NAME.findall(passage)}
+
+    def breaks(self, kind: Kind) -> Iterator[tuple[Script, Break]]:
+        return ((script, gap) for script in self.scripts for gap in script.breaks if gap.kind == kind)
+
+    def is_surely_shell(self, script: Script, statement: Unreadable) -> bool:
+        """Blocks marked as bash also hold output and other languages, which no reader types."""
+        text = script.code[statement.start : statement.end].strip()
+        is_typed = script.is_quoted or self.is_tagged(script.at(statement.start))
+        return is_typed or starts_like_command(text) or bool(LOOKS_LIKE_SHELL.match(text))
+
+    def is_tagged(self, at: int) -> bool:
+        return self.source.block(at).tags is not None
+
+    def line_number(self, at: int) -> int:
+        return self.source.line(at).number
+
+    def blame(self, written: int, used: int) -> int:
+        """Where a value was written, unless that is on a required page, and then where it is used."""
+        return written if written >= self.start else used
+
+
+def subjects(page: Page, required: Sequence[Page], repository: Repository) -> Iterator[Subject]:
+    """One subject for each choice of tabs, since tabs are alternatives."""
+    source, start = Source(), 0
+    scripts: list[tuple[Block, Script]] = []
+    for current in (*required, page):
+        start = len(source.text)
+        for block in current.blocks:
+            for lines in typed_lines(block):
+                span = source.add(lines, block)
+                scripts.append((block, read_script(blank_placeholders(source.text[span.start :]), span)))
+    if len(source.text) == start:
+        return
+    choices = choose_tabs([replace(block, tags=Tags("test")) for block, _ in scripts if block.tabs])
+    for choice in choices:
+        shell = Shell()
+        for current in (*required, page):
+            shell.exported.update(current.front_matter.variables)
+            for name in current.front_matter.variables:
+                shell.forget_value(name, 0)
+        for block, script in scripts:
+            if is_shown(block.tabs, choice):
+                shell.follow(Scope(script))
+        yield Subject(page, repository, source, start, shell, required)

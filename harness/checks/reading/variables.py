@@ -1,0 +1,82 @@
+"""The variables that a page reads without setting, and what each may have been meant as."""
+
+from __future__ import annotations
+
+import re
+
+from harness.checks.reading.programs import AMBIENT
+from harness.checks.reading.shell import LOOKS_ASSIGNED, Read
+from harness.checks.reading.subject import Subject
+from harness.errors import nearest
+
+
+def unset_reads(subject: Subject) -> list[Read]:
+    """The first read of each variable that nothing accounts for."""
+    if "unset" not in subject.memo:
+        first: dict[str, Read] = {}
+        for read in subject.shell.reads:
+            if read.at >= subject.start and read.scope.place == "here" and not read.is_set and not read.is_optional:
+                first.setdefault(read.name, read)
+        subject.memo["unset"] = [read for read in first.values() if not _is_accounted_for(subject, read)]
+    reads: list[Read] = subject.memo["unset"]
+    return reads
+
+
+def set_prefix(subject: Subject, read: Read) -> str | None:
+    """The variable that `$NAME_suffix` starts with. `$MODEL_PATH` is a name of its own, even beside MODEL."""
+    if read.spelling != f"${read.name}":
+        return None
+    for name in sorted(subject.names | {"USER", "HOME"}, key=len, reverse=True):
+        suffix = read.name.removeprefix(name)
+        if (
+            read.name != suffix
+            and suffix
+            and name.isupper()
+            and not suffix.isupper()
+            and read.name not in subject.names
+        ):
+            return name
+    return None
+
+
+def near_name(subject: Subject, read: Read) -> str | None:
+    """A variable that is set and looks like a slip for this one. One that is read as well must be very near."""
+    if read.name in subject.names:
+        return None
+    used = {one.name for one in subject.shell.reads}
+    # HOST_1 and HOST_2 are two variables.
+    names = {name for name in subject.names if re.findall(r"\d+", name) == re.findall(r"\d+", read.name)}
+    parts = set(read.name.split("_"))
+    for name in sorted(names - used):
+        own = set(name.split("_"))
+        if own <= parts or parts <= own:
+            return name if len(own ^ parts) <= 1 else None
+    return nearest(read.name, sorted(names - used), 0.8) or nearest(read.name, sorted(names), 0.9)
+
+
+def _is_accounted_for(subject: Subject, read: Read) -> bool:
+    name, prose = read.name, subject.prose
+    if AMBIENT.fullmatch(name) or (read.scope.is_deferred and name in subject.names):
+        return True
+    if any(_extends_itself(one.name, one.value.spelling, read) for one in subject.shell.assignments):
+        return True
+    if _is_sourced(subject, read):
+        return True
+    if subject.is_tagged(read.at):  # a run reads neither prose nor links
+        return False
+    return prose.says_to_set(name) or any(page.assigns(name) for page in prose.linked(first=True))
+
+
+def _extends_itself(name: str, value: str, read: Read) -> bool:
+    """As in `FLAGS="$FLAGS --more"`."""
+    return name == read.name and not read.is_required and read.spelling in value and value.strip('"') != read.spelling
+
+
+def _is_sourced(subject: Subject, read: Read) -> bool:
+    """Whether a file that the page has sourced sets it: one in the repository, or one that the page shows."""
+    sourced = [call for call in subject.calls if call.program in ("source", ".") and call.at < read.at]
+    if not (sourced := [call for call in sourced if not call.texts[-1].endswith("/activate")]):
+        return False
+    paths = [mention.path for mention in subject.mentions if any(mention.call is call for call in sourced)]
+    texts = [subject.page.text, *map(subject.repository.text, paths)]
+    return any(read.name in match.groups() for text in texts for match in LOOKS_ASSIGNED.finditer(text))

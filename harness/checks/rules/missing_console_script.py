@@ -1,0 +1,41 @@
+"""A command looks like one that the project installs, and is not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from harness.checks.findings import Fault
+from harness.checks.reading.programs import is_command
+from harness.checks.reading.repository import canonical
+from harness.checks.reading.subject import Subject
+from harness.errors import nearest
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    repository = subject.repository
+    for call in subject.calls:
+        name = call.texts[0] if call.words else ""
+        if not re.fullmatch(r"[a-z][\w-]{3,}", name) or is_command(name) or name in subject.shell.functions:
+            continue
+        scripts = repository.console_scripts
+        if module := scripts.get(name):
+            if repository.module_file(module.partition(".")[0]) and not repository.module_file(module):
+                message = f"{name} starts the module {module}, which the repository does not have"
+                yield Fault(call.at, message, "Correct the project's entry point.")
+        elif not _comes_from_elsewhere(subject, name):
+            near = nearest(name, scripts, 0.8)
+            is_family = any(canonical(name).startswith(f"{project}-") for project in repository.names)
+            if near or (is_family and scripts):
+                fix = f"Did you mean {near}?" if near else f"It installs: {', '.join(sorted(scripts)[:8])}."
+                # Short names are near many programs.
+                certain = bool(near) and (len(name) > 7 or is_family)
+                yield Fault(call.at, f"the project installs no command named {name}", fix, certain)
+
+
+def _comes_from_elsewhere(subject: Subject, name: str) -> bool:
+    word = re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])")
+    installs = (call.texts[1:] for call in subject.calls if {"install", "alias", "add"} & set(call.texts[:4]))
+    if any(word.search(text) for texts in installs for text in texts):
+        return True
+    return name in subject.repository.by_name or bool(word.search(subject.repository.requirements))

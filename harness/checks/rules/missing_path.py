@@ -1,0 +1,117 @@
+"""A command names a script, file or folder that the repository does not have."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from posixpath import basename, dirname, join, splitext
+
+from harness.checks.findings import Fault
+from harness.checks.reading.paths import SOURCE_FILE, Mention, inside
+from harness.checks.reading.programs import STAND_IN
+from harness.checks.reading.repository import Repository, canonical
+from harness.checks.reading.subject import Subject
+from harness.errors import nearest
+
+# Many projects have one of these, and so does the reader's own.
+GENERIC = re.compile(
+    r"(?:train|main|app|run|test|script|example|config|setup|requirements|job|cluster|values)\.\w+|Dockerfile"
+)
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    repository = subject.repository
+    for mention in subject.mentions:
+        text, folder = mention.word.text, mention.folder
+        if mention.role == "module" or folder.path is None or mention.is_made or mention.path.startswith(".."):
+            continue
+        if repository.has(mention.path) or _is_explained(subject, mention):
+            continue
+        if fault := _describe(subject, mention):
+            message, fix, certain = fault
+            at = subject.blame(mention.word.origin(len(text) - 1), mention.word.at)
+            certain &= folder.is_sure and not mention.call.scope.is_guarded
+            yield Fault(at, message, fix, certain)
+
+
+def _is_explained(subject: Subject, mention: Mention) -> bool:
+    repository, text = subject.repository, mention.word.text
+    if text.endswith("/activate") or (text.endswith(".whl") and _builds_wheel(subject, mention)):
+        return True
+    if not subject.is_tagged(mention.word.at):
+        # A README's commands start in its own folder, and a page's `cd` into the clone may come again.
+        own = subject.page.path.parent
+        if own.is_relative_to(repository.root) and mention.folder.entered is None:
+            parts = own.relative_to(repository.root).parts
+            if any(repository.has(inside("/".join(parts[: n + 1]), text)) for n in range(len(parts))):
+                return True
+        if STAND_IN.search(text):
+            return True
+    if mention.role == "folder" and any(canonical(part) in repository.names for part in text.split("/")):
+        return True
+    # A program may look for its config in its own package.
+    if mention.role in ("input", "argument") and any(
+        repository.has(join(root, text)) for root in repository.import_roots[1:]
+    ):
+        return True
+    is_shown = basename(text) in subject.files_in_prose and basename(text) not in repository.by_name
+    is_shown |= (
+        "/" not in text.removeprefix("./")
+        and text.removeprefix("./") in subject.files_in_prose
+        and bool(GENERIC.fullmatch(basename(text)))
+    )
+    return is_shown or (repository.is_ignored(mention.path) and not text.endswith(".whl"))
+
+
+def _builds_wheel(subject: Subject, mention: Mention) -> bool:
+    commands = (call.texts for call in subject.calls if call.at < mention.word.at)
+    return any(
+        {"build", "wheel", "bdist_wheel", "download", "wget", "curl", "cp"} & set(texts[:4]) for texts in commands
+    )
+
+
+def _describe(subject: Subject, mention: Mention) -> tuple[str, str, bool] | None:
+    repository, text = subject.repository, mention.word.text
+    is_tagged, entered = subject.is_tagged(mention.word.at), mention.folder.entered
+    if entered is not None and mention.folder.path and repository.has(inside("", text)):
+        # Under a new heading, a reader may well start again from the top.
+        is_near = subject.source.block(entered).heading == subject.source.block(mention.word.at).heading
+        message = f"{text} is not in {mention.folder.path}/, where line {subject.line_number(entered)} went"
+        is_same_block = subject.source.block(entered) is subject.source.block(mention.word.at)
+        certain = is_tagged or is_same_block or (is_near and mention.role != "folder")
+        return message, "Go back to the top folder first.", certain
+
+    first = text.removeprefix("./").partition("/")[0]
+    starts_in_tree = "/" in text.removeprefix("./") and repository.is_folder(inside(mention.folder.path or "", first))
+    moved = _moved_to(repository, mention)
+    is_source = bool(SOURCE_FILE.fullmatch(text))
+    message = f"{text} is not in the repository"
+    fix = f"Did you mean {moved}?" if moved else "Correct the path, or add the step that makes it."
+    if mention.role == "argument":  # it may be an output, or a name on a hub
+        if not (starts_in_tree and (is_source or moved)) and not (is_source and moved and "/" in text):
+            return None
+        return message, fix, is_source and starts_in_tree
+    if mention.role == "folder":
+        return (message, fix, is_tagged or starts_in_tree) if starts_in_tree or moved else None
+    if not is_source and mention.role == "script" and not starts_in_tree and not moved:
+        return None  # a program that is built or downloaded
+    is_distinct = "/" in text.removeprefix("./") or not GENERIC.fullmatch(basename(text))
+    is_own_wheel = text.endswith(".whl") and canonical(basename(text).partition("-")[0]) in repository.names
+    certain = starts_in_tree or bool(moved and is_distinct) or is_own_wheel or (is_tagged and mention.role == "script")
+    return message, fix, certain
+
+
+def _moved_to(repository: Repository, mention: Mention) -> str | None:
+    """The path with the same name and the most folders in common, or else a near name in the same folder."""
+    path = mention.path
+    known = repository.folders if mention.role == "folder" else repository.files
+    parts = set(path.split("/"))
+    if dirname(path) in repository.folders:
+        beside = [basename(one) for one in known if dirname(one) == dirname(path)]
+        if spelt := next((name for name in beside if canonical(name) == canonical(basename(path))), None):
+            return join(dirname(path), spelt)
+    if same := [one for one in known if basename(one) == basename(path)]:
+        return min(same, key=lambda one: (-len(parts.intersection(one.split("/"))), len(one), one))
+    beside = [basename(one) for one in known if dirname(one) == dirname(path) and splitext(one)[1] == splitext(path)[1]]
+    stem = nearest(splitext(basename(path))[0], [splitext(name)[0] for name in beside], 0.8)
+    return join(dirname(path), stem + splitext(path)[1]) if stem else None

@@ -1,0 +1,40 @@
+"""With a space beside its `=`, an assignment sets nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from harness.checks.findings import Change, Fault
+from harness.checks.reading.programs import KEY, is_command
+from harness.checks.reading.source import HOLE
+from harness.checks.reading.subject import Subject
+
+SPACED = re.compile(r"(export +)?([A-Za-z_]\w*)( +=(?![=~]) *|= +)(?=[^\s\\#])", re.ASCII)
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for call in subject.calls:
+        script = call.scope.script
+        if not (match := SPACED.match(script.code, call.node.start, call.node.end)) or is_command(match[2]):
+            continue
+        export, name, equals = match.groups()
+        value = script.code[match.end() : call.node.end]
+        if equals.startswith("=") and not _is_value(value, is_exported=bool(export)):
+            continue
+        # A list of settings in some other language has lower-case names that no command reads.
+        certain = bool(export) or name.isupper() or any(read.name == name for read in subject.shell.reads)
+        at = script.at(match.start(3))
+        changes = (Change(at, equals, "="),) if certain and (len(value.split()) == 1 or value[0] in "\"'$") else ()
+        fix = f"Write {name}=VALUE, with no spaces."
+        yield Fault(at, f"a space beside the `=` keeps {name} from being set", fix, certain, changes)
+
+
+def _is_value(text: str, *, is_exported: bool) -> bool:
+    """`NAME= command` runs a command with NAME empty, and `export A= B=1` sets both."""
+    first, *rest = text.split() or [""]
+    if KEY.match(first):
+        return False
+    if is_exported or first.startswith(('"', "'", "$(", HOLE)) or "://" in first:
+        return not rest or is_exported or not first.startswith('"$')
+    return not rest and not is_command(first) and not first.endswith((".sh", ".py")) and first not in ("read", "set")

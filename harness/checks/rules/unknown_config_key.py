@@ -1,0 +1,23 @@
+"""A `key=value` argument names a key that the program's YAML config does not have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from harness.checks.findings import Fault
+from harness.checks.reading.config import key_users
+from harness.checks.reading.subject import Subject
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for user in key_users(subject):
+        for key, word in user.keys:
+            at, config = subject.blame(word.origin(), word.at), user.config
+            if config.has(key):
+                if user.named and not config.reaches(user.named, key):
+                    message = f"{key} is not in {user.named}, though other config files have it"
+                    yield Fault(at, message, "Check that this is the right config file.", certain=False)
+            elif not config.may_have(key):
+                meant = config.meant(key)
+                fix = f"Did you mean {meant}?" if meant else "Remove it, or use the key's present name."
+                yield Fault(at, f"the config of {user.name} has no key {key}", fix, user.is_sure or bool(meant))
