@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from posixpath import basename, dirname, join, splitext
+from posixpath import basename, dirname, join
 
 from harness.checks.reading.paths import inside, python_target
 from harness.checks.reading.programs import KEY
@@ -19,12 +19,13 @@ YAML = (".yml", ".yaml")
 CONFIG_FOLDERS = ("conf", "config", "configs", "cfg", "recipes")
 # Read by line, not by a YAML parser: config files hold templates and custom tags, and there may be hundreds.
 YAML_KEY = re.compile(r"^( *(?:- +)*)[\"']?([A-Za-z_][\w.-]*)[\"']?:(?: +(.*)|$)", re.MULTILINE)
+NAMES_A_FILE = re.compile(r"(?<=[\s\"'/])[\w.-]+\.ya?ml\b")
 IMPORT = re.compile(r"^\s*(?:from +([\w.]+) +import +(?:\(([^)]*)|(.*))|import +([\w.]+))", re.MULTILINE)
 
 
 class Config:
-    def __init__(self, repository: Repository, program: str) -> None:
-        self.repository, self.program = repository, program
+    def __init__(self, repository: Repository, program: str, *named: str) -> None:
+        self.repository, self.program, self.named = repository, program, named
 
     @cached_property
     def imports(self) -> list[str]:
@@ -57,8 +58,10 @@ class Config:
             above = dirname(above)
             folders += [join(above, name) for name in CONFIG_FOLDERS]
         prefixes, own = tuple(f"{folder}/" for folder in folders), dirname(self.program)
-        found = (path for path in self.repository.yaml_files if path.startswith(prefixes) or dirname(path) == own)
-        return tuple(path for path in found if basename(path) not in ("mkdocs.yml", "doctorial.yaml"))
+        found = (
+            path for path in self.repository.yaml_files if path.startswith(prefixes) or path.rpartition("/")[0] == own
+        )
+        return (*(path for path in found if not path.endswith(("mkdocs.yml", "doctorial.yaml"))), *self.named)
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -118,20 +121,12 @@ class Config:
         """Whether `file`, the files that it names, or the source give the key."""
         files = [file]
         for path in files:
-            text = self.repository.text(path)
-            files += (
-                [
-                    one
-                    for one in self.files
-                    if one not in files and re.search(rf"\b{re.escape(splitext(basename(one))[0])}\.ya?ml", text)
-                ]
-                if ".y" in text
-                else []
-            )
-        if self.is_composed or any(key in keys_of(self.repository, path) for path in files):
-            return True
+            if key in keys_of(self.repository, path):
+                return True
+            names = {basename(name) for name in NAMES_A_FILE.findall(self.repository.text(path))}
+            files += [one for name in names for one in self.repository.by_name.get(name, ()) if one not in files]
         leaf = key.rpartition(".")[2]
-        return self._uses(rf"^[ \t]+{re.escape(leaf)} *:", leaf) > 0
+        return self.is_composed or self._uses(rf"^[ \t]+{re.escape(leaf)} *:", leaf) > 0
 
     def meant(self, key: str) -> str | None:
         leaf = key.rpartition(".")[2]
@@ -217,8 +212,7 @@ def _key_users(subject: Subject) -> Iterator[KeyUser]:
             continue
         config = repository.memo.setdefault(("config", file), Config(repository, file))
         if named and named not in config.files:
-            config = Config(repository, file)
-            config.files = (*config.files, named)
+            config = repository.memo.setdefault(("config", file, named), Config(repository, file, named))
         known = sum(config.has(key) for key, _ in keys)
         is_near = not known and any(nearest(key, config.keys, 0.8) for key, _ in keys)
         if named or known or is_near or (config.keys and not keys):

@@ -64,7 +64,8 @@ class Repository:
                 children.clear()
                 continue
             folders.add(here)
-            files.update(dict.fromkeys(join(here, name) for name in sorted(names)))
+            prefix = f"{here}/" if here else ""
+            files.update(dict.fromkeys(prefix + name for name in sorted(names)))
             closed = [name for name in children if _is_closed(parent, name)]
             unlisted += [join(here, name) for name in closed]
             children[:] = sorted(set(children) - set(closed))
@@ -84,8 +85,14 @@ class Repository:
     def by_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path in self.files:
-            found[basename(path)].append(path)
+            found[path.rpartition("/")[2]].append(path)
         return dict(found)
+
+    def names_in(self, folder: str) -> list[str]:
+        try:
+            return sorted(path.name for path in (self.root / folder).iterdir()) if folder in self.folders else []
+        except OSError:
+            return []
 
     def under(self, folder: str, endings: tuple[str, ...]) -> list[str]:
         prefix = f"{folder}/" if folder else ""

@@ -126,7 +126,8 @@ class Shell:
 
     def parameter(self, node: Node, scope: Scope) -> None:
         name, at = node.value.partition("[")[0], scope.script.at(node.start)
-        if not NAME.fullmatch(name):
+        is_malformed = node.children and not node.operator and "[" not in node.value  # ${YOUR TOKEN} names nothing
+        if not NAME.fullmatch(name) or is_malformed:
             return
         operator, spelling = node.operator.removeprefix(":"), scope.script.code[node.start : node.end]
         is_optional = operator in ("-", "=", "+") or name in self.tested or spelling.startswith("${!")

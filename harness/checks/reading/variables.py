@@ -77,6 +77,8 @@ def _is_sourced(subject: Subject, read: Read) -> bool:
     sourced = [call for call in subject.calls if call.program in ("source", ".") and call.at < read.at]
     if not (sourced := [call for call in sourced if not call.texts[-1].endswith("/activate")]):
         return False
+    if any(call.texts[-1].startswith("/etc/") and call.scope.script is read.scope.script for call in sourced):
+        return True
     paths = [mention.path for mention in subject.mentions if any(mention.call is call for call in sourced)]
     texts = [subject.page.text, *map(subject.repository.text, paths)]
     return any(read.name in match.groups() for text in texts for match in LOOKS_ASSIGNED.finditer(text))

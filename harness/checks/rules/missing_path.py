@@ -47,6 +47,13 @@ def _is_explained(subject: Subject, mention: Mention) -> bool:
                 return True
         if STAND_IN.search(text):
             return True
+    first, _, rest = text.removeprefix("./").partition("/")
+    if (
+        canonical(first) in repository.names
+        and not subject.is_tagged(mention.word.at)
+        and repository.has(inside("", rest))
+    ):
+        return True  # from the folder that holds the clone
     if mention.role == "folder" and any(canonical(part) in repository.names for part in text.split("/")):
         return True
     # A program may look for its config in its own package.
@@ -78,8 +85,9 @@ def _describe(subject: Subject, mention: Mention) -> tuple[str, str, bool] | Non
         is_near = subject.source.block(entered).heading == subject.source.block(mention.word.at).heading
         message = f"{text} is not in {mention.folder.path}/, where line {subject.line_number(entered)} went"
         is_same_block = subject.source.block(entered) is subject.source.block(mention.word.at)
-        certain = is_tagged or is_same_block or (is_near and mention.role != "folder")
-        return message, "Go back to the top folder first.", certain
+        if mention.role == "folder" and not (is_tagged or is_same_block):
+            return None  # each block goes to its own folder, so each is meant to start from the top
+        return message, "Go back to the top folder first.", is_tagged or is_near
 
     first = text.removeprefix("./").partition("/")[0]
     starts_in_tree = "/" in text.removeprefix("./") and repository.is_folder(inside(mention.folder.path or "", first))
@@ -102,16 +110,17 @@ def _describe(subject: Subject, mention: Mention) -> tuple[str, str, bool] | Non
 
 
 def _moved_to(repository: Repository, mention: Mention) -> str | None:
-    """The path with the same name and the most folders in common, or else a near name in the same folder."""
-    path = mention.path
-    known = repository.folders if mention.role == "folder" else repository.files
-    parts = set(path.split("/"))
-    if dirname(path) in repository.folders:
-        beside = [basename(one) for one in known if dirname(one) == dirname(path)]
-        if spelt := next((name for name in beside if canonical(name) == canonical(basename(path))), None):
-            return join(dirname(path), spelt)
-    if same := [one for one in known if basename(one) == basename(path)]:
+    """The name spelt a little differently beside it, or the same name in the most similar folder."""
+    folder, name = dirname(mention.path), basename(mention.path)
+    beside = repository.names_in(folder)
+    if spelt := next((one for one in beside if canonical(one) == canonical(name)), None):
+        return join(folder, spelt)
+    same = repository.by_name.get(name, [])
+    if mention.role == "folder":
+        same = [one for one in repository.folders if one.endswith(f"/{name}")]
+    if same:
+        parts = set(mention.path.split("/"))
         return min(same, key=lambda one: (-len(parts.intersection(one.split("/"))), len(one), one))
-    beside = [basename(one) for one in known if dirname(one) == dirname(path) and splitext(one)[1] == splitext(path)[1]]
-    stem = nearest(splitext(basename(path))[0], [splitext(name)[0] for name in beside], 0.8)
-    return join(dirname(path), stem + splitext(path)[1]) if stem else None
+    stem, ending = splitext(name)
+    near = nearest(stem, [splitext(one)[0] for one in beside if splitext(one)[1] == ending], 0.8)
+    return join(folder, near + ending) if near else None

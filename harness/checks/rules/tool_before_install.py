@@ -55,7 +55,7 @@ def _installs(subject: Subject, call: Call) -> Iterator[str]:
         package = canonical(re.split(r"[\[=<>~@]", text)[0])
         if package == "-" or package in subject.repository.names:  # `.`, or the project by its name
             yield from map(canonical, subject.repository.console_scripts)
-        if not text.startswith("-") and package != canonical(call.program):
+        if text[:1].isalpha() and package != canonical(call.program):
             yield PROGRAMS.get(package, package)
 
 

@@ -20,4 +20,7 @@ def check(subject: Subject) -> Iterator[Fault]:
             elif not config.may_have(key):
                 meant = config.meant(key)
                 fix = f"Did you mean {meant}?" if meant else "Remove it, or use the key's present name."
-                yield Fault(at, f"the config of {user.name} has no key {key}", fix, user.is_sure or bool(meant))
+                message = f"the config of {user.name} has no key {key}"
+                if meant and meant.rpartition(".")[2] == key.rpartition(".")[2]:
+                    message = f"the config of {user.name} has {meant}, which {key} does not set"
+                yield Fault(at, message, fix, user.is_sure or bool(meant))

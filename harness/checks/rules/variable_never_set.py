@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from harness.checks.findings import Fault
+from harness.checks.reading.continuations import line_start
 from harness.checks.reading.programs import SECRET, STAND_IN
 from harness.checks.reading.shell import Call, Read
 from harness.checks.reading.source import HOLE
@@ -47,9 +48,19 @@ def _is_certain(subject: Subject, read: Read) -> bool:
     # A script gets variables from what starts it, a reader keeps secrets in the environment, and YOUR_NAME asks.
     is_script = block.text.lstrip().startswith("#!") or "#SBATCH" in block.text
     is_understood = SECRET.search(name) or (STAND_IN.search(name) and not read.is_required)
-    if is_script or is_understood or subject.prose.mentions(name):
+    # On a page whose variables are in capitals, $the_commit_id describes a value.
+    is_understood = is_understood or (name.islower() and not any(one.islower() for one in subject.names))
+    if is_script or is_understood or subject.prose.mentions(name) or _has_comment_that_asks(subject, read):
         return False
     return not any(page.assigns(name) for page in subject.prose.linked(first=False))
+
+
+def _has_comment_that_asks(subject: Subject, read: Read) -> bool:
+    """Whether a comment on the line, or just above it, tells the reader to change something there."""
+    text = subject.source.text
+    above = line_start(text, max(line_start(text, read.at) - 1, 0))
+    pattern = r"(?im)(?:^|\s)#.*\b(?:change|replace|substitute|adjust)\b"
+    return bool(re.search(pattern, text[above : subject.source.line_end(read.at)]))
 
 
 def _may_set_anything(call: Call) -> bool:
