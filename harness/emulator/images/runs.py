@@ -22,7 +22,7 @@ PIP_INSTALL = re.compile(r"(\S*/)?(python[\d.]* -m |uv )?(uv )?pip[\d.]* (-\S+ )
 PIP_FILE_OPTIONS = {"-r", "--requirement", "-c", "--constraint"}
 PIP_VALUE_OPTIONS = {"-i", "--index-url", "--extra-index-url", "--cache-dir", "--python", "-p"}
 PIP_PLACE_OPTIONS = {"-t", "--target", "--prefix", "--root"}
-SHELL_PART = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|&(?!&)|[^;&\n])+""")
+SHELL_PART = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<!&)&(?!&)|[^;&\n])+""")
 NO_BACKEND = re.compile(r"BackendUnavailable|Cannot import '|invalid command 'bdist_wheel'|No module named")
 # Commands that bring no Python packages, and no files for a later line to install.
 INERT = {"apt", "apt-get", "rm", "mkdir", "chmod", "chown", "echo", "set", "true", "ls", "useradd", "groupadd"}

@@ -77,7 +77,8 @@ def test_a_python_image_has_third_party_packages_only_if_it_installs_some_and_ne
 def test_a_copied_wheel_is_really_installed(reader):
     reader.write({"dist/greet-1-py3-none-any.whl": wheel()})
     publish(
-        reader, "FROM python:3.11\nCOPY dist/*.whl /wheels/\nRUN pip install --no-deps /wheels/*.whl && rm -r /wheels"
+        reader,
+        "FROM python:3.11\nCOPY dist/*.whl /wheels/\nRUN cd /wheels && pip install --no-deps *.whl && rm -r /wheels",
     )
     assert reader.outputs("greet; python -c 'import greet; greet.main()'", ON_IMAGE)[1] == ["from the wheel"] * 2
     reader.fails("python3 -c 'import greet'")
