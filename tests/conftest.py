@@ -1,0 +1,121 @@
+"""Runs the command line on pages that a test writes, in a project of its own."""
+
+import json
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import pytest
+
+from harness.cli import main
+
+TESTS = Path(__file__).parent
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two multi-host runs at once would starve each other, so one worker takes them all."""
+    for item in items:
+        if item.config.pluginmanager.hasplugin("xdist") and item.path.relative_to(TESTS).parts[0] != "harness":
+            item.add_marker(pytest.mark.xdist_group("hosts"))
+
+
+@dataclass
+class Outcome:
+    status: int
+    said: str
+    report: dict
+
+    @property
+    def steps(self):
+        return [step for page in self.report["pages"] for step in page["steps"]]
+
+    @property
+    def failures(self):
+        return [step["failure"] for step in self.steps if "failure" in step]
+
+    def log(self, index=0):
+        return Path(self.report["pages"][0]["archive"], self.steps[index]["log"]).read_text()
+
+
+class Site:
+    """A project folder, which is also the current one."""
+
+    def __init__(self, root, capture):
+        self.root, self.capture = root, capture
+        self.started = []
+
+    def write(self, text, name="page.md"):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def step(self, commands, options="", then=""):
+        """A page of one step, whose commands start on line 2."""
+        return self.write(f"```bash {{.test {options}}}\n{commands}\n```\n\n{textwrap.dedent(then)}")
+
+    def command(self, *words):
+        self.capture.readouterr()
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as leaving:
+            status = leaving.code
+        said = self.capture.readouterr()
+        return Outcome(status, said.out + said.err, {})
+
+    def run(self, *words, cluster="local"):
+        report = self.root.parent / "report.json"
+        outcome = self.command("run", "--cluster", cluster, "--json", report, *(words or ["page.md"]))
+        outcome.report = json.loads(report.read_text())
+        return outcome
+
+    def blames(self, outcome, name="page.md"):
+        """Whether the run failed first on the line that ends with `# here`."""
+        lines = (self.root / name).read_text().split("\n")
+        here = next(number for number, line in enumerate(lines, 1) if line.endswith("# here"))
+        assert outcome.status == 1, outcome.said
+        assert (outcome.failures[0]["path"], outcome.failures[0]["line"]) == (name, here), outcome.said
+        return True
+
+    def start(self, *words, **options):
+        """The command line in a process of its own, for signals."""
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options
+        self.started.append(subprocess.Popen([sys.executable, "-m", "harness", *words], text=True, **options))
+        return self.started[-1]
+
+    @staticmethod
+    def wait_for(condition, seconds=60):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.02)
+
+    @staticmethod
+    def is_running(pid):
+        try:
+            return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch, capfd):
+    root = tmp_path.resolve() / "my project"
+    root.mkdir()
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "tmp"))
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
+    for name in ("DOCTORIAL_HOME", "STORAGE_EMULATOR_HOST", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "CI"):
+        monkeypatch.delenv(name, raising=False)
+    site = Site(root, capfd)
+    yield site
+    for process in site.started:
+        process.kill()
+        process.wait()

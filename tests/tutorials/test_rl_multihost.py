@@ -1,0 +1,54 @@
+import re
+
+import pytest
+
+pytestmark = pytest.mark.slow
+PAGE, IMAGE_PAGE = "rl_multihost.md", "build_image.md"
+HOSTS = ("--variant", "Local sources", "--variant", "A process per host")
+PATHWAYS = ("--variant", "Release package", "--variant", "Pathways")
+
+# The edit, what the blamed line holds, and the cause.
+MISTAKES = {
+    "image without its registry": (
+        (PAGE, '--docker-image "${IMAGE?}"', '--docker-image "${IMAGE_NAME?}"'),
+        "--docker-image",
+        "gcr.io/demo-project/trainer",
+    ),
+    "push left out": ((IMAGE_PAGE, 'docker push "${IMAGE?}"\n', ""), "xpk workload create", "never pushed"),
+    "misspelt key": ((PAGE, " learning_rate=", " lerning_rate="), "xpk workload create", "Did you mean 'learning_rate'"),
+    "variable never exported": ((PAGE, "export SEED=0\n", ""), "seed=${SEED?}", "SEED is read but was never set"),
+    "missing zone": ((PAGE, '      --zone "${ZONE?}" \\\n', ""), "xpk workload create", "zone"),
+    "wrong checkpoint path": (
+        (PAGE, "load_parameters_path=${BASE_CHECKPOINT?}", "load_parameters_path=${MODEL_DIRECTORY?}/1/items"),
+        "xpk workload create",
+        "models/doctorial-tiny/1/items",
+    ),
+}
+
+
+@pytest.mark.parametrize("variant", [HOSTS, PATHWAYS], ids=["hosts", "pathways"])
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_mistake_fails_the_run_at_its_line_with_the_cause(tutorial, mistake, variant):
+    edit, blamed, cause = MISTAKES[mistake]
+    run = tutorial("rl_multihost", *variant, edit=edit)
+    assert run.status == 1
+    assert run.failed_step.startswith("grpo")
+    assert blamed in run.blamed_text
+    assert cause in " ".join([run.failure["message"], run.failure["fix"], *run.failure["output"]])
+
+
+def test_without_a_learning_rate_the_page_fails_its_own_check(tutorial):
+    run = tutorial("rl_multihost", *HOSTS, "--set", "LEARNING_RATE=0")
+    assert (run.status, run.failed_step) == (1, "evaluate-grpo")
+    assert "reward gain: 0.000" in run.log("evaluate-grpo")
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_both_algorithms_learn_on_two_hosts(tutorial, seed):
+    run = tutorial("rl_multihost", *HOSTS, "--set", f"SEED={seed}")
+    assert run.status == 0, run.said
+    assert "hosts: 2, devices: 8" in run.log("grpo-log")
+    for step in ("evaluate-grpo", "evaluate-gspo"):
+        gain = float(re.search(r"^reward gain: (.*)", run.log(step), re.MULTILINE)[1])
+        print(f"seed {seed}, {step}: {gain}")
+        assert gain >= 0.2
