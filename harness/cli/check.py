@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import json
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-from harness.checks import Finding, baseline, check_pages, find_pages, report
-from harness.checks.fixes import fix_all, replace_file
+from harness.checks import DESCRIPTIONS, Finding, baseline, check_pages, find_pages, report
+from harness.checks.fixes import fix_all
+from harness.cli import complain
 from harness.errors import Refusal
+from harness.gate.outputs import Outputs, add_gate_arguments
 from harness.project import Project, find_project
+from harness.reports import problems
+from harness.reports.text import printable
 from harness.text import shown
 
 
@@ -17,44 +23,84 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="*", type=Path, metavar="PATH", help="pages or folders (default: docs/ and README.md)")
     add("--root", type=Path, metavar="FOLDER", help="the repository that the pages describe")
-    add("--json", type=Path, metavar="FILE", help="write the findings as JSON")
     add("--fix", action="store_true", help="apply the safe fixes to the pages")
     add("--baseline", type=Path, metavar="FILE", help=f"accepted findings (default: {baseline.DEFAULT_NAME})")
     add("--write-baseline", action="store_true", help="accept all present findings")
     add("--no-baseline", action="store_true", help="report the accepted findings too")
+    add_gate_arguments(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    outputs = Outputs(arguments)
+    outputs.prepare()
+    pages: Sequence[Path] = ()
+    findings: Sequence[Finding] = ()
+    refused = ""
+    try:
+        pages, findings = _check(arguments, outputs)
+        outputs.problems += problems.of_findings(findings)
+    except Refusal as refusal:
+        complain(refused := str(refusal))
+        outputs.problems.append(problems.of_refusal(refusal))
+
+    def as_json() -> str:
+        text = report.as_json(findings)
+        return json.dumps(json.loads(text) | {"refusal": refused}, indent=2) + "\n" if refused else text
+
+    def as_junit() -> str:
+        from harness.reports.junit import checked_to_junit
+
+        return checked_to_junit([shown(page) for page in pages], outputs.problems)
+
+    outcome = "refused" if refused else report.summary(findings, len(pages)) if pages else "skipped"
+    outputs.finish(f"doctorial check: {outcome}", as_json, as_junit, rules=DESCRIPTIONS)
+    return 2 if refused else int(any(finding.severity == "error" for finding in findings))
+
+
+def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Path], list[Finding]]:
+    """The pages that were checked, and the findings that the baseline does not accept."""
     project = _project(arguments)
-    root = (arguments.root or project.root).resolve()
-    pages = find_pages(arguments.paths or _default_paths(root))
+    outputs.root = root = (arguments.root or project.root).resolve()
+    pages: Sequence[Path] = find_pages(arguments.paths or _default_paths(root))
     if not pages:
         raise Refusal("no Markdown pages were found", fix="Name a page, or a folder that holds .md files.")
     baseline_file = arguments.baseline or root / baseline.DEFAULT_NAME
     is_used = (arguments.baseline or baseline_file.exists()) and not (arguments.no_baseline or arguments.write_baseline)
     accepted = baseline.read_baseline(baseline_file) if is_used else Counter()
+    if arguments.changed is not None:
+        from harness.gate.changes import find_change
+        from harness.gate.selection import pages_to_check
+
+        outputs.change = find_change(root, arguments.changed)
+        selection = pages_to_check(project, root, pages, outputs.change, [baseline_file])
+        pages, outputs.notes = selection.pages, selection.notes
+        _say("\n".join(selection.notes))
+        if not pages:
+            return (), []
 
     def check() -> list[Finding]:
         return check_pages(pages, root, project.snippets)
 
     fixed, findings = fix_all(check) if arguments.fix else ([], check())
     for finding in fixed:
-        print(report.as_text(Finding(finding.path, finding.line, finding.rule, finding.severity, "fixed")))
+        _say(report.as_text(Finding(finding.path, finding.line, finding.rule, finding.severity, "fixed")))
     if arguments.write_baseline:
         baseline.write_baseline(baseline_file, findings, pages, root)
         accepted = baseline.read_baseline(baseline_file)
     sifted = baseline.sift(findings, accepted, pages, root)
 
     for finding in sifted.new:
-        print(report.as_text(finding))
-    print(report.summary(sifted.new, len(pages)))
+        _say(report.as_text(finding))
+    _say(report.summary(sifted.new, len(pages)))
     if sifted.accepted or arguments.write_baseline:
-        print(f"{shown(baseline_file)} accepts {report.count(len(sifted.accepted), 'finding')}.")
+        _say(f"{shown(baseline_file)} accepts {report.count(len(sifted.accepted), 'finding')}.")
     if sifted.stale:
-        print(f"{report.count(sifted.stale, 'accepted finding')} no longer found: --write-baseline drops them.")
-    if arguments.json:
-        replace_file(arguments.json, report.as_json(sifted.new).encode())
-    return int(any(finding.severity == "error" for finding in sifted.new))
+        _say(f"{report.count(sifted.stale, 'accepted finding')} no longer found: --write-baseline drops them.")
+    return pages, sifted.new
+
+
+def _say(text: str) -> None:
+    print(printable(text))
 
 
 def _project(arguments: argparse.Namespace) -> Project:

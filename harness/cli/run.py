@@ -7,12 +7,13 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from harness.cli import complain
 from harness.cli.common import add_value_arguments, options_from
 from harness.errors import Refusal
+from harness.gate.outputs import Outputs, add_gate_arguments
 from harness.plan import Value
+from harness.reports import problems
 from harness.reports.console import Console
 from harness.reports.json_report import to_json
 from harness.reports.results import RunResult
@@ -30,40 +31,71 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--update", action="store_true", help="rewrite stale expected output in place")
     add("--jobs", type=_positive, default=1, metavar="N", help="run this many pages side by side")
     add("--archive", metavar="gs://BUCKET/PREFIX|FOLDER", help="where the run is stored")
-    add("--json", type=Path, metavar="FILE", help="write a JSON report")
-    add("--junit", type=Path, metavar="FILE", help="write a JUnit report")
+    add("--check-first", action="store_true", help="refuse if `check` finds an error in a block that would run")
+    add_gate_arguments(parser)
     add("--yes", action="store_true", help="never ask: a missing value is an error, on a terminal too")
     add("-v", "--verbose", action="store_true", help="print all output as it comes")
 
 
 def main(arguments: argparse.Namespace) -> int:
     console = Console(sys.stdout, verbose=arguments.verbose, side_by_side=arguments.jobs > 1)
-    for path in filter(None, (arguments.json, arguments.junit)):
-        _write(path, "")  # now, so that a wrong path costs no run, and no old report outlives a killed one
+    outputs = Outputs(arguments)
+    outputs.prepare()
     try:
-        result = _run(options_from(arguments), console, may_ask=sys.stdin.isatty() and not arguments.yes)
+        options = _select(options_from(arguments), console, outputs)
+        may_ask = sys.stdin.isatty() and not arguments.yes
+        result = _run(options, console, arguments.check_first, may_ask=may_ask) if options else NothingSelected(())
+        outputs.problems += problems.of_run(result)
     except Refusal as refusal:
         result = RunResult((), str(refusal))
+        outputs.problems += _problems_in(refusal)
     console.summarise(result)
     if result.refusal:
         complain(result.refusal)
     try:
-        if arguments.json:
-            _write(arguments.json, to_json(result))
-        if arguments.junit:
-            from harness.reports.junit import to_junit
-
-            _write(arguments.junit, to_junit(result))
+        outputs.finish(f"doctorial run: {result.status}", lambda: to_json(result), lambda: _junit(result), result.pages)
     except Refusal as refusal:
         complain(str(refusal))
         return result.exit_status or 1
     return result.exit_status
 
 
-def _run(options: Options, console: Console, *, may_ask: bool) -> RunResult:
+class NothingSelected(RunResult):
+    """No page passed, and none had to."""
+
+    @property
+    def status(self) -> str:
+        return "skipped"
+
+    @property
+    def exit_status(self) -> int:
+        return 0
+
+
+def _select(options: Options, console: Console, outputs: Outputs) -> Options | None:
+    """The options with only the pages that --changed selects, or None if it selects none."""
+    if outputs.arguments.changed is None:
+        return options
+    from harness.gate.changes import find_change
+    from harness.gate.selection import tutorials_to_run
+
     setting = resolve(options)
+    outputs.change = find_change(setting.project.root, outputs.arguments.changed)
+    selection = tutorials_to_run(setting.project, options.pages, outputs.change, options.env_files)
+    outputs.notes = selection.notes
+    console.say("\n".join(selection.notes))
+    return replace(options, pages=[str(path) for path in selection.pages]) if selection.pages else None
+
+
+def _run(options: Options, console: Console, checks_first: bool, *, may_ask: bool) -> RunResult:
+    setting = resolve(options)
+    plans = select_plans(setting)
+    if checks_first:
+        from harness.gate.first import check_first
+
+        check_first(setting.project, plans)
     try:
-        return run_plans(setting, select_plans(setting), console.page_reporter)
+        return run_plans(setting, plans, console.page_reporter)
     except MissingValues as missing:
         if not may_ask or os.environ.get("CI"):
             raise
@@ -72,7 +104,23 @@ def _run(options: Options, console: Console, *, may_ask: bool) -> RunResult:
             typed = _ask(missing.values)
         except EOFError:
             raise missing from None
-    return _run(replace(options, typed=typed), console, may_ask=False)
+    return _run(replace(options, typed=typed), console, False, may_ask=False)
+
+
+def _problems_in(refusal: Refusal) -> list[problems.Problem]:
+    if isinstance(refusal, problems.Findings):
+        return problems.of_findings(refusal.findings)
+    if isinstance(refusal, MissingValues):
+        fix = "Give it under `values` in the profile in doctorial.yaml, or with --set."
+        each = [one.needed_at.refuse(f"no value for {one.name}", fix) for one in refusal.values if one.needed_at]
+        return [problems.of_refusal(one) for one in each or [refusal]]
+    return [problems.of_refusal(refusal)]
+
+
+def _junit(result: RunResult) -> str:
+    from harness.reports.junit import to_junit
+
+    return to_junit(result)
 
 
 def _ask(values: Sequence[Value]) -> dict[str, str]:
@@ -80,14 +128,6 @@ def _ask(values: Sequence[Value]) -> dict[str, str]:
 
     typed = {value.name: getpass(f"{value.name}: ") if value.secret else input(f"{value.name}: ") for value in values}
     return {name: text for name, text in typed.items() if text}
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise Refusal(f"cannot be written: {error.strerror}", path=path, fix="Give another path.") from None
 
 
 def _positive(text: str) -> int:

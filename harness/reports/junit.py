@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from harness.reports.problems import REFUSED, Problem
 from harness.reports.results import PageResult, RunResult
 from harness.reports.text import CONTROL, describe_failure, describe_ledger
 
@@ -13,6 +15,29 @@ def to_junit(result: RunResult) -> str:
     root.extend(map(_suite, result.pages))
     if result.refusal:
         _add_error(SubElement(root, "testsuite", name="doctorial"), "refused", result.refusal)
+    return _document(root)
+
+
+def checked_to_junit(pages: Sequence[str], problems: Sequence[Problem]) -> str:
+    """For `check`: a failed case for each error, and a passed one for each page that has none."""
+    root = Element("testsuites", name="doctorial check")
+    by_page: dict[str, list[Problem]] = {page: [] for page in pages}
+    for problem in problems:
+        by_page.setdefault(problem.path or "doctorial", []).append(problem)
+    for page, own in by_page.items():
+        suite = SubElement(root, "testsuite", name=page)
+        for error in (problem for problem in own if problem.severity == "error"):
+            name = f"{error.rule} at line {error.line}"
+            case = SubElement(suite, "testcase", classname=page, name=name, file=page, line=str(error.line))
+            SubElement(case, "error" if error.rule == REFUSED else "failure", message=error.message).text = error.text
+        if not len(suite):
+            SubElement(suite, "testcase", classname=page, name="check", file=page)
+        warnings = (f"{page}:{one.line}: {one.message} [{one.rule}]" for one in own if one.severity != "error")
+        SubElement(suite, "system-out").text = "\n".join(warnings)
+    return _document(root)
+
+
+def _document(root: Element) -> str:
     for element in (root, *root):
         for attribute, tag in {"tests": "testcase", "failures": "failure", "errors": "error"}.items():
             element.set(attribute, str(len(list(element.iter(tag)))))
