@@ -65,7 +65,8 @@ def _list(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str
     if not wanted:
         yield "No runs are stored here."
     for run in _readable({run: runs[run] for run in wanted}):
-        yield f"{run.id}  {run.result.status:11} {text.clock(run.result.seconds):>7}  {run.cluster:9} {run.result.title}"
+        page = run.result
+        yield f"{run.id}  {page.status:11} {text.clock(page.seconds):>7}  {run.cluster:9} {page.title}"
 
 
 def _show(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str]:

@@ -80,7 +80,6 @@ class PageProgress:
         self.console = console
         self.prefix = "  "
         self.total = 0
-        self.numbers: dict[str, int] = {}
         self.recent: dict[str, str] = {}  # the end of each log
         self.latest = events.Output("", "")
         self.next_beat = 0.0
@@ -90,9 +89,8 @@ class PageProgress:
             case events.PageStarted(title, cluster, steps):
                 self.total = steps
                 self.prefix = f"{title}  " if self.console.side_by_side else "  "
-                self.console.say(f"{title}: {steps} steps on the {cluster} cluster")
-            case events.StepStarted(step):
-                self.numbers.setdefault(step.log, len(self.numbers) + 1)
+                self.console.say(f"{title}: {steps} step{'s' * (steps != 1)} on the {cluster} cluster")
+            case events.StepStarted():
                 self.next_beat = time.monotonic() + FIRST_BEAT_SECONDS
                 self.latest = self.latest if self.latest.host else events.Output("", "")
             case events.Output():
@@ -100,8 +98,7 @@ class PageProgress:
             case events.Waiting(on, seconds):
                 self.show_waiting(f"{on}  {text.clock(seconds)}")
             case events.StepFinished(step) if step.status != "not-run":
-                number = self.numbers.setdefault(step.log, len(self.numbers) + 1)
-                place = f"{number:{len(str(self.total))}}/{self.total}"
+                place = f"{step.number:{len(str(self.total))}}/{self.total}"
                 line = f"{self.prefix}{text.MARKS[step.status]:4} {place} {text.describe_step(step)}"
                 self.console.say(line, step.status if step.status != "passed" else "")
             case events.PageFinished(page):

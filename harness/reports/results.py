@@ -43,6 +43,7 @@ class StepResult:
     hidden: bool = False
     note: str = ""
     log: str = ""  # within the archived run
+    number: int = 0  # its place in the run, from 1
 
     PLAIN: ClassVar = ("id", "path", "status", "role", "log")
 

@@ -36,12 +36,14 @@ def describe_step(step: StepResult) -> str:
 def describe_failure(failure: Failure, *, brief: bool = False) -> str:
     """Reads like a compiler's error, with the fix in it."""
     lines = [f"{failure.path}:{failure.line}: {failure.message}"]
-    for source in () if brief else failure.command:
+    if brief:
+        return "\n".join([*lines, *(f"      | {line}" for line in failure.output[-2:])])
+    for source in failure.command:
         pointer = ">" if source.line == failure.line and len(failure.command) > 1 else " "
         lines.append(f"{pointer}{source.line:4} | {source.text}")
     if failure.output:
         lines.append(f"   The output of {failure.output_of} ends:")
-        lines += [f"      | {line}" for line in failure.output[-3 if brief else 0 :]]
+        lines += [f"      | {line}" for line in failure.output]
     return "\n".join([*lines, *(f"   {line}" for line in failure.fix.splitlines())])
 
 

@@ -71,6 +71,5 @@ class Scoreboard:
 def _not_run(number: int, step: Step) -> StepResult:
     opening, role = step.block.opening, "background" if step.tags.background else step.tags.role
     log = f"steps/{number:03}-{file_name(step.id)}.log"
-    return StepResult(
-        step.id, shown(opening.path), opening.number, "not-run", role=role, hidden=step.block.hidden, log=log
-    )
+    place = (step.id, shown(opening.path), opening.number)
+    return StepResult(*place, "not-run", role=role, hidden=step.block.hidden, log=log, number=number)

@@ -131,7 +131,10 @@ class WorkloadWatch:
 
     def _problem(self, workload: Workload, must_fail: bool) -> tuple[str, str] | None:
         if workload.id in self.overdue:
-            return f"was still running after {clock(self.overdue[workload.id])}", "Shorten it, or raise the timeout."
+            problem = ": ".join(
+                filter(None, [f"had not ended after {clock(self.overdue[workload.id])}", workload.reason])
+            )
+            return problem, workload.fix or "Shorten it, or raise the page's timeout."
         if workload.state == "failed" and not must_fail:
             return f"failed: {workload.reason}", workload.fix or "Mend it, or give the step workload=fails."
         if workload.state == "succeeded" and must_fail:

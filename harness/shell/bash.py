@@ -25,6 +25,7 @@ from harness.syntax import parse
 
 DRIVER = Path(__file__).with_name("driver.bash")
 TICK = 0.05
+CLOSED_PIPE = 128 + signal.SIGPIPE
 START_SECONDS = 60.0
 # How long a statement gets to end by itself once it has failed, and then once it has been interrupted.
 UNWIND_SECONDS = 1.0
@@ -85,7 +86,7 @@ class Bash:
             return Fault("shell ended", first_line, message, fix, self.terminal.child.poll())
         if ending == "abandoned":
             return Fault("syntax", first_line, "bash gave up on this command", "Its message is in the output.", 1)
-        if self.status and not may_end_false(tree):  # a sourced function took the trap away
+        if self.status not in (0, CLOSED_PIPE) and not may_end_false(tree):  # a sourced function took the trap away
             return Fault("status", first_line, f"the command ended with status {self.status}", status=self.status)
         return None
 
@@ -171,7 +172,7 @@ class Bash:
         interrupt_at = kill_at = float("inf")
         while True:
             alive = self.is_alive
-            watched = [self.terminal, self.events, self.state, self.terminal.child]
+            watched = [source.fileno() for source in (self.terminal, self.events, self.state, self.terminal.child)]
             select.select(watched, [self.script] if self.script.unsent else [], [], TICK if alive else 0)
             if self.script.unsent:
                 self.script.send()

@@ -71,7 +71,7 @@ class _Writer:
             yield "while ((__doctorial_status)); do"
             yield '  ((SECONDS < __doctorial_deadline)) || __doctorial_stop "timed out"'
             yield f"  sleep {tags.retry:g}; __doctorial_try {name}"
-            yield "done"
+            yield 'done; source "$__doctorial_tmp/state"'
 
     def body(self, step: Step) -> Iterator[str]:
         lines: list[str] = []

@@ -1,5 +1,5 @@
 # Stops at the first failure, as `doctorial run` does. Unlike it, this script sets no timeouts, does not wait for
-# workloads, masks no secrets, and accepts any number where a page gives a tolerance.
+# workloads, masks no secrets, pipes in the replies to prompts, and accepts any number where there is a tolerance.
 set -uE
 shopt -s expand_aliases extglob
 __doctorial_tmp=$(mktemp -d)
@@ -40,10 +40,16 @@ __doctorial_at() { __doctorial_check && __doctorial_step=$1; }
 __doctorial_try() {
   rm -f "$__doctorial_tmp/missed"
   trap - ERR
-  (__doctorial_trying=1 && __doctorial_arm; "$1"; exit "$?") <&0 &
+  (__doctorial_trying=1 && __doctorial_arm; "$1"; __doctorial_save) <&0 &
   wait "$!" && __doctorial_status=0 || __doctorial_status=$?
   [[ $__doctorial_status == 0 && -e $__doctorial_tmp/missed ]] && __doctorial_status=1
   __doctorial_arm || :
+}
+
+# What a retried step sets must outlive its subshell.
+__doctorial_save() {
+  local own='^(BASH.*|__doctorial.*|own|_|DIRSTACK|E?UID|EPOCH.*|FUNCNAME|GROUPS|LINENO|PIPESTATUS|PPID|S?RANDOM|SECONDS|SHELLOPTS)$'
+  { declare -p $(compgen -v | grep -vE "$own") && printf 'cd %q\n' "$PWD"; } >"$__doctorial_tmp/state"
 }
 
 # Each pattern must match a whole line of the last output, in order.

@@ -53,7 +53,13 @@ def tutorial(tmp_path):
         command += ["--json", report, "--archive", tmp_path / "archive"]
         environment = os.environ | {"DOCTORIAL_HOME": str(tmp_path / "state")}
         done = subprocess.run(
-            command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout
+            command,
+            cwd=ROOT,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
         )
         pages = json.loads(report.read_text())["pages"]
         assert len(pages) == 1, done.stdout + done.stderr

@@ -15,7 +15,11 @@ MISTAKES = {
         "gcr.io/demo-project/trainer",
     ),
     "push left out": ((IMAGE_PAGE, 'docker push "${IMAGE?}"\n', ""), "xpk workload create", "never pushed"),
-    "misspelt key": ((PAGE, " learning_rate=", " lerning_rate="), "xpk workload create", "Did you mean 'learning_rate'"),
+    "misspelt key": (
+        (PAGE, " learning_rate=", " lerning_rate="),
+        "xpk workload create",
+        "Did you mean 'learning_rate'",
+    ),
     "variable never exported": ((PAGE, "export SEED=0\n", ""), "seed=${SEED?}", "SEED is read but was never set"),
     "missing zone": ((PAGE, '      --zone "${ZONE?}" \\\n', ""), "xpk workload create", "zone"),
     "wrong checkpoint path": (
