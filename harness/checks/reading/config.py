@@ -131,7 +131,12 @@ class Config:
     def meant(self, key: str) -> str | None:
         leaf = key.rpartition(".")[2]
         homes = [known for known in self.keys if known.rpartition(".")[2] == leaf]
-        return min(homes, key=lambda home: (len(home), home)) if homes else nearest(key, sorted(self.keys), 0.75)
+        if homes:
+            return min(homes, key=lambda home: (len(home), home))
+        if near := nearest(key, sorted(self.keys), 0.75):
+            return near
+        near = nearest(leaf, sorted(self.keys), 0.8) if self.is_composed else None
+        return near and key.removesuffix(leaf) + near
 
     def defines_flag(self, key: str) -> bool:
         spelt = re.escape(key).replace("_", "[_-]")

@@ -47,10 +47,10 @@ def near_name(subject: Subject, read: Read) -> str | None:
     # HOST_1 and HOST_2 are two variables.
     names = {name for name in subject.names if re.findall(r"\d+", name) == re.findall(r"\d+", read.name)}
     parts = set(read.name.split("_"))
-    for name in sorted(names - used):
-        own = set(name.split("_"))
-        if own <= parts or parts <= own:
-            return name if len(own ^ parts) <= 1 else None
+    for name in sorted(names):
+        is_part = len(parts ^ set(name.split("_"))) == 1 or name.startswith(read.name) or read.name.startswith(name)
+        if sorted(name) == sorted(read.name) or (is_part and name not in used):
+            return name
     return nearest(read.name, sorted(names - used), 0.8) or nearest(read.name, sorted(names), 0.9)
 
 

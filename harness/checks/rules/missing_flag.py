@@ -36,12 +36,7 @@ def _xpk(subject: Subject, use: ToolCall) -> Iterator[Fault]:
             yield Fault(at, f"{use.name}: {flag} needs {' and '.join(missing)}", "Add what is missing.")
     if path == ("workload", "create-pathways") and not given.keys() & {"--command", "--headless"}:
         yield Fault(at, f"{use.name} needs --command, unless it is --headless", "Add one of the two.")
-    for flag, setting in XPK_DEFAULTS.items():
-        default = (
-            rf"config set (?:core/)?{setting}\b|gcloud init|CLOUDSDK_\w+_{flag[2:].upper()}|xpk config set {flag[2:]}"
-        )
-        if flag not in given:
-            yield from _no_default(subject, use, flag, default, f"gcloud config set {setting}")
+    yield from _without_default(subject, use, {flag: f"gcloud config set {key}" for flag, key in XPK_DEFAULTS.items()})
 
 
 def _gcluster(subject: Subject, use: ToolCall) -> Iterator[Fault]:
@@ -49,21 +44,32 @@ def _gcluster(subject: Subject, use: ToolCall) -> Iterator[Fault]:
     for flag, needed in gcluster.NEEDS.items():
         if flag in given and needed not in given:
             yield Fault(use.call.at, f"{use.name}: {flag} needs {needed}", f"Add {needed}.")
-    for key in gcluster.CONFIG_KEYS if len(path) == 2 and path[0] == "job" and path[1] != "config" else ():
-        if f"--{key}" not in given:
-            yield from _no_default(subject, use, f"--{key}", f"job config set {key}", f"gcluster job config set {key}")
+    if len(path) == 2 and path[0] == "job" and path[1] != "config":
+        setters = {f"--{key}": f"gcluster job config set {key}" for key in gcluster.CONFIG_KEYS}
+        yield from _without_default(subject, use, setters)
 
 
-def _no_default(subject: Subject, use: ToolCall, flag: str, default: str, setter: str) -> Iterator[Fault]:
+def _without_default(subject: Subject, use: ToolCall, setters: dict[str, str]) -> Iterator[Fault]:
+    """`setters` holds, for each flag, the command that makes it unnecessary."""
     at = use.call.at
-    if any(re.search(default, " ".join(call.texts)) for call in subject.calls) or re.search(
-        default, " ".join(subject.names)
-    ):
-        return
+    missing = [flag for flag in setters if flag not in use.parsed.given and not _is_set(subject, at, setters[flag])]
+    if missing:
+        # A reader may have a default from earlier work. A page that asks for the value does not count on that.
+        asks = any(flag[2:].upper() in name.split("_") for flag in missing for name in subject.names)
+        message = f"{use.name} has no {' or '.join(missing)}, and the page sets no default"
+        fix = f"Add {missing[0]}, or run `{setters[missing[0]]}` first."
+        yield Fault(at, message, fix, certain=asks or subject.is_tagged(at))
+
+
+def _is_set(subject: Subject, at: int, setter: str) -> bool:
+    tool, *_, key = setter.split()
+    name = key.rpartition("/")[2]
+    pattern = re.compile(rf"{tool}(?: job)? config set (?:core/)?{key}\b")
+    if tool == "gcloud":
+        pattern = re.compile(rf"{pattern.pattern}|gcloud init|CLOUDSDK_\w+_{name.upper()}|xpk config set {name}")
+    if pattern.search("\n".join([*subject.names, *(" ".join(call.texts) for call in subject.calls)])):
+        return True
+    if subject.is_tagged(at):  # a run reads neither prose nor links
+        return False
     texts = (subject.prose.outside_code, *(page.text for page in subject.prose.linked(first=True)))
-    if not subject.is_tagged(at) and any(re.search(default, text) for text in texts):
-        return
-    # A reader may have a default from earlier work. A page that asks for the value does not count on that.
-    asks = any(name.endswith(flag[2:].upper()) or name == f"{flag[2:].upper()}_ID" for name in subject.names)
-    message = f"{use.name} has no {flag}, and the page sets no default"
-    yield Fault(at, message, f"Add {flag}, or run `{setter}` first.", certain=asks or subject.is_tagged(at))
+    return any(pattern.search(text) for text in texts)

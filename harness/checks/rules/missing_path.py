@@ -30,7 +30,8 @@ def check(subject: Subject) -> Iterator[Fault]:
         if fault := _describe(subject, mention):
             message, fix, certain = fault
             at = subject.blame(mention.word.origin(len(text) - 1), mention.word.at)
-            certain &= folder.is_sure and not mention.call.scope.is_guarded
+            is_sketch = "..." in mention.call.texts and "/" not in text
+            certain &= folder.is_sure and not mention.call.scope.is_guarded and not is_sketch
             yield Fault(at, message, fix, certain)
 
 

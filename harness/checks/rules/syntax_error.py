@@ -18,6 +18,8 @@ def check(subject: Subject) -> Iterator[Fault]:
             error, text = statement.error, script.code[statement.start : statement.end]
             if error.message.startswith(("the quote", "the last line")) or script.has_curly_quotes(statement):
                 continue
+            if re.search(r"&(?:amp|lt|gt|quot);", text):  # markdown-in-command has said why
+                continue
             at, certain = script.at(error.offset), subject.is_surely_shell(script, statement)
             if not certain and OTHER_TEXT.match(text.strip()):
                 continue

@@ -13,6 +13,8 @@ from harness.checks.reading.source import HOLE
 from harness.checks.reading.subject import Subject
 from harness.checks.reading.variables import near_name, set_prefix, unset_reads
 
+FROM_A_LAUNCHER = re.compile(r"MASTER_(?:ADDR|PORT)|(?:NODE_|LOCAL_)?RANK|WORLD_SIZE")
+
 
 def check(subject: Subject) -> Iterator[Fault]:
     for read in unset_reads(subject):
@@ -47,7 +49,9 @@ def _is_certain(subject: Subject, read: Read) -> bool:
         return not subject.prose.says_to_set(name)
     # A script gets variables from what starts it, a reader keeps secrets in the environment, and YOUR_NAME asks.
     is_script = block.text.lstrip().startswith("#!") or "#SBATCH" in block.text
-    is_understood = SECRET.search(name) or (STAND_IN.search(name) and not read.is_required)
+    is_understood = (
+        SECRET.search(name) or FROM_A_LAUNCHER.fullmatch(name) or (STAND_IN.search(name) and not read.is_required)
+    )
     # On a page whose variables are in capitals, $the_commit_id describes a value.
     is_understood = is_understood or (name.islower() and not any(one.islower() for one in subject.names))
     if is_script or is_understood or subject.prose.mentions(name) or _has_comment_that_asks(subject, read):

@@ -1,0 +1,75 @@
+"""Times `doctorial check` on a folder of docs against ShellCheck on the same blocks, as a ratio in one run.
+
+python tests/benchmarks/check_speed.py path/to/project/docs
+"""
+
+import argparse
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from harness.checks import find_pages
+from harness.pages import read_page
+from harness.pages.model import SHELL_LANGUAGES
+
+CHECK = [sys.executable, "-c", "import sys; from harness.cli import main; sys.exit(main())", "check", "--no-baseline"]
+
+
+def write_blocks(pages, folder):
+    """One file for each block that is marked as shell. Finding them is not counted against ShellCheck."""
+    blocks = [
+        block for page in pages for block in read_page(page, None, []).blocks if block.language in SHELL_LANGUAGES
+    ]
+    paths = [folder / f"{number}.sh" for number in range(len(blocks))]
+    for path, block in zip(paths, blocks, strict=True):
+        path.write_text(block.text)
+    return paths
+
+
+def measure(commands):
+    """The wall and CPU seconds of some commands, one after another."""
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    for command in commands:
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode not in (0, 1) or "Traceback" in result.stderr:
+            sys.exit(f"{command[0]} ended with {result.returncode}:\n{result.stderr}")
+    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("docs", type=Path, nargs="?", default=Path("docs"))
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args(argv)
+    if not shutil.which("shellcheck"):
+        sys.exit("ShellCheck is not installed: apt-get install shellcheck")
+    pages = find_pages([arguments.docs])
+    with tempfile.TemporaryDirectory() as folder:
+        blocks = write_blocks(pages, Path(folder))
+        if not blocks:
+            sys.exit(f"{arguments.docs} has no shell blocks")
+        shellcheck = ["shellcheck", "--norc", "--shell=bash"]
+        contenders = {
+            "doctorial check": [[*CHECK, arguments.docs]],
+            "ShellCheck, one process": [[*shellcheck, *blocks]],
+            "ShellCheck, a process a block": [[*shellcheck, block] for block in blocks],
+        }
+        # They take turns, so that a change in the machine's load reaches all alike.
+        rounds = [{name: measure(commands) for name, commands in contenders.items()} for _ in range(arguments.rounds)]
+
+    print(f"{len(pages)} pages, {len(blocks)} blocks, median of {arguments.rounds} rounds")
+    print(f"{'':32}{'wall s':>8}{'CPU s':>8}{'check / this, wall':>20}{'CPU':>6}")
+    medians = {name: [statistics.median(one[name][kind] for one in rounds) for kind in (0, 1)] for name in contenders}
+    own_wall, own_cpu = medians["doctorial check"]
+    for name, (wall, cpu) in medians.items():
+        print(f"{name:32}{wall:8.2f}{cpu:8.2f}{own_wall / wall:20.2f}{own_cpu / cpu:6.2f}")
+
+
+if __name__ == "__main__":
+    main()
