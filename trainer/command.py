@@ -37,7 +37,7 @@ def run(name: str, schema: type[ConfigT], main: Callable[[ConfigT], None]) -> No
         deadline.start()
         sys.exit(failure.status)
     except ModuleNotFoundError as error:
-        print(f"trainer.{name}: error: {error}. Run: pip install 'doctorial[trainer]'", file=sys.stderr)
+        print(f"trainer.{name}: error: {error}. In a clone, run: pip install '.[trainer]'", file=sys.stderr)
         _leave_alone(2)
     except KeyboardInterrupt:
         _leave_alone(130)

@@ -58,14 +58,18 @@ def read_json(path: epath.Path) -> dict[str, Any]:
 
 
 def write_text(path: epath.Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: epath.Path, data: bytes) -> None:
     """Write a whole file or none of it."""
     with explained("write", path):
         if str(path).startswith("gs://"):  # an upload is atomic, and needs no folders
-            path.write_bytes(text.encode())
+            path.write_bytes(data)
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             partial = path.with_name(f".{path.name}.partial")
-            partial.write_bytes(text.encode())
+            partial.write_bytes(data)
             partial.replace(path)
 
 

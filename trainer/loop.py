@@ -30,6 +30,8 @@ class Method:
     frozen: Any = None
     """Arrays that the objective reads and that get no gradient or optimizer state."""
     updates_per_batch: int = 1
+    evaluate: Callable[[int, Params], dict[str, float]] = lambda step, params: {}
+    """From the step and the parameters after it to more metrics, on the steps that have any."""
 
 
 def train(config: TrainingKeys, layout: Layout, method: Method, params: Params, checkpoints: RunCheckpoints) -> None:
@@ -53,7 +55,8 @@ def train(config: TrainingKeys, layout: Layout, method: Method, params: Params, 
         if not math.isfinite(metrics["loss"] + metrics["gradient_norm"]):
             progress.write()
             raise Failure(f"training diverged at step {step}: the loss or gradient is not finite. Lower learning_rate.")
-        progress.record(step, {"seconds": time.perf_counter() - started, **metrics})
+        metrics["seconds"] = time.perf_counter() - started
+        progress.record(step, metrics | method.evaluate(step, state.params))
 
         last = step == method.steps - 1
         saving = config.enable_checkpointing and (last or (step > 0 and step % config.checkpoint_period == 0))

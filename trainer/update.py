@@ -24,7 +24,7 @@ class Updater:
     def __init__(self, config: TrainingKeys, layout: Layout, objective: Objective, params: Params, count: int) -> None:
         """`params` gives the shapes and shardings, and `count` the number of updates that the schedule spans."""
         self._layout, self._objective, self._passes = layout, objective, config.gradient_accumulation_steps
-        self._schedule = _schedule(config, count)
+        self._schedule = _schedule(config, config.learning_rate_schedule_steps or count)
         self._optimizer = _optimizer(config, self._schedule)
         shardings = jax.tree.map(lambda x: x.sharding, params)
         moments = optax.tree_map_params(
@@ -77,6 +77,11 @@ def _schedule(config: TrainingKeys, count: int) -> optax.Schedule:
     peak, warmup = config.learning_rate, int(config.warmup_steps_fraction * count)
     rise = optax.linear_schedule(peak / (warmup + 1), peak, max(warmup, 1))  # from above 0: no update is wasted
     decay = optax.cosine_decay_schedule(peak, count - warmup, config.learning_rate_final_fraction)
+    if config.lr_schedule_type == "wsd":
+        falling = max(int(config.wsd_decay_steps_fraction * count), 1)
+        decay = optax.linear_schedule(
+            peak, peak * config.learning_rate_final_fraction, falling, count - warmup - falling
+        )
     return optax.join_schedules([rise, decay], [warmup])
 
 

@@ -37,7 +37,7 @@ def restore(path: epath.Path, like: Any) -> Any:
 
 def restore_to_host(checkpoint: folders.Checkpoint) -> Params:
     """The parameters as NumPy arrays of their saved type."""
-    arguments = {name: ocp.RestoreArgs(np.ndarray) for name in checkpoint.model.architecture.weights()}
+    arguments = {name: ocp.RestoreArgs(np.ndarray) for name in checkpoint.weights()}
     return dict(_restore(checkpoint.path, None, arguments))
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +15,8 @@ from trainer import files
 from trainer.config.groups import TokenizerKeys
 from trainer.errors import InputError, nearest
 from trainer.model import hub
-from trainer.model.architecture import Architecture
+from trainer.model.adapter import Adapter
+from trainer.model.architecture import Architecture, Weight
 from trainer.model.tokenizer import Tokenizer
 
 VERSION = 1
@@ -47,6 +50,16 @@ class Checkpoint:
     path: epath.Path
     model: Model
     origin: dict[str, Any]  # the settings that made it
+    adapter: Adapter | None = None  # if there is one, the arrays are its factors alone
+
+    def weights(self) -> dict[str, Weight]:
+        return self.adapter.weights(self.model.architecture) if self.adapter else self.model.architecture.weights()
+
+    @property
+    def identity(self) -> str:
+        """Differs for parameters that were made differently: an import's checksum, or a run's settings and step."""
+        made = json.dumps([self.origin, self.path.parent.name], sort_keys=True)
+        return str(self.origin.get("sha256") or hashlib.sha256(made.encode()).hexdigest())
 
 
 def find(key: str, name: str, config: TokenizerKeys | None = None) -> Checkpoint:
@@ -64,13 +77,14 @@ def find(key: str, name: str, config: TokenizerKeys | None = None) -> Checkpoint
         )
     try:
         architecture = pydantic.TypeAdapter(Architecture).validate_python(manifest.get("architecture"))
+        adapter = pydantic.TypeAdapter(Adapter).validate_python(manifest["adapter"]) if "adapter" in manifest else None
     except pydantic.ValidationError:
         raise InputError(f"{path / MANIFEST} does not describe a model. Restore the file.") from None
     if config and config.tokenizer_path:
         tokenizer = hub.find_tokenizer(config.tokenizer_path, config.hub_token)
     else:
         tokenizer = Tokenizer.read(path)
-    return Checkpoint(path, Model(architecture, tokenizer), manifest.get("origin", {}))
+    return Checkpoint(path, Model(architecture, tokenizer), manifest.get("origin", {}), adapter)
 
 
 def complete(checkpoint: Checkpoint) -> None:
@@ -78,6 +92,8 @@ def complete(checkpoint: Checkpoint) -> None:
     checkpoint.model.tokenizer.write(checkpoint.path)
     architecture = dataclasses.asdict(checkpoint.model.architecture)
     manifest = {"version": VERSION, "architecture": architecture, "origin": checkpoint.origin}
+    if checkpoint.adapter:
+        manifest["adapter"] = dataclasses.asdict(checkpoint.adapter)
     files.write_json(checkpoint.path / MANIFEST, manifest)
 
 

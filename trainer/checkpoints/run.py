@@ -8,12 +8,14 @@ from trainer import files, hosts
 from trainer.checkpoints import arrays, folders
 from trainer.config.groups import DeviceKeys, TrainingKeys
 from trainer.errors import InputError
+from trainer.model.adapter import Adapter
 from trainer.model.architecture import Params
 
 # A run may resume with other values of these: they change where and how it computes, not what.
 _FREE_KEYS = {
     *(key for key in DeviceKeys.model_fields if key.startswith("ici_")),
     *("run_name", "base_output_directory", "checkpoint_period", "log_period", "remat_policy", "steps", "num_batches"),
+    *("eval_interval", "eval_steps"),
 }
 
 
@@ -25,11 +27,22 @@ class State(NamedTuple):
 class RunCheckpoints:
     """`BASE/RUN/FOLDER/STEP/ITEM` holds the parameters after STEP, with `optimizer_state` beside it."""
 
-    def __init__(self, config: TrainingKeys, model: folders.Model, folder: str, item: str) -> None:
+    def __init__(
+        self,
+        config: TrainingKeys,
+        model: folders.Model,
+        folder: str,
+        item: str,
+        *,
+        adapter: Adapter | None = None,
+        inputs: dict[str, Any] | None = None,
+    ) -> None:
+        """With an `adapter`, the parameters are its factors. `inputs` are facts that must hold still, as keys must."""
+        self.adapter = adapter
         self.run_folder = files.locate(config.base_output_directory) / config.run_name
         files.require_bucket("base_output_directory", self.run_folder)
         self._steps, self._item, self._model = self.run_folder / folder, item, model
-        self._settings = _flatten(config.model_dump(mode="json", exclude={"hf_access_token"}))
+        self._settings = _flatten(config.model_dump(mode="json", exclude={"hf_access_token"})) | (inputs or {})
         self.latest = folders.latest_step(self._steps, item) if config.enable_checkpointing else None
         if self.latest is not None:
             self._refuse_other_settings(folders.find("run_name", str(self._steps / str(self.latest) / item)))
@@ -52,7 +65,8 @@ class RunCheckpoints:
     def save(self, step: int, state: State) -> str:
         folder = self._steps / str(step)
         arrays.save(folder / "optimizer_state", state.optimizer)
-        arrays.save_checkpoint(folders.Checkpoint(folder / self._item, self._model, self._settings), state.params)
+        checkpoint = folders.Checkpoint(folder / self._item, self._model, self._settings, self.adapter)
+        arrays.save_checkpoint(checkpoint, state.params)
         return str(folder / self._item)
 
     def restore(self, step: int, like: State) -> State:

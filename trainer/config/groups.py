@@ -121,7 +121,13 @@ class TrainingKeys(DeviceKeys):
     warmup_steps_fraction: Decay = 0.1
     """The share of the updates over which the learning rate rises to its peak."""
     learning_rate_final_fraction: Fraction = 0.1
-    """The share of the peak at which the cosine decay ends."""
+    """The share of the peak at which the decay ends; 1 keeps the rate constant."""
+    lr_schedule_type: Literal["cosine", "wsd"] = "cosine"
+    """After the warm-up, cosine decays at once; wsd holds the peak, and decays linearly at the end."""
+    wsd_decay_steps_fraction: Fraction = 0.1
+    """The share of the updates over which wsd decays."""
+    learning_rate_schedule_steps: PositiveInt | None = None
+    """The updates that the schedule spans, after which its last rate holds. Default: all of the run's."""
     adam_b1: Decay = 0.9
     """AdamW's decay of the mean gradient."""
     adam_b2: Decay = 0.95
@@ -144,6 +150,14 @@ class TrainingKeys(DeviceKeys):
     """The steps between checkpoints. The last step is always saved."""
     log_period: PositiveInt = 100
     """The steps between writes of the metrics files."""
+
+    @model_validator(mode="after")
+    def _schedule_fits(self) -> Self:
+        if self.lr_schedule_type != "wsd":
+            self.refuse_ignored("without lr_schedule_type=wsd", "wsd_decay_steps_fraction")
+        elif self.warmup_steps_fraction + self.wsd_decay_steps_fraction > 1:
+            raise ValueError("warmup_steps_fraction and wsd_decay_steps_fraction add up to more than 1. Lower one")
+        return self
 
     @model_validator(mode="after")
     def _period_needs_checkpoints(self) -> Self:

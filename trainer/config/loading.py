@@ -91,7 +91,9 @@ def load(schema: type[SchemaT], arguments: Sequence[str]) -> SchemaT:
 def _explain(fault: dict[str, Any], settings: dict[str, _Setting], known: dict[str, FieldInfo]) -> str:
     key = ".".join(map(str, fault["loc"]))
     if fault["type"] == "missing":
-        return f"{key} is not set. Add {key}=...: {known[key].description if key in known else 'see --help.'}"
+        # A group of which no key is set is missing as a whole.
+        names = [name for name, field in known.items() if f"{name}.".startswith(f"{key}.") and field.is_required()]
+        return "\n".join(f"{name} is not set. Add {name}=...: {known[name].description}" for name in names)
     message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".") + "."
     if key not in settings:
         return f"{key}: {message}" if key in known else message

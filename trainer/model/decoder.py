@@ -82,9 +82,10 @@ class Decoder:
                 values = lax.dynamic_update_slice(cache.values, v[None], (index, 0, start, 0, 0))
                 k, v, cache = keys[index], values[index], cache._replace(keys=keys, values=values)
             attended = jax.nn.dot_product_attention(q, k, v, mask=mask)
-            x = x + attended.reshape(*x.shape[:2], -1) @ weights["o_proj"]
+            x = x + _linear(weights, "o_proj", attended.reshape(*x.shape[:2], -1))
             h = self._norm(x, weights["mlp_norm"])
-            x = x + (jax.nn.silu(h @ weights["gate_proj"]) * (h @ weights["up_proj"])) @ weights["down_proj"]
+            h = jax.nn.silu(_linear(weights, "gate_proj", h)) * _linear(weights, "up_proj", h)
+            x = x + _linear(weights, "down_proj", h)
             return (self.keep_rows_sharded(x), cache), None
 
         step: Callable = layer
@@ -97,7 +98,7 @@ class Decoder:
 
     def _project(self, weights: Params, x: Array, rotation: tuple[Array, Array]) -> tuple[Array, Array, Array]:
         def heads(name: str) -> Array:
-            y = x @ weights[f"{name}_proj"]
+            y = _linear(weights, f"{name}_proj", x)
             if self.architecture.qkv_bias:
                 y = y + weights[f"{name}_bias"]
             return y.reshape(*x.shape[:2], -1, self.architecture.head_dim)
@@ -111,6 +112,12 @@ class Decoder:
         wide = x.astype(jnp.float32)  # bfloat16 loses the sum of squares
         normed = wide * lax.rsqrt(jnp.mean(wide * wide, -1, keepdims=True) + self.architecture.rms_norm_eps)
         return normed.astype(self.dtype) * scale.astype(self.dtype)
+
+
+def _linear(weights: Params, name: str, x: Array) -> Array:
+    """A projection, with the factors that an adapter has attached to it."""
+    y = x @ weights[name]
+    return y + (x @ weights[f"{name}_a"]) @ weights[f"{name}_b"] if f"{name}_a" in weights else y
 
 
 def _rotate(x: Array, cos: Array, sin: Array) -> Array:

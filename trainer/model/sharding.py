@@ -70,13 +70,21 @@ class Layout:
         return self.replicated if self._copies_the_model else NamedSharding(self.mesh, PartitionSpec(*spec))
 
     def parameters(self, architecture: Architecture, dtype: str) -> dict[str, jax.ShapeDtypeStruct]:
+        return self.arrays(architecture.weights(), dtype)
+
+    def arrays(self, weights: dict[str, Weight], dtype: str) -> dict[str, jax.ShapeDtypeStruct]:
         return {
             name: jax.ShapeDtypeStruct(weight.shape, jax.numpy.dtype(dtype), sharding=self.sharding(weight))
-            for name, weight in architecture.weights().items()
+            for name, weight in weights.items()
         }
 
+    def local_rows(self, count: int) -> set[int]:
+        """The rows of a batch that this host's devices get."""
+        parts = self.by_rows.addressable_devices_indices_map((count,)).values()
+        return {row for part in parts if part for row in range(count)[part[0]]}
+
     def put_rows(self, batch: Any) -> Any:
-        """Shard a batch that every host has in full. Arrays that are on the devices already stay as they are."""
+        """Shard a whole batch, of which a host reads its `local_rows`. Arrays on the devices stay as they are."""
         return jax.tree.map(lambda x: x if isinstance(x, Array) else put(x, self.by_rows), batch)
 
     def keep_rows_sharded(self, x: Array) -> Array:
