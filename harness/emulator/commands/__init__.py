@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import shlex
 
-from harness.emulator.commands import docker, gcloud, kubectl, xpk
+from harness.emulator.commands import docker, gcloud, gcluster, kubectl, xpk
 from harness.emulator.commands.call import Call, Handler
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.web import ApiError
 from harness.tools import TOOLS, parse
 
-STAND_INS = {"docker": docker.STAND_IN, "gcloud": gcloud.STAND_IN, "kubectl": kubectl.STAND_IN, "xpk": xpk.STAND_IN}
+STAND_INS = {
+    "docker": docker.STAND_IN,
+    "gcloud": gcloud.STAND_IN,
+    "gcluster": gcluster.STAND_IN,
+    "kubectl": kubectl.STAND_IN,
+    "xpk": xpk.STAND_IN,
+}
 
 
 def run(call: Call) -> int:

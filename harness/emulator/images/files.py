@@ -8,7 +8,7 @@ import posixpath
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness.emulator.failures import Failure
@@ -29,11 +29,11 @@ def inside(root: Path, path: str) -> Path:
 class Context:
     """A folder, less what its ignore file leaves out. Paths in it are absolute, with the folder as their root."""
 
-    def __init__(self, root: Path, ignore_file: Path | None = None) -> None:
+    def __init__(self, root: Path, ignore_file: Path | None = None, ignored: Sequence[str] = ()) -> None:
         self.root = root.resolve()
         self._rules: list[tuple[bool, re.Pattern[str]]] = []
         text = decode(ignore_file.read_bytes(), ignore_file) if ignore_file and ignore_file.is_file() else ""
-        for line in text.splitlines():
+        for line in [*ignored, *text.splitlines()]:
             if line.strip() and not line.startswith("#"):
                 try:
                     pattern = glob_pattern(absolute(line.strip().removeprefix("!").strip())).pattern
