@@ -31,7 +31,7 @@ class TextFile:
 
     @property
     def text(self) -> str:
-        return LINE_END.sub("\n", self.raw)
+        return LINE_END.sub("\n", self.raw) if "\r" in self.raw else self.raw
 
     def raw_lines(self) -> list[str]:
         """The lines, each with its own ending."""
