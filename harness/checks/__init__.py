@@ -18,7 +18,7 @@ from harness.errors import Refusal
 from harness.pages import Block, Line, Page, SnippetSettings, read_page, with_required_pages
 from harness.pages.model import FrontMatter
 from harness.project import markdown_files
-from harness.text import shown
+from harness.text import read_file, shown
 
 __all__ = ["DESCRIPTIONS", "Finding", "check_command", "check_pages", "find_pages", "named_paths"]
 

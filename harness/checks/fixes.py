@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -59,6 +58,8 @@ def _fix_file(path: Path, findings: Sequence[Finding]) -> list[Finding]:
 
 def replace_file(path: Path, data: bytes) -> None:
     """Write beside the file and rename, so that a full disk or Ctrl-C leaves the old one whole."""
+    import tempfile
+
     target = path.resolve()
     try:
         if not path.is_file() or path.parts[:2] == ("/", "dev"):  # a new file, or a stream such as /dev/stdout

@@ -4,6 +4,7 @@ python tests/benchmarks/check_speed.py path/to/project/docs
 """
 
 import argparse
+import os
 import resource
 import shutil
 import statistics
@@ -60,6 +61,10 @@ def main(argv=None):
             "ShellCheck, one process": [[*shellcheck, *blocks]],
             "ShellCheck, a process a block": [[*shellcheck, block] for block in blocks],
         }
+        # An installed package has its bytecode, so one untimed run writes it.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = folder
+        measure(contenders["doctorial check"])
         # They take turns, so that a change in the machine's load reaches all alike.
         rounds = [{name: measure(commands) for name, commands in contenders.items()} for _ in range(arguments.rounds)]
 

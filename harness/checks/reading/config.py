@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from posixpath import basename, dirname, join
+from posixpath import dirname, join
 
 from harness.checks.reading.paths import inside, python_target
 from harness.checks.reading.programs import KEY
@@ -18,9 +18,9 @@ from harness.errors import nearest
 YAML = (".yml", ".yaml")
 CONFIG_FOLDERS = ("conf", "config", "configs", "cfg", "recipes")
 # Read by line, not by a YAML parser: config files hold templates and custom tags, and there may be hundreds.
-YAML_KEY = re.compile(r"^( *(?:- +)*)[\"']?([A-Za-z_][\w.-]*)[\"']?:(?: +(.*)|$)", re.MULTILINE)
+YAML_KEY = re.compile(r"\n( *(?:- +)*)[\"']?([A-Za-z_][\w.-]*)[\"']?:(?: +(.*)|$)", re.MULTILINE)
 NAMES_A_FILE = re.compile(r"(?<=[\s\"'/])[\w.-]+\.ya?ml\b")
-IMPORT = re.compile(r"^\s*(?:from +([\w.]+) +import +(?:\(([^)]*)|(.*))|import +([\w.]+))", re.MULTILINE)
+IMPORT = re.compile(r"\n *(?:from +([\w.]+) +import +(?:\(([^)]*)|(.*))|import +([\w.]+))", re.MULTILINE)
 
 
 class Config:
@@ -31,7 +31,7 @@ class Config:
     def imports(self) -> list[str]:
         """The program's file, and the files of the repository that it imports."""
         modules: list[str] = []
-        for source, bracketed, plain, module in IMPORT.findall(self.repository.text(self.program)):
+        for source, bracketed, plain, module in IMPORT.findall(f"\n{self.repository.text(self.program)}"):
             source = source.lstrip(".")
             modules += [
                 module or source,
@@ -43,11 +43,12 @@ class Config:
     @cached_property
     def packages(self) -> tuple[str, ...]:
         roots = self.repository.import_roots
+        homes = sorted((f"{root}/" if root else "" for root in roots), key=len, reverse=True)
         tops = set()
         for path in self.imports:
-            while dirname(path) and dirname(path) not in roots:
-                path = dirname(path)
-            tops.add(path if self.repository.is_folder(path) else "")
+            home = next(home for home in homes if path.startswith(home))
+            top, is_in_folder, _ = path.removeprefix(home).partition("/")
+            tops.add(home + top if is_in_folder else "")
         return tuple(sorted(tops - {""}))
 
     @cached_property
@@ -72,9 +73,9 @@ class Config:
         return keys
 
     @cached_property
-    def source(self) -> str:
+    def sources(self) -> list[str]:
         paths = [*self.imports, *(path for top in self.packages for path in self.repository.under(top, (".py",)))]
-        return "\n".join(map(self.repository.text, dict.fromkeys(paths)))
+        return list(dict.fromkeys(paths))
 
     @cached_property
     def is_composed(self) -> bool:
@@ -110,12 +111,12 @@ class Config:
         return not children or is_call or (children <= self.keys and (self.has(leaf) or self.may_have(leaf)))
 
     def _uses(self, pattern: str, word: str) -> int:
-        """How many lines of the source match. Finding the word first is far quicker than the pattern alone."""
-        source, count = self.source, 0
-        for match in re.finditer(re.escape(word), source):
-            start = source.rfind("\n", 0, match.start()) + 1
-            count += bool(re.search(pattern, source[start : source.find("\n", match.end())]))
-        return count
+        """How many lines of the source hold `word` and match."""
+        memo = self.repository.memo
+        if (word, self.packages) not in memo or not self.packages:
+            texts = self.repository.holding(word, self.sources)
+            memo[word, self.packages] = [line for text in texts for line in text.splitlines() if word in line]
+        return sum(bool(re.search(pattern, line)) for line in memo[word, self.packages])
 
     def reaches(self, file: str, key: str) -> bool:
         """Whether `file`, the files that it names, or the source give the key."""
@@ -123,7 +124,8 @@ class Config:
         for path in files:
             if key in keys_of(self.repository, path):
                 return True
-            names = {basename(name) for name in NAMES_A_FILE.findall(self.repository.text(path))}
+            lines = (line for line in self.repository.text(path).splitlines() if ".yml" in line or ".yaml" in line)
+            names = {name for line in lines for name in NAMES_A_FILE.findall(line)}
             files += [one for name in names for one in self.repository.by_name.get(name, ()) if one not in files]
         leaf = key.rpartition(".")[2]
         return self.is_composed or self._uses(rf"^[ \t]+{re.escape(leaf)} *:", leaf) > 0
@@ -154,7 +156,7 @@ def keys_of(repository: Repository, path: str) -> frozenset[str]:
     if ("keys", path) not in repository.memo:
         text, keys = repository.text(path), set()
         stack: list[tuple[int, str]] = []
-        for margin, name, value in YAML_KEY.findall(text) if "apiVersion:" not in text else ():
+        for margin, name, value in YAML_KEY.findall(f"\n{text}") if "apiVersion:" not in text else ():
             while stack and stack[-1][0] >= len(margin):
                 stack.pop()
             key = f"{stack[-1][1]}.{name}" if stack else name

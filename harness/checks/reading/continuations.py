@@ -13,7 +13,7 @@ from harness.syntax import Node
 
 Kind = Literal["space", "comment", "text", "swallowed", "missing", "blank", "last"]
 AFTER_BACKSLASH = re.compile(
-    r"(?<!\\)\\(?:(?P<space>[ \t\xa0]+$)|(?P<comment>(?:[ \t]+#|(?<=\s\\)#).*)|(?<=\s\\)(?P<text>[ \t]+(?=\S)))",
+    r"\\(?<!\\\\)(?:(?P<space>[ \t\xa0]+$)|(?P<comment>(?:[ \t]+#|(?<=\s\\)#).*)|(?<=\s\\)(?P<text>[ \t]+(?=\S)))",
     re.MULTILINE,
 )
 TAKES_A_SPACE = re.compile(r"(?:\s-[dtF]|\btr(?: \S+)?) $")  # as in `cut -d \  -f1`
@@ -66,7 +66,7 @@ def broken_backslashes(code: str, context: str) -> list[Break]:
             found.append(Break("space" if match["space"] else "comment", start, end))
     covered = {gap.end for gap in found}
     found += (gap for gap in _swallowing_comments(code, context) if gap.end not in covered)
-    if not found and (last := re.search(r"(?<!\\)\\(?=\n\s*\Z)", code)) and context[last.start()] in ".w":
+    if not found and (last := re.search(r"\\(?<!\\\\)(?=\n\s*\Z)", code)) and context[last.start()] in ".w":
         found.append(Break("last", *last.span()))
     return found
 
@@ -98,10 +98,9 @@ def operators_first(code: str, context: str) -> list[Break]:
     ]
 
 
-def orphaned_arguments(text: str, code: str, context: str, tree: Node) -> Iterator[Break]:
+def orphaned_arguments(text: str, code: str, context: str, commands: Sequence[Node]) -> Iterator[Break]:
     """Lines that hold more arguments for the command above them, which has already ended."""
     head: Node | None = None
-    commands = [node for node in tree.walk() if node.kind == "command"]
     commands = [node for node in commands if context[node.start - 1 : node.start] in ("", ".")]
     for above, command in pairwise(commands):
         if not (head and above.end <= head.end):

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from posixpath import normpath
+from posixpath import dirname, normpath, splitext
 from urllib.parse import unquote
 
 from harness.checks.reading.repository import Repository
 
-FENCE = re.compile(r"^[ \t>]*(`{3,}|~{3,})(?![ \t]*\{(?!code|\.))[^`\n]*\n(.*?)^[ \t>]*\1[`~]*[ \t]*$", re.M | re.S)
-COMMENT = re.compile(r"(?:^|(?<=\s))#+ ?(.*)", re.MULTILINE)
+FENCE = re.compile(r"\n[ \t>]*(`{3,}|~{3,})([^`\n]*)(?=\n|\Z)")
+COMMENT = re.compile(r"#(?<!\S#)#* ?(.*)")
 ASKS = re.compile(
     r"\b(?:set|sets|setting|export\w*|replac\w+|defin\w+|assum\w+|substitut\w+|stored?|where|provid\w+|fill|specif\w+"
     r"|suppl\w+|chang\w+|updat\w+|configur\w+|your|must|should|needs?|requir\w+|expects?|ensure|sure|env|environment)\b",
@@ -23,7 +23,7 @@ FIRST = re.compile(
     r"|previous|set ?up|setting up|install\w*|builds? on|sure|ensure|getting started|same shell)\b",
     re.IGNORECASE,
 )
-LINK = re.compile(r"\]\(<?([^()\s>]+)|\{doc\}`(?:[^`<]*<)?([^`>]+)|^\s*\[[^\]]+\]: +(\S+)|href=\"([^\"]+)", re.M)
+LINK = re.compile(r"\]\(<?([^()\s>]+)|\]: +(\S+)|\{doc\}`(?:[^`<]*<)?([^`>]+)|=\"([^\"\s]+\.(?:md|html))")
 LABEL = re.compile(r"\{ref\}`(?:[^`<]*<)?([^`>]+)|\]\(#?([\w-]+)\)")
 
 
@@ -32,18 +32,42 @@ class Prose:
         self.text, self.path, self.repository = text, path, repository
 
     @cached_property
+    def _pieces(self) -> list[str]:
+        """Prose and code, in turn."""
+        pieces, done, opening, text = [], 0, None, f"\n{self.text}"
+        directives: list[str] = []  # the open fences that hold prose, such as MyST's ```{note}
+        for fence in FENCE.finditer(text):
+            marks, info = fence[1], fence[2].strip()
+            if opening:
+                if marks.startswith(opening[1]) and not info:
+                    pieces += [text[done : opening.start()], text[opening.end() : fence.start()]]
+                    done, opening = fence.end(), None
+            elif info.startswith("{") and not info.startswith(("{code", "{.", "{ .")):
+                directives.append(marks)
+            elif not info and directives[-1:] == [marks]:
+                directives.pop()
+            else:
+                opening = fence
+        return [*pieces, text[done:]]
+
+    @cached_property
     def outside_code(self) -> str:
-        return FENCE.sub("", self.text)
+        return "\n".join(self._pieces[::2])
+
+    @cached_property
+    def comments(self) -> list[str]:
+        return [" ".join(COMMENT.findall(code)) for code in self._pieces[1::2] if "#" in code]
 
     @cached_property
     def passages(self) -> list[str]:
         """The paragraphs and the comments in code. A list or table is one passage with the words that lead to it."""
-        comments = [" ".join(COMMENT.findall(fence[2])) for fence in FENCE.finditer(self.text)]
-        return [*re.split(r"\n\s*\n(?!\s*(?:[-*|]|\d+\.) )", self.outside_code), *comments]
+        return [*re.split(r"\n\s*\n(?!\s*(?:[-*|]|\d+\.) )", self.outside_code), *self.comments]
 
     def mentions(self, name: str) -> list[str]:
         # A name like `model` is also a word, so it counts only where it is written as code.
         spelt = rf"(?<![\w<-]){name}(?![\w>])" if name.isupper() or "_" in name else rf"(?:\$\{{?|`){name}\b"
+        if name not in self.outside_code and not any(name in comments for comments in self.comments):
+            return []
         return [passage for passage in self.passages if name in passage and re.search(spelt, passage)]
 
     def says_to_set(self, name: str) -> bool:
@@ -51,7 +75,8 @@ class Prose:
         return any(ASKS.search(passage) or entry.search(passage) for passage in self.mentions(name))
 
     def assigns(self, name: str) -> bool:
-        return bool(re.search(rf"(?:^[ \t>$]*|\bexport +(?:\S+ +)*?){name}=(?!.*\\$)", self.text, re.MULTILINE))
+        pattern = rf"(?:^[ \t>$]*|\bexport +(?:\S+ +)*?){name}=(?!.*\\$)"
+        return f"{name}=" in self.text and bool(re.search(pattern, self.text, re.MULTILINE))
 
     @cached_property
     def links(self) -> dict[Path, bool]:
@@ -59,8 +84,8 @@ class Prose:
         found: dict[Path, bool] = {}
         heading = ""
         for paragraph in re.split(r"\n\s*\n", self.outside_code):
-            heading = next(iter(re.findall(r"^#+ .*", paragraph, re.MULTILINE)), heading)
-            for path in self._targets(paragraph):
+            heading = title[0] if (title := re.search(r"\n#+ .*", f"\n{paragraph}")) else heading
+            for path in self._targets(paragraph) if any(mark in paragraph for mark in ("]", "}`", "href=")) else ():
                 found[path] = found.get(path, False) or bool(FIRST.search(f"{heading}\n{paragraph}"))
         found.pop(self.path, None)
         return found
@@ -69,10 +94,11 @@ class Prose:
         """The linked pages. With `first`, those to be done first, and those that they put first in turn."""
         found = {self.path: self}
         for _ in range(3 if first else 1):
-            for prose in list(found.values()):
-                for path, is_first in prose.links.items():
+            for page in list(found.values()):
+                for path, is_first in page.links.items():
                     if path not in found and (is_first or not first):
-                        found[path] = Prose(self.repository.text(path), path, self.repository)
+                        prose = Prose(self.repository.text(path), path, self.repository)
+                        found[path] = self.repository.memo.setdefault(("prose", path), prose)
         return list(found.values())[1:]
 
     def _targets(self, paragraph: str) -> Iterator[Path]:
@@ -82,9 +108,9 @@ class Prose:
             if "://" in target or target.startswith("/"):
                 yield from self.repository.pages_at_address(stem)
             elif stem:
-                folders = (self.path.parent, self.path.with_suffix(""))  # a site serves a page as a folder
+                folders = (dirname(self.path), splitext(self.path)[0])  # a site serves a page as a folder
                 names = (normpath(f"{folder}/{stem}{end}") for folder in folders for end in (".md", "/index.md"))
-                yield from (Path(name) for name in names if self.repository.text(Path(name)))
+                yield from (Path(name) for name in names if self.repository.data(name))
         for label in LABEL.finditer(paragraph):
             if page := self.repository.labels.get(label[1] or label[2]):
                 yield page

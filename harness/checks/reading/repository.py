@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
+import stat
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from posixpath import basename, dirname, join
 from typing import Any
 
-from harness.errors import Refusal
-from harness.text import read_file
+from harness import limits
 
 NOT_SOURCE = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 CODE = (".py", ".sh", ".bash", ".yml", ".yaml", ".toml", ".cfg", ".go", ".rs", ".js", ".ts", ".cc", ".cpp", ".tf")
@@ -30,17 +32,36 @@ class Repository:
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
+        self._top = str(self.root)
+        self._data: dict[str | Path, bytes] = {}
         self._texts: dict[str | Path, str] = {}
         self.memo: dict[Any, Any] = {}  # what other readers work out from the tree, shared by all pages
 
+    def data(self, path: str | Path) -> bytes:
+        """A file's bytes, or nothing if it is absent, too large, or not a plain file."""
+        if path not in self._data:
+            self._data[path] = b""
+            with suppress(OSError, ValueError):
+                descriptor = os.open(join(self._top, path), os.O_RDONLY | os.O_NONBLOCK)  # a pipe must not hang it
+                try:
+                    status = os.fstat(descriptor)
+                    if stat.S_ISREG(status.st_mode) and status.st_size <= limits.FILE_BYTES:
+                        self._data[path] = os.read(descriptor, status.st_size)
+                finally:
+                    os.close(descriptor)
+        return self._data[path]
+
     def text(self, path: str | Path) -> str:
-        """A file's text, or nothing if it is absent or is not text."""
         if path not in self._texts:
-            try:
-                self._texts[path] = read_file(self.root / path).text if (self.root / path).is_file() else ""
-            except (Refusal, OSError, ValueError):
-                self._texts[path] = ""
+            data = self.data(path)
+            encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+            self._texts[path] = data.decode(encoding, "replace").replace("\r\n", "\n")
         return self._texts[path]
+
+    def holding(self, word: str, paths: Iterable[str]) -> Iterator[str]:
+        """The text of each of these files that holds `word`. The others are never decoded."""
+        wanted = word.encode()
+        return (self.text(path) for path in paths if wanted in self.data(path))
 
     def has(self, path: str) -> bool:
         if any(mark in path for mark in "*?["):
@@ -96,7 +117,10 @@ class Repository:
 
     def under(self, folder: str, endings: tuple[str, ...]) -> list[str]:
         prefix = f"{folder}/" if folder else ""
-        return [path for path in self.files if path.startswith(prefix) and path.endswith(endings)]
+        if ("under", prefix, endings) not in self.memo:
+            found = [path for path in self.files if path.endswith(endings) and path.startswith(prefix)]
+            self.memo["under", prefix, endings] = found
+        return list(self.memo["under", prefix, endings])
 
     def is_ignored(self, path: str) -> bool:
         """Whether a .gitignore covers it, which means that a build or the reader makes it."""
@@ -111,7 +135,7 @@ class Repository:
 
     def code_mentions(self, name: str) -> bool:
         names = (path for path in self.files if path.endswith(CODE) or "Dockerfile" in path or "Makefile" in path)
-        return any(name in self.text(path) for path in names)
+        return any(self.holding(name, names))
 
     @cached_property
     def pages(self) -> list[str]:
@@ -124,15 +148,15 @@ class Repository:
     @cached_property
     def labels(self) -> dict[str, Path]:
         """The page that holds each MyST target."""
-        label = re.compile(r"\n\(([\w-]+)\)=")
-        return {name: self.root / path for path in self.pages for name in label.findall(f"\n{self.text(path)}")}
+        label = re.compile(rb"\n\(([\w-]+)\)=")
+        found = ((name, path) for path in self.pages for name in label.findall(b"\n" + self.data(path)))
+        return {name.decode(): self.root / path for name, path in found}
 
     def pages_at_address(self, address: str) -> Iterator[Path]:
         """The pages that an address on the project's own site or repository may stand for."""
-        if "://" in address and not any(name in canonical(address) for name in self.names):
-            return
         for path in self.by_name.get(f"{basename(address)}.md", []):
-            if address.endswith(path.removesuffix(".md").removeprefix("docs")):
+            is_ours = "://" not in address or any(name in canonical(address) for name in self.names)
+            if is_ours and address.endswith(path.removesuffix(".md").removeprefix("docs")):
                 yield self.root / path
 
     @cached_property
@@ -170,7 +194,9 @@ class Repository:
     def requirements(self) -> str:
         """The text of the files that name the project's dependencies."""
         names = ("pyproject.toml", "setup.py", "setup.cfg")
-        paths = [path for path in self.files if basename(path) in names or re.search(r"requirements.*\.txt$", path)]
+        paths = [
+            path for path in self.files if path.endswith(names) or ("requirements" in path and path.endswith(".txt"))
+        ]
         return "\n".join(self.text(path) for path in paths)
 
     @cached_property
@@ -182,11 +208,11 @@ class Repository:
 
     def module_file(self, module: str, folders: tuple[str, ...] = ()) -> str | None:
         """The file that `python -m` would run, or a package's __init__.py if it has no such file."""
-        stems = [join(root, *module.split(".")) for root in (*folders, *self.import_roots)]
+        stems = [f"{root}/{module.replace('.', '/')}".lstrip("/") for root in (*folders, *self.import_roots)]
         paths = (stem + ending for ending in ("/__main__.py", ".py", "/__init__.py") for stem in stems)
         return next((path for path in paths if path in self.files), None)
 
 
 def _is_closed(parent: str, name: str) -> bool:
     is_hidden = name.startswith(".") and name not in (".github", ".ci")
-    return is_hidden or name in NOT_SOURCE or Path(parent, name).is_symlink()
+    return is_hidden or name in NOT_SOURCE or Path(f"{parent}/{name}").is_symlink()

@@ -14,6 +14,7 @@ from harness.syntax import BashSyntaxError, Node, parse_until_error
 MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]+)\]\(([^()\s]+)\)")
 CURLY = re.compile("[\u2018\u2019\u201c\u201d]")
 CONTEXTS = {"single": "'", "ansi": "'", "double": '"', "heredoc": "h", "parameter": "$", "arithmetic": "$", "test": "t"}
+CONTEXTS |= {"word": "w", "substitution": ".", "array": "."}
 PASSES = 12  # how many times one script is mended or cut, and read again
 
 
@@ -40,6 +41,7 @@ class Script:
     code: str = ""
     context: str = ""
     tree: Node = field(default_factory=lambda: Node("script", 0))
+    commands: list[Node] = field(default_factory=list)
     breaks: list[Break] = field(default_factory=list)
     links: list[re.Match[str]] = field(default_factory=list)
     unreadable: list[Unreadable] = field(default_factory=list)
@@ -68,7 +70,7 @@ def read_script(text: str, origins: Sequence[int], *, is_quoted: bool = False) -
         breaks = (
             continuations.broken_backslashes(code, context)
             or continuations.operators_first(code, context)
-            or list(continuations.orphaned_arguments(text, code, context, script.tree))
+            or list(continuations.orphaned_arguments(text, code, context, script.commands))
         )
         if not breaks:
             break
@@ -88,7 +90,9 @@ def _parse(script: Script) -> None:
         start, end = _statement_at_fault(code, script.tree, error)
         script.unreadable.append(Unreadable(start, end, error))
         code = code[:start] + re.sub(r"[^\n]", " ", code[start:end]) + code[end:]
-    script.context = _context(script.code, script.tree)
+    nodes = list(script.tree.walk())
+    script.commands = [node for node in nodes if node.kind == "command"]
+    script.context = _context(script.code, nodes)
 
 
 def _statement_at_fault(code: str, tree: Node, error: BashSyntaxError) -> tuple[int, int]:
@@ -120,15 +124,14 @@ def _unpaired_quote(code: str, start: int, last: int, quote: str) -> int:
     return last if opened is None else opened
 
 
-def _context(code: str, tree: Node) -> str:
+def _context(code: str, nodes: Sequence[Node]) -> str:
     letters = ["."] * len(code)
-    for node in tree.walk():
-        if node.kind == "word" and letters[node.start : node.start + 1] == ["t"]:
-            continue
-        letter = CONTEXTS.get(node.kind) or {"word": "w", "substitution": ".", "array": "."}.get(node.kind)
-        if letter:
+    for node in nodes:
+        if (letter := CONTEXTS.get(node.kind)) and not (
+            letter == "w" and letters[node.start : node.start + 1] == ["t"]
+        ):
             letters[node.start : node.end] = letter * (node.end - node.start)
-    for mark in re.finditer(r"(?<![^\s;&|(])#", code):
+    for mark in re.finditer(r"#(?<![^\s;&|(]#)", code):
         if letters[mark.start()] == ".":
             end = line_end(code, mark.start())
             letters[mark.start() : end] = "#" * (end - mark.start())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from harness.checks.reading import launchers
 from harness.checks.reading.launchers import Place
@@ -43,11 +44,11 @@ class Call:
     outputs: Sequence[Word] = ()  # the files that it redirects to
     environment: Sequence[Word] = ()  # the values of the assignments before it
 
-    @property
+    @cached_property
     def program(self) -> str:
         return launchers.program_of(self.words)
 
-    @property
+    @cached_property
     def texts(self) -> list[str]:
         return [word.text for word in self.words]
 
@@ -122,7 +123,8 @@ class Shell:
         if kind in ("if", "case", "function", "condition") or (kind == "list" and _has_fallback(node)):
             scope = replace(scope, is_guarded=True)
         for child in node.children:
-            self.visit(child, scope)
+            if child.kind != "literal":
+                self.visit(child, scope)
 
     def parameter(self, node: Node, scope: Scope) -> None:
         name, at = node.value.partition("[")[0], scope.script.at(node.start)

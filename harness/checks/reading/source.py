@@ -22,7 +22,8 @@ OTHER_TEXT = re.compile(
 )
 # `<any words>`, but not `<in >out`, `<in 2>err`, `<<END >out` or `<(command)`. Then a site generator's `{{ name }}`.
 PLACEHOLDER = re.compile(
-    r"(?<!<)<(?![\s(&<$])(?:[^<>\n]*[^<>\s&])?(?<! \d)>|(?<==)< [^<>\n]+>|\$?\{\{[^{}\n]*\}\}|\{%[^{}\n]*%\}"
+    r"<(?<!<<)(?![\s(&<$])(?:[^<>\n]*[^<>\s&])?(?<! \d)>|<(?<==<) [^<>\n]+>"
+    r"|\$\{\{[^{}\n]*\}\}|\{\{[^{}\n]*\}\}|\{%[^{}\n]*%\}"
 )
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from posixpath import basename
 from typing import Any
 
@@ -22,6 +23,7 @@ from harness.plan.variants import choose_tabs, is_shown
 LOOKS_LIKE_SHELL = re.compile(
     r"(?:if|for|while|case) .*(?:\$|; *(?:do|then))|(?:fi|done|esac)$|[a-z][\w./-]*(?: [\w./-]+)* --?[a-z]"
 )
+OPENS_A_FILE = re.compile(r"\s*```+ ?(?:py|ya?ml|json|toml|docker)")
 FILE_NAME = re.compile(r"[\w-][\w.-]*\.\w+|Dockerfile")
 MAKES_A_FILE = re.compile(r"\b(?:creat|sav|writ|generat|download|cop[yi]|produc|past|put\b|call\b|called|named)", re.I)
 
@@ -62,16 +64,14 @@ class Subject:
             finder.follow(call)
         return finder.mentions
 
-    @cached_property
-    def files_in_prose(self) -> set[str]:
-        """The names of the files that the page shows, or tells the reader to make."""
-        passages = [passage for passage in self.prose.passages if MAKES_A_FILE.search(passage)]
-        for block in self.page.blocks:
-            passages.append(block.opening.text)
-            if block.lines and not typed_lines(block):
-                passages.append(block.lines[0].text)
-        passages += re.findall(r"^(.*)\n\s*\n?[ \t]*```+ ?(?:py|ya?ml|json|toml|docker)", self.page.text, re.MULTILINE)
-        return {name for passage in passages for name in FILE_NAME.findall(passage)}
+    def shows_file(self, name: str) -> bool:
+        """Whether the page shows a file of this name, or tells the reader to make it."""
+        passages = [one for one in self.prose.passages if name in one and MAKES_A_FILE.search(one)]
+        for block in self.page.blocks:  # in its title, or its first line
+            passages += [block.opening.text, *(line.text for line in block.lines[:1] if not typed_lines(block))]
+        lines = [line.text for line in self.page.lines if line.text.strip()]
+        passages += [above for above, line in pairwise(lines) if name in above and OPENS_A_FILE.match(line)]
+        return any(name in FILE_NAME.findall(passage) for passage in passages if name in passage)
 
     def breaks(self, kind: Kind) -> Iterator[tuple[Script, Break]]:
         return ((script, gap) for script in self.scripts for gap in script.breaks if gap.kind == kind)

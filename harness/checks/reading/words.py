@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from harness.checks.reading.script import Script
 from harness.checks.reading.source import HOLE
@@ -13,12 +13,12 @@ from harness.syntax import Node
 
 LONGEST_VALUE = 20_000  # `A=$A$A`, line after line, doubles
 DATE = re.compile(r"""(?:\$\(|`)date(?: -u)? ["']?\+["']?((?:%[YymdHMSFTs]|[\w:.-])+)["']?[)`]""")
+FIELD = re.compile(r"\S+|\s+")
 SOME_DAY = datetime(2030, 11, 22, 10, 44, 55)
 Piece = tuple[str, Sequence[int], bool]  # text, its origins, and whether bash splits it at spaces
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(NamedTuple):
     text: str  # with a hole for each part that is not known
     origins: Sequence[int]  # for a variable's value, they lie in its assignment
     at: int  # where the word itself is written
@@ -42,13 +42,16 @@ class Word:
 def expand(node: Node, script: Script, values: Mapping[str, Word], *, split: bool = True) -> list[Word]:
     """The words that a word becomes. Without `split`, as in an assignment, there is exactly one."""
     at, spelling = script.at(node.start), script.code[node.start : node.end]
+    if len(node.children) == 1 and node.children[0].value == spelling != "":  # most words are plain text
+        return [Word(spelling, script.origins[node.start : node.end], at, spelling)]
     fields: list[tuple[str, list[int]]] = [("", [])]
     for text, origins, splits in _pieces(node, script, values, quoted=not split):
-        for part in re.finditer(r"\S+|(\s+)" if splits else r"(?s).+|(?!)()", text):
-            if part[1]:
+        for start, end in (part.span() for part in FIELD.finditer(text)) if splits else [(0, len(text))]:
+            if splits and text[start].isspace():
                 fields.append(("", []))
             else:
-                fields[-1] = (fields[-1][0] + part[0], [*fields[-1][1], *origins[part.start() : part.end()]])
+                fields[-1][1].extend(origins[start:end])
+                fields[-1] = (fields[-1][0] + text[start:end], fields[-1][1])
     if sum(len(text) for text, _ in fields) > LONGEST_VALUE:
         return [Word(HOLE, [at], at, spelling)]
     keeps_empty = not split or any(child.kind in ("single", "double") for child in node.children)

@@ -15,6 +15,8 @@ from harness.checks.reading.words import Word
 OPENS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 LOSES_QUOTES = re.compile(r'(?:^|=)"?\[?\{\s*"[\w-]+"\s*:')
 NEEDS_JSON = re.compile(r"-d|--data(?:-raw|-binary)?|--.*json.*|--(?:entrypoint-)?resources")
+SCALAR = re.compile(r"""(?:"(?:[^"\\]|\\["\\/bfnrtux])*")|'[^']*'|[^\s"'{}\[\],:]+(?:(?::| +)[^\s"'{}\[\],:]+)*""")
+BRACKETS = str.maketrans("()", "[]")
 HAS_ITS_OWN_SYNTAX = words("jq yq awk sed grep rg printf echo")
 TEMPLATE_FLAGS = words("-c --format --template --jq -q --query -w --write-out")
 
@@ -26,6 +28,8 @@ def check(subject: Subject) -> Iterator[Fault]:
         for value in call.environment:
             yield from _judge(subject, value, "")
         for before, word in zip(["", *call.texts], call.words, strict=False):
+            if "{" not in word.text and "[" not in word.text:
+                continue
             name = re.match(r"([\w.-]+)=", word.text)
             flag = name[1] if name else before if before.startswith("-") else ""
             if flag not in TEMPLATE_FLAGS:
@@ -66,11 +70,10 @@ def _judge(subject: Subject, value: Word, flag: str) -> Iterator[Fault]:
 
 
 def _is_python_or_yaml(text: str) -> bool:
-    """Many programs read such an argument as YAML's flow style, which also covers Python's literals."""
-    import yaml
-
+    """Many programs read such an argument as a Python literal or as YAML, which allow more kinds of scalar."""
+    strict = re.sub(r",(?=\s*[\]}])", "", SCALAR.sub('""', text.translate(BRACKETS)))
     try:
-        list(yaml.parse(text, Loader=yaml.BaseLoader))
-    except (yaml.YAMLError, ValueError, OverflowError):
+        json.loads(strict)
+    except (ValueError, RecursionError):
         return False
     return True

@@ -23,10 +23,10 @@ def check(subject: Subject) -> Iterator[Fault]:
             if repository.module_file(module.partition(".")[0]) and not repository.module_file(module):
                 message = f"{name} starts the module {module}, which the repository does not have"
                 yield Fault(call.at, message, "Correct the project's entry point.")
-        elif not _comes_from_elsewhere(subject, name):
+        else:
             near = nearest(name, scripts, 0.8)
             is_family = any(canonical(name).startswith(f"{project}-") for project in repository.names)
-            if near or (is_family and scripts):
+            if (near or (is_family and scripts)) and not _comes_from_elsewhere(subject, name):
                 fix = f"Did you mean {near}?" if near else f"It installs: {', '.join(sorted(scripts)[:8])}."
                 # Short names are near many programs.
                 certain = bool(near) and (len(name) > 7 or is_family)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from posixpath import basename, dirname
+from posixpath import basename, dirname, join
 
 from harness.checks.findings import Fault
 from harness.checks.reading.paths import Mention
@@ -30,24 +30,28 @@ def check(subject: Subject) -> Iterator[Fault]:
         if found := repository.module_file(module, folders):
             if found.endswith("/__init__.py"):
                 yield Fault(at, f"the package {module} has no __main__.py, so it cannot be run", "Name a module in it.")
-        elif not STAND_IN.search(module) and f"{module.split('.')[-1]}.py" not in _made(subject):
-            yield from _missing(subject, mention, at, folders)
+        elif not STAND_IN.search(module):
+            faults = _missing(subject, mention, at, folders)
+            yield from (fault for fault in faults if not _is_made(subject, f"{module.split('.')[-1]}.py"))
 
 
-def _made(subject: Subject) -> set[str]:
+def _is_made(subject: Subject, name: str) -> bool:
     written = {basename(word.text) for call in subject.calls for word in call.outputs}
     tagged = {basename(block.tags.file) for block in subject.page.blocks if block.tags and block.tags.file}
-    return written | tagged | (subject.files_in_prose - subject.repository.by_name.keys())
+    return name in written | tagged or (name not in subject.repository.by_name and subject.shows_file(name))
 
 
 def _missing(subject: Subject, mention: Mention, at: int, folders: tuple[str, ...]) -> Iterator[Fault]:
     repository, module = subject.repository, mention.word.text
     top, *rest = module.split(".")
     roots = (*folders, *repository.import_roots)
-    packages = {basename(folder): folder for folder in repository.folders if folder and dirname(folder) in roots}
+    paths = (join(root, name) for root in roots for name in repository.names_in(root))
+    packages = {basename(path): path for path in paths if repository.is_folder(path)}
     home = next((folder for name, folder in sorted(packages.items()) if name.lower() == top.lower()), None)
     is_package = home and (f"{home}/__init__.py" in repository.files or (rest and repository.under(home, (".py",))))
-    is_dependency = re.search(rf"(?im)(?:^|[\"']){re.escape(top)}[\"'\[=<>~ \n]", repository.requirements)
+    is_dependency = is_package and re.search(
+        rf"(?im)(?:^|[\"']){re.escape(top)}[\"'\[=<>~ \n]", repository.requirements
+    )
     if is_dependency and canonical(top) not in repository.names and f"{home}/__init__.py" not in repository.files:
         return  # a folder of examples for an installed package of the same name
     moved = _moved_to(repository, module)

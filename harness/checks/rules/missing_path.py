@@ -25,9 +25,9 @@ def check(subject: Subject) -> Iterator[Fault]:
         text, folder = mention.word.text, mention.folder
         if mention.role == "module" or folder.path is None or mention.is_made or mention.path.startswith(".."):
             continue
-        if repository.has(mention.path) or _is_explained(subject, mention):
+        if repository.has(mention.path):
             continue
-        if fault := _describe(subject, mention):
+        if (fault := _describe(subject, mention)) and not _is_explained(subject, mention):
             message, fix, certain = fault
             at = subject.blame(mention.word.origin(len(text) - 1), mention.word.at)
             is_sketch = "..." in mention.call.texts and "/" not in text
@@ -62,12 +62,9 @@ def _is_explained(subject: Subject, mention: Mention) -> bool:
         repository.has(join(root, text)) for root in repository.import_roots[1:]
     ):
         return True
-    is_shown = basename(text) in subject.files_in_prose and basename(text) not in repository.by_name
-    is_shown |= (
-        "/" not in text.removeprefix("./")
-        and text.removeprefix("./") in subject.files_in_prose
-        and bool(GENERIC.fullmatch(basename(text)))
-    )
+    name = basename(text)
+    may_be_the_readers = name not in repository.by_name or bool(GENERIC.fullmatch(text.removeprefix("./")))
+    is_shown = may_be_the_readers and subject.shows_file(name)
     return is_shown or (repository.is_ignored(mention.path) and not text.endswith(".whl"))
 
 
@@ -92,8 +89,8 @@ def _describe(subject: Subject, mention: Mention) -> tuple[str, str, bool] | Non
 
     first = text.removeprefix("./").partition("/")[0]
     starts_in_tree = "/" in text.removeprefix("./") and repository.is_folder(inside(mention.folder.path or "", first))
-    moved = _moved_to(repository, mention)
     is_source = bool(SOURCE_FILE.fullmatch(text))
+    moved = _moved_to(repository, mention)
     message = f"{text} is not in the repository"
     fix = f"Did you mean {moved}?" if moved else "Correct the path, or add the step that makes it."
     if mention.role == "argument":  # it may be an output, or a name on a hub

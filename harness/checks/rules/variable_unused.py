@@ -62,5 +62,5 @@ def _is_used_elsewhere(subject: Subject, name: str) -> bool:
     use = re.compile(rf"\$\{{?{name}\b|[\"'`]{name}[\"'`]|(?:-e|--env) {name}\b")
     if use.search(subject.page.text):
         return True
-    texts = (subject.repository.text(path) for path in subject.repository.pages)
-    return any(name in text and subject.page.path.stem in text and use.search(text) for text in texts)
+    texts = subject.repository.holding(name, subject.repository.pages)
+    return any(subject.page.path.stem in text and use.search(text) for text in texts)
