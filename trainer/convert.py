@@ -2,28 +2,50 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
-from typing import Self
+import re
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from etils import epath
+from pydantic import AfterValidator, ByteSize, model_validator
 
 from trainer import command, files, hosts
-from trainer.checkpoints import folders
-from trainer.config.groups import DType, Location, TokenizerKeys
+from trainer.checkpoints import adapters, folders
+from trainer.config.groups import DType, Location, Text, TokenizerKeys
+from trainer.config.tuning import RestoreKeys, split_list
 from trainer.errors import InputError
 from trainer.model import hub
-from trainer.model.architecture import Params
+from trainer.model.architecture import Architecture, Params
 from trainer.model.tokenizer import Tokenizer
 from trainer.progress import say
 
+# What an earlier export left, and a loader might prefer to this one's files.
+_EXPORTED = re.compile(r"(model(-\d+-of-\d+)?|adapter_model)\.safetensors(\.index\.json)?|(adapter_)?config\.json")
+
+
+def _check_layers(value: str) -> str:
+    if not (numbers := split_list(value)) or not all(number.isdecimal() for number in numbers):
+        raise ValueError("it should be layer numbers from 0, separated by commas")
+    return ",".join(numbers)
+
 
 class Config(TokenizerKeys):
-    """Convert a model from Hugging Face format (hf_model_path) or to it (load_parameters_path)."""
+    """Convert a model or an adapter from Hugging Face format, or to it."""
 
     hf_model_path: Location | None = None
     """The model to import: doctorial-tiny (bundled), a local folder, or a Hub name."""
+    keep_layers: Annotated[Text, AfterValidator(_check_layers)] | None = None
+    """Import only these layers, such as 0,2, to make a student. Default: all."""
+    hf_lora_adapter_path: Location | None = None
+    """An adapter to import from PEFT's format: a local folder or a Hub name. load_parameters_path is its base."""
     load_parameters_path: Location | None = None
     """The checkpoint to export. `latest` may stand for the step."""
+    lora: RestoreKeys = RestoreKeys()
+    merge_lora: bool = False
+    """Export an adapter merged with its base, as a whole model, and not in PEFT's format."""
+    max_shard_size: ByteSize = ByteSize(5 * 10**9)
+    """An exported model is split into files of this size, such as 2GB."""
     base_output_directory: Location
     """An import writes BASE/0/items; an export writes its files in BASE."""
     save_dtype: DType | None = None
@@ -33,65 +55,117 @@ class Config(TokenizerKeys):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
+        if self.hf_lora_adapter_path and (self.hf_model_path or not self.load_parameters_path):
+            raise ValueError("hf_lora_adapter_path needs its base as load_parameters_path. Import that model first")
         if bool(self.hf_model_path) == bool(self.load_parameters_path):
             raise ValueError("set one of hf_model_path (to import a model) and load_parameters_path (to export one)")
-        if (self.hf_model_path or "").startswith("gs://"):
-            raise ValueError("hf_model_path cannot be on gs://. Copy the folder here with `gcloud storage cp -r`")
+        for key in ("hf_model_path", "hf_lora_adapter_path"):
+            if (getattr(self, key) or "").startswith("gs://"):
+                raise ValueError(f"{key} cannot be on gs://. Copy the folder here with `gcloud storage cp -r`")
+        if not self.hf_model_path:
+            self.refuse_ignored("without hf_model_path", "keep_layers")
+        if self.hf_model_path or self.hf_lora_adapter_path:
+            self.refuse_ignored("in an import", "merge_lora", "max_shard_size", "lora")
         return self
 
 
 def main(config: Config) -> None:
+    folder = files.locate(config.base_output_directory)
+    files.require_bucket("base_output_directory", folder)
     if config.hf_model_path:
-        _import(config, config.hf_model_path)
-    elif config.load_parameters_path:
-        _export(config, config.load_parameters_path)
+        _import_model(config, config.hf_model_path, folder / "0" / "items")
+        return
+    checkpoint = folders.find("load_parameters_path", str(config.load_parameters_path), config)
+    if config.hf_lora_adapter_path:
+        _import_adapter(config, config.hf_lora_adapter_path, checkpoint, folder / "0" / "items")
+    else:
+        _export(config, adapters.apply(checkpoint, config.lora.lora_restore_path, config), folder)
 
 
-def _import(config: Config, name: str) -> None:
+def _import_model(config: Config, name: str, path: epath.Path) -> None:
     from trainer.model import huggingface
 
-    path = files.locate(config.base_output_directory) / "0" / "items"
-    files.require_bucket("base_output_directory", path)
     # The small files first, so that an unsupported model is refused before its weights are downloaded.
     folder = hub.find("hf_model_path", name, hub.CONFIG_FILES + hub.TOKENIZER_FILES, config.hub_token)
-    architecture = huggingface.read_architecture(folder)
+    whole = huggingface.read_architecture(folder)
+    layers = _kept_layers(config.keep_layers, whole)
     tokenizer = (
         hub.find_tokenizer(config.tokenizer_path, config.hub_token) if config.tokenizer_path else Tokenizer.read(folder)
     )
-    model = folders.Model(architecture, tokenizer)
+    model = folders.Model(dataclasses.replace(whole, num_hidden_layers=len(layers)), tokenizer)
     folder = hub.find("hf_model_path", name, hub.WEIGHT_FILES, config.hub_token)
-    params = _cast(huggingface.read_weights(folder, architecture), config.save_dtype)
-    checkpoint = folders.Checkpoint(path, model, {"hf_model_path": name, "sha256": _digest(params)})
+    params = _cast(huggingface.read_weights(folder, whole, layers), config.save_dtype)
+    origin = {"hf_model_path": name, "keep_layers": config.keep_layers, "sha256": _digest(params)}
+    _save(config, folders.Checkpoint(path, model, origin), params, name)
 
-    present = (
-        folders.find("base_output_directory", str(path)) if folders.is_complete(path) and not config.overwrite else None
-    )
-    if present and (present.model, present.origin.get("sha256")) != (model, checkpoint.origin["sha256"]):
-        raise InputError(f"{path} holds another model. Choose another base_output_directory, or add overwrite=true.")
-    if not present:
+
+def _kept_layers(chosen: str | None, architecture: Architecture) -> list[int]:
+    count = architecture.num_hidden_layers
+    layers = list(map(int, chosen.split(",")) if chosen else range(count))
+    if any(layer >= count for layer in layers):
+        raise InputError(f"keep_layers={chosen}: the model has layers 0 to {count - 1}. Choose among those.")
+    return layers
+
+
+def _import_adapter(config: Config, name: str, base: folders.Checkpoint, path: epath.Path) -> None:
+    from trainer.model import peft
+
+    adapters.require_whole(base)
+    if path == base.path:
+        raise InputError(f"the adapter would replace its base, {path}. Choose another base_output_directory.")
+    folder = hub.find("hf_lora_adapter_path", name, peft.FILES, config.hub_token)
+    adapter, factors = peft.read(folder, base.model.architecture, str(base.path), base.identity)
+    factors = _cast(factors, config.save_dtype)
+    origin = {"hf_lora_adapter_path": name, "sha256": _digest(factors)}
+    _save(config, folders.Checkpoint(path, base.model, origin, adapter), factors, name)
+
+
+def _save(config: Config, checkpoint: folders.Checkpoint, params: Params, name: str) -> None:
+    path = checkpoint.path
+    if folders.is_complete(path) and not config.overwrite:
+        present = folders.find("base_output_directory", str(path))
+        if any(getattr(present, part) != getattr(checkpoint, part) for part in ("model", "adapter", "identity")):
+            raise InputError(
+                f"{path} holds another model. Choose another base_output_directory, or add overwrite=true."
+            )
+    else:
         hosts.start()
         from trainer.checkpoints import arrays
 
         arrays.save_checkpoint(checkpoint, params)
-    say(f"converted {name}: {architecture.parameter_count:,} parameters\nsaved checkpoint: {path}")
+    say(f"converted {name}: {sum(value.size for value in params.values()):,} parameters\nsaved checkpoint: {path}")
 
 
-def _export(config: Config, name: str) -> None:
-    from trainer.model import huggingface
+def _export(config: Config, checkpoint: folders.Checkpoint, folder: epath.Path) -> None:
+    from trainer.model import huggingface, peft
 
-    checkpoint, folder = folders.find("load_parameters_path", name, config), files.locate(config.base_output_directory)
-    files.require_bucket("base_output_directory", folder)
-    if files.children(folder) and not config.overwrite:
+    adapter, base = checkpoint.adapter, adapters.base_of(checkpoint)
+    if config.merge_lora and not adapter:
+        raise InputError(f"merge_lora would be ignored, because {checkpoint.path} is not an adapter. Remove it.")
+    if adapter and not config.merge_lora and "max_shard_size" in config.model_fields_set:
+        raise InputError("max_shard_size would be ignored for an adapter. Remove it, or add merge_lora=true.")
+    if (present := files.children(folder)) and not config.overwrite:
         raise InputError(f"{folder} is not empty. Choose another base_output_directory, or add overwrite=true.")
     hosts.start()
     from trainer.checkpoints import arrays
 
-    params = _cast(arrays.restore_to_host(checkpoint), config.save_dtype)
+    params = arrays.restore_to_host(checkpoint)
+    if adapter and config.merge_lora:
+        # Cast first: with save_dtype=float32, the sum must not be rounded to a bfloat16 base's type.
+        params, adapter = adapter.merge(_cast(arrays.restore_to_host(base), config.save_dtype), params), None
+    params = _cast(params, config.save_dtype)
     if hosts.is_first():
-        huggingface.write(folder, checkpoint.model.architecture, params)
+        with files.explained("write", folder):
+            for name in filter(_EXPORTED.fullmatch, present):
+                (folder / name).unlink()
+        if adapter:
+            source = None if base.origin.get("keep_layers") else base.origin.get("hf_model_path")
+            peft.write(folder, adapter, params, source)
+        else:
+            huggingface.write(folder, checkpoint.model.architecture, params, config.max_shard_size)
         checkpoint.model.tokenizer.write(folder)
     hosts.wait_for_all("exported")
-    say(f"saved in Hugging Face format: {folder}")
+    say(f"saved in {'PEFT' if adapter else 'Hugging Face'} format: {folder}")
 
 
 def _cast(params: Params, dtype: str | None) -> Params:

@@ -55,6 +55,9 @@ class Checkpoint:
     def weights(self) -> dict[str, Weight]:
         return self.adapter.weights(self.model.architecture) if self.adapter else self.model.architecture.weights()
 
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Checkpoint:
+        return dataclasses.replace(self, model=Model(self.model.architecture, tokenizer))
+
     @property
     def identity(self) -> str:
         """Differs for parameters that were made differently: an import's checksum, or a run's settings and step."""
@@ -85,6 +88,15 @@ def find(key: str, name: str, config: TokenizerKeys | None = None) -> Checkpoint
     else:
         tokenizer = Tokenizer.read(path)
     return Checkpoint(path, Model(architecture, tokenizer), manifest.get("origin", {}), adapter)
+
+
+def require_same_vocabulary(first: Checkpoint, second: Checkpoint, key: str) -> None:
+    """For models whose scores are compared token by token. The setting `key` named the second."""
+    if difference := first.model.tokenizer.difference(second.model.tokenizer):
+        raise InputError(
+            f"{first.path} and {second.path} have different vocabularies: {difference}. "
+            f"Set {key} to a model with the first one's tokenizer."
+        )
 
 
 def complete(checkpoint: Checkpoint) -> None:

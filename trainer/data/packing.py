@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+
+Item = TypeVar("Item")
 
 
 class Example(NamedTuple):
     tokens: list[int]
     context: int = 1  # the leading tokens, which are read but not predicted
+    gaps: tuple[tuple[int, int], ...] = ()  # later ranges of such tokens, such as a user's further turns
 
 
 class Packed(NamedTuple):
@@ -23,12 +26,16 @@ class Packed(NamedTuple):
     weights: Any  # 1 where the target counts
 
 
-def fill_rows(examples: Iterable[Example], length: int) -> Iterator[list[Example]]:
+def _inputs(example: Any) -> int:
+    return len(example.tokens) - 1
+
+
+def fill_rows(examples: Iterable[Item], length: int, inputs: Callable[[Item], int] = _inputs) -> Iterator[list[Item]]:
     """Group the examples, in order, into rows of at most `length` inputs. Each must fit in a row."""
-    row: list[Example] = []
+    row: list[Item] = []
     used = 0
     for example in examples:
-        size = len(example.tokens) - 1
+        size = inputs(example)
         if row and used + size > length:
             yield row
             row, used = [], 0
@@ -42,10 +49,12 @@ def pack(rows: Sequence[Sequence[Example]], length: int) -> Packed:
     packed = Packed(*np.zeros((5, len(rows), length), np.int32))
     for index, row in enumerate(rows):
         start = 0
-        for segment, (tokens, context) in enumerate(row, 1):
+        for segment, (tokens, context, gaps) in enumerate(row, 1):
             end = start + len(tokens) - 1
             packed.tokens[index, start:end], packed.targets[index, start:end] = tokens[:-1], tokens[1:]
             packed.positions[index, start:end], packed.segments[index, start:end] = np.arange(end - start), segment
             packed.weights[index, start + context - 1 : end] = 1
+            for first, last in gaps:
+                packed.weights[index, start + first - 1 : min(start + last - 1, end)] = 0
             start = end
     return packed

@@ -11,9 +11,10 @@ import numpy as np
 from trainer.checkpoints.folders import Model
 from trainer.config.groups import SamplingKeys
 from trainer.data import generated
+from trainer.data.chats import as_messages
 from trainer.data.rows import Row, read_rows
 from trainer.errors import InputError
-from trainer.model.tokenizer import Messages, Tokenizer
+from trainer.model.tokenizer import Tokenizer
 
 DEFAULT_NEW_TOKENS = 256
 
@@ -66,21 +67,9 @@ def prompt_set(
 
 
 def _encode(row: Row, tokenizer: Tokenizer, chat: bool) -> list[int]:
-    messages = _messages(row)
+    messages = as_messages(row, "prompt", "user")
     try:
         tokens = tokenizer.encode_chat(messages) if chat else tokenizer.encode(messages[-1]["content"])
     except InputError as error:
         row.refuse(str(error))
     return tokens or row.refuse("the prompt has no tokens. Write one, or remove the row.")
-
-
-def _messages(row: Row) -> Messages:
-    prompt = row.require("prompt")
-    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-    if not (prompt and isinstance(messages, list) and all(map(_is_message, messages))):
-        row.refuse('"prompt" should be some text, or a list of {"role": TEXT, "content": TEXT}.')
-    return messages
-
-
-def _is_message(value: object) -> bool:
-    return isinstance(value, dict) and all(isinstance(value.get(key), str) for key in ("role", "content"))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import importlib
 import json
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NoReturn
 
 import numpy as np
+from etils import epath
 
 from trainer import files
 from trainer.errors import InputError
@@ -15,7 +18,7 @@ from trainer.errors import InputError
 
 @dataclass(frozen=True)
 class Row:
-    place: str  # FILE:LINE
+    place: str  # FILE:LINE, or the row's number where there are no lines
     fields: dict[str, Any]
 
     def refuse(self, problem: str) -> NoReturn:
@@ -28,16 +31,55 @@ class Row:
 
 
 def read_rows(names: str) -> list[Row]:
-    """The objects in JSON Lines files, local or on gs://, named with commas between."""
-    rows = []
-    for name in filter(None, map(str.strip, names.split(","))):
-        # Not splitlines: a JSON string may hold U+2028 as it stands.
-        for number, line in enumerate(files.read_text(files.locate(name)).split("\n"), 1):
-            if line.strip():
-                rows.append(_parse(f"{name}:{number}", line))
-    if not rows:
+    """The rows of JSON Lines or Parquet files, local or on gs://, named with commas between. A name may hold a `*`."""
+    patterns = filter(None, map(str.strip, names.split(",")))
+    if not (rows := [row for pattern in patterns for name in _matches(pattern) for row in read_file(name)]):
         raise InputError(f"{names} has no rows. Write one JSON object a line.")
     return rows
+
+
+def read_file(name: str, shown: str | None = None) -> list[Row]:
+    """One file's rows. Messages call it `shown`, if it is a copy."""
+    path, shown = files.locate(name), shown or name
+    if name.lower().endswith(".parquet"):
+        return _read_parquet(path, shown)
+    lines = re.split(r"[\r\n]", files.read_text(path))  # not splitlines: a JSON string may hold U+2028 as it stands
+    return [_parse(f"{shown}:{number}", line) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def data_library(module: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{purpose} needs {error.name}. In a clone, run `pip install '.[trainer,data]'`; "
+            "for a workload, add the `data` extra to its image."
+        ) from None
+
+
+def _matches(pattern: str) -> list[str]:
+    if "*" not in pattern:
+        return [pattern]
+    parts = files.locate(pattern).parts
+    fixed = next(index for index, part in enumerate(parts) if "*" in part)
+    found = [epath.Path(*parts[:fixed])]
+    for part in parts[fixed:]:
+        shape = re.compile(r"(?!\.)" + ".*".join(map(re.escape, part.split("*"))))
+        found = [folder / name for folder in found for name in files.children(folder) if shape.fullmatch(name)]
+    if not found:
+        raise InputError(f"no file matches {pattern}. Check the path.")
+    return list(map(str, found))
+
+
+def _read_parquet(path: epath.Path, shown: str) -> list[Row]:
+    parquet, arrow = data_library("pyarrow.parquet", shown), data_library("pyarrow", shown)
+    with files.explained("read", path):
+        data = path.read_bytes()
+    try:
+        table = parquet.ParquetFile(arrow.BufferReader(data)).read().to_pylist()
+    except (arrow.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{shown}: not a Parquet file ({str(error).splitlines()[0]}). Write it again.") from None
+    return [Row(f"{shown}, row {number}", fields) for number, fields in enumerate(table, 1)]
 
 
 def _parse(place: str, line: str) -> Row:

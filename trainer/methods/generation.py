@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from trainer.checkpoints import arrays
+from trainer.checkpoints import adapters, arrays
 from trainer.checkpoints.folders import Checkpoint, Model
 from trainer.config.groups import DeviceKeys, SamplingKeys
 from trainer.data.prompts import PromptSet
@@ -25,10 +25,17 @@ def open_layout(config: DeviceKeys) -> Layout:
 
 
 def load_parameters(config: DeviceKeys, layout: Layout, checkpoint: Checkpoint) -> Params:
-    architecture = checkpoint.model.architecture
-    params = arrays.restore(checkpoint.path, layout.parameters(architecture, config.weight_dtype))
-    say(f"loaded {architecture.parameter_count:,} parameters from {checkpoint.path}")
-    return dict(params)
+    """A whole model. An adapter comes merged with its base."""
+    architecture, base = checkpoint.model.architecture, adapters.base_of(checkpoint)
+    wanted = layout.parameters(architecture, config.weight_dtype)
+    params = dict(arrays.restore(base.path, wanted))
+    say(f"loaded {architecture.parameter_count:,} parameters from {base.path}")
+    if adapter := checkpoint.adapter:
+        factors = arrays.restore(checkpoint.path, layout.arrays(checkpoint.weights(), "float32"))
+        shardings = {name: like.sharding for name, like in wanted.items()}
+        params = jax.jit(adapter.merge, out_shardings=shardings, donate_argnums=0)(params, factors)
+        say(f"merged an adapter of {adapter.parameter_count(architecture):,} parameters from {checkpoint.path}")
+    return params
 
 
 def make_sampler(config: SamplingKeys, decoder: Decoder, model: Model, new_tokens: int) -> Sampler:
@@ -52,13 +59,16 @@ class Generator:
         self._sample = jax.jit(sample, out_shardings=layout.replicated)
 
     def complete(self, params: Params, batch_size: int) -> list[str]:
-        """One completion for each prompt, whatever the batch size and the devices."""
+        return texts(self.model, self.sample(params, batch_size))
+
+    def sample(self, params: Params, batch_size: int) -> np.ndarray:
+        """The tokens of one completion for each prompt, whatever the batch size and the devices."""
         count = len(self.prompts.rows)
         size = -(-min(batch_size, count) // self._layout.row_shards) * self._layout.row_shards
         everything = self.prompts.batch(range(count), self._seed)
-        completions: list[str] = []
+        completions = []
         for start in range(0, count, size):
             indices: Sequence[int] = [min(index, count - 1) for index in range(start, start + size)]
             rows = self._layout.put_rows(Prompts(*(field[indices] for field in everything)))
-            completions += texts(self.model, np.asarray(self._sample(params, rows)))
-        return completions[:count]
+            completions.append(np.asarray(self._sample(params, rows)))
+        return np.concatenate(completions)[:count]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -14,6 +15,7 @@ import safetensors.numpy
 from etils import epath
 
 from trainer import files
+from trainer.data.packing import fill_rows
 from trainer.errors import InputError
 from trainer.model.architecture import Architecture, Params
 
@@ -29,6 +31,7 @@ _NAMES = {
     **{f"layers.{x}_norm": f"self_attn.{x}_norm.weight" for x in "qk"},
     **{f"layers.{x}_proj": f"mlp.{x}_proj.weight" for x in ("gate", "up", "down")},
 }
+_INDEX = "model.safetensors.index.json"
 _ONLY_VALUES = {"hidden_act": "silu", "attention_bias": False, "mlp_bias": False, "use_sliding_window": False}
 _ROPE_SCALING = ("factor", "low_freq_factor", "high_freq_factor", "original_max_position_embeddings")
 
@@ -41,6 +44,10 @@ def read_architecture(folder: epath.Path) -> Architecture:
     unsupported = [f"{key}={config[key]}" for key, only in _ONLY_VALUES.items() if config.get(key, only) != only]
     if rope_type not in ("default", "llama3"):
         unsupported = [f"rope_type={rope_type}"]
+    if "quantization_config" in config:
+        unsupported = ["quantization_config"]
+    if not all(str(name).endswith("ForCausalLM") for name in config.get("architectures", ())):  # such as a classifier
+        unsupported = [f"architectures={config['architectures']}"]
     if config.get("model_type") not in CLASSES:
         unsupported = [f"model_type={config.get('model_type')}"]
     if unsupported:
@@ -61,9 +68,9 @@ def read_architecture(folder: epath.Path) -> Architecture:
         raise InputError(f"{path}: a field is missing or wrong ({field}). Restore the file.") from None
 
 
-def read_weights(folder: epath.Path, architecture: Architecture) -> Params:
-    """NumPy arrays in the files' own type, from one safetensors file or the shards of an index."""
-    index = folder / "model.safetensors.index.json"
+def read_weights(folder: epath.Path, architecture: Architecture, layers: Sequence[int] | None = None) -> Params:
+    """NumPy arrays in the files' own type, from one safetensors file or the shards of an index. Default: all layers."""
+    index = folder / _INDEX
     shards = set(files.read_json(index).get("weight_map", {}).values()) if files.exists(index) else None
     with ExitStack() as stack:
         holders: dict[str, Any] = {}
@@ -83,17 +90,17 @@ def read_weights(folder: epath.Path, architecture: Architecture) -> Params:
         params = {}
         for name, (shape, _) in architecture.weights().items():
             if name.startswith("layers."):  # transformers keeps a projection as (outputs, inputs)
-                params[name] = np.stack([read(_layer_name(name, i), shape[:0:-1]).T for i in range(shape[0])])
+                params[name] = np.stack([read(layer_name(name, i), shape[:0:-1]).T for i in layers or range(shape[0])])
             else:
                 params[name] = read(_NAMES[name], shape)
         return params
 
 
-def write(folder: epath.Path, architecture: Architecture, params: Params) -> None:
+def write(folder: epath.Path, architecture: Architecture, params: Params, shard_bytes: int = 5 * 10**9) -> None:
     tensors: Params = {}
     for name, value in params.items():
         if name.startswith("layers."):
-            tensors |= {_layer_name(name, i): np.ascontiguousarray(layer.T) for i, layer in enumerate(value)}
+            tensors |= {layer_name(name, i): np.ascontiguousarray(layer.T) for i, layer in enumerate(value)}
         else:
             tensors[_NAMES[name]] = np.ascontiguousarray(value)
     config: dict[str, Any] = {"architectures": [CLASSES[architecture.model_type]], **dataclasses.asdict(architecture)}
@@ -102,9 +109,21 @@ def write(folder: epath.Path, architecture: Architecture, params: Params) -> Non
     if architecture.rope_scaling:
         config["rope_scaling"] = {"rope_type": "llama3", **architecture.rope_scaling}
     files.write_json(folder / "config.json", config)
-    with files.explained("write", folder):
-        (folder / "model.safetensors").write_bytes(safetensors.numpy.save(tensors, metadata={"format": "pt"}))
+    _write_weights(folder, tensors, shard_bytes)
 
 
-def _layer_name(name: str, layer: int) -> str:
+def _write_weights(folder: epath.Path, tensors: Params, shard_bytes: int) -> None:
+    groups = list(fill_rows(tensors, shard_bytes, lambda name: tensors[name].nbytes))
+    names = [f"model-{number:05}-of-{len(groups):05}.safetensors" for number in range(1, len(groups) + 1)]
+    shards = dict(zip(names if len(groups) > 1 else ["model.safetensors"], groups, strict=True))
+    for shard, group in shards.items():
+        data = safetensors.numpy.save({name: tensors[name] for name in group}, metadata={"format": "pt"})
+        files.write_bytes(folder / shard, data)
+    if len(shards) > 1:
+        size = sum(tensor.nbytes for tensor in tensors.values())
+        holders = {name: shard for shard, group in shards.items() for name in group}
+        files.write_json(folder / _INDEX, {"metadata": {"total_size": size}, "weight_map": holders})
+
+
+def layer_name(name: str, layer: int) -> str:
     return f"model.layers.{layer}.{_NAMES[name]}"

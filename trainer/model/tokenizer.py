@@ -56,6 +56,10 @@ class Tokenizer:
         files.write_json(folder / "tokenizer_config.json", self.settings)
 
     @property
+    def has_template(self) -> bool:
+        return bool(self.settings.get("chat_template"))
+
+    @property
     def eos_token_ids(self) -> tuple[int, ...]:
         token = self._codec.token_to_id(self._special_tokens.get("eos_token", ""))
         return () if token is None else (token,)
@@ -69,15 +73,29 @@ class Tokenizer:
 
     def encode_chat(self, messages: Messages, *, add_generation_prompt: bool = True) -> list[int]:
         """A conversation in the chat template; without a template, its contents one a line."""
-        if not self.settings.get("chat_template"):
+        if not self.has_template:
             return self.encode("\n".join(message["content"] for message in messages))
+        return self.encode(self.render(messages, add_generation_prompt=add_generation_prompt), add_special_tokens=False)
+
+    def render(self, messages: Messages, *, add_generation_prompt: bool) -> str:
         try:
-            text = self._template.render(
+            return self._template.render(
                 messages=messages, add_generation_prompt=add_generation_prompt, **self._special_tokens
             )
-        except jinja2.TemplateError as error:
+        except (jinja2.TemplateError, TypeError) as error:
             raise InputError(f"the chat template failed ({error}). Change the messages or tokenizer_path.") from None
-        return self.encode(text, add_special_tokens=False)
+
+    def difference(self, other: Tokenizer) -> str | None:
+        """Why the two do not give each number the same token, if they do not."""
+        if self.definition == other.definition:
+            return None
+        if self.size != other.size:
+            return f"{self.size} tokens against {other.size}"
+        for number in range(self.size):
+            ours, theirs = self._codec.id_to_token(number), other._codec.id_to_token(number)
+            if ours != theirs:
+                return f"token {number} is {ours!r} against {theirs!r}"
+        return None
 
     @cached_property
     def _special_tokens(self) -> dict[str, str]:

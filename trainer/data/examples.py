@@ -1,0 +1,104 @@
+"""A split of examples: checked at once, and tokenized only by the host that needs them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from trainer.checkpoints.folders import Model
+from trainer.config.tuning import ExampleKeys, TuningKeys
+from trainer.data import chats
+from trainer.data.data_sets import read_split
+from trainer.data.packing import Example, Packed, fill_rows, pack
+from trainer.data.rows import Row, read_rows
+from trainer.errors import InputError
+from trainer.progress import say
+
+_LONGEST_DEFAULT = 2048
+_CACHED_EXAMPLES = 4096
+
+Share = Callable[[Callable[[int], tuple[int, int]], int], np.ndarray]
+"""From a function and a count to its results for each number below that, as hosts may work them out together."""
+
+
+class Split:
+    def __init__(self, rows: Sequence[Row], columns: str, key: str, model: Model, completions_only: bool) -> None:
+        """The setting `key` named the `columns`."""
+        self.rows, self.model, self._completions_only = rows, model, completions_only
+        self._chats = [chats.read_chat(row, columns.split(","), key) for row in rows]
+        self.example = lru_cache(_CACHED_EXAMPLES)(self._encode)
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for chat in self._chats:
+            digest.update(json.dumps(chat, default=str, sort_keys=True).encode())
+        return digest.hexdigest()
+
+    def measure(self, index: int) -> tuple[int, int]:
+        """An example's inputs, and how many it takes to reach a target. A fault gives -1, for all hosts to see."""
+        try:
+            example = self.example(index)
+        except InputError:
+            return -1, -1
+        return len(example.tokens) - 1, example.context
+
+    def _encode(self, index: int) -> Example:
+        try:
+            return chats.encode(self._chats[index], self.model.tokenizer, self._completions_only)
+        except InputError as error:
+            self.rows[index].refuse(str(error))
+
+
+def training_split(config: TuningKeys, model: Model) -> Split:
+    names = config.hf_train_files
+    rows = read_rows(names) if names else read_split(config, "train_split", config.train_split)
+    return Split(rows, config.train_data_columns, "train_data_columns", model, config.sft_train_on_completion_only)
+
+
+def held_out_split(config: ExampleKeys, model: Model, default_columns: str) -> Split:
+    names = config.hf_eval_files
+    rows = read_rows(names) if names else read_split(config, "hf_eval_split", str(config.hf_eval_split))
+    columns = config.eval_data_columns or default_columns
+    return Split(rows, columns, "eval_data_columns", model, config.sft_train_on_completion_only)
+
+
+def require_room(length: int | None, model: Model) -> None:
+    if length and length > (context := model.architecture.max_position_embeddings):
+        raise InputError(f"max_target_length={length} is beyond the model's {context} positions. Lower it.")
+
+
+class PackedRows:
+    """Which examples each row holds. That depends on the data and the seed, and not on the hosts."""
+
+    def __init__(self, split: Split, share: Share, length: int | None, *, packing: bool = True, seed: int = 0) -> None:
+        sizes, needed = share(split.measure, len(split.rows)).T
+        if (sizes < 0).any():
+            split.example(int(sizes.argmin()))  # raises the fault that some host met
+        context = split.model.architecture.max_position_embeddings
+        self._split, self.length = split, length or min(max(int(sizes.max()), 1), context, _LONGEST_DEFAULT)
+        kept = np.minimum(sizes, self.length)
+        usable = needed <= kept
+        if not usable.any():
+            split.rows[0].refuse(
+                f"no example reaches its completion within {self.length} tokens, and this one has {sizes[0]}. "
+                "Raise max_target_length."
+            )
+        if (cut := sizes > self.length).any():
+            say(
+                f"warning: {cut.sum()} of {len(sizes)} examples are cut to {self.length} tokens, and "
+                f"{(cut & ~usable).sum()} of those are left out, having no completion by then. The first is "
+                f"{split.rows[int(cut.argmax())].place}. max_target_length={sizes.max()} would hold them all."
+            )
+        order = [int(index) for index in np.random.default_rng(seed).permutation(len(sizes)) if usable[index]]
+        self.examples = len(order)
+        self.rows = list(fill_rows(order, self.length, kept.item)) if packing else [[index] for index in order]
+
+    def batch(self, numbers: Sequence[int], local: Collection[int]) -> Packed:
+        """The rows with these numbers. Those past the end, and those in places that are not `local`, are padding."""
+        rows = [self.rows[n] if place in local and n < len(self.rows) else [] for place, n in enumerate(numbers)]
+        examples = ([self._split.example(index) for index in row] for row in rows)
+        return pack([[e._replace(tokens=e.tokens[: self.length + 1]) for e in row] for row in examples], self.length)

@@ -1,0 +1,49 @@
+"""Distillation on the training loop: the student follows a frozen teacher's logits."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from trainer import loop
+from trainer.checkpoints.folders import Checkpoint
+from trainer.checkpoints.run import RunCheckpoints
+from trainer.data.examples import Split
+from trainer.data.packing import Packed
+from trainer.methods import generation, tuning
+from trainer.model.architecture import Params
+from trainer.model.decoder import Decoder
+from trainer.objectives import Sums
+from trainer.objectives.distillation import distillation_loss
+
+if TYPE_CHECKING:
+    from trainer.distill import Config, ModelKeys
+
+
+def train(config: Config, teacher: Checkpoint, student: Checkpoint, training: Split, held_out: Split | None) -> None:
+    layout = generation.open_layout(config)
+    data = tuning.Data(config, layout, training, held_out)
+    inputs = {**data.inputs, "teacher_identity": teacher.identity, "student_identity": student.identity}
+    checkpoints = RunCheckpoints(config, student.model, "checkpoints", "model_params", inputs=inputs)
+
+    def decoder(own: ModelKeys, checkpoint: Checkpoint, remat_policy: str) -> Decoder:
+        return Decoder(checkpoint.model.architecture, own.dtype or config.dtype, remat_policy, layout.keep_rows_sharded)
+
+    def load(own: ModelKeys, checkpoint: Checkpoint) -> Params:
+        keys = config.model_copy(update={"weight_dtype": own.weight_dtype or config.weight_dtype})
+        return generation.load_parameters(keys, layout, checkpoint)
+
+    teaching = decoder(config.teacher_overrides, teacher, "none")
+    learning = decoder(config.student_overrides, student, config.remat_policy)
+
+    def objective(params: Params, frozen: Params, batch: Packed) -> Sums:
+        return distillation_loss(
+            tuning.logits(learning, params, batch),
+            tuning.logits(teaching, frozen, batch),
+            batch.targets,
+            batch.weights,
+            alpha=config.distill_alpha,
+            temperature=config.distill_temperature,
+        )
+
+    method = data.method(objective, load(config.teacher_overrides, teacher))
+    loop.train(config, layout, method, load(config.student_overrides, student), checkpoints)

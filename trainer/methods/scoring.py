@@ -1,0 +1,51 @@
+"""Score checkpoints on held-out examples: by their loss, or by their KL from a teacher."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from trainer.checkpoints.folders import Checkpoint
+from trainer.data.examples import PackedRows, Split
+from trainer.data.packing import Packed
+from trainer.methods import generation, tuning
+from trainer.model.architecture import Params
+from trainer.model.decoder import Decoder
+from trainer.objectives import Sums
+from trainer.objectives.distillation import kl_divergence
+from trainer.objectives.language import cross_entropy
+from trainer.progress import say
+from trainer.update import Objective
+
+if TYPE_CHECKING:
+    from trainer.evaluate import Config
+
+
+def score(config: Config, checkpoints: Sequence[Checkpoint], teacher: Checkpoint | None, split: Split) -> list[float]:
+    """For each checkpoint, the mean over the tokens that count."""
+    layout = generation.open_layout(config)
+    rows = PackedRows(split, tuning.share_among_hosts, config.max_target_length)
+
+    def decoder_of(checkpoint: Checkpoint) -> Decoder:
+        return Decoder(checkpoint.model.architecture, config.dtype, keep_rows_sharded=layout.keep_rows_sharded)
+
+    def objective_of(checkpoint: Checkpoint) -> Objective:
+        def objective(params: Params, frozen: Params, batch: Packed) -> Sums:
+            logits = tuning.logits(decoder_of(checkpoint), params, batch)
+            sums = cross_entropy(logits, batch.targets, batch.weights)
+            if not teacher:
+                return sums
+            taught = tuning.logits(decoder_of(teacher), frozen, batch)
+            return sums._replace(loss=kl_divergence(logits, taught, batch.weights))
+
+        return objective
+
+    size = config.batch_size if "batch_size" in config.model_fields_set else 8
+    frozen = teacher and generation.load_parameters(config, layout, teacher)
+    means: list[float] = []
+    for index, checkpoint in enumerate(checkpoints):
+        if not index or checkpoint.model.architecture != checkpoints[index - 1].model.architecture:
+            evaluator = tuning.Evaluator(layout, objective_of(checkpoint), rows, size, config.num_test_batches)
+        means.append(evaluator.means(generation.load_parameters(config, layout, checkpoint), frozen)["loss"])
+    say(f"examples: {evaluator.examples}")
+    return means
