@@ -13,6 +13,7 @@ PASSED_ON = re.compile(
     r"|(?i:(https?|ftp|all|no)_proxy)|SSL_CERT_\w+|\w+_CA_BUNDLE|\w+_CA_CERTS(_FILE)?|GIT_SSL_CAINFO"
     r"|VIRTUAL_ENV|CONDA_(PREFIX|EXE|PKGS_DIRS)|PYENV_(ROOT|VERSION)|JAVA_HOME|CARGO_HOME|RUSTUP_HOME|GOPROXY"
     r"|PIP_\w+|UV_\w+|(?i:npm_config_\w+)|HF_(HOME|ENDPOINT|HUB_\w+|DATASETS_CACHE)|TORCH_HOME"
+    r"|DOCTORIAL_LOG_DELAY"
 )
 # A pager would wait for a key that a reader presses without thinking.
 FIXED = {"TERM": "xterm", "PAGER": "cat", "GIT_PAGER": "cat"}

@@ -12,6 +12,7 @@ from harness.emulator import names
 from harness.emulator.failures import Failure
 from harness.emulator.images.registry import Images
 from harness.emulator.ledger import Ledger
+from harness.emulator.logging.book import Logbook
 from harness.emulator.storage import StorageServer
 from harness.emulator.workloads.hosts import Hosts
 from harness.emulator.workloads.model import JobSet
@@ -31,19 +32,20 @@ class Settings:
 
 
 class Cloud:
-    def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str], log_delay: float = 0.0) -> None:
         """`inherited` holds the machine's variables that pods need too, such as its proxies."""
         self.folder = folder
         state = self._load()
         self.settings = Settings(**state.get("settings", {}))
         self.ledger = Ledger([LedgerEntry(**entry) for entry in state.get("ledger", [])], state.get("unmodelled", []))
+        self.logs = Logbook(folder, self.ledger, log_delay)
         self.images = Images(folder / "images", state.get("images"))
         # The same port if it is free, for the sake of variables that were saved along with this state.
         self.storage = StorageServer(folder / "storage", self.ledger.unmodelled.append, state.get("storage_port", 0))
         if not state:
             self.storage.store.create_bucket(names.BUCKET, {"location": names.ZONE.rpartition("-")[0]})
         self.storage.__enter__()
-        self.hosts = Hosts(folder, project, self.images, {**self.storage.environment, **inherited})
+        self.hosts = Hosts(folder, project, self.images, {**self.storage.environment, **inherited}, self.logs)
         self.scheduler = Scheduler(self.hosts, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])])
 
     def close(self) -> None:

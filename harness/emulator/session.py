@@ -17,8 +17,10 @@ from harness.clusters.protocol import LedgerEntry, Workload
 from harness.emulator import names, pythons
 from harness.emulator.cloud import Cloud
 from harness.emulator.commands.server import CommandServer
+from harness.emulator.logging.book import DELAY_VARIABLE
 from harness.emulator.storage import proxy_exceptions
 from harness.emulator.workspace import copy_project
+from harness.errors import Refusal
 
 # What a pod needs from this machine to reach the network and its caches. None of it is the page's.
 INHERITED_BY_PODS = re.compile(
@@ -42,6 +44,13 @@ def real_caches(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: environment.get(name) or str(path) for name, path in found.items()}
 
 
+def log_delay(environment: Mapping[str, str]) -> float:
+    text = environment.get(DELAY_VARIABLE) or "0"
+    if not (found := re.fullmatch(r"([0-9]{1,5}(?:\.[0-9]+)?)s?", text)):
+        raise Refusal(f"{DELAY_VARIABLE}={text} is not a number of seconds", fix=f"Write {DELAY_VARIABLE}=10s.")
+    return float(found[1])
+
+
 class EmulatedSession:
     def __init__(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> None:
         self.folder, home, venv = scratch / "project", scratch / "home", scratch / "python"
@@ -58,7 +67,7 @@ class EmulatedSession:
         machine["HF_TOKEN_PATH"] = str(home / ".hf-token")  # the real one lies in HF_HOME
         inherited = {name: value for name, value in machine.items() if INHERITED_BY_PODS.fullmatch(name)}
         with contextlib.ExitStack() as undo:
-            self._cloud = Cloud(scratch / "cloud", project, inherited)
+            self._cloud = Cloud(scratch / "cloud", project, inherited, log_delay(environment))
             undo.callback(self._cloud.close)
             self._commands = CommandServer(self._cloud, scratch / "bin")
             undo.pop_all()

@@ -100,7 +100,12 @@ class Child:
 
 def start(command: Sequence[str], *, folder: Path, environment: Mapping[str, str], output: IO[bytes] | int) -> Child:
     """Start a command with no input and both its streams going to `output`. The caller must `stop` it."""
+    return Child(command, detached(folder, environment, output, output))
 
+
+def detached(
+    folder: Path, environment: Mapping[str, str], output: IO[bytes] | int, errors: IO[bytes] | int
+) -> Launcher:
     def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
         return subprocess.Popen(
             keeper,
@@ -108,9 +113,9 @@ def start(command: Sequence[str], *, folder: Path, environment: Mapping[str, str
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=output,
-            stderr=output,
+            stderr=errors,
             pass_fds=[descriptor],
             start_new_session=True,
         ).wait
 
-    return Child(command, launch)
+    return launch

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from harness.tools.grammar import Command, OneOf, Tool, choice, flags, named
 
 EVERYWHERE = flags(
@@ -13,6 +15,22 @@ EVERYWHERE = flags(
 PLACE = "--location= --region= --zone|-z="
 ONE_PLACE = (OneOf(("--location", "--region", "--zone")),)
 RECURSIVE = "--recursive|-r|-R"
+DURATION = re.compile(r"p?t?((\d+\.?\d*[wdhms]t?)+|\d+)", re.IGNORECASE)
+UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
+
+
+def duration(value: str) -> str | None:
+    return None if DURATION.fullmatch(value) else f"Failed to parse duration: {value!r}. Write it as 30m, 2h or 1d."
+
+
+def duration_seconds(value: str) -> float:
+    return sum(float(number) * UNITS[unit] for number, unit in re.findall(r"([\d.]+)([wdhms]?)", value.lower()))
+
+
+def limit(value: str) -> str | None:
+    is_valid = value == "unlimited" or (value.isdecimal() and int(value) > 0)
+    return None if is_valid else f"Value must be greater than or equal to 1; received: {value}"
+
 
 CONFIG = {
     "set": Command(flags("--installation"), arguments="PROPERTY VALUE", complete=True),
@@ -60,11 +78,22 @@ STORAGE = {
     ),
     "buckets": Command(commands=BUCKETS),
 }
+READ_LOGS = Command(
+    flags(
+        """--freshness= --limit= --order= --resource-names= --bucket= --location= --view= --billing-account= --folder=
+        --organization=""",
+        {"--freshness": duration, "--limit": limit, "--order": choice("desc asc")},
+        {"--freshness": "1d", "--order": "desc"},
+    ),
+    arguments="[LOG_FILTER]",
+    complete=True,
+)
 TOP = {
     "config": Command(commands=CONFIG),
     "auth": Command(commands=AUTH),
     "container": Command(commands={"clusters": Command(commands=CLUSTERS), "images": Command(commands=IMAGES)}),
     "artifacts": Command(commands={"repositories": Command(commands=REPOSITORIES)}),
+    "logging": Command(commands={"read": READ_LOGS}),
     "storage": Command(commands=STORAGE),
     "version": Command(complete=True),
 }

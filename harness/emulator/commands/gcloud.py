@@ -6,7 +6,7 @@ import re
 
 from harness.emulator import names
 from harness.emulator.cloud import require_cluster, require_project
-from harness.emulator.commands import gcloud_storage
+from harness.emulator.commands import gcloud_logging, gcloud_storage
 from harness.emulator.commands.call import Call, Handler, StandIn
 from harness.emulator.commands.settings import gcloud_project, gcloud_property, print_resources, store_credentials
 from harness.emulator.failures import Failure, NotModelled
@@ -197,6 +197,7 @@ HANDLERS = {
     "container images describe": Handler(describe_image, "--format"),
     "container images list": Handler(list_images, "--repository --format"),
     "artifacts repositories create": Handler(create_repository, "--repository-format --location", "--description"),
+    **gcloud_logging.HANDLERS,
     **gcloud_storage.HANDLERS,
 }
 STAND_IN = StandIn(HANDLERS, "ERROR: ({command}) ", "--project --quiet", ignored="--verbosity --user-output-enabled")

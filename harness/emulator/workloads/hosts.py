@@ -14,8 +14,12 @@ from harness.emulator import names, pythons
 from harness.emulator.images.files import inside
 from harness.emulator.images.registry import Image, Images
 from harness.emulator.images.runs import VENV
+from harness.emulator.logging.book import Logbook
+from harness.emulator.logging.containers import Container
+from harness.emulator.logging.entries import container_source
 from harness.emulator.programs import write_script
 from harness.emulator.workloads.model import PATHWAYS_HEAD, SLICE, JobSet, Pod
+from harness.emulator.workloads.objects import job_labels, pod_template
 from harness.emulator.workloads.paths import Paths
 
 POD_MODULES = Path(__file__).parents[1] / "pod"
@@ -28,7 +32,8 @@ def expand_references(text: str, variables: Mapping[str, str]) -> str:
 
 
 class Hosts:
-    def __init__(self, folder: Path, project: Path, images: Images, shared: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path, project: Path, images: Images, shared: Mapping[str, str], logs: Logbook) -> None:
+        self.logs = logs
         self.images, self._folder, self._project = images, folder, project
         self._shared = dict(shared)
         if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in shared):
@@ -75,9 +80,16 @@ class Hosts:
         environment |= {name: paths.localise(value) for name, value in variables.items()}
         environment |= {"PATH": self._furnish(image, root, variables["PATH"]), "PWD": str(folder)}
         command = paths.localise(expand_references(jobset.spec.command, declared))
-        with self.log(jobset, pod.host).open("ab") as output:
-            bash = shutil.which("bash") or "bash"
-            return processes.start([bash, "-c", command, "bash"], folder=folder, environment=environment, output=output)
+        labels = pod_template(jobset.spec, pod.job)["metadata"]["labels"] | job_labels(jobset.spec, pod.job)
+        return Container(
+            [shutil.which("bash") or "bash", "-c", command, "bash"],
+            folder=folder,
+            environment=environment,
+            log=self.log(jobset, pod.host),
+            root=root,
+            logs=self.logs,
+            source=container_source(pod.name, jobset.spec.container, pod.node, labels=labels),
+        )
 
     def remove(self, jobset: JobSet, pod: Pod) -> None:
         shutil.rmtree(self.root(jobset, pod), ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Cloud Logging: what containers print and what clients write, and the queries over both."""
