@@ -69,6 +69,7 @@ class EmulatedSession:
         with contextlib.ExitStack() as undo:
             self._cloud = Cloud(scratch / "cloud", project, inherited, log_delay(environment))
             undo.callback(self._cloud.close)
+            self._cloud.apis.connect(venv, "reader", "laptop")
             self._commands = CommandServer(self._cloud, scratch / "bin")
             undo.pop_all()
         self._closed = False

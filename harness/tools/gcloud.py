@@ -88,11 +88,28 @@ READ_LOGS = Command(
     arguments="[LOG_FILTER]",
     complete=True,
 )
+SSH = "--zone= --worker= --internal-ip --ssh-key-file= --strict-host-key-checking="
+TPU_VM = {
+    "create": Command(
+        flags(
+            """--zone= --accelerator-type= --version=! --spot --preemptible --reserved --network= --subnetwork=
+            --service-account= --scopes= --labels= --description=""",
+            defaults={"--accelerator-type": "v2-8"},
+        ),
+        arguments="TPU",
+    ),
+    "describe": Command(flags("--zone="), arguments="TPU", complete=True),
+    "list": Command(flags("--zone=")),
+    "delete": Command(flags("--zone= --async"), arguments="TPU", complete=True),
+    "ssh": Command(flags(f"{SSH} --command=", defaults={"--worker": "0"}), arguments="TPU [SSH_ARGS...]"),
+    "scp": Command(flags(f"{SSH} --recurse --compress", defaults={"--worker": "0"}), arguments="SOURCE... DESTINATION"),
+}
 TOP = {
     "config": Command(commands=CONFIG),
     "auth": Command(commands=AUTH),
     "container": Command(commands={"clusters": Command(commands=CLUSTERS), "images": Command(commands=IMAGES)}),
     "artifacts": Command(commands={"repositories": Command(commands=REPOSITORIES)}),
+    "compute": Command(commands={"tpus": Command(commands={"tpu-vm": Command(commands=TPU_VM)})}),
     "logging": Command(commands={"read": READ_LOGS}),
     "storage": Command(commands=STORAGE),
     "version": Command(complete=True),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 
-from harness.emulator.commands import docker, gcloud, gcluster, kubectl, xpk
+from harness.emulator.commands import docker, gcloud, gcluster, kubectl, on_vm, xpk
 from harness.emulator.commands.call import Call, Handler
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.web import ApiError
@@ -30,6 +30,8 @@ def run(call: Call) -> int:
 
 
 def dispatch(call: Call) -> int:
+    if (status := on_vm.intercept(call)) is not None:
+        return status
     if call.tool not in STAND_INS:
         raise NotModelled(f"`{shlex.join([call.tool, *call.words[:1]])}`")
     stand_in = STAND_INS[call.tool]

@@ -6,9 +6,15 @@ import re
 
 from harness.emulator import names
 from harness.emulator.cloud import require_cluster, require_project
-from harness.emulator.commands import gcloud_logging, gcloud_storage
+from harness.emulator.commands import gcloud_logging, gcloud_storage, gcloud_tpus
 from harness.emulator.commands.call import Call, Handler, StandIn
-from harness.emulator.commands.settings import gcloud_project, gcloud_property, print_resources, store_credentials
+from harness.emulator.commands.settings import (
+    confirm,
+    gcloud_project,
+    gcloud_property,
+    print_resources,
+    store_credentials,
+)
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.images.registry import GOOGLE_REGISTRY, full_name, repository_of
 from harness.emulator.workloads.model import TPU_NODES
@@ -30,17 +36,6 @@ CLUSTER = {
 
 def version(call: Call) -> None:
     call.say("Google Cloud SDK 528.0.0")
-
-
-def confirm(call: Call) -> None:
-    """gcloud goes on with the default answer, yes, when it cannot ask."""
-    if call.parsed.on("--quiet") or gcloud_property(call, "core/disable_prompts").lower() in ("1", "true", "yes", "on"):
-        return
-    prompt = "Do you want to continue (Y/n)?  "
-    while (answer := (call.ask(prompt) or "y").lower()) not in ("y", "yes"):
-        if answer in ("n", "no"):
-            raise Failure("Aborted by user.")
-        prompt = "Please enter 'y' or 'n':  "
 
 
 def property_name(call: Call) -> str:
@@ -199,5 +194,6 @@ HANDLERS = {
     "artifacts repositories create": Handler(create_repository, "--repository-format --location", "--description"),
     **gcloud_logging.HANDLERS,
     **gcloud_storage.HANDLERS,
+    **gcloud_tpus.HANDLERS,
 }
 STAND_IN = StandIn(HANDLERS, "ERROR: ({command}) ", "--project --quiet", ignored="--verbosity --user-output-enabled")

@@ -28,6 +28,17 @@ def gcloud_project(call: Call) -> str:
     return project
 
 
+def confirm(call: Call) -> None:
+    """gcloud goes on with the default answer, yes, when it cannot ask."""
+    if call.parsed.on("--quiet") or gcloud_property(call, "core/disable_prompts").lower() in ("1", "true", "yes", "on"):
+        return
+    prompt = "Do you want to continue (Y/n)?  "
+    while (answer := (call.ask(prompt) or "y").lower()) not in ("y", "yes"):
+        if answer in ("n", "no"):
+            raise Failure("Aborted by user.")
+        prompt = "Please enter 'y' or 'n':  "
+
+
 def kubeconfig(call: Call) -> str:
     return call.environment.get("KUBECONFIG", "")
 

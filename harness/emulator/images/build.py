@@ -35,6 +35,7 @@ def derive(images: Images, ledger: Ledger, base: Image, name: str) -> Image:
         )
     image = images.add(Image(base.packages, workdir=base.workdir, platform=base.platform))
     image.variables, image.skipped = dict(base.variables), list(base.skipped)
+    image.has_entrypoint = base.has_entrypoint
     shutil.copytree(images.files(base), images.files(image), symlinks=True, dirs_exist_ok=True)
     return image
 
@@ -114,6 +115,8 @@ class Build:
                 raise NotModelled("ONBUILD")
             case "USER" | "SHELL":
                 self.ledger.note("not checked", str(instruction), "hosts run as the harness's user, in bash")
+            case "ENTRYPOINT":
+                self.image.has_entrypoint = string_list(text) != []
             # The rest have no effect on a workload, whose command replaces CMD and ENTRYPOINT.
 
     def begin_stage(self, instruction: Instruction) -> None:

@@ -33,6 +33,7 @@ class Image:
     variables: dict[str, str] = field(default_factory=lambda: {"PATH": SYSTEM_PATH})
     platform: str = "linux/amd64"
     skipped: list[str] = field(default_factory=list)  # the commands in its RUN lines that were not run
+    has_entrypoint: bool = False
     created: float = field(default_factory=time.time)
 
 

@@ -31,6 +31,14 @@ class Watcher:
         return spec
 
 
+def place() -> tuple[int, int]:
+    """This host's index, and the number of hosts: in a pod, or else on a TPU VM."""
+    if "TPU_WORKER_ID" in os.environ:
+        return int(os.environ["TPU_WORKER_ID"]), os.environ["TPU_WORKER_HOSTNAMES"].count(",") + 1
+    index, count = os.environ["DOCTORIAL_TPU_WORKER"].split("/")
+    return int(index), int(count)
+
+
 def describe_slice() -> None:
     """Let a bare `jax.distributed.initialize()` find its peers, and keep their traffic on loopback."""
     source = sys.modules["jax._src"]
@@ -38,12 +46,16 @@ def describe_slice() -> None:
     class EmulatedSlice(source.clusters.ClusterEnv):  # type: ignore[name-defined]
         name = "emulated"
         is_env_present = staticmethod(lambda: True)
-        get_process_count = staticmethod(lambda: os.environ["TPU_WORKER_HOSTNAMES"].count(",") + 1)
-        get_process_id = staticmethod(lambda: int(os.environ["TPU_WORKER_ID"]))
+        get_process_count = staticmethod(lambda: place()[1])
+        get_process_id = staticmethod(lambda: place()[0])
+
+    known = source.clusters.ClusterEnv._cluster_types
+    known.insert(0, known.pop())  # ahead of Kubernetes, which would look for its API server
 
     native = source.lib._jax
     native.make_gloo_tcp_collectives = functools.partial(native.make_gloo_tcp_collectives, hostname="127.0.0.1")
 
 
-if "TPU_WORKER_ID" in os.environ and not any(isinstance(finder, Watcher) for finder in sys.meta_path):
+has_chips = "TPU_WORKER_ID" in os.environ or "DOCTORIAL_TPU_WORKER" in os.environ
+if has_chips and not any(isinstance(finder, Watcher) for finder in sys.meta_path):
     sys.meta_path.insert(0, Watcher())  # type: ignore[arg-type]

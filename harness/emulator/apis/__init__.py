@@ -1,0 +1,75 @@
+"""The Google APIs whose clients cannot be given another address, on one loopback port.
+
+`pod/_google_cloud.py` turns `https://HOST/PATH` into `/KIND/MACHINE/HOST/PATH`, where KIND is gke, vm or reader.
+"""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from harness.emulator import names, pythons
+from harness.emulator.apis import metadata
+from harness.emulator.apis.diagnostics import Diagnostics
+from harness.emulator.failures import NotModelled
+from harness.emulator.ledger import Ledger
+from harness.emulator.logging import api as logging_api
+from harness.emulator.logging.book import Logbook
+from harness.emulator.web import ApiError, Request, Response, WebServer, error_response, json_response
+
+REDIRECT = Path(__file__).parents[1] / "pod" / "_google_cloud.py"
+
+
+class GoogleApis:
+    def __init__(
+        self, logs: Logbook, diagnostics: Diagnostics, ledger: Ledger, storage_url: str, gcloud: Mapping[str, str]
+    ) -> None:
+        """`gcloud` holds the reader's properties as they change."""
+        self.logs, self.diagnostics = logs, diagnostics
+        self._ledger, self._storage_url, self._gcloud = ledger, storage_url, gcloud
+        self._web = WebServer(self._answer)
+
+    def close(self) -> None:
+        self._web.close()
+
+    def connect(self, venv: Path, kind: Literal["gke", "vm", "reader"], machine: str) -> None:
+        """Make that environment's Python send its clients here."""
+        site, url = pythons.site_packages(venv), f"http://127.0.0.1:{self._web.port}/{kind}/{machine}"
+        shutil.copy(REDIRECT, site)
+        line = f"import {REDIRECT.stem}; {REDIRECT.stem}.install({url!r}, {self._storage_url!r})\n"
+        (site / REDIRECT.with_suffix(".pth").name).write_text(line)
+
+    def _answer(self, request: Request) -> Response:
+        try:
+            return self._route(request)
+        except NotModelled as refusal:
+            self._ledger.unmodelled.append(str(refusal))
+            return error_response(ApiError(400, str(refusal)))
+        except ApiError as error:
+            return error_response(error)
+        except ConnectionError:
+            raise
+        except OSError as error:
+            return error_response(ApiError(507, f"The emulated service's disk failed: {error}"))
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            return error_response(ApiError(400, f"Invalid request: {error!r}"))
+
+    def _route(self, request: Request) -> Response:
+        _, kind, machine, host, *rest = request.path.split("/")
+        path = "/".join(rest)
+        match host:
+            case "default-project":
+                project = self._gcloud.get("core/project", "") if kind == "reader" else names.PROJECT
+                return Response(body=project.encode())
+            case "metadata.google.internal" | "169.254.169.254":
+                return metadata.answer(request, kind, machine, path)
+            case "logging.googleapis.com":
+                return json_response(logging_api.answer(self.logs, request, path))
+            case "hypercomputecluster.googleapis.com":
+                self._ledger.note("real", "the ML Diagnostics SDK", "with its requests sent to loopback")
+                self._ledger.note("emulated", "the ML Diagnostics service", "runs and profiler sessions; no console")
+                self._ledger.note("not checked", "on-demand profiling", "JAX's profiler server is not started")
+                return self.diagnostics.answer(request, path)
+        raise NotModelled(host)

@@ -1,0 +1,30 @@
+"""The metadata server, by which a client learns its project, zone and cluster. It gives out no tokens."""
+
+from __future__ import annotations
+
+import zlib
+
+from harness.emulator import names
+from harness.emulator.web import Request, Response
+
+PROJECT_NUMBER = "123456789012"
+
+
+def answer(request: Request, kind: str, machine: str, path: str) -> Response:
+    if kind == "reader":
+        return Response(404, b"This is not a Compute Engine machine.")
+    if request.headers.get("metadata-flavor") != "Google":
+        return Response(403, b"Missing Metadata-Flavor:Google header.")
+    known = {
+        "project/project-id": names.PROJECT,
+        "project/numeric-project-id": PROJECT_NUMBER,
+        "instance/id": str(zlib.crc32(machine.encode())),
+        "instance/name": machine,
+        "instance/hostname": f"{machine}.{names.ZONE}.c.{names.PROJECT}.internal",
+        "instance/zone": f"projects/{PROJECT_NUMBER}/zones/{names.ZONE}",
+    }
+    if kind == "gke":
+        known["instance/attributes/cluster-name"] = names.CLUSTER
+        known["instance/attributes/cluster-location"] = names.ZONE
+    value = known.get(path.removeprefix("computeMetadata/v1/"))
+    return Response(200 if value else 404, (value or "Not found.").encode(), {"Metadata-Flavor": "Google"})
