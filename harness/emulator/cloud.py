@@ -9,11 +9,15 @@ from pathlib import Path
 
 from harness.clusters.protocol import LedgerEntry
 from harness.emulator import names
+from harness.emulator.apis import GoogleApis
+from harness.emulator.apis.diagnostics import Diagnostics
+from harness.emulator.checkpointing.driver import Driver
 from harness.emulator.failures import Failure
 from harness.emulator.images.registry import Images
 from harness.emulator.ledger import Ledger
 from harness.emulator.logging.book import Logbook
 from harness.emulator.storage import StorageServer
+from harness.emulator.vms import Vm, Vms
 from harness.emulator.workloads.hosts import Hosts
 from harness.emulator.workloads.model import JobSet
 from harness.emulator.workloads.scheduler import Scheduler
@@ -45,12 +49,21 @@ class Cloud:
         if not state:
             self.storage.store.create_bucket(names.BUCKET, {"location": names.ZONE.rpartition("-")[0]})
         self.storage.__enter__()
-        self.hosts = Hosts(folder, project, self.images, {**self.storage.environment, **inherited}, self.logs)
-        self.scheduler = Scheduler(self.hosts, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])])
+        driver = Driver(folder / "nodes", self.storage.store, self.ledger, self.logs)
+        self.diagnostics = Diagnostics(state.get("diagnostics", {}), lambda name: self.scheduler.find(name))
+        self.apis = GoogleApis(self.logs, self.diagnostics, self.ledger, self.storage.url, self.settings.gcloud)
+        shared = {**self.storage.environment, **inherited}
+        self.hosts = Hosts(folder, project, self.images, shared, self.logs, driver, self.apis)
+        self.vms = Vms(folder, self.hosts, [Vm(**vm) for vm in state.get("vms", [])])
+        self.scheduler: Scheduler = Scheduler(
+            self.hosts, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])]
+        )
 
     def close(self) -> None:
         self.scheduler.close()
+        self.vms.close()
         self.hosts.close()
+        self.apis.close()
         self.storage.__exit__()
 
     def save(self) -> None:
@@ -61,6 +74,8 @@ class Cloud:
             "ledger": [asdict(entry) for entry in self.ledger.entries],
             "unmodelled": self.ledger.unmodelled,
             "images": self.images.to_json(),
+            "diagnostics": self.diagnostics.resources,
+            "vms": [asdict(vm) for vm in self.vms.by_name.values()],
             "jobsets": [asdict(jobset) for jobset in self.scheduler.jobsets],
         }
         (self.folder / "state.new").write_text(json.dumps(state))

@@ -38,6 +38,16 @@ TOP = {
         arguments="[POD] [CONTAINER]",
     ),
     "wait": command(f"{SELECT} {PRINT} --all --field-selector= --for=! --local --timeout="),
+    "apply": Command(  # not complete, since it has commands of its own too
+        flags(
+            f"""{PRINT} --filename|-f= --recursive|-R --selector|-l= --all --cascade --dry-run --field-manager= --force
+            --force-conflicts --grace-period= --kustomize|-k= --openapi-patch --overwrite --prune --prune-allowlist=
+            --record --server-side --subresource= --timeout= --validate --wait""",
+            CHECKS,
+            DEFAULTS | {"--validate": "strict"},
+        ),
+        arguments="[COMMAND...]",
+    ),
     "delete": command(
         f"""{SELECT} --all --cascade --dry-run --field-selector= --force --grace-period= --ignore-not-found
         --interactive|-i --kustomize|-k= --now --output|-o= --raw= --timeout= --wait"""

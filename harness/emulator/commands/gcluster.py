@@ -92,7 +92,7 @@ def list_defaults(call: Call) -> None:
 
 SUBMIT = """--name --command --compute-type --topology --num-slices --num-nodes --image --base-image --build-context
     --platform --env --queue --priority --restarts --restart-on-exit-codes --grace-period --await-job-completion
-    --timeout --verbose --pathways"""
+    --timeout --verbose --pathways --gke-mtc-enabled --gke-mtc-ramdisk-dir"""
 NO_EFFECT = """--gke-ttl-after-finished --gke-disable-parallel-containers --image-pull-secret --service-account
     --gke-nap-provisioning --gke-nap-reservation --pathways-gcs-location --pathways-proxy-server-image
     --pathways-server-image --pathways-worker-image --pathways-elastic-slices --pathways-max-slice-restarts

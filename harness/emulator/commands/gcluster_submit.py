@@ -9,7 +9,7 @@ import time
 from harness.emulator.commands.call import Call
 from harness.emulator.commands.gcluster_common import LABEL, connect, say, status
 from harness.emulator.commands.gcluster_hardware import requested_slice
-from harness.emulator.commands.xpk_create import DEBUG_VARIABLES, check_scratch_location, note_fidelity
+from harness.emulator.commands.xpk_create import DEBUG_VARIABLES, check_scratch_location, mount_point, note_fidelity
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.images.build import derive
 from harness.emulator.images.files import Context
@@ -125,6 +125,9 @@ def make_spec(parsed: Parsed, image: str) -> Spec:
         raise Failure("the JobSet is invalid: --restarts cannot be negative")
     codes = {int(code) for listed in parsed.given.get("--restart-on-exit-codes", []) for code in listed.split(",")}
     variables = dict(word.partition("=")[::2] for word in parsed.given.get("--env", []))
+    ramdisk = mount_point(parsed, "--gke-mtc-ramdisk-dir", "--gke-mtc-enabled")
+    if parsed.on("--gke-mtc-enabled") and (pathways or not ramdisk):
+        raise NotModelled("--gke-mtc-enabled with --pathways, or without --gke-mtc-ramdisk-dir,")
     return Spec(
         name=name,
         launcher="gcluster",
@@ -137,6 +140,7 @@ def make_spec(parsed: Parsed, image: str) -> Spec:
         variables=variables | (DEBUG_VARIABLES if parsed.on("--verbose") else {}),
         pathways=pathways,
         priority=priority,
+        ramdisk=ramdisk,
         max_restarts=restarts,
         restart_on=sorted(codes - {0}) or None,
         grace_seconds=whole_seconds(parsed.value("--grace-period")),

@@ -1,4 +1,4 @@
-"""kubectl: get, describe, wait and delete."""
+"""kubectl: get, describe and wait, and the table of what is modelled."""
 
 from __future__ import annotations
 
@@ -8,11 +8,23 @@ import time
 from collections.abc import Callable
 
 from harness.emulator.commands.call import Call, Handler, StandIn
+from harness.emulator.commands.kubectl_change import apply, delete
 from harness.emulator.commands.kubectl_logs import logs
-from harness.emulator.commands.kubectl_select import Found, as_text, connect, lookup, namespace, render, select, targets
+from harness.emulator.commands.kubectl_select import (
+    Found,
+    as_text,
+    connect,
+    existing,
+    lookup,
+    namespace,
+    render,
+    require_names,
+    select,
+    targets,
+)
 from harness.emulator.commands.settings import CONTEXT, as_yaml
 from harness.emulator.failures import Failure, NotModelled
-from harness.emulator.workloads.objects import JOBSET, POD, Item, Json
+from harness.emulator.workloads.objects import Item, Json
 from harness.tools.grammar import seconds
 
 WEEK = 7 * 24 * 3600
@@ -103,6 +115,8 @@ def describe_pod(item: Item) -> list[str]:
     lines += [f"      {variable['name']}:  {variable['value']}" for variable in container.get("env", [])]
     if state != "waiting":
         return [*lines, "Events:       <none>"]
+    if details["reason"] == "ContainerCreating":
+        return [*lines, "Events:", f"  Warning  FailedMount  kubelet  {details['message']}"]
     pull = f'  Warning  Failed  kubelet  Failed to pull image "{container["image"]}": {details["message"]}'
     return [*lines, "Events:", pull, "  Warning  Failed  kubelet  Error: ErrImagePull"]
 
@@ -120,12 +134,6 @@ def outline(value: Json, indent: str = "") -> list[str]:
     return lines
 
 
-def require_names(call: Call) -> None:
-    chosen = call.parsed.value("--selector") or call.parsed.value("--field-selector") or call.parsed.on("--all")
-    if not chosen and not all(name for _, name in targets(call)):
-        raise Failure("error: resource(s) were provided, but no name was specified", "Name one, or pass -l or --all.")
-
-
 def awaited(text: str) -> Callable[[Item], bool]:
     if match := re.fullmatch(r"(?i)condition=(\w+)(?:=(\w+))?", text):
         wanted = (match[1].lower(), (match[2] or "true").lower())
@@ -133,7 +141,8 @@ def awaited(text: str) -> Callable[[Item], bool]:
         def holds(item: Item) -> bool:
             if wanted == ("ready", "true") and item.pod and item.pod.ended:
                 return time.time() - item.pod.started < SHORTEST_POD_SECONDS
-            return any((c["type"].lower(), c["status"].lower()) == wanted for c in item.body["status"]["conditions"])
+            conditions = item.body["status"].get("conditions", [])
+            return any((c["type"].lower(), c["status"].lower()) == wanted for c in conditions)
 
         return holds
     if match := re.fullmatch(r"""jsonpath=['"]?(\{.*\}|[^=]*)['"]?(?:=['"]?(.*?)['"]?)?""", text):
@@ -158,7 +167,7 @@ def wait(call: Call) -> None:
         while True:
             jobset = first.jobset
             is_settled = jobset and (jobset.finished or call.cloud.scheduler.blocker(jobset))
-            item = next((item for item in kind.items(call.cloud.scheduler.listed()) if item.name == first.name), None)
+            item = next((item for item in existing(call, kind) if item.name == first.name), None)
             if holds(item) if item else goal == "delete":
                 break
             if jobset and (is_settled or not item) and goal != "delete":  # nothing will change, so spare the wait
@@ -168,26 +177,6 @@ def wait(call: Call) -> None:
                 raise Failure(timed_out)
             call.pause()
         call.say(f"{kind.singular}/{first.name} condition met")
-
-
-def delete(call: Call) -> None:
-    connect(call)
-    require_names(call)
-    if other := next((kind for kind, _ in targets(call) if kind not in (JOBSET, POD)), None):
-        raise NotModelled(f"`kubectl delete {other.name}`")
-    if not (found := select(call)) and not call.parsed.on("--ignore-not-found"):
-        call.say("No resources found")
-    for kind, item in found:
-        assert item.jobset
-        if not item.pod:
-            call.cloud.scheduler.delete(item.jobset)
-        elif not item.jobset.finished and (item.jobset.phase == "stuck" or not item.pod.host):
-            raise NotModelled("deleting a Pathways worker, or a pod that has not started,")
-        else:
-            item.pod.deleted = True
-            while item.pod.ended is None and not item.jobset.finished:
-                call.pause()
-        call.say(f'{kind.singular} "{item.name}" deleted')
 
 
 def current_context(call: Call) -> None:
@@ -216,7 +205,10 @@ HANDLERS = {
     "describe": Handler(describe, SELECT),
     "logs": Handler(logs, LOGS, ignored="--pod-running-timeout --ignore-errors"),
     "wait": Handler(wait, f"{SELECT} --for --timeout --all"),
-    "delete": Handler(delete, f"{SELECT} --all --ignore-not-found", "--wait --timeout --force --grace-period --now"),
+    "apply": Handler(apply, "--filename"),
+    "delete": Handler(
+        delete, f"{SELECT} --filename --all --ignore-not-found --wait --force --grace-period --now", "--timeout"
+    ),
     "config current-context": Handler(current_context),
     "config set-context": Handler(set_context, "--current"),
     "version": Handler(version, "--client"),

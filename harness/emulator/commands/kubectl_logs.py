@@ -100,5 +100,6 @@ def check_container(call: Call, item: Item) -> None:
     if wanted != actual:
         raise Failure(f"error: container {wanted} is not valid for pod {item.name}", f"Its container is {actual}.")
     if item.body["status"]["phase"] == "Pending":
-        waiting = f'container "{actual}" in pod "{item.name}" is waiting to start: trying and failing to pull image'
+        why = "ContainerCreating" if item.jobset.image_id else "trying and failing to pull image"
+        waiting = f'container "{actual}" in pod "{item.name}" is waiting to start: {why}'
         raise Failure(f"Error from server (BadRequest): {waiting}", item.jobset.fix)

@@ -10,7 +10,7 @@ from typing import Any
 from harness.emulator.commands.call import Call
 from harness.emulator.commands.settings import CONTEXT, kubeconfig
 from harness.emulator.failures import Failure, NotModelled
-from harness.emulator.workloads.objects import KINDS, NODE, Item, Kind
+from harness.emulator.workloads.objects import CONFIGURATION, KINDS, NODE, Item, Kind, configurations
 
 Found = list[tuple[Kind, Item]]
 LABEL = r"[A-Za-z0-9][\w./-]*"
@@ -43,9 +43,15 @@ def find_kind(word: str) -> Kind:
     raise NotModelled(f"the Kubernetes resource type {word!r}")
 
 
+def existing(call: Call, kind: Kind) -> list[Item]:
+    if kind == CONFIGURATION:
+        return list(configurations(call.cloud.hosts.driver.configurations.values()))
+    return list(kind.items(call.cloud.scheduler.listed()))
+
+
 def every(call: Call, kind: Kind) -> list[Item]:
     """Those of one kind that the namespace and the selectors allow."""
-    if namespace(call) != "default" and not call.parsed.on("--all-namespaces") and kind != NODE:
+    if namespace(call) != "default" and not call.parsed.on("--all-namespaces") and kind not in (NODE, CONFIGURATION):
         return []
     has_labels = selector(call.parsed.value("--selector"))
     has_fields = selector(fields := call.parsed.value("--field-selector"))
@@ -54,7 +60,7 @@ def every(call: Call, kind: Kind) -> list[Item]:
         raise NotModelled(f"the field selector {min(other)}")
     return [
         item
-        for item in sorted(kind.items(call.cloud.scheduler.listed()), key=lambda item: item.name)
+        for item in sorted(existing(call, kind), key=lambda item: item.name)
         if has_labels(item.body["metadata"]["labels"])
         and has_fields({key: render(f"{{.{key}}}", item.body) for key in keys})
     ]
@@ -77,6 +83,12 @@ def targets(call: Call) -> list[tuple[Kind, str | None]]:
     if named[0][1] and call.parsed.value("--selector"):
         raise Failure("error: name cannot be provided when a selector is specified")
     return named
+
+
+def require_names(call: Call) -> None:
+    chosen = call.parsed.value("--selector") or call.parsed.value("--field-selector") or call.parsed.on("--all")
+    if not chosen and not all(name for _, name in targets(call)):
+        raise Failure("error: resource(s) were provided, but no name was specified", "Name one, or pass -l or --all.")
 
 
 def select(call: Call, *, missing_is_fine: bool = False, by_prefix: bool = False) -> Found:

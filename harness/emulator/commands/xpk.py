@@ -89,8 +89,8 @@ def version(call: Call) -> None:
 
 
 SUBMIT = """--workload --command --tpu-type --num-slices --priority --max-restarts --docker-name --docker-image
-    --base-docker-image --script-dir --env --env-file --enable-debug-logs"""
-NO_EFFECT = """--ttl-seconds-after-finished --termination-grace-period-seconds --docker-image-pull-secret --on-demand
+    --base-docker-image --script-dir --env --env-file --enable-debug-logs --termination-grace-period-seconds"""
+NO_EFFECT = """--ttl-seconds-after-finished --docker-image-pull-secret --on-demand
     --reservation --spot --flex --use-parallel-containers"""
 PATHWAYS_ONLY = """--proxy-server-image --server-image --custom-pathways-server-args --custom-pathways-worker-args
     --custom-pathways-proxy-server-args --elastic-slices --max-slice-restarts --colocated-python-sidecar-image
@@ -98,7 +98,9 @@ PATHWAYS_ONLY = """--proxy-server-image --server-image --custom-pathways-server-
 FILTERS = "--filter-by-job --filter-by-status"
 HANDLERS = {
     "workload create": Handler(
-        create, f"{SUBMIT} --device-type --restart-on-exit-codes", f"{NO_EFFECT} --deploy-stacktrace-sidecar"
+        create,
+        f"{SUBMIT} --device-type --restart-on-exit-codes --ramdisk-directory --mtc-enabled",
+        f"{NO_EFFECT} --deploy-stacktrace-sidecar",
     ),
     "workload create-pathways": Handler(create, SUBMIT, f"{NO_EFFECT} {PATHWAYS_ONLY}"),
     "workload list": Handler(list_workloads, f"{FILTERS} --wait-for-job-completion --timeout"),

@@ -9,8 +9,8 @@ from harness.emulator import names
 from harness.emulator.commands.call import Call
 from harness.emulator.commands.xpk_common import connect, consent, finish, say
 from harness.emulator.failures import Failure, NotModelled
-from harness.emulator.images.build import derive
-from harness.emulator.images.files import Context
+from harness.emulator.images.build import SYSTEM_FOLDERS, derive
+from harness.emulator.images.files import Context, absolute
 from harness.emulator.workloads.model import PATHWAYS_HEAD, SLICE, Spec
 from harness.tools import Parsed
 from harness.tools.tpus import find_slice
@@ -23,7 +23,10 @@ COMMAND_INDENT = " " * 18  # of the YAML block into which xpk pastes the command
 DEBUG_VARIABLES = {"TPU_STDERR_LOG_LEVEL": "0", "TPU_MIN_LOG_LEVEL": "0", "TF_CPP_MIN_LOG_LEVEL": "0"}
 # The command shares its line with what follows, as in xpk's own script, so a comment in it breaks both alike.
 WRAPPER = """echo XPK Start: $(date)
-({command}) & wait $!
+({command}) &
+trap 'kill -TERM $! 2>/dev/null' TERM
+until wait $! || ! kill -0 $! 2>/dev/null; do :; done
+wait $!
 status=$?
 echo XPK End: $(date)
 echo EXIT_CODE=$status
@@ -173,7 +176,19 @@ def make_spec(parsed: Parsed, image: str, variables: dict[str, str]) -> Spec:
         restart_on=None if pathways else restart_codes(parsed.value("--restart-on-exit-codes")),
         grace_seconds=count(parsed, "--termination-grace-period-seconds"),
         ttl_seconds=None if pathways else int(parsed.value("--ttl-seconds-after-finished")),
+        ramdisk="" if pathways else mount_point(parsed, "--ramdisk-directory", "--mtc-enabled"),
     )
+
+
+def mount_point(parsed: Parsed, folder_flag: str, switch: str) -> str:
+    """Where the hosts get their node's RAM disk, if they do."""
+    if not (folder := parsed.value(folder_flag)):
+        return ""
+    if not parsed.on(switch):
+        raise NotModelled(f"{folder_flag} without {switch}", f"Add {switch} to use a CheckpointConfiguration.")
+    if (path := absolute(folder.lstrip("/"))) in SYSTEM_FOLDERS:
+        raise NotModelled(f"a RAM disk in place of {path}", "Mount it at a folder of its own, such as /local.")
+    return path
 
 
 def count(parsed: Parsed, flag: str) -> int:

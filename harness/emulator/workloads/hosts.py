@@ -11,6 +11,9 @@ from pathlib import Path
 
 from harness import processes
 from harness.emulator import names, pythons
+from harness.emulator.apis import GoogleApis
+from harness.emulator.apis.diagnostics import injected_variables
+from harness.emulator.checkpointing.driver import Driver
 from harness.emulator.images.files import inside
 from harness.emulator.images.registry import Image, Images
 from harness.emulator.images.runs import VENV
@@ -32,22 +35,31 @@ def expand_references(text: str, variables: Mapping[str, str]) -> str:
 
 
 class Hosts:
-    def __init__(self, folder: Path, project: Path, images: Images, shared: Mapping[str, str], logs: Logbook) -> None:
-        self.logs = logs
+    def __init__(
+        self,
+        folder: Path,
+        project: Path,
+        images: Images,
+        shared: Mapping[str, str],
+        logs: Logbook,
+        driver: Driver,
+        apis: GoogleApis,
+    ) -> None:
+        self.logs, self.driver, self.apis = logs, driver, apis
         self.images, self._folder, self._project = images, folder, project
-        self._shared = dict(shared)
+        self.shared = dict(shared)
         if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in shared):
-            self._shared.pop("no_proxy", None)  # JAX warns of any variable with such a name
-            self._shared.pop("NO_PROXY", None)
+            self.shared.pop("no_proxy", None)  # JAX warns of any variable with such a name
+            self.shared.pop("NO_PROXY", None)
         self._lock = threading.Lock()
         self._has_third_party = False
-        self._roots = folder / "hosts"
-        self._roots.mkdir(parents=True, exist_ok=True)
+        self.roots = folder / "hosts"
+        self.roots.mkdir(parents=True, exist_ok=True)
         self._alias = None
-        if not re.fullmatch(r"[\w/.+-]+", str(self._roots)):  # it is put into commands, where it cannot be quoted
+        if not re.fullmatch(r"[\w/.+-]+", str(self.roots)):  # it is put into commands, where it cannot be quoted
             self._alias = tempfile.TemporaryDirectory(dir="/tmp", prefix="doctorial-")
-            Path(self._alias.name, "hosts").symlink_to(self._roots)
-            self._roots = Path(self._alias.name, "hosts")
+            Path(self._alias.name, "hosts").symlink_to(self.roots)
+            self.roots = Path(self._alias.name, "hosts")
 
     def close(self) -> None:
         if self._alias:
@@ -57,7 +69,7 @@ class Hosts:
         return self._folder / "logs" / jobset.id / f"{host}.log"
 
     def root(self, jobset: JobSet, pod: Pod) -> Path:
-        return self._roots / f"{jobset.id}-{pod.host}"
+        return self.roots / f"{jobset.id}-{pod.host}"
 
     def start(self, jobset: JobSet, pod: Pod, port: int) -> processes.Child:
         """`port` is free for the JAX coordinator."""
@@ -66,6 +78,11 @@ class Hosts:
         shutil.copytree(self.images.files(image), root, symlinks=True)
         for path in ("/tmp", "/root", image.workdir):
             inside(root, path).mkdir(parents=True, exist_ok=True)
+        if jobset.spec.ramdisk:
+            mount = inside(root, jobset.spec.ramdisk)
+            mount.parent.mkdir(parents=True, exist_ok=True)
+            shutil.rmtree(mount, ignore_errors=True)
+            mount.symlink_to(self.driver.disks[pod.node].folder)
         scratch = self._folder.parent
         paths = Paths(root, [scratch / "project", scratch / "home", scratch / "tmp"])
         paths.localise_scripts()
@@ -73,12 +90,13 @@ class Hosts:
         declared: dict[str, str] = {}
         for name, value in (self._pathways_variables(jobset) | jobset.spec.variables).items():
             declared[name] = expand_references(value, declared)
-        declared = {**self._tpu_variables(jobset, pod, port), **declared}
+        declared = {**self._tpu_variables(jobset, pod, port), **injected_variables(jobset), **declared}
         variables = image.variables | declared
         folder = inside(root, image.workdir)
-        environment = {**self._shared, "HOME": f"{root}/root", "TMPDIR": f"{root}/tmp", "HOSTNAME": pod.node}
+        environment = {**self.shared, "HOME": f"{root}/root", "TMPDIR": f"{root}/tmp", "HOSTNAME": pod.node}
         environment |= {name: paths.localise(value) for name, value in variables.items()}
-        environment |= {"PATH": self._furnish(image, root, variables["PATH"]), "PWD": str(folder)}
+        environment |= {"PATH": self.furnish(image, root, variables["PATH"]), "PWD": str(folder)}
+        self.apis.connect(root / VENV, "gke", pod.node)
         command = paths.localise(expand_references(jobset.spec.command, declared))
         labels = pod_template(jobset.spec, pod.job)["metadata"]["labels"] | job_labels(jobset.spec, pod.job)
         return Container(
@@ -124,7 +142,7 @@ class Hosts:
             "JAX_NUM_CPU_DEVICES": str(SLICE.chips_per_host),
         }
 
-    def _furnish(self, image: Image, root: Path, search_path: str) -> str:
+    def furnish(self, image: Image, root: Path, search_path: str) -> str:
         """Give the host its Python, hide the machine's cloud tools from it, and return its PATH."""
         layers, scripts = [], []
         if image.packages == "all":

@@ -14,9 +14,21 @@ SLICE = slices(FAMILIES[names.TPU_TYPE.partition("-")[0]])[names.TPU_TYPE]  # th
 PATHWAYS_HEAD, PATHWAYS_WORKER = "pathways-head", "worker"
 HEAD_NODE = f"gke-{names.CLUSTER}-cpu-np-0"
 TPU_NODES = [f"gke-tpu-{names.CLUSTER}-np-0-{index}" for index in range(SLICE.hosts)]
+TPU_LABELS = {
+    "cloud.google.com/gke-tpu-accelerator": SLICE.family.accelerator,
+    "cloud.google.com/gke-tpu-topology": SLICE.topology,
+}
 
 # A "stuck" workload was admitted, and holds the slice, but its pods can never start.
 Phase = Literal["queued", "running", "stuck", "completed", "failed"]
+
+
+def node_labels(node: str) -> dict[str, str]:
+    labels = {"kubernetes.io/hostname": node, "kubernetes.io/os": "linux", "cloud.google.com/gke-nodepool": "cpu-np"}
+    if node != HEAD_NODE:
+        labels |= TPU_LABELS | {"node.kubernetes.io/instance-type": SLICE.family.machine_type}
+        labels["cloud.google.com/gke-nodepool"] = node.removeprefix("gke-tpu-").rpartition("-")[0]
+    return labels
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,7 @@ class Spec:
     restart_on: list[int] | None = None  # the exit statuses that restart it; None for any
     grace_seconds: int = 30
     ttl_seconds: int | None = None
+    ramdisk: str = ""  # where the hosts mount their node's RAM disk
 
 
 @dataclass
@@ -50,6 +63,8 @@ class Pod:
     ended: float | None = None
     status: int | None = None
     deleted: bool = False
+    grace_seconds: int | None = None  # given with its deletion, in place of the workload's
+    lost: bool = False  # with its node, so with no grace
 
 
 @dataclass
@@ -79,7 +94,7 @@ class JobSet:
     def state(self) -> WorkloadState:
         if self.phase == "completed":
             return "succeeded"
-        if self.phase == "failed" or not self.image_id:
+        if self.phase in ("failed", "stuck") or not self.image_id:
             return "failed"
         return "deleted" if self.deleted else "running"
 

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from harness.emulator.checkpointing import configuration
 from harness.emulator.workloads.model import (
     HEAD_NODE,
     PATHWAYS_HEAD,
     PATHWAYS_WORKER,
     SLICE,
+    TPU_LABELS,
     TPU_NODES,
     JobSet,
     Pod,
     Spec,
+    node_labels,
 )
 
 Json = dict[str, Any]
-TPU_LABELS = {
-    "cloud.google.com/gke-tpu-accelerator": SLICE.family.accelerator,
-    "cloud.google.com/gke-tpu-topology": SLICE.topology,
-}
 QUEUE = {"kueue.x-k8s.io/queue-name": "multislice-queue"}
 
 
@@ -102,6 +101,9 @@ def pod_template(spec: Spec, job: str) -> Json:
         container = {"name": "pathways-worker", "image": "us-docker.pkg.dev/cloud-tpu-v2-images/pathways/server:latest"}
     container["resources"] = {"limits": {"google.com/tpu": str(SLICE.chips_per_host)}}
     details = {"containers": [container], "nodeSelector": TPU_LABELS, "priorityClassName": spec.priority}
+    if spec.ramdisk:
+        container["volumeMounts"] = [{"name": "cache", "mountPath": spec.ramdisk}]
+        details["volumes"] = [{"name": "cache", "csi": {"driver": configuration.DRIVER}}]
     policy = {"restartPolicy": "OnFailure" if spec.pathways else "Never"}
     grace = {"terminationGracePeriodSeconds": spec.grace_seconds}
     return {"metadata": {"labels": spec.labels}, "spec": details | policy | grace}
@@ -158,16 +160,21 @@ def jobs(found: list[JobSet]) -> Iterator[Item]:
 def pod_state(jobset: JobSet, pod: Pod) -> tuple[str, str, Json]:
     """The phase, the STATUS column and the container's state."""
     if jobset.phase == "stuck" and pod.host:
-        return "Pending", "ImagePullBackOff", {"waiting": {"reason": "ImagePullBackOff", "message": jobset.reason}}
+        reason = "ContainerCreating" if jobset.image_id else "ImagePullBackOff"
+        return "Pending", reason, {"waiting": {"reason": reason, "message": jobset.reason}}
     if pod.status is None:
-        return "Running", "Running", {"running": {"startedAt": timestamp(pod.started)}}
+        return (
+            "Running",
+            "Terminating" if pod.deleted else "Running",
+            {"running": {"startedAt": timestamp(pod.started)}},
+        )
     phase, reason = ("Failed", "Error") if pod.status else ("Succeeded", "Completed")
     return phase, reason, {"terminated": {"reason": reason, "exitCode": pod.status}}
 
 
 def pods(found: list[JobSet]) -> Iterator[Item]:
     for jobset in found:
-        for pod in (pod for pod in jobset.pods if not pod.deleted):
+        for pod in (pod for pod in jobset.pods if not (pod.deleted and (pod.ended or jobset.finished))):
             template, job = pod_template(jobset.spec, pod.job), f"{jobset.spec.name}-{pod.job}-0"
             labels = template["metadata"]["labels"] | job_labels(jobset.spec, pod.job)
             labels |= {"job-name": job, "batch.kubernetes.io/job-name": job}
@@ -198,17 +205,23 @@ def workloads(found: list[JobSet]) -> Iterator[Item]:
 
 def nodes(_: list[JobSet]) -> Iterator[Item]:
     for name in (HEAD_NODE, *TPU_NODES):
-        labels = {"kubernetes.io/hostname": name, "cloud.google.com/gke-nodepool": "cpu-np"}
         status: Json = {"conditions": [condition("Ready")]}
         if name != HEAD_NODE:
-            labels |= TPU_LABELS | {"node.kubernetes.io/instance-type": SLICE.family.machine_type}
-            labels["cloud.google.com/gke-nodepool"] = name.removeprefix("gke-tpu-").rpartition("-")[0]
             status |= {key: {"google.com/tpu": str(SLICE.chips_per_host)} for key in ("capacity", "allocatable")}
-        made = body("v1", "Node", name, time.time() - 3600, labels, {}, status)
+        spec = {"taints": [configuration.TPU_TAINT]} if name != HEAD_NODE else {}
+        made = body("v1", "Node", name, time.time() - 3600, node_labels(name), spec, status)
         del made["metadata"]["namespace"]
         yield Item(made, {"STATUS": "Ready", "ROLES": "<none>", "AGE": "60m", "VERSION": "v1.33.0"})
 
 
+def configurations(found: Iterable[configuration.Configuration]) -> Iterator[Item]:
+    for each in found:
+        made = body(configuration.API_VERSION, configuration.KIND, each.name, each.created, each.labels, each.spec, {})
+        del made["metadata"]["namespace"]
+        yield Item(made, {"AGE": age(each.created)})
+
+
+CONFIGURATION = Kind("checkpointconfiguration", configuration.GROUP, "cpc", lambda _: iter(()))  # no workload has any
 POD, JOBSET = Kind("pod", "", "po", pods), Kind("jobset", "jobset.x-k8s.io", "js", jobsets)
 JOB, NODE = Kind("job", "batch", "job", jobs), Kind("node", "", "no", nodes)
-KINDS = (POD, JOBSET, JOB, NODE, Kind("workload", "kueue.x-k8s.io", "wl", workloads))
+KINDS = (POD, JOBSET, JOB, NODE, CONFIGURATION, Kind("workload", "kueue.x-k8s.io", "wl", workloads))

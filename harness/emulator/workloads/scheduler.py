@@ -2,53 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import random
-import socket
 import threading
-import time
-from collections.abc import Iterator
 
 from harness.clusters.protocol import Workload
 from harness.emulator.failures import Failure
+from harness.emulator.workloads.attempt import Attempt
 from harness.emulator.workloads.hosts import Hosts
 from harness.emulator.workloads.model import HEAD_NODE, PATHWAYS_HEAD, PATHWAYS_WORKER, TPU_NODES, JobSet, Pod, Spec
-from harness.processes import Child
 from harness.tools.xpk import PRIORITIES
-
-POLL_SECONDS = 0.02
-LONGEST_GRACE_SECONDS = 2.0
-# Hosts tend to fail for one reason at about one time. Those still at work get this long to log that reason too.
-LAST_WORDS_SECONDS = 5.0
-IDLE_SECONDS = 0.3
-
-
-@contextlib.contextmanager
-def reserved_port() -> Iterator[int]:
-    """A loopback port that no other session will be given, and that a pod can still listen on."""
-    with socket.socket() as holder:
-        holder.bind(("127.0.0.1", 0))
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-        yield holder.getsockname()[1]
-
-
-def cpu_seconds(children: list[Child]) -> float:
-    import psutil
-
-    total = 0.0
-    for pid in filter(None, (child.pid for child in children)):
-        with contextlib.suppress(psutil.Error):
-            total += sum(sum(process.cpu_times()[:4]) for process in psutil.Process(pid).children(recursive=True))
-    return total
-
-
-def stop_together(children: list[Child], grace: float) -> None:
-    threads = [threading.Thread(target=child.stop, args=[grace]) for child in children]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
 
 
 class Scheduler:
@@ -109,6 +71,13 @@ class Scheduler:
         with self._lock:
             self._admit()
 
+    def retry_mounts(self) -> None:
+        """Start the workload that lacked its RAM disks, if it now has them."""
+        with self._lock:
+            for jobset in self.listed():
+                if jobset.phase == "stuck" and not self.closing.is_set():
+                    self._start(jobset)
+
     def blocker(self, jobset: JobSet) -> JobSet | None:
         """The workload that can never start and that keeps this one from ending, which may be itself."""
         stuck = next((other for other in self.listed() if other.phase == "stuck"), None)
@@ -135,8 +104,18 @@ class Scheduler:
 
     def _launch(self, jobset: JobSet) -> None:
         self._create_pods(jobset)
-        jobset.enter("running" if jobset.image_id else "stuck")
+        self._start(jobset)
+
+    def _start(self, jobset: JobSet) -> None:
         if jobset.image_id:
+            jobset.reason = jobset.fix = ""
+            try:
+                if jobset.spec.ramdisk:
+                    self.hosts.driver.require_disks()
+            except Failure as failure:
+                jobset.reason, jobset.fix = failure.message, failure.fix
+        jobset.enter("stuck" if jobset.reason else "running")
+        if jobset.phase == "running":
             self._threads[jobset.id] = threading.Thread(target=self._supervise, args=[jobset], daemon=True)
             self._threads[jobset.id].start()
 
@@ -159,10 +138,12 @@ class Scheduler:
     def _supervise(self, jobset: JobSet) -> None:
         spec = jobset.spec
         try:
-            while (failed := self._attempt(jobset)) and self._may_restart(jobset, failed):
+            while (failed := Attempt(self.hosts, jobset, self.closing).run()) and self._may_restart(jobset, failed):
                 jobset.restarts += 1
                 self._create_pods(jobset)
             has_failed = failed is not None
+        except Failure as failure:
+            jobset.reason, jobset.fix, has_failed = failure.message, failure.fix, True
         except (OSError, ValueError) as error:
             jobset.reason, has_failed = f"its hosts could not be started: {error}", True
         with self._lock:
@@ -182,46 +163,3 @@ class Scheduler:
 
     def _is_cancelled(self, jobset: JobSet) -> bool:
         return jobset.deleted or self.closing.is_set()
-
-    def _attempt(self, jobset: JobSet) -> Pod | None:
-        """Run the pods until all succeed, one fails or the workload is cancelled. Returns the first to fail."""
-        running: list[tuple[Pod, Child]] = []
-        grace = min(jobset.spec.grace_seconds, LONGEST_GRACE_SECONDS)
-        with reserved_port() as port:
-            try:
-                running.extend((pod, self.hosts.start(jobset, pod, port)) for pod in jobset.pods if pod.host)
-                if failed := self._watch(jobset, running, grace):
-                    after = f" after {jobset.restarts} restart{'s' * (jobset.restarts > 1)}" if jobset.restarts else ""
-                    how = "was deleted" if failed.deleted else f"exited with status {failed.status}"
-                    jobset.reason, jobset.failed_host = f"{failed.host} {how}{after}", failed.host
-                    self._hear_last_words(jobset, [child for _, child in running])
-                return failed
-            finally:
-                stop_together([child for _, child in running], grace)
-                for pod, child in running:
-                    if pod.ended is None:  # a cancelled pod did not succeed, whatever status it chose
-                        pod.status, pod.ended = child.poll() or (0 if jobset.failed_host else 143), time.time()
-                    self.hosts.remove(jobset, pod)
-
-    def _watch(self, jobset: JobSet, running: list[tuple[Pod, Child]], grace: float) -> Pod | None:
-        while True:
-            for pod, child in running:
-                if pod.deleted and pod.ended is None:
-                    child.stop(grace)
-                if pod.ended is None and (status := child.poll()) is not None:
-                    pod.status, pod.ended = status or (143 if pod.deleted else 0), time.time()
-            if failed := next((pod for pod, _ in running if pod.status), None):
-                return failed
-            if all(pod.ended for pod, _ in running) or self._is_cancelled(jobset):
-                return None
-            self.closing.wait(POLL_SECONDS)
-
-    def _hear_last_words(self, jobset: JobSet, children: list[Child]) -> None:
-        start = busy_at = time.monotonic()
-        used = 0.0
-        while (alive := [child for child in children if child.poll() is None]) and not self._is_cancelled(jobset):
-            if (now := time.monotonic()) - start > LAST_WORDS_SECONDS or now - busy_at > IDLE_SECONDS:
-                return
-            if abs((total := cpu_seconds(alive)) - used) > 0.025:
-                used, busy_at = total, time.monotonic()
-            self.closing.wait(0.05)

@@ -70,3 +70,27 @@ def until(holds):
     while not holds():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+CHECKPOINTING = """\
+apiVersion: checkpointing.gke.io/v1
+kind: CheckpointConfiguration
+metadata:
+  name: tiers
+spec:
+  cloudStorageBucketName: demo-bucket
+  inMemoryVolumeSize: 1Gi
+  nodeSelector:
+    node.kubernetes.io/instance-type: ct5p-hightpu-4t
+  tolerations:
+  - {key: google.com/tpu, operator: Exists, effect: NoSchedule}
+"""
+WITH_RAM_DISK = "$ON_BASE --mtc-enabled --ramdisk-directory /local"
+
+
+def node(index):
+    return f"$(kubectl get nodes -l cloud.google.com/gke-tpu-topology -o jsonpath='{{.items[{index}].metadata.name}}')"
+
+
+def pod(index):
+    return f"pod -l batch.kubernetes.io/job-completion-index={index} --field-selector status.phase=Running"

@@ -1,0 +1,74 @@
+"""Losing pods and nodes, and what each launcher makes of it."""
+
+import pytest
+
+from tests.harness.emulator.reader import node, pod, until
+
+GCLUSTER = """gcluster job submit --name job --project $PROJECT_ID --location $ZONE --cluster $GKE_CLUSTER \
+    --compute-type $COMPUTE_TYPE --topology $TOPOLOGY --image $BASE_IMAGE --command 'echo up; sleep 600'"""
+
+
+def on_sigterm(action):
+    return f"trap '{action}' TERM; echo up; while :; do sleep .05; done"
+
+
+def log(reader, host=0):
+    return reader.session.workloads()[-1].logs[f"host-{host}"].read_text()
+
+
+def until_up(reader, times=1):
+    until(lambda: all(log(reader, host).count("up\n") == times for host in (0, 1)))
+
+
+@pytest.mark.parametrize("fault", [pod(1), f"node {node(1)}"])
+def test_a_workload_runs_on_through_faults_until_its_restarts_are_spent(reader, fault):
+    reader.submit("echo up; sleep 600", "$ON_BASE --max-restarts 1")
+    until_up(reader)
+    reader.ok(f"kubectl delete {fault}")
+    until(lambda: reader.session.workloads()[0].state != "running" or log(reader).count("up\n") == 2)
+    assert reader.ok("kubectl get jobset job -o jsonpath={.status.restarts}") == "1"
+    reader.ok(f"kubectl delete {fault}")
+    how = "lost its node" if fault.startswith("node") else "was deleted"
+    assert reader.ended().reason == f"host-1 {how} after 1 restart"
+
+
+def test_gcluster_restarts_once_by_default(reader):
+    reader.ok(GCLUSTER)
+    until_up(reader)
+    reader.ok(f"kubectl delete {pod(0)}")
+    until_up(reader, 2)
+    assert reader.session.workloads()[0].state == "running"
+
+
+def test_xpk_does_not_restart_a_deleted_pod_that_exits_with_an_ordinary_error(reader):
+    reader.submit(on_sigterm("exit 1"), "$ON_BASE --max-restarts 5")
+    until_up(reader)
+    reader.ok(f"kubectl delete {pod(0)}")
+    assert reader.ended().reason == "host-0 was deleted"
+
+
+@pytest.mark.parametrize("target", [pod(0), "jobset job"])
+def test_a_deleted_pod_has_its_whole_grace_period(reader, target):
+    reader.submit(on_sigterm("sleep 2.5; echo saved; exit 143"), "$ON_BASE --termination-grace-period-seconds 200")
+    until_up(reader)
+    reader.ok(f"kubectl delete {target}")
+    assert "saved\n" in log(reader)
+    assert log(reader).endswith("EXIT_CODE=143\n")
+
+
+def test_a_pod_that_ignores_sigterm_is_terminating_until_it_is_killed(reader):
+    reader.submit(on_sigterm(""), "$ON_BASE --termination-grace-period-seconds 600")
+    until_up(reader)
+    assert "Terminating" in reader.ok(f"kubectl delete {pod(0)} --wait=false; kubectl get pods")
+    assert "cannot be specified together" in reader.fails(f"kubectl delete {pod(0)} --force --grace-period 5")
+    reader.ok(f"kubectl delete {pod(0)} --force")
+    assert reader.ended().state == "failed"
+
+
+def test_a_lost_node_gives_no_warning(reader):
+    reader.submit(on_sigterm("echo warned; exit"))
+    until_up(reader)
+    reader.ok(f"kubectl delete node {node(0)}")
+    reader.ended()
+    assert "warned" not in log(reader)
+    assert reader.ok("kubectl get nodes -o name").count("\n") == 3
