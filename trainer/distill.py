@@ -63,7 +63,7 @@ def main(config: Config) -> None:
     examples.require_room(config.max_target_length, model)
     training = examples.training_split(config, model)
     held_out = examples.held_out_split(config, model, config.train_data_columns) if config.has_held_out else None
-    hosts.start()
+    hosts.start(config)
     from trainer.methods import distillation
 
     distillation.train(config, teacher, student, training, held_out)

@@ -18,6 +18,12 @@ class InputError(Failure):
     status = 2
 
 
+class Stopped(Failure):
+    """SIGTERM came, and the work so far is saved. The status is the signal's, on which launchers restart a workload."""
+
+    status = 143
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The choice most like `word`. A dotted choice also matches by its last part."""
 

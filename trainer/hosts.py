@@ -3,30 +3,76 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from trainer.errors import InputError
+from trainer import files
+from trainer.config.groups import TrainingKeys
+from trainer.errors import Failure, InputError
+
+_SECONDS_TO_JOIN = 300
 
 
-def start() -> None:
+def start(training: TrainingKeys | None = None) -> None:
     """Make every device of the workload visible. Call it before anything touches a device."""
-    if "proxy" in os.environ.get("JAX_PLATFORMS", "").split(","):
+    is_pathways = "proxy" in os.environ.get("JAX_PLATFORMS", "").split(",")
+    if training and training.enable_multi_tier_checkpointing:
+        if is_pathways:
+            raise InputError("multi-tier checkpointing needs a process on each host. Submit without Pathways.")
+        _join_through_replicator(training)
+    elif is_pathways:
         _start_pathways()
     elif (arguments := distributed_arguments(os.environ)) is not None:
-        import jax
+        _configure_jax().distributed.initialize(**arguments)
 
-        # The service would swallow SIGTERM, and nothing here asks it whether one came.
-        jax.config.update("jax_enable_preemption_service", False)
-        if not any(name.lower().endswith("_proxy") and name.lower() != "no_proxy" for name in os.environ):
-            jax.config.update("jax_check_proxy_envs", False)  # it would warn of no_proxy alone
-        jax.distributed.initialize(**arguments)
+
+def _configure_jax() -> Any:
+    import jax
+
+    # The service swallows SIGTERM, so it stays off until `sigterm_watch`, when there is something to save.
+    jax.config.update("jax_enable_preemption_service", False)
+    if not any(name.lower().endswith("_proxy") and name.lower() != "no_proxy" for name in os.environ):
+        jax.config.update("jax_check_proxy_envs", False)  # it would warn of no_proxy alone
+    return jax
+
+
+def _join_through_replicator(config: TrainingKeys) -> None:
+    """GKE gives each node the rank that its RAM disk had, and stages the checkpoint to resume from."""
+    folder = files.locate(config.local_checkpoint_directory or "")
+    advice = f"Submit with --mtc-enabled --ramdisk-directory={folder}, or gcluster's --gke-mtc-* flags."
+    if str(folder).startswith("gs://") or not folder.is_dir():
+        raise InputError(f"local_checkpoint_directory={folder}: no RAM disk is mounted there. {advice}")
+    if not (folder / "jax-init-info.txt").exists():
+        print(f"waiting for GKE to write {folder}/jax-init-info.txt, which it does only on a RAM disk", flush=True)
+    _configure_jax()
+    from orbax.checkpoint.experimental.emergency.multi_tier_checkpointing import initialization
+
+    # To the replicator, peers are nodes that save the same arrays. Orbax takes them from the other slices, so where
+    # every host holds the whole model, each passes for a slice.
+    copies = max(_host_count(os.environ), 1) if config.parallelism[1:] == (1, 1) else 1
+    try:
+        initialization.initialize_multi_tier_checkpointing(
+            folder,
+            run_name=config.run_name,
+            num_slices=copies,
+            backup_interval_minutes=config.multi_tier_checkpointing_backup_interval_minutes,
+            backup_interval_steps=config.multi_tier_checkpointing_backup_interval_steps,
+            jax_initialization_timeout_seconds=_SECONDS_TO_JOIN,
+        )
+    except TimeoutError as error:
+        raise Failure(f"GKE's replicator does not answer in {folder} ({error}). {advice}") from None
+
+
+def _host_count(environment: Mapping[str, str]) -> int:
+    return len([name for name in environment.get("TPU_WORKER_HOSTNAMES", "").split(",") if name.strip()])
 
 
 def distributed_arguments(environment: Mapping[str, str]) -> dict[str, Any] | None:
     """The arguments of `jax.distributed.initialize`, or None for a host on its own."""
-    count = len([name for name in environment.get("TPU_WORKER_HOSTNAMES", "").split(",") if name.strip()])
-    if count < 2:
+    if (count := _host_count(environment)) < 2:
         return None
     address = environment.get("JAX_COORDINATOR_ADDRESS")
     if not address:
@@ -57,6 +103,29 @@ def _start_pathways() -> None:
             "Add `pip install pathwaysutils` to the image, or submit with `xpk workload create`."
         ) from None
     pathwaysutils.initialize()
+
+
+@contextmanager
+def sigterm_watch(first_step: int) -> Iterator[Callable[[int], bool]]:
+    """Gives a function to call after each step. Once any host has had SIGTERM, it is true at the same step on all."""
+    import jax
+
+    if jax.process_count() > 1:
+        from jax._src.distributed import global_state
+        from jax.experimental.multihost_utils import reached_preemption_sync_point
+
+        # The service agrees on a step through the coordinator, and only after a signal. Until then asking is free.
+        jax.config.update("jax_enable_preemption_service", True)
+        global_state.initialize_preemption_sync_manager()
+        reached_preemption_sync_point(first_step - 1)  # it picks the step after the last that it was asked about
+        yield reached_preemption_sync_point
+        return
+    signalled = threading.Event()
+    before = signal.signal(signal.SIGTERM, lambda *_: signalled.set())
+    try:
+        yield lambda _: signalled.is_set()
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def is_first() -> bool:

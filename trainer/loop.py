@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -12,12 +13,14 @@ import jax
 import numpy as np
 
 from trainer import hosts
-from trainer.checkpoints.run import RunCheckpoints
+from trainer.checkpoints.run import RunCheckpoints, State
+from trainer.checkpoints.tiers import Tiers
 from trainer.config.groups import TrainingKeys
-from trainer.errors import Failure, InputError
+from trainer.diagnostics.observer import Observer
+from trainer.errors import Failure, InputError, Stopped
 from trainer.model.architecture import Params
 from trainer.model.sharding import Layout
-from trainer.progress import Progress, say
+from trainer.progress import Progress
 from trainer.update import Objective, Updater
 
 
@@ -38,33 +41,57 @@ def train(config: TrainingKeys, layout: Layout, method: Method, params: Params, 
     checkpoints.claim()
     progress = Progress(checkpoints.run_folder)
     updater = Updater(config, layout, method.objective, params, method.steps * method.updates_per_batch)
-    state, first = updater.start(params), 0
+    tiers = Tiers(config, checkpoints, layout.mesh, method.steps)
+    state = updater.start(params)
     del params
-    if checkpoints.latest is not None:
-        state, first = checkpoints.restore(checkpoints.latest, state), checkpoints.latest + 1
-        say(f"resumed after step {checkpoints.latest}, with {max(method.steps - first, 0)} steps left")
+    state, first = tiers.resume(state)
 
-    for step in range(first, method.steps):
-        started = time.perf_counter()
-        batch, metrics = method.next_batch(step, state.params)
-        batch, updates = layout.put_rows(batch), []
-        for number in range(step * method.updates_per_batch, (step + 1) * method.updates_per_batch):
-            state, measured = updater.update(state, method.frozen, batch, np.int32(number))
-            updates.append(jax.device_get(measured))
-        metrics |= {name: float(np.mean([update[name] for update in updates])) for name in updates[0]}
-        if not math.isfinite(metrics["loss"] + metrics["gradient_norm"]):
-            progress.write()
-            raise Failure(f"training diverged at step {step}: the loss or gradient is not finite. Lower learning_rate.")
-        metrics["seconds"] = time.perf_counter() - started
-        progress.record(step, metrics | method.evaluate(step, state.params))
+    watch = hosts.sigterm_watch(first) if config.enable_checkpointing else contextlib.nullcontext()
+    with Observer(config, checkpoints.run_folder, first, method.steps) as observer, watch as was_signalled:
+        for step in range(first, method.steps):
+            with observer.step(step):
+                state, metrics = _take_step(layout, method, updater, observer, state, step)
+            if not math.isfinite(metrics["loss"] + metrics["gradient_norm"]):
+                progress.write()
+                tiers.wait()
+                raise Failure(
+                    f"training diverged at step {step}: the loss or gradient is not finite. Lower learning_rate."
+                )
+            metrics |= method.evaluate(step, state.params)
+            progress.record(step, metrics)
+            observer.record(step, metrics)
 
-        last = step == method.steps - 1
-        saving = config.enable_checkpointing and (last or (step > 0 and step % config.checkpoint_period == 0))
-        if last or saving or (step + 1) % config.log_period == 0:
-            progress.write()
-        if saving:
-            say(f"saved checkpoint: {checkpoints.save(step, state)}")
-    hosts.wait_for_all("trained")
+            last = step == method.steps - 1
+            stopping = was_signalled is not None and was_signalled(step) and not last
+            saving = tiers.is_due_in_bucket(step, stopping=stopping)
+            if last or saving or (step + 1) % config.log_period == 0:
+                progress.write()
+            if tiers.is_due_locally(step, stopping=stopping):
+                # A restart will not repeat these steps, so their metrics go to the bucket now, in the background.
+                tiers.save_locally(step, state, progress.write, stopping=stopping)
+                progress = Progress(checkpoints.run_folder)
+            if saving:
+                tiers.save_to_bucket(step, state)
+            if stopping:
+                tiers.wait()
+                hosts.wait_for_all("stopped")
+                raise Stopped(f"stopped by SIGTERM, with step {step} saved. The same command resumes from there.")
+        tiers.wait()
+        hosts.wait_for_all("trained")
+
+
+def _take_step(
+    layout: Layout, method: Method, updater: Updater, observer: Observer, state: State, step: int
+) -> tuple[State, dict[str, float]]:
+    started = time.perf_counter()
+    batch, metrics = method.next_batch(step, state.params)
+    batch, updates = layout.put_rows(batch), []
+    observer.batch_is_ready()
+    for number in range(step * method.updates_per_batch, (step + 1) * method.updates_per_batch):
+        state, measured = updater.update(state, method.frozen, batch, np.int32(number))
+        updates.append(jax.device_get(measured))
+    metrics |= {name: float(np.mean([update[name] for update in updates])) for name in updates[0]}
+    return state, metrics | {"seconds": time.perf_counter() - started}
 
 
 def require_divisible(config: TrainingKeys, layout: Layout, rows: int, described: str, advice: str) -> None:

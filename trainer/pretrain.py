@@ -76,7 +76,7 @@ def main(config: Config) -> None:
     )
     shared = tokenizer, config.max_target_length, config.data_shuffle_seed
     corpus = file_corpus(config.hf_train_files, *shared) if config.hf_train_files else generated_corpus(*shared)
-    hosts.start()
+    hosts.start(config)
     from trainer.methods import pretraining
 
     pretraining.train(config, Model(architecture, tokenizer), corpus)

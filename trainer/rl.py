@@ -57,7 +57,7 @@ def main(config: Config) -> None:
     reward = load_reward(config, rows)
     base = folders.find("load_parameters_path", config.load_parameters_path, config)
     prompts = prompt_set(rows, new_tokens, base.model, config)
-    hosts.start()
+    hosts.start(config)
     from trainer.methods import reinforcement
 
     reinforcement.train(config, base, prompts, reward)

@@ -72,7 +72,7 @@ def main(config: Config) -> None:
     examples.require_room(config.max_target_length, start.model)
     training = examples.training_split(config, start.model)
     held_out = examples.held_out_split(config, start.model, config.train_data_columns) if config.has_held_out else None
-    hosts.start()
+    hosts.start(config)
     from trainer.methods import supervised
 
     supervised.train(config, start, adapter, training, held_out)

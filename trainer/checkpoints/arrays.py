@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
@@ -20,6 +23,20 @@ def save(path: epath.Path, tree: Any) -> None:
         checkpointer.save(path, args=ocp.args.PyTreeSave(tree), force=True)
 
 
+def start_save(path: epath.Path, tree: Any) -> Callable[[], None]:
+    """Returns once the arrays have left the devices, with a way to wait for the rest that any thread may call."""
+    options = ocp.options.MultiprocessingOptions(barrier_sync_key_prefix=f"{path.parent.name}-{path.name}")
+    checkpointer = ocp.AsyncCheckpointer(_handler(), multiprocessing_options=options)
+    with files.explained("write", path):
+        checkpointer.save(path, args=ocp.args.PyTreeSave(tree), force=True)
+
+    def wait() -> None:
+        with files.explained("write", path):
+            checkpointer.close()
+
+    return wait
+
+
 def save_checkpoint(checkpoint: folders.Checkpoint, params: Params) -> None:
     save(checkpoint.path, params)
     if hosts.is_first():
@@ -29,10 +46,20 @@ def save_checkpoint(checkpoint: folders.Checkpoint, params: Params) -> None:
 
 def restore(path: epath.Path, like: Any) -> Any:
     """Arrays with the types and shardings of `like`, whatever mesh saved them."""
-    arguments = jax.tree.map(
-        lambda x: ocp.ArrayRestoreArgs(sharding=x.sharding, global_shape=x.shape, dtype=x.dtype), like
-    )
-    return _restore(path, like, arguments)
+    return _restore(path, like, _placed_as(like))
+
+
+def restore_alone(path: epath.Path, like: Any) -> Any:
+    """The same with no barrier, so that one host may fail and still tell the others."""
+    with _explained(path):
+        return _handler().restore(path, args=ocp.args.PyTreeRestore(like, restore_args=_placed_as(like)))
+
+
+@jax.jit
+def checksum(tree: Any) -> jax.Array:
+    """A sum of the arrays' bits, whatever their mesh. Orbax's format notices a short file, but not a changed byte."""
+    words = (jax.lax.bitcast_convert_type(x, f"uint{8 * x.dtype.itemsize}") for x in jax.tree.leaves(tree))
+    return sum((x.sum(dtype=jnp.uint32) for x in words), jnp.uint32(1))  # from 1, so that all zeros do not pass
 
 
 def restore_to_host(checkpoint: folders.Checkpoint) -> Params:
@@ -41,19 +68,32 @@ def restore_to_host(checkpoint: folders.Checkpoint) -> Params:
     return dict(_restore(checkpoint.path, None, arguments))
 
 
+def _placed_as(like: Any) -> Any:
+    return jax.tree.map(lambda x: ocp.ArrayRestoreArgs(sharding=x.sharding, global_shape=x.shape, dtype=x.dtype), like)
+
+
 def _restore(path: epath.Path, like: Any, arguments: Any) -> Any:
+    with _explained(path), _checkpointer() as checkpointer:
+        return checkpointer.restore(path, args=ocp.args.PyTreeRestore(like, restore_args=arguments))
+
+
+@contextmanager
+def _explained(path: epath.Path) -> Iterator[None]:
     try:
-        with _checkpointer() as checkpointer:
-            return checkpointer.restore(path, args=ocp.args.PyTreeRestore(like, restore_args=arguments))
+        yield
     except Exception as error:  # Orbax wraps tensorstore's errors in plain Exception
         reason = str(error.__cause__ or error).split("\n")[0][:300]
         raise InputError(f"cannot restore {path} ({reason}). Copy it again, or use another checkpoint.") from None
 
 
 def _checkpointer() -> ocp.Checkpointer:
+    return ocp.Checkpointer(_handler())
+
+
+def _handler() -> ocp.PyTreeCheckpointHandler:
     # Splitting a replicated array's write over its replicas would compile a slice for each array.
     registry = ocp.type_handlers.create_type_handler_registry(
         (jax.Array, ocp.type_handlers.ArrayHandler(use_replica_parallel=False)),
         (np.ndarray, ocp.type_handlers.NumpyHandler()),
     )
-    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(type_handler_registry=registry))
+    return ocp.PyTreeCheckpointHandler(type_handler_registry=registry)

@@ -7,7 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, model_validator
 
+from trainer.config.diagnostics import DiagnosticsKeys
 from trainer.config.loading import Schema
+from trainer.config.tiers import TierKeys
 
 
 def _check_location(value: str) -> str:
@@ -111,7 +113,7 @@ class RewardKeys(Schema):
     """Function names, separated by commas; the reward is their mean. Default: exact_match, or `reward` in your file."""
 
 
-class TrainingKeys(DeviceKeys):
+class TrainingKeys(DiagnosticsKeys, TierKeys, DeviceKeys):
     run_name: Name
     """The run's folder under base_output_directory. A run that has checkpoints resumes."""
     base_output_directory: Location
@@ -149,7 +151,7 @@ class TrainingKeys(DeviceKeys):
     checkpoint_period: PositiveInt = 10000
     """The steps between checkpoints. The last step is always saved."""
     log_period: PositiveInt = 100
-    """The steps between writes of the metrics files."""
+    """The steps between writes of the metrics files, and between uploads to ML Diagnostics."""
 
     @model_validator(mode="after")
     def _schedule_fits(self) -> Self:
@@ -162,5 +164,5 @@ class TrainingKeys(DeviceKeys):
     @model_validator(mode="after")
     def _period_needs_checkpoints(self) -> Self:
         if not self.enable_checkpointing:
-            self.refuse_ignored("with enable_checkpointing=false", "checkpoint_period")
+            self.refuse_ignored("with enable_checkpointing=false", "checkpoint_period", *TierKeys.model_fields)
         return self

@@ -1,0 +1,118 @@
+"""One process, and its checkpoints in a folder."""
+
+import os
+import re
+import shutil
+import signal
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from tests.trainer.cluster import TIERS, TINY
+from trainer import pretrain, progress
+from trainer.checkpoints import arrays, folders
+from trainer.config.loading import load
+from trainer.errors import InputError, Stopped
+
+KEYS = [*TINY.split(), "run_name=run", "steps=5", "checkpoint_period=2"]
+
+
+def final(folder):
+    return arrays.restore_to_host(folders.find("path", f"{folder}/run/checkpoints/4/items"))
+
+
+def saved_steps(folder):
+    return sorted(int(path.name) for path in (folder / "run" / "checkpoints").iterdir())
+
+
+@pytest.fixture(scope="module")
+def finished(call, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    call("pretrain", *KEYS, f"base_output_directory={folder}")
+    return folder
+
+
+def largest_file(folder):
+    return max((path for path in folder.rglob("d/*") if path.is_file()), key=lambda path: path.stat().st_size)
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def change_values(folder):
+    """Damage that leaves the format valid, as a flipped bit in a value does."""
+    checkpoint = folders.find("path", str(folder))
+    params = {name: values.copy() for name, values in arrays.restore_to_host(checkpoint).items()}
+    next(iter(params.values())).reshape(-1).view(np.uint32)[0] ^= 1
+    arrays.save_checkpoint(checkpoint, params)
+
+
+DAMAGE = {
+    "short arrays": (lambda step: truncate(largest_file(step / "optimizer_state")), "cannot restore"),
+    "short manifest": (lambda step: truncate(step / "items" / folders.MANIFEST), "not valid JSON"),
+    "one bit": (lambda step: change_values(step / "items"), "do not match their checksum"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_checkpoint_is_passed_over_with_a_warning(call, finished, tmp_path, capsys, damage):
+    shutil.copytree(finished / "run", tmp_path / "run")
+    spoil, cause = DAMAGE[damage]
+    spoil(tmp_path / "run" / "checkpoints" / "4")
+    call("pretrain", *KEYS, f"base_output_directory={tmp_path}")
+    output = capsys.readouterr()
+    assert re.search(f"warning: passing over the checkpoint {tmp_path}/run/checkpoints/4: .*{cause}", output.err)
+    assert "resumed after step 2," in output.out
+    np.testing.assert_equal(final(tmp_path), final(finished))
+
+
+def test_step_zero_is_saved_only_when_asked_and_blocking_saves_are_the_same(call, finished, tmp_path):
+    asked = "save_checkpoint_on_start=true", "async_checkpointing=false"
+    call("pretrain", *KEYS, f"base_output_directory={tmp_path}", *asked)
+    assert (saved_steps(finished), saved_steps(tmp_path)) == ([2, 4], [0, 2, 4])
+    np.testing.assert_equal(final(tmp_path), final(finished))
+
+
+def test_sigterm_saves_the_step_under_way(call, finished, tmp_path, monkeypatch):
+    def signal_at_step_one(line):
+        if line.startswith("completed step: 1,"):
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    monkeypatch.setattr(progress, "say", signal_at_step_one)
+    with pytest.raises(Stopped, match="with step 1 saved"):
+        call("pretrain", *KEYS, f"base_output_directory={tmp_path}")
+    assert saved_steps(tmp_path) == [1]
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    call("pretrain", *KEYS, f"base_output_directory={tmp_path}")
+    np.testing.assert_equal(final(tmp_path), final(finished))
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_the_checksum_tells_values_apart_by_their_bits(dtype):
+    assert len({int(arrays.checksum([jnp.array([1, x], dtype)])) for x in (0.0, -0.0, 1.0, 1.01)}) == 4
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("local_checkpoint_period=5", "would be ignored without enable_multi_tier_checkpointing=true"),
+        (TIERS, "needs local_checkpoint_period"),
+        (f"{TIERS} local_checkpoint_period=0", "greater than 0"),
+        (f"{TIERS} local_checkpoint_period=5", "exactly one of"),
+        ("enable_checkpointing=false save_checkpoint_on_start=true", "would be ignored"),
+    ],
+)
+def test_keys_that_do_not_fit_together_are_refused(keys, message):
+    with pytest.raises(InputError, match=message):
+        load(pretrain.Config, ["run_name=run", "base_output_directory=out", *keys.split()])
+
+
+@pytest.mark.parametrize(("platform", "message"), [("cpu", "no RAM disk is mounted"), ("proxy", "without Pathways")])
+def test_local_saving_is_refused_where_it_cannot_work(call, tmp_path, monkeypatch, platform, message):
+    monkeypatch.setenv("JAX_PLATFORMS", platform)
+    keys = "enable_multi_tier_checkpointing=true", f"local_checkpoint_directory={tmp_path}/missing"
+    periods = "local_checkpoint_period=5", "multi_tier_checkpointing_backup_interval_minutes=30"
+    with pytest.raises(InputError, match=message):
+        call("pretrain", *KEYS, f"base_output_directory={tmp_path}", *keys, *periods)
