@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from harness.checks.findings import Edit, Fault, Finding
@@ -10,7 +10,7 @@ from harness.checks.reading.named import named_by
 from harness.checks.reading.repository import Repository
 from harness.checks.reading.script import read_script
 from harness.checks.reading.shell import Scope, Shell
-from harness.checks.reading.source import Source
+from harness.checks.reading.source import Source, without_holes
 from harness.checks.reading.subject import Subject, subjects
 from harness.checks.rules import RULES
 from harness.checks.silencing import Silences
@@ -18,7 +18,7 @@ from harness.errors import Refusal
 from harness.pages import Block, Line, Page, SnippetSettings, read_page, with_required_pages
 from harness.pages.model import FrontMatter
 from harness.project import markdown_files
-from harness.text import read_file, shown
+from harness.text import shown
 
 __all__ = ["DESCRIPTIONS", "Finding", "check_command", "check_pages", "find_pages", "named_paths"]
 
@@ -38,15 +38,20 @@ def find_pages(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(page.resolve() for page in pages))
 
 
-def check_pages(pages: Iterable[Path], root: Path, snippets: SnippetSettings | None = None) -> list[Finding]:
-    """The findings in these Markdown files, by path and line. `root` is the repository that they describe."""
+def check_pages(
+    pages: Iterable[Path], root: Path, snippets: SnippetSettings | None = None, given: Collection[str] = ()
+) -> list[Finding]:
+    """The findings in these Markdown files, by path and line. `root` is the repository that they describe.
+
+    `given` names the variables that a run will set before the page starts, as `--set` does.
+    """
     repository = Repository(root)
     findings: list[Finding] = []
     for path in pages:
         page, required, refusals = _read(path, snippets)
         if page:
             silences = Silences(page, DESCRIPTIONS, refusals)
-            for subject in subjects(page, required, repository):
+            for subject in subjects(page, required, repository, given):
                 findings += _apply_rules(subject, silences)
         for refusal in refusals:
             where = str(refusal.path or shown(path))
@@ -114,8 +119,8 @@ def _finding(rule: str, fault: Fault, source: Source) -> Finding:
         line.number,
         rule,
         "error" if fault.certain else "warning",
-        fault.message,
-        fault.fix,
+        without_holes(fault.message),
+        without_holes(fault.fix),
         line.text.strip(),
         edits if is_literal else (),
     )

@@ -3,16 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from posixpath import dirname, join
+from posixpath import basename, dirname, join
 
-from harness.checks.reading.paths import inside, python_target
-from harness.checks.reading.programs import KEY
 from harness.checks.reading.repository import Repository
-from harness.checks.reading.subject import Subject
-from harness.checks.reading.words import Word
 from harness.errors import nearest
 
 YAML = (".yml", ".yaml")
@@ -20,6 +14,7 @@ CONFIG_FOLDERS = ("conf", "config", "configs", "cfg", "recipes")
 # Read by line, not by a YAML parser: config files hold templates and custom tags, and there may be hundreds.
 YAML_KEY = re.compile(r"\n( *(?:- +)*)[\"']?([A-Za-z_][\w.-]*)[\"']?:(?: +(.*)|$)", re.MULTILINE)
 NAMES_A_FILE = re.compile(r"(?<=[\s\"'/])[\w.-]+\.ya?ml\b")
+FIELD = re.compile(r"\n +([a-z]\w*): [A-Za-z].*[^,\n](?=\n)")
 IMPORT = re.compile(r"\n *(?:from +([\w.]+) +import +(?:\(([^)]*)|(.*))|import +([\w.]+))", re.MULTILINE)
 
 
@@ -81,6 +76,12 @@ class Config:
     def is_composed(self) -> bool:
         """Hydra mounts files under other keys, and takes a folder's name as a key."""
         return any("hydra" in self.repository.text(path) for path in self.imports) or "defaults" in self.keys
+
+    @cached_property
+    def is_read(self) -> bool:
+        """Whether the program, or what it imports, names one of the files."""
+        names = {basename(path) for path in self.files}
+        return any(names.intersection(NAMES_A_FILE.findall(self.repository.text(path))) for path in self.imports)
 
     def has(self, key: str) -> bool:
         return key in self.keys
@@ -151,6 +152,28 @@ class Config:
         return any(flag.search(text) or generic.search(text) for text in texts)
 
 
+class SchemaConfig(Config):
+    """For a program with no YAML: its keys are the annotated fields of its classes. Their nesting is not known."""
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(name for path in self.sources for name in FIELD.findall(self.repository.text(path)))
+
+    def has(self, key: str) -> bool:
+        return self.keys.issuperset(key.split("."))
+
+    def may_have(self, key: str) -> bool:
+        unknown = [part for part in key.split(".") if part not in self.keys]
+        is_in_a_mapping = any(
+            self._uses(rf"^ +{part}: .*(?:dict|Dict|Mapping|Any)", part) for part in key.split(".")[:-1]
+        )
+        return is_in_a_mapping or all(self._uses(rf"[\"'.]{re.escape(part)}\b", part) for part in unknown)
+
+    def meant(self, key: str) -> str | None:
+        parts = [part if part in self.keys else nearest(part, sorted(self.keys), 0.75) for part in key.split(".")]
+        return None if None in parts else ".".join(filter(None, parts))
+
+
 def keys_of(repository: Repository, path: str) -> frozenset[str]:
     """Every dotted key of a YAML file."""
     if ("keys", path) not in repository.memo:
@@ -167,60 +190,3 @@ def keys_of(repository: Repository, path: str) -> frozenset[str]:
         repository.memo["keys", path] = frozenset(keys)
     found: frozenset[str] = repository.memo["keys", path]
     return found
-
-
-@dataclass(frozen=True)
-class KeyUser:
-    """A call to a program of the repository that has YAML config."""
-
-    name: str
-    file: str
-    config: Config
-    named: str | None  # the config file on its command line
-    arguments: Sequence[Word]
-    keys: list[tuple[str, Word]]
-    is_sure: bool  # the YAML is plainly where its keys are kept
-
-
-def key_users(subject: Subject) -> list[KeyUser]:
-    if "keys" not in subject.memo:
-        subject.memo["keys"] = list(_key_users(subject))
-    users: list[KeyUser] = subject.memo["keys"]
-    return users
-
-
-def _key_users(subject: Subject) -> Iterator[KeyUser]:
-    repository = subject.repository
-    folders = {id(mention.call): mention.folder.path or "" for mention in subject.mentions}
-    for call in subject.calls:
-        folder = folders.get(id(call), "")
-        if target := python_target(call.words):
-            word, role, arguments = target
-            file = repository.module_file(word.text, (folder,)) if role == "module" else inside(folder, word.text)
-        elif (
-            call.words
-            and any(KEY.match(text) for text in call.texts[1:])
-            and (module := repository.console_scripts.get(call.program))
-        ):
-            word, arguments, file = call.words[0], call.words[1:], repository.module_file(module)
-        else:
-            continue
-        if not file or file not in repository.files:
-            continue
-        # After a flag, `key=value` is that flag's value.
-        keys = [
-            (key[1], argument)
-            for before, argument in zip(["", *(one.text for one in arguments)], arguments, strict=False)
-            if (key := KEY.match(argument.text)) and not key[1].isupper() and not re.fullmatch(r"-[\w-]+", before)
-        ]
-        paths = (inside(folder, one.text) for one in arguments if one.text.endswith(YAML))
-        named = next((path for path in paths if path in repository.files), None)
-        if not keys and not any(one.text.startswith("--") for one in arguments):
-            continue
-        config = repository.memo.setdefault(("config", file), Config(repository, file))
-        if named and named not in config.files:
-            config = repository.memo.setdefault(("config", file, named), Config(repository, file, named))
-        known = sum(config.has(key) for key, _ in keys)
-        is_near = not known and any(nearest(key, config.keys, 0.8) for key, _ in keys)
-        if named or known or is_near or (config.keys and not keys):
-            yield KeyUser(word.text, file, config, named, arguments, keys, bool(named) or 2 * known >= len(keys))

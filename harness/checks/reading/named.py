@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from posixpath import join
 
-from harness.checks.reading.config import key_users
+from harness.checks.reading.key_users import key_users
 from harness.checks.reading.paths import Mention, inside
 from harness.checks.reading.repository import Repository
 from harness.checks.reading.subject import subjects

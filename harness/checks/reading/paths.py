@@ -58,7 +58,7 @@ def inside(folder: str, name: str) -> str:
 def python_target(command: Sequence[Word]) -> tuple[Word, Role, Sequence[Word]] | None:
     """The script or module that a command gives to Python, and the words that follow it."""
     program = basename(command[0].text) if command else ""
-    if program.endswith(".py"):
+    if program.endswith(".py") and "/" in command[0].text:
         return command[0], "script", command[1:]
     is_python = bool(PYTHON.fullmatch(program))
     for index, word in enumerate(command[1:] if is_python or program in LAUNCHERS else (), 1):
@@ -85,12 +85,8 @@ class PathFinder:
         subshells, launcher = call.scope.subshells, call.scope.launcher
         if launcher and launcher.scope.place != call.scope.place:
             own = subshells[: len(launcher.scope.subshells) + 1]
-            self.folders.setdefault(own, Folder("" if call.scope.place == "workload" else None))
-        folder = next(
-            self.folders[key] for n in range(len(subshells), -1, -1) if (key := subshells[:n]) in self.folders
-        )
-        if call.scope.place == "elsewhere":
-            folder = Folder(None)
+            self.folders.setdefault(own, self._start_of(launcher) if call.scope.place == "workload" else Folder(None))
+        folder = Folder(None) if call.scope.place == "elsewhere" else self._folder_of(call)
         for word, role in _named(call):
             is_made = any(part in self.made for part in word.text.split("/") if role != "module")
             if role == "module" or PATH.fullmatch(word.text):
@@ -100,6 +96,18 @@ class PathFinder:
             self.folders[subshells], self.previous = self._move(call, folder), folder
         elif opens_a_shell_elsewhere(call.words):
             self.folders[subshells] = Folder(folder.path, folder.entered, is_sure=False)
+
+    def _start_of(self, submit: Call) -> Folder:
+        """A workload starts in a copy of the folder that its image is built from."""
+        given = [word.text for word in flag_values(submit.words, "--script-dir", "--build-context")]
+        path = inside(self._folder_of(submit).path or "", given[-1]) if given else ""
+        return Folder(path if self.repository.is_folder(path) else None)
+
+    def _folder_of(self, call: Call) -> Folder:
+        subshells = call.scope.subshells
+        while subshells not in self.folders:
+            subshells = subshells[:-1]
+        return self.folders[subshells]
 
     def _move(self, call: Call, folder: Folder) -> Folder:
         if call.program == "popd":

@@ -22,7 +22,7 @@ OTHER_TEXT = re.compile(
 )
 # `<any words>`, but not `<in >out`, `<in 2>err`, `<<END >out` or `<(command)`. Then a site generator's `{{ name }}`.
 PLACEHOLDER = re.compile(
-    r"<(?<!<<)(?![\s(&<$])(?:[^<>\n]*[^<>\s&])?(?<! \d)>|<(?<==<) [^<>\n]+>"
+    r"<<[\w -]+>>|<(?<!<<)(?![\s(&<$])(?:[^<>\n]*[^<>\s&])?(?<! \d)>|<(?<==<) [^<>\n]+>"
     r"|\$\{\{[^{}\n]*\}\}|\{\{[^{}\n]*\}\}|\{%[^{}\n]*%\}"
 )
 
@@ -55,6 +55,10 @@ class Source:
 
 def blank_placeholders(text: str) -> str:
     return PLACEHOLDER.sub(lambda match: HOLE * len(match[0]), text)
+
+
+def without_holes(text: str) -> str:
+    return re.sub(f"{HOLE}+", "...", text)
 
 
 def typed_lines(block: Block) -> list[Sequence[Line]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -93,7 +93,9 @@ class Subject:
         return written if written >= self.start else used
 
 
-def subjects(page: Page, required: Sequence[Page], repository: Repository) -> Iterator[Subject]:
+def subjects(
+    page: Page, required: Sequence[Page], repository: Repository, given: Collection[str] = ()
+) -> Iterator[Subject]:
     """One subject for each choice of tabs, since tabs are alternatives."""
     source, start = Source(), 0
     scripts: list[tuple[Block, Script]] = []
@@ -107,11 +109,9 @@ def subjects(page: Page, required: Sequence[Page], repository: Repository) -> It
         return
     choices = choose_tabs([replace(block, tags=Tags("test")) for block, _ in scripts if block.tabs])
     for choice in choices:
-        shell = Shell()
-        for current in (*required, page):
-            shell.exported.update(current.front_matter.variables)
-            for name in current.front_matter.variables:
-                shell.forget_value(name, 0)
+        shell = Shell(exported={*given, *(name for one in (*required, page) for name in one.front_matter.variables)})
+        for name in shell.exported:
+            shell.forget_value(name, 0)
         for block, script in scripts:
             if is_shown(block.tabs, choice):
                 shell.follow(Scope(script))

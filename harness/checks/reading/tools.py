@@ -59,7 +59,7 @@ def problems(subject: Subject, *kinds: Kind) -> Iterator[Fault]:
                 at = subject.blame(word.origin(start), word.at)
             if problem.kind == "extra-argument" and not use.parsed.command.arguments:
                 fix = f"`{use.name}` takes only flags. Quote a value that holds spaces."
-            yield Fault(at, re.sub(f"{HOLE}+", "...", f"{use.name}: {problem.message}"), fix)
+            yield Fault(at, f"{use.name}: {problem.message}", fix)
 
 
 def _read(call: Call, is_tagged: bool) -> ToolCall:
@@ -81,7 +81,7 @@ def _read(call: Call, is_tagged: bool) -> ToolCall:
 
 
 def _is_open(word: Word, is_tagged: bool) -> bool:
-    if not word.is_known or word.text.startswith("~"):
+    if not word.is_known or word.text.startswith("~") or word.text == "..":
         return True
     return not is_tagged and bool(
         (STAND_IN.search(word.text) and not re.search(r"(?i)(?:^|=)my[_-]", word.text))

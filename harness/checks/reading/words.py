@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from harness.checks.reading.script import Script
-from harness.checks.reading.source import HOLE
+from harness.checks.reading.source import HOLE, without_holes
 from harness.syntax import Node
 
 LONGEST_VALUE = 20_000  # `A=$A$A`, line after line, doubles
@@ -30,7 +30,7 @@ class Word(NamedTuple):
 
     @property
     def shown(self) -> str:
-        return re.sub(f"{HOLE}+", "...", self.text)
+        return without_holes(self.text)
 
     def origin(self, index: int = 0) -> int:
         return self.origins[min(index, len(self.origins) - 1)] if self.origins else self.at

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from harness.checks.findings import Fault
-from harness.checks.reading.config import key_users
+from harness.checks.reading.key_users import key_users
 from harness.checks.reading.subject import Subject
 
 

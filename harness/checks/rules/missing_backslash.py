@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from harness.checks.findings import Change, Fault
 from harness.checks.reading.continuations import line_end
-from harness.checks.reading.source import HOLE
 from harness.checks.reading.subject import Subject
 
 
@@ -19,7 +17,7 @@ def check(subject: Subject) -> Iterator[Fault]:
         is_safe = not rest.strip() and following.startswith("--") and script.text[gap.start - 1] not in "/\\"
         is_safe &= subject.source.text[at] == "\n"
         changes = (Change(at - len(rest), rest, " \\"),) if is_safe else ()
-        first = re.sub(f"{HOLE}+", "...", following.split()[0] if following else "")
+        first = following.partition(" ")[0]
         message = f"this line is not continued, so `{first}` starts a new command"
         fix = "End the line with a backslash" + (", and move the comment above the command." if "#" in rest else ".")
         yield Fault(at, message, fix, changes=changes)

@@ -24,13 +24,19 @@ def check(subject: Subject) -> Iterator[Fault]:
                 message = f"{name} starts the module {module}, which the repository does not have"
                 yield Fault(call.at, message, "Correct the project's entry point.")
         else:
-            near = nearest(name, scripts, 0.8)
-            is_family = any(canonical(name).startswith(f"{project}-") for project in repository.names)
-            if (near or (is_family and scripts)) and not _comes_from_elsewhere(subject, name):
-                fix = f"Did you mean {near}?" if near else f"It installs: {', '.join(sorted(scripts)[:8])}."
-                # Short names are near many programs.
-                certain = bool(near) and (len(name) > 7 or is_family)
-                yield Fault(call.at, f"the project installs no command named {name}", fix, certain)
+            yield from _near_miss(subject, call.at, name)
+
+
+def _near_miss(subject: Subject, at: int, name: str) -> Iterator[Fault]:
+    scripts, parts = subject.repository.console_scripts, set(canonical(name).split("-"))
+    is_family = len(parts) > 1 and bool(parts & subject.repository.names)
+    related = [script for script in scripts if len(parts.intersection(canonical(script).split("-"))) > 1]
+    near = nearest(name, scripts, 0.8)
+    if (near or related or (is_family and scripts)) and not _comes_from_elsewhere(subject, name):
+        meant = near or nearest(name, related, 0)
+        fix = f"Did you mean {meant}?" if meant else f"It installs: {', '.join(sorted(scripts)[:8])}."
+        certain = bool(meant and is_family) or bool(near and len(name) > 7)  # a short name is near many programs
+        yield Fault(at, f"the project installs no command named {name}", fix, certain)
 
 
 def _comes_from_elsewhere(subject: Subject, name: str) -> bool:

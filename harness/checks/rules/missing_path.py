@@ -91,6 +91,8 @@ def _describe(subject: Subject, mention: Mention) -> tuple[str, str, bool] | Non
     starts_in_tree = "/" in text.removeprefix("./") and repository.is_folder(inside(mention.folder.path or "", first))
     is_source = bool(SOURCE_FILE.fullmatch(text))
     moved = _moved_to(repository, mention)
+    if mention.call.scope.place == "workload" and not moved:  # its image may hold another project
+        starts_in_tree &= repository.is_folder(dirname(mention.path))
     message = f"{text} is not in the repository"
     fix = f"Did you mean {moved}?" if moved else "Correct the path, or add the step that makes it."
     if mention.role == "argument":  # it may be an output, or a name on a hub
@@ -102,8 +104,14 @@ def _describe(subject: Subject, mention: Mention) -> tuple[str, str, bool] | Non
     if not is_source and mention.role == "script" and not starts_in_tree and not moved:
         return None  # a program that is built or downloaded
     is_distinct = "/" in text.removeprefix("./") or not GENERIC.fullmatch(basename(text))
+    is_here = mention.call.scope.place == "here"
     is_own_wheel = text.endswith(".whl") and canonical(basename(text).partition("-")[0]) in repository.names
-    certain = starts_in_tree or bool(moved and is_distinct) or is_own_wheel or (is_tagged and mention.role == "script")
+    certain = (
+        starts_in_tree
+        or bool(moved and is_distinct)
+        or is_own_wheel
+        or (is_tagged and is_here and mention.role == "script")
+    )
     return message, fix, certain
 
 

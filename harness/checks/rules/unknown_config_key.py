@@ -1,11 +1,11 @@
-"""A `key=value` argument names a key that the program's YAML config does not have."""
+"""A `key=value` argument names a key that the program's config does not have."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from harness.checks.findings import Fault
-from harness.checks.reading.config import key_users
+from harness.checks.reading.key_users import key_users
 from harness.checks.reading.subject import Subject
 
 

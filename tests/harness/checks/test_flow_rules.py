@@ -1,5 +1,7 @@
 import pytest
 
+from harness.checks import check_pages
+
 SUBMIT = "xpk workload create --workload a --cluster c --tpu-type v5p-8 --zone z --project p"
 USE = "```bash\nserve $DATA\n```\n"
 
@@ -92,6 +94,11 @@ def test_required_pages_and_declared_variables_count_and_keep_their_own_faults(r
     repo.write({"docs/start.md": "```bash {.test}\nexport DATA=a\nserve \\\n```\n"})
     front = "---\ntutorial:\n  requires: [start.md]\n  vars: {STEPS: {default: 1}}\n---\n"
     assert repo.found_on_page(f"{front}```bash {{.test}}\nserve $DATA $STEPS\n```\n") == ""
+
+
+def test_variables_given_to_a_run_count_as_set(repo):
+    assert repo.check_page(USE)
+    assert check_pages([repo.page], repo.root, given=["DATA"]) == []
 
 
 def test_tabs_are_alternatives(repo):

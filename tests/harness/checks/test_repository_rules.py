@@ -47,6 +47,7 @@ def files(repo):
         ("python -m acme", "missing-module:1", ""),
         ("python -m acme.train.py", "missing-module:1", "acme.train"),
         ("docker run image python -m acme.gone", "missing-module:1", ""),
+        ("build_acme_runner", "missing-console-script:1", "acme_build_image"),
         ("acme_build_images", "missing-console-script:1", "acme_build_image"),
         (f"{TRAIN} steps=1 \\\n  lerning_rate=1", "unknown-config-key:2", "learning_rate"),
         (f"{TRAIN} stpes=1", "unknown-config-key:1", "steps"),
@@ -78,6 +79,7 @@ def test_a_fault_is_found_once_with_what_was_meant(repo, commands, expected, adv
         "python -m build\npip install dist/acme-*.whl",
         "bash generated/go.sh\npython path/to/script.py\npython tools/my_script.py\nsource .venv/bin/activate",
         'ssh host "python tools/theirs.py"',
+        f'{SUBMIT} --script-dir tools --command "python plot.py"',
         "python -m http.server\npython -m acme.eval.score\nacme_build_image",
         f"{TRAIN} src/acme/configs/big_model.yml steps=1 experts=2 lora.rank=2 only_in_code=1 extra.any=1 --seed=1",
         "python -m other.tool anything=1\npython tools/plot.py colour=red",
@@ -107,6 +109,20 @@ def test_a_retired_command_is_judged_by_the_projects_requirements(repo, pin, exp
 def test_hydra_groups_and_additions_are_keys(repo):
     repo.write({"app/go.py": "import hydra", "app/conf/main.yaml": "epochs: 1\n", "app/conf/model/a.yaml": "depth: 1"})
     assert repo.found("python app/go.py epochs=2 model=a model.depth=2 +new=1 model.dpth=1") == "unknown-config-key:1"
+
+
+def test_a_program_without_yaml_has_the_fields_of_its_classes_as_keys(repo):
+    repo.write(
+        {"app/__init__.py": "", "app/go.py": "class Keys:\n    epochs: int\n    optimizer: Adam\n    decay: float\n"}
+    )
+    assert repo.found("python -m app.go epochs=1 optimizer.decay=2") == ""
+    (finding,) = repo.check("python -m app.go epochs=1 optimizer.decay=2 optimizer.decya=2")
+    assert (finding.severity, finding.fix) == ("error", "Did you mean optimizer.decay?")
+
+
+def test_a_lone_unknown_key_is_a_warning_when_the_program_names_its_yaml(repo):
+    repo.write({"app/go.py": "load('settings.yml')", "app/settings.yml": "epochs: 1\n"})
+    assert repo.found("python app/go.py zzz=1") == "unknown-config-key:1?"
 
 
 def test_a_page_names_its_files_modules_and_config_even_when_they_are_gone(repo):
