@@ -18,6 +18,7 @@ COMMANDS = {
     "plan": "show a page's steps, variants and values, or print it as a script",
     "shell": "open a shell on the emulated cluster, to type a tutorial by hand",
     "runs": "list, show, compare and upload archived runs",
+    "init": "propose tags, values, a config and a CI workflow for existing docs, as a diff",
 }
 
 
