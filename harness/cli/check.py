@@ -69,6 +69,7 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
     accepted = baseline.read_baseline(baseline_file) if is_used else Counter()
     if arguments.changed is not None:
         from harness.gate.changes import find_change
+        from harness.gate.removed import with_removed
         from harness.gate.selection import pages_to_check
 
         outputs.change = find_change(root, arguments.changed)
@@ -79,7 +80,8 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
             return (), []
 
     def check() -> list[Finding]:
-        return check_pages(pages, root, project.snippets)
+        findings = check_pages(pages, root, project.snippets)
+        return with_removed(findings, pages, root, project.snippets, outputs.change) if outputs.change else findings
 
     fixed, findings = fix_all(check) if arguments.fix else ([], check())
     for finding in fixed:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import Refusal
@@ -18,6 +19,7 @@ class Change:
     since: str
     top: Path
     paths: frozenset[Path] = frozenset()  # absolute; a renamed file is here under both its names
+    renames: Mapping[Path, Path] = field(default_factory=dict)
     unknown: str = ""  # why git cannot tell what changed
 
 
@@ -36,6 +38,8 @@ def find_change(root: Path, ref: str) -> Change:
         return Change(ref, top, unknown="There is no earlier commit to compare with.")
     if root != top and _ask(root, "check-ignore", "--quiet", ".") is not None:
         return Change(ref, top, unknown=f"git ignores {root}, so it sees no change there.")
+    if not _commit(top, "HEAD"):
+        return Change(ref, top, unknown="Nothing is committed yet.")
 
     commit = _commit(top, ref)
     if not commit and is_shallow:
@@ -53,7 +57,11 @@ def find_change(root: Path, ref: str) -> Change:
         names += _git(top, "diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", base, "--")
     paths = {top / name for name in names.split("\0") if name}
     # Pages are known by their real paths, so a link that was pointed elsewhere changes what it now leads to.
-    return Change(ref, top, frozenset(paths | {Path(os.path.realpath(path)) for path in paths}))
+    paths |= {Path(os.path.realpath(path)) for path in paths}
+    moves = _ask(top, "diff", "--name-status", "-z", "--find-renames", "--diff-filter=R", bases[0], "--") or ""
+    fields = moves.split("\0")
+    renames = {top / old: top / new for old, new in zip(fields[1::3], fields[2::3], strict=True)}
+    return Change(ref, top, frozenset(paths), renames)
 
 
 def known_files(top: Path) -> list[Path]:

@@ -1,0 +1,15 @@
+- id: doctorial-check
+  name: doctorial check
+  description: Find faults in the shell blocks of the staged Markdown pages.
+  entry: doctorial check
+  language: python
+  types: [markdown]
+  require_serial: true
+
+- id: doctorial-check-changed
+  name: doctorial check --changed
+  description: Also check the pages that require, include or name a file which this commit changes or moves.
+  entry: doctorial check --changed HEAD
+  language: python
+  pass_filenames: false
+  always_run: true
