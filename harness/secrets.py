@@ -15,6 +15,7 @@ MASK = "***"
 SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY$", re.IGNORECASE)
 # Shorter text turns up by chance, so it is masked only as a whole word, and not in its encodings.
 DISTINCTIVE_LENGTH = 6
+BASH_ESCAPES = re.compile(r"""[][ !"$&'()*,;<>?\\^`{|}]""")  # what printf %q puts a backslash before
 T = TypeVar("T")
 
 
@@ -72,9 +73,10 @@ class Secrets:
             while start >= 0 and not (form.startswith(text[start:]) or form.startswith(text[start:].replace("\n", ""))):
                 start = text.find(form[0], start + 1, cut)
             cut = cut if start < 0 else start
-        if cut < len(text):  # never cut through a whole secret either
+        if cut < len(text):
+            cut -= text[cut - 1 : cut].isalnum()  # which tells a short secret from the end of a word
             for match in pattern.finditer(text, max(0, 2 * window - len(text))):
-                if match.start() < cut < match.end():
+                if match.start() < cut < match.end():  # never cut through a whole secret
                     return match.start()
         return cut
 
@@ -110,7 +112,7 @@ def _forms(value: str) -> dict[str, str]:
     shell_quoted = {
         core.replace("'", r"'\''"),
         re.sub(r'([$`"\\])', r"\\\1", core),
-        re.sub(r"([^\w./])", r"\\\1", core),
+        BASH_ESCAPES.sub(r"\\\g<0>", core),
     }
     lines = {line.strip() for line in core.splitlines() if len(line.strip()) >= DISTINCTIVE_LENGTH}
     spellings = {core, json.dumps(core)[1:-1], repr(core)[1:-1], *escaped, *shell_quoted, *lines}

@@ -13,7 +13,7 @@ __doctorial_stop() {
 }
 
 __doctorial_failed() {
-  [[ $2 == "${BASH_SOURCE[0]}" ]] || return 0                  # a sourced script is judged by its status
+  [[ -z $2 || $2 == "${BASH_SOURCE[0]}" ]] || return 0                 # a sourced script is judged by its status
   [[ $1 == 141 && $BASH_SUBSHELL != 0 && -p /dev/stdout ]] && return 0 # a writer whose reader had enough
   [[ ${__doctorial_trying-} ]] && : >"$__doctorial_tmp/missed" && exit "$1"
   __doctorial_stop "a command ended with status $1"

@@ -1,0 +1,28 @@
+site_name: Doctorial
+site_description: Run the shell blocks of ML tutorials as tests.
+
+theme:
+  name: material
+  font: false # no request to another host
+  features: [content.code.copy, content.tabs.link, navigation.sections]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      toggle: {icon: material/weather-night, name: Switch to dark mode}
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      toggle: {icon: material/weather-sunny, name: Switch to light mode}
+
+markdown_extensions:
+  - admonition
+  - attr_list
+  - pymdownx.details
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.tabbed: {alternate_style: true}
+  - toc: {permalink: true}
+
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn

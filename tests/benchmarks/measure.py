@@ -1,0 +1,55 @@
+"""Times a command, and samples the memory of all its processes."""
+
+import contextlib
+import subprocess
+import threading
+import time
+from dataclasses import dataclass
+
+import psutil
+
+
+@dataclass
+class Cost:
+    seconds: float
+    peak_mb: float  # the sum of resident sizes, which counts shared pages once for each process
+
+
+class MemoryWatch:
+    """Samples every process below this one, and with `include_self` this one too."""
+
+    def __init__(self, include_self=False, every=0.1):
+        self.peak_mb, self.include_self, self.every = 0.0, include_self, every
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._sample)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._done.set()
+        self._thread.join()
+
+    def _sample(self):
+        me = psutil.Process()
+        while not self._done.wait(self.every):
+            total = 0
+            for process in [*me.children(recursive=True), *[me] * self.include_self]:
+                with contextlib.suppress(psutil.Error):
+                    total += process.memory_info().rss
+            self.peak_mb = max(self.peak_mb, total / 1e6)
+
+
+def seconds_of(command, **options):
+    started = time.perf_counter()
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=1800, **options)
+    if done.returncode:
+        raise SystemExit(f"{command} ended with {done.returncode}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    return time.perf_counter() - started
+
+
+def cost_of(command, **options):
+    with MemoryWatch() as watch:
+        seconds = seconds_of(command, **options)
+    return Cost(seconds, watch.peak_mb)
