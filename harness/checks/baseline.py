@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -40,7 +41,7 @@ def read_baseline(path: Path) -> Counter[Key]:
         raise Refusal("invalid JSON: a value is too large or too deep", path=path, fix=AGAIN) from None
     if not isinstance(data, dict) or "version" not in data or not isinstance(data.get("accepted"), list):
         raise Refusal('a baseline needs a "version" and a list named "accepted"', path=path, fix=AGAIN)
-    if data["version"] != VERSION:
+    if data["version"] not in (VERSION, str(VERSION)):
         message = f"version {json.dumps(data['version'])} of this file is not known"
         raise Refusal(message, path=path, fix=f'Upgrade doctorial, or write "version": {VERSION}.')
     entries: Counter[Key] = Counter()
@@ -48,7 +49,7 @@ def read_baseline(path: Path) -> Counter[Key]:
         for name in FIELDS:
             if not isinstance(entry, dict) or not isinstance(entry.get(name), str):
                 raise Refusal(f'entry {number} needs "{name}", as text', path=path, fix=AGAIN)
-        entries[entry["path"].strip(), entry["rule"].strip(), _squeeze(entry["text"])] += 1
+        entries[_composed(entry["path"].strip()), entry["rule"].strip(), _squeeze(entry["text"])] += 1
     return entries
 
 
@@ -80,8 +81,13 @@ def _key(finding: Finding, root: Path) -> Key:
 
 
 def _from_root(path: Path, root: Path) -> str:
-    return Path(os.path.relpath(path.resolve(), root.resolve())).as_posix()
+    return _composed(Path(os.path.relpath(path.resolve(), root.resolve())).as_posix())
 
 
 def _squeeze(text: str) -> str:
-    return " ".join(text.split())
+    return _composed(" ".join(text.split()))
+
+
+def _composed(text: str) -> str:
+    """macOS may store an accented letter as two characters."""
+    return unicodedata.normalize("NFC", text)

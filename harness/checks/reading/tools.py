@@ -30,7 +30,7 @@ class ToolCall:
     call: Call
     parsed: Parsed
     is_whole: bool  # no word stands for others, and every word was understood
-    is_sketch: bool  # it has an ellipsis or optional parts, or only names a command
+    is_sketch: bool  # it has an ellipsis or optional parts, or trails off with a backslash
 
     @property
     def name(self) -> str:
@@ -66,24 +66,20 @@ def _read(call: Call, is_tagged: bool) -> ToolCall:
     arguments = call.words[1:]
     unknown = {index for index, word in enumerate(arguments) if _is_open(word, is_tagged)}
     parsed = parse(TOOLS[call.program], [word.text for word in arguments], unknown)
-    is_sketch = not is_tagged and any(LEAVES_OUT.search(word.text) and " " not in word.text for word in arguments)
-    is_sketch |= (
-        any(gap.kind == "last" and gap.start <= call.node.end + 1 for gap in call.scope.script.breaks) and not is_tagged
-    )
-    is_understood = not any(problem.kind != "invalid-value" for problem in parsed.problems)
-    is_whole = is_understood and not is_sketch and not parsed.arguments and not parsed.on("--help")
-    is_whole &= not any(
-        re.match(f"-*{HOLE}", word.text)
-        for index, word in enumerate(arguments)
-        if index not in parsed.positions.values() and arguments[index - 1].text not in parsed.given
-    )
+    leaves_out = any(LEAVES_OUT.search(word.text) and " " not in word.text for word in arguments)
+    breaks = call.scope.script.breaks
+    trails_off = any(gap.kind == "last" and gap.start <= call.node.end + 1 for gap in breaks)
+    is_sketch = not is_tagged and (leaves_out or trails_off)
+    is_understood = all(problem.kind == "invalid-value" for problem in parsed.problems)
+    may_hold_flags = bool(parsed.arguments) or any(re.match(rf"-[\w-]*{HOLE}", word.text) for word in arguments)
+    is_whole = is_understood and not (is_sketch or may_hold_flags or parsed.on("--help"))
     return ToolCall(call, parsed, is_whole, is_sketch)
 
 
 def _is_open(word: Word, is_tagged: bool) -> bool:
+    """Whether the reader, or the shell, would put other text in a word's place."""
     if not word.is_known or word.text.startswith("~") or word.text == "..":
         return True
-    return not is_tagged and bool(
-        (STAND_IN.search(word.text) and not re.search(r"(?i)(?:^|=)my[_-]", word.text))
-        or ASKS_FOR_VALUE.search(word.text)
-    )
+    # my_cluster is an example to copy the form of, so it must be valid.
+    is_stand_in = STAND_IN.search(word.text) and not re.search(r"(?i)(?:^|=)my[_-]", word.text)
+    return not is_tagged and bool(is_stand_in or ASKS_FOR_VALUE.search(word.text))
