@@ -22,6 +22,8 @@ FENCE = re.compile(
     r"""(?:(?P<gap>[ \t]*)\{(?P<inside>[^{}]*)\}|(?P<options>(?:[ \t]+(?:title|linenums|hl_lines)="[^"{}]*")*))"""
     r"(?P<tail>\s*)"
 )
+OPENING = re.compile(r"([ \t>]*)(?:`{3,}|~{3,})")
+HOLDS_BLOCKS = re.compile(r"\s*(?:[-*+:] |\d+\. |!!!|\?\?\?|===|\[\^)")
 BINDS_TO_NEXT = re.compile(r"\([\w-]+\)=|\{[.#:].*\}|<!--.*-->")  # a target, attributes or another tool's comment
 
 
@@ -38,7 +40,7 @@ class Tagger:
     def obstacle(self, block: Block) -> str:
         if self._takes_comment(block) or self._braced(block, "test"):
             return ""
-        return "no tag here is invisible in every renderer: write its fence as ```bash"
+        return "no tag here is invisible in every renderer: write it as a ```bash fence, evenly indented"
 
     def tag(self, block: Block, role: str) -> None:
         index = block.opening.number - 1
@@ -82,7 +84,7 @@ class Tagger:
 
     def _braced(self, block: Block, role: str) -> str:
         fence = FENCE.fullmatch(self.lines[block.opening.number - 1])
-        if not fence or not block.language:
+        if not fence or not block.language or not self._is_a_fence_to_mkdocs(block):
             return ""
         start = fence["head"] + fence["language"]
         if fence["inside"] is None:
@@ -90,6 +92,30 @@ class Tagger:
         if fence["language"] or fence["inside"].lstrip().startswith("."):  # and it is no MyST directive
             return f"{start}{fence['gap']}{{{fence['inside'].rstrip()} .{role}}}{fence['tail']}"
         return ""
+
+    def _is_a_fence_to_mkdocs(self, block: Block) -> bool:
+        """It is stricter than CommonMark about indentation. What it does not take, it prints, tag and all."""
+        first = block.opening.number - 1
+        opening = OPENING.match(self.lines[first])
+        if not opening:
+            return False
+        margin = opening[1]
+        for line in self.lines[first + 1 :]:
+            if line.rstrip() == opening[0]:
+                break
+            if line.strip(" \t>\r\n") and not line.startswith(margin):
+                return False
+        else:
+            return False
+        depth = len(margin.expandtabs(4)) // 4 * 4
+        if ">" in margin or not depth or self.lines[first - 1].strip():
+            return True
+        # After a blank line, four columns must be owed to a list item, tab or admonition, or they make indented code.
+        above = (index for index in reversed(range(first)) if self.lines[index].expandtabs(4)[:depth].strip())
+        last = next(above, 0)
+        while last and not HOLDS_BLOCKS.match(self.lines[last]) and self.lines[last - 1].strip():
+            last -= 1
+        return bool(HOLDS_BLOCKS.match(self.lines[last]))
 
     def _place_before(self, limit: int) -> int | None:
         """Never within a set of tabs, which it would split, nor above the title, which mkdocs wants first."""

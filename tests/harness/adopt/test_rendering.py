@@ -53,7 +53,6 @@ PLACES = {
     "tight list": (within("- a\n", "  ", "- b\n"), EVERY),
     "loose list": (within("1. a\n\n", "    ", "\n2. b\n"), EVERY),
     "nested list": (within("- a\n    - b\n\n", "        ", "\n- c\n"), EVERY),
-    "on the marker's line": (lambda fence: f"- {textwrap.indent(fence, '  ')[2:]}- b\n", (commonmark, github, myst)),
     "quote": (within("> a\n>\n", "> "), EVERY),
     "details": (within('<details markdown="1">\n<summary>a</summary>\n\n', "", "\n</details>\n"), EVERY),
     "after a target": (within("(here)=\n\n", ""), EVERY),
@@ -103,7 +102,16 @@ def test_other_kinds_of_block_are_tagged_unseen(site, text):
         assert seen(render(page.read_text())) == seen(render(text)), render.__name__
 
 
-@pytest.mark.parametrize("text", ["- a\n\n    ```\n    ls -l\n    ```\n", "10.  a\n\n    ls -l\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- a\n\n    ```\n    ls -l\n    ```\n",
+        "10.  a\n\n    ls -l\n",
+        "- ```bash\n  ls\n  ```\n",
+        "Run:\n  ```bash\nls\n```\n",
+        "- a\n\n  b\n\n    ```bash\n    ls\n    ```\n",
+    ],
+)
 def test_a_block_that_cannot_be_tagged_unseen_is_left(site, text):
     assert adopt(site, text).read_text() == text
 
