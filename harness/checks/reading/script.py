@@ -12,7 +12,8 @@ from harness.checks.reading.source import HOLE
 from harness.syntax import BashSyntaxError, Node, parse_until_error
 
 MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]+)\]\(([^()\s]+)\)")
-CURLY = re.compile("[\u2018\u2019\u201c\u201d]")
+STRAIGHT = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
+CURLY = re.compile("[\u2018\u201c\u201d]|\u2019(?!(?<=[^\\W\\d].)[^\\W\\d])")  # but not an apostrophe
 CONTEXTS = {"single": "'", "ansi": "'", "double": '"', "heredoc": "h", "parameter": "$", "arithmetic": "$", "test": "t"}
 CONTEXTS |= {"word": "w", "substitution": ".", "array": "."}
 PASSES = 12  # how many times one script is mended or cut, and read again
@@ -44,6 +45,7 @@ class Script:
     commands: list[Node] = field(default_factory=list)
     breaks: list[Break] = field(default_factory=list)
     links: list[re.Match[str]] = field(default_factory=list)
+    curly_quotes: list[int] = field(default_factory=list)
     unreadable: list[Unreadable] = field(default_factory=list)
 
     def at(self, offset: int) -> int:
@@ -53,7 +55,7 @@ class Script:
         return self.context[offset] in ".w"
 
     def has_curly_quotes(self, statement: Unreadable) -> bool:
-        return bool(CURLY.search(self.code, statement.start, statement.end))
+        return bool(CURLY.search(self.text, statement.start, statement.end))
 
 
 def read_script(text: str, origins: Sequence[int], *, is_quoted: bool = False) -> Script:
@@ -63,7 +65,10 @@ def read_script(text: str, origins: Sequence[int], *, is_quoted: bool = False) -
     for link in script.links:
         target = link[2] if link[1] == link[2] else HOLE
         script.code = script.code[: link.start()] + target.rjust(len(link[0])) + script.code[link.end() :]
-    if script.links:
+    script.curly_quotes = [quote.start() for quote in CURLY.finditer(text) if script.is_bare(quote.start())]
+    for at in script.curly_quotes:
+        script.code = script.code[:at] + STRAIGHT[text[at]] + script.code[at + 1 :]
+    if script.links or script.curly_quotes:
         _parse(script)
     for _ in range(PASSES):
         code, context = script.code, script.context

@@ -59,7 +59,9 @@ def problems(subject: Subject, *kinds: Kind) -> Iterator[Fault]:
                 at = subject.blame(word.origin(start), word.at)
             if problem.kind == "extra-argument" and not use.parsed.command.arguments:
                 fix = f"`{use.name}` takes only flags. Quote a value that holds spaces."
-            yield Fault(at, f"{use.name}: {problem.message}", fix)
+            # A command's bare name may be an entry in a list of commands.
+            is_bare = is_about_count and len(use.call.words) == len(use.parsed.path) + 1 and not subject.is_tagged(at)
+            yield Fault(at, f"{use.name}: {problem.message}", fix, certain=not is_bare)
 
 
 def _read(call: Call, is_tagged: bool) -> ToolCall:

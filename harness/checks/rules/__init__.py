@@ -27,6 +27,7 @@ NAMES = (
     "comment-cuts-command",
     "invalid-json",
     "malformed-flag",
+    "unquoted-operator",
     "invisible-character",
     "history-expansion",
     # Flow

@@ -96,7 +96,10 @@ def _describe(subject: Subject, mention: Mention) -> tuple[str, str, bool] | Non
     message = f"{text} is not in the repository"
     fix = f"Did you mean {moved}?" if moved else "Correct the path, or add the step that makes it."
     if mention.role == "argument":  # it may be an output, or a name on a hub
-        if not (starts_in_tree and (is_source or moved)) and not (is_source and moved and "/" in text):
+        is_beside_others = bool(splitext(text)[1]) and bool(repository.names_in(dirname(mention.path)))
+        if not (starts_in_tree and (is_source or moved or is_beside_others)) and not (
+            is_source and moved and "/" in text
+        ):
             return None
         return message, fix, is_source and starts_in_tree
     if mention.role == "folder":
@@ -104,6 +107,9 @@ def _describe(subject: Subject, mention: Mention) -> tuple[str, str, bool] | Non
     if not is_source and mention.role == "script" and not starts_in_tree and not moved:
         return None  # a program that is built or downloaded
     is_distinct = "/" in text.removeprefix("./") or not GENERIC.fullmatch(basename(text))
+    # A script that is given the repository's own files is not the reader's.
+    later = (one for one in subject.mentions if one.call is mention.call and one.word.at > mention.word.at)
+    is_distinct = is_distinct or any(one.path in repository.files for one in later)
     is_here = mention.call.scope.place == "here"
     is_own_wheel = text.endswith(".whl") and canonical(basename(text).partition("-")[0]) in repository.names
     certain = (

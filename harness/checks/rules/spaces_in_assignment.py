@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from harness.checks.findings import Change, Fault
+from harness.checks.reading.paths import python_target
 from harness.checks.reading.programs import KEY, is_command
+from harness.checks.reading.shell import Call
 from harness.checks.reading.source import HOLE
 from harness.checks.reading.subject import Subject
 
@@ -15,6 +18,7 @@ SPACED = re.compile(r"(export +)?([A-Za-z_]\w*)( +=(?![=~]) *|= +)(?=[^\s\\#])",
 
 def check(subject: Subject) -> Iterator[Fault]:
     for call in subject.calls:
+        yield from _in_arguments(call)
         script = call.scope.script
         if not (match := SPACED.match(script.code, call.node.start, call.node.end)) or is_command(match[2]):
             continue
@@ -28,6 +32,15 @@ def check(subject: Subject) -> Iterator[Fault]:
         changes = (Change(at, equals, "="),) if certain and (len(value.split()) == 1 or value[0] in "\"'$") else ()
         fix = f"Write {name}=VALUE, with no spaces."
         yield Fault(at, f"a space beside the `=` keeps {name} from being set", fix, certain, changes)
+
+
+def _in_arguments(call: Call) -> Iterator[Fault]:
+    """`python train.py steps = 5`."""
+    arguments = target[2] if (target := python_target(call.words)) else ()
+    for key, equals in pairwise(arguments):
+        if equals.spelling.startswith("=") and KEY.fullmatch(f"{key.spelling}="):
+            message = f"a space beside the `=` splits {key.text} from its value"
+            yield Fault(key.at, message, f"Write {key.text}=VALUE, with no spaces.")
 
 
 def _is_value(text: str, *, is_exported: bool) -> bool:

@@ -40,6 +40,8 @@ def files(repo):
         ("SCRIPT=tools/gone.py\npython $SCRIPT", "missing-path:1", ""),
         (f'{SUBMIT} --command "ls && \\\n  python tools/gone.py"', "missing-path:2", ""),
         ("pip install acme-1.0-py3-none-any.whl", "missing-path:1", ""),
+        ("python train.py src/acme/configs/base.yml", "missing-path:1", "src/acme/train.py"),
+        ("cat tools/notes.json", "missing-path:1?", ""),
         ("python main.py", "missing-path:1?", ""),
         ("python -m acme.score", "missing-module:1", "acme.eval.score"),
         ("python -m acme.trian", "missing-module:1", "acme.train"),
