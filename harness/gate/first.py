@@ -16,7 +16,7 @@ def check_first(project: Project, plans: Sequence[Plan]) -> None:
     steps = [step for plan in plans for step in (*plan.steps, *plan.cleanup) if not step.skipped]
     executed = {(line.path, line.number) for step in steps for line in (step.block.opening, *step.block.lines)}
     pages = list(dict.fromkeys(page.path for plan in plans for page in plan.pages))
-    findings = check_pages(pages, project.root, project.snippets)
+    findings = check_pages(pages, project.root, project.snippets, {name for plan in plans for name in plan.exported})
     if (accepted := project.root / baseline.DEFAULT_NAME).exists():
         findings = baseline.sift(findings, baseline.read_baseline(accepted), pages, project.root).new
     errors = [one for one in findings if one.severity == "error" and (Path(one.path).resolve(), one.line) in executed]
