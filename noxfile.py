@@ -40,7 +40,8 @@ def tutorials(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments go to pytest."""
     install(session, "all", "tests")
-    session.run("pytest", "-m", "not slow and not conformance", *(session.posargs or ["-n", "2", "--dist=loadgroup"]))
+    quick = "not slow and not conformance and not references"
+    session.run("pytest", "-m", quick, *(session.posargs or ["-n", "2", "--dist=loadgroup"]))
 
 
 @nox.session
@@ -48,6 +49,13 @@ def conformance(session: nox.Session) -> None:
     """Compare the stand-ins with the real tools."""
     install(session, "", "conformance")
     session.run("pytest", "-m", "conformance", *(session.posargs or ["tests/conformance"]))
+
+
+@nox.session(venv_backend="venv")  # pip, unlike uv, follows a machine's own settings for finding a CPU build of torch
+def references(session: nox.Session) -> None:
+    """Compare the trainer with transformers, PEFT and TensorBoard. Downloads SmolLM2-135M-Instruct."""
+    install(session, "trainer", "references")
+    session.run("pytest", "-m", "references", *(session.posargs or ["tests/trainer/references"]))
 
 
 @nox.session
