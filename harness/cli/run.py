@@ -81,7 +81,9 @@ def _select(options: Options, console: Console, outputs: Outputs) -> Options | N
 
     setting = resolve(options)
     outputs.change = find_change(setting.project.root, outputs.arguments.changed)
-    selection = tutorials_to_run(setting.project, options.pages, outputs.change, options.env_files)
+    rehearse = setting.profile.rehearse
+    settings = [*options.env_files, *([rehearse.stand_ins] if rehearse and rehearse.stand_ins else [])]
+    selection = tutorials_to_run(setting.project, options.pages, outputs.change, settings)
     outputs.notes = selection.notes
     console.say("\n".join(selection.notes))
     return replace(options, pages=[str(path) for path in selection.pages]) if selection.pages else None

@@ -120,6 +120,14 @@ def test_a_changed_config_selects_every_page(docs):
     assert docs.ran() == BOTH
 
 
+def test_a_changed_stand_in_selects_every_page(docs):
+    docs.write("clusters: {dry: {kind: emulated, rehearse: {stand_ins: fakes}}}\n", "doctorial.yaml")
+    docs.write("#!/bin/sh\n", "fakes/tool").chmod(0o755)
+    docs.branch()
+    docs.edit("fakes/tool")
+    assert docs.ran("--cluster", "dry") == BOTH
+
+
 def test_a_renamed_page_runs_under_its_new_name_and_a_deleted_one_does_not(docs):
     docs.branch()
     docs.git("mv", "docs/a.md", "docs/moved.md")

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -82,6 +83,22 @@ def test_a_broken_page_is_red_on_its_line_and_green_after_the_fix(adopted, job, 
     assert "::error" not in green.stdout
     suites = ElementTree.parse(reports / f"{job}.xml").getroot()
     assert (suites.get("tests"), suites.get("failures")) == ("1", "0")
+
+
+def test_a_page_with_a_workload_is_rehearsed_after_init_alone(repository):
+    commands = """\
+        pip install no-such-package-at-all
+        export PROJECT_ID=<your project>
+        export IMAGE=<your image>
+        xpk workload create --workload <RUN_NAME> --cluster <CLUSTER_NAME> --project "$PROJECT_ID" --zone <ZONE> \\
+          --tpu-type <TPU_TYPE> --docker-image "$IMAGE" --command "sleep 100000"
+    """
+    repository.write(f"```bash\n{textwrap.dedent(commands)}```\n", "docs/train.md")
+    repository.site.command("init", "--write")
+    done = github_job(repository, "run", base="")
+    assert done.returncode == 0, done.stdout + done.stderr
+    summary = (repository.root.parent / "runner temp/summary.md").read_text()
+    assert "doctorial run: rehearsed" in summary and "<b>rehearsed</b>" in summary and "pip install" in summary
 
 
 def test_the_schedule_runs_pages_that_no_change_touched(adopted):
