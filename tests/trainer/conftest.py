@@ -7,12 +7,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import jax
 import numpy as np
 import pytest
 
 from harness.emulator.storage import StorageServer
+from trainer.checkpoints import arrays, folders
 from trainer.config.loading import load
 from trainer.model.architecture import Architecture
 from trainer.model.decoder import random_parameters
@@ -74,6 +76,33 @@ def base(call, tmp_path_factory):
     folder = tmp_path_factory.mktemp("base")
     call("convert", "hf_model_path=doctorial-tiny", f"base_output_directory={folder}")
     return folder / "0" / "items"
+
+
+@pytest.fixture(scope="session")
+def saved():
+    """The arrays in a checkpoint."""
+    return lambda path: arrays.restore_to_host(folders.find("path", str(path)))
+
+
+@pytest.fixture(scope="session")
+def chats(tmp_path_factory):
+    """A folder with train.jsonl and test.jsonl, whose conversations differ in length."""
+    folder = tmp_path_factory.mktemp("chats")
+    for split, numbers in {"train": range(7, 4000, 41), "test": range(9, 2000, 83)}.items():
+        turns = ([("user", f"Label {number}"), ("assistant", f"ID{number}")] for number in numbers)
+        rows = ({"messages": [{"role": role, "content": text} for role, text in pair]} for pair in turns)
+        (folder / f"{split}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def upload(storage):
+    def upload(name, data):
+        url = f"{storage.url}/upload/storage/v1/b/demo/o?uploadType=media&name={name}"
+        build_opener(ProxyHandler({})).open(url, data).close()
+        return f"gs://demo/{name}"
+
+    return upload
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from trainer import convert, decode, evaluate, pretrain, rl
+from trainer import convert, decode, distill, evaluate, metrics, pretrain, rl, sft
 from trainer.config.loading import keys, load
 from trainer.errors import InputError
 from trainer.hosts import distributed_arguments
@@ -86,7 +86,7 @@ def test_a_fault_ends_with_status_2_before_jax_is_imported(launch, fault):
     assert "jax" not in imported
 
 
-@pytest.mark.parametrize("command", [convert, decode, evaluate, pretrain, rl])
+@pytest.mark.parametrize("command", [convert, decode, distill, evaluate, metrics, pretrain, rl, sft])
 def test_every_key_has_help_and_is_in_the_manual(command):
     manual = (Path(__file__).parents[2] / "docs" / "trainer.md").read_text()
     assert [key for key, field in keys(command.Config).items() if not field.description] == []

@@ -19,6 +19,8 @@ def read_split(config: ExampleKeys, key: str, split: str) -> list[Row]:
     name = str(config.data_set)
     datasets = data_library("datasets", f"hf_path={name}")
     datasets.disable_progress_bars()
+    # These ask other servers than the Hub, for nothing that is needed here: a usage count, and a preview's figures.
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = datasets.config.USE_PARQUET_EXPORT = False
     with tempfile.TemporaryDirectory() as scratch:
         location = name
         if name.startswith("gs://"):  # the library finds splits only in local folders and on the Hub

@@ -1,0 +1,120 @@
+"""From rows to the tokens that count in the loss."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from trainer.checkpoints import folders
+from trainer.data import chats
+from trainer.data.examples import PackedRows, Split
+from trainer.data.packing import pack
+from trainer.data.rows import Row, read_rows
+from trainer.errors import InputError
+from trainer.methods.tuning import share_among_hosts
+from trainer.model.tokenizer import Tokenizer, byte_tokenizer
+
+BYTES = byte_tokenizer()
+TURNS = [("system", "S"), ("user", "Q1"), ("assistant", "A1"), ("user", "Q2"), ("assistant", "A2"), ("user", "bye")]
+MESSAGES = [{"role": role, "content": text} for role, text in TURNS]
+
+
+def with_template(template):
+    return Tokenizer(BYTES.definition, BYTES.settings | {"chat_template": template})
+
+
+def counted(example, length=64):
+    """The targets that have weight, with $ for the end of a turn."""
+    packed = pack([[example]], length)
+    return "".join("$" if token >= 256 else chr(token) for token in packed.targets[packed.weights == 1])
+
+
+@pytest.fixture
+def split(base):
+    model = folders.find("path", str(base)).model
+
+    def split(*pairs):
+        rows = [Row(f"f:{line}", {"q": q, "a": a}) for line, (q, a) in enumerate(pairs, 1)]
+        return Split(rows, "q,a", "train_data_columns", model, completions_only=True)
+
+    return split
+
+
+def test_every_reply_counts_with_its_end_and_nothing_else_does():
+    assert counted(chats.encode(MESSAGES, BYTES, completions_only=True)) == "A1$A2$"
+    assert counted(chats.encode(MESSAGES, BYTES, completions_only=False)) == "S$$Q1$$A1$$Q2$$A2$$bye$"
+    assert counted(chats.encode("text", BYTES, completions_only=True)) == "ext$"
+
+
+def test_replies_are_found_in_a_template_that_marks_only_the_last():
+    template = (
+        "{% for m in messages %}<|{{ m.role }}|>{% if loop.last and m.role == 'assistant' %}(think){% endif %}"
+        "{{ m.content }}<|end|>{% endfor %}{% if add_generation_prompt %}<|assistant|>{% endif %}"
+    )
+    assert counted(chats.encode(MESSAGES[:5], with_template(template), completions_only=True)) == "A1$(think)A2$"
+
+
+def test_a_template_that_hides_the_replies_is_refused():
+    template = "{{ messages | length }}" + BYTES.settings["chat_template"]
+    with pytest.raises(InputError, match="sft_train_on_completion_only=false"):
+        chats.encode(MESSAGES, with_template(template), completions_only=True)
+
+
+def test_without_a_template_a_completion_follows_its_prompt():
+    assert counted(chats.encode(MESSAGES[1:3], with_template(None), completions_only=True)) == "A1$"
+    with pytest.raises(InputError, match="needs a chat template"):
+        chats.encode(MESSAGES, with_template(None), completions_only=True)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"text": "x"}, 'has no "messages", only ["text"]. Correct the row, or set train_data_columns'),
+        ({"messages": "hi"}, '"messages" is text'),
+        ({"messages": []}, '"messages" should be'),
+        ({"messages": [{"role": "user"}]}, '"messages" should be'),
+        ({"messages": MESSAGES[:2]}, "nothing to learn"),
+        ({"messages": [*MESSAGES, {"role": "Assistant", "content": "x"}]}, 'the role "Assistant" is unknown'),
+    ],
+)
+def test_a_bad_row_is_reported_with_its_file_and_line(call, base, tmp_path, row, message):
+    (tmp_path / "rows.jsonl").write_text(f"{json.dumps({'messages': MESSAGES})}\n\n{json.dumps(row)}\n")
+    run = f"load_parameters_path={base}", f"base_output_directory={tmp_path}", "run_name=r"
+    with pytest.raises(InputError, match=r"rows.jsonl:3: .*" + re.escape(message)):
+        call("sft", *run, f"hf_train_files={tmp_path}/rows.jsonl")
+
+
+def test_a_row_that_the_template_refuses_is_reported_with_its_place(base):
+    model = folders.find("path", str(base)).with_tokenizer(with_template("{{ raise_exception('no') }}")).model
+    split = Split([Row("f:7", {"messages": MESSAGES})], "messages", "key", model, completions_only=True)
+    with pytest.raises(InputError, match=r"f:7: the chat template failed \(no\)"):
+        PackedRows(split, share_among_hosts, None)
+
+
+def test_packing_keeps_every_example_once_and_a_host_tokenizes_only_its_own(split):
+    examples = split(*((f"q{n}", "a" * (n % 9 + 1)) for n in range(40)))
+    rows = PackedRows(examples, share_among_hosts, 32)
+    assert sorted(index for row in rows.rows for index in row) == list(range(40))
+    assert len(rows.rows) < len(PackedRows(examples, share_among_hosts, 32, packing=False).rows) == 40
+    whole = rows.batch(range(4), range(4))
+    examples.example.cache_clear()
+    half = rows.batch(range(4), {2, 3})
+    np.testing.assert_equal([field[2:] for field in half], [field[2:] for field in whole])
+    assert examples.example.cache_info().misses == len(rows.rows[2]) + len(rows.rows[3])
+
+
+def test_long_examples_are_cut_or_left_out_with_a_warning(split, capsys):
+    rows = PackedRows(split(("q", "a"), ("q", "a" * 30), ("q" * 30, "a")), share_among_hosts, 8)
+    assert re.search("2 of 3 examples are cut .* 1 of those are left out.* first is f:2", capsys.readouterr().out)
+    assert rows.batch(range(4), range(4)).weights.sum() == 2 + 5
+    with pytest.raises(InputError, match=r"f:1: no example reaches its completion.*Raise max_target_length"):
+        PackedRows(split(("q" * 30, "a")), share_among_hosts, 8)
+
+
+def test_a_pattern_reads_its_files_in_order(tmp_path):
+    for name in ("b.jsonl", "a.jsonl", "._a.jsonl", "c.txt"):
+        (tmp_path / name).write_text(json.dumps({"name": name}))
+    assert [row.fields["name"] for row in read_rows(f"{tmp_path}/*.jsonl")] == ["a.jsonl", "b.jsonl"]
+    with pytest.raises(InputError, match="no file matches"):
+        read_rows(f"{tmp_path}/*.parquet")
