@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,9 +45,10 @@ class TextFile:
 def shown(path: Path) -> str:
     """A path as short as it can be given from the current folder without `..`."""
     try:
-        return str(path.relative_to(Path.cwd()))
-    except (ValueError, OSError):
+        here = os.getcwd()  # noqa: PTH109 (this runs for every step, and pathlib takes ten times as long)
+    except OSError:
         return str(path)
+    return "." if str(path) == here else str(path).removeprefix(f"{here.rstrip('/')}/")
 
 
 def read_file(path: Path) -> TextFile:

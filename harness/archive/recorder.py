@@ -36,7 +36,7 @@ class Recorder:
         for name, text in files.items():
             _write_all(self._open(name), text)
             self._logs.pop(name).close()
-        self._replace(MANIFEST, json.dumps(manifest, indent=1))
+        self._replace(MANIFEST, _to_json(manifest))
         self._reserve.write_bytes(bytes(RESERVE_BYTES))
 
     def __call__(self, event: events.Event) -> None:
@@ -71,13 +71,16 @@ class Recorder:
         self._reserve.unlink(missing_ok=True)
         outcome = {name: value for name, value in plain(result).items() if name != "archive"}
         with self._guarded(MANIFEST), self._journal:
-            self._replace(MANIFEST, json.dumps(self.manifest | outcome, indent=1))
+            self._replace(MANIFEST, _to_json(self.manifest | outcome))
             (self.folder / JOURNAL).unlink()
 
     def _open(self, name: str) -> FileIO:
         if name not in self._logs:
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            self._logs[name] = FileIO(self.folder / name, "a")
+            try:
+                self._logs[name] = FileIO(f"{self.folder}/{name}", "a")
+            except FileNotFoundError:
+                (self.folder / name).parent.mkdir(parents=True)
+                self._logs[name] = FileIO(f"{self.folder}/{name}", "a")
             self._names += [name] * (self._logs[name].tell() == 0)
         return self._logs[name]
 
@@ -99,6 +102,16 @@ class Recorder:
             self._cut_short.add(name)
             with contextlib.suppress(OSError):
                 self._reserve.unlink()
+
+
+def _to_json(manifest: dict[str, Any]) -> str:
+    """A line for each field, and for each item of a list. `indent` would take json's slow path."""
+
+    def written(value: Any) -> str:
+        is_list = isinstance(value, list) and value
+        return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]" if is_list else json.dumps(value)
+
+    return "{\n" + ",\n".join(f' "{name}": {written(value)}' for name, value in manifest.items()) + "\n}"
 
 
 def _write_all(file: FileIO, text: str) -> None:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from harness import __version__
 from harness.errors import Refusal
@@ -37,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not words or words[0] not in COMMANDS:
         parser.parse_args(words)  # prints the help, the version or the error, and exits
     try:
-        command = import_module(f"harness.cli.{words[0]}")
+        command = _import_without_collecting(f"harness.cli.{words[0]}")
         command.add_arguments(own := parsers[words[0]])
         # Pages may stand on both sides of an option, which argparse allows only without subcommands.
         parse = own.parse_args if own._subparsers else own.parse_intermixed_args
@@ -55,6 +57,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         complain(f"{error.filename or 'doctorial'}: {error.strerror or error}")
         return 2
+
+
+def _import_without_collecting(name: str) -> ModuleType:
+    """What imports make is never garbage, and searching it again and again takes a tenth of a short run."""
+    if name not in sys.modules:
+        gc.disable()
+        import_module(name)
+        gc.freeze()
+        gc.enable()
+    return sys.modules[name]
 
 
 def complain(message: str) -> None:

@@ -11,6 +11,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +20,12 @@ KEEPER = str(Path(__file__).with_name("keeper.py"))
 
 # Starts the keeper's command line in a new session, passing it one descriptor. Returns a way to reap it.
 Launcher = Callable[[list[str], int], Callable[[], object]]
+
+
+@cache
+def _folder_of_psutil() -> str:
+    spec = find_spec("psutil")
+    return str(Path(spec.origin).parents[1]) if spec and spec.origin else ""
 
 
 class Child:
@@ -29,7 +37,8 @@ class Child:
     def __init__(self, command: Sequence[str], launch: Launcher, *, linger: bool = False) -> None:
         self._line, theirs = socket.socketpair()
         with theirs:
-            keeper = [sys.executable, "-I", KEEPER, str(theirs.fileno()), "linger" if linger else "strict"]
+            keeper = [sys.executable, "-I", "-S", KEEPER, _folder_of_psutil(), str(theirs.fileno())]
+            keeper.append("linger" if linger else "strict")
             self._reap = launch([*keeper, *command], theirs.fileno())
         self._line.setblocking(False)
         self._heard = b""

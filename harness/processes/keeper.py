@@ -1,8 +1,8 @@
 """Runs one command, and ends all that it started when the owner lets go or dies.
 
-This is a program, not a module: `python -I keeper.py FD linger|strict COMMAND...`. FD is a socket to the owner.
-The keeper sends it the command's process id and later its status, a line each. The owner's end of the socket
-closes even on SIGKILL, which is what makes the promise hold. Its start delays every shell, so it imports little.
+This is a program, not a module: `python -I -S keeper.py PSUTIL_FOLDER FD linger|strict COMMAND...`. FD is a socket
+to the owner, which gets the command's process id and later its status, a line each. The owner's end closes even on
+SIGKILL, which is what makes the promise hold. Its start delays every shell, so it imports little.
 """
 
 import os
@@ -98,7 +98,8 @@ def adopt_orphans() -> None:
 
 
 def main() -> int:
-    owner, linger, command = int(sys.argv[1]), sys.argv[2] == "linger", sys.argv[3:]
+    sys.path.append(sys.argv[1])
+    owner, linger, command = int(sys.argv[2]), sys.argv[3] == "linger", sys.argv[4:]
     os.set_inheritable(owner, False)
     adopt_orphans()
     woken, wake = os.pipe()

@@ -3,47 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from harness.reports.results import PageResult, StepResult
 
 
-@dataclass(frozen=True)
-class PageStarted:
+class PageStarted(NamedTuple):
     title: str
     cluster: str
     steps: int
 
 
-@dataclass(frozen=True)
-class StepStarted:
+class StepStarted(NamedTuple):
     step: StepResult  # as it stands before it runs
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     log: str  # the step's or host's log, within the archived run
     text: str
     host: str = ""  # "WORKLOAD HOST", when a host printed it
 
 
-@dataclass(frozen=True)
-class Waiting:
+class Waiting(NamedTuple):
     """Sent several times a second while something takes time."""
 
     on: str
     seconds: float
 
 
-@dataclass(frozen=True)
-class StepFinished:
+class StepFinished(NamedTuple):
     """May come twice for a step: a workload or a background step can fail it later."""
 
     step: StepResult
 
 
-@dataclass(frozen=True)
-class PageFinished:
+class PageFinished(NamedTuple):
     page: PageResult
 
 

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import json
-from dataclasses import fields, is_dataclass
 from typing import Any
 
 from harness.reports.results import RunResult
 
 VERSION = 1
+SIMPLE = (str, int, float, type(None))
 
 
 def plain(value: Any) -> Any:
     """A result as JSON data. A step has `failure` only when it failed."""
-    if is_dataclass(value):
-        data = {field.name: plain(getattr(value, field.name)) for field in fields(value)}
-        return {name: item for name, item in data.items() if item is not None or name != "failure"}
-    return [plain(item) for item in value] if isinstance(value, tuple) else value
+    if isinstance(value, tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, SIMPLE):
+        return value
+    data = {name: item if isinstance(item, SIMPLE) else plain(item) for name, item in vars(value).items()}
+    if data.get("failure", True) is None:
+        del data["failure"]
+    return data
 
 
 def to_json(result: RunResult) -> str:

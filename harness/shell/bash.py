@@ -17,7 +17,7 @@ from harness.plan import Statement
 from harness.shell.history import expands_history_after, history_event
 from harness.shell.instrument import may_end_false
 from harness.shell.pipes import Pipe
-from harness.shell.snapshot import Snapshot
+from harness.shell.snapshot import Snapshot, may_change_state
 from harness.shell.sources import Sources
 from harness.shell.terminal import Terminal, find_bash
 from harness.shell.verdict import Fault
@@ -27,6 +27,7 @@ DRIVER = Path(__file__).with_name("driver.bash")
 TICK = 0.05
 CLOSED_PIPE = 128 + signal.SIGPIPE
 START_SECONDS = 60.0
+PIPE_BYTES = 1 << 14  # what a pipe is sure to hold
 # How long a statement gets to end by itself once it has failed, and then once it has been interrupted.
 UNWIND_SECONDS = 1.0
 # A job that fails as it starts must not slip through because the page ended first.
@@ -47,6 +48,7 @@ class Bash:
         self.expands_history = True
         self.last_job_at = 0.0
         self.status = 0
+        self.was_cut_short = False
         try:
             self._start(state)
         except BaseException:
@@ -71,13 +73,15 @@ class Bash:
         tree = parse(statement.text)
         nodes = list(tree.walk())
         self.has_functions |= any(n.kind == "function" or n.program in ("source", ".", "eval", "alias") for n in nodes)
-        path = shlex.quote(str(self.sources.folder / str(self.sources.key(statement))))
-        self.script.send(f"{{ __doctorial_arm; }} 2>/dev/null; builtin source {path}\n{self._report_command()}")
+        path = shlex.quote(f"{self.sources.folder}/{self.sources.key(statement)}")
+        report = self._report_command(changed=any(map(may_change_state, nodes)))
+        self.script.send(f"{{ __doctorial_arm; }} 2>/dev/null; builtin source {path}\n{report}")
         ending, fault = self._await(sink, must_stop)
         if any(node.kind == "operator" and node.value == "&" for node in nodes):
             self.last_job_at = time.monotonic()
 
         first_line = statement.line_at(0)
+        self.was_cut_short = bool(fault) or ending != "finished"
         if fault or ending == "stopped":
             return fault or Fault("stopped", first_line, "was stopped")
         if ending == "shell ended":
@@ -108,7 +112,9 @@ class Bash:
 
     def recover(self) -> None:
         """Be ready for a statement after a failure, in a new bash with the old one's state if that has ended."""
-        for pipe in (self.events, *([] if self.is_alive else [self.script, self.state])):
+        stale = [self.events] if self.was_cut_short else []  # it may hold late reports of the failure just handled
+        self.was_cut_short = False
+        for pipe in stale if self.is_alive else (self.events, self.script, self.state):
             pipe.receive()
             pipe.unread = pipe.unsent = b""
         if not self.is_alive:
@@ -151,8 +157,8 @@ class Bash:
             words = b"".join(said).decode(errors="replace").strip()
             raise Refusal(f"bash did not start: {words}", fix="Put bash 5 or newer first on PATH.")
 
-    def _report_command(self) -> str:
-        return f"{{ __doctorial_done {self.has_functions:d}; }} 2>/dev/null\n"
+    def _report_command(self, *, changed: bool = True) -> str:
+        return f"{{ __doctorial_done {changed or self.has_functions:d} {self.has_functions:d}; }} 2>/dev/null\n"
 
     def _typing_fault(self, statement: Statement) -> Fault | None:
         """What goes wrong as a reader types the statement, before any of it runs."""
@@ -172,18 +178,23 @@ class Bash:
         interrupt_at = kill_at = float("inf")
         while True:
             alive = self.is_alive
-            watched = [source.fileno() for source in (self.terminal, self.events, self.state, self.terminal.child)]
+            watched = [source.fileno() for source in (self.terminal, self.events, self.terminal.child)]
+            if len(self.snapshot.variables) + len(self.snapshot.functions) > PIPE_BYTES:
+                watched.append(self.state.fileno())
             select.select(watched, [self.script] if self.script.unsent else [], [], TICK if alive else 0)
             if self.script.unsent:
                 self.script.send()
+            self.events.receive()  # first, so that a wake-up is never taken before its state has come
             self.state.receive()
             report = self.state.take(b"\0", 5)
             self._drain(sink, everything=bool(report) or not alive)
+            if report or not alive:
+                self.events.receive()
             reported = self._reported_fault()
             if reported and not fault and not stopped:
                 fault, interrupt_at = reported, time.monotonic() + UNWIND_SECONDS
             if report:
-                self.snapshot, self.status = Snapshot(*report[:3]), int(report[4])
+                self.snapshot, self.status = Snapshot(*report[:3]) if report[0] else self.snapshot, int(report[4])
                 return "stopped" if stopped else "finished" if report[3] == "1" else "abandoned", fault
             if not alive:
                 return "stopped" if stopped else "shell ended", fault
@@ -206,10 +217,9 @@ class Bash:
             sink(bytes(data))
 
     def _reported_fault(self) -> Fault | None:
-        self.events.receive()
         faults = []
         while record := self.events.take(b"\n", 1):
-            faults.append(self._fault(*record[0].split("\t")))
+            faults += [self._fault(*record[0].split("\t"))] if record[0] else []
         return next(iter(faults), None)
 
     def _fault(self, kind: str, key: str, place: str, detail: str, first_word: str = "") -> Fault:

@@ -89,17 +89,19 @@ __doctorial_reach() {
   __doctorial_status=$? __doctorial_last=$1 __doctorial_reached=1
 }
 
-# Says that the statement is over, with what a new shell needs to take this one's place.
+# Says that the statement is over, with what a new shell needs to take this one's place:
+# the variables if $1, and the functions and aliases if $2.
 __doctorial_done() {
   while [[ -t 0 ]] && builtin read -t 0 && builtin read -r _; do :; done # typed and never read
   {
-    builtin declare -p
+    if (($1)); then builtin declare -p; fi
     builtin printf '\0'
-    if (($1)); then
+    if (($2)); then
       builtin declare -f
       builtin alias -p
     fi
     builtin printf '\0%s\0%s\0%s\0' "${PWD-}" "$__doctorial_reached" "$__doctorial_status"
   } >>"$__doctorial_pipes/state"
+  builtin printf '\n' >>"$__doctorial_pipes/events" # wakes the harness once, not for each line of the state
   __doctorial_reached=0
 }

@@ -22,7 +22,8 @@ class LinePattern:
     def __init__(self, text: str, tolerance: float | None) -> None:
         self.tolerance = tolerance or 0.0
         self.pieces: list[tuple[re.Pattern[str], list[float]]] = []
-        texts = text.split("...")
+        self.exact = text if tolerance is None and "..." not in text else None
+        texts = text.split("...") if self.exact is None else []
         for index, piece in enumerate(texts):
             parts = [piece] if tolerance is None else NUMBER.split(piece)
             pattern = ANY_NUMBER.join(re.sub(r"(?:\\[ \t])+", r"[ \\t]++", re.escape(part)) for part in parts[::2])
@@ -37,6 +38,8 @@ class LinePattern:
         return any(self._matches(spelling) for spelling in spellings)
 
     def _matches(self, line: str) -> bool:
+        if self.exact is not None:
+            return line == self.exact
         at = 0
         for pattern, numbers in self.pieces:
             while (found := pattern.search(line, at)) and not all(map(self._is_close, numbers, found.groups())):

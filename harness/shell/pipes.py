@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import select
 from pathlib import Path
 
 
@@ -21,8 +20,11 @@ class Pipe:
         return self.descriptor
 
     def receive(self) -> None:
-        while select.select([self.descriptor], [], [], 0)[0]:
-            self.unread += os.read(self.descriptor, 1 << 16)
+        try:
+            while True:
+                self.unread += os.read(self.descriptor, 1 << 16)
+        except BlockingIOError:
+            return
 
     def take(self, separator: bytes, count: int) -> list[str] | None:
         """The next `count` fields, once they have all arrived."""

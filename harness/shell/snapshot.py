@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.syntax import Node
+
 QUOTED = r""""(?:[^"\\]|\\.)*+"|\$'(?:[^'\\]|\\.)*+'"""
 DECLARATION = re.compile(rf"""declare -(\S+) (\w+)(?:=((?:{QUOTED}|[^\n"$]++|\$)*+))?\n""", re.DOTALL)
 BASH_OWN = re.compile(
@@ -16,6 +18,20 @@ BASH_OWN = re.compile(
 )
 OUR_FUNCTION = re.compile(r"^__doctorial_\w+ \(\) \n.*?^\}\n", re.DOTALL | re.MULTILINE)
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "E": "\x1b", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
+
+BUILTINS = """. alias builtin cd command declare enable eval export getopts let local mapfile popd printf pushd read
+    readarray readonly set shopt source trap typeset unalias unset wait"""
+CHANGING_BUILTINS = frozenset(BUILTINS.split())
+INERT_KINDS = frozenset({"script", "list", "pipeline", "operator", "word", "literal", "single", "double", "heredoc"})
+
+
+def may_change_state(node: Node) -> bool:
+    """In a shell with no functions or aliases. A snapshot takes longer than most commands, so few need one."""
+    if node.kind == "command":
+        return node.program is None or node.program in CHANGING_BUILTINS
+    if node.kind == "parameter":
+        return bool(node.operator) or "[" in node.value
+    return node.kind not in INERT_KINDS
 
 
 @dataclass(frozen=True)

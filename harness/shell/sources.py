@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import re
 import threading
+from io import FileIO
 from pathlib import Path
 
 from harness.pages.model import Line
@@ -34,7 +36,9 @@ class Sources:
                 key = len(self.statements)
                 resume = RESUME if USES_LAST_COMMAND.search(statement.text) else ""
                 text = FRAME.format(resume=resume, text=instrument(statement.text, key))
-                (self.folder / str(key)).write_bytes(text.encode(errors="surrogateescape"))
+                with FileIO(f"{self.folder}/{key}", "w") as file:
+                    if file.write(data := text.encode(errors="surrogateescape")) < len(data):
+                        raise OSError(errno.ENOSPC, "No space left on device")
                 self.statements.append(statement)
                 self._keys[id(statement)] = key
             return self._keys[id(statement)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from harness.syntax.tree import BashSyntaxError, Node
 from harness.syntax.words import METACHARACTERS, WordParser
@@ -28,6 +29,7 @@ def parse(text: str) -> Node:
     return script
 
 
+@lru_cache(maxsize=64)  # each stage asks about the same text in turn; none may change the tree
 def parse_until_error(text: str) -> tuple[Node, BashSyntaxError | None]:
     """The complete lines before the first error, which a terminal would run, and that error."""
     parser = Parser(text)

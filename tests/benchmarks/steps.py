@@ -1,11 +1,14 @@
 """What a step costs: beside byexample, at ten times the size, and with a gigabyte of output."""
 
+import compileall
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 from measure import cost_of, seconds_of
+
+import harness
 
 ROUNDS = 9
 SCRIPTS = Path(sys.executable).parent
@@ -25,6 +28,8 @@ def write_pages(folder):
 
 
 def main():
+    # pip compiled byexample as it installed it. An editable install is compiled on first use, unless that is off.
+    compileall.compile_dir(Path(harness.__file__).parent, quiet=1)
     commands = {
         "200 steps": doctorial("200.md"),
         "200 steps, byexample": [SCRIPTS / "byexample", "--language", "shell", "peer.md"],

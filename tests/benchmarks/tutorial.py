@@ -1,4 +1,4 @@
-"""`rl_multihost` under the harness, beside the same trainer commands started by hand against the same kind of bucket."""
+"""`rl_multihost` under the harness, beside the same trainer commands started by hand on an emulated bucket."""
 
 import os
 import socket

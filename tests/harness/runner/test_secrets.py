@@ -1,4 +1,5 @@
 import base64
+from itertools import pairwise
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -93,6 +94,6 @@ SPELLINGS += [base64.urlsafe_b64encode(SECRET.encode()).decode()]
 def test_a_stream_is_masked_like_the_whole_text_wherever_it_is_cut(parts, cuts):
     secrets, text = Secrets([SECRET]), "|".join(parts)
     stream, bounds = MaskedStream(secrets), [0, *sorted(cuts), None]
-    masked = "".join(stream.feed(text[start:end]) for start, end in zip(bounds, bounds[1:], strict=False))
+    masked = "".join(stream.feed(text[start:end]) for start, end in pairwise(bounds))
     assert masked + stream.flush() == secrets.mask(text)
     assert secrets.mask(text).count("***") == sum(part in SPELLINGS for part in parts)
