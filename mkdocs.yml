@@ -26,3 +26,27 @@ validation:
   omitted_files: warn
   anchors: warn
   unrecognized_links: warn
+
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/rl_multihost.md
+      - tutorials/sft.md
+      - tutorials/lora.md
+      - tutorials/distillation.md
+      - tutorials/launchers.md
+      - tutorials/build_image.md
+      - tutorials/convert_checkpoint.md
+  - Testing your docs:
+      - pages.md
+      - commands.md
+      - checks.md
+      - adopting.md
+      - rehearsal.md
+      - ci.md
+      - archive.md
+  - Reference:
+      - emulator.md
+      - trainer.md
+      - architecture.md
+      - benchmarks.md
