@@ -101,7 +101,8 @@ def _diff(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str
         return diff_runs(_find(runs, arguments.runs[0]), new)
     stem = new.id.split("-", 2)[-1].rpartition("-")[0]
     for old in reversed(_readable({run: shelf for run, shelf in runs.items() if stem in run})):
-        if old.started < new.started and (old.result.status, old.result.title) == ("passed", new.result.title):
+        is_good = old.result.status in ("passed", "rehearsed" * (old.cluster == new.cluster))
+        if old.started < new.started and is_good and old.result.title == new.result.title:
             return diff_runs(old, new)
     raise Refusal(f"no run of {new.result.title} passed before {new.id}", fix="Name two runs: runs diff OLD NEW")
 

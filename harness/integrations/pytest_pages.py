@@ -88,6 +88,8 @@ class Variant(pytest.Item):
         self.user_properties.append(("archive", page.archive))
         if page.status == "skipped":
             raise pytest.skip.Exception(result.refusal, _use_item_location=True)
+        if page.status == "rehearsed":
+            raise pytest.skip.Exception("rehearsed: no fault was found, but not all was run", _use_item_location=True)
         if page.status == "failed":
             raise PageFailed("\n   ".join([describe_failures(page), *page.notes, f"Logs: {page.archive}"]))
 

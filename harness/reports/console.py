@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 FIRST_BEAT_SECONDS, BEAT_SECONDS = 3.0, 10.0
 STYLES = {"passed": "green", "failed": "bold red", "interrupted": "bold yellow", "skipped": "yellow"}
+STYLES["rehearsed"] = "cyan"
 
 
 class Console:

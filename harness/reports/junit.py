@@ -57,6 +57,11 @@ def _suite(page: PageResult) -> Element:
             SubElement(case, "failure", message=step.failure.message).text = describe_failure(step.failure)
         elif step.status != "passed":
             SubElement(case, "skipped", message=step.note or "not run")
+        elif step.rehearsed:
+            SubElement(case, "skipped", message="rehearsed: some of it was not run")
+    if page.status == "rehearsed":
+        case = SubElement(suite, "testcase", classname=page.title, name="rehearsed", file=page.path)
+        SubElement(case, "skipped", message="the page was rehearsed, and has not passed")
     if page.status in ("failed", "interrupted", "not-run") and not page.failures:
         _add_error(suite, page.status, "\n".join(page.notes) or page.status)
     SubElement(suite, "system-out").text = "\n".join([*describe_ledger(page), *page.notes, page.archive or ""])

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 from harness.clusters.protocol import LedgerEntry
 
 StepStatus = Literal["passed", "failed", "skipped", "not-run"]
-PageStatus = Literal["passed", "failed", "skipped", "interrupted", "not-run"]
+PageStatus = Literal["passed", "rehearsed", "failed", "skipped", "interrupted", "not-run"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class StepResult:
     note: str = ""
     log: str = ""  # within the archived run
     number: int = 0  # its place in the run, from 1
+    rehearsed: bool = False  # some of it was not run, or not checked
 
     PLAIN: ClassVar = ("id", "path", "status", "role", "log")
 
@@ -96,8 +97,10 @@ class RunResult:
         found = {page.status for page in self.pages}
         if found & {"interrupted", "not-run"}:
             return "interrupted"
-        return "failed" if "failed" in found else "passed" if "passed" in found and not self.refusal else "refused"
+        if "failed" in found:
+            return "failed"
+        return next((status for status in ("rehearsed", "passed") if status in found and not self.refusal), "refused")
 
     @property
     def exit_status(self) -> int:
-        return {"passed": 0, "failed": 1, "refused": 2, "interrupted": 130}[self.status]
+        return {"passed": 0, "rehearsed": 0, "failed": 1, "refused": 2, "interrupted": 130}[self.status]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.reports.problems import Problem
 from harness.reports.results import PageResult
-from harness.reports.text import CONTROL, clock, counts, describe_ledger
+from harness.reports.text import CONTROL, clock, counts, describe_ledger, step_outcome
 
 LONGEST_TEXT = 4000
 LONGEST_TABLE = 250_000  # bytes; GitHub drops a summary of over 1 MiB
@@ -34,7 +34,7 @@ def _page_row(page: PageResult) -> tuple[str, ...]:
     unchecked = sum(entry.fidelity == "not checked" for entry in page.ledger)
     ledger = _text("pre", "\n".join(describe_ledger(page)))
     details = f"<details><summary>{unchecked} not checked</summary>{ledger}</details>"
-    steps = counts(step.status for step in page.steps)
+    steps = counts(map(step_outcome, page.steps))
     return _text("code", page.title), f"<b>{page.status}</b>", steps, clock(page.seconds), details
 
 

@@ -26,8 +26,13 @@ def counts(statuses: Iterable[str]) -> str:
     return ", ".join(f"{count} {status.replace('-', ' ')}" for status, count in Counter(statuses).items())
 
 
+def step_outcome(step: StepResult) -> str:
+    return "rehearsed" if step.rehearsed and step.status == "passed" else step.status
+
+
 def describe_step(step: StepResult) -> str:
     remarks = [*([step.role] if step.role != "test" else []), *(["hidden"] if step.hidden else [])]
+    remarks += ["rehearsed"] if step.rehearsed else []
     remarks += [step.note] if step.note else []
     time = f"  {clock(step.seconds)}" if step.status in ("passed", "failed") else ""
     return f"{step.id}{time}" + (f"  ({'; '.join(remarks)})" if remarks else "")
@@ -63,5 +68,5 @@ def describe_ledger(page: PageResult) -> Iterator[str]:
 
 def describe_outcome(page: PageResult) -> str:
     partial = f", from {page.resumed_from} on" if page.resumed_from else ""
-    steps = counts(step.status for step in page.steps)
+    steps = counts(map(step_outcome, page.steps))
     return f"{page.title}: {page.status}{partial} in {clock(page.seconds)}" + (f" (steps: {steps})" if steps else "")
