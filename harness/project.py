@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,15 @@ NOT_DOCS = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 
 
 @dataclass(frozen=True)
+class Rehearse:
+    """What a profile leaves out, for jobs that are too large for this machine."""
+
+    workloads: bool = False
+    skip: tuple[str, ...] = ()
+    stand_ins: Path | None = None
+
+
+@dataclass(frozen=True)
 class Profile:
     """What `--cluster NAME` stands for."""
 
@@ -28,6 +38,7 @@ class Profile:
     kind: str
     values: Mapping[str, str] = field(default_factory=dict)
     archive: str | None = None
+    rehearse: Rehearse | None = None
 
 
 @dataclass(frozen=True)
@@ -88,7 +99,7 @@ def _read_profiles(config: Entry, root: Path) -> dict[str, Profile]:
 
 
 def _read_profile(name: str, entry: Entry, root: Path) -> Profile:
-    fields = entry.mapping(("kind", "values", "archive"))
+    fields = entry.mapping(("kind", "values", "archive", "rehearse"))
     kind = fields["kind"].text() if "kind" in fields else name
     if kind not in KINDS:
         raise fields.get("kind", entry).refuse(f'cluster "{name}" needs a known kind', suggest(kind, KINDS))
@@ -99,7 +110,27 @@ def _read_profile(name: str, entry: Entry, root: Path) -> Profile:
     archive = fields["archive"].text() if "archive" in fields else None
     if archive and "://" not in archive:
         archive = str(root / Path(archive).expanduser())
-    return Profile(name, kind, {variable: value.text() for variable, value in values.items()}, archive)
+    if "rehearse" in fields and kind != "emulated":
+        raise fields["rehearse"].refuse("only an emulated cluster can rehearse", "Write kind: emulated.")
+    rehearse = _read_rehearse(fields["rehearse"], root) if "rehearse" in fields else None
+    return Profile(name, kind, {variable: value.text() for variable, value in values.items()}, archive, rehearse)
+
+
+def _read_rehearse(entry: Entry, root: Path) -> Rehearse:
+    fields = entry.mapping(("workloads", "skip", "stand_ins"))
+    prefixes = fields["skip"].items() if "skip" in fields else []
+    for prefix in prefixes:
+        try:
+            words = shlex.split(prefix.text())
+        except ValueError:
+            words = []
+        if not words or not words[0].strip(".") or {"|", "&&", "||", ";"} & set(words):
+            raise prefix.refuse(f'"{prefix.text()}" is not the start of one command', "Write it like: pip install")
+    folder = root / fields["stand_ins"].text() if "stand_ins" in fields else None
+    if folder and not (fields["stand_ins"].text() and folder.is_dir()):
+        message = f'"{fields["stand_ins"].text()}" is not a folder'
+        raise fields["stand_ins"].refuse(message, "Give a folder of executables, from the project's root.")
+    return Rehearse("workloads" in fields and fields["workloads"].flag(), tuple(map(Entry.text, prefixes)), folder)
 
 
 def _snippet_settings(root: Path) -> SnippetSettings:

@@ -10,6 +10,6 @@ from harness.project import Profile
 def cluster_for(profile: Profile) -> Cluster:
     if profile.kind == "local":
         return LocalCluster()
-    from harness.clusters.emulated import EmulatedCluster
+    from harness.clusters.emulated import EmulatedCluster, RehearsalCluster
 
-    return EmulatedCluster()
+    return RehearsalCluster(profile.rehearse, profile.values) if profile.rehearse else EmulatedCluster()

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from harness.clusters.protocol import Session
 from harness.emulator.names import VALUES
+from harness.emulator.site import site_of
+from harness.project import Rehearse
 
 
 class EmulatedCluster:
@@ -17,3 +19,18 @@ class EmulatedCluster:
         from harness.emulator.session import EmulatedSession
 
         return EmulatedSession(project.resolve(), scratch.resolve(), environment)
+
+
+class RehearsalCluster:
+    """The same under the profile's names, and without running what the profile leaves out."""
+
+    kind = "emulated"
+
+    def __init__(self, settings: Rehearse, given: Mapping[str, str]) -> None:
+        self._settings, self._given = settings, given
+        self.values: Mapping[str, str] = site_of(given).values
+
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
+        from harness.emulator.rehearsal.session import RehearsalSession
+
+        return RehearsalSession(project.resolve(), scratch.resolve(), environment, self._settings, self._given)

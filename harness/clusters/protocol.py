@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 # "failed" includes a workload that can never start, and stays so after the workload is deleted.
-# "deleted" is one that was deleted before it ended.
-WorkloadState = Literal["running", "succeeded", "failed", "deleted"]
+# "deleted" is one that was deleted before it ended, and "admitted" one that a rehearsal accepted and did not run.
+WorkloadState = Literal["running", "succeeded", "failed", "deleted", "admitted"]
 Fidelity = Literal["real", "emulated", "replaced", "not checked"]
 
 

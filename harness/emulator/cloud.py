@@ -12,6 +12,7 @@ from harness.emulator import names
 from harness.emulator.failures import Failure
 from harness.emulator.images.registry import Images
 from harness.emulator.ledger import Ledger
+from harness.emulator.site import DEMO, Site
 from harness.emulator.storage import StorageServer
 from harness.emulator.workloads.hosts import Hosts
 from harness.emulator.workloads.model import JobSet
@@ -31,6 +32,8 @@ class Settings:
 
 
 class Cloud:
+    site: Site = DEMO
+
     def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str]) -> None:
         """`inherited` holds the machine's variables that pods need too, such as its proxies."""
         self.folder = folder
@@ -77,15 +80,15 @@ class Cloud:
         return state
 
 
-def require_project(project: str) -> None:
-    if project != names.PROJECT:
-        raise Failure(f"Project '{project}' not found or permission denied.", f"The project is {names.PROJECT}.")
+def require_project(project: str, site: Site = DEMO) -> None:
+    if project not in site.projects:
+        raise Failure(f"Project '{project}' not found or permission denied.", f"The project is {site.projects[0]}.")
 
 
-def require_cluster(project: str, location: str, cluster: str) -> None:
-    require_project(project)
-    if (location, cluster) != (names.ZONE, names.CLUSTER):
+def require_cluster(project: str, location: str, cluster: str, site: Site = DEMO) -> None:
+    require_project(project, site)
+    if location not in site.locations or cluster not in site.clusters:
         raise Failure(
             f"ResponseError: code=404, message=Not found: projects/{project}/locations/{location}/clusters/{cluster}.",
-            f"No cluster named '{cluster}' in {location}. Did you mean {names.CLUSTER} in {names.ZONE}?",
+            f"No cluster named '{cluster}' in {location}. Did you mean {site.clusters[0]} in {site.locations[0]}?",
         )

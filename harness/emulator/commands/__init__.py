@@ -47,6 +47,7 @@ def dispatch(call: Call) -> int:
     if not handler:
         raise NotModelled(f"`{call.name}`")
     ignored = f"{stand_in.ignored} {handler.ignored}".split()
+    ignored += handler.if_not_run.split() * call.cloud.scheduler.only_admits
     for flag in parsed.given:
         if flag not in f"{stand_in.modelled} {handler.modelled}".split():
             if flag not in ignored:

@@ -21,6 +21,7 @@ class Handler:
     function: Callable[[Call], int | None]
     modelled: str = ""
     ignored: str = ""
+    if_not_run: str = ""  # flags that are ignored too when workloads are only admitted
 
 
 @dataclass(frozen=True)

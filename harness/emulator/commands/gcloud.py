@@ -19,13 +19,6 @@ PROPERTIES = """core/account core/project core/disable_prompts core/disable_usag
 PROJECT_ID = re.compile(r"([\w.-]+:)?[a-z][a-z0-9-]*")
 CONTAINER_REGISTRIES = "gcr.io,us.gcr.io,eu.gcr.io,asia.gcr.io,staging-k8s.gcr.io,marketplace.gcr.io"
 PLACE = "--location --region --zone"
-CLUSTER = {
-    "name": names.CLUSTER,
-    "location": names.ZONE,
-    "zone": names.ZONE,
-    "status": "RUNNING",
-    "currentNodeCount": len(TPU_NODES) + 1,
-}
 
 
 def version(call: Call) -> None:
@@ -59,7 +52,7 @@ def config_set(call: Call) -> None:
     name, value = property_name(call), call.parsed.arguments[1]
     if name == "core/project" and not PROJECT_ID.fullmatch(value):
         raise Failure(f"The project property must be set to a valid project ID, not [{value}]")
-    if name == "core/project" and value != names.PROJECT:
+    if name == "core/project" and value not in call.cloud.site.projects:
         call.complain(f"WARNING: You do not appear to have access to project [{value}] or it does not exist.")
     call.cloud.settings.gcloud[name] = value
     call.complain(f"Updated property [{name}].")
@@ -126,25 +119,33 @@ def find_cluster(call: Call) -> None:
     location = location_flag(call) or gcloud_property(call, "compute/zone") or gcloud_property(call, "compute/region")
     if not location:
         raise Failure("One of [--location, --zone, --region] must be supplied.")
-    require_cluster(gcloud_project(call), location, call.parsed.arguments[0])
+    require_cluster(gcloud_project(call), location, call.parsed.arguments[0], call.cloud.site)
 
 
 def get_credentials(call: Call) -> None:
     find_cluster(call)
     store_credentials(call)
-    call.complain("Fetching cluster endpoint and auth data.", f"kubeconfig entry generated for {names.CLUSTER}.")
+    name = call.parsed.arguments[0]
+    call.complain("Fetching cluster endpoint and auth data.", f"kubeconfig entry generated for {name}.")
+
+
+def described_cluster(call: Call) -> dict[str, object]:
+    site = call.cloud.site
+    place = dict.fromkeys(["location", "zone"], location_flag(call) or site.locations[0])
+    return {"name": site.clusters[0], **place, "status": "RUNNING", "currentNodeCount": len(TPU_NODES) + 1}
 
 
 def describe_cluster(call: Call) -> None:
     find_cluster(call)
-    print_resources(call, CLUSTER)
+    print_resources(call, described_cluster(call))
 
 
 def list_clusters(call: Call) -> None:
-    require_project(gcloud_project(call))
-    if location_flag(call) in ("", names.ZONE):
-        rows = [[names.CLUSTER, names.ZONE, CLUSTER["currentNodeCount"], "RUNNING"]]
-        print_resources(call, [CLUSTER], lambda: call.table([["NAME", "LOCATION", "NUM_NODES", "STATUS"], *rows]))
+    require_project(gcloud_project(call), call.cloud.site)
+    if location_flag(call) in ("", *call.cloud.site.locations):
+        cluster = described_cluster(call)
+        rows = [[cluster[key] for key in ("name", "location", "currentNodeCount", "status")]]
+        print_resources(call, [cluster], lambda: call.table([["NAME", "LOCATION", "NUM_NODES", "STATUS"], *rows]))
 
 
 def describe_image(call: Call) -> None:
@@ -156,13 +157,13 @@ def describe_image(call: Call) -> None:
 
 def list_images(call: Call) -> None:
     prefix = call.parsed.value("--repository") or f"gcr.io/{gcloud_project(call)}"
-    require_project([*prefix.split("/"), ""][1])
+    require_project([*prefix.split("/"), ""][1], call.cloud.site)
     found = sorted({repository_of(name) for name in call.cloud.images.pushed if name.startswith(f"{prefix}/")})
     print_resources(call, [{"name": name} for name in found], lambda: call.say("\n".join(["NAME", *found])))
 
 
 def create_repository(call: Call) -> None:
-    require_project(gcloud_project(call))
+    require_project(gcloud_project(call), call.cloud.site)
     name = call.parsed.arguments[0]
     if call.parsed.value("--repository-format").lower() != "docker":
         raise NotModelled("a repository that is not for Docker images")
@@ -172,7 +173,7 @@ def create_repository(call: Call) -> None:
         raise Failure(f"{location} is not a valid location.", "A repository lies in a region, not a zone.")
     if not re.fullmatch(r"[a-z]([a-z0-9-]*[a-z0-9])?", name):
         raise Failure("Names may only contain lowercase letters, numbers, and hyphens, and must begin with a letter.")
-    if (path := f"{location}-docker.pkg.dev/{names.PROJECT}/{name}") in call.cloud.images.repositories:
+    if (path := f"{location}-docker.pkg.dev/{gcloud_project(call)}/{name}") in call.cloud.images.repositories:
         raise Failure("ALREADY_EXISTS: the repository already exists")
     call.cloud.images.repositories.append(path)
     call.complain(f"Created repository [{name}].")

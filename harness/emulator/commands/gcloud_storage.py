@@ -113,7 +113,7 @@ def list_urls(call: Call) -> None:
                 show(folder.child(name))
 
     if not call.parsed.arguments:
-        require_project(gcloud_project(call))
+        require_project(gcloud_project(call), call.cloud.site)
         for bucket in store.buckets():
             call.say(f"gs://{bucket['name']}/")
     for url in call.parsed.arguments:
@@ -193,7 +193,7 @@ def bucket_names(call: Call, *, must_exist: bool = True) -> Iterator[str]:
 
 
 def create_buckets(call: Call) -> None:
-    require_project(gcloud_project(call))
+    require_project(gcloud_project(call), call.cloud.site)
     location = call.parsed.value("--location") or "US"
     if not re.fullmatch(r"us|eu|asia|(nam|eur|asia)\d|[a-z]+-[a-z]+\d+", location.lower()):
         raise Failure("HTTPError 400: The specified location constraint is not valid.", "Name a region, not a zone.")
@@ -218,7 +218,7 @@ def describe_bucket(call: Call) -> None:
 
 
 def list_buckets(call: Call) -> None:
-    require_project(gcloud_project(call))
+    require_project(gcloud_project(call), call.cloud.site)
     print_resources(call, [summary(bucket) for bucket in call.cloud.storage.store.buckets()])
 
 

@@ -12,7 +12,7 @@ from harness.emulator.failures import Failure
 from harness.emulator.workloads.model import JobSet
 from harness.emulator.workloads.objects import pods, timestamp
 from harness.errors import suggest
-from harness.tools.gcluster import CONFIG_KEYS
+from harness.tools.gcluster import CONFIG_KEYS, MULTI_TIER
 
 
 class ErrorStream(Stream):
@@ -98,8 +98,9 @@ NO_EFFECT = """--gke-ttl-after-finished --gke-disable-parallel-containers --imag
     --pathways-server-image --pathways-worker-image --pathways-elastic-slices --pathways-max-slice-restarts
     --pathways-proxy-args --pathways-server-args --pathways-worker-args --pathways-proxy-env --pathways-server-env
     --pathways-worker-env --pathways-colocated-python-sidecar-image --pathways-head-np"""
+PLACEMENT = "--mount --placement-policy --node-constraint --cpu-affinity --gke-scheduler"
 HANDLERS = {
-    "job submit": Handler(submit, SUBMIT, NO_EFFECT),
+    "job submit": Handler(submit, SUBMIT, NO_EFFECT, f"{PLACEMENT} {MULTI_TIER.replace('=', '')}"),
     "job list": Handler(list_jobs, "--status --name-contains"),
     "job logs": Handler(logs, "--follow"),
     "job cancel": Handler(cancel),

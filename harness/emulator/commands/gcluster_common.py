@@ -47,7 +47,7 @@ def connect(call: Call) -> dict[str, str]:
     for key in ("cluster", "location", "project"):
         if not target[key]:
             raise Failure(f"{key} is required", f"Pass --{key}, or run: gcluster job config set {key} VALUE")
-    require_cluster(target["project"], target["location"], target["cluster"])
+    require_cluster(target["project"], target["location"], target["cluster"], call.cloud.site)
     store_credentials(call)
     return target
 

@@ -9,7 +9,7 @@ import time
 from harness.emulator.commands.call import Call
 from harness.emulator.commands.gcluster_common import LABEL, connect, say, status
 from harness.emulator.commands.gcluster_hardware import requested_slice
-from harness.emulator.commands.xpk_create import DEBUG_VARIABLES, check_scratch_location, note_fidelity
+from harness.emulator.commands.xpk_create import DEBUG_VARIABLES, check_scratch_location, note_capacity, note_fidelity
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.images.build import derive
 from harness.emulator.images.files import Context
@@ -63,21 +63,26 @@ def check_flags(parsed: Parsed) -> None:
         raise Failure(f"{stray[0]} is given, but the --pathways flag is missing")
     if "--num-nodes" in parsed.given and re.match(r"ct|tpu|v\d", parsed.value("--compute-type").lower()):
         raise Failure("--num-nodes cannot be used with TPU jobs: it is calculated from the topology")
-    if parsed.value("--queue") not in ("", *QUEUE.values()):
-        raise NotModelled(f"a queue other than {', '.join(QUEUE.values())}")
 
 
 def check_fit(call: Call) -> None:
     parsed = call.parsed
-    wanted = requested_slice(parsed.value("--compute-type"), parsed.value("--topology"), SLICE)
-    count = int(parsed.value("--num-slices"))
+    compute_type, topology = parsed.value("--compute-type"), parsed.value("--topology")
+    wanted, count = requested_slice(compute_type, topology), int(parsed.value("--num-slices"))
     if count < 1:
         raise NotModelled("a workload of no slices")
+    if call.cloud.scheduler.only_admits:
+        note_capacity(call, count, f"{compute_type} {topology}".rstrip())
+        return
+    if not wanted:
+        raise NotModelled(f"the compute type {compute_type}")
+    if parsed.value("--queue") not in ("", *QUEUE.values()):
+        raise NotModelled(f"a queue other than {', '.join(QUEUE.values())}")
     fix = f"The cluster has one slice: --compute-type {SLICE.family.machine_type} --topology {SLICE.topology}."
     if wanted.family != SLICE.family:
         raise Failure(f"no node pool of the cluster has the machine type {wanted.family.machine_type}", fix)
     if wanted.chips > SLICE.chips:
-        counting = "" if parsed.value("--topology") else " gcluster's sizes count chips, where xpk's count cores."
+        counting = "" if topology else " gcluster's sizes count chips, where xpk's count cores."
         raise Failure(f"requested topology {wanted.topology} is not valid for the cluster", fix + counting)
     if wanted != SLICE or count > 1:  # gcluster submits these, and they wait for nodes that never come
         raise NotModelled(f"a workload of {count} x {wanted.topology}, which would stay queued,", fix)

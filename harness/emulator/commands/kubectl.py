@@ -10,7 +10,7 @@ from collections.abc import Callable
 from harness.emulator.commands.call import Call, Handler, StandIn
 from harness.emulator.commands.kubectl_logs import logs
 from harness.emulator.commands.kubectl_select import Found, as_text, connect, lookup, namespace, render, select, targets
-from harness.emulator.commands.settings import CONTEXT, as_yaml
+from harness.emulator.commands.settings import as_yaml
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.workloads.objects import JOBSET, POD, Item, Json
 from harness.tools.grammar import seconds
@@ -192,14 +192,14 @@ def delete(call: Call) -> None:
 
 def current_context(call: Call) -> None:
     connect(call)
-    call.say(CONTEXT)
+    call.say(call.cloud.site.context)
 
 
 def set_context(call: Call) -> None:
     connect(call)
-    if namespace(call) != "default" or call.parsed.arguments not in ([], [CONTEXT]):
+    if namespace(call) != "default" or call.parsed.arguments not in ([], [call.cloud.site.context]):
         raise NotModelled("a context other than the cluster's default namespace")
-    call.say(f'Context "{CONTEXT}" modified.')
+    call.say(f'Context "{call.cloud.site.context}" modified.')
 
 
 def version(call: Call) -> None:

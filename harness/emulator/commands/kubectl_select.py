@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from harness.emulator.commands.call import Call
-from harness.emulator.commands.settings import CONTEXT, kubeconfig
+from harness.emulator.commands.settings import kubeconfig
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.workloads.objects import KINDS, NODE, Item, Kind
 
@@ -26,8 +26,8 @@ def connect(call: Call) -> None:
             "The connection to the server localhost:8080 was refused - did you specify the right host or port?",
             "kubectl has no credentials. Run: gcloud container clusters get-credentials CLUSTER --location ZONE",
         )
-    if (context := call.parsed.value("--context")) not in ("", CONTEXT):
-        raise Failure(f'error: context "{context}" does not exist', f"Did you mean {CONTEXT}?")
+    if (context := call.parsed.value("--context")) not in ("", call.cloud.site.context):
+        raise Failure(f'error: context "{context}" does not exist', f"Did you mean {call.cloud.site.context}?")
     if namespace(call).endswith("-system") or namespace(call).startswith(("gke-", "kube-")):
         raise NotModelled(f"the namespace {namespace(call)}")
 

@@ -6,6 +6,7 @@ import secrets
 import shlex
 import socket
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from harness.emulator import commands, names
@@ -17,15 +18,19 @@ from harness.emulator.serving import Acceptor
 CLIENT = Path(__file__).with_name("client.py")
 
 
+def client_command(folder: Path, tool: str) -> str:
+    return shlex.join([sys.executable, "-I", "-S", str(CLIENT), str(folder / ".address"), tool])
+
+
 class CommandServer:
     """On a loopback port, since a Unix socket's path must be short. A key keeps the machine's other users out."""
 
     def __init__(self, cloud: Cloud, folder: Path) -> None:
         self._cloud, self._key = cloud, secrets.token_hex(16).encode()
+        self.around: Callable[[Call, Callable[[Call], int]], int] = lambda call, run: run(call)
         self._address = folder / ".address"
         for tool in names.CLOUD_TOOLS.split():
-            command = shlex.join([sys.executable, "-I", "-S", str(CLIENT), str(self._address), tool])
-            write_script(folder / tool, f'exec {command} "$@"')
+            write_script(folder / tool, f'exec {client_command(folder, tool)} "$@"')
         self._address.touch(0o600)
         listener = socket.create_server(("127.0.0.1", 0))
         self._address.write_bytes(b"%d %s" % (listener.getsockname()[1], self._key))
@@ -41,7 +46,7 @@ class CommandServer:
             return
         call = Call(self._cloud, connection)
         try:
-            status = commands.run(call)
+            status = self.around(call, commands.run)
         except ConnectionError:
             return
         except Exception as error:  # a fault of ours must not pass, nor show the page's author our stack

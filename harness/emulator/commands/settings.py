@@ -11,8 +11,6 @@ from harness.emulator import names
 from harness.emulator.commands.call import Call
 from harness.emulator.failures import Failure, NotModelled
 
-CONTEXT = f"gke_{names.PROJECT}_{names.ZONE}_{names.CLUSTER}"
-
 
 def gcloud_property(call: Call, name: str) -> str:
     """`name` has its section, as in core/project."""

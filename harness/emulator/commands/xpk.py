@@ -95,12 +95,16 @@ NO_EFFECT = """--ttl-seconds-after-finished --termination-grace-period-seconds -
 PATHWAYS_ONLY = """--proxy-server-image --server-image --custom-pathways-server-args --custom-pathways-worker-args
     --custom-pathways-proxy-server-args --elastic-slices --max-slice-restarts --colocated-python-sidecar-image
     --pathways-gcs-location"""
+ATTACHMENTS = "--storage --use-vertex-tensorboard --experiment-name"
 FILTERS = "--filter-by-job --filter-by-status"
 HANDLERS = {
     "workload create": Handler(
-        create, f"{SUBMIT} --device-type --restart-on-exit-codes", f"{NO_EFFECT} --deploy-stacktrace-sidecar"
+        create,
+        f"{SUBMIT} --device-type --restart-on-exit-codes",
+        f"{NO_EFFECT} --deploy-stacktrace-sidecar",
+        f"{ATTACHMENTS} --num-nodes --scheduler --ramdisk-directory --mtc-enabled --debug-dump-gcs",
     ),
-    "workload create-pathways": Handler(create, SUBMIT, f"{NO_EFFECT} {PATHWAYS_ONLY}"),
+    "workload create-pathways": Handler(create, SUBMIT, f"{NO_EFFECT} {PATHWAYS_ONLY}", ATTACHMENTS),
     "workload list": Handler(list_workloads, f"{FILTERS} --wait-for-job-completion --timeout"),
     "workload delete": Handler(delete, f"{FILTERS} --workload --force"),
     "version": Handler(version),

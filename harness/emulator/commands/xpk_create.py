@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import secrets
 
-from harness.emulator import names
 from harness.emulator.commands.call import Call
 from harness.emulator.commands.xpk_common import connect, consent, finish, say
 from harness.emulator.failures import Failure, NotModelled
@@ -42,7 +41,7 @@ def create(call: Call) -> None:
             )
         say(call, f"Deleting {name} to overwrite it...")
         scheduler.delete(existing)
-    check_fit(parsed)
+    check_fit(call)
     variables = read_variables(call)
     if "--command" not in parsed.given:
         raise Failure('Please provide a command using "--command" for the docker container to execute.')
@@ -56,11 +55,15 @@ def create(call: Call) -> None:
     finish(call)
 
 
-def check_fit(parsed: Parsed) -> None:
+def check_fit(call: Call) -> None:
+    parsed = call.parsed
     device, count = parsed.value("--tpu-type") or parsed.value("--device-type"), int(parsed.value("--num-slices"))
+    if count > 0 and call.cloud.scheduler.only_admits:
+        note_capacity(call, count, device)
+        return
     if find_slice(device) != SLICE:
         raise Failure(
-            f"The nodepool for the requested device type {device} is not present on the cluster {names.CLUSTER}.",
+            f"The nodepool for the requested device type {device} is not present on the cluster.",
             f"The cluster has one {SLICE.name} slice.",
         )
     if count > 1:
@@ -70,6 +73,10 @@ def check_fit(parsed: Parsed) -> None:
         )
     if count < 1:
         raise NotModelled("a workload of no slices")
+
+
+def note_capacity(call: Call, count: int, device: str) -> None:
+    call.cloud.ledger.note("not checked", f"that the cluster has {count} x {device}", "a rehearsal admits any")
 
 
 def read_variables(call: Call) -> dict[str, str]:
@@ -137,7 +144,7 @@ def choose_image(call: Call) -> str:
         call.cloud.ledger.note(
             "not checked", "xpk's own push to gcr.io", "it needs `gcloud auth configure-docker` once"
         )
-    name = f"gcr.io/{names.PROJECT}/reader-runner:{secrets.token_hex(4)}"
+    name = f"gcr.io/{call.cloud.site.projects[0]}/reader-runner:{secrets.token_hex(4)}"
     images.push(name, built)
     return name
 
@@ -199,6 +206,8 @@ def check_scratch_location(call: Call) -> None:
 
 
 def note_fidelity(call: Call, spec: Spec) -> None:
+    if call.cloud.scheduler.only_admits:
+        return
     note = call.cloud.ledger.note
     note(
         "emulated", f"the {SLICE.name} slice", f"{SLICE.hosts} hosts, with a CPU device for each of {SLICE.chips} chips"

@@ -7,7 +7,7 @@ import secrets
 import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from harness.emulator import names
 from harness.emulator.failures import Failure, NotModelled
@@ -53,7 +53,22 @@ def repository_of(name: str) -> str:
     return re.sub(r"(:[^/@]*)?(@.*)?$", "", name)
 
 
+class Assumptions(Protocol):
+    """What a rehearsal takes to exist, though no command that ran has made it."""
+
+    def assumes_local_image(self, name: str) -> bool: ...
+
+    def assumes_pushed_image(self, name: str) -> bool: ...
+
+    def assumes_outside_image(self, name: str) -> bool: ...
+
+    def assumes_repository(self, path: str) -> bool: ...
+
+
 class Images:
+    projects: tuple[str, ...] = (names.PROJECT,)
+    assumptions: Assumptions | None = None
+
     def __init__(self, folder: Path, state: dict[str, Any] | None) -> None:
         self._folder = folder
         state = state or {}
@@ -79,20 +94,22 @@ class Images:
     def find_local(self, name: str) -> Image | None:
         if re.fullmatch(r"(sha256:)?[0-9a-f]{12,64}", name):
             return next((image for id, image in self.by_id.items() if id.startswith(name.split(":")[-1])), None)
+        if full_name(name) not in self.local and self.assumptions and self.assumptions.assumes_local_image(name):
+            self.local[full_name(name)] = self.add(Image("all")).id
         return self.by_id.get(self.local.get(full_name(name), ""))
 
     def push(self, name: str, image: Image) -> None:
         registry, path = registry_of(name), repository_of(name).split("/")[1:]
         if not GOOGLE_REGISTRY.fullmatch(registry):
             raise NotModelled(f"pushing to {registry}")
-        if path[0] != names.PROJECT:
+        if path[0] not in self.projects:
             message = f'denied: Permission "artifactregistry.repositories.uploadArtifacts" denied on project {path[0]}'
-            raise Failure(message, f"The project is {names.PROJECT}.")
+            raise Failure(message, f"The project is {self.projects[0]}.")
         is_artifact_registry = registry.endswith(".pkg.dev")
         if len(path) < 2 + is_artifact_registry:
             form = f"{registry}/PROJECT/{'REPOSITORY/' * is_artifact_registry}IMAGE"
             raise Failure(f"name invalid: Missing image name. Pushes should be of the form {form}")
-        if is_artifact_registry and "/".join([registry, *path[:2]]) not in self.repositories:
+        if is_artifact_registry and not self._has_repository("/".join([registry, *path[:2]])):
             location = registry.removesuffix("-docker.pkg.dev")
             create = f"gcloud artifacts repositories create {path[1]} --repository-format=docker --location={location}"
             raise Failure(f'name unknown: Repository "{path[1]}" not found', f"Create it first: {create}")
@@ -105,11 +122,20 @@ class Images:
             return self.by_id[self.pushed[full]]
         if PYTHON_IMAGE.fullmatch(full.partition("@")[0]):
             return self.add(Image("none"))
+        if self.assumptions and self.assumptions.assumes_pushed_image(name):
+            return self.add(Image("all"))
         fix = self._advice(full)
-        is_ours = GOOGLE_REGISTRY.fullmatch(registry_of(full)) and full.split("/")[1] == names.PROJECT
+        is_ours = GOOGLE_REGISTRY.fullmatch(registry_of(full)) and full.split("/")[1] in self.projects
         if not (fix or is_ours) and ("/" in full or repository_of(full) in OFFICIAL_IMAGES):
+            if self.assumptions and self.assumptions.assumes_outside_image(name):
+                return self.add(Image("all"))
             raise NotModelled(f"the outside image {name}", f"Use python:3.x, {names.BASE_IMAGE}, or one built on them.")
+        if is_ours and self.assumptions and not fix:
+            fix = "If it is built elsewhere, or by a skipped command, give its name among the profile's values."
         raise Failure(f'image "{name}" was not found', fix or f"The registry holds {', '.join(self._tags())}.")
+
+    def _has_repository(self, path: str) -> bool:
+        return path in self.repositories or bool(self.assumptions and self.assumptions.assumes_repository(path))
 
     def _tags(self) -> list[str]:
         return [name.removesuffix(":latest") for name in self.pushed if "@" not in name]
@@ -124,7 +150,7 @@ class Images:
         if same := [name for name in self._tags() if last_part(name) == last_part(full)]:
             return f"The registry holds {same[-1]}. Did you mean that?"
         if any(last_part(name) == last_part(full) for name in self.local):
-            wanted = f"gcr.io/{names.PROJECT}/{last_part(full)}"
+            wanted = f"gcr.io/{self.projects[0]}/{last_part(full)}"
             return f"It was built but never pushed. Tag it as {wanted}, push that, and use that name."
         by_last_part = {last_part(name): name for name in self._tags()}
         if match := nearest(last_part(full), by_last_part, 0.8):

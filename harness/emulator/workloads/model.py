@@ -59,6 +59,7 @@ class JobSet:
     image_id: str = ""
     phase: Phase = "queued"
     deleted: bool = False
+    is_rehearsed: bool = False
     pods: list[Pod] = field(default_factory=list)
     restarts: int = 0
     reason: str = ""
@@ -78,7 +79,7 @@ class JobSet:
     @property
     def state(self) -> WorkloadState:
         if self.phase == "completed":
-            return "succeeded"
+            return "admitted" if self.is_rehearsed else "succeeded"
         if self.phase == "failed" or not self.image_id:
             return "failed"
         return "deleted" if self.deleted else "running"

@@ -7,7 +7,7 @@ import random
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from harness.clusters.protocol import Workload
 from harness.emulator.failures import Failure
@@ -52,11 +52,17 @@ def stop_together(children: list[Child], grace: float) -> None:
 
 
 class Scheduler:
+    instead_of_running: Callable[[JobSet], None] | None = None  # a rehearsal's way to end a workload
+
     def __init__(self, hosts: Hosts, jobsets: list[JobSet]) -> None:
         self.hosts, self.jobsets = hosts, jobsets
         self._lock = threading.RLock()
         self._threads: dict[str, threading.Thread] = {}
         self.closing = threading.Event()
+
+    @property
+    def only_admits(self) -> bool:
+        return self.instead_of_running is not None
 
     def resume(self) -> None:
         """Start again what was running when the state was saved."""
@@ -123,7 +129,7 @@ class Scheduler:
         if state == "running" and (stuck := self.blocker(jobset)):
             reason, fix = f'it is queued behind "{stuck.spec.name}", which can never start', "Delete that one first."
         logs = {pod.host: self.hosts.log(jobset, pod.host) for pod in jobset.pods if pod.host}
-        flag = "" if jobset.image_id else spec.image_flag
+        flag = "--command" * jobset.is_rehearsed if jobset.image_id else spec.image_flag
         failed_host = jobset.failed_host if state == "failed" else ""
         return Workload(jobset.id, spec.name, spec.launcher, state, reason, fix, flag, logs, failed_host)
 
@@ -135,6 +141,10 @@ class Scheduler:
 
     def _launch(self, jobset: JobSet) -> None:
         self._create_pods(jobset)
+        if jobset.image_id and self.instead_of_running:
+            self.instead_of_running(jobset)
+            self._admit()
+            return
         jobset.enter("running" if jobset.image_id else "stuck")
         if jobset.image_id:
             self._threads[jobset.id] = threading.Thread(target=self._supervise, args=[jobset], daemon=True)
