@@ -12,6 +12,7 @@ from harness.clusters.protocol import Session
 from harness.plan import Plan, Statement, Step
 from harness.reports import events
 from harness.runner.background import Background
+from harness.runner.doubts import Doubts
 from harness.runner.interrupts import Interrupts
 from harness.runner.output import LogStream
 from harness.runner.scoreboard import Scoreboard
@@ -46,6 +47,7 @@ class Execution:
         self.interrupts, self.disk_trouble, self.updates = interrupts, disk_trouble, updates
         self.board = Scoreboard(plan, secrets, emit)
         self.workloads = WorkloadWatch(session, secrets, emit, earlier)
+        self.doubts = Doubts(session)
         self.backgrounds: list[Background] = []
         self.closing = False
         self._unmodelled = len(session.unmodelled())

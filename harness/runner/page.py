@@ -19,6 +19,7 @@ from harness.clusters.environment import clean_environment, url_passwords
 from harness.clusters.protocol import LedgerEntry
 from harness.errors import Refusal
 from harness.plan import Plan, shell_variables
+from harness.plan.skips import with_skips
 from harness.reports import events
 from harness.reports.results import PageResult
 from harness.runner import resume
@@ -35,6 +36,8 @@ from harness.text import shown
 
 class PageRun:
     def __init__(self, plan: Plan, setting: Setting, reporter: events.Reporter, interrupts: Interrupts) -> None:
+        if setting.profile.rehearse:
+            plan = with_skips(plan, setting.profile.rehearse.skip)
         self.plan, self.setting, self.interrupts = plan, setting, interrupts
         self.reporters = [reporter]
         self.environment = clean_environment(os.environ)
@@ -147,6 +150,8 @@ class PageRun:
         status, steps = execution.board.status, execution.board.results
         if self.first >= len(self.plan.steps) and status == "skipped":
             status = "passed"  # only cleanup was asked for
+        if status == "passed" and execution.doubts.is_rehearsed:
+            status = "rehearsed"
         if trouble := self.recorder.trouble:
             status = "failed"
             self.notes.append(f"The logs are not whole: {trouble}")
@@ -160,6 +165,7 @@ class PageRun:
             ledger=(
                 *execution.session.ledger(),
                 *execution.workloads.ledger(),
+                *execution.doubts.ledger,
                 *(LedgerEntry("not checked", f"step {step.id}", step.skipped) for step in skipped),
             ),
             replacements=tuple(describe_replacements(self.plan)),

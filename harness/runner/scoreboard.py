@@ -52,6 +52,9 @@ class Scoreboard:
 
     def finish(self, run: StepRun, fault: Fault | None) -> None:
         failure = fault and describe(fault, self.steps, run.stream.tail())
+        if fault and failure:
+            failure = replace(failure, fix=run.doubts.with_hint(fault, failure.fix))
+        self._change(run.step, announce=False, rehearsed=run.doubts.is_rehearsed)
         status, seconds = "failed" if fault else "passed", round(run.seconds, 3)
         self._change(run.step, status=status, exit=run.status, seconds=seconds, failure=failure, note=run.note)
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from harness.plan import Statement, Step
 from harness.reports.text import clock
+from harness.runner.doubts import Doubts, StepDoubts
 from harness.runner.failures import unmet
 from harness.runner.output import LogStream
 from harness.runner.update import Updates
@@ -25,6 +27,7 @@ class Surroundings(Protocol):
 
     secrets: Secrets
     updates: Updates | None
+    doubts: Doubts
 
     def before_statement(self, step: Step, statement: Statement) -> None: ...
 
@@ -41,6 +44,7 @@ class StepRun:
         self.is_ready = not step.tags.ready
         self.status: int | None = None
         self.note = ""
+        self.doubts = StepDoubts(around.doubts, step)
         self._ready_text = Prompts([(step.tags.ready, "")] if step.tags.ready else [])
         self._prompts = Prompts(step.tags.answers)
         self._expectations: list[Expectation] = []
@@ -109,21 +113,26 @@ class StepRun:
             for statement in part.statements:
                 if fault := self._run_statement(statement, is_last=statement is statements[-1]):
                     return fault
-            first_unmet = first_unmet or self._check(own)
+            first_unmet = first_unmet or self._check(own, part.statements)
             if first_unmet and not self.around.updates:
                 return first_unmet
         self._expectations.append(whole)
-        return first_unmet or self._check(whole)
+        return first_unmet or self._check(whole, statements)
 
     def _run_statement(self, statement: Statement, *, is_last: bool) -> Fault | None:
         if self.must_stop():
             return Fault("stopped", statement.line_at(0), "was stopped")
         self.around.before_statement(self.step, statement)
-        fault = self.bash.run(statement, self.hear, self.must_stop)
+        self.doubts.begin(statement)
+        fault = self.bash.run(statement, self.hear, lambda: self.must_stop() or self.doubts.is_polling())
         self.status = fault.status if fault else 0
         refused = self.around.after_statement(self.bash, statement)
         self.stream.release()
         wanted = self.step.tags.exit
+        if not refused and self.doubts.excuses(statement, fault, self.stream.tail, is_last=is_last):
+            self.bash.recover()
+            return None
+        self.is_ready = self.is_ready or (not fault and self.doubts.excuses_ready(statement, is_last=is_last))
         if refused or not wanted or (fault and fault.cause != "status"):
             return refused or fault
         if not is_last:
@@ -140,8 +149,11 @@ class StepRun:
             return Fault("shell ended", statement.line_at(0), "the shell ended early", fix, self.status)
         return None
 
-    def _check(self, expectation: Expectation) -> Fault | None:
+    def _check(self, expectation: Expectation, statements: Sequence[Statement]) -> Fault | None:
         expectation.end_line()
+        if expectation.unmet and self.doubts.excuses_output(expectation.unmet.line, statements):
+            self._expectations.remove(expectation)  # so that --update leaves it alone
+            return None
         if expectation.unmet and not self.step.tags.retry:
             self.bash.listen(self.hear, LATE_OUTPUT_SECONDS)
             expectation.end_line()

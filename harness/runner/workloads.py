@@ -20,6 +20,7 @@ from harness.shell.verdict import Fault
 from harness.syntax import parse
 
 READ_BYTES, READS_A_TICK = 1 << 16, 64
+UNJUDGED = {"deleted": "deleted before it ended", "admitted": "admitted, and not run"}
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ class WorkloadWatch:
     def ledger(self) -> Iterator[LedgerEntry]:
         for result in self.results():
             if result.verdict == "not checked":
-                why = "deleted before it ended" if result.state == "deleted" else "still running when the page stopped"
+                why = UNJUDGED.get(result.state, "still running when the page stopped")
                 yield LedgerEntry("not checked", f'workload "{result.name}"', why)
 
     def _problem(self, workload: Workload, must_fail: bool) -> tuple[str, str] | None:
