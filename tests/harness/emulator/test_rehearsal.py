@@ -1,0 +1,268 @@
+import json
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+AT = "--project acme-ml --zone europe-west4-b --cluster big"
+XPK = f"xpk workload create {AT} --workload job --tpu-type v6e-256 --num-slices 4"
+SUBMIT = f"{XPK} --docker-image gcr.io/acme-ml/runner --command"
+TRAIN = f"{SUBMIT} 'python3 -m lab.train steps=5 output=gs://acme-runs/first'"
+JOB = "--project acme-ml --location europe-west4-b --cluster big"
+GCLUSTER = f"gcluster job submit {JOB} --name job --image gcr.io/acme-ml/runner"
+LOGS = "kubectl logs -l jobset.sigs.k8s.io/jobset-name=job"
+CONFIG = """
+version: 1
+clusters:
+  dry:
+    kind: emulated
+    archive: ../runs
+    values: {{PROJECT: acme-ml, ZONE: europe-west4-b, CLUSTER_NAME: big, OUT: "gs://acme-runs/x", IMAGE_NAME: runner}}
+    rehearse:
+      workloads: true
+      skip: [pip install, git clone, uv venv, curl, apt-get install, docker build, python3 -m lab, tools/make.sh]
+      {more}
+"""
+
+
+@pytest.fixture
+def rehearse(site, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    site.write(CONFIG.format(more=""), "doctorial.yaml")
+    site.write('[project]\nname = "lab"\n', "pyproject.toml")
+    site.write("", "lab/__init__.py")
+    site.write('CONFIG = "base.yml"\nraise SystemExit("this must not run")\n', "lab/train.py")
+    site.write("#!/bin/sh\nexit 9\n", "tools/make.sh").chmod(0o755)
+
+    def run(commands, options="", then="", arguments=()):
+        site.step(commands, options, then)
+        return site.run("page.md", *arguments, cluster="dry")
+
+    return run
+
+
+def unchecked(outcome):
+    assert (outcome.status, outcome.report["status"]) == (0, "rehearsed"), outcome.said
+    ledger = outcome.report["pages"][0]["ledger"]
+    return "\n".join(f"{e['subject']}: {e['detail']}" for e in ledger if e["fidelity"] == "not checked")
+
+
+def expect(text):
+    return f"```text {{.expect}}\n{text}\n```\n"
+
+
+@pytest.mark.parametrize(
+    ("submit", "slices"),
+    [
+        (TRAIN, "4 x v6e-256"),
+        (f"{TRAIN} --storage data --mtc-enabled", "4 x v6e-256"),
+        (f"{GCLUSTER} --compute-type tpu7x --topology 4x4x8 --timeout 1h --command 'exit 1'", "1 x tpu7x 4x4x8"),
+        (f"{GCLUSTER} --compute-type v6e-8 --mount gs://acme-runs:/data --command 'exit 1'", "1 x v6e-8"),
+    ],
+)
+def test_a_workload_of_any_size_is_admitted_under_the_profiles_names(rehearse, submit, slices):
+    outcome = rehearse(submit)
+    for entry in ('workload "job": admitted, and not run', slices, "the image gcr.io/acme-ml/runner", "acme-runs"):
+        assert entry in unchecked(outcome)
+    assert [(w["state"], w["verdict"]) for w in outcome.report["pages"][0]["workloads"]] == [
+        ("admitted", "not checked")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("commands", "cause"),
+    [
+        (TRAIN.replace("v6e-256", "v6e-250"), "invalid choice"),
+        (TRAIN.replace("--workload job", "--workload Job_1"), "Job_1"),
+        (TRAIN.replace("--cluster big", "--cluster bog"), "No cluster named 'bog'"),
+        (TRAIN.replace("--zone europe-west4-b", ""), "No zone"),
+        (TRAIN.replace("ml/runner", "ml/runer"), "was not found"),
+        (TRAIN.replace("gcr.io/acme-ml/runner", "runner"), "was not found"),
+        (TRAIN.replace("lab.train", "lab.trian"), "lab.trian"),
+        (f"{SUBMIT} 'bash tools/mkae.sh'", "tools/mkae.sh"),
+        (f"{TRAIN}\n{TRAIN} </dev/null", "nobody answered"),
+        (f"{GCLUSTER} --compute-type tpu7x --command true", "--topology"),
+        (f"{TRAIN}\nxpk workload list {AT} --wait-for-job-completion jbo", "does not exist"),
+        (f"{TRAIN}\nkubectl wait --for condition=Complete jobset/job", "timed out"),
+        (f"{TRAIN}\n{LOGS}s | grep loss", "status 1"),
+        (f"{TRAIN}\n{LOGS} | gerp loss", "gerp"),
+        (f"{TRAIN}\n{LOGS} && kubectl delete jobset jbo", "jbo"),
+        (f"{TRAIN}\ngcloud storage ls gs://acme-runs/frist/", "frist"),
+        (f"{TRAIN}\ngcloud storage cp absent.txt gs://acme-runs/first/", "absent.txt"),
+        (f"X=$(python3 -m lab.find)\n{TRAIN} --env A=$X --no-such-flag", "--no-such-flag"),
+        ("pip install $EXTRA", "EXTRA is read but was never set"),
+        ('sudo apt-get install "${PACKAGE?}" | tee log', "PACKAGE is read but was never set"),
+        ("X=$(python3 -m lab.train $FLAGS)", "FLAGS is read but was never set"),
+        ("pip install lab\ntest -f absent.txt", "status 1"),
+        ("git clone file:///absent/lab.git && cd lab\nbash tools/mkae.sh", "mkae"),
+        ("pip install lab && cd nowhere", "nowhere"),
+        ("pip install helper\nbash helper/run.sh", "This is a rehearsal"),
+        ("cat absent.txt | python3 -m lab.train", "absent.txt"),
+        ("python3 -m laboratory", "No module named"),
+        ("X=$(python3 -m lab.find)\nX=1\ntest $X = 2", "status 1"),
+        (f"{TRAIN}\n(sleep 0.1; {LOGS}; touch read) &\nuntil test -f read; do sleep 0.05; done && false", "status 1"),
+        ("sudo apt-get remove git", "not modelled"),
+        (f"docker build -t gcr.io/acme-ml/runner .\n{TRAIN}", "never pushed"),
+    ],
+)
+def test_a_true_fault_fails_a_rehearsal_at_its_line(site, rehearse, commands, cause):
+    outcome = rehearse(f"{commands} # here")
+    assert site.blames(outcome)
+    assert cause in outcome.said
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pip3 install no-such-package",
+        "python3 -m pip install no-such-package",
+        "sudo -E apt-get install -y no-such-package",
+        "A=1 time_limit=2 python -u -m lab.train",
+        "time timeout 5m env A=1 python3 -m lab.train &\nwait",
+        "bash ./tools/make.sh && source tools/make.sh && ./tools/make.sh",
+        "yes | tools/make.sh | grep done | sudo tee /etc/log",
+        'eval "$(curl -s file:///absent)"',
+        "source <(tools/make.sh)",
+        'export V="`tools/make.sh`"\ntest -n "${V:?}"',
+        "train() { python3 -m lab.train; }\nfor n in 1 2; do train; done",
+        "git clone --depth 1 file:///absent/acme/lab.git\ncd lab\ntest -f tools/make.sh",
+        "git clone file:///absent/acme/lab.git src\nbash -n src/tools/make.sh",
+        "git clone file:///absent/acme/other.git vendor\ncd vendor",
+        "uv venv --python 3.12 --seed my_env\nsource my_env/bin/activate\ndeactivate",
+    ],
+)
+def test_a_skipped_command_does_not_run_wherever_it_stands(rehearse, command):
+    assert "`: skipped" in unchecked(rehearse(command))
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        f"{TRAIN}\n{LOGS} | grep loss",
+        f"{TRAIN}\nuntil {LOGS} | grep -q loss; do sleep 0.1; done",
+        f"{TRAIN}\nuntil kubectl get pods | grep -q Running; do sleep 0.1; done",
+        f"{TRAIN}\n{LOGS} > out.txt\ngrep loss out.txt",
+        f'{TRAIN}\nLOSS=$({LOGS} | tail -1)\ntest "${{LOSS:?}}" -lt 3',
+        f"{TRAIN}\ngcloud storage ls 'gs://acme-runs/*/checkpoints/'",
+        f"{TRAIN}\ngcloud storage cp gs://acme-runs/first/metrics.json .\ncat metrics.json",
+        f"{TRAIN}\ngcloud storage rm -r gs://acme-runs/first",
+        "python3 -m lab.train --out results\ncat results/metrics.json",
+        "python3 -m lab.train | tee train.log\ngrep loss train.log",
+        "while tools/make.sh; do sleep 0.1; done",
+    ],
+)
+def test_a_command_that_needs_what_was_not_run_is_not_checked(rehearse, commands):
+    outcome = rehearse(f"{commands}\necho went on", "timeout=2m")
+    line = commands.count("\n") + 2
+    assert f"the command at page.md:{line}: it needs what was not run" in unchecked(outcome)
+    assert "went on" in outcome.log()
+
+
+def test_waits_end_at_once_and_the_workload_can_be_deleted(rehearse):
+    waits = [
+        f"xpk workload list {AT} --wait-for-job-completion job",
+        "kubectl wait --for condition=Completed jobset/job --timeout 1h",
+        "kubectl wait --for condition=Ready pod -l jobset.sigs.k8s.io/jobset-name=job --timeout 1h",
+        f"{LOGS} -f",
+        f"xpk workload delete {AT} --workload job",
+    ]
+    assert "the command at" not in unchecked(rehearse("\n".join([TRAIN, *waits])))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        "tools/make.sh IMAGE=other",
+        "tools/make.sh other:v1\ndocker tag other:v1 gcr.io/acme-ml/other\ndocker push gcr.io/acme-ml/other",
+        "docker build -t gcr.io/acme-ml/other .\ndocker push gcr.io/acme-ml/other",
+    ],
+)
+def test_an_image_that_a_skipped_command_names_exists(rehearse, build):
+    commands = f"gcloud auth configure-docker -q\n{build}\n{TRAIN.replace('runner', 'other')}"
+    assert "admitted" in unchecked(rehearse(commands))
+
+
+def test_a_workload_may_run_a_file_that_only_its_image_has(rehearse):
+    base = f"{XPK} --base-docker-image python:3.12 --script-dir extra"
+    commands = f"mkdir -p extra/tools; touch extra/tools/own.sh\n{base} --command 'bash tools/own.sh'"
+    assert "admitted" in unchecked(rehearse(commands))
+
+
+@pytest.mark.parametrize("commands", ["python3 -m lab.train", f"{TRAIN}\n{LOGS}"])
+def test_output_that_was_never_made_is_neither_expected_nor_updated(site, rehearse, commands):
+    outcome = rehearse(f"{commands}\necho other", "retry=1s", expect("loss: 0.1"), ["--update"])
+    assert "the expected output at page.md" in unchecked(outcome)
+    assert "loss: 0.1" in (site.root / "page.md").read_text()
+
+
+def test_the_output_of_a_command_that_ran_is_still_checked(site, rehearse):
+    site.write("```console {.test}\n$ pip install lab\nInstalled\n$ echo hello\ngoodbye # here\n```\n")
+    assert site.blames(site.run(cluster="dry"))
+
+
+def test_a_step_that_is_meant_to_fail_or_to_serve_is_not_checked(rehearse):
+    assert "the status of the command at page.md:2" in unchecked(rehearse("python3 -m lab.train bad=1", "exit=2"))
+    wait = f"xpk workload list {AT} --wait-for-job-completion job"
+    assert "the status of" in unchecked(rehearse(f"{TRAIN}\n{wait}", "workload=fails exit=125"))
+    assert "ready= text" in unchecked(rehearse("python3 -m lab.serve", '.background ready="listening"'))
+
+
+def test_the_profiles_stand_ins_come_first_and_can_call_the_emulators(site, rehearse):
+    site.write(CONFIG.format(more="stand_ins: fakes"), "doctorial.yaml")
+    program = site.write('#!/bin/sh\necho mine\nPATH=$DOCTORIAL_PATH exec gcloud "$@"\n', "fakes/gcloud")
+    assert "not executable" in rehearse("gcloud version").said
+    program.chmod(0o755)
+    outcome = rehearse("gcloud version", then=expect("mine\nGoogle Cloud SDK ..."))
+    assert "`gcloud`: the profile's own stand-in" in unchecked(outcome)
+    assert rehearse("gcloud version", then=expect("yours")).status == 1
+
+
+def test_a_page_of_which_nothing_was_left_out_passes(rehearse):
+    lookup = "gcloud container clusters list --project <PROJECT_ID> --format 'value(name,location)'"
+    outcome = rehearse(
+        f"if false; then pip install lab; fi\n{lookup} | tr '\\t' ' '", then=expect("big europe-west4-b")
+    )
+    assert outcome.report["status"] == "passed", outcome.said
+
+
+def test_a_kept_rehearsal_is_still_one_when_it_goes_on(site, rehearse):
+    later = "```bash {.test #later}\necho done\n```\n"
+    assert unchecked(rehearse(TRAIN, then=later, arguments=["--keep"]))
+    assert "admitted" in unchecked(site.run("page.md", "--from", "later", cluster="dry"))
+
+
+def test_every_report_says_rehearsed_and_none_says_passed(site, rehearse):
+    outcome = rehearse("pip install lab", arguments=["--junit", "junit.xml"])
+    assert outcome.report["pages"][0]["status"] == "rehearsed" and outcome.steps[0]["rehearsed"]
+    for said in (outcome.said, *(site.command("runs", verb, "--cluster", "dry").said for verb in ("list", "show"))):
+        assert "rehearsed" in said and "passed" not in said
+    cases = list(ElementTree.parse("junit.xml").iter("testcase"))
+    assert cases and all("rehearsed" in case.find("skipped").get("message") for case in cases)
+    command = [sys.executable, "-m", "pytest", "-rs", "--tutorials", "--tutorials-cluster", "dry", "page.md"]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "rehearsed" in said and "1 skipped" in said
+
+
+def test_one_rehearsed_page_makes_the_run_rehearsed(site, rehearse):
+    site.write("```bash {.test}\ntrue\n```\n", "plain.md")
+    report = rehearse("pip install lab", arguments=["plain.md"]).report
+    assert [report["status"], *(page["status"] for page in report["pages"])] == ["rehearsed", "rehearsed", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "setting", "cause"),
+    [
+        ("local", {"workloads": True}, "only an emulated cluster"),
+        ("emulated", {"workload": True}, "workloads"),
+        ("emulated", {"workloads": "maybe"}, "true or false"),
+        ("emulated", {"skip": [""]}, "start of one command"),
+        ("emulated", {"skip": ["curl | sh"]}, "start of one command"),
+        ("emulated", {"stand_ins": "absent"}, "not a folder"),
+    ],
+)
+def test_a_bad_rehearsal_setting_is_refused_with_its_line(site, kind, setting, cause):
+    site.write(f"clusters:\n  dry:\n    kind: {kind}\n    rehearse: {json.dumps(setting)}\n", "doctorial.yaml")
+    site.step("true")
+    outcome = site.run(cluster="dry")
+    assert outcome.status == 2 and "doctorial.yaml:4" in outcome.said and cause in outcome.said
