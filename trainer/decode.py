@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Sequence
 from typing import Self
 
-import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt, model_validator
 
 from trainer import command, files, hosts
@@ -66,7 +66,8 @@ def main(config: Config) -> None:
     tokens = generator.sample(generation.load_parameters(config, layout, checkpoint), config.batch_size)
     completions = generation.texts(checkpoint.model, tokens)
     if config.output_file:
-        _save(config.output_file, rows, completions, np.isin(tokens, checkpoint.model.stop_tokens).any(-1).tolist())
+        ended = [not set(row).isdisjoint(checkpoint.model.stop_tokens) for row in tokens.tolist()]
+        _save(config.output_file, rows, completions, ended)
     else:
         say(f"prompt: {config.prompt}\ncompletion: {completions[0]}")
 
@@ -74,7 +75,7 @@ def main(config: Config) -> None:
 def _save(name: str, rows: Sequence[Row], completions: list[str], ended: list[bool]) -> None:
     """Leaves out the replies that were cut off, which would teach a student to stop in the middle."""
     lines = []
-    for index in np.flatnonzero(ended).tolist():
+    for index in itertools.compress(range(len(rows)), ended):
         messages = [*as_messages(rows[index], "prompt", "user"), {"role": "assistant", "content": completions[index]}]
         lines.append(json.dumps(rows[index].fields | {"messages": messages}, ensure_ascii=False, default=str) + "\n")
     if not lines:

@@ -9,7 +9,7 @@ import pytest
 from trainer.checkpoints import folders
 from trainer.data import chats
 from trainer.data.examples import PackedRows, Split
-from trainer.data.packing import pack
+from trainer.data.packing import fit_rows, pack
 from trainer.data.rows import Row, read_rows
 from trainer.errors import InputError
 from trainer.methods.tuning import share_among_hosts
@@ -102,6 +102,10 @@ def test_packing_keeps_every_example_once_and_a_host_tokenizes_only_its_own(spli
     half = rows.batch(range(4), {2, 3})
     np.testing.assert_equal([field[2:] for field in half], [field[2:] for field in whole])
     assert examples.example.cache_info().misses == len(rows.rows[2]) + len(rows.rows[3])
+
+
+def test_a_short_example_goes_to_the_fullest_row_with_room():
+    assert fit_rows([5, 7, 8, 1, 3, 4], 8, lambda size: size) == [[5, 3], [7, 1], [8], [4]]
 
 
 def test_long_examples_are_cut_or_left_out_with_a_warning(split, capsys):

@@ -55,6 +55,12 @@ def test_an_adapter_of_a_tenth_of_the_base_fails_the_page(tutorial):
     assert (run.status, run.failed_step) == (1, "small")
 
 
+def test_a_base_that_changed_fails_the_page(tutorial):
+    spoil = 'gcloud storage cp build/lora/test.jsonl "${BASE_CHECKPOINT?}/tokenizer.json"\n'
+    run = tutorial("lora", *SOURCES, "--set", "STEPS=2", edit=("lora.md", "#small}\n", "#small}\n" + spoil))
+    assert (run.status, run.failed_step) == (1, "base-unchanged")
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_without_a_learning_rate_the_page_fails_its_own_check(tutorial, page):
     run = tutorial(page, *SOURCES, "--set", "LEARNING_RATE=0")

@@ -13,7 +13,7 @@ from trainer.checkpoints.folders import Model
 from trainer.config.tuning import ExampleKeys, TuningKeys
 from trainer.data import chats
 from trainer.data.data_sets import read_split
-from trainer.data.packing import Example, Packed, fill_rows, pack
+from trainer.data.packing import Example, Packed, fit_rows, pack
 from trainer.data.rows import Row, read_rows
 from trainer.errors import InputError
 from trainer.progress import say
@@ -95,7 +95,7 @@ class PackedRows:
             )
         order = [int(index) for index in np.random.default_rng(seed).permutation(len(sizes)) if usable[index]]
         self.examples = len(order)
-        self.rows = list(fill_rows(order, self.length, kept.item)) if packing else [[index] for index in order]
+        self.rows = fit_rows(order, self.length, kept.item) if packing else [[index] for index in order]
 
     def batch(self, numbers: Sequence[int], local: Collection[int]) -> Packed:
         """The rows with these numbers. Those past the end, and those in places that are not `local`, are padding."""

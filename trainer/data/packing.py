@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -43,6 +44,23 @@ def fill_rows(examples: Iterable[Item], length: int, inputs: Callable[[Item], in
         used += size
     if row:
         yield row
+
+
+def fit_rows(examples: Iterable[Item], length: int, inputs: Callable[[Item], int]) -> list[list[Item]]:
+    """Put each example in the fullest row that has room for it, which leaves less padding than filling in order."""
+    rows: list[list[Item]] = []
+    spaces: list[tuple[int, int]] = []  # a row's free places and its number, sorted
+    for example in examples:
+        size = inputs(example)
+        if (found := bisect.bisect_left(spaces, (size, 0))) < len(spaces):
+            free, number = spaces.pop(found)
+        else:
+            free, number = length, len(rows)
+            rows.append([])
+        rows[number].append(example)
+        if free > size:
+            bisect.insort(spaces, (free - size, number))
+    return rows
 
 
 def pack(rows: Sequence[Sequence[Example]], length: int) -> Packed:
