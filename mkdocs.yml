@@ -1,0 +1,52 @@
+site_name: Doctorial
+site_description: Run the shell blocks of ML tutorials as tests.
+
+theme:
+  name: material
+  font: false # no request to another host
+  features: [content.code.copy, content.tabs.link, navigation.sections]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      toggle: {icon: material/weather-night, name: Switch to dark mode}
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      toggle: {icon: material/weather-sunny, name: Switch to light mode}
+
+markdown_extensions:
+  - admonition
+  - attr_list
+  - pymdownx.details
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.tabbed: {alternate_style: true}
+  - toc: {permalink: true}
+
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/rl_multihost.md
+      - tutorials/sft.md
+      - tutorials/lora.md
+      - tutorials/distillation.md
+      - tutorials/launchers.md
+      - tutorials/build_image.md
+      - tutorials/convert_checkpoint.md
+  - Testing your docs:
+      - pages.md
+      - commands.md
+      - checks.md
+      - adopting.md
+      - rehearsal.md
+      - ci.md
+      - archive.md
+  - Reference:
+      - emulator.md
+      - trainer.md
+      - architecture.md
+      - benchmarks.md
