@@ -84,11 +84,11 @@ class RamDisk:
         def placed(x: Any, spec: PartitionSpec) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=NamedSharding(before, spec))
 
-        leaves, structure = jax.tree.flatten(like)
+        leaves = jax.tree.leaves(like)
         wanted = {name: placed(x, x.sharding.spec) for name, x in _large(leaves).items()}
         wanted |= {name: placed(x, PartitionSpec()) for name, x in jax.eval_shape(_join, _small(leaves)).items()}
         found = arrays.restore_alone(folder / "state", wanted | {"checksum": placed(np.uint32(0), PartitionSpec())})
-        return structure.unflatten(_split(found, leaves)), int(found["checksum"])
+        return jax.tree.unflatten(jax.tree.structure(like), _split(found, leaves)), int(found["checksum"])
 
     def start_save(self, step: int, state: State, *, backup: bool) -> Callable[[], None]:
         """Returns once the arrays have left the devices, with a way to wait for the rest."""
@@ -123,7 +123,7 @@ def _small(leaves: list[jax.Array]) -> list[jax.Array]:
     return list(filter(_is_small, leaves))
 
 
-def _large(leaves: list[jax.Array]) -> dict[str, jax.Array]:
+def _large(leaves: list[jax.Array]) -> dict[str, Any]:
     return {f"leaf_{index}": x for index, x in enumerate(leaves) if not _is_small(x)}
 
 

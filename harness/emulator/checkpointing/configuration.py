@@ -136,9 +136,9 @@ class _Manifest:
         wanted, dotted = shape if isinstance(shape, type) else type(shape), ".".join(map(str, path))
         if type(value) is not wanted:
             raise self._invalid(path, f"{dotted} must be {TYPE_NAMES[wanted]}")
-        if wanted is list:
+        if isinstance(value, list):
             return [self._check(item, shape[0], (*path, index)) for index, item in enumerate(value)]
-        if wanted is not dict:
+        if not isinstance(value, dict):
             return value
         for key in value:
             if key not in shape and str not in shape:

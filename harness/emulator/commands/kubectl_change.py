@@ -19,10 +19,17 @@ def manifests(call: Call, *, names_only: bool = False) -> list[Configuration]:
         if "://" in name or path.is_dir():
             raise NotModelled(f"`{call.name}` of a URL or a folder")
         if name != "-" and not path.exists():
+            require_real_run(call, f"{name}, which a skipped command may have written,")
             raise Failure(f'error: the path "{name}" does not exist')
         text = b"".join(call.input()) if name == "-" else path.read_bytes()
         found += read_manifests(text, "STDIN" if name == "-" else name, names_only=names_only)
     return found
+
+
+def require_real_run(call: Call, subject: str) -> None:
+    """A rehearsal does not know the cluster's nodes and configurations, so it must not call them missing."""
+    if call.cloud.scheduler.only_admits:
+        raise NotModelled(subject)
 
 
 def apply(call: Call) -> None:
@@ -62,12 +69,15 @@ def to_delete(call: Call) -> Found:
         require_names(call)
         if other := next((kind for kind, _ in targets(call) if kind not in (JOBSET, POD, NODE, CONFIGURATION)), None):
             raise NotModelled(f"`kubectl delete {other.name}`")
+        if any(kind in (NODE, CONFIGURATION) for kind, _ in targets(call)):
+            require_real_run(call, "deleting one of the cluster's own objects")
         return select(call)
     if call.parsed.arguments:
         raise Failure("error: when paths, URLs, or stdin is provided as input, you may not specify resource arguments")
     present = {item.name: item for item in every(call, CONFIGURATION)}
     names = dict.fromkeys(configuration.name for configuration in manifests(call, names_only=True))
     if (missing := names.keys() - present.keys()) and not call.parsed.on("--ignore-not-found"):
+        require_real_run(call, "deleting one of the cluster's own objects")
         raise not_found(CONFIGURATION, min(missing), list(present.values()))
     return [(CONFIGURATION, present[name]) for name in names if name in present]
 

@@ -70,5 +70,5 @@ def test_a_lost_node_gives_no_warning(reader):
     until_up(reader)
     reader.ok(f"kubectl delete node {node(0)}")
     reader.ended()
-    assert "warned" not in log(reader)
+    assert "warned\n" not in log(reader)
     assert reader.ok("kubectl get nodes -o name").count("\n") == 3

@@ -47,7 +47,7 @@ def test_what_gcloud_refuses_is_refused(reader, script, status, says):
     "script",
     [
         *("gcloud sql instances list", "gcloud storage cp --gzip-local-all a b", "gcloud config list --account a"),
-        *("gsutil ls", "bq ls", "helm list", "sudo -V", "docker run x", "kubectl apply -f x", "xpk cluster list"),
+        *("gsutil ls", "bq ls", "helm list", "sudo -V", "docker run x", "kubectl drain x", "xpk cluster list"),
         "xpk workload create --workload a $ON_BASE --command true --storage disk",
     ],
 )
