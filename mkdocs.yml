@@ -34,6 +34,7 @@ nav:
       - tutorials/sft.md
       - tutorials/lora.md
       - tutorials/distillation.md
+      - tutorials/diagnostics.md
       - tutorials/launchers.md
       - tutorials/build_image.md
       - tutorials/convert_checkpoint.md
@@ -47,6 +48,8 @@ nav:
       - archive.md
   - Reference:
       - emulator.md
+      - logging.md
       - trainer.md
+      - diagnostics.md
       - architecture.md
       - benchmarks.md

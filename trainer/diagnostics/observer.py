@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 def peak_memory() -> int:
     """In bytes: of this host's fullest chip or, for devices that do not say, of the process."""
-    for_each = (device.memory_stats() or {} for device in jax.local_devices() if device.platform != "proxy")
+    for_each = (device.memory_stats() or {} for device in jax.local_devices())
     with contextlib.suppress(RuntimeError):
         if on_chips := max((found.get("peak_bytes_in_use", 0) for found in for_each), default=0):
             return on_chips

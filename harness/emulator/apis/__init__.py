@@ -30,13 +30,14 @@ class GoogleApis:
         self.logs, self.diagnostics = logs, diagnostics
         self._ledger, self._storage_url, self._gcloud = ledger, storage_url, gcloud
         self._web = WebServer(self._answer)
+        self.url = f"http://127.0.0.1:{self._web.port}"
 
     def close(self) -> None:
         self._web.close()
 
     def connect(self, venv: Path, kind: Literal["gke", "vm", "reader"], machine: str) -> None:
         """Make that environment's Python send its clients here."""
-        site, url = pythons.site_packages(venv), f"http://127.0.0.1:{self._web.port}/{kind}/{machine}"
+        site, url = pythons.site_packages(venv), f"{self.url}/{kind}/{machine}"
         shutil.copy(REDIRECT, site)
         line = f"import {REDIRECT.stem}; {REDIRECT.stem}.install({url!r}, {self._storage_url!r})\n"
         (site / REDIRECT.with_suffix(".pth").name).write_text(line)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import time
 from typing import Any
@@ -32,7 +33,7 @@ def read(call: Call) -> None:
     if parsed.value("--limit").isdecimal():
         found = found[: int(parsed.value("--limit"))]
     if not (projection := re.fullmatch(r"(?:value|get)\((.+)\)", parsed.value("--format"))):
-        print_resources(call, found)
+        print_resources(call, json.loads(json.dumps(found, sort_keys=True)))
         return
     keys = [key.strip() for key in projection[1].split(",")]
     if not all(map(KEY.fullmatch, keys)):
