@@ -37,7 +37,7 @@ class BucketPlace:
     @contextlib.contextmanager
     def connect(self) -> Iterator[BucketShelf]:
         from google.auth.credentials import AnonymousCredentials
-        from google.cloud import storage
+        from google.cloud.storage import Client
 
         name, _, prefix = self.url.removeprefix("gs://").partition("/")
         with contextlib.ExitStack() as stack:
@@ -50,10 +50,10 @@ class BucketPlace:
                     server.create_bucket(name)
                     endpoint = server.url
                 if endpoint:
-                    client = storage.Client("none", AnonymousCredentials(), client_options={"api_endpoint": endpoint})
+                    client = Client("none", AnonymousCredentials(), client_options={"api_endpoint": endpoint})
                     client._http.trust_env = not self.emulated_at  # a proxy cannot reach our loopback
                 else:
-                    client = storage.Client(project=None)
+                    client = Client(project=None)
                 stack.callback(client.close)
             yield BucketShelf(client.bucket(name), "".join(f"{part}/" for part in prefix.split("/") if part))
 

@@ -112,7 +112,7 @@ class Vms:
             environment = self._environment(vm, worker, root) | {"HOME": f"{root}/root"}
             environment |= {name: paths.localise(value) for name, value in variables.items()}
             environment["PATH"] = self._hosts.furnish(image, root, variables["PATH"])
-            self._hosts.apis.connect(root / VENV, "vm", vm.hostname(worker))
+            self._hosts.apis.connect(root / VENV, "vm", vm.hostname(worker), vm.accelerator)
             folder = inside(root, image.workdir)
             child = self._start(vm, list(map(paths.localise, words)), folder, environment, pipes, linger=False)
             try:
@@ -164,7 +164,7 @@ class Vms:
         with self._lock:
             if root not in self._furnished or self._furnished[root][0] != has_packages:
                 path = self._hosts.furnish(Image("third-party" if has_packages else "none"), root, SYSTEM_PATH)
-                self._hosts.apis.connect(root / VENV, "vm", vm.hostname(worker))
+                self._hosts.apis.connect(root / VENV, "vm", vm.hostname(worker), vm.accelerator)
                 tools, stand_ins = root / VENV / "bin", self._scratch / "bin"
                 for tool in ("gcloud", "gsutil", "docker"):
                     shutil.copy(stand_ins / tool, tools / tool)

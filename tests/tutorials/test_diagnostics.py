@@ -16,6 +16,7 @@ def test_the_page_passes_when_entries_arrive_late_and_its_loss_falls(tutorial, m
     monkeypatch.setenv("DOCTORIAL_LOG_DELAY", "12s")
     run = tutorial("diagnostics", *variant(way))
     assert run.status == 0, run.said
+    assert "ML Diagnostics failed" not in run.log("train-all")
     losses = dict(re.findall(r"^(9|19|24) +([\d.]+) ", run.log("read-metrics"), re.MULTILINE))
     assert float(losses["24"]) < float(losses["9"])
 

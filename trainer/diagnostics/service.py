@@ -109,7 +109,7 @@ class Service(logging.Handler):
         if not self._has_warned:
             self._has_warned = True
             advice = f"Training is not affected, and its metrics are in {self._run_folder / 'metrics'}."
-            sys.stderr.write(f"warning: ML Diagnostics failed: {' '.join(cause.split())[:400]}. {advice}\n")
+            sys.stderr.write(f"warning: ML Diagnostics failed: {' '.join(cause.split())[:400].rstrip('.')}. {advice}\n")
 
     def _work(self) -> None:
         while True:

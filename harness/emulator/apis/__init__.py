@@ -29,14 +29,16 @@ class GoogleApis:
         """`gcloud` holds the reader's properties as they change."""
         self.logs, self.diagnostics = logs, diagnostics
         self._ledger, self._storage_url, self._gcloud = ledger, storage_url, gcloud
+        self._accelerators: dict[str, str] = {}  # by machine
         self._web = WebServer(self._answer)
         self.url = f"http://127.0.0.1:{self._web.port}"
 
     def close(self) -> None:
         self._web.close()
 
-    def connect(self, venv: Path, kind: Literal["gke", "vm", "reader"], machine: str) -> None:
+    def connect(self, venv: Path, kind: Literal["gke", "vm", "reader"], machine: str, accelerator: str = "") -> None:
         """Make that environment's Python send its clients here."""
+        self._accelerators[machine] = accelerator
         site, url = pythons.site_packages(venv), f"{self.url}/{kind}/{machine}"
         shutil.copy(REDIRECT, site)
         line = f"import {REDIRECT.stem}; {REDIRECT.stem}.install({url!r}, {self._storage_url!r})\n"
@@ -65,7 +67,7 @@ class GoogleApis:
                 project = self._gcloud.get("core/project", "") if kind == "reader" else names.PROJECT
                 return Response(body=project.encode())
             case "metadata.google.internal" | "169.254.169.254":
-                return metadata.answer(request, kind, machine, path)
+                return metadata.answer(request, kind, machine, self._accelerators[machine], path)
             case "logging.googleapis.com":
                 return json_response(logging_api.answer(self.logs, request, path))
             case "hypercomputecluster.googleapis.com":

@@ -36,6 +36,18 @@ def injected_variables(jobset: JobSet) -> dict[str, str]:
     }
 
 
+def camel_case(value: Any) -> Any:
+    """The API takes field names in either case, and answers in this one."""
+    if isinstance(value, list):
+        return list(map(camel_case, value))
+    if not isinstance(value, dict):
+        return value
+    return {
+        re.sub(r"_(\w)", lambda found: found[1].upper(), name): inner if name == "labels" else camel_case(inner)
+        for name, inner in value.items()
+    }
+
+
 class Diagnostics:
     def __init__(self, resources: dict[str, Resource], find_jobset: Callable[[str], JobSet | None]) -> None:
         self.resources = resources  # by full name
@@ -94,6 +106,8 @@ class Diagnostics:
     def _store(self, name: str, resource: Resource) -> Response:
         if resource.get("runPhase", "ACTIVE") not in PHASES:
             raise ApiError(400, f"Invalid value at 'run_phase': {resource['runPhase']!r}")
+        if "workloadDetails" in resource:
+            resource["workloadDetails"] = camel_case(resource["workloadDetails"])
         self.resources[name] = resource | {"name": name, "updateTime": format_time(time.time())}
         operation = f"{name.partition('/machineLearningRuns')[0]}/operations/{secrets.token_hex(8)}"
         return json_response({"name": operation, "done": True, "response": self._get(name)})

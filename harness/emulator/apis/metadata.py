@@ -10,7 +10,7 @@ from harness.emulator.web import Request, Response
 PROJECT_NUMBER = "123456789012"
 
 
-def answer(request: Request, kind: str, machine: str, path: str) -> Response:
+def answer(request: Request, kind: str, machine: str, accelerator: str, path: str) -> Response:
     if kind == "reader":
         return Response(404, b"This is not a Compute Engine machine.")
     if request.headers.get("metadata-flavor") != "Google":
@@ -19,6 +19,7 @@ def answer(request: Request, kind: str, machine: str, path: str) -> Response:
         "project/project-id": names.PROJECT,
         "project/numeric-project-id": PROJECT_NUMBER,
         "instance/id": str(zlib.crc32(machine.encode())),
+        "instance/attributes/accelerator-type": accelerator,
         "instance/name": machine,
         "instance/hostname": f"{machine}.{names.ZONE}.c.{names.PROJECT}.internal",
         "instance/zone": f"projects/{PROJECT_NUMBER}/zones/{names.ZONE}",

@@ -55,6 +55,27 @@ def test_a_pods_client_learns_its_project_and_cluster_from_the_metadata_server(r
     assert [found["labels"]["cluster_name"] for found in resources] == ["demo-cluster"] * 2
 
 
+def test_the_workers_of_a_tpu_vm_share_a_run_by_its_id_and_each_reports_its_profile(reader):
+    program = """
+import google_cloud_mldiagnostics as sdk
+
+sdk.machinelearning_run("mine", gcs_path="gs://demo-bucket/traces", run_workload_id="shared")
+profiler = sdk.xprof()
+profiler.start("both")
+profiler.stop()
+"""
+    reader.write({"program.py": LOOPBACK_ONLY + program})
+    reader.ok("""
+        gcloud config set project $PROJECT_ID; gcloud config set compute/zone $ZONE
+        gcloud compute tpus tpu-vm create vm --accelerator-type v5p-16 --version v2-alpha-tpuv5
+        gcloud compute tpus tpu-vm scp program.py vm: --worker all
+        gcloud compute tpus tpu-vm ssh vm --command 'pip install -q --no-index jax && python3 program.py'
+        gcloud compute tpus tpu-vm ssh vm --command 'pip install -q --no-index jax && python3 program.py' --worker 1
+    """)
+    run, session = reader.session._cloud.diagnostics.resources.values()
+    assert (run["orchestrator"], session["profilerTargets"]) == ("CUSTOM", ["t1v-n-vm-w-0", "t1v-n-vm-w-1"])
+
+
 def test_the_diagnostics_sdk_makes_one_run_for_a_workload_and_a_profile_on_each_host(reader):
     in_pods(
         reader,
