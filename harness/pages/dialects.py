@@ -18,6 +18,13 @@ TAB = re.compile(r'===(\+!|!\+|\+|!)? +"(.*)" *')
 ADMONITION = re.compile(r'(?:!!!|\?\?\?\+?) ?(?:[\w-][\w -]*)?(?:".*" *)?')
 DEFINITION = re.compile(r": {1,3}(?=\S)|\[\^[^\]]+\]: *")  # of a term or a footnote
 MARKED = re.compile(r"(:{3,}|/{3,}) *([{\w].*)")
+# What may start a block, a container, a tag or an unusual heading, or nest deeply.
+NOT_PLAIN = re.compile(
+    r"```|~~~|<!--|\{:? *\.|\n(?!(?<=\n\n)#{1,6} )"
+    r"[ >*+\d.)-]*(?:[\t#=:!?]|///|\[\^|(?<=    )|(?<=[ >*+\d.)-]{8})|(?<=-) *\n)"
+)
+RESTART = re.compile(r"(?s:.*)\n\n(?=[^ \t\n])")
+LAST_HEADING = re.compile(r"(?s:.*)(?<=\n\n)(?=#{1,6} )")
 Rule = Callable[[StateBlock, int, int, bool], bool]
 
 
@@ -29,6 +36,7 @@ def markdown() -> MarkdownIt:
     rule: Rule
     for rule in (_indented_container, _marked_container, _comment):
         parser.block.ruler.before("fence", rule.__name__, rule, {"alt": ["paragraph", "blockquote", "list"]})
+    parser.block.ruler.before("code", "prose", _plain_prose)
     return parser
 
 
@@ -44,6 +52,25 @@ def _push(state: StateBlock, kind: str, start: int, end: int, info: str, content
     token = state.push(kind, "", 0)
     token.map, token.info, token.content = [start, end], info, content
     state.line = end
+
+
+def _plain_prose(state: StateBlock, start: int, stop: int, silent: bool) -> bool:
+    """Most of a page is paragraphs, lists and tables. Step over them unparsed, to where the top level starts afresh."""
+    at = state.bMarks[start]
+    if state.level or not at:
+        return False
+    end = len(state.src)
+    mark = NOT_PLAIN.search(state.src, at - 1)
+    limit = mark.start() + 1 if mark else end
+    if heading := LAST_HEADING.match(state.src, at, limit):  # only the last one names what follows
+        end = heading.end()
+    elif mark:
+        restart = RESTART.match(state.src, at, limit + 1)
+        end = restart.end() if restart else at
+    if end == at:
+        return False
+    _push(state, "prose", start, min(stop, start + state.src.count("\n", at, end - 1) + 1), "", "")
+    return True
 
 
 def _indented_container(state: StateBlock, start: int, stop: int, silent: bool) -> bool:
