@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from harness.checks.findings import Edit, Fault, Finding
@@ -13,6 +16,7 @@ from harness.checks.reading.shell import Scope, Shell
 from harness.checks.reading.source import Source, without_holes
 from harness.checks.reading.subject import Subject, subjects
 from harness.checks.rules import RULES
+from harness.checks.sharing import shared_map
 from harness.checks.silencing import Silences
 from harness.errors import Refusal
 from harness.pages import Block, Line, Page, SnippetSettings, read_page, with_required_pages
@@ -46,8 +50,9 @@ def check_pages(
     `given` names the variables that a run will set before the page starts, as `--set` does.
     """
     repository = Repository(root)
-    findings: list[Finding] = []
-    for path in pages:
+
+    def check(path: Path) -> list[Finding]:
+        findings: list[Finding] = []
         page, required, refusals = _read(path, snippets)
         if page:
             silences = Silences(page, DESCRIPTIONS, refusals)
@@ -56,7 +61,10 @@ def check_pages(
         for refusal in refusals:
             where = str(refusal.path or shown(path))
             findings.append(Finding(where, refusal.line or 1, INVALID_PAGE, "error", refusal.message, refusal.fix))
-    return _in_order(findings)
+        return findings
+
+    with _without_collecting():
+        return _in_order(chain.from_iterable(shared_map(check, list(pages))))
 
 
 def check_command(command: str, root: Path, path: str = "command", line: int = 1) -> list[Finding]:
@@ -85,6 +93,18 @@ def named_paths(pages: Iterable[Path], root: Path, snippets: SnippetSettings | N
         page, required, _ = _read(path, snippets)
         found[path] = named_by(page, required, repository) if page else set()
     return found
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Checking makes almost no cycles, and a search for them would make a forked process copy its memory."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _read(path: Path, snippets: SnippetSettings | None) -> tuple[Page | None, Sequence[Page], list[Refusal]]:

@@ -10,8 +10,8 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.checks.findings import Finding
 from harness.checks.fixes import replace_file
@@ -25,8 +25,7 @@ AGAIN = "Mend it, or delete it and run `doctorial check --write-baseline`."
 Key = tuple[str, str, str]
 
 
-@dataclass(frozen=True)
-class Sifted:
+class Sifted(NamedTuple):
     new: list[Finding]
     accepted: list[Finding]
     stale: int  # entries for the checked pages that match nothing now
@@ -54,6 +53,8 @@ def read_baseline(path: Path) -> Counter[Key]:
 
 
 def sift(findings: Sequence[Finding], baseline: Counter[Key], pages: Iterable[Path], root: Path) -> Sifted:
+    if not baseline:
+        return Sifted(list(findings), [], 0)
     left = baseline.copy()
     new, accepted = list[Finding](), list[Finding]()
     for finding in findings:

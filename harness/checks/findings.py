@@ -38,8 +38,7 @@ class Change(NamedTuple):
     new: str
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(NamedTuple):
     """What a rule yields: a finding that knows its offset in the page's shell text, and not yet its line."""
 
     at: int

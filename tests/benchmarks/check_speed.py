@@ -61,7 +61,10 @@ def main(argv=None):
             "ShellCheck, one process": [[*shellcheck, *blocks]],
             "ShellCheck, a process a block": [[*shellcheck, block] for block in blocks],
         }
-        # An installed package has its bytecode, so one untimed run writes it.
+        if shutil.which("taskset"):
+            core = str(min(os.sched_getaffinity(0)))
+            contenders["doctorial check, on one core"] = [["taskset", "-c", core, *CHECK, arguments.docs]]
+        # An installed package has its bytecode, so one untimed run writes it, even where Python is told to write none.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = folder
         measure(contenders["doctorial check"])
@@ -69,11 +72,13 @@ def main(argv=None):
         rounds = [{name: measure(commands) for name, commands in contenders.items()} for _ in range(arguments.rounds)]
 
     print(f"{len(pages)} pages, {len(blocks)} blocks, median of {arguments.rounds} rounds")
-    print(f"{'':32}{'wall s':>8}{'CPU s':>8}{'check / this, wall':>20}{'CPU':>6}")
+    print(f"{'':32}{'wall s':>8}{'CPU s':>8}{'least wall s':>14}{'check / this, wall':>20}{'CPU':>6}{'least':>7}")
     medians = {name: [statistics.median(one[name][kind] for one in rounds) for kind in (0, 1)] for name in contenders}
     own_wall, own_cpu = medians["doctorial check"]
+    least = {name: min(one[name][0] for one in rounds) for name in contenders}
     for name, (wall, cpu) in medians.items():
-        print(f"{name:32}{wall:8.2f}{cpu:8.2f}{own_wall / wall:20.2f}{own_cpu / cpu:6.2f}")
+        ratios = f"{own_wall / wall:20.2f}{own_cpu / cpu:6.2f}{least['doctorial check'] / least[name]:7.2f}"
+        print(f"{name:32}{wall:8.2f}{cpu:8.2f}{least[name]:14.2f}{ratios}")
 
 
 if __name__ == "__main__":

@@ -115,8 +115,7 @@ class Config:
         """How many lines of the source hold `word` and match."""
         memo = self.repository.memo
         if (word, self.packages) not in memo or not self.packages:
-            texts = self.repository.holding(word, self.sources)
-            memo[word, self.packages] = [line for text in texts for line in text.splitlines() if word in line]
+            memo[word, self.packages] = list(self.repository.lines_holding(word, self.sources))
         return sum(bool(re.search(pattern, line)) for line in memo[word, self.packages])
 
     def reaches(self, file: str, key: str) -> bool:
@@ -125,7 +124,7 @@ class Config:
         for path in files:
             if key in keys_of(self.repository, path):
                 return True
-            lines = (line for line in self.repository.text(path).splitlines() if ".yml" in line or ".yaml" in line)
+            lines = (line for ending in YAML for line in self.repository.lines_holding(ending, [path]))
             names = {name for line in lines for name in NAMES_A_FILE.findall(line)}
             files += [one for name in names for one in self.repository.by_name.get(name, ()) if one not in files]
         leaf = key.rpartition(".")[2]

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from harness.checks.reading.programs import FLAG, KEY, PYTHON, is_command
 from harness.syntax import Node
@@ -21,8 +20,7 @@ ARGUMENT = re.compile(r"[ \t]*(?:--?[A-Za-z]|[a-z_+][\w.]*=)")
 OPERATOR_FIRST = re.compile(r"\n[ \t]*(?:&&|\|\|?) ")
 
 
-@dataclass(frozen=True)
-class Break:
+class Break(NamedTuple):
     """From `start` to `end` lies what is in the way. `end` is the end of its line, unless text follows a backslash."""
 
     kind: Kind

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from harness.checks.reading.config import YAML, Config, SchemaConfig
 from harness.checks.reading.paths import inside, python_target
@@ -14,8 +14,7 @@ from harness.checks.reading.words import Word
 from harness.errors import nearest
 
 
-@dataclass(frozen=True)
-class KeyUser:
+class KeyUser(NamedTuple):
     """A call to a program whose keys are known."""
 
     name: str

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from posixpath import basename, join, normpath
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from harness.checks.reading.launchers import flag_values, opens_a_shell_elsewhere
 from harness.checks.reading.programs import KEY, PYTHON, SHELLS, words
@@ -30,15 +30,13 @@ INPUT_FLAGS = {
 }
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(NamedTuple):
     path: str | None  # from the root; None when it is outside the repository, or not known
     entered: int | None = None  # where the page went into it
     is_sure: bool = True  # the reader has not gone to another machine
 
 
-@dataclass(frozen=True)
-class Mention:
+class Mention(NamedTuple):
     word: Word
     role: Role
     call: Call
@@ -79,7 +77,7 @@ class PathFinder:
     folders: dict[tuple[int, ...], Folder] = field(default_factory=lambda: {(): Folder("")})
     stack: list[Folder] = field(default_factory=list)
     clones: dict[str, bool] = field(default_factory=dict)  # by folder: whether it is this repository
-    previous: Folder = Folder(None)
+    previous: Folder = field(default_factory=lambda: Folder(None))
 
     def follow(self, call: Call) -> None:
         subshells, launcher = call.scope.subshells, call.scope.launcher

@@ -54,8 +54,9 @@ class Repository:
     def text(self, path: str | Path) -> str:
         if path not in self._texts:
             data = self.data(path)
-            encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-            self._texts[path] = data.decode(encoding, "replace").replace("\r\n", "\n")
+            encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+            text = data.decode(encoding, "replace").removeprefix("\ufeff")
+            self._texts[path] = text.replace("\r\n", "\n") if "\r" in text else text
         return self._texts[path]
 
     def holding(self, word: str, paths: Iterable[str]) -> Iterator[str]:
@@ -63,9 +64,18 @@ class Repository:
         wanted = word.encode()
         return (self.text(path) for path in paths if wanted in self.data(path))
 
+    def lines_holding(self, word: str, paths: Iterable[str]) -> Iterator[str]:
+        """Each line of these files that holds `word`."""
+        wanted = word.encode()
+        for data in map(self.data, paths):
+            end = 0
+            while (at := data.find(wanted, end)) >= 0:
+                end = found + 1 if (found := data.find(b"\n", at)) >= 0 else len(data)
+                yield data[data.rfind(b"\n", 0, at) + 1 : end].decode(errors="replace").rstrip("\r\n")
+
     def has(self, path: str) -> bool:
         if any(mark in path for mark in "*?["):
-            return any(fnmatchcase(name, path) for name in (*self.files, *self.folders))
+            return _matches_any(path, (*self.files, *self.folders))
         return path in self.files or path in self.folders or self._is_unlisted(path)
 
     def is_folder(self, path: str) -> bool:
@@ -129,7 +139,7 @@ class Repository:
             for line in self.text("/".join([*parts[:depth], ".gitignore"])).splitlines():
                 pattern, rest = line.strip().rstrip("/").removeprefix("**/"), parts[depth:]
                 names = ["/".join(rest[: count + 1]) for count in range(len(rest))] if "/" in pattern else rest
-                if pattern and pattern[0] not in "#!" and any(fnmatchcase(name, pattern.lstrip("/")) for name in names):
+                if pattern and pattern[0] not in "#!" and _matches_any(pattern.lstrip("/"), names):
                     return True
         return False
 
@@ -213,6 +223,14 @@ class Repository:
         return next((path for path in paths if path in self.files), None)
 
 
+def _matches_any(pattern: str, names: Iterable[str]) -> bool:
+    """A glob is slow to compile, so first see whether its plain ends fit."""
+    pieces = re.split(r"[*?\[\]]", pattern)
+    return any(
+        name.startswith(pieces[0]) and name.endswith(pieces[-1]) and fnmatchcase(name, pattern) for name in names
+    )
+
+
 def _is_closed(parent: str, name: str) -> bool:
     is_hidden = name.startswith(".") and name not in (".github", ".ci")
-    return is_hidden or name in NOT_SOURCE or Path(f"{parent}/{name}").is_symlink()
+    return is_hidden or name in NOT_SOURCE or os.path.islink(f"{parent}/{name}")  # noqa: PTH114 - quicker

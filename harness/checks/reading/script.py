@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from harness.checks.reading import continuations
 from harness.checks.reading.continuations import Break, line_end, line_start
@@ -19,8 +20,7 @@ CONTEXTS |= {"word": "w", "substitution": ".", "array": "."}
 PASSES = 12  # how many times one script is mended or cut, and read again
 
 
-@dataclass(frozen=True)
-class Unreadable:
+class Unreadable(NamedTuple):
     """A statement that bash refuses."""
 
     start: int

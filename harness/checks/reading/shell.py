@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from harness.checks.reading import launchers
 from harness.checks.reading.launchers import Place
@@ -21,8 +22,7 @@ LOOKS_ASSIGNED = re.compile(r"(?:(?<![\w$.-])|(?<=\\n))([A-Za-z_]\w*)\+?=|\b(?:f
 DEEPEST_QUOTING = 4
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(NamedTuple):
     """What surrounds a command."""
 
     script: Script
@@ -57,8 +57,7 @@ class Call:
         return self.words[0].at if self.words else self.scope.script.at(self.node.start)
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Assignment(NamedTuple):
     name: str
     at: int
     value: Word
@@ -66,8 +65,7 @@ class Assignment:
     scope: Scope
 
 
-@dataclass(frozen=True)
-class Read:
+class Read(NamedTuple):
     name: str
     at: int
     spelling: str
@@ -117,11 +115,11 @@ class Shell:
         if not node.children:
             return
         if kind in ("subshell", "substitution", "function"):
-            scope = replace(scope, subshells=(*scope.subshells, scope.script.at(node.start)))
+            scope = scope._replace(subshells=(*scope.subshells, scope.script.at(node.start)))
         if kind in ("function", "while", "for"):
-            scope = replace(scope, is_deferred=True)
+            scope = scope._replace(is_deferred=True)
         if kind in ("if", "case", "function", "condition") or (kind == "list" and _has_fallback(node)):
-            scope = replace(scope, is_guarded=True)
+            scope = scope._replace(is_guarded=True)
         for child in node.children:
             if child.kind != "literal":
                 self.visit(child, scope)
@@ -167,7 +165,7 @@ class Shell:
                 self.assign(child, value, scope, is_exported=is_exported)
         self.builtin(words)
         inner, stays = launchers.unwrap(words)
-        self.run(Call(inner, node, scope if stays else replace(scope, place="elsewhere"), outputs, environment))
+        self.run(Call(inner, node, scope if stays else scope._replace(place="elsewhere"), outputs, environment))
 
     def assign(self, node: Node, value: Word, scope: Scope, *, is_exported: bool) -> None:
         name, at = node.value, scope.script.at(node.start)
@@ -202,15 +200,15 @@ class Shell:
         scope = call.scope
         if scope.depth >= DEEPEST_QUOTING:
             return
-        inside = replace(scope, subshells=(*scope.subshells, call.at), launcher=call, depth=scope.depth + 1)
+        inside = scope._replace(subshells=(*scope.subshells, call.at), launcher=call, depth=scope.depth + 1)
         quoted = list(launchers.quoted_commands(call.words))
         for word, place in quoted:
             if word.text.strip(f"{HOLE} \n"):
                 script = read_script(word.text, word.origins, is_quoted=True)
-                self.child_shell(replace(inside, script=script, place=scope.place if place == "here" else place))
+                self.child_shell(inside._replace(script=script, place=scope.place if place == "here" else place))
         if not quoted and (launched := launchers.launched_command(call.words)):
             place = scope.place if call.program in ("srun", "mpirun") else "elsewhere"
-            self.run(Call(launched, call.node, replace(inside, place=place)))
+            self.run(Call(launched, call.node, inside._replace(place=place)))
 
     def child_shell(self, scope: Scope) -> None:
         outer, self.values = self.values, {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from harness.checks.findings import Fault
 from harness.checks.reading.programs import STAND_IN
@@ -25,8 +25,7 @@ FIXES = {
 }
 
 
-@dataclass(frozen=True)
-class ToolCall:
+class ToolCall(NamedTuple):
     call: Call
     parsed: Parsed
     is_whole: bool  # no word stands for others, and every word was understood
@@ -39,7 +38,8 @@ class ToolCall:
 
 def tool_calls(subject: Subject) -> list[ToolCall]:
     if "tools" not in subject.memo:
-        calls = [call for call in subject.calls if call.program in TOOLS.keys() - subject.shell.functions]
+        names = TOOLS.keys() - subject.shell.functions
+        calls = [call for call in subject.calls if call.program in names]
         subject.memo["tools"] = [_read(call, subject.is_tagged(call.at)) for call in calls]
     found: list[ToolCall] = subject.memo["tools"]
     return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from harness.checks.findings import Fault
 from harness.checks.reading.programs import AMBIENT, SECRET
@@ -11,6 +12,7 @@ from harness.checks.reading.shell import Assignment
 from harness.checks.reading.subject import Subject
 from harness.checks.reading.variables import near_name, set_prefix, unset_reads
 
+QUOTES = ('"', "'", "`")
 # Exported for programs outside the repository, which read them unseen.
 READ_BY_TOOLS = re.compile(
     r"(?:JAX|XLA|TF|TPU|LIBTPU|MEGASCALE|PJRT|CUDA|NCCL|NVTE|TORCH|PYTORCH|OMP|MKL|HF|HUGGING\w*|TRANSFORMERS|TOKENIZERS"
@@ -59,8 +61,15 @@ def _is_a_parameter(subject: Subject, assignment: Assignment) -> bool:
 
 def _is_used_elsewhere(subject: Subject, name: str) -> bool:
     """In another tab or language, in the text, or on a page that builds on this one."""
-    use = re.compile(rf"\$\{{?{name}\b|[\"'`]{name}[\"'`]|(?:-e|--env) {name}\b")
-    if use.search(subject.page.text):
+    if _uses(subject.prose.text, name):
         return True
     texts = subject.repository.holding(name, subject.repository.pages)
-    return any(subject.page.path.stem in text and use.search(text) for text in texts)
+    return any(subject.page.path.stem in text and _uses(text, name) for text in texts)
+
+
+def _uses(text: str, name: str) -> bool:
+    for before, after in pairwise(text.split(name)):
+        is_expanded = before.endswith(("$", "${", "-e ", "--env ")) and not re.match(r"\w", after)
+        if is_expanded or (before.endswith(QUOTES) and after.startswith(QUOTES)):
+            return True
+    return False
