@@ -24,7 +24,7 @@ def fix_all(check: Callable[[], list[Finding]]) -> tuple[list[Finding], list[Fin
             break
         fixed += applied
         findings = check()
-    return fixed, findings
+    return sorted(fixed, key=lambda finding: (finding.path, finding.line)), findings
 
 
 def apply_fixes(findings: Iterable[Finding]) -> list[Finding]:

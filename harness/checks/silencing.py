@@ -12,7 +12,8 @@ from harness.errors import Refusal, suggest
 from harness.pages import Block, Line, Page
 
 # A reason may follow the names, after ` -- ` or in brackets.
-COMMENT = re.compile(r"(#|<!--)\s*doctorial:\s*([\w-]*)(.*?)(?:\s--\s.*|\(.*|-->.*)?$")
+COMMENT = re.compile(r"(#|%|<!--)\s*doctorial:\s*([\w-]*)(.*?)(?:\s--\s.*|\(.*|-->.*)?$")
+OPENER = re.compile(r"(?:[ \t>]|[-*+] |\d+[.)] )*(<!--|%)")  # MyST's comments start with %
 VERBS = ("ignore", "ignore-page")
 
 
@@ -28,9 +29,12 @@ class Silences:
         in_code = {line[1:] for block in page.blocks for line in block.lines}
         by_opening = {block.opening[1:]: block for block in page.blocks}
         waiting: set[str] = set()
+        above = ""
         for line in page.lines:
-            if line[1:] not in in_code and line.text.lstrip(" \t>").startswith("<!--"):
-                waiting |= self._read(line, "<!--")
+            text = f"<!-- {line.text}" if above.strip() == "<!--" else line.text
+            if line[1:] not in in_code and (opener := OPENER.match(text)):
+                waiting |= self._read(line._replace(text=text), opener[1])
+            above = line.text
             if block := by_opening.get(line[1:]):
                 self._read_block(block, waiting)
                 waiting = set()

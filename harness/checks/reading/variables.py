@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import re
 
-from harness.checks.reading.programs import AMBIENT
-from harness.checks.reading.shell import LOOKS_ASSIGNED, Read
+from harness.checks.reading.continuations import line_start
+from harness.checks.reading.programs import AMBIENT, SECRET, STAND_IN
+from harness.checks.reading.shell import LOOKS_ASSIGNED, Call, Read
+from harness.checks.reading.source import HOLE, typed_lines
 from harness.checks.reading.subject import Subject
 from harness.errors import nearest
+
+FROM_A_LAUNCHER = re.compile(r"MASTER_(?:ADDR|PORT)|(?:NODE_|LOCAL_)?RANK|WORLD_SIZE|P?SCRATCH")
 
 
 def unset_reads(subject: Subject) -> list[Read]:
@@ -82,3 +86,44 @@ def _is_sourced(subject: Subject, read: Read) -> bool:
     paths = [mention.path for mention in subject.mentions if any(mention.call is call for call in sourced)]
     texts = [subject.page.text, *map(subject.repository.text, paths)]
     return any(read.name in match.groups() for text in texts for match in LOOKS_ASSIGNED.finditer(text))
+
+
+def is_surely_unset(subject: Subject, read: Read, meant: str = "") -> bool:
+    """Whether a reader would have no value for it. `meant` is the near name that the page sets."""
+    name, block = read.name, subject.source.block(read.at)
+    earlier = [call for call in subject.calls if call.at < read.at]
+    if read.scope.is_guarded or any(_may_set_anything(call) for call in earlier):
+        return False
+    if block.tags:
+        return not subject.prose.says_to_set(name)
+    # A script gets variables from what starts it, a reader keeps secrets in the environment, and YOUR_NAME asks.
+    is_script = block.text.lstrip().startswith("#!") or "#SBATCH" in block.text
+    is_understood = (
+        SECRET.search(name) or FROM_A_LAUNCHER.fullmatch(name) or (STAND_IN.search(name) and not read.is_required)
+    )
+    # On a page whose variables are in capitals, $the_commit_id describes a value.
+    is_understood = is_understood or (name.islower() and not meant and not any(one.islower() for one in subject.names))
+    if meant and not is_understood and nearest(name, [meant], 0.85):
+        return True  # a slip of a letter or two, whatever else the page says
+    if is_script or is_understood or subject.prose.mentions(name) or _has_comment_that_asks(subject, read):
+        return False
+    # A notebook's cell, a Dockerfile or a job's YAML may be what starts this shell.
+    others = (one.text for one in subject.page.blocks if name in one.text and not typed_lines(one))
+    if any(re.search(rf"(?:(?:%env|ENV|name:) {name}\b|environ\[.{name}.\] *=|\s{name}: )", text) for text in others):
+        return False
+    return not any(page.assigns(name) for page in subject.prose.linked(first=False))
+
+
+def _has_comment_that_asks(subject: Subject, read: Read) -> bool:
+    """Whether a comment on the line, or just above it, tells the reader to change something there."""
+    text = subject.source.text
+    above = line_start(text, max(line_start(text, read.at) - 1, 0))
+    pattern = r"(?im)(?:^|\s)#.*\b(?:change|replace|substitute|adjust)\b"
+    return bool(re.search(pattern, text[above : subject.source.line_end(read.at)]))
+
+
+def _may_set_anything(call: Call) -> bool:
+    if call.program in ("source", "."):
+        return not call.texts[-1].endswith("/activate") and call.texts[-1].startswith(("~", "/", ".env", HOLE))
+    is_container = call.program == "docker" and {"-it", "-ti"} & set(call.texts) and {"-e", "--env"} & set(call.texts)
+    return bool(is_container) or call.program == "eval" or call.texts[:2] in (["export", HOLE], ["module", "load"])

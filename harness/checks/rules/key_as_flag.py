@@ -13,7 +13,7 @@ def check(subject: Subject) -> Iterator[Fault]:
     users = key_users(subject)
     takes_keys = {user.file for user in users if any(user.config.has(key) for key, _ in user.keys)}
     for user in users:
-        for word in user.arguments if user.file in takes_keys or user.named else ():
+        for word in user.arguments if user.file in takes_keys or user.named or user.config.is_read else ():
             flag = word.text.partition("=")[0]
             key = flag.removeprefix("--").replace("-", "_")
             if flag.startswith("--") and user.config.has(key) and not user.config.defines_flag(key):

@@ -16,8 +16,11 @@ def check(subject: Subject) -> Iterator[Fault]:
         # Only a bare line end before a flag is beyond doubt. A `/` or `\\` there was meant as the backslash.
         is_safe = not rest.strip() and following.startswith("--") and script.text[gap.start - 1] not in "/\\"
         is_safe &= subject.source.text[at] == "\n"
+        # An ellipsis stands for whole lines, and Windows continues a line with ^.
+        certain = subject.is_tagged(at) or not script.text[: gap.start].endswith((" ...", "\n...", "…", " ^"))
+        is_safe &= certain
         changes = (Change(at - len(rest), rest, " \\"),) if is_safe else ()
         first = following.partition(" ")[0]
         message = f"this line is not continued, so `{first}` starts a new command"
         fix = "End the line with a backslash" + (", and move the comment above the command." if "#" in rest else ".")
-        yield Fault(at, message, fix, changes=changes)
+        yield Fault(at, message, fix, certain, changes)

@@ -24,6 +24,11 @@ def check(subject: Subject) -> Iterator[Fault]:
         yield from _in_braces(subject, call)
         if call.program not in ("export", "echo", "printf"):
             yield from _bare(subject, call)
+    for assignment in subject.shell.assignments:
+        bucket = re.match(r"[\"']?(?:gs|s3)://([A-Z][A-Z0-9_]+)(?:[/\"']|$)", assignment.value.spelling)
+        if bucket and bucket[1] in subject.names - {assignment.name}:
+            message = f"{bucket[1]} has no $, so {assignment.name} gets the name and not its value"
+            yield Fault(assignment.at, message, f"Write ${{{bucket[1]}}}.")
 
 
 def _in_braces(subject: Subject, call: Call) -> Iterator[Fault]:
@@ -33,6 +38,8 @@ def _in_braces(subject: Subject, call: Call) -> Iterator[Fault]:
         is_set = name in subject.names
         if script.context[match.start()] not in '.w"':
             continue
+        if match[1] and not script.is_bare(match.start()) and _reads(subject, call, name):
+            continue  # a template, beside the value that fills it
         if match[2] and is_set:
             yield Fault(at, f"$({name}) runs a command named {name}", f"Write ${{{name}}}.")
         elif match[1] and is_set and (name.isupper() or script.is_bare(match.start())):
@@ -42,6 +49,12 @@ def _in_braces(subject: Subject, call: Call) -> Iterator[Fault]:
             message = f"{match[0]} has no $, so the command gets the braces and the name"
             fix = f"Set {name} and write ${match[0]}, or write the placeholder <{name}>."
             yield Fault(at, message, fix, certain=subject.is_tagged(at))
+
+
+def _reads(subject: Subject, call: Call, name: str) -> bool:
+    start, end = call.scope.script.at(call.node.start), call.scope.script.at(call.node.end)
+    is_about_text = call.program in ("echo", "printf", "perl")
+    return is_about_text and any(read.name == name and start <= read.at <= end for read in subject.shell.reads)
 
 
 def _bare(subject: Subject, call: Call) -> Iterator[Fault]:
@@ -58,5 +71,8 @@ def _bare(subject: Subject, call: Call) -> Iterator[Fault]:
         if flag not in NAMING_FLAGS and not re.search("env|var", flag, re.IGNORECASE):
             name = match["name"]
             is_value = bool(match["key"]) or before.startswith("--") or "://" in word.text
+            # `--log-level DEBUG` is meant as it stands, on a page that also has a use for $DEBUG.
+            is_word = name.isalpha() and name not in flag.upper() and "/" not in word.text
+            is_value &= not (is_word and any(read.name == name for read in subject.shell.reads))
             message = f"{name} has no $, so the command gets the name and not its value"
             yield Fault(word.at, message, f"Write ${{{name}}}.", certain=is_value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from posixpath import basename, dirname, join, splitext
 
 from harness.checks.findings import Fault
@@ -17,6 +18,8 @@ from harness.errors import nearest
 GENERIC = re.compile(
     r"(?:train|main|app|run|test|script|example|config|setup|requirements|job|cluster|values)\.\w+|Dockerfile"
 )
+GOES_TO = re.compile(r"\b(?:directory|folder|cd)\b")
+PROJECT_ADDRESS = re.compile(r"git(?:hub|lab)\.com/[\w.-]+/([\w.-]+)")
 
 
 def check(subject: Subject) -> Iterator[Fault]:
@@ -32,6 +35,7 @@ def check(subject: Subject) -> Iterator[Fault]:
             at = subject.blame(mention.word.origin(len(text) - 1), mention.word.at)
             is_sketch = "..." in mention.call.texts and "/" not in text
             certain &= folder.is_sure and not mention.call.scope.is_guarded and not is_sketch
+            certain = certain and not _prose_names_another_place(subject, mention)
             yield Fault(at, message, fix, certain)
 
 
@@ -66,6 +70,23 @@ def _is_explained(subject: Subject, mention: Mention) -> bool:
     may_be_the_readers = name not in repository.by_name or bool(GENERIC.fullmatch(text.removeprefix("./")))
     is_shown = may_be_the_readers and subject.shows_file(name)
     return is_shown or (repository.is_ignored(mention.path) and not text.endswith(".whl"))
+
+
+def _prose_names_another_place(subject: Subject, mention: Mention) -> bool:
+    """Whether the words above the block send the reader to a folder that has the file, or to another project."""
+    block, repository = subject.source.block(mention.word.at), subject.repository
+    if block.tags:
+        return False
+    lines = takewhile(lambda line: line[1:] != block.opening[1:], subject.page.lines)
+    lead = " ".join([line.text for line in lines if line.text.strip()][-3:]).rpartition("```")[2]
+    ending = f"/{mention.word.text.removeprefix('./')}"
+    homes = [
+        path.removesuffix(ending) for path in repository.by_name.get(basename(ending), ()) if path.endswith(ending)
+    ]
+    if homes:
+        return bool(GOES_TO.search(lead)) and any(basename(home) in re.findall(r"[\w-]+", lead) for home in homes)
+    others = {canonical(name.removesuffix(".git")) for name in PROJECT_ADDRESS.findall(lead)} - repository.names
+    return bool(others) and bool(re.search(r"(?i)\b(?:clone|repo|checkout|root)", lead))
 
 
 def _builds_wheel(subject: Subject, mention: Mention) -> bool:

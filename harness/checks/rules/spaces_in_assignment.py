@@ -29,7 +29,8 @@ def check(subject: Subject) -> Iterator[Fault]:
         # A list of settings in some other language has lower-case names that no command reads.
         certain = bool(export) or name.isupper() or any(read.name == name for read in subject.shell.reads)
         at = script.at(match.start(3))
-        changes = (Change(at, equals, "="),) if certain and (len(value.split()) == 1 or value[0] in "\"'$") else ()
+        is_one_word = call.node.children[-1].start <= match.end()  # or the fix would make a command of the rest
+        changes = (Change(at, equals, "="),) if certain and is_one_word else ()
         fix = f"Write {name}=VALUE, with no spaces."
         yield Fault(at, f"a space beside the `=` keeps {name} from being set", fix, certain, changes)
 

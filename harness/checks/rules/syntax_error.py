@@ -28,6 +28,10 @@ def check(subject: Subject) -> Iterator[Fault]:
             fix = "Quote the argument that holds this character, or give the block its true language."
             yield Fault(at, error.message, "Close it." if error.unfinished else fix, certain=certain)
         yield from _bad_substitutions(subject, script)
+    for call in subject.calls:
+        for word in call.words[1:] if call.program == "export" else ():
+            if name := re.match(r"(\w+(?:[-.]\w+)+)=", word.spelling):
+                yield Fault(word.at, f"{name[1]} is not a valid name for a variable", "Use letters, digits and `_`.")
 
 
 def _bad_substitutions(subject: Subject, script: Script) -> Iterator[Fault]:

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from harness.checks.findings import Fault
 from harness.checks.reading.subject import Subject
-from harness.checks.reading.variables import near_name, set_prefix, unset_reads
+from harness.checks.reading.variables import is_surely_unset, near_name, set_prefix, unset_reads
 
 
 def check(subject: Subject) -> Iterator[Fault]:
     for read in unset_reads(subject):
         if not set_prefix(subject, read) and (meant := near_name(subject, read)):
             message = f"{read.name} is never set, but {meant} is"
-            yield Fault(read.at, message, f"Use one name for both: did you mean {meant}?")
+            yield Fault(
+                read.at, message, f"Use one name for both: did you mean {meant}?", is_surely_unset(subject, read, meant)
+            )
