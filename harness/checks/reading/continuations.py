@@ -17,6 +17,7 @@ AFTER_BACKSLASH = re.compile(
 )
 TAKES_A_SPACE = re.compile(r"(?:\s-[dtF]|\btr(?: \S+)?) $")  # as in `cut -d \  -f1`
 ARGUMENT = re.compile(r"[ \t]*(?:--?[A-Za-z]|[a-z_+][\w.]*=)")
+FILE_MODE = re.compile(r"-(?:[r-][w-][xsStT-]){3}")  # in the output of `ls -l`
 OPERATOR_FIRST = re.compile(r"\n[ \t]*(?:&&|\|\|?) ")
 
 
@@ -118,7 +119,7 @@ def _continues(text: str, code: str, head: Node, above: Node, command: Node) -> 
     if not words or words[0].startswith("-") or KEY.match(words[0]):
         return False  # a list of options on its own
     if FLAG.match(own[0]) or own[0] == "--":
-        return True
+        return not FILE_MODE.match(own[0])
     if is_command(own[0]) or (KEY.match(own[0]) and any(is_command(word) for word in own)):
         return False
     is_continued = "\\" in text[head.start : above.end + 2] and "\n" in text[head.start : above.end]

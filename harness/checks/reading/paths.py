@@ -120,8 +120,10 @@ class PathFinder:
         for index, part in enumerate(parts):
             if self.clones.get(part, canonical(part) in self.repository.names):
                 into_clone = inside("", "/".join(parts[index + 1 :]))
-                # At the start of a page, `cd NAME` enters the clone, even if that has a package of the same name.
-                options.insert(0 if folder.entered is None or part in self.clones else len(options), into_clone)
+                # `cd NAME` enters the clone, even if that has a package of the same name, unless this block just did.
+                is_again = folder.entered is not None and folder.entered >= call.scope.script.at(0)
+                is_clone = (not index or parts[0] in (".", "..")) and (part in self.clones or not is_again)
+                options.insert(0 if is_clone else len(options), into_clone)
                 break
             if part in self.clones:
                 return Folder(None, call.at)

@@ -23,6 +23,7 @@ from harness.plan.variants import choose_tabs, is_shown
 LOOKS_LIKE_SHELL = re.compile(
     r"(?:if|for|while|case) .*(?:\$|; *(?:do|then))|(?:fi|done|esac)$|[a-z][\w./-]*(?: [\w./-]+)* --?[a-z]"
 )
+SETTING = re.compile(r"-|\+*[a-z][\w.]*=")
 OPENS_A_FILE = re.compile(r"\s*```+ ?(?:py|ya?ml|json|toml|docker)")
 FILE_NAME = re.compile(r"[\w-][\w.-]*\.\w+|Dockerfile")
 MAKES_A_FILE = re.compile(r"\b(?:creat|sav|writ|generat|download|cop[yi]|produc|past|put\b|call\b|called|named)", re.I)
@@ -81,6 +82,15 @@ class Subject:
         text = script.code[statement.start : statement.end].strip()
         is_typed = script.is_quoted or self.is_tagged(script.at(statement.start))
         return is_typed or starts_like_command(text) or bool(LOOKS_LIKE_SHELL.match(text))
+
+    def is_excerpt(self, script: Script) -> bool:
+        """Whether a block only shows flags or lower-case settings, to be pasted into a command or script."""
+        calls = [call for call in self.calls if call.scope.script is script]
+        if not calls or script.is_quoted or self.is_tagged(calls[0].at):
+            return False
+        starts = (script.code[call.node.start : call.node.end] for call in calls)
+        programs = (call.texts[0] for call in calls if call.words)
+        return all(map(SETTING.match, starts)) and all(map(SETTING.match, programs))
 
     def is_tagged(self, at: int) -> bool:
         return self.source.block(at).tags is not None

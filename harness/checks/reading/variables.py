@@ -105,6 +105,7 @@ def is_surely_unset(subject: Subject, read: Read, meant: str = "") -> bool:
     is_understood = is_understood or (name.islower() and not meant and not any(one.islower() for one in subject.names))
     if meant and not is_understood and nearest(name, [meant], 0.85):
         return True  # a slip of a letter or two, whatever else the page says
+    is_understood = is_understood or (name.islower() and subject.is_excerpt(read.scope.script))
     if is_script or is_understood or subject.prose.mentions(name) or _has_comment_that_asks(subject, read):
         return False
     # A notebook's cell, a Dockerfile or a job's YAML may be what starts this shell.

@@ -19,7 +19,7 @@ GLUED = re.compile(r"\\(?<=[\w\"'}]\\)\n(--[a-z][\w-]*|[a-z][\w.]*=)")
 
 def check(subject: Subject) -> Iterator[Fault]:
     for script, gap in subject.breaks("last"):
-        if not script.text.lstrip().startswith("-"):  # options shown on their own, to be pasted into a command
+        if not script.text.lstrip().startswith("-") and not subject.is_excerpt(script):
             message = "the last line ends with a backslash, so the shell waits for more"
             yield _removable(script, gap.start, message)
     for script, gap in subject.breaks("blank"):

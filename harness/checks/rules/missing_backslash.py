@@ -17,7 +17,10 @@ def check(subject: Subject) -> Iterator[Fault]:
         is_safe = not rest.strip() and following.startswith("--") and script.text[gap.start - 1] not in "/\\"
         is_safe &= subject.source.text[at] == "\n"
         # An ellipsis stands for whole lines, and Windows continues a line with ^.
-        certain = subject.is_tagged(at) or not script.text[: gap.start].endswith((" ...", "\n...", "…", " ^"))
+        is_sketch = script.text[: gap.start].endswith((" ...", "\n...", "…", " ^")) or following.startswith(
+            ("...", "…")
+        )
+        certain = subject.is_tagged(at) or not is_sketch
         is_safe &= certain
         changes = (Change(at - len(rest), rest, " \\"),) if is_safe else ()
         first = following.partition(" ")[0]

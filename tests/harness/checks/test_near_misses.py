@@ -17,6 +17,10 @@ TRAINER = {"acme/__init__.py": "", "acme/train.py": "BASE = 'base.yml'\n", "acme
         ("gcloud storage cp a gs://b \\\ngcloud storage ls", "dangling-backslash:1"),
         ("python -m launcher nodes=2 \\\npython -m acme.train", ""),
         ("SEED=1 \\\npython -m acme.train steps=2", ""),
+        ("model.layers=2 \\\nmodel.width=8 \\", ""),
+        ("model.offload=${offload}\nlimit=1", "variable-never-set:1?"),
+        ("tool \\\n  steps=1\n  ...", "missing-backslash:2?"),
+        ("ls -l\ntotal 4\n-rw-r--r-- 1 me 4 a.txt", ""),
         ("export MY-NAME=1", "syntax-error:1"),
         ("export BUCKET=a\nexport OUT=gs://BUCKET/runs\nls $OUT $BUCKET", "missing-dollar:2"),
         ("DEBUG=1\ntool $DEBUG --log-level DEBUG", "missing-dollar:2?"),
@@ -63,6 +67,12 @@ def test_a_fix_never_joins_two_commands_or_makes_a_new_one(repo, before, after):
 def test_what_the_page_may_have_arranged_above_a_block_is_a_warning(repo, lead, command, severity):
     repo.write({"tools/prepare.py": ""})
     assert [one.severity for one in repo.check_page(f"{lead}\n\n```bash\n{command}\n```\n")] == [severity]
+
+
+def test_a_package_with_the_name_of_the_clone_is_told_apart_from_it(repo):
+    repo.write({"acme/__init__.py": "", "tools/go.sh": "", "src/acme/tools/inner.sh": ""})
+    assert repo.found_on_page("```bash\ncd acme\nbash tools/go.sh\n```\n" * 2) == ""
+    assert repo.found("cd src/acme\nbash tools/inner.sh") == ""
 
 
 @pytest.mark.parametrize("comment", ["<!--\n{}\n-->", "% {}", "1. <!-- {} -->"])
