@@ -58,6 +58,8 @@ class StepMaker:
             parts = [Part(self.statements(commands), self.expected(output, tags)) for commands, output in exchanges]
         else:
             parts = [Part(self.statements(block.lines))]
+        if not any(part.statements for part in parts) and (tags.exit or not block.text.strip()):
+            raise block.opening.refuse("this step has no command", "Put one in, or remove the tag.")
         answers = tuple((prompt, self.fill_prose(reply, block.opening)) for prompt, reply in tags.answers)
         ready = tags.ready and self.fill_prose(tags.ready, block.opening)
         return replace(step, parts=tuple(parts), tags=replace(tags, answers=answers, ready=ready))

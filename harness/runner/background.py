@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -11,10 +12,12 @@ from harness.runner.step import StepRun
 from harness.shell.bash import JOB_START_SECONDS, TICK
 from harness.shell.verdict import Fault
 
+TERMINATED = 128 + signal.SIGTERM
+
 
 class Background:
-    def __init__(self, run: StepRun) -> None:
-        self.run = run
+    def __init__(self, run: StepRun, page_kills: Callable[[], bool]) -> None:
+        self.run, self._page_kills = run, page_kills
         self.fault: Fault | None = None
         self._finished = False
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -57,6 +60,8 @@ class Background:
             fault = Fault("shell ended", run.step.block.opening, f"the step could not be run: {error}")
         if fault and fault.cause == "shell ended" and fault.status == 0:
             self._finished = True  # closing that other terminal harms no reader
+        elif fault and fault.cause == "status" and fault.status == TERMINATED and self._page_kills():
+            self._finished = True  # the page stopped it from its first terminal
         elif fault and fault.cause != "stopped":
             run.stream.release()
             self.fault = fault

@@ -26,7 +26,7 @@ from harness.shell.verdict import Fault
 BEAT_SECONDS = 0.2
 # Once the page is sure to fail, steps go on for this long. A quick one ends; one that waits for the dead is cut.
 DOOMED_SECONDS = 2.0
-SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY=|token|secret|password|_key=")
+SECRET_VARIABLE = r"TOKEN|SECRET|PASSWORD|_KEY=|token|secret|password|_key="
 
 
 class Execution:
@@ -55,6 +55,9 @@ class Execution:
         self._last_beat = time.monotonic()
         self._ctrl_c_allowance = 0
         self._last: StepRun | None = None
+        declared = (f"\\b{name}=" for name, is_secret in plan.declared_secret.items() if is_secret)
+        self._secret_names = re.compile("|".join([SECRET_VARIABLE, *declared]))
+        self._searched: object = None  # the last snapshot that was searched for secrets
 
     def run_steps(self, steps: Sequence[Step]) -> None:
         for step in steps:
@@ -110,7 +113,7 @@ class Execution:
 
     def start_background(self, run: StepRun) -> Fault | None:
         run.bash = Bash(self.bash.folder, self.bash.environment, self.bash.sources, self.bash.saved_state())
-        self.backgrounds.append(background := Background(run))
+        self.backgrounds.append(background := Background(run, lambda: self.bash.has_killed))
         return background.wait_until_ready(lambda: self.is_over(run.step.id, run.seconds))
 
     def missing_workload(self, step: Step) -> Fault | None:
@@ -131,7 +134,9 @@ class Execution:
         self.workloads.note_statement(step, statement)
 
     def after_statement(self, bash: Bash, statement: Statement) -> Fault | None:
-        self.secrets.add(text for name, text in bash.snapshot.values(SECRET_VARIABLE) if self.is_secret(name, text))
+        if (snapshot := bash.snapshot) is not self._searched:
+            self._searched = snapshot
+            self.secrets.add(text for name, text in snapshot.values(self._secret_names) if self.is_secret(name, text))
         self.workloads.current()
         return self.unmodelled_call(statement)
 

@@ -24,6 +24,7 @@ BY_OUTPUT = (
     (r"Permission denied", "Check the file's mode: a script needs chmod +x."),
 )
 BY_STATUS = {137: "It was killed, most often for lack of memory.", 139: "It crashed with a segmentation fault."}
+NEW_SHELL = re.compile(r"""\s*(exec( -l)? +)?((/\S*/)?(ba|z)?sh|"?\$\{?SHELL\}?"?|newgrp \S+)( -[-a-z]+)*\s*(#.*)?""")
 PROMPT_END = re.compile(r"[:?>\])$#]\s*\Z")
 
 
@@ -47,6 +48,8 @@ def unmet(expectation: Expectation) -> Fault | None:
 
 def _likely_fix(fault: Fault, output: tuple[str, ...]) -> str:
     if fault.cause == "timeout":
+        if NEW_SHELL.fullmatch(fault.line.text):
+            return "This opens a new shell, which the later steps cannot reach. Use `source FILE` or `bash -c` instead."
         if output and PROMPT_END.search(output[-1]):
             return 'It seems to wait for input. Give the step answers="PROMPT => REPLY".'
         return "Raise the step's timeout=, or tag it .background if it is meant to keep running."

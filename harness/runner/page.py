@@ -86,7 +86,8 @@ class PageRun:
         session = setting.cluster.open(setting.project.root, scratch.folder / "cluster", self.environment)
         stack.callback(session.close)
         environment = {**session.environment, **shell_variables(plan)}
-        bash = Bash(session.folder, environment, Sources(scratch.folder / "statements"), state)
+        earlier = [statement for step in plan.steps[: self.first] for statement in step.statements]
+        bash = Bash(session.folder, environment, Sources(scratch.folder / "statements", earlier), state)
         stack.callback(bash.close)
         self.recorder = self.start_record(bash)
         workloads = [workload.id for workload in session.workloads()]

@@ -113,6 +113,8 @@ class StepRun:
             for statement in part.statements:
                 if fault := self._run_statement(statement, is_last=statement is statements[-1]):
                     return fault
+                own.end_command()
+                whole.end_command()
             first_unmet = first_unmet or self._check(own, part.statements)
             if first_unmet and not self.around.updates:
                 return first_unmet

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import select
 import shlex
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -24,8 +26,15 @@ from harness.shell.verdict import Fault
 from harness.syntax import parse
 
 DRIVER = Path(__file__).with_name("driver.bash")
+REWRITER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("evaluated.py")))
 TICK = 0.05
 CLOSED_PIPE = 128 + signal.SIGPIPE
+KILLED = 128 + signal.SIGKILL
+KILLERS = frozenset({"kill", "pkill", "killall", "fuser"})
+# How programs that catch SIGPIPE end: with a complaint, or with the status that curl or Python has for it.
+CLOSED_PIPE_WORDS = re.compile(rb"Broken ?[Pp]ipe|broken pipe|EPIPE")
+CLOSED_PIPE_STATUSES = ("23", "120")
+RECENT_BYTES = 1 << 14
 START_SECONDS = 60.0
 PIPE_BYTES = 1 << 14  # what a pipe is sure to hold
 # How long a statement gets to end by itself once it has failed, and then once it has been interrupted.
@@ -47,6 +56,8 @@ class Bash:
         self.has_functions = bool(state)
         self.expands_history = True
         self.last_job_at = 0.0
+        self.has_killed = False  # whether the page may itself have sent a job SIGKILL
+        self.recent = b""  # the end of the running statement's output
         self.status = 0
         self.was_cut_short = False
         try:
@@ -73,6 +84,8 @@ class Bash:
         tree = parse(statement.text)
         nodes = list(tree.walk())
         self.has_functions |= any(n.kind == "function" or n.program in ("source", ".", "eval", "alias") for n in nodes)
+        self.has_killed |= any(node.kind == "literal" and node.value in KILLERS for node in nodes)
+        self.recent = b""
         path = shlex.quote(f"{self.sources.folder}/{self.sources.key(statement)}")
         report = self._report_command(changed=any(map(may_change_state, nodes)))
         self.script.send(f"{{ __doctorial_arm; }} 2>/dev/null; builtin source {path}\n{report}")
@@ -99,7 +112,8 @@ class Bash:
         if not self.last_job_at or not self.is_alive:
             return None
         time.sleep(max(0.0, self.last_job_at + JOB_START_SECONDS - time.monotonic()))
-        self.script.send(f"{{ __doctorial_judge_jobs ended; }} 2>/dev/null\n{self._report_command()}")
+        judge = '__doctorial_each __doctorial_judge_ended "${!__doctorial_jobs[@]}"'
+        self.script.send(f"{{ {judge}; }} 2>/dev/null\n{self._report_command()}")
         deadline = time.monotonic() + START_SECONDS
         return self._await(sink, lambda: time.monotonic() > deadline)[1]
 
@@ -141,13 +155,24 @@ class Bash:
         self.script.send(
             "((BASH_VERSINFO[0] >= 5)) || { echo this is bash $BASH_VERSION; exit 1; }\n"
             f"unset HISTFILE; set +H; __doctorial_pipes={shlex.quote(str(self.pipe_folder))}\n"
+            f"__doctorial_rewriter=({shlex.join(REWRITER)})\n"
             f"__doctorial_sources={shlex.quote(str(self.sources.folder))}; source {shlex.quote(str(DRIVER))}\n"
         )
         self._settle()
         self.first_snapshot = self.snapshot
         if state:
-            self.script.send(f"shopt -s extglob\n{state}\n")
+            self.script.send(f"shopt -s extglob\n{state}\n{self._redefinitions(state)}")
             self._settle()
+
+    def _redefinitions(self, state: str) -> str:
+        """A function that comes as text would pass for a sourced script's, and its failures would go unseen."""
+        commands = []
+        for name, definition in self.sources.definitions().items():
+            if re.search(rf"^{re.escape(name)} \(\) $", state, re.MULTILINE):
+                with contextlib.suppress(OSError):  # cleanup must run on a full disk too
+                    path = shlex.quote(f"{self.sources.folder}/{self.sources.key(definition)}")
+                    commands.append(f"builtin source {path}\n")
+        return "".join(commands)
 
     def _settle(self) -> None:
         said: list[bytes] = []
@@ -214,16 +239,21 @@ class Bash:
             ):
                 data += chunk
         if data:
+            self.recent = (self.recent + data[-RECENT_BYTES:])[-RECENT_BYTES:]
             sink(bytes(data))
 
     def _reported_fault(self) -> Fault | None:
         faults = []
         while record := self.events.take(b"\n", 1):
-            faults += [self._fault(*record[0].split("\t"))] if record[0] else []
-        return next(iter(faults), None)
+            faults += [self._fault(*record[0].split("\t")[:5])] if record[0] else []
+        return next(filter(None, faults), None)
 
-    def _fault(self, kind: str, key: str, place: str, detail: str, first_word: str = "") -> Fault:
-        if kind == "failed":
+    def _fault(self, kind: str, key: str, place: str, detail: str, first_word: str = "") -> Fault | None:
+        if kind == "unheard" and (detail in CLOSED_PIPE_STATUSES or CLOSED_PIPE_WORDS.search(self.recent)):
+            return None
+        if kind == "job" and int(detail) == KILLED and self.has_killed:
+            return None
+        if kind in ("failed", "unheard"):
             line = self.sources.failed_line(int(key), int(place), first_word)
             return Fault("status", line, f"the command ended with status {detail}", status=int(detail))
         line = self.sources.line_at(int(key), int(place))

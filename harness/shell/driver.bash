@@ -1,37 +1,41 @@
 # The harness's side of the page's shell. It reports over two pipes, so nothing is parsed out of the page's output.
-# The page may change PATH, IFS, options and function names, so this uses builtins only and reads no unset variable.
-# __doctorial_pipes and __doctorial_sources name folders, and are set before this file is read.
+# The page may change PATH, IFS, options and function names, and make any name read-only. So this uses builtins only,
+# reads no unset variable, and has no local of an ordinary name.
+# __doctorial_pipes, __doctorial_sources and __doctorial_rewriter are set before this file is read.
 
 declare -A __doctorial_jobs=()
-__doctorial_status=0 __doctorial_last= __doctorial_reached=0
+__doctorial_status=0 __doctorial_last= __doctorial_stages=(0) __doctorial_reached=0 __doctorial_in_job=
+BASH_ARGV0=bash # a reader's $0
 
 __doctorial_say() {
-  local IFS=$'\t'
-  builtin printf '%s\n' "$*" >>"$__doctorial_pipes/events"
+  builtin printf '%s\t%s\t%s\t%s\t%s\n' "$@" >>"$__doctorial_pipes/events"
 }
 
 # Sets the checks again, whatever the page did to them, and passes on the status that it was called with.
 __doctorial_arm() {
-  local status=$?
-  [[ ${__doctorial_pipes-} ]] || return "$status" # in a function that the page exported to another bash
+  local __doctorial_given=$?
+  [[ ${__doctorial_pipes-} ]] || return "$__doctorial_given" # in a function that the page exported to another bash
   builtin set -E
   builtin trap '{ __doctorial_failed "$?" "$LINENO" "${BASH_SOURCE[0]-}" "${PIPESTATUS[*]}" "$_" || return "$__doctorial_status"; } 2>/dev/null' ERR
-  return "$status"
+  return "$__doctorial_given"
 }
 
-# Ends non-zero when the statement must stop. The trap then returns from each function in turn, and from the statement.
+# Takes the status, line, file and each stage's status. Ends non-zero when the statement must stop.
+# The trap then returns from each function in turn, and from the statement.
 __doctorial_failed() {
-  local status=$1 line=$2 file=$3 stages=$4
-  [[ $file == "$__doctorial_sources"/* ]] || return 0 # a script that the page sourced is judged by its status
-  if ((status == 141)); then                          # a writer whose reader had enough
-    [[ $BASH_SUBSHELL != 0 && -p /dev/stdout || $stages == *' 0' ]] && return 0
+  local __doctorial_kind=failed
+  [[ $3 == "$__doctorial_sources"/* ]] || return 0 # a script that the page sourced is judged by its status
+  if [[ $BASH_SUBSHELL != 0 && -p /dev/stdout ]]; then
+    (($1 == 141)) && return 0                            # a writer whose reader had enough
+    builtin read -t 0 -u 1 && __doctorial_kind=unheard # a pipe with no reader left polls as ready
   fi
-  # A background job that the page stopped is no failure. In the foreground, the status reaches the main shell too.
-  if ((BASH_SUBSHELL == 0 || (status != 130 && status != 143))); then
-    __doctorial_say failed "${file##*/}" "$line" "$status" "${BASH_COMMAND%%[[:space:]]*}"
+  [[ $1 == 141 && $4 == *[!0-9]0 ]] && return 0
+  # A job that the page stopped is no failure.
+  if [[ -z $__doctorial_in_job || $BASH_SUBSHELL == 0 || ($1 != 130 && $1 != 143) ]]; then
+    __doctorial_say "$__doctorial_kind" "${3##*/}" "$2" "$1" "${BASH_COMMAND%%[[:space:]]*}"
   fi
-  ((BASH_SUBSHELL)) && builtin exit "$status"
-  __doctorial_status=$status
+  ((BASH_SUBSHELL)) && builtin exit "$1"
+  __doctorial_status=$1
   return 1
 }
 
@@ -39,45 +43,75 @@ __doctorial_unset() {
   [[ -z ${__doctorial_pipes-} ]] || __doctorial_say unset "$@"
 }
 
-# A job started with `&` fails the page unless the page waits for it by name or kills it.
-__doctorial_job() {
-  [[ -z ${__doctorial_pipes-} ]] || __doctorial_jobs[$!]=$1$'\t'$2
+# An array with no elements expands like one that was never made.
+__doctorial_undeclared() {
+  builtin declare -p "$3" &>/dev/null || __doctorial_unset "$@"
 }
 
-__doctorial_forget() {
-  local job
+# Prints eval's text with the checks in it. $1 and $2 are the place to blame.
+__doctorial_rewrite() {
+  if [[ ${__doctorial_pipes-} ]]; then
+    builtin printf '%s\0' "${@:3}" | "${__doctorial_rewriter[@]}" "$1" "$2"
+  else
+    builtin printf '%s ' "${@:3}"
+  fi
+}
+
+# Follows each `&`. Given a place, the job fails the page unless the page waits for it by name or kills it.
+__doctorial_job() {
+  __doctorial_in_job=${__doctorial_in_job%x}
+  [[ -z ${__doctorial_pipes-} || $# == 0 ]] || __doctorial_jobs[$!]=$1$'\t'$2
+}
+
+# Calls $1 with the process id of each job that the other arguments name.
+__doctorial_each() {
+  local __doctorial_id
   [[ ${__doctorial_pipes-} ]] || return 0
-  for job; do
-    [[ $job == %* ]] && job=$(builtin jobs -l "$job" 2>/dev/null) && [[ $job =~ \ ([0-9]+)\  ]] && job=${BASH_REMATCH[1]}
-    [[ $job && $job != *[!0-9]* ]] && builtin unset "__doctorial_jobs[$job]"
+  for __doctorial_id in "${@:2}"; do
+    [[ $__doctorial_id == %* && $(builtin jobs -l "$__doctorial_id" 2>/dev/null) =~ \ ([0-9]+)\  ]] && __doctorial_id=${BASH_REMATCH[1]}
+    [[ $__doctorial_id && $__doctorial_id != *[!0-9]* ]] && "$1" "$__doctorial_id"
   done
   return 0
 }
 
+__doctorial_forget() {
+  builtin unset "__doctorial_jobs[$1]"
+}
+
+# One that had already ended is still judged: it was not the page that stopped it.
+__doctorial_forget_running() {
+  ! builtin kill -0 "$1" 2>/dev/null || __doctorial_forget "$1"
+}
+
 __doctorial_kill() {
-  [[ ${1-} == -0 ]] || __doctorial_forget "$@"
+  [[ ${1-} == -0 ]] || __doctorial_each __doctorial_forget_running "$@"
   builtin kill "$@"
 }
 
+# `wait` gives the page the status of the last job that it names, and hides the others'.
 __doctorial_wait() {
-  if (($#)); then
-    __doctorial_forget "$@"
-  elif [[ ${__doctorial_pipes-} ]]; then
-    __doctorial_judge_jobs all
+  if (($# == 0)); then
+    [[ -z ${__doctorial_pipes-} ]] || __doctorial_each __doctorial_judge "${!__doctorial_jobs[@]}"
+  else
+    [[ $1 == -* ]] || __doctorial_each __doctorial_judge "${@:1:$#-1}"
+    __doctorial_each __doctorial_forget "$@"
   fi
   builtin wait "$@"
 }
 
-__doctorial_judge_jobs() {
-  local pid status
-  for pid in "${!__doctorial_jobs[@]}"; do
-    [[ $1 == ended ]] && builtin kill -0 "$pid" 2>/dev/null && continue
-    builtin wait "$pid" 2>/dev/null && status=0 || status=$?
-    if ((BASH_SUBSHELL == 0 && status != 0 && status != 130 && status != 137 && status != 141 && status != 143)); then
-      __doctorial_say job "${__doctorial_jobs[$pid]}" "$status"
-    fi
-    builtin unset "__doctorial_jobs[$pid]"
-  done
+__doctorial_judge() {
+  local __doctorial_end=0
+  [[ ${__doctorial_jobs[$1]-} ]] || return 0
+  builtin wait "$1" 2>/dev/null || __doctorial_end=$?
+  case $BASH_SUBSHELL:$__doctorial_end in
+    0:0 | 0:130 | 0:141 | 0:143) ;;
+    0:*) __doctorial_say job "${__doctorial_jobs[$1]%$'\t'*}" "${__doctorial_jobs[$1]#*$'\t'}" "$__doctorial_end" ;;
+  esac
+  __doctorial_forget "$1"
+}
+
+__doctorial_judge_ended() {
+  builtin kill -0 "$1" 2>/dev/null || __doctorial_judge "$1"
 }
 
 # Gives a statement the `$?` and `$_` that the one before it left.
@@ -86,7 +120,7 @@ __doctorial_resume() {
 }
 
 __doctorial_reach() {
-  __doctorial_status=$? __doctorial_last=$1 __doctorial_reached=1
+  __doctorial_status=$? __doctorial_stages=("${PIPESTATUS[@]}") __doctorial_last=$1 __doctorial_reached=1
 }
 
 # Says that the statement is over, with what a new shell needs to take this one's place:

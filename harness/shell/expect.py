@@ -64,6 +64,7 @@ class Expectation:
         self.met = 0
         self.seen: deque[str] = deque(maxlen=REMEMBERED_LINES)  # for the hint, and for --update
         self._partial = ""
+        self._prompt_at = 0  # where in the unfinished line a reader's prompt stood
 
     def feed(self, text: str) -> None:
         if self.met == len(self.patterns):
@@ -72,14 +73,26 @@ class Expectation:
         if len(self._partial) > LONGEST_LINE:
             half = LONGEST_LINE // 4
             self._partial = f"{self._partial[:half]}\0{self._partial[-half:]}"
+        if lines and self._prompt_at:
+            whole, lines[0], self._prompt_at = lines[0], lines[0][self._prompt_at :], 0
+            lines[0] = lines[0] if self._is_next(lines[0]) else whole
         for line in lines:
             if line := visible(line).strip():
                 self.seen.append(line[:REMEMBERED_WIDTH])
                 self.met += self.met < len(self.patterns) and self.patterns[self.met].matches(line)
 
+    def end_command(self) -> None:
+        """A line left unfinished ends at the prompt if the commands are typed, and goes on if they are pasted."""
+        if self._partial and (self._is_next(self._partial) or self._is_next(self._partial[self._prompt_at :])):
+            self.end_line()
+        self._prompt_at = len(self._partial)
+
     def end_line(self) -> None:
         """A reader's next prompt ends the line of a command that did not."""
         self.feed("\n")
+
+    def _is_next(self, line: str) -> bool:
+        return bool(self.unmet and (line := visible(line).strip()) and self.patterns[self.met].matches(line))
 
     @property
     def unmet(self) -> ExpectedLine | None:

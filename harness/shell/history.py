@@ -6,13 +6,14 @@ import re
 
 from harness.syntax import Node
 
-EVENT = re.compile(r"(?<![\\\[])![A-Za-z/][\w/.-]*")
+EVENT = re.compile(r"(?<![\\\[])![A-Za-z0-9/][\w/.-]*")
 SWITCH = re.compile(r"\bset +([-+])(?:[a-z]*H|o +histexpand)")
 
 
 def history_event(node: Node, text: str) -> re.Match[str] | None:
     if node.kind == "literal":
-        return EVENT.match(text, bang) if (bang := text.find("!", node.start, node.end)) >= 0 else None
+        bangs = (at for at in range(node.start, node.end) if text[at] == "!")
+        return next(filter(None, (EVENT.match(text, at) for at in bangs)), None)
     if node.kind in ("heredoc", "arithmetic", "parameter"):
         return None
     return next(filter(None, (history_event(child, text) for child in node.children)), None)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 
-from harness.syntax import Node, parse
+from harness.syntax import BashSyntaxError, Node, parse
 from harness.syntax.edits import Edits
 
 GUARDS = ("test", "[")
@@ -18,13 +18,32 @@ NEED_THEIR_OWN_SHELL = frozenset({"jobs", "trap"})  # these see nothing one subs
 DEFAULTING = frozenset({"-", ":-", "=", ":=", "+", ":+"})
 CHECKABLE = re.compile(r"(?:[A-Za-z_]\w*|[1-9]\d*)(?:\[[\w${}\"' .-]+\])?", re.ASCII)
 COUNTING = re.compile(r"\(\(\s*(?:\w+\s*(?:\+\+|--|[-+*]?=[^=<>&|!][^<>&|!=]*)|(?:\+\+|--)\w+)\s*\)\)")
+WHOLE_ARRAY = re.compile(r"([A-Za-z_]\w*)\[[@*]\]", re.ASCII)
+# What a rewritten function needs in another bash: from either prelude, and from the driver alone.
+HELPERS, DRIVER_HELPERS = "arm,job,wait,kill", ",each,unset,undeclared,rewrite"
+# Evaluates its arguments as part of another file, so that what they do and define is judged by its status alone.
+EVAL_AS_SCRIPT = """19<<<'eval "${@:2}"' builtin source /dev/fd/19 -"""
 ASSIGNED = re.compile(r"(\w+)\s*=(?!=)")
 
 
 def instrument(text: str, key: int, *, variables: bool = True) -> str:
     """The rewritten `text`. Reports name `key` and an offset. Without `variables`, those are left to `set -u`."""
     rewriter = Rewriter(text, key, variables)
-    rewriter.visit(parse(text), handled=False)
+    tree = parse(text)
+    if variables and "PIPESTATUS" in text:
+        rewriter.carry_stages(tree)
+    rewriter.visit(tree, handled=False)
+    return rewriter.edits.apply()
+
+
+def instrument_evaluated(text: str, key: int, offset: int) -> str:
+    """As `instrument`, for the text of the `eval` at `offset`. Bash itself reports text that does not parse."""
+    try:
+        tree = parse(text)
+    except BashSyntaxError:
+        return text
+    rewriter = Rewriter(text, key, variables=True, blamed=offset)
+    rewriter.visit(tree, handled=False)
     return rewriter.edits.apply()
 
 
@@ -44,11 +63,27 @@ def may_end_false(node: Node) -> bool:
 
 
 class Rewriter:
-    def __init__(self, text: str, key: int, variables: bool) -> None:
-        self.text, self.key, self.variables = text, key, variables
+    def __init__(self, text: str, key: int, variables: bool, blamed: int | None = None) -> None:
+        """Reports name the offset `blamed`, if there is one, and not their own."""
+        self.text, self.key, self.variables, self.blamed = text, key, variables, blamed
+        self.carried: set[int] = set()  # the places where PIPESTATUS is that of the statement before
         self.edits = Edits(text)
         self.function_ends: set[int] = set()  # of the commands whose status a function may return
         self.guarded_assignments: set[int] = set()
+
+    def place(self, offset: int) -> str:
+        return f"{self.key} {offset if self.blamed is None else self.blamed}"
+
+    def carry_stages(self, tree: Node) -> None:
+        """Until its first command has ended, a statement sees the PIPESTATUS that the one before it left."""
+        first = next(
+            (node for node in tree.walk() if node.kind in ("command", "test", "calculation", "function")), None
+        )
+        for node in first.walk() if first and first.kind != "function" else ():
+            if node.kind in ("parameter", "name") and node.value.partition("[")[0] == "PIPESTATUS":
+                self.carried.add(node.start)
+                start = self.text.index("PIPESTATUS", node.start)
+                self.edits.replace(start, start + len("PIPESTATUS"), "__doctorial_stages")
 
     def visit(self, node: Node, handled: bool) -> None:
         """`handled` is whether the text itself handles a failure here. Bash knows when only a caller does."""
@@ -72,6 +107,8 @@ class Rewriter:
     def and_or_list(self, node: Node, handled: bool) -> None:
         pipelines, operators = node.of_kind("pipeline"), [*node.of_kind("operator"), None]
         in_background = node.children[-1].value == "&"
+        if in_background:
+            self.edits.insert(node.start, "__doctorial_in_job+=x; ")
         last_or = max((i for i, operator in enumerate(operators) if operator and operator.value == "||"), default=-1)
         for index, (pipeline, operator) in enumerate(zip(pipelines, operators, strict=False)):
             before_and = operator is not None and operator.value == "&&"
@@ -80,8 +117,8 @@ class Rewriter:
             if operator and before_and and not excused and not in_background:
                 # `a && b` becomes `a; (exit $?) && b`: the same commands run, but `a` now ends a list.
                 self.edits.replace(operator.start, operator.end, "; (exit $?) &&")
-        if in_background and not may_end_false(node):
-            self.edits.insert(node.end, f" __doctorial_job {self.key} {node.start};")
+        if in_background:
+            self.edits.insert(node.end, f" __doctorial_job {'' if may_end_false(node) else self.place(node.start)};")
 
     def pipeline(self, node: Node, handled: bool, in_background: bool, *, alone: bool) -> None:
         for command in node.children[:-1]:
@@ -125,11 +162,26 @@ class Rewriter:
         if node.program in ("wait", "kill"):
             self.edits.replace(words[0].start, words[0].end, f"__doctorial_{node.program}")
         if node.program == "export" and any(word.literal == "-f" for word in words):
-            self.edits.insert(node.end, " __doctorial_{arm,job,wait,kill,forget,unset}")
+            self.edits.insert(node.end, f" __doctorial_{{{HELPERS}{DRIVER_HELPERS * self.variables}}}")
+        closer = self.evaluation(node, words, handled) if node.program == "eval" and len(words) > 1 else ""
         # A bare assignment ends with the status of its last substitution, which must stay as it is.
         kept = None if words or node.start in self.guarded_assignments else _last_substitution(node)
         for child in node.children:
             self.word_part(child, handled, kept)
+            if closer and child is words[-1]:
+                self.edits.insert(child.end, closer)
+
+    def evaluation(self, node: Node, words: list[Node], handled: bool) -> str:
+        """Check the page's own text like the rest of it, and a tool's like a script. Returns what follows the words."""
+        parts = [part for part in words[1].walk() if part.kind not in ("word", "double")]
+        if len(words) == 2 and parts and parts[0].kind == "substitution" and parts[0].end >= words[1].end - 1:
+            self.edits.replace(words[0].start, words[0].end, EVAL_AS_SCRIPT)
+            return ""
+        is_split = any(words[0].start < part.start < words[-1].end for part in node.of_kind("redirect"))
+        if handled or is_split or not self.variables:
+            return ""
+        self.edits.insert(words[1].start, f'"$(__doctorial_rewrite {self.place(node.start)} ')
+        return ')"'
 
     def word_part(self, node: Node, handled: bool, kept: Node | None) -> None:
         if node is kept:
@@ -162,8 +214,15 @@ class Rewriter:
 
     def parameter(self, node: Node) -> None:
         is_listing = self.text.startswith("${!", node.start) and node.operator in ("*", "@")
-        if node.operator not in DEFAULTING and not is_listing and CHECKABLE.fullmatch(node.value):
+        if node.operator in DEFAULTING or is_listing:
+            return
+        if CHECKABLE.fullmatch(node.value):
             self.require(node.value, node.start, or_empty=node.operator == ":?")
+            if self.text.startswith("${!", node.start) and "[" not in node.value:
+                self.require(f"!{node.value}", node.start)
+        elif (array := WHOLE_ARRAY.fullmatch(node.value)) and self.variables and node.start not in self.carried:
+            report = f"$(__doctorial_undeclared {self.place(node.start)} {array[1]})"
+            self.edits.insert(node.start, f"${{BASH[${{{array[1]}[*]+1}}0]+{report}}}")
 
     def arithmetic(self, node: Node, handled: bool) -> None:
         assigned = ASSIGNED.findall(self.text, node.start, node.end)
@@ -177,10 +236,10 @@ class Rewriter:
 
     def require(self, name: str, offset: int, *, or_empty: bool = False) -> None:
         """Insert an expansion that is empty if `name` is set, and otherwise reports it and ends the command."""
-        colon, bare = ":" * or_empty, name.partition("[")[0]
+        colon, bare = ":" * or_empty, f'"${{{name[1:]}}}"' if name[0] == "!" else name.partition("[")[0]
         # $BASH has only an element 0, so the index picks it just when the variable is unset.
-        report = f"$(__doctorial_unset {self.key} {offset} {bare})${{{name}{colon}?}}"
-        if self.variables:
+        report = f"$(__doctorial_unset {self.place(offset)} {bare})${{{name}{colon}?}}"
+        if self.variables and offset not in self.carried:
             self.edits.insert(offset, f"${{BASH[${{{name}{colon}+1}}0]+{report}}}")
 
 

@@ -16,6 +16,8 @@ BASH_OWN = re.compile(
     r"BASH\w*|__doctorial\w*|_|COMP_\w+|DIRSTACK|EPOCH\w+|E?UID|FUNCNAME|GROUPS|HISTCMD|LINENO|PIPESTATUS|PPID|PWD"
     r"|S?RANDOM|SECONDS|SHELLOPTS|SHLVL"
 )
+# Options that would end the new shell, or fill its output with ours.
+NOT_CARRIED = frozenset({"", "errexit", "errtrace", "nounset", "onecmd", "noexec", "verbose", "xtrace"})
 OUR_FUNCTION = re.compile(r"^__doctorial_\w+ \(\) \n.*?^\}\n", re.DOTALL | re.MULTILINE)
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "E": "\x1b", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
 
@@ -57,7 +59,13 @@ class Snapshot:
         changed = [text for name, text in now.items() if text != before.get(name) and not BASH_OWN.fullmatch(name)]
         removed = [f"unset {name}\n" for name in before if name not in now and not BASH_OWN.fullmatch(name)]
         move = f"cd -- {shlex.quote(self.folder)}\n" if self.folder else ""
-        return "".join([move, *changed, *removed, OUR_FUNCTION.sub("", self.functions)])
+        return "".join([move, *changed, *removed, OUR_FUNCTION.sub("", self.functions), *self._options(start)])
+
+    def _options(self, start: Snapshot) -> Iterator[str]:
+        for name, on, off in (("BASHOPTS", "shopt -s", "shopt -u"), ("SHELLOPTS", "set -o", "set +o")):
+            before, now = (set(side.declarations.get(name, '""').split('"')[1].split(":")) for side in (start, self))
+            yield from (f"{on} {option}\n" for option in sorted(now - before - NOT_CARRIED))
+            yield from (f"{off} {option}\n" for option in sorted(before - now - NOT_CARRIED) if now != {""})
 
 
 def _unquote(text: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import re
 import threading
+from collections.abc import Iterator, Sequence
 from io import FileIO
 from pathlib import Path
 
@@ -22,9 +23,10 @@ FRAME = '{{ {resume}{text}\n\n{{ __doctorial_reach "$_"; }} 2>/dev/null; }}\n'
 class Sources:
     """Shared by all the shells of a run, since a function keeps the file that it was defined in."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, earlier: Sequence[Statement] = ()) -> None:
+        """`earlier` is the statements that a kept run has been through."""
         folder.mkdir(exist_ok=True)
-        self.folder = folder
+        self.folder, self.earlier = folder, earlier
         self.statements: list[Statement] = []
         self._keys: dict[int, int] = {}
         self._lock = threading.Lock()
@@ -43,8 +45,19 @@ class Sources:
                 self._keys[id(statement)] = key
             return self._keys[id(statement)]
 
+    def definitions(self) -> dict[str, Statement]:
+        """The latest definition of each function of the page. Those that one statement defines twice are left out."""
+        found: dict[str, Statement | None] = {}
+        for statement in (*self.earlier, *self.statements):
+            own: set[str] = set()
+            for name, definition in _definitions(statement):
+                found[name] = None if name in own else definition
+                own.add(name)
+        return {name: definition for name, definition in found.items() if definition}
+
     def line_at(self, key: int, offset: int) -> Line:
-        return self.statements[key].line_at(offset)
+        # A function that came from a kept run as text names that run's statements.
+        return self.statements[min(key, len(self.statements) - 1)].line_at(offset)
 
     def failed_line(self, key: int, number: int, first_word: str) -> Line:
         """Where the command starts that bash places on line `number`, which is only near it in long commands."""
@@ -61,3 +74,12 @@ class Sources:
         if candidates := named or [command for command in commands if distance(command) == 0]:
             return statement.line_at(min(candidates, key=distance).start)
         return statement.lines[max(0, min(number, len(statement.lines)) - 1)]
+
+
+def _definitions(statement: Statement) -> Iterator[tuple[str, Statement | None]]:
+    text = statement.text
+    for node in () if statement.error else parse(text).walk():
+        if node.kind == "function":
+            is_whole = all(part.end <= node.end for part in node.walk())  # a heredoc's text may lie after it
+            lines = statement.lines[text.count("\n", 0, node.start) : text.count("\n", 0, node.end) + 1]
+            yield node.value, Statement(text[node.start : node.end], lines) if is_whole else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import pwd
 import shutil
 import signal
 import threading
@@ -27,6 +28,15 @@ def find_bash(environment: Mapping[str, str]) -> str:
     raise Refusal("bash was not found on PATH", fix="Install bash 5 or newer.")
 
 
+def login_variables() -> dict[str, str]:
+    """What logging in sets. A reader always has these, though a container or a CI job may not."""
+    try:
+        user = pwd.getpwuid(os.getuid())
+    except KeyError:
+        return {}
+    return {"USER": user.pw_name, "LOGNAME": user.pw_name, "HOME": user.pw_dir}
+
+
 class _Spawn(pexpect.spawn):
     """pexpect closes every other descriptor, but the keeper needs its socket."""
 
@@ -45,7 +55,8 @@ class _Spawn(pexpect.spawn):
 class Terminal:
     def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str], *, linger: bool) -> None:
         def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
-            self.pty = _Spawn(keeper, descriptor, cwd=str(folder), env=dict(environment), dimensions=(ROWS, COLUMNS))
+            variables = {**login_variables(), **environment}
+            self.pty = _Spawn(keeper, descriptor, cwd=str(folder), env=variables, dimensions=(ROWS, COLUMNS))
             return self.pty.wait
 
         self.child = Child(command, launch, linger=linger)

@@ -98,7 +98,7 @@ def test_on_a_full_disk_the_page_stops_cleanup_runs_and_the_logs_so_far_are_kept
     write_all = recorder._write_all
 
     def write_until_full(file, text):
-        if "too much" in text and file.name.suffix == ".log":
+        if "too much" in text and str(file.name).endswith(".log"):
             raise OSError(errno.ENOSPC, "No space left on device")
         write_all(file, text)
 

@@ -97,3 +97,17 @@ def test_a_stream_is_masked_like_the_whole_text_wherever_it_is_cut(parts, cuts):
     masked = "".join(stream.feed(text[start:end]) for start, end in pairwise(bounds))
     assert masked + stream.flush() == secrets.mask(text)
     assert secrets.mask(text).count("***") == sum(part in SPELLINGS for part in parts)
+
+
+def test_a_new_value_that_the_page_gives_a_declared_secret_is_masked(site):
+    site.write("""
+        ---
+        tutorial:
+          vars: {LOGIN: {secret: true, default: unset-yet}}
+        ---
+        ```bash {.test}
+        LOGIN=$(echo made-$((6 * 7)))
+        echo "as $LOGIN"
+        ```
+    """)
+    assert site.run().log() == "as ***\n"

@@ -193,3 +193,29 @@ def test_large_and_binary_output_reaches_the_log_whole(site):
     outcome = site.run()
     assert outcome.status == 0
     assert outcome.log().split("\n")[:-1] == [str(number) for number in range(1, 300001)]
+
+
+@pytest.mark.parametrize(("expected", "status"), [("a\nb", 0), ("ab", 0), ("b", 0), ("b\na", 1), ("a\nab", 1)])
+def test_a_line_that_a_command_leaves_unfinished_matches_as_typed_or_as_pasted(site, expected, status):
+    site.step("printf a\necho b", then=f"```text {{.expect}}\n{expected}\n```\n")
+    assert site.run().status == status
+
+
+def test_a_later_step_may_stop_a_background_step(site):
+    stop = "```bash {.test}\nkill $(cat pid)\nwhile kill -0 $(cat pid); do sleep 0.05; done; sleep 0.3\n```\n"
+    site.step("sh -c 'echo $$ > pid; echo up; exec sleep 600'", ".background ready=up", then=stop)
+    outcome = site.run()
+    assert outcome.status == 0, outcome.said
+
+
+@pytest.mark.parametrize(("commands", "options"), [("", ""), ("# to do", "exit=1")])
+def test_a_step_with_nothing_to_judge_is_refused(site, commands, options):
+    site.step(commands, options)
+    outcome = site.run()
+    assert outcome.status == 2
+    assert "page.md:1: this step has no command" in outcome.said
+
+
+def test_a_command_that_opens_a_new_shell_is_named_as_the_cause_of_the_timeout(site):
+    site.step("exec bash --norc", "timeout=0.5s")
+    assert "opens a new shell" in site.run().said

@@ -198,3 +198,20 @@ def test_plan_shows_steps_and_values_and_runs_nothing(site):
     for words in ("ZONE=us-east5-a  (cluster)", "NAME  (missing)", "first  page.md:1  (timeout 5.0s)"):
         assert words in said
     assert not (site.root / "ran").exists()
+
+
+FUNCTION = 'shopt -s nullglob\nwork() {\n  test -z "$(echo *.none)"\n  %s # here\n  true\n}'
+
+
+@pytest.mark.parametrize("fault", ["false", "cat missing | sort", "echo $NOPE"])
+def test_a_resumed_run_has_the_pages_options_and_still_checks_inside_its_functions(site, fault):
+    site.step(FUNCTION % fault, then="```bash {.test #go}\ntest -e mended\nwork\n```\n")
+    assert site.run("page.md", "--keep").status == 1
+    (site.root / "mended").touch()
+    assert site.blames(site.run("page.md", "--from", "go"))
+
+
+@pytest.mark.parametrize("fault", ["false", "cat missing | sort"])
+def test_a_background_step_checks_inside_the_pages_functions(site, fault):
+    site.step(FUNCTION % fault, then="```bash {.test .background ready=up}\nwork\necho up\n```\n")
+    assert site.blames(site.run())

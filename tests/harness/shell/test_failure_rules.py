@@ -1,6 +1,7 @@
 """Each script is one step. `# here` marks the line that must be blamed."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -64,6 +65,23 @@ FAILING = {
     "builtins replaced": "printf() { :; }; echo() { :; }; source() { :; }\nfalse # here",
     "sourced script's status": "echo false > s.sh\nsource s.sh # here",
     "eval": "eval 'false; true' # here",
+    "pipe in eval": 'C="cat missing | sort"\neval "$C" # here',
+    "and in eval": "C='cd missing && ls'\neval $C > out # here",
+    "unset in eval": "true\neval 'echo $NOPE' # here",
+    "tool whose output is evaluated": 'eval "$(false)" # here',
+    "status of a tool's evaluated output": 'eval "$(echo false)" # here',
+    "array that was never made": 'echo "${NOPE[@]}" # here',
+    "unset through another name": "n=NOPE\necho ${!n} # here",
+    "read-only names": "readonly status=0 file=a IFS\nfor i in 1; do\n  false # here\n  true\ndone",
+    "terminated left of a pipe": "sh -c 'kill $$' | cat # here",
+    "terminated in a substitution": "true &\necho $(sh -c 'kill $$') # here",
+    "writer that fails after its reader left": "sh -c 'echo a; sleep 0.2; exit 1' | head -1 # here",
+    "broken pipe that is not the reader's": "sh -c 'echo Broken pipe >&2; exit 1' | cat # here",
+    "job that is killed from outside": "sh -c 'kill -9 $$' & # here\nwait",
+    "job that failed before its kill": "false & # here\nwhile kill -0 $!; do sleep 0.01; done\nkill $! || true",
+    "first of two awaited jobs": "false & A=$! # here\ntrue & B=$!\nwait $A $B",
+    "history expansion after a harmless bang": 'echo "Hi! a!b" # here',
+    "history expansion by number": 'A="pass!123456" # here',
     "job that fails": "false & # here\ntrue",
     "job that a bare wait hides": "ls missing & # here\nwait",
     "exit": "exit 0 # here",
@@ -97,6 +115,10 @@ PASSING = {
     "closed pipe": "yes | head -1\nA=$(yes | head -2)\necho $A\nhead -1 <(yes)\nseq 1 1000000 | sort -n | head -1",
     "closed pipe in a condition": "if yes | grep -q y; then echo found; fi",
     "closed pipe under pipefail": "set -o pipefail\nyes | head -1",
+    "stages of the last pipeline": 'true | false || true | true\necho ${PIPESTATUS[1]} "${PIPESTATUS[@]}"',
+    "eval": "A='a  b'\neval 'B=$A;' echo '\"$B\"' \"'c  d'\"\neval 'declare C=1'\neval 'false && :' || echo $C",
+    "tool's hook": 'echo \'declare H=1; f() { false; echo "[$NOPE]"; }\' > hook\neval "$(cat hook)"\nf\necho $H',
+    "name of the shell": 'dirname "$0"',
     "defaults": 'echo "${A-a} ${B:-b} ${C+c} ${D:=d} $D ${A:-${D}}"',
     "empty arrays": 'a=()\nf() { echo $# "$@"; }\nf "${a[@]}" ${#a[@]}',
     "expansions": 'a=(x y); declare -A m=([k]=v); k=k\necho ${a[1]} ${m[$k]} ${m[k]} ${k/k/$k} "${!k}"',
@@ -141,6 +163,9 @@ def test_what_succeeds_for_a_reader_passes_and_prints_what_bash_prints(site, nam
         "false &\nwait $! || echo handled",
         "(trap 'exit 1' TERM; touch up; while :; do sleep 0.05; done) &\nuntil [ -e up ]; do :; done; kill $!",
         "sleep 60 &",
+        "sleep 60 | cat &\nkill %1\nwait",
+        "sleep 60 &\necho $! | xargs kill -9\nwait",
+        f"{sys.executable} -c 'for n in range(10**6): print(n)' | head -1",
         "alias greet='echo hi'\ngreet",
         "test -t 0 && test -t 1",
     ],
@@ -169,6 +194,12 @@ def test_a_failure_shows_the_command_its_output_and_a_fix(site):
     assert "   4 | ls $BUKCET" in said
     assert "| start" in said
     assert "Did you mean BUCKET?" in said
+
+
+def test_a_page_has_what_logging_in_sets_even_in_a_bare_container(site, monkeypatch):
+    monkeypatch.delenv("USER", raising=False)
+    site.step('test "$USER" = "$(id -un)"')
+    assert site.run().status == 0
 
 
 def test_a_page_does_not_see_the_harnesss_environment(site, monkeypatch):
