@@ -92,7 +92,7 @@ class StepDoubts:
         return is_silent and self._excuse("the ready= text", self.step.block.opening, "what prints it was not run")
 
     def with_hint(self, fault: Fault, fix: str) -> str:
-        is_open = fault.cause in ("status", "timeout", "expectation") and self.doubts.is_rehearsed
+        is_open = fault.cause in ("status", "expectation") and self.doubts.is_rehearsed
         is_refused = any(gap.kind == "refused" for gap in self._gaps())
         return f"{fix}\n{HINT}" if is_open and not is_refused else fix
 

@@ -39,6 +39,9 @@ def submit(call: Call) -> None:
     jobset = scheduler.submit(spec)
     note_fidelity(call, spec)
     note_logins(call, target)
+    if spec.pathways and "JAX_BACKEND_TARGET" not in " ".join([spec.command, *spec.variables]):
+        why = "the emulator sets them, and the real gcluster may not"
+        call.cloud.ledger.note("not checked", "JAX_PLATFORMS and JAX_BACKEND_TARGET", why)
     say(call, "GKE workload deployed successfully.")
     say(call, f"Follow your workload with: gcluster job logs {name}")
     if parsed.on("--await-job-completion") or parsed.value("--timeout") != DEFAULTS["--timeout"]:

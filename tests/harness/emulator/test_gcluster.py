@@ -69,6 +69,7 @@ def test_the_slice_has_several_names_and_a_job_may_have_28_characters(reader, ha
 def test_with_pathways_the_command_runs_once(reader):
     reader.ok(f"{SUBMIT} {PATHWAYS} --name {'a' * 22} --command 'echo $JAX_PLATFORMS'")
     assert logs(reader) == ["proxy\n"]
+    assert "JAX_PLATFORMS and JAX_BACKEND_TARGET" in reader.ledger("not checked")
 
 
 def test_the_target_comes_from_its_own_defaults_and_never_from_gclouds(reader):

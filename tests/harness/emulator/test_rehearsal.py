@@ -21,7 +21,8 @@ clusters:
     values: {{PROJECT: acme-ml, ZONE: europe-west4-b, CLUSTER_NAME: big, OUT: "gs://acme-runs/x", IMAGE_NAME: runner}}
     rehearse:
       workloads: true
-      skip: [pip install, git clone, uv venv, curl, apt-get install, docker build, python3 -m lab, tools/make.sh]
+      skip: [pip install, git clone, uv venv, curl, apt-get install, docker build, python3 -m lab, tools/make.sh,
+        scripts/, install_...]
       {more}
 """
 
@@ -123,6 +124,7 @@ def test_a_true_fault_fails_a_rehearsal_at_its_line(site, rehearse, commands, ca
         "bash ./tools/make.sh && source tools/make.sh && ./tools/make.sh",
         "yes | tools/make.sh | grep done | sudo tee /etc/log",
         'eval "$(curl -s file:///absent)"',
+        "bash scripts/any.sh && install_extras",
         "source <(tools/make.sh)",
         'export V="`tools/make.sh`"\ntest -n "${V:?}"',
         "train() { python3 -m lab.train; }\nfor n in 1 2; do train; done",
