@@ -22,7 +22,7 @@ OTHER_TEXT = re.compile(
 )
 # `<any words>`, but not `<in >out`, `<in 2>err`, `<<END >out` or `<(command)`. Then a site generator's `{{ name }}`.
 PLACEHOLDER = re.compile(
-    r"<<[\w -]+>>|<(?<!<<)(?![\s(&<$])(?:[^<>\n]*[^<>\s&])?(?<! \d)>|<(?<==<) [^<>\n]+>"
+    r"<<[\w -]+>>|<(?<!<<)(?![\s(&<$])(?:[^<>\n]*[^<>\s&])?(?<! \d)>|<(?<==<)[ A-Za-z][^<>\n]+>"
     r"|\$\{\{[^{}\n]*\}\}|\{\{[^{}\n]*\}\}|\{%[^{}\n]*%\}"
 )
 

@@ -101,12 +101,15 @@ def is_surely_unset(subject: Subject, read: Read, meant: str = "") -> bool:
     is_understood = (
         SECRET.search(name) or FROM_A_LAUNCHER.fullmatch(name) or (STAND_IN.search(name) and not read.is_required)
     )
-    # On a page whose variables are in capitals, $the_commit_id describes a value.
-    is_understood = is_understood or (name.islower() and not meant and not any(one.islower() for one in subject.names))
+    # In a block that sets no such names, $the_commit_id describes a value.
+    beside = (one.name for one in subject.shell.assignments if one.scope.script is read.scope.script)
+    is_understood = is_understood or (name.islower() and not meant and not any(one.islower() for one in beside))
     if meant and not is_understood and nearest(name, [meant], 0.85):
         return True  # a slip of a letter or two, whatever else the page says
     is_understood = is_understood or (name.islower() and subject.is_excerpt(read.scope.script))
     if is_script or is_understood or subject.prose.mentions(name) or _has_comment_that_asks(subject, read):
+        return False
+    if re.search(rf"(?i)\| *{name.replace('_', '[ _]')} *\|", subject.prose.outside_code):  # a table's column
         return False
     # A notebook's cell, a Dockerfile or a job's YAML may be what starts this shell.
     others = (one.text for one in subject.page.blocks if name in one.text and not typed_lines(one))

@@ -18,6 +18,7 @@ from harness.errors import nearest
 GENERIC = re.compile(
     r"(?:train|main|app|run|test|script|example|config|setup|requirements|job|cluster|values)\.\w+|Dockerfile"
 )
+GONE = re.compile(r"\b(?:was|were|been) (?:removed|deleted)\b|\bno longer (?:exists|in)\b")
 GOES_TO = re.compile(r"\b(?:directory|folder|cd)\b")
 PROJECT_ADDRESS = re.compile(r"git(?:hub|lab)\.com/[\w.-]+/([\w.-]+)")
 
@@ -35,7 +36,7 @@ def check(subject: Subject) -> Iterator[Fault]:
             at = subject.blame(mention.word.origin(len(text) - 1), mention.word.at)
             is_sketch = "..." in mention.call.texts and "/" not in text
             certain &= folder.is_sure and not mention.call.scope.is_guarded and not is_sketch
-            certain = certain and not _prose_names_another_place(subject, mention)
+            certain = certain and not (_prose_names_another_place(subject, mention) or _is_history(subject, mention))
             yield Fault(at, message, fix, certain)
 
 
@@ -87,6 +88,13 @@ def _prose_names_another_place(subject: Subject, mention: Mention) -> bool:
         return bool(GOES_TO.search(lead)) and any(basename(home) in re.findall(r"[\w-]+", lead) for home in homes)
     others = {canonical(name.removesuffix(".git")) for name in PROJECT_ADDRESS.findall(lead)} - repository.names
     return bool(others) and bool(re.search(r"(?i)\b(?:clone|repo|checkout|root)", lead))
+
+
+def _is_history(subject: Subject, mention: Mention) -> bool:
+    """Whether the page itself says that the file is gone, and keeps the command as a record."""
+    name = basename(mention.word.text)
+    is_said = any(name in passage and GONE.search(passage) for passage in subject.prose.passages)
+    return is_said and not subject.is_tagged(mention.word.at)
 
 
 def _builds_wheel(subject: Subject, mention: Mention) -> bool:

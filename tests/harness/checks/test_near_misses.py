@@ -21,6 +21,7 @@ TRAINER = {"acme/__init__.py": "", "acme/train.py": "BASE = 'base.yml'\n", "acme
         ("model.offload=${offload}\nlimit=1", "variable-never-set:1?"),
         ("tool \\\n  steps=1\n  ...", "missing-backslash:2?"),
         ("ls -l\ntotal 4\n-rw-r--r-- 1 me 4 a.txt", ""),
+        ("IMAGE=<the image from step 1>\nls $IMAGE", ""),
         ("export MY-NAME=1", "syntax-error:1"),
         ("export BUCKET=a\nexport OUT=gs://BUCKET/runs\nls $OUT $BUCKET", "missing-dollar:2"),
         ("DEBUG=1\ntool $DEBUG --log-level DEBUG", "missing-dollar:2?"),
@@ -57,6 +58,9 @@ def test_a_fix_never_joins_two_commands_or_makes_a_new_one(repo, before, after):
     ("lead", "command", "severity"),
     [
         ("In the `tools` folder, run:", "python prepare.py", "warning"),
+        ("`old.py` was removed. The run was:", "python tools/old.py", "warning"),
+        ("`other.py` was removed. Run:", "python tools/old.py", "error"),
+        ("| Run | Commit |\n| - | - |\n| a | 1f |", "git checkout $COMMIT", "warning"),
         ("In the top folder, run:", "python prepare.py", "error"),
         ("Clone [it](https://github.com/them/other), and run:", "python tools/convert.py", "warning"),
         ("Clone [it](https://github.com/us/acme), and run:", "python tools/convert.py", "error"),
