@@ -3,7 +3,7 @@
 # reads no unset variable, and has no local of an ordinary name.
 # __doctorial_pipes, __doctorial_sources and __doctorial_rewriter are set before this file is read.
 
-declare -A __doctorial_jobs=()
+declare -A __doctorial_jobs=() __doctorial_parents=()
 __doctorial_status=0 __doctorial_last= __doctorial_stages=(0) __doctorial_reached=0 __doctorial_in_job=
 BASH_ARGV0=bash # a reader's $0
 
@@ -60,7 +60,7 @@ __doctorial_rewrite() {
 # Follows each `&`. Given a place, the job fails the page unless the page waits for it by name or kills it.
 __doctorial_job() {
   __doctorial_in_job=${__doctorial_in_job%x}
-  [[ -z ${__doctorial_pipes-} || $# == 0 ]] || __doctorial_jobs[$!]=$1$'\t'$2
+  [[ -z ${__doctorial_pipes-} || $# == 0 ]] || __doctorial_jobs[$!]=$1$'\t'$2 __doctorial_parents[$!]=$BASHPID
 }
 
 # Calls $1 with the process id of each job that the other arguments name.
@@ -101,11 +101,11 @@ __doctorial_wait() {
 
 __doctorial_judge() {
   local __doctorial_end=0
-  [[ ${__doctorial_jobs[$1]-} ]] || return 0
+  [[ ${__doctorial_jobs[$1]-} && ${__doctorial_parents[$1]} == "$BASHPID" ]] || return 0
   builtin wait "$1" 2>/dev/null || __doctorial_end=$?
-  case $BASH_SUBSHELL:$__doctorial_end in
-    0:0 | 0:130 | 0:141 | 0:143) ;;
-    0:*) __doctorial_say job "${__doctorial_jobs[$1]%$'\t'*}" "${__doctorial_jobs[$1]#*$'\t'}" "$__doctorial_end" ;;
+  case $__doctorial_end in
+    0 | 130 | 141 | 143) ;;
+    *) __doctorial_say job "${__doctorial_jobs[$1]%$'\t'*}" "${__doctorial_jobs[$1]#*$'\t'}" "$__doctorial_end" ;;
   esac
   __doctorial_forget "$1"
 }

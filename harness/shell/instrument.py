@@ -21,8 +21,8 @@ COUNTING = re.compile(r"\(\(\s*(?:\w+\s*(?:\+\+|--|[-+*]?=[^=<>&|!][^<>&|!=]*)|(
 WHOLE_ARRAY = re.compile(r"([A-Za-z_]\w*)\[[@*]\]", re.ASCII)
 # What a rewritten function needs in another bash: from either prelude, and from the driver alone.
 HELPERS, DRIVER_HELPERS = "arm,job,wait,kill", ",each,unset,undeclared,rewrite"
-# Evaluates its arguments as part of another file, so that what they do and define is judged by its status alone.
-EVAL_AS_SCRIPT = """19<<<'eval "${@:2}"' builtin source /dev/fd/19 -"""
+# Around eval's words, these make it part of another file, so that it is judged by its status alone.
+AS_SCRIPT = ("""builtin source /dev/fd/19 19<<<"eval $(builtin printf '%q '""", ')"')
 ASSIGNED = re.compile(r"(\w+)\s*=(?!=)")
 
 
@@ -173,12 +173,13 @@ class Rewriter:
 
     def evaluation(self, node: Node, words: list[Node], handled: bool) -> str:
         """Check the page's own text like the rest of it, and a tool's like a script. Returns what follows the words."""
+        if any(words[0].start < part.start < words[-1].end for part in node.of_kind("redirect")):
+            return ""
         parts = [part for part in words[1].walk() if part.kind not in ("word", "double")]
         if len(words) == 2 and parts and parts[0].kind == "substitution" and parts[0].end >= words[1].end - 1:
-            self.edits.replace(words[0].start, words[0].end, EVAL_AS_SCRIPT)
-            return ""
-        is_split = any(words[0].start < part.start < words[-1].end for part in node.of_kind("redirect"))
-        if handled or is_split or not self.variables:
+            self.edits.replace(words[0].start, words[0].end, AS_SCRIPT[0])
+            return AS_SCRIPT[1]
+        if handled or not self.variables or "$?" in self.text[node.start : node.end]:  # rewriting would change it
             return ""
         self.edits.insert(words[1].start, f'"$(__doctorial_rewrite {self.place(node.start)} ')
         return ')"'

@@ -71,7 +71,8 @@ class Sources:
         word = first_word.removeprefix("__doctorial_")
         commands = [node for node in parse(text).walk() if node.kind in ("command", "test", "calculation")]
         named = [command for command in commands if text.startswith(word, command.start)]
-        if candidates := named or [command for command in commands if distance(command) == 0]:
+        evals = [node for node in commands if node.program == "eval" and text.count("\n", 0, node.start) < number]
+        if candidates := named or evals[-1:] or [command for command in commands if distance(command) == 0]:
             return statement.line_at(min(candidates, key=distance).start)
         return statement.lines[max(0, min(number, len(statement.lines)) - 1)]
 
