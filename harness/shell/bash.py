@@ -112,8 +112,7 @@ class Bash:
         if not self.last_job_at or not self.is_alive:
             return None
         time.sleep(max(0.0, self.last_job_at + JOB_START_SECONDS - time.monotonic()))
-        judge = '__doctorial_each __doctorial_judge_ended "${!__doctorial_jobs[@]}"'
-        self.script.send(f"{{ {judge}; }} 2>/dev/null\n{self._report_command()}")
+        self.script.send(f"{{ __doctorial_judge_ended; }} 2>/dev/null\n{self._report_command()}")
         deadline = time.monotonic() + START_SECONDS
         return self._await(sink, lambda: time.monotonic() > deadline)[1]
 

@@ -3,8 +3,8 @@
 # reads no unset variable, and has no local of an ordinary name.
 # __doctorial_pipes, __doctorial_sources and __doctorial_rewriter are set before this file is read.
 
-declare -A __doctorial_jobs=() __doctorial_parents=()
-__doctorial_status=0 __doctorial_last= __doctorial_stages=(0) __doctorial_reached=0 __doctorial_in_job=
+source "${BASH_SOURCE[0]%/*}/jobs.bash"
+__doctorial_status=0 __doctorial_last= __doctorial_stages=(0) __doctorial_reached=0
 BASH_ARGV0=bash # a reader's $0
 
 __doctorial_say() {
@@ -55,63 +55,6 @@ __doctorial_rewrite() {
   else
     builtin printf '%s ' "${@:3}"
   fi
-}
-
-# Follows each `&`. Given a place, the job fails the page unless the page waits for it by name or kills it.
-__doctorial_job() {
-  __doctorial_in_job=${__doctorial_in_job%x}
-  [[ -z ${__doctorial_pipes-} || $# == 0 ]] || __doctorial_jobs[$!]=$1$'\t'$2 __doctorial_parents[$!]=$BASHPID
-}
-
-# Calls $1 with the process id of each job that the other arguments name.
-__doctorial_each() {
-  local __doctorial_id
-  [[ ${__doctorial_pipes-} ]] || return 0
-  for __doctorial_id in "${@:2}"; do
-    [[ $__doctorial_id == %* && $(builtin jobs -l "$__doctorial_id" 2>/dev/null) =~ \ ([0-9]+)\  ]] && __doctorial_id=${BASH_REMATCH[1]}
-    [[ $__doctorial_id && $__doctorial_id != *[!0-9]* ]] && "$1" "$__doctorial_id"
-  done
-  return 0
-}
-
-__doctorial_forget() {
-  builtin unset "__doctorial_jobs[$1]"
-}
-
-# One that had already ended is still judged: it was not the page that stopped it.
-__doctorial_forget_running() {
-  ! builtin kill -0 "$1" 2>/dev/null || __doctorial_forget "$1"
-}
-
-__doctorial_kill() {
-  [[ ${1-} == -0 ]] || __doctorial_each __doctorial_forget_running "$@"
-  builtin kill "$@"
-}
-
-# `wait` gives the page the status of the last job that it names, and hides the others'.
-__doctorial_wait() {
-  if (($# == 0)); then
-    [[ -z ${__doctorial_pipes-} ]] || __doctorial_each __doctorial_judge "${!__doctorial_jobs[@]}"
-  else
-    [[ $1 == -* ]] || __doctorial_each __doctorial_judge "${@:1:$#-1}"
-    __doctorial_each __doctorial_forget "$@"
-  fi
-  builtin wait "$@"
-}
-
-__doctorial_judge() {
-  local __doctorial_end=0
-  [[ ${__doctorial_jobs[$1]-} && ${__doctorial_parents[$1]} == "$BASHPID" ]] || return 0
-  builtin wait "$1" 2>/dev/null || __doctorial_end=$?
-  case $__doctorial_end in
-    0 | 130 | 141 | 143) ;;
-    *) __doctorial_say job "${__doctorial_jobs[$1]%$'\t'*}" "${__doctorial_jobs[$1]#*$'\t'}" "$__doctorial_end" ;;
-  esac
-  __doctorial_forget "$1"
-}
-
-__doctorial_judge_ended() {
-  builtin kill -0 "$1" 2>/dev/null || __doctorial_judge "$1"
 }
 
 # Gives a statement the `$?` and `$_` that the one before it left.

@@ -20,7 +20,7 @@ CHECKABLE = re.compile(r"(?:[A-Za-z_]\w*|[1-9]\d*)(?:\[[\w${}\"' .-]+\])?", re.A
 COUNTING = re.compile(r"\(\(\s*(?:\w+\s*(?:\+\+|--|[-+*]?=[^=<>&|!][^<>&|!=]*)|(?:\+\+|--)\w+)\s*\)\)")
 WHOLE_ARRAY = re.compile(r"([A-Za-z_]\w*)\[[@*]\]", re.ASCII)
 # What a rewritten function needs in another bash: from either prelude, and from the driver alone.
-HELPERS, DRIVER_HELPERS = "arm,job,wait,kill", ",each,unset,undeclared,rewrite"
+HELPERS, DRIVER_HELPERS = "arm,job,wait,kill,each", ",unset,undeclared,rewrite"
 # Around eval's words, these make it part of another file, so that it is judged by its status alone.
 AS_SCRIPT = ("""builtin source /dev/fd/19 19<<<"eval $(builtin printf '%q '""", ')"')
 ASSIGNED = re.compile(r"(\w+)\s*=(?!=)")

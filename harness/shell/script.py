@@ -15,7 +15,7 @@ from harness.shell.expect import NUMBER
 from harness.shell.instrument import instrument
 from harness.text import shown
 
-PRELUDE = Path(__file__).with_name("standalone.bash")
+PRELUDE = [Path(__file__).with_name(name) for name in ("jobs.bash", "standalone.bash")]
 TO_OUTPUT = '>>"$__doctorial_tmp/output" 2>&1'
 
 
@@ -23,13 +23,13 @@ def to_script(plan: Plan) -> str:
     """Secrets and missing values are read from the environment, so the script holds none that were given."""
     title = " ".join(f"{shown(plan.page.path)} {plan.variant or ''}".split())
     writer = _Writer(plan)
-    lines = ["#!/usr/bin/env bash", f"# {title}", "", *_values(plan), "", PRELUDE.read_text()]
+    lines = ["#!/usr/bin/env bash", f"# {title}", "", *_values(plan), "", *(part.read_text() for part in PRELUDE)]
     for number, step in enumerate(plan.cleanup, 1):
         lines += [f"__doctorial_cleanup_{number}() {{", "__doctorial_arm", *writer.step(step), "}"]
         lines += [f"__doctorial_cleanup+=(__doctorial_cleanup_{number})", ""]
     for step in plan.steps:
         lines += [*writer.step(step), ""]
-    return "\n".join([*lines, "__doctorial_finished=1", ""])
+    return "\n".join([*lines, "__doctorial_judge_ended", "__doctorial_finished=1", ""])
 
 
 def _values(plan: Plan) -> Iterator[str]:

@@ -3,7 +3,6 @@
 set -uE
 shopt -s expand_aliases extglob
 __doctorial_tmp=$(mktemp -d)
-declare -A __doctorial_jobs=()
 exec {__doctorial_stderr}>&2
 
 __doctorial_stop() {
@@ -15,21 +14,23 @@ __doctorial_stop() {
 __doctorial_failed() {
   [[ -z $2 || $2 == "${BASH_SOURCE[0]}" ]] || return 0                 # a sourced script is judged by its status
   [[ $1 == 141 && $BASH_SUBSHELL != 0 && -p /dev/stdout ]] && return 0 # a writer whose reader had enough
+  [[ $1 == 141 && $3 == *[!0-9]0 ]] && return 0                        # the same, under pipefail
+  [[ $__doctorial_in_job && ($1 == 130 || $1 == 143) ]] && exit "$1"   # a job that the page stopped
   [[ ${__doctorial_trying-} ]] && : >"$__doctorial_tmp/missed" && exit "$1"
   __doctorial_stop "a command ended with status $1"
 }
 
 __doctorial_arm() {
-  local status=$?
+  local __doctorial_given=$?
   set -uE
-  trap '__doctorial_failed "$?" "${BASH_SOURCE[0]-}"' ERR
+  trap '__doctorial_failed "$?" "${BASH_SOURCE[0]-}" "${PIPESTATUS[*]}"' ERR
   # A page's own EXIT trap must not take the place of the cleanup.
   if ((BASH_SUBSHELL == 0)) && [[ $(trap -p EXIT) != *__doctorial_end* ]]; then
     eval "set -- $(trap -p EXIT)"
     __doctorial_page_trap=${3-}
     trap __doctorial_end EXIT
   fi
-  return "$status"
+  return "$__doctorial_given"
 }
 
 # A failure in a subshell cannot end the script, so it leaves a mark.
@@ -67,7 +68,7 @@ __doctorial_expect() {
 __doctorial_background() {
   local log=$__doctorial_tmp/$1.log
   set -m
-  "$1" </dev/null > >(tee "$log") 2>&1 &
+  __doctorial_in_job=x "$1" </dev/null > >(tee "$log") 2>&1 &
   set +m
   __doctorial_groups+=("$!")
   until [[ -z $2 ]] || grep -qsF -e "$2" "$log"; do
@@ -76,25 +77,23 @@ __doctorial_background() {
   done
 }
 
-__doctorial_job() { :; }
-__doctorial_kill() { kill "$@"; }
-__doctorial_wait() { wait "$@"; }
+__doctorial_say() { [[ $4 == 137 ]] || __doctorial_stop "a background job ended with status $4"; }
 
 __doctorial_end() {
-  local status=1 step
+  local __doctorial_status=1 __doctorial_item
   trap - ERR EXIT
   set +e
   [[ -s $__doctorial_tmp/output ]] && cat "$__doctorial_tmp/output" >&"$__doctorial_stderr"
-  [[ ${__doctorial_finished-} && ! -e $__doctorial_tmp/failed ]] && status=0
-  for step in "${__doctorial_cleanup[@]}"; do
+  [[ ${__doctorial_finished-} && ! -e $__doctorial_tmp/failed ]] && __doctorial_status=0
+  for __doctorial_item in "${__doctorial_cleanup[@]}"; do
     rm -f "$__doctorial_tmp/failed"
-    ("$step") >&"$__doctorial_stdout" 2>&"$__doctorial_stderr"
-    [[ $? == 0 && ! -e $__doctorial_tmp/failed ]] || status=1
+    ("$__doctorial_item") >&"$__doctorial_stdout" 2>&"$__doctorial_stderr"
+    [[ $? == 0 && ! -e $__doctorial_tmp/failed ]] || __doctorial_status=1
   done
   eval "${__doctorial_page_trap-}"
-  for step in "${__doctorial_groups[@]}"; do kill -- "-$step" 2>/dev/null; done
+  for __doctorial_item in "${__doctorial_groups[@]}"; do kill -- "-$__doctorial_item" 2>/dev/null; done
   rm -rf "$__doctorial_tmp"
-  exit "$status"
+  exit "$__doctorial_status"
 }
 
 exec {__doctorial_stdout}>&1

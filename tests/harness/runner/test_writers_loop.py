@@ -215,3 +215,20 @@ def test_a_resumed_run_has_the_pages_options_and_still_checks_inside_its_functio
 def test_a_background_step_checks_inside_the_pages_functions(site, fault):
     site.step(FUNCTION % fault, then="```bash {.test .background ready=up}\nwork\necho up\n```\n")
     assert site.blames(site.run())
+
+
+@pytest.mark.parametrize(
+    ("commands", "status"),
+    [
+        ("ls missing &\nwait", 1),
+        ("false &\nwhile kill -0 $!; do sleep 0.01; done", 1),
+        ("readonly status=0\nfalse", 1),
+        ("set -o pipefail\nyes | head -1", 0),
+        ("sleep 60 &\nkill $!\nwait", 0),
+        ("f() { true & wait; }\nexport -f f\nbash -c f", 0),
+    ],
+)
+def test_a_script_judges_jobs_and_closed_pipes_as_a_run_does(site, commands, status):
+    site.step(commands)
+    site.write(site.command("plan", "page.md", "--cluster", "local", "--script").said, "run.sh")
+    assert subprocess.run(["bash", "run.sh"], capture_output=True, timeout=60).returncode == status
