@@ -53,6 +53,8 @@ class Console:
         from rich.text import Text
 
         with self._lock:
+            if not words and id(owner) not in self.statuses:
+                return
             self.statuses = {key: line for key, line in (self.statuses | {id(owner): words}).items() if line}
             try:
                 if self._live and self.statuses:
@@ -99,6 +101,8 @@ class PageProgress:
             case events.Waiting(on, seconds):
                 self.show_waiting(f"{on}  {text.clock(seconds)}")
             case events.StepFinished(step) if step.status != "not-run":
+                if self.console.is_live:
+                    self.console.show_status(self, "")
                 place = f"{step.number:{len(str(self.total))}}/{self.total}"
                 line = f"{self.prefix}{text.MARKS[step.status]:4} {place} {text.describe_step(step)}"
                 self.console.say(line, step.status if step.status != "passed" else "")
