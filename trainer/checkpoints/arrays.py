@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -86,6 +87,20 @@ def _explained(path: epath.Path) -> Iterator[None]:
         raise InputError(f"cannot restore {path} ({reason}). Copy it again, or use another checkpoint.") from None
 
 
+class _ArrayHandler(ocp.type_handlers.ArrayHandler):
+    """When one read fails, lets the others end. Abandoned, each would print a traceback."""
+
+    async def deserialize(self, *arguments: Any, **options: Any) -> Any:
+        earlier = asyncio.all_tasks()
+        try:
+            return await super().deserialize(*arguments, **options)
+        except Exception:
+            # Not for ever: a read may be waiting for memory that the failed one had reserved.
+            while (reads := asyncio.all_tasks() - earlier) and (await asyncio.wait(reads, timeout=5))[0]:
+                pass
+            raise
+
+
 def _checkpointer() -> ocp.Checkpointer:
     return ocp.Checkpointer(_handler())
 
@@ -93,7 +108,7 @@ def _checkpointer() -> ocp.Checkpointer:
 def _handler() -> ocp.PyTreeCheckpointHandler:
     # Splitting a replicated array's write over its replicas would compile a slice for each array.
     registry = ocp.type_handlers.create_type_handler_registry(
-        (jax.Array, ocp.type_handlers.ArrayHandler(use_replica_parallel=False)),
+        (jax.Array, _ArrayHandler(use_replica_parallel=False)),
         (np.ndarray, ocp.type_handlers.NumpyHandler()),
     )
     return ocp.PyTreeCheckpointHandler(type_handler_registry=registry)
