@@ -34,7 +34,7 @@ class RamDisk:
     def __init__(self, directory: str, mesh: jax.sharding.Mesh, settings: dict[str, Any]) -> None:
         flags.FLAGS.mark_as_parsed()  # Orbax reads flags of its own, and expects absl to have started the program
         # A save passes nine barriers. Through the coordinator they stall training less than as collectives do.
-        flags.FLAGS.experimental_orbax_use_distributed_barrier = True
+        flags.FLAGS["experimental_orbax_use_distributed_barrier"].value = True
         logging.getLogger("absl").addFilter(lambda record: "size logging disabled" not in str(record.msg))
         self.folder, self._mesh, self._settings = files.locate(directory), mesh, settings
         staged = [path for path in Path(self.folder).iterdir() if path.name.isdecimal() and path.is_symlink()]
