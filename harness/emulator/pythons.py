@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import site
@@ -17,6 +18,8 @@ from harness.emulator.programs import write_script
 
 VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
+# The two ways in which an installer names the interpreter at the top of a script.
+NAMES_OUR_PYTHON = re.compile(rb"""#!(/bin/sh\n'''exec' ["']?)?%b/python""" % re.escape(os.fsencode(SCRIPTS)))
 
 
 def harness_sites() -> list[Path]:
@@ -46,6 +49,15 @@ def make_venv(venv: Path, layers: Sequence[Path], startup: str = "") -> None:
     if not any((layer / "pip").is_dir() for layer in layers):
         lines += [f"import sys; sys.path.append({str(path)!a})" for path in spare_pip()]
     (site_packages(venv) / "zz_layers.pth").write_text("\n".join([*lines, startup, ""]))  # read last, so it lies below
+
+
+def adopt_scripts(venv: Path, folder: Path) -> None:
+    """Make the Python programs in `folder` run in `venv`. The harness's own Python redirects no cloud client."""
+    python = shlex.quote(str(venv / "bin" / "python"))
+    for script in folder.iterdir() if folder.is_dir() else ():
+        with contextlib.suppress(OSError), script.open("rb") as file:
+            if NAMES_OUR_PYTHON.match(file.read(1024)) and not (venv / "bin" / script.name).exists():
+                write_script(venv / "bin" / script.name, f'exec {python} {shlex.quote(str(script))} "$@"')
 
 
 def spare_pip() -> list[Path]:

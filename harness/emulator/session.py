@@ -61,6 +61,7 @@ class EmulatedSession:
         for name in ("home", "tmp", "cloud"):
             (scratch / name).mkdir(exist_ok=True)
         pythons.make_venv(venv, pythons.harness_sites())
+        pythons.adopt_scripts(venv, pythons.SCRIPTS)
 
         machine = {name: value for name, value in environment.items() if not DROPPED.fullmatch(name)}
         machine |= real_caches(environment) | proxy_exceptions(environment)

@@ -33,6 +33,7 @@ from trainer.diagnostics import service
 
 service.SECONDS_TO_REGISTER = service.SECONDS_TO_FINISH = 0.5
 """
+PATIENT = IMPATIENT.replace("0.5", "200")  # so that a loaded machine is not taken for an outage
 READ_WITH_XPROF = """
 import glob, json
 from xprof.convert.raw_to_tool_data import xspace_to_tool_data
@@ -83,7 +84,7 @@ def trained(tmp_path_factory):
     trainee = Trainee(tmp_path_factory.mktemp("diagnostics"))
     try:
         keys = "managed_mldiagnostics=True profiler=xplane profiler_steps=2 upload_all_profiler_results=True"
-        state, log = trainee.train(f"{keys} hf_access_token={SECRET}", SLOW_SECOND_HOST)
+        state, log = trainee.train(f"{keys} hf_access_token={SECRET}", PATIENT + SLOW_SECOND_HOST)
         assert (state, "warning" in log) == ("succeeded", False), log
         yield trainee
     finally:

@@ -21,8 +21,16 @@ TEXTS, TIMES = ("logName", "textPayload", "insertId", "trace", "spanId"), ("time
 FIELDS = (*TEXTS, *TIMES, "severity", "resource", "labels", "jsonPayload", "sourceLocation")
 OTHER_FIELDS = ("protoPayload", "httpRequest", "operation", "traceSampled", "split", "metadata", "errorGroups")
 # Google's own systems write entries of these types. Nothing here does, so an empty answer would mislead.
-SILENT_RESOURCES = re.compile(r"k8s_(pod|node|cluster|control_plane_component)|(gke|gce|gcs|tpu)_\w+|audited_resource")
-SILENT_LOGS = re.compile(r"events|kubelet|container-runtime|syslog|[\w.]+\.googleapis\.com/.*")
+SILENT_RESOURCES = re.compile(
+    r"k8s_(pod|node|cluster|control_plane_component)|(gke|gce|gcs|tpu)_\w+|audited_resource|.*\.com/.*"
+)
+SILENT_LOGS = re.compile(r"events|kubelet|container-runtime|syslog|cloudaudit.*|[\w.]+\.googleapis\.com(/.*)?")
+# What a regular expression is tried on, to tell whether it asks only for entries that nothing here writes.
+WRITTEN = {"resource.type": ("k8s_container", "generic_node", "global"), "logName": ("stdout", "stderr")}
+UNWRITTEN = {
+    "resource.type": ("k8s_pod", "k8s_node", "k8s_cluster", "gke_cluster", "gce_instance", "gcs_bucket", "tpu_worker"),
+    "logName": ("events", "kubelet", "container-runtime", "syslog", "cloudaudit.googleapis.com%2Factivity"),
+}
 ESCAPE_OR_CLASS = re.compile(r"\\[^1-9]|\[\^?\]?(?:[^\]\\]|\\.)*\]")
 NOT_IN_RE2 = re.compile(r"\(\?(<?[=!]|>|P=|\()|\\[1-9]|[*+?]\+")
 ONLY_IN_RE2 = re.compile(r"\[:\^?\w+:\]|\\[pPQzC]|\(\?<\w|.\(\?[imsU]+\)|\(\?\w*U")
@@ -73,7 +81,7 @@ def in_log(word: str) -> Test:
 
 
 def refuse_silent(silent: re.Pattern[str], name: str, kind: str) -> None:
-    if silent.fullmatch(name):
+    if silent.fullmatch(unquote(name).casefold()):
         raise NotModelled(f"{kind} {name}", "The emulated logs hold containers' output and what clients write.")
 
 
@@ -82,7 +90,7 @@ def compare(keys: list[str], sign: str, word: str) -> Test:
     if path == ["resource", "type"] and sign in "=:":
         refuse_silent(SILENT_RESOURCES, wanted, "logging by the resource type")
     if path == ["logName"] and sign in "=:":
-        refuse_silent(SILENT_LOGS, unquote(wanted.rpartition("logs/")[2]), "the log")
+        refuse_silent(SILENT_LOGS, wanted.rpartition("logs/")[2], "the log")
     if (sign, word) == (":", "*"):
         return lambda entry: any(True for _ in values_at(entry, path))
     if word == "NULL_VALUE":
@@ -90,6 +98,11 @@ def compare(keys: list[str], sign: str, word: str) -> Test:
     if path[0] in (*TIMES, "severity"):
         return ranked(path[0], sign, wanted)
     holds = matcher(sign, word)
+    if sign == "=~" and (field := ".".join(path)) in WRITTEN:
+        prefix = "projects/any/logs/" if field == "logName" else ""
+        unwritten = [name for name in UNWRITTEN[field] if holds(prefix + name)]
+        if unwritten and not any(holds(prefix + name) for name in WRITTEN[field]):
+            refuse_silent(re.compile(".*"), unwritten[0], f"logging with the {field}")
     return lambda entry: any(map(holds, values_at(entry, path)))
 
 

@@ -151,6 +151,7 @@ class Hosts:
             layers, scripts = [self._third_party() / "site-packages"], [self._third_party() / "bin"]
         if layers:
             pythons.make_venv(root / VENV, [POD_MODULES, *layers], startup="import _tpu_host")
+            pythons.adopt_scripts(root / VENV, scripts[0])
         else:
             pythons.make_venv(root / VENV, [])
         for tool in names.CLOUD_TOOLS.split():

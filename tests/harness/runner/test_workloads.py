@@ -103,3 +103,10 @@ def test_jobs_run_side_by_side_without_sharing_names_or_buckets(site):
         site.write(f"{SET_UP}```bash {{.test timeout=1m}}\n{commands}\n{check}\n```", f"{me}.md")
     outcome = site.run("a.md", "b.md", "--jobs", "2", cluster="emulated")
     assert outcome.status == 0, outcome.said
+
+
+def test_installed_programs_run_in_the_python_whose_cloud_clients_are_redirected(site, run):
+    write = 'echo "import sys; sys.modules[sys.argv[-1]]; sys.exit(7)" > probe.py'
+    command = f"{write}; PYTHONPATH=. pytest -p probe _google_cloud || test $? = 7"
+    outcome = run(("", command), ("", submit(command)))
+    assert outcome.status == 0, outcome.said

@@ -77,6 +77,8 @@ def test_a_wrong_filter_is_refused(text):
     "text",
     [
         *('SEARCH("a")', "sample(insertId, 0.1)", "protoPayload.methodName=x", "resource.type=k8s_node"),
+        *('logName:"cloudaudit"', 'log_id("cloudaudit.googleapis.com%2Factivity")', 'logName=~"events$"'),
+        *('resource.type=~"k8s_node"', "resource.type=K8S_NODE", 'resource.type="tpu.googleapis.com/GceTpuWorker"'),
         *('log_id("events")', 'textPayload=~"[[:digit:]]"', 'timestamp:"2026"'),
     ],
 )
