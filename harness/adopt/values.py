@@ -31,6 +31,8 @@ CLUSTER_THINGS = {
     r"SLICES$": "1",
     r"BUCKET_NAME$": names.BUCKET,
 }
+# The project, zone and cluster that a page names are not the emulated ones.
+WHERE_IT_RUNS = re.compile("|".join(list(CLUSTER_THINGS)[:4]))
 NUMBER = re.compile(r"^NUM_|_(?:COUNT|SIZE|LENGTH|RANK)$|(?:STEPS?|EPOCHS|SEED|PERIOD)$|_PER_")
 PLACE = re.compile(r"(?:PATH|DIR|DIRECTORY|FOLDER|BUCKET|URI)$")
 
@@ -59,7 +61,8 @@ def needs_of(survey: Survey, from_outside: dict[str, Line]) -> Iterator[Need]:
         for placeholder in find_placeholders(code)[1]:
             yield Need(placeholder.names, lines[code.count("\n", 0, placeholder.start)], text)
     for name, literal, where in literal_exports(survey):
-        if TO_REPLACE.search(literal) or literal == "..." or (not literal and "#" in where.text):
+        names_the_cluster = bool(literal and WHERE_IT_RUNS.search(name))
+        if names_the_cluster or TO_REPLACE.search(literal) or literal == "..." or (not literal and "#" in where.text):
             yield Need((name,), where, text, is_literal=True)
 
 

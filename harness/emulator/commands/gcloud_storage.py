@@ -33,11 +33,8 @@ def copy(call: Call) -> None:
     is_move = call.parsed.path[-1] == "mv"
     found = {url: sources(call, url, is_move or call.parsed.on("--recursive")) for url in urls}
     for source, copied in list(pair_up([source for each in found.values() for source in each], destination)):
-        if isinstance(source, LocalPlace) and isinstance(copied, LocalPlace):
-            is_same = source.real.resolve() == copied.real.resolve()
-        else:
-            is_same = source == copied
-        if is_same:
+        refuse_local(source, copied)
+        if source == copied:
             raise Failure(f"Destination URL {copied} already exists, and is the source.")
         if call.parsed.on("--no-clobber") and copied.is_file():
             call.complain(f"Skipping existing destination item (no-clobber): {copied}")
@@ -48,6 +45,11 @@ def copy(call: Call) -> None:
             source.delete()
     if missing := [url for url in urls if not found[url]]:
         raise no_match(missing)
+
+
+def refuse_local(source: Place, destination: Place) -> None:
+    if isinstance(source, LocalPlace) and isinstance(destination, LocalPlace):
+        raise Failure("Local copies not supported.", "Did you leave out gs://?")
 
 
 def sources(call: Call, url: str, recursive: bool) -> list[Place]:
@@ -154,6 +156,7 @@ def remove(call: Call) -> None:
 
 def rsync(call: Call) -> None:
     source, destination = (place(call, url) for url in call.parsed.arguments)
+    refuse_local(source, destination)
     if not source.is_folder():
         raise Failure(f"Did not find existing container at: {call.parsed.arguments[0]}")
     try:

@@ -19,6 +19,8 @@ def requested_slice(compute_type: str, topology: str) -> Slice | None:
     name = compute_type.lower()
     prefix, _, size = name.partition("-")
     family = next((family for family in KNOWN if name == family.machine_type or prefix == family.name), None)
+    if OTHER_TPUS.fullmatch(name) and family and topology not in ("", "1x1", "1x1x1"):
+        by_topology(family, topology)  # which refuses one that cannot be
     if OTHER_TPUS.fullmatch(name) or (not family and GPUS_AND_CPUS.fullmatch(name) and prefix != "v5e"):
         return None
     if not family:

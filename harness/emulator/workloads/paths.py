@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -42,6 +43,17 @@ class Paths:
     def _is_own(self, path: str) -> bool:
         if f"{path}/".startswith(self._own):
             return True
-        # Each host has a /tmp of its own. Folders already in the machine's stay in reach, as a way to look in.
         _, top, name, *_ = [*path.split("/"), ""]
-        return top == "tmp" and not (name and Path("/tmp", name).is_dir())
+        return top == "tmp" and not (name and _stays_in_reach(Path("/tmp", name)))
+
+
+def _stays_in_reach(folder: Path) -> bool:
+    """Each host has a /tmp of its own, so a folder that a page makes there is not found.
+
+    A private one, as from mktemp, is a way to look in. Others hold the harness's Python, certificates or caches.
+    """
+    if not folder.is_dir():
+        return False
+    settings = (value for name, value in os.environ.items() if name not in ("PWD", "OLDPWD"))
+    is_needed = any(f"{folder}/" in f"{value}/" for value in (sys.prefix, sys.base_prefix, __file__, *settings))
+    return is_needed or folder.stat().st_mode & 0o077 == 0

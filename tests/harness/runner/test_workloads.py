@@ -1,6 +1,7 @@
 """The workload is judged, not the submit."""
 
 import socket
+import tempfile
 import textwrap
 
 import pytest
@@ -110,3 +111,16 @@ def test_installed_programs_run_in_the_python_whose_cloud_clients_are_redirected
     command = f"{write}; PYTHONPATH=. pytest -p probe _google_cloud || test $? = 7"
     outcome = run(("", command), ("", submit(command)))
     assert outcome.status == 0, outcome.said
+
+
+def test_a_pod_does_not_find_what_the_page_made_in_tmp(site, run):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        commands = f"chmod 755 {folder}; touch {folder}/data\n{submit(f'cat {folder}/data')} # here"
+        assert site.blames(run(("", commands)))
+
+
+@pytest.mark.parametrize("command", ["cp a <BUCKET>", "mv a <BUCKET>", "rsync -r . <BUCKET>/d"])
+def test_a_bucket_without_its_scheme_is_not_taken_for_a_local_folder(site, run, command):
+    outcome = run(("", f"touch a\ngcloud storage {command} # here"))
+    assert site.blames(outcome)
+    assert "gs://" in outcome.failures[0]["output"][-1]
