@@ -35,6 +35,7 @@ nav:
       - tutorials/lora.md
       - tutorials/distillation.md
       - tutorials/diagnostics.md
+      - tutorials/multi_tier_checkpointing.md
       - tutorials/launchers.md
       - tutorials/build_image.md
       - tutorials/convert_checkpoint.md
@@ -50,6 +51,7 @@ nav:
       - emulator.md
       - logging.md
       - trainer.md
+      - checkpointing.md
       - diagnostics.md
       - architecture.md
       - benchmarks.md

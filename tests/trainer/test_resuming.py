@@ -68,6 +68,15 @@ def test_a_damaged_checkpoint_is_passed_over_with_a_warning(call, finished, tmp_
     np.testing.assert_equal(final(tmp_path), final(finished))
 
 
+def test_a_run_whose_checkpoints_all_fail_to_load_stops_and_keeps_them(call, finished, tmp_path):
+    shutil.copytree(finished / "run", tmp_path / "run")
+    for step in ("2", "4"):
+        truncate(largest_file(tmp_path / "run" / "checkpoints" / step / "optimizer_state"))
+    with pytest.raises(InputError, match=r"no checkpoint in .* can be read"):
+        call("pretrain", *KEYS, f"base_output_directory={tmp_path}")
+    assert saved_steps(tmp_path) == [2, 4]
+
+
 def test_step_zero_is_saved_only_when_asked_and_blocking_saves_are_the_same(call, finished, tmp_path):
     asked = "save_checkpoint_on_start=true", "async_checkpointing=false"
     call("pretrain", *KEYS, f"base_output_directory={tmp_path}", *asked)

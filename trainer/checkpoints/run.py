@@ -103,9 +103,9 @@ class RunCheckpoints:
         state = State(params, arrays.restore_alone(path.parent / "optimizer_state", like.optimizer))
         return state, recorded.get("checksum") if recorded.get("version") == _CHECKSUM_VERSION else None
 
-    def refuse_other_settings(self, origin: dict[str, Any], place: epath.Path, remedy: str) -> None:
+    def refuse_other_settings(self, origin: dict[str, Any], place: epath.Path, remedy: str, also: str = "") -> None:
         for key, value in self.settings.items():
-            if key not in _FREE_KEYS and origin.get(key, value) != value:
+            if (key not in _FREE_KEYS or key == also) and origin.get(key, value) != value:
                 raise InputError(
                     f"{place} holds a run with {key}={origin[key]}, which cannot resume with {key}={value}. "
                     f"Choose another run_name, or {remedy}."

@@ -48,6 +48,11 @@ class Tiers:
             if step not in self._bucket.saved_steps and self.is_due_in_bucket(step):  # that save was cut short
                 self.save_to_bucket(step, state)
             return state, step + 1
+        if self._bucket.saved_steps:  # the bucket may only have been out of reach, and a new start would write over it
+            raise InputError(
+                f"no checkpoint in {self._bucket.run_folder} can be read. "
+                "Try again, or to start from step 0, choose another run_name or delete that folder."
+            )
         if candidates:
             _warn("no checkpoint can be used, so training starts again from step 0")
         return fresh, 0
@@ -104,7 +109,9 @@ class Tiers:
     def _restore(self, step: int, disk: RamDisk | None, like: State) -> State | None:
         place, problem = (disk.folder / str(step) if disk else self._bucket.path(step).parent), ""
         if disk:
-            self._bucket.refuse_other_settings(disk.origin(), place, "empty the RAM disks and delete the run's backups")
+            # The disks know a run by its name alone, so its output folder must tell it from another.
+            remedy = "empty the RAM disks and delete the run's backups"
+            self._bucket.refuse_other_settings(disk.origin(), place, remedy, also="base_output_directory")
         try:
             state, recorded = disk.restore(like) if disk else self._bucket.restore(step, like)
         except InputError as error:
