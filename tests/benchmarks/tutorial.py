@@ -1,5 +1,6 @@
 """`rl_multihost` under the harness, beside the same trainer commands started by hand on an emulated bucket."""
 
+import argparse
 import os
 import socket
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from measure import Cost, MemoryWatch, cost_of
 
@@ -61,26 +63,26 @@ def by_hand(launcher, folder):
         return Cost(time.perf_counter() - started, watch.peak_mb)
 
 
+def measure_pair(launcher):
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [sys.executable, "-m", "harness", "run", "rl_multihost"]
+        command += ["--variant", launcher, "--variant", VARIANTS[launcher]]
+        ours = cost_of(command, cwd=ROOT, env=os.environ | {"DOCTORIAL_HOME": f"{scratch}/state"})
+        return ours, by_hand(launcher, Path(scratch, "buckets"))
+
+
 def main():
-    for launcher, image in VARIANTS.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            command = [
-                sys.executable,
-                "-m",
-                "harness",
-                "run",
-                "rl_multihost",
-                "--variant",
-                launcher,
-                "--variant",
-                image,
-            ]
-            ours = cost_of(command, cwd=ROOT, env=os.environ | {"DOCTORIAL_HOME": f"{scratch}/state"})
-            plain = by_hand(launcher, Path(scratch, "buckets"))
-        print(f"{image} + {launcher}")
-        print(f"  under the harness {ours.seconds:6.1f} s {ours.peak_mb:6.0f} MB")
-        print(f"  by hand           {plain.seconds:6.1f} s {plain.peak_mb:6.0f} MB")
-        print(f"  ratio             {ours.seconds / plain.seconds:6.2f}   {ours.peak_mb / plain.peak_mb:6.2f}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3, help="one pair alone can be a third out on a shared machine")
+    parser.add_argument("--launcher", choices=VARIANTS)
+    arguments = parser.parse_args()
+    for launcher in [arguments.launcher] if arguments.launcher else VARIANTS:
+        pairs = [measure_pair(launcher) for _ in range(arguments.rounds)]
+        print(f"{VARIANTS[launcher]} + {launcher}")
+        for name, costs in zip(("under the harness", "by hand"), zip(*pairs, strict=True), strict=True):
+            times = " ".join(f"{cost.seconds:6.1f}" for cost in costs)
+            print(f"  {name:18}{times} s {max(cost.peak_mb for cost in costs):6.0f} MB")
+        print(f"  median ratio of times: {median(ours.seconds / plain.seconds for ours, plain in pairs):.2f}")
 
 
 if __name__ == "__main__":
