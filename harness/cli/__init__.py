@@ -21,6 +21,9 @@ COMMANDS = {
     "shell": "open a shell on the emulated cluster, to type a tutorial by hand",
     "runs": "list, show, compare and upload archived runs",
     "init": "propose tags, values, a config and a CI workflow for existing docs, as a diff",
+    "doctor": "check tools, credentials, cluster, registry and bucket before a real run",
+    "clean": "find what a crashed run left on a real cluster, and remove only that",
+    "mutate": "plant typical mistakes in a page, one at a time, and report which were caught",
 }
 
 
