@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.errors import Refusal, suggest
 from harness.pages import SnippetSettings
@@ -14,10 +15,15 @@ from harness.pages.front_matter import VARIABLE_NAME
 from harness.text import read_file, shown
 from harness.yaml_input import Entry, parse_yaml
 
+if TYPE_CHECKING:
+    from harness.clusters.real.target import Target
+
 CONFIG_VERSION = "1"
 CONFIG_PLACES = ("doctorial.yaml", "docs/doctorial.yaml")
 ROOT_MARKS = (".git", "mkdocs.yml", "pyproject.toml", *CONFIG_PLACES)
-KINDS = ("emulated", "local")
+BUILT_IN = ("emulated", "local")
+KINDS = (*BUILT_IN, "real")
+PROFILE_KEYS = ("kind", "values", "archive", "rehearse")
 NOT_DOCS = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 
 
@@ -39,6 +45,7 @@ class Profile:
     values: Mapping[str, str] = field(default_factory=dict)
     archive: str | None = None
     rehearse: Rehearse | None = None
+    target: Target | None = None  # for kind: real
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ def find_project(start: Path | None = None) -> Project:
     root = next(marked, start)
     if root.name == "docs" and any((root.parent / mark).exists() for mark in ROOT_MARKS[:3]):
         root = root.parent
-    profiles = {kind: Profile(kind, kind) for kind in KINDS}
+    profiles = {kind: Profile(kind, kind) for kind in BUILT_IN}
     if config := next((root / place for place in CONFIG_PLACES if (root / place).is_file()), None):
         profiles |= _read_profiles(parse_yaml(read_file(config).text, shown(config)), root)
     return Project(root, profiles, _snippet_settings(root))
@@ -99,10 +106,20 @@ def _read_profiles(config: Entry, root: Path) -> dict[str, Profile]:
 
 
 def _read_profile(name: str, entry: Entry, root: Path) -> Profile:
-    fields = entry.mapping(("kind", "values", "archive", "rehearse"))
+    fields = entry.mapping()
     kind = fields["kind"].text() if "kind" in fields else name
     if kind not in KINDS:
         raise fields.get("kind", entry).refuse(f'cluster "{name}" needs a known kind', suggest(kind, KINDS))
+    target = None
+    if kind == "real":
+        from harness.clusters.real.target import TARGET_KEYS, read_target
+
+        if name in BUILT_IN:  # one is the default, and neither name says that it costs money
+            raise entry.refuse(f'a real cluster cannot be named "{name}"', "Give the profile a name of its own.")
+        entry.mapping((*PROFILE_KEYS, *TARGET_KEYS))
+        target = read_target(entry)
+    else:
+        entry.mapping(PROFILE_KEYS)
     values = fields["values"].mapping() if "values" in fields else {}
     for variable, value in values.items():
         if not VARIABLE_NAME.fullmatch(variable):
@@ -113,7 +130,8 @@ def _read_profile(name: str, entry: Entry, root: Path) -> Profile:
     if "rehearse" in fields and kind != "emulated":
         raise fields["rehearse"].refuse("only an emulated cluster can rehearse", "Write kind: emulated.")
     rehearse = _read_rehearse(fields["rehearse"], root) if "rehearse" in fields else None
-    return Profile(name, kind, {variable: value.text() for variable, value in values.items()}, archive, rehearse)
+    texts = {variable: value.text() for variable, value in values.items()}
+    return Profile(name, kind, texts, archive, rehearse, target)
 
 
 def _read_rehearse(entry: Entry, root: Path) -> Rehearse:

@@ -10,6 +10,10 @@ from harness.project import Profile
 def cluster_for(profile: Profile) -> Cluster:
     if profile.kind == "local":
         return LocalCluster()
+    if profile.target:
+        from harness.errors import Refusal
+
+        raise Refusal("real clusters cannot be used yet")
     from harness.clusters.emulated import EmulatedCluster, RehearsalCluster
 
     return RehearsalCluster(profile.rehearse, profile.values) if profile.rehearse else EmulatedCluster()
