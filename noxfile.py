@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import nox
@@ -12,63 +14,107 @@ nox.options.sessions = ["lint", "tests", "docs"]
 nox.options.reuse_venv = "yes"
 
 PYPROJECT = Path(__file__).with_name("pyproject.toml")
+RAY_TUTORIAL = PYPROJECT.parent / "docs" / "tutorials" / "ray_cluster.md"
+FLAGS_WITHOUT_A_VALUE = {"--keep", "--update", "--check-first", "--annotations", "--yes", "-v", "--verbose"}
 
 
-def install(session: nox.Session, extras: str = "", *groups: str) -> None:
-    """Install the project and these dependency groups, unless this environment already has just that."""
-    requirements = ["-e", f".[{extras}]" if extras else "."]
-    requirements += nox.project.dependency_groups(nox.project.load_toml(PYPROJECT), *groups)
-    wanted = hashlib.sha256(repr((requirements, PYPROJECT)).encode() + PYPROJECT.read_bytes()).hexdigest()
-    stamp = Path(session.virtualenv.location, "installed.sha256")
-    if session.venv_backend == "none" or (stamp.exists() and stamp.read_text() == wanted):
+def install(session: nox.Session, extras: Sequence[str], *groups: str) -> None:
+    """Install the project with these extras and dependency groups, unless this environment already has them."""
+    if session.venv_backend == "none":
         return
+    project = hashlib.sha256(bytes(PYPROJECT) + PYPROJECT.read_bytes()).hexdigest()
+    wanted = {project, *extras, *groups}
+    stamp = Path(session.virtualenv.location, "installed.txt")
+    if stamp.exists() and wanted <= set(stamp.read_text().split()):
+        return
+    requirements = ["-e", f".[{','.join(extras)}]" if extras else "."]
+    requirements += nox.project.dependency_groups(nox.project.load_toml(PYPROJECT), *groups)
     # Unlike `session.install`, this tells a skipped install (--no-install) from one that was done.
     pip = ["uv", "pip"] if session.venv_backend == "uv" else ["python", "-m", "pip"]
     if session.run_install(*pip, "install", *requirements, silent=True, external=pip[0] == "uv") is not None:
-        stamp.write_text(wanted)
+        stamp.write_text("\n".join(sorted(wanted)))
+
+
+def install_everything(session: nox.Session) -> None:
+    """The sessions that call this need the same, so .ci/run gives them one environment."""
+    install(session, ["all"], "tests", "lint")
+
+
+def may_run_ray(arguments: Sequence[str]) -> bool:
+    """Whether these arguments of `doctorial run` give no page, the Ray tutorial, or a folder that holds it."""
+    pages = [
+        Path(word)
+        for before, word in pairwise(["", *arguments])
+        if not word.startswith("-") and (not before.startswith("-") or "=" in before or before in FLAGS_WITHOUT_A_VALUE)
+    ]
+    return not pages or any(page.stem == RAY_TUTORIAL.stem or page.resolve() in RAY_TUTORIAL.parents for page in pages)
+
+
+def run_marked(session: nox.Session, marker: str) -> None:
+    install_everything(session)
+    session.run("pytest", "-m", f"{marker} and not slow", *session.posargs)
 
 
 @nox.session
 def tutorials(session: nox.Session) -> None:
     """Run tutorials on the emulated cluster: `nox -s tutorials -- ARGS` is `doctorial run ARGS`."""
-    install(session, "trainer")
+    install(session, ["trainer", "ray"] if may_run_ray(session.posargs) else ["trainer"])
     # After Ctrl-C, nox would kill the run in half a second, before its cleanup has run and its logs are archived.
     session.run("doctorial", "run", *session.posargs, interrupt_timeout=None)
 
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Run the tests. Arguments go to pytest."""
-    install(session, "all", "tests")
-    quick = "not slow and not conformance and not references"
+    """Run the quick tests: those with no marker that has a session of its own. Arguments go to pytest."""
+    install_everything(session)
+    markers = nox.project.load_toml(PYPROJECT)["tool"]["pytest"]["ini_options"]["markers"]
+    quick = " and ".join(f"not {marker.partition(':')[0]}" for marker in markers)
     session.run("pytest", "-m", quick, *(session.posargs or ["-n", "2", "--dist=loadgroup"]))
+
+
+@nox.session
+def ray(session: nox.Session) -> None:
+    """Run the tests that start a Ray cluster."""
+    run_marked(session, "ray")
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """Test the site and the HTML report in headless Chromium, which must be installed."""
+    run_marked(session, "browser")
+
+
+@nox.session
+def real_path(session: nox.Session) -> None:
+    """Test the code for real clusters, against an emulator that is started apart from it."""
+    run_marked(session, "real_path")
 
 
 @nox.session
 def conformance(session: nox.Session) -> None:
     """Compare the stand-ins with the real tools."""
-    install(session, "", "conformance")
+    install(session, [], "conformance")
     session.run("pytest", "-m", "conformance", *(session.posargs or ["tests/conformance"]))
 
 
 @nox.session(venv_backend="venv")  # pip, unlike uv, follows a machine's own settings for finding a CPU build of torch
 def references(session: nox.Session) -> None:
     """Compare the trainer with transformers, PEFT and TensorBoard. Downloads SmolLM2-135M-Instruct."""
-    install(session, "trainer", "references")
+    install(session, ["trainer"], "references")
     session.run("pytest", "-m", "references", *(session.posargs or ["tests/trainer/references"]))
 
 
 @nox.session
 def acceptance(session: nox.Session) -> None:
     """Run the tests that take minutes: training over several seeds, and tutorials with planted mistakes."""
-    install(session, "all", "tests")
+    install_everything(session)
     session.run("pytest", "-m", "slow", *session.posargs)
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
     """Check all code with ruff, and the source with mypy."""
-    install(session, "all", "lint")
+    install_everything(session)
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
@@ -77,13 +123,13 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def docs(session: nox.Session) -> None:
     """Build the site into site/, with warnings as errors."""
-    install(session, "site")
+    install(session, ["site"])
     session.run("mkdocs", "build", "--strict", env={"NO_MKDOCS_2_WARNING": "1"})
 
 
 @nox.session
 def bench(session: nox.Session) -> None:
     """Measure speed and memory: `nox -s bench -- NAME ARGS` runs tests/benchmarks/NAME.py."""
-    install(session, "trainer", "bench")
+    install(session, ["trainer"], "bench")
     for name, *arguments in [session.posargs] if session.posargs else [["steps"], ["tutorial"]]:
         session.run("python", f"tests/benchmarks/{name}.py", *arguments)
