@@ -5,9 +5,9 @@ to the owner, which gets the command's process id and later its status, a line e
 SIGKILL, which is what makes the promise hold. Its start delays every shell, so it imports little.
 """
 
+import _signal as signal  # `signal` itself imports enum, which doubles the time to start
 import os
 import select
-import signal
 import sys
 import time
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+READ_BYTES = 1 << 16
+
 
 class Pipe:
     def __init__(self, path: Path) -> None:
@@ -22,7 +24,9 @@ class Pipe:
     def receive(self) -> None:
         try:
             while True:
-                self.unread += os.read(self.descriptor, 1 << 16)
+                self.unread += (data := os.read(self.descriptor, READ_BYTES))
+                if len(data) < READ_BYTES:  # a pipe gives all that it holds
+                    return
         except BlockingIOError:
             return
 

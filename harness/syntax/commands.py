@@ -29,7 +29,7 @@ def parse(text: str) -> Node:
     return script
 
 
-@lru_cache(maxsize=64)  # each stage asks about the same text in turn; none may change the tree
+@lru_cache(maxsize=512)  # each stage asks about the same text in turn; none may change the tree
 def parse_until_error(text: str) -> tuple[Node, BashSyntaxError | None]:
     """The complete lines before the first error, which a terminal would run, and that error."""
     parser = Parser(text)

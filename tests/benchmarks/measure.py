@@ -41,10 +41,10 @@ class MemoryWatch:
             self.peak_mb = max(self.peak_mb, total / 1e6)
 
 
-def seconds_of(command, **options):
+def seconds_of(command, statuses=(0,), **options):
     started = time.perf_counter()
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=1800, **options)
-    if done.returncode:
+    if done.returncode not in statuses or "Traceback" in done.stderr:
         raise SystemExit(f"{command} ended with {done.returncode}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
     return time.perf_counter() - started
 
