@@ -66,13 +66,14 @@ class Recorder:
                     _write_all(new, stream.flush())
                 draft.replace(self.folder / name)
 
-    def finish(self, result: PageResult) -> None:
+    def finish(self, result: PageResult) -> PageResult:
         self._close_logs()
         self._reserve.unlink(missing_ok=True)
-        outcome = {name: value for name, value in plain(result).items() if name != "archive"}
+        outcome = {name: value for name, value in plain(result).items() if name not in ("archive", "report")}
         with self._guarded(MANIFEST), self._journal:
             self._replace(MANIFEST, _to_json(self.manifest | outcome))
             (self.folder / JOURNAL).unlink()
+        return result
 
     def _open(self, name: str) -> FileIO:
         if name not in self._logs:

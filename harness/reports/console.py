@@ -135,5 +135,6 @@ class PageProgress:
         lines += ["", text.describe_failures(page)] if page.failures else []
         lines += [f"   {note}" for note in page.notes]
         lines += [f"   Logs: {page.archive}"] if page.archive else []
+        lines += [f"   Report: {page.report}"] if page.report else []
         self.console.say("\n".join(lines))
         self.console.say(f"{text.describe_outcome(page)}\n", page.status)

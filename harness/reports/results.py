@@ -75,8 +75,9 @@ class PageResult:
     notes: tuple[str, ...] = ()
     run: str | None = None
     archive: str | None = None  # where the run can be read now
+    report: str | None = None  # its HTML report, on this machine
 
-    PLAIN: ClassVar = ("path", "variant", "status", "resumed_from", "run", "archive")
+    PLAIN: ClassVar = ("path", "variant", "status", "resumed_from", "run", "archive", "report")
 
     @property
     def title(self) -> str:
