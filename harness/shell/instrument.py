@@ -147,6 +147,8 @@ class Rewriter:
             return "", ""
         if COUNTING.fullmatch(self.text, command.start, command.end):
             self.edits.insert(command.end - 2, ", 1")  # `((count++))` ends with 1 when the count was 0
+        elif words[:1] == ["let"] and len(words) > 1 and COUNTING.fullmatch(f"(({words[-1]}))"):
+            self.edits.insert(command.of_kind("word")[-1].end, " 1")
         elif may_end_false(command):
             # A false guard at the end of a subshell is still a guard, though its status is seen outside.
             if command.kind == "subshell" and command.children[0].children[-1].children[-1].value != "&":

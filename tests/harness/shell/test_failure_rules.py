@@ -40,6 +40,7 @@ FAILING = {
     "redirection of a loop": "while read -r l; do :; done < missing # here",
     "standalone test": "[ -f missing ] # here",
     "standalone comparison": "(( 1 > 2 )) # here",
+    "comparison by let": 'let "1 > 2" # here',
     "unset": "echo $NOPE # here",
     "unset in a handled command": "echo $NOPE || true # here",
     "unset in a condition's pipe": 'if echo "$NOPE" | grep -q a; then :; fi # here',
@@ -102,6 +103,7 @@ FAILING = {
 PASSING = {
     "or": "false || echo handled",
     "and before or": "false && echo no || echo handled",
+    "counting from zero with let": 'let i=0\nlet i++\nlet "i -= 1"\necho $i',
     "conditions": "if false; then echo no; elif false | true; then echo yes; fi",
     "loop conditions": "while false; do :; done\nuntil true; do :; done",
     "negation": "! false\n! true\n! true | false\necho end",
