@@ -52,7 +52,7 @@ def may_run_ray(arguments: Sequence[str]) -> bool:
 
 def run_marked(session: nox.Session, marker: str) -> None:
     install_everything(session)
-    session.run("pytest", "-m", f"{marker} and not slow", *session.posargs)
+    session.run("pytest", "-m", marker, *session.posargs)
 
 
 @nox.session
@@ -108,7 +108,7 @@ def references(session: nox.Session) -> None:
 def acceptance(session: nox.Session) -> None:
     """Run the tests that take minutes: training over several seeds, and tutorials with planted mistakes."""
     install_everything(session)
-    session.run("pytest", "-m", "slow", *session.posargs)
+    session.run("pytest", "-m", "slow and not ray and not real_path", *session.posargs)
 
 
 @nox.session

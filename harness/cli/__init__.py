@@ -13,17 +13,20 @@ from types import ModuleType
 
 from harness import __version__
 from harness.errors import Refusal
+from harness.installation.system import require_unix
 
 COMMANDS = {
     "run": "run pages, given by name, path or folder; none means every tutorial",
     "check": "find faults without running anything, in every shell block",
     "plan": "show a page's steps, variants and values, or print it as a script",
     "shell": "open a shell on the emulated cluster, to type a tutorial by hand",
-    "runs": "list, show, compare and upload archived runs",
+    "runs": "list, show, compare, report and upload archived runs",
     "init": "propose tags, values, a config and a CI workflow for existing docs, as a diff",
     "doctor": "check tools, credentials, cluster, registry and bucket before a real run",
     "clean": "find what a crashed run left on a real cluster, and remove only that",
     "mutate": "plant typical mistakes in a page, one at a time, and report which were caught",
+    "completion": "print the script that completes commands, flags, pages and profiles in a shell",
+    "schema": "print the JSON Schema of doctorial.yaml",
 }
 
 
@@ -32,16 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    parser = argparse.ArgumentParser(prog="doctorial", description="Run the shell blocks of tutorials as tests.")
-    parser.add_argument("--version", action="version", version=f"doctorial {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    parsers = {
-        name: commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
-        for name, summary in COMMANDS.items()
-    }
+    parser, parsers = _parsers()
     if not words or words[0] not in COMMANDS:
         parser.parse_args(words)  # prints the help, the version or the error, and exits
     try:
+        require_unix()
         command = _import_without_collecting(f"harness.cli.{words[0]}")
         command.add_arguments(own := parsers[words[0]])
         # Pages may stand on both sides of an option, which argparse allows only without subcommands.
@@ -60,6 +58,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         complain(f"{error.filename or 'doctorial'}: {error.strerror or error}")
         return 2
+
+
+def whole_parser() -> argparse.ArgumentParser:
+    """With the arguments of every command, which takes importing them all."""
+    parser, parsers = _parsers()
+    for name, own in parsers.items():
+        import_module(f"harness.cli.{name}").add_arguments(own)
+    return parser
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser(prog="doctorial", description="Run the shell blocks of tutorials as tests.")
+    parser.add_argument("--version", action="version", version=f"doctorial {__version__}")
+    add = parser.add_subparsers(dest="command", required=True, metavar="COMMAND").add_parser
+    return parser, {
+        name: add(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False)
+        for name, summary in COMMANDS.items()
+    }
 
 
 def _import_without_collecting(name: str) -> ModuleType:

@@ -5,13 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.errors import Refusal, nearest, suggest
-from harness.pages import Page, read_page, with_required_pages
+from harness.installation import bundled
+from harness.pages import Page, SnippetSettings, read_page, with_required_pages
 from harness.plan import Plan, Value, make_plans
 from harness.project import Project, markdown_files
-from harness.runner.options import Setting
 from harness.text import shown
+
+if TYPE_CHECKING:
+    from harness.runner.options import Setting
 
 # Whether a page that cannot be read was meant for us. A folder may hold any Markdown.
 MEANT_FOR_US = re.compile(rb"\.(test|cleanup|expect)\b[^\n]*\}|<!--\s*test|^tutorial:", re.MULTILINE)
@@ -57,23 +61,51 @@ def find_pages(project: Project, names: Sequence[str]) -> list[Chain]:
     return list(chains.values())
 
 
+def project_for(project: Project, names: Sequence[str]) -> Project:
+    """The project that these pages run in: the user's own, unless they name bundled tutorials."""
+    roots = {name: _bundled_root(project, name) for name in names}
+    if len(set(roots.values())) > 1:
+        name = next(name for name, root in roots.items() if root)
+        raise Refusal(f'"{name}" is a bundled tutorial, which runs in a project of its own', fix="Run it by itself.")
+    root = next(iter(roots.values()), None)
+    return bundled.BundledProject(root, project.profiles, SnippetSettings(), project) if root else project
+
+
+def _bundled_root(project: Project, name: str) -> Path | None:
+    if name.startswith(bundled.PREFIX):
+        return bundled.unpack(project)
+    stem = name.removesuffix(".md")
+    if stem not in bundled.tutorial_names() or _matches(project, name):
+        return bundled.copy_that_holds(project, Path(name))
+    if project.docs != project.root and any(_is_tagged(project, path) for path in markdown_files(project.docs)):
+        # Their own page may have been renamed, and a pass of ours would hide that it no longer runs.
+        fix = f"For the tutorial of that name that comes with Doctorial, write {bundled.PREFIX}{stem}."
+        raise Refusal(f'no page of this project is named "{name}"', fix=fix)
+    return bundled.unpack(project)
+
+
 def locate(project: Project, name: str) -> Path:
-    """A path wins over a page's name."""
-    try:
-        if Path(name).exists() and (Path(name).is_file() or any(markdown_files(Path(name)))):
-            return Path(name)
-    except OSError as error:
-        raise Refusal(f"cannot be read: {error.strerror}", path=name) from None
-    pages = list(markdown_files(project.docs))
-    matches = [path for path in pages if str(path.with_suffix("")).endswith(f"/{name.removesuffix('.md')}")]
-    matches = [path for path in matches if "tutorials" in path.parts[len(project.root.parts) :]] or matches
+    matches = _matches(project, name)
     if len(matches) > 1:
         raise Refusal(f'several pages are named "{name}"', fix=f"Give a path: {', '.join(map(shown, matches))}")
     if not matches:
-        near = nearest(Path(name).stem, [path.stem for path in pages])
+        known = [*bundled.tutorial_names(), *(path.stem for path in markdown_files(project.docs))]
+        near = nearest(Path(name.removeprefix(bundled.PREFIX)).stem, known)
         fix = f"Did you mean {near}?" if near else f"Give a path, or the name of a page under {shown(project.docs)}."
         raise Refusal(f'no page is found at or named "{name}"', fix=fix)
     return matches[0]
+
+
+def _matches(project: Project, name: str) -> list[Path]:
+    """A path wins over a page's name, and a tutorial over another page of its name."""
+    try:
+        if Path(name).exists() and (Path(name).is_file() or any(markdown_files(Path(name)))):
+            return [Path(name)]
+    except OSError as error:
+        raise Refusal(f"cannot be read: {error.strerror}", path=name) from None
+    ending = f"/{name.removeprefix(bundled.PREFIX).removesuffix('.md')}"
+    matches = [path for path in markdown_files(project.docs) if str(path.with_suffix("")).endswith(ending)]
+    return [path for path in matches if "tutorials" in path.parts[len(project.root.parts) :]] or matches
 
 
 def read_if_tutorial(project: Project, path: Path) -> Chain | None:
@@ -90,7 +122,8 @@ def tutorials_under(project: Project, folder: Path) -> Iterator[Chain]:
     """The pages with steps. One that another requires or includes runs as part of that one."""
     chains = [chain for path in markdown_files(folder) if (chain := read_if_tutorial(project, path))]
     if not chains:
-        raise Refusal("holds no page with a step", path=shown(folder), fix="Tag a block: ```bash {.test}")
+        fix = f"Tag a block: ```bash {{.test}}\nOr name a bundled tutorial: {', '.join(bundled.tutorial_names())}"
+        raise Refusal("holds no page with a step", path=shown(folder), fix=fix)
     shared = {part for chain in chains for part in parts_of(chain)}
     return (chain for chain in chains if chain[-1].path not in shared)
 

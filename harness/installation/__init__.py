@@ -1,0 +1,1 @@
+"""What this copy of Doctorial came with: its tutorials, and its extras."""
