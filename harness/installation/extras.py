@@ -16,7 +16,6 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from harness.errors import Refusal
 from harness.plan import Plan
 from harness.project import Profile
 
