@@ -24,7 +24,7 @@ from harness.pages.model import FrontMatter
 from harness.project import markdown_files
 from harness.text import shown
 
-__all__ = ["DESCRIPTIONS", "Finding", "check_command", "check_pages", "find_pages", "named_paths"]
+__all__ = ["DESCRIPTIONS", "Finding", "check_command", "check_page", "check_pages", "find_pages", "named_paths"]
 
 INVALID_PAGE = "invalid-page"
 DESCRIPTIONS = {name: rule.description for name, rule in RULES.items()} | {
@@ -52,12 +52,8 @@ def check_pages(
     repository = Repository(root)
 
     def check(path: Path) -> list[Finding]:
-        findings: list[Finding] = []
         page, required, refusals = _read(path, snippets)
-        if page:
-            silences = Silences(page, DESCRIPTIONS, refusals)
-            for subject in subjects(page, required, repository, given):
-                findings += _apply_rules(subject, silences)
+        findings = check_page(page, required, repository, given, refusals) if page else []
         for refusal in refusals:
             where = str(refusal.path or shown(path))
             findings.append(Finding(where, refusal.line or 1, INVALID_PAGE, "error", refusal.message, refusal.fix))
@@ -65,6 +61,18 @@ def check_pages(
 
     with _without_collecting():
         return _in_order(chain.from_iterable(shared_map(check, list(pages))))
+
+
+def check_page(
+    page: Page,
+    required: Sequence[Page],
+    repository: Repository,
+    given: Collection[str] = (),
+    refusals: list[Refusal] | None = None,
+) -> list[Finding]:
+    """The findings in a page that is already read. Faults in its silencing comments go to `refusals`."""
+    silences = Silences(page, DESCRIPTIONS, [] if refusals is None else refusals)
+    return [found for one in subjects(page, required, repository, given) for found in _apply_rules(one, silences)]
 
 
 def check_command(command: str, root: Path, path: str = "command", line: int = 1) -> list[Finding]:
