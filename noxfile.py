@@ -91,6 +91,12 @@ def real_path(session: nox.Session) -> None:
 
 
 @nox.session
+def package(session: nox.Session) -> None:
+    """Install the wheel and a git URL in new environments, and run the main tutorial from the wheel."""
+    run_marked(session, "package")
+
+
+@nox.session
 def conformance(session: nox.Session) -> None:
     """Compare the stand-ins with the real tools."""
     install(session, [], "conformance")
@@ -113,11 +119,22 @@ def acceptance(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check all code with ruff, and the source with mypy."""
+    """Check the code with ruff and mypy, the import rules, and the docs with `doctorial check`."""
     install_everything(session)
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("mypy", "--platform", "darwin", "--cache-dir", ".mypy_cache/darwin")  # finds calls that macOS lacks
+    session.run("lint-imports", "--no-cache")
+    session.run("python", "scripts/reference.py", "--check")
+    session.run("doctorial", "check")
+
+
+@nox.session
+def generate(session: nox.Session) -> None:
+    """Remake the parts of the manual that are generated from the code."""
+    install(session, ["trainer"])
+    session.run("python", "scripts/reference.py")
 
 
 @nox.session

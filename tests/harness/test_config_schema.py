@@ -1,0 +1,109 @@
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+
+from harness.clusters.real.target import TARGET_KEYS
+from harness.config_schema import config_schema
+from harness.errors import Refusal
+from harness.project import PROFILE_KEYS, find_project
+
+NAMES = "project: acme, location: us-east5-a, cluster: big, tpu_type: v5p-16, bucket: acme-runs"
+
+
+def profile(keys, name="mine"):
+    return f"clusters: {{{name}: {{{keys}}}}}"
+
+
+def real(keys="max_chip_hours: 4", name="mine"):
+    return profile(f"kind: real, {NAMES}, {keys}", name)
+
+
+def secret(source):
+    return real(f"max_chip_hours: 1, secrets: {{HF_TOKEN: {source}}}")
+
+
+def rehearse(keys):
+    return profile(f"kind: emulated, rehearse: {{{keys}}}")
+
+
+GOOD = [
+    "",
+    "version: 1",
+    'version: "1"\nclusters:',
+    "clusters: {emulated: , local: {archive: build/runs}}",
+    profile("rehearse: {workloads: yes}", "emulated"),
+    profile("kind: emulated", "local"),
+    profile("kind: local, values: {STEPS: 10, RATE: 3e-4, ON_TPU: true, EMPTY: , _name: a b}"),
+    profile("kind: emulated, archive: gs://acme/runs, values: , rehearse: "),
+    rehearse("workloads: false, skip: [pip install, tools/], stand_ins: ."),
+    rehearse("skip: git clone"),
+    real(),
+    real("max_chip_hours: 0.5, registry: us-docker.pkg.dev/acme/images, poll_interval: .5s, connection_timeout: 2m"),
+    profile(f"{NAMES}, max_chip_hours: '4'", "real"),
+    secret("{env: MY_TOKEN}"),
+    secret("{secret_manager: projects/acme/secrets/hf/versions/3}"),
+]
+BAD = [
+    "[]",
+    "version: 2",
+    "cluster: {}",
+    "clusters: [a]",
+    "clusters: {mine: }",
+    "clusters: {real: }",
+    "clusters: {emulated: fast}",
+    profile("values: {A: 1}"),
+    profile("kind: emulate"),
+    profile("kind: local, value: {A: 1}"),
+    profile("kind: local, values: {1A: 1}"),
+    profile("kind: local, values: {A: [1]}"),
+    profile("kind: local, archive: {to: here}"),
+    profile("kind: local, rehearse: {}"),
+    profile("rehearse: {}", "local"),
+    profile("kind: emulated, project: acme"),
+    rehearse("workloads: maybe"),
+    rehearse("workload: true"),
+    rehearse("skip: ['curl x | sh']"),
+    rehearse("skip: ['']"),
+    rehearse("stand_ins: ''"),
+    real(""),
+    real(name="emulated"),
+    real("max_chip_hours: 0"),
+    real("max_chip_hours: many"),
+    real("max_chip_hours: 4, rehearse: {}"),
+    real("max_chip_hours: 4, poll_interval: 5"),
+    real("max_chip_hours: 4, connection_timeout: 0s"),
+    real("max_chip_hours: 4, registry: docker.io/acme"),
+    real().replace("acme-runs", "gs://acme-runs"),
+    real().replace("us-east5-a", "--help"),
+    secret("hunter2"),
+    secret("{}"),
+    secret("{env: A, secret_manager: b}"),
+    secret("{env: not a name}"),
+    secret("{secret_manager: a/b}"),
+]
+
+
+@pytest.mark.parametrize(("text", "is_good"), [*((text, True) for text in GOOD), *((text, False) for text in BAD)])
+def test_the_schema_and_the_reader_agree(tmp_path, text, is_good):
+    (tmp_path / "doctorial.yaml").write_text(text)
+    try:
+        is_read = bool(find_project(tmp_path))
+    except Refusal:
+        is_read = False
+    is_valid = jsonschema.Draft7Validator(config_schema()).is_valid(yaml.safe_load(text))
+    assert (is_read, is_valid) == (is_good, is_good)
+
+
+def test_it_describes_every_key_of_a_profile():
+    kinds = config_schema()["definitions"].values()
+    described = {key for kind in kinds for key, schema in kind["properties"].items() if schema["description"]}
+    assert described == {*PROFILE_KEYS, *TARGET_KEYS}
+
+
+def test_the_command_prints_a_valid_schema_with_patterns_that_editors_can_read(site):
+    printed = site.command("schema").said
+    jsonschema.Draft7Validator.check_schema(json.loads(printed))
+    assert not re.search(r"\(\?[Pi]", printed)
