@@ -11,6 +11,7 @@ from functools import cached_property
 from harness.checks import Finding, check_page
 from harness.checks.reading.repository import Repository
 from harness.errors import Refusal
+from harness.installation.extras import require_extras
 from harness.mutate.bench import Bench
 from harness.mutate.green import Green, run_green
 from harness.mutate.model import CAUGHT, KINDS, Blame, Mutant, Outcome
@@ -106,6 +107,7 @@ class Campaign:
             if all(step.skipped for step in plan.steps):
                 message = f"every step is skipped on the {self.setting.profile.name} cluster"
                 raise Refusal(message, path=shown(plan.page.path), fix="Add --check-only.")
+            require_extras(self.setting.project.root, self.setting.profile, [plan])
             self.on_green(plan)
             green = run_green(self.bench, plan, saves=not self.fresh)
             if not green.passed and self.why_stopped():

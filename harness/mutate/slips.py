@@ -189,7 +189,9 @@ def _has_value(command: Command, index: int) -> bool:
         return False
     if command.program in TOOLS and flag in (known := _takes_value(command.program)):
         return known[flag]
-    return value.isdecimal() or (flag.startswith("--") and not flag.startswith("--no-") and flag not in SWITCHES)
+    is_only_argument = [text for text in command.texts[1:] if not text.startswith("-")] == command.texts[-1:]
+    is_switch = not flag.startswith("--") or flag.startswith("--no-") or flag in SWITCHES or is_only_argument
+    return value.isdecimal() or not is_switch
 
 
 @cache
