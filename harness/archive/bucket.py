@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import re
 import time
@@ -18,7 +19,8 @@ DEFAULT_URL = "gs://doctorial-archive/runs"
 URL = re.compile(r"gs://([a-z0-9][a-z0-9._-]{1,61}[a-z0-9])(?:/(.*))?")
 RETRY_PAUSES = (0.5, 1.0, 2.0)
 TIMEOUT = (5, 30)  # to connect, and between bytes
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES, READ_BYTES = 8 << 20, 1 << 20
+CONTENT_TYPES = {".json": "application/json", ".html": "text/html; charset=utf-8"}
 
 
 class BucketError(Exception):
@@ -74,7 +76,15 @@ class BucketShelf:
     def open(self, run: str, name: str) -> IO[bytes] | None:
         with _as_bucket_error():
             blob = self.bucket.get_blob(f"{self.prefix}{run}/{name}", timeout=TIMEOUT, retry=None)
-            return blob.open("rb", chunk_size=CHUNK_BYTES, timeout=TIMEOUT) if blob else None
+            if not blob:
+                return None
+            return io.BufferedReader(_Download(blob), max(1, min(blob.size, READ_BYTES)))
+
+    def files(self, run: str, folder: str) -> list[str]:
+        top = f"{self.prefix}{run}/"
+        with _as_bucket_error():
+            blobs = self.bucket.list_blobs(prefix=f"{top}{folder}/", timeout=TIMEOUT, retry=None)
+            return sorted(blob.name.removeprefix(top) for blob in blobs)
 
     def is_running(self, run: str) -> bool:
         return False  # a run is uploaded only once it has ended
@@ -84,7 +94,7 @@ class BucketShelf:
         files = [path for path in folder.rglob("*") if path.is_file() and path.name != PENDING and path.name[0] != "."]
         for path in sorted(files, key=lambda path: path == folder / MANIFEST):
             blob = self.bucket.blob(f"{self.prefix}{folder.name}/{path.relative_to(folder)}", chunk_size=CHUNK_BYTES)
-            kind = "application/json" if path.suffix == ".json" else "text/plain; charset=utf-8"
+            kind = CONTENT_TYPES.get(path.suffix, "text/plain; charset=utf-8")
             for pause in (*RETRY_PAUSES, None):
                 try:
                     with _as_bucket_error():
@@ -94,6 +104,34 @@ class BucketShelf:
                     if pause is None:
                         raise
                     time.sleep(pause)
+
+
+class _Download(io.RawIOBase):
+    """An object, read in ranges. Unlike the client's own reader, it fails only with a BucketError."""
+
+    def __init__(self, blob: Any) -> None:
+        self.blob, self.at = blob, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self.at = offset + (0, self.at, self.blob.size)[whence]
+        return self.at
+
+    def readall(self) -> bytes:
+        return self.read(max(0, self.blob.size - self.at))
+
+    def readinto(self, buffer: Any) -> int:
+        if (end := min(self.blob.size, self.at + len(buffer))) <= self.at:
+            return 0
+        with _as_bucket_error():
+            data = self.blob.download_as_bytes(start=self.at, end=end - 1, timeout=TIMEOUT, retry=None, checksum=None)
+        buffer[: len(data)] = data
+        self.at += len(data)
+        return len(data)
 
 
 @contextlib.contextmanager

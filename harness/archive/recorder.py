@@ -5,13 +5,17 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import json
+import time
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from io import FileIO
 from pathlib import Path
 from typing import Any
 
-from harness.archive import JOURNAL, MANIFEST
+from harness.archive import JOURNAL, MANIFEST, REPORT
+from harness.archive.reader import FolderShelf, stored_run
 from harness.reports import events
+from harness.reports.html import to_html
 from harness.reports.json_report import plain
 from harness.reports.results import PageResult
 from harness.secrets import MaskedStream, Secrets
@@ -29,6 +33,8 @@ class Recorder:
         self._logs: dict[str, FileIO] = {}
         self._cut_short: set[str] = set()
         self._names = list(files)
+        self._began = time.monotonic()
+        self._spans: dict[str, list[float]] = {}
         self._reserve = folder / ".reserve"
         folder.mkdir(parents=True)
         self._journal = FileIO(folder / JOURNAL, "a")
@@ -41,12 +47,14 @@ class Recorder:
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Output) and event.log not in self._cut_short:
+            self._note_time(event.log)
             with self._guarded(event.log):
                 _write_all(self._open(event.log), event.text)
         elif isinstance(event, events.StepStarted | events.StepFinished):
             with self._guarded(JOURNAL):
                 _write_all(self._journal, json.dumps(plain(event.step)) + "\n")
                 if isinstance(event, events.StepStarted):
+                    self._note_time(event.step.log)
                     self._open(event.step.log)
                 elif log := self._logs.pop(event.step.log, None):
                     log.close()
@@ -67,13 +75,27 @@ class Recorder:
                 draft.replace(self.folder / name)
 
     def finish(self, result: PageResult) -> PageResult:
+        """Returns the result with its report. The verdict does not depend on there being room for that."""
+        self.manifest["spans"] = self._spans
         self._close_logs()
         self._reserve.unlink(missing_ok=True)
         outcome = {name: value for name, value in plain(result).items() if name not in ("archive", "report")}
         with self._guarded(MANIFEST), self._journal:
             self._replace(MANIFEST, _to_json(self.manifest | outcome))
             (self.folder / JOURNAL).unlink()
-        return result
+        try:
+            self._replace(
+                REPORT, to_html(stored_run(FolderShelf(self.folder.parent), self.folder.name, self.manifest, result))
+            )
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                (self.folder / ".draft").unlink()
+            return replace(result, notes=(*result.notes, f"The HTML report could not be written: {error.strerror}"))
+        return replace(result, report=str(self.folder / REPORT))
+
+    def _note_time(self, log: str) -> None:
+        now = round(time.monotonic() - self._began, 3)
+        self._spans.setdefault(log, [now, now])[1] = now
 
     def _open(self, name: str) -> FileIO:
         if name not in self._logs:
@@ -91,7 +113,7 @@ class Recorder:
 
     def _replace(self, name: str, text: str) -> None:
         draft = self.folder / ".draft"
-        draft.write_text(text + "\n")
+        draft.write_text(text + "\n", encoding="utf-8")
         draft.replace(self.folder / name)
 
     @contextlib.contextmanager

@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 
+from harness.archive import REPORT
 from harness.archive.bucket import BucketError
 from harness.archive.diff import diff_runs
 from harness.archive.places import Archive, choose_archive, pending_bucket, upload
+from harness.archive.provenance import file_name
 from harness.archive.reader import FolderShelf, Shelf, StoredRun, read_run, shelves_by_run
 from harness.cli import complain
 from harness.errors import Refusal, suggest
 from harness.project import Project, find_project
 from harness.reports import text
+from harness.reports.html import to_html
+
+Action = Callable[[dict[str, Shelf], argparse.Namespace], Iterator[str]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,11 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     show = actions.add_parser("show", help="show a run, or one of its logs")
     show.add_argument("run", nargs="?", help="an id, or a part of one; none means the newest")
     show.add_argument("--log", metavar="STEP|FILE", help="print this log alone")
+    report = actions.add_parser("report", help="write a run's HTML report, also of a killed run or one in a bucket")
+    report.add_argument("run", nargs="?", help="an id, or a part of one; none means the newest")
+    report.add_argument("--output", type=Path, metavar="FILE", help="where to write it (default RUN.html)")
     diff = actions.add_parser("diff", help="show what changed between two runs")
     diff.add_argument("runs", nargs="*", metavar="RUN", help="OLD NEW; by default the newest, and its last green run")
     send = actions.add_parser("upload", help="upload the runs that did not reach their bucket")
     send.add_argument("runs", nargs="*", metavar="RUN", help="none means all that are pending")
-    for action in (listing, show, diff, send):
+    for action in (listing, show, report, diff, send):
         action.add_argument("--archive", metavar="gs://BUCKET/PREFIX|FOLDER", help="as it was given to `run`")
         action.add_argument("--cluster", default="emulated", metavar="NAME", help="as it was given to `run`")
 
@@ -43,8 +54,13 @@ def main(arguments: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
         try:
             runs = shelves_by_run(list(_shelves(stack, archive, with_local=not arguments.archive)))
-            lines = {"list": _list, "show": _show, "diff": _diff}[arguments.action](runs, arguments)
-            for line in lines:
+            actions: dict[str, Action] = {
+                "list": _list,
+                "show": partial(_show, archive),
+                "report": _report,
+                "diff": _diff,
+            }
+            for line in actions[arguments.action](runs, arguments):
                 print(text.printable(line))
         except BucketError as error:
             fix = f"Runs that are still on disk can be read with --archive {archive.folder}"
@@ -69,7 +85,7 @@ def _list(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str
         yield f"{run.id}  {page.status:11} {text.clock(page.seconds):>7}  {run.cluster:9} {page.title}"
 
 
-def _show(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str]:
+def _show(archive: Archive, runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str]:
     run = _find(runs, arguments.run)
     page = run.result
     logs = {step.id: step.log for step in page.steps} | {log: log for found in page.workloads for log in found.logs}
@@ -81,6 +97,7 @@ def _show(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str
         return
     yield from (f"Run:      {run.id}", f"Started:  {run.started}, on the {run.cluster} cluster")
     yield from (f"Commit:   {run.commit or 'none'}", f"Hash:     {run.page_hash}", f"Archive:  {page.archive}")
+    yield f"Report:   {_report_place(archive, run, arguments)}"
     sections = {
         "Values": [f"{name}={value}" for name, value in run.values.items()],
         "Steps": [f"{text.MARKS[s.status]:4} {s.path}:{s.line} {text.describe_step(s)}" for s in page.steps],
@@ -91,6 +108,29 @@ def _show(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str
     for title, lines in sections.items():
         yield from [f"{title}:", *(f"  {line}" for line in lines)] * bool(lines)
     yield from filter(None, (text.describe_failures(page), text.describe_outcome(page)))
+
+
+def _report_place(archive: Archive, run: StoredRun, arguments: argparse.Namespace) -> str:
+    if (stored := archive.folder / run.id / REPORT).is_file():
+        return str(stored)
+    options = ["--archive", arguments.archive] if arguments.archive else []
+    options += ["--cluster", arguments.cluster] if arguments.cluster != "emulated" else []
+    return f"write it with: {shlex.join(['doctorial', 'runs', 'report', run.id, *options])}"
+
+
+def _report(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str]:
+    run = _find(runs, arguments.run)
+    path = arguments.output or Path(f"{file_name(run.id)}.html")
+    _write_report(run, path)
+    yield str(path)
+
+
+def _write_report(run: StoredRun, path: Path) -> None:
+    try:
+        path.write_text(to_html(run), encoding="utf-8")
+    except OSError as error:
+        fix = "Check that its folder exists and has room."
+        raise Refusal(f"the report cannot be written: {error.strerror}", path=path, fix=fix) from None
 
 
 def _diff(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str]:
@@ -116,6 +156,9 @@ def _upload(project: Project, elsewhere: Archive | None, names: list[str]) -> in
     status = 0
     for run in [_find(local, name).id for name in names] or pending:
         bucket = elsewhere.bucket if elsewhere else pending_bucket(project, shelf.folder / run)
+        if bucket and not (shelf.folder / run / REPORT).exists():  # it was killed
+            with contextlib.suppress(Refusal):  # its logs are still worth sending
+                _write_report(read_run(shelf, run), shelf.folder / run / REPORT)
         try:
             print(f"{run}: " + (f"uploaded to {upload(shelf.folder / run, bucket)}" if bucket else "not pending"))
         except BucketError as error:
