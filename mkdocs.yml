@@ -13,6 +13,11 @@ theme:
       scheme: slate
       toggle: {icon: material/weather-sunny, name: Switch to light mode}
 
+plugins:
+  - search
+  - doctorial:
+      archive: !ENV [DOCTORIAL_ARCHIVE, null]
+
 markdown_extensions:
   - admonition
   - attr_list

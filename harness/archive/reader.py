@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -49,6 +48,8 @@ class FolderShelf:
         return sorted(path.relative_to(top).as_posix() for path in (top / folder).rglob("*") if path.is_file())
 
     def is_running(self, run: str) -> bool:
+        import fcntl  # a site is also built on Windows, which lacks it
+
         if journal := self.open(run, JOURNAL):
             with journal:
                 try:

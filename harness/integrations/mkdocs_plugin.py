@@ -1,15 +1,60 @@
-"""The mkdocs plugin `doctorial`."""
+"""The mkdocs plugin `doctorial`. docs/site.md gives its options, and `harness.site` does its work."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
 from mkdocs.config import config_options
 from mkdocs.config.base import Config
-from mkdocs.plugins import BasePlugin
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.exceptions import PluginError
+from mkdocs.plugins import BasePlugin, event_priority, get_plugin_logger
+from mkdocs.structure.files import File, Files
+from mkdocs.structure.nav import Navigation
+from mkdocs.structure.pages import Page
+from mkdocs.utils import get_relative_url
+
+from harness.errors import Refusal
+from harness.project import find_project
+from harness.site.build import SCRIPT, STYLE, Build
+
+log = get_plugin_logger("doctorial")
 
 
 class Options(Config):
-    archive = config_options.Optional(config_options.Type(str))
+    archive = config_options.Optional(config_options.Type((str, list)))
+    cluster = config_options.Type(str, default="emulated")
 
 
 class DoctorialPlugin(BasePlugin[Options]):
-    """Loads, so that mkdocs.yml can name it."""
+    def on_config(self, config: MkDocsConfig) -> None:
+        config.extra_css.insert(0, STYLE)
+        config.extra_javascript.insert(0, SCRIPT)
+
+    def on_files(self, files: Files, *, config: MkDocsConfig) -> None:
+        home, wanted = Path(config.config_file_path or "mkdocs.yml").absolute().parent, self.config.archive
+        places = [str(place) for place in (wanted if isinstance(wanted, list) else [wanted]) if place]
+        places = [place if "://" in place else str(home / Path(place).expanduser()) for place in places]
+        paths = [Path(file.abs_src_path) for file in files.documentation_pages() if file.abs_src_path]
+        try:
+            self.build = Build(find_project(home), paths, log.warning)
+            for trouble in self.build.gather(places, self.config.cluster):
+                log.info(str(trouble))
+        except Refusal as refusal:
+            raise PluginError(f"doctorial: {refusal}") from None
+        for path, text in self.build.files.items():
+            files.append(File.generated(config, path, content=text))
+
+    @event_priority(-100)  # last, to see the blocks as a reader will
+    def on_page_content(self, html: str, *, page: Page, **_: Any) -> str:
+        top = get_relative_url(".", page.url).removesuffix("/") + "/"
+        return self.build.decorate(Path(page.file.abs_src_path or ""), html, top)
+
+    def on_page_context(self, context: Any, *, page: Page, nav: Navigation, **_: Any) -> None:
+        def links(folder: str) -> Iterator[tuple[Path, str, str]]:
+            for other in (other for other in nav.pages if other.file.src_uri.startswith(folder)):
+                yield Path(other.file.abs_src_path or ""), str(other.title), get_relative_url(other.url, page.url)
+
+        page.content = self.build.with_board(page.content or "", links)

@@ -1,0 +1,53 @@
+"""The archived runs that a site's build looks at."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harness.archive.places import choose_archive
+from harness.archive.reader import FolderShelf, Shelf, StoredRun, read_run, shelves_by_run
+from harness.errors import Refusal
+from harness.project import Project
+
+NEWEST_OF_A_PAGE = 100  # leaving out older runs can lose a pass, but never a later failure
+
+
+@dataclass(frozen=True)
+class History:
+    runs: list[StoredRun] = field(default_factory=list)  # oldest first
+    unreadable: dict[str, Refusal] = field(default_factory=dict)  # by id
+    is_known: bool = True  # False when a bucket could not be read
+
+
+def page_name(run: str) -> str:
+    """The middle of an id, between its time and its random end."""
+    return run.split("-", 2)[-1].rpartition("-")[0]
+
+
+def read_history(stack: contextlib.ExitStack, project: Project, places: Sequence[str], cluster: str) -> History:
+    """`places` and `cluster` mean what `--archive` and `--cluster` do. Raises BucketError."""
+    shelves: list[Shelf] = []
+    profile = project.profile(cluster)
+    for place in places or [profile.archive or str(project.state / "runs")]:
+        archive = choose_archive(project, profile, place)
+        # A failure that has not been uploaded yet still counts against the passes that were.
+        shelves.insert(0, FolderShelf(archive.folder))
+        if (bucket := archive.bucket) and (not bucket.emulated_at or bucket.emulated_at.exists()):
+            shelves.append(stack.enter_context(bucket.connect()))
+    found = shelves_by_run(shelves)
+    by_page = defaultdict(list)
+    for run in found:
+        by_page[page_name(run)].append(run)
+    history = History()
+    for run in (run for runs in by_page.values() for run in runs[-NEWEST_OF_A_PAGE:]):
+        try:
+            history.runs.append(read_run(found[run], run))
+        except Refusal as refusal:
+            history.unreadable[run] = refusal
+        except OSError as error:
+            history.unreadable[run] = Refusal(f"cannot be read: {error.strerror}", path=found[run].address(run))
+    history.runs.sort(key=lambda run: run.started)
+    return history
