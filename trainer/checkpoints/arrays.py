@@ -10,11 +10,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import orbax.checkpoint as ocp
 from etils import epath
 
 from trainer import files, hosts
 from trainer.checkpoints import folders
+from trainer.checkpoints.library import ocp
 from trainer.errors import InputError
 from trainer.model.architecture import Params
 

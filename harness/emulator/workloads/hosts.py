@@ -21,6 +21,7 @@ from harness.emulator.logging.book import Logbook
 from harness.emulator.logging.containers import Container
 from harness.emulator.logging.entries import container_source
 from harness.emulator.programs import write_script
+from harness.emulator.workloads.caches import cache_folder, use_cache
 from harness.emulator.workloads.model import PATHWAYS_HEAD, SLICE, JobSet, Pod
 from harness.emulator.workloads.objects import job_labels, pod_template
 from harness.emulator.workloads.paths import Paths
@@ -47,7 +48,7 @@ class Hosts:
     ) -> None:
         self.logs, self.driver, self.apis = logs, driver, apis
         self.images, self._folder, self._project = images, folder, project
-        self.shared = dict(shared)
+        self.shared, self.cache = dict(shared), cache_folder(project)
         if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in shared):
             self.shared.pop("no_proxy", None)  # JAX warns of any variable with such a name
             self.shared.pop("NO_PROXY", None)
@@ -154,6 +155,7 @@ class Hosts:
             pythons.adopt_scripts(root / VENV, scripts[0])
         else:
             pythons.make_venv(root / VENV, [])
+        use_cache(root / VENV, self.cache)
         for tool in names.CLOUD_TOOLS.split():
             write_script(root / VENV / "bin" / tool, f"echo '{tool}: command not found' >&2; exit 127")
         if any(map(INSTALLS_GCLOUD.search, image.skipped)):
