@@ -147,8 +147,8 @@ class Rewriter:
             return "", ""
         if COUNTING.fullmatch(self.text, command.start, command.end):
             self.edits.insert(command.end - 2, ", 1")  # `((count++))` ends with 1 when the count was 0
-        elif words[:1] == ["let"] and len(words) > 1 and COUNTING.fullmatch(f"(({words[-1]}))"):
-            self.edits.insert(command.of_kind("word")[-1].end, " 1")
+        elif command.program == "let" and self.counts(last := command.children[-1]):
+            self.edits.insert(last.end, " 1")
         elif may_end_false(command):
             # A false guard at the end of a subshell is still a guard, though its status is seen outside.
             if command.kind == "subshell" and command.children[0].children[-1].children[-1].value != "&":
@@ -158,6 +158,9 @@ class Rewriter:
             elif is_piped and not words:
                 return "{ ", "; :; }"
         return "", ""
+
+    def counts(self, word: Node) -> bool:
+        return bool(COUNTING.fullmatch(f"(({word.literal or self.text[word.start : word.end]}))"))
 
     def command(self, node: Node, handled: bool) -> None:
         words = node.of_kind("word")
