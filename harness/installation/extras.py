@@ -61,13 +61,13 @@ def install_command(installed: metadata.Distribution, extra: str) -> str:
 def _origin(installed: metadata.Distribution, extra: str) -> Iterator[str]:
     try:
         record = json.loads(installed.read_text("direct_url.json") or "{}")
-        url, vcs, inside = record["url"], record.get("vcs_info"), record.get("subdirectory", "")
+        url, vcs, inside = str(record["url"]), record.get("vcs_info"), record.get("subdirectory", "")
         address = urlsplit(url)
         if vcs:
             url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     except (ValueError, KeyError, TypeError):
         return
-    if address.scheme == "file" and not Path(unquote(address.path)).exists():
+    if not address.scheme or (address.scheme == "file" and not Path(unquote(address.path)).exists()):
         return
     if vcs or address.scheme != "file":
         yield f"{NAME}[{extra}] @ {url}" + (f"#subdirectory={inside}" if inside else "")

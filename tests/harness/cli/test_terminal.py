@@ -49,8 +49,8 @@ def test_tab_completes_commands_flags_pages_and_profiles(site, environment, shel
         terminal.sendline(f"{set_up}; bindkey -e; echo RE''ADY")
         terminal.expect("READY")
         for typed, completed in TYPED.items():
-            terminal.sendline(f"{typed}\t\x01echo GOT''= \x05 =END")
-            terminal.expect(r"GOT= (.*?) *=END")
+            terminal.sendline(f"{typed}\t\x01echo GOT''= \x05 END")
+            terminal.expect(r"GOT= (.*?) +END")
             assert terminal.match[1] == completed
     finally:
         terminal.close(force=True)

@@ -54,7 +54,10 @@ def unguarded(node):
         return
     yield node
     is_guard = isinstance(node, ast.If) and ast.unparse(node.test).startswith("sys.platform == 'linux'")
+    is_tried = isinstance(node, ast.Try) and any("OSError" in ast.dump(handler) for handler in node.handlers)
     for child in node.orelse if is_guard else ast.iter_child_nodes(node):
+        if is_tried and child in node.body and LINUX_PLACES.search(ast.unparse(child)):
+            continue  # it has a way without
         yield from unguarded(child)
 
 
@@ -92,6 +95,8 @@ def test_the_pages_use_no_command_or_flag_that_macos_lacks():
         ("open('/proc/meminfo')", False),
         ("if sys.platform == 'linux':\n  open('/proc/meminfo')", True),
         ("if sys.platform == 'linux':\n  pass\nelse:\n  psutil.Process().cpu_affinity()", False),
+        ("try:\n  open('/proc/meminfo')\nexcept OSError:\n  guess()", True),
+        ("try:\n  open('/proc/meminfo')\nfinally:\n  pass", False),
         ("run(['cp', '-a', '--reflink=auto', old, new])", False),
         ("run('x=$(date -u -d yesterday)')", False),
         ("run('ls | head -n -1')", False),
