@@ -15,6 +15,7 @@ nox.options.reuse_venv = "yes"
 
 PYPROJECT = Path(__file__).with_name("pyproject.toml")
 RAY_TUTORIAL = PYPROJECT.parent / "docs" / "tutorials" / "ray_cluster.md"
+BENCHMARKS = ("start_up", "steps", "check_scale", "tutorial", "checkpoint_stall")
 FLAGS_WITHOUT_A_VALUE = {"--keep", "--update", "--check-first", "--annotations", "--yes", "-v", "--verbose"}
 
 
@@ -144,9 +145,13 @@ def docs(session: nox.Session) -> None:
     session.run("mkdocs", "build", "--strict", env={"NO_MKDOCS_2_WARNING": "1"})
 
 
-@nox.session
+@nox.session(venv_backend="venv")  # as for `references`
 def bench(session: nox.Session) -> None:
-    """Measure speed and memory: `nox -s bench -- NAME ARGS` runs tests/benchmarks/NAME.py."""
-    install(session, ["trainer"], "bench")
-    for name, *arguments in [session.posargs] if session.posargs else [["steps"], ["tutorial"]]:
-        session.run("python", f"tests/benchmarks/{name}.py", *arguments)
+    """Measure speed and memory: `nox -s bench -- NAME ARGS` runs tests/benchmarks/NAME.py, and no NAME runs all."""
+    chosen = [session.posargs] if session.posargs else [[name] for name in BENCHMARKS]
+    names = {name for name, *_ in chosen}
+    extras = ["trainer", "ray"] if "mutants" in names else ["trainer"]
+    install(session, extras, "bench", *names & {"peer"})
+    root = {"PYTHONPATH": str(PYPROJECT.parent)}
+    for name, *arguments in chosen:
+        session.run("python", f"tests/benchmarks/{name}.py", *arguments, env=root)

@@ -23,4 +23,5 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: .ci/run
+      - name: Lint, run the tutorials and tests, and try the wheel outside the checkout
+        run: .ci/run
