@@ -1,8 +1,10 @@
-"""The options that `run`, `plan` and `shell` share."""
+"""The options and questions that several commands share."""
 
 from __future__ import annotations
 
 import argparse
+import os
+import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -21,3 +23,14 @@ def options_from(arguments: argparse.Namespace) -> Options:
     return Options(
         **{field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments}
     )
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and not os.environ.get("CI")
+
+
+def agrees(question: str) -> bool:
+    try:
+        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False

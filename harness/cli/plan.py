@@ -27,10 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    plans = select_plans(resolve(options_from(arguments)))
+    plans = select_plans(setting := resolve(options_from(arguments)))
     if not arguments.script:
         for plan in plans:
             print(printable(Secrets(plan.secrets).mask("\n".join(_describe(plan)))), end="\n\n")
+        if target := setting.profile.target:
+            from harness.clusters.real.preview import preview
+
+            print(printable(preview(setting.profile.name, target, plans)))
         return 0
     if len({plan.page.path for plan in plans}) > 1:
         raise Refusal("a script is made of one page", fix="Name one.")

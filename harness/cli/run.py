@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.cli import complain
-from harness.cli.common import add_value_arguments, options_from
+from harness.cli.common import add_value_arguments, agrees, can_ask, options_from
 from harness.errors import Refusal
 from harness.gate.outputs import Outputs, add_gate_arguments
 from harness.plan import Value
@@ -33,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--archive", metavar="gs://BUCKET/PREFIX|FOLDER", help="where the run is stored")
     add("--check-first", action="store_true", help="refuse if `check` finds an error in a block that would run")
     add_gate_arguments(parser)
-    add("--yes", action="store_true", help="never ask: a missing value is an error, on a terminal too")
+    add("--yes", action="store_true", help="never ask: use a real cluster at once, and refuse a missing value")
     add("-v", "--verbose", action="store_true", help="print all output as it comes")
 
 
@@ -43,8 +42,7 @@ def main(arguments: argparse.Namespace) -> int:
     outputs.prepare()
     try:
         options = _select(options_from(arguments), console, outputs)
-        may_ask = sys.stdin.isatty() and not arguments.yes
-        result = _run(options, console, arguments.check_first, may_ask=may_ask) if options else NothingSelected(())
+        result = _run(options, console, arguments) if options else NothingSelected(())
         outputs.problems += problems.of_run(result)
     except Refusal as refusal:
         result = RunResult((), str(refusal))
@@ -89,24 +87,32 @@ def _select(options: Options, console: Console, outputs: Outputs) -> Options | N
     return replace(options, pages=[str(path) for path in selection.pages]) if selection.pages else None
 
 
-def _run(options: Options, console: Console, checks_first: bool, *, may_ask: bool) -> RunResult:
+def _run(options: Options, console: Console, arguments: argparse.Namespace, *, has_asked: bool = False) -> RunResult:
     setting = resolve(options)
     plans = select_plans(setting)
-    if checks_first:
+    if arguments.check_first and not has_asked:
         from harness.gate.first import check_first
 
         check_first(setting.project, plans)
+
+    def consent(preview: str) -> None:
+        console.say(preview)
+        if not arguments.yes and not can_ask():
+            raise Refusal("nothing was run: a real cluster needs your consent", fix="Use a terminal, or pass --yes.")
+        if not arguments.yes and not agrees("Run it?"):
+            raise Refusal("nothing was run")
+
     try:
-        return run_plans(setting, plans, console.page_reporter)
+        return run_plans(setting, plans, console.page_reporter, consent)
     except MissingValues as missing:
-        if not may_ask or os.environ.get("CI"):
+        if has_asked or arguments.yes or not can_ask():
             raise
         console.say(str(missing))
         try:
             typed = _ask(missing.values)
         except EOFError:
             raise missing from None
-    return _run(replace(options, typed=typed), console, False, may_ask=False)
+    return _run(replace(options, typed=typed), console, arguments, has_asked=True)
 
 
 def _problems_in(refusal: Refusal) -> list[problems.Problem]:

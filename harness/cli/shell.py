@@ -16,6 +16,7 @@ from pathlib import Path
 from harness.cli import complain
 from harness.cli.common import add_value_arguments, options_from
 from harness.clusters.environment import clean_environment
+from harness.clusters.guarded import Guarded
 from harness.clusters.protocol import Session
 from harness.errors import Refusal
 from harness.processes import Child
@@ -24,6 +25,7 @@ from harness.runner.options import Setting, resolve
 from harness.runner.resume import restored_shell
 from harness.runner.scratch import Scratch, kept_folder
 from harness.runner.selection import select_plans
+from harness.secrets import is_secret_name
 from harness.shell.terminal import Terminal, find_bash
 
 STATE_VARIABLE = "__doctorial_state"  # through the environment, since it may hold secrets
@@ -39,20 +41,32 @@ def main(arguments: argparse.Namespace) -> int:
     arguments.pages = [arguments.page] if arguments.page else []
     setting = resolve(options_from(arguments))
     sources = setting.sources
+    values = {**sources.cluster, **sources.profile, **sources.env_file, **sources.given}
     with contextlib.ExitStack() as stack:
         scratch, state = _kept(setting) if arguments.page else (Scratch(), "")
         stack.callback(scratch.release)
         session = setting.cluster.open(setting.project.root, scratch.folder / "cluster", clean_environment(os.environ))
-        stack.callback(session.close)
+        if isinstance(session, Guarded):
+            session.secrets.add(
+                text for name, text in values.items() if name in sources.secret_names or is_secret_name(name)
+            )
+            session.keeps_ended = bool(arguments.page)
+        stack.callback(_close_unhurried, session)
         (start_up := scratch.folder / "bashrc").write_text(START_UP)
         prompt = shlex.quote(f"({setting.profile.name}) \\W\\$ ")
-        values = {**sources.cluster, **sources.profile, **sources.env_file, **sources.given}
         environment = {**session.environment, **values, STATE_VARIABLE: f"PS1={prompt}; unset HISTFILE\n{state}"}
         complain(_greeting(setting, is_kept=bool(arguments.page)))
         status = (_attach if sys.stdin.isatty() else _feed)(session, environment, start_up)
         for workload in session.workloads():
             complain(f'workload "{workload.name}": {workload.state} {workload.reason}'.rstrip())
         return status
+
+
+def _close_unhurried(session: Session) -> None:
+    with Interrupts():  # a real cluster's workloads are deleted now, which Ctrl-C must not cut short
+        session.close()
+    for note in session.notes if isinstance(session, Guarded) else ():
+        complain(note)
 
 
 def _kept(setting: Setting) -> tuple[Scratch, str]:
@@ -69,6 +83,10 @@ def _greeting(setting: Setting, *, is_kept: bool) -> str:
         fate = (
             "What you change stays for --from." if is_kept else "It works in a copy of the project, which is not kept."
         )
+        if target := setting.profile.target:
+            fate = (
+                f"This is {target}. Your workloads are deleted at `exit`, or at {target.max_chip_hours:g} chip-hours."
+            )
         lines += [f"{fate} These are set, for a page's placeholders:"]
         lines += [f"  {name}={text}" for name, text in setting.cluster.values.items()]
     return "\n".join(lines)
@@ -76,7 +94,7 @@ def _greeting(setting: Setting, *, is_kept: bool) -> str:
 
 def _attach(session: Session, environment: Mapping[str, str], start_up: Path) -> int:
     """Give the person's terminal to the shell."""
-    own_terminal = {name: os.environ[name] for name in ("TERM",) if name in os.environ}
+    own_terminal = {name: os.environ[name] for name in ("TERM", "NO_COLOR") if name in os.environ}
     command = [find_bash(environment), "--noprofile", "--rcfile", str(start_up), "-i"]
     terminal = Terminal(command, session.folder, {**environment, **own_terminal}, linger=False)
 

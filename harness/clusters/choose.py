@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from harness.clusters.local import LocalCluster
 from harness.clusters.protocol import Cluster
-from harness.project import Profile
+from harness.project import Profile, Project
 
 
-def cluster_for(profile: Profile) -> Cluster:
+def cluster_for(profile: Profile, project: Project) -> Cluster:
     if profile.kind == "local":
         return LocalCluster()
     if profile.target:
-        from harness.errors import Refusal
+        from harness.clusters.real.cluster import RealCluster
 
-        raise Refusal("real clusters cannot be used yet")
+        return RealCluster(profile, profile.target, project)
     from harness.clusters.emulated import EmulatedCluster, RehearsalCluster
 
     return RehearsalCluster(profile.rehearse, profile.values) if profile.rehearse else EmulatedCluster()

@@ -26,6 +26,7 @@ class Workload:
     blamed_flag: str = ""  # the launcher's flag at fault, when one is
     logs: Mapping[str, Path] = field(default_factory=dict)  # by host; append-only and unmasked
     failed_host: str = ""  # the host that failed first
+    is_abandoned: bool = False  # "failed" with its fate unknown, as at the cap, which is not what workload=fails means
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`run --check-first`: what `check` finds in the blocks that a run would execute."""
+"""`run --check-first`, and every run on a real cluster: what `check` finds in the blocks that a run would execute."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def check_first(project: Project, plans: Sequence[Plan]) -> None:
     if errors:
         secrets = Secrets(secret for plan in plans for secret in plan.secrets)
         errors = [_masked(error, secrets) for error in errors]
-        message = f"--check-first found {report.count(len(errors), 'error')}, so nothing was run"
+        message = f"the check before the run found {report.count(len(errors), 'error')}, so nothing was run"
         raise Findings(message, errors, "\n".join(map(report.as_text, errors)))
 
 

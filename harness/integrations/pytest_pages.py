@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,10 @@ import pytest
 from harness.errors import Refusal
 from harness.plan import Plan, make_plans
 from harness.reports.console import Console
-from harness.reports.text import describe_failures
+from harness.reports.text import describe_failures, printable
 from harness.runner import run_plans
 from harness.runner.options import Options, Setting, resolve
-from harness.runner.selection import Chain, parts_of, read_if_tutorial
+from harness.runner.selection import Chain, parts_of, read_if_tutorial, require_values
 
 
 class Tutorials:
@@ -30,6 +31,8 @@ class Tutorials:
             self.setting = resolve(options)
         except Refusal as refusal:
             raise pytest.UsageError(str(refusal)) from None
+        if self.setting.profile.target and config.getoption("numprocesses", None):
+            raise pytest.UsageError("a real cluster takes one page at a time, under one cap. Leave out -n.")
         config.addinivalue_line("markers", "tutorial: a page that doctorial runs")
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> PageFile | None:
@@ -48,6 +51,28 @@ class Tutorials:
             for item in items
             if not isinstance(item, Variant) or item.plan.page.path not in shared or session.isinitpath(item.path)
         ]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        """All the chosen pages are checked and shown before the first one spends anything."""
+        config, plans = session.config, [item.plan for item in session.items if isinstance(item, Variant)]
+        if not self.setting.profile.target or not plans or config.option.collectonly:
+            return
+        if session.testsfailed and not config.option.continue_on_collection_errors:
+            return  # pytest stops by itself
+        from harness.runner.approval import approve
+
+        def consent(preview: str) -> None:
+            if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+                terminal.write_line(printable(preview))
+            if not config.getoption("tutorials_yes"):
+                raise Refusal("nothing was run: a real cluster needs your consent", fix="Pass --tutorials-yes.")
+
+        try:
+            require_values(plans)
+            approve(self.setting, plans, consent)
+        except Refusal as refusal:
+            pytest.exit(printable(str(refusal)), returncode=2)
 
 
 class PageFile(pytest.File):
@@ -77,10 +102,16 @@ class Variant(pytest.Item):
         self.add_marker("tutorial")
 
     def runtest(self) -> None:
+        if self.config.getoption("tutorials_check_first"):
+            from harness.gate.first import check_first
+
+            check_first(self.setting.project, [self.plan])
         progress = io.StringIO()
         result = run_plans(self.setting, [self.plan], Console(progress).page_reporter)
         self.add_report_section("call", "doctorial", progress.getvalue())
         if result.status == "interrupted":
+            for note in (note for page in result.pages for note in page.notes):  # such as what is left running
+                print(printable(note), file=sys.__stderr__)
             raise KeyboardInterrupt
         if not result.pages:
             raise PageFailed(result.refusal)

@@ -26,13 +26,14 @@ class Sources:
     typed: Mapping[str, str] = field(default_factory=dict)
     cluster: Mapping[str, str] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
+    secret_names: frozenset[str] = frozenset()  # those that the profile calls secret, whatever a page says
 
 
 class Resolver:
     """Looks values up for one plan, and remembers those that the plan uses."""
 
     def __init__(self, sources: Sources, declared: Mapping[str, Variable]) -> None:
-        self.declared = declared
+        self.declared, self.secret_names = declared, sources.secret_names
         self.overriding = {"--set": sources.given, "--env-file": sources.env_file, "profile": sources.profile}
         defaults = {name: variable.default for name, variable in declared.items() if variable.default is not None}
         weaker = {"typed": sources.typed, "cluster": sources.cluster, "environment": sources.environment}
@@ -41,7 +42,7 @@ class Resolver:
 
     def is_secret(self, name: str) -> bool:
         declared = self.declared[name].secret if name in self.declared else None
-        return is_secret_name(name) if declared is None else declared
+        return name in self.secret_names or (is_secret_name(name) if declared is None else declared)
 
     def overrides(self, name: str) -> bool:
         return any(name in layer for layer in self.overriding.values())

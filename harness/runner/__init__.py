@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from harness.errors import Refusal
+from harness.installation.extras import require_extras
 from harness.plan import Plan
 from harness.reports.events import Reporter
 from harness.reports.results import PageResult, RunResult
@@ -17,12 +18,25 @@ from harness.runner.selection import require_values
 from harness.runner.update import Updates
 
 
-def run_plans(setting: Setting, plans: Sequence[Plan], new_reporter: Callable[[], Reporter]) -> RunResult:
-    """Run each plan on a cluster of its own. Raises a Refusal if a value is missing or `--from` cannot be met."""
+def run_plans(
+    setting: Setting,
+    plans: Sequence[Plan],
+    new_reporter: Callable[[], Reporter],
+    consent: Callable[[str], None] | None = None,
+) -> RunResult:
+    """Run each plan on a cluster of its own. Raises a Refusal if a value is missing or `--from` cannot be met.
+
+    A real cluster is used only if `consent`, which is shown what the run will do, raises no Refusal.
+    """
     options = setting.options
+    require_extras(setting.project.root, setting.profile, plans)
     require_values(plans)
     if options.resume_from:
         plans = resumable(setting, plans, options.resume_from)
+    if setting.profile.target:
+        from harness.runner.approval import approve
+
+        approve(setting, plans, consent)
     updates = Updates() if options.update else None
     refusals: list[Refusal] = []
     sweep()

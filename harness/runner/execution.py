@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from harness.clusters.guarded import Guarded
 from harness.clusters.protocol import Session
 from harness.plan import Plan, Statement, Step
 from harness.reports import events
@@ -48,6 +49,8 @@ class Execution:
         self.board = Scoreboard(plan, secrets, emit)
         self.workloads = WorkloadWatch(session, secrets, emit, earlier)
         self.doubts = Doubts(session)
+        self.guard = session if isinstance(session, Guarded) else None
+        self._refusals = 0
         self.backgrounds: list[Background] = []
         self.closing = False
         self._unmodelled = len(session.unmodelled())
@@ -130,15 +133,17 @@ class Execution:
             return replace(fault, message=f"stopped, because {trouble}", fix="Free some space, and run it again.")
         return None
 
-    def before_statement(self, step: Step, statement: Statement) -> None:
+    def before_statement(self, bash: Bash, step: Step, statement: Statement) -> None:
         self.workloads.note_statement(step, statement)
+        if self.guard:
+            bash.script.send(f"{{ {self.guard.before_statement}; }} 2>/dev/null\n")
 
     def after_statement(self, bash: Bash, statement: Statement) -> Fault | None:
         if (snapshot := bash.snapshot) is not self._searched:
             self._searched = snapshot
             self.secrets.add(text for name, text in snapshot.values(self._secret_names) if self.is_secret(name, text))
         self.workloads.current()
-        return self.unmodelled_call(statement)
+        return self.unmodelled_call(statement) or self.refused_call(statement)
 
     def is_secret(self, name: str, text: str) -> bool:
         """A loop's `token=a` is no secret, and neither are the emulator's own made-up credentials."""
@@ -151,6 +156,12 @@ class Execution:
         self._unmodelled += len(calls)
         fix = "The emulator cannot say whether this works. Give the step only=real."
         return Fault("cluster", statement.line_at(0), calls[0].partition("\n")[0], fix, 1) if calls else None
+
+    def refused_call(self, statement: Statement) -> Fault | None:
+        """Fails the page even where it handles the failure: a reader's command would have run."""
+        refusals = self.guard.refusals()[self._refusals :] if self.guard else ()
+        self._refusals += len(refusals)
+        return Fault("cluster", statement.line_at(0), *refusals[0], 1) if refusals else None
 
     def must_stop(self, step: Step, seconds: float) -> bool:
         if step.tags.background and seconds:

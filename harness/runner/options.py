@@ -43,15 +43,23 @@ class Setting:
 
 
 def resolve(options: Options, start: Path | None = None) -> Setting:
-    project = find_project(start)
+    from harness.runner.selection import project_for
+
+    project = project_for(find_project(start), options.pages)
     profile = project.profile(options.cluster)
-    cluster = cluster_for(profile)
+    cluster = cluster_for(profile, project)
+    values, secret_names = profile.values, frozenset[str]()
+    if profile.target:
+        from harness.clusters.real.values import ProfileValues
+
+        values, secret_names = ProfileValues(values, profile.target.secrets), frozenset(profile.target.secrets)
     sources = Sources(
         given=parse_assignments(options.assignments),
         env_file={name: text for path in options.env_files for name, text in read_env_file(path).items()},
-        profile=profile.values,
+        profile=values,
         typed=options.typed,
         cluster=cluster.values,
         environment=dict(os.environ),
+        secret_names=secret_names,
     )
     return Setting(options, project, profile, cluster, sources, choose_archive(project, profile, options.archive))

@@ -16,6 +16,7 @@ from harness.archive.places import upload
 from harness.archive.provenance import describe_run, new_run_id
 from harness.archive.recorder import Recorder
 from harness.clusters.environment import clean_environment, url_passwords
+from harness.clusters.guarded import Guarded
 from harness.clusters.protocol import LedgerEntry
 from harness.errors import Refusal
 from harness.plan import Plan, shell_variables
@@ -67,7 +68,7 @@ class PageRun:
         if self.secrets.values != known_secrets:
             self.recorder.mask_again(self.secrets)
         result = self.secrets.mask_fields(self.conclude(execution, time.monotonic() - started))
-        self.recorder.finish(result)
+        result = self.recorder.finish(result)
         result = self.store(result)
         self.emit(events.PageFinished(result))
         return result
@@ -85,6 +86,9 @@ class PageRun:
         logs = stack.enter_context(contextlib.ExitStack())  # closed after the hosts have written their last
         session = setting.cluster.open(setting.project.root, scratch.folder / "cluster", self.environment)
         stack.callback(session.close)
+        if isinstance(session, Guarded):
+            session.secrets.add(self.secrets.values)
+            self.secrets = session.secrets
         environment = {**session.environment, **shell_variables(plan)}
         earlier = [statement for step in plan.steps[: self.first] for statement in step.statements]
         bash = Bash(session.folder, environment, Sources(scratch.folder / "statements", earlier), state)
@@ -110,7 +114,8 @@ class PageRun:
         if archive.folder.is_relative_to(self.setting.project.state):
             self.setting.project.make_state()
         version = next(iter(bash.snapshot.values(re.compile("BASH_VERSION="))), ("", ""))[1]
-        manifest = describe_run(self.plan, self.setting.profile.name, version, self.secrets.mask)
+        name, kind, updating = self.setting.profile.name, self.setting.cluster.kind, self.setting.options.update
+        manifest = describe_run(self.plan, name, version, self.secrets.mask, kind=kind, updating=updating)
         texts = (self.secrets.mask(page.text) for page in self.plan.pages)
         files = dict(zip(manifest["pages"].values(), texts, strict=True)) | archive.pending_note()
         recorder = Recorder(archive.folder / new_run_id(self.plan), manifest, files)
@@ -143,6 +148,8 @@ class PageRun:
         except OSError as error:
             self.notes.append(f"The run could not be kept, so it was cleaned up: {error.strerror}")
             return False
+        if execution.guard:
+            execution.guard.keeps_ended = True
         failed = (step for step, result in zip(board.steps, board.results, strict=True) if result.failure)
         self.notes.append(resume.how_to_go_on(self.plan, self.result.path, next(failed, None)))
         return True
@@ -156,6 +163,9 @@ class PageRun:
         if trouble := self.recorder.trouble:
             status = "failed"
             self.notes.append(f"The logs are not whole: {trouble}")
+        if execution.guard:
+            status = "failed" if execution.guard.has_left_running else status
+            self.notes += execution.guard.notes
         skipped = [step for step in execution.board.steps if step.skipped]
         return replace(
             self.result,

@@ -29,7 +29,7 @@ class Surroundings(Protocol):
     updates: Updates | None
     doubts: Doubts
 
-    def before_statement(self, step: Step, statement: Statement) -> None: ...
+    def before_statement(self, bash: Bash, step: Step, statement: Statement) -> None: ...
 
     def after_statement(self, bash: Bash, statement: Statement) -> Fault | None: ...
 
@@ -124,7 +124,7 @@ class StepRun:
     def _run_statement(self, statement: Statement, *, is_last: bool) -> Fault | None:
         if self.must_stop():
             return Fault("stopped", statement.line_at(0), "was stopped")
-        self.around.before_statement(self.step, statement)
+        self.around.before_statement(self.bash, self.step, statement)
         self.doubts.begin(statement)
         fault = self.bash.run(statement, self.hear, lambda: self.must_stop() or self.doubts.is_polling())
         self.status = fault.status if fault else 0

@@ -131,6 +131,8 @@ class WorkloadWatch:
                 yield LedgerEntry("not checked", f'workload "{result.name}"', why)
 
     def _problem(self, workload: Workload, must_fail: bool) -> tuple[str, str] | None:
+        if workload.is_abandoned:
+            return workload.reason, workload.fix
         if workload.id in self.overdue:
             problem = ": ".join(
                 filter(None, [f"had not ended after {clock(self.overdue[workload.id])}", workload.reason])

@@ -58,6 +58,11 @@ TOP = {
             "set-context": Command(flags("--current"), arguments="[NAME]"),
         }
     ),
+    "auth": Command(
+        commands={
+            "can-i": command("--all-namespaces|-A --list --no-headers --quiet|-q --subresource=", "[VERB] [TYPE]")
+        }
+    ),
     "version": command("--client --output|-o=", arguments=""),
 }
 

@@ -8,7 +8,7 @@ from harness.emulator.commands.call import Call, Handler, StandIn
 from harness.emulator.commands.gcluster_common import LABEL, connect, read_defaults, say, status, write_defaults
 from harness.emulator.commands.gcluster_submit import submit
 from harness.emulator.commands.kubectl_logs import SELECTOR_TAIL, Stream
-from harness.emulator.failures import Failure
+from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.workloads.model import JobSet
 from harness.emulator.workloads.objects import pods, timestamp
 from harness.errors import suggest
@@ -90,6 +90,12 @@ def list_defaults(call: Call) -> None:
         call.say(f"  {key + ':':<9} {value}")
 
 
+def version(call: Call) -> None:
+    if not call.parsed.on("--version"):
+        raise NotModelled("`gcluster` with no command")
+    call.say("gcluster version v1.95.0")
+
+
 SUBMIT = """--name --command --compute-type --topology --num-slices --num-nodes --image --base-image --build-context
     --platform --env --queue --priority --restarts --restart-on-exit-codes --grace-period --await-job-completion
     --timeout --verbose --pathways --gke-mtc-enabled --gke-mtc-ramdisk-dir"""
@@ -100,6 +106,7 @@ NO_EFFECT = """--gke-ttl-after-finished --gke-disable-parallel-containers --imag
     --pathways-worker-env --pathways-colocated-python-sidecar-image --pathways-head-np"""
 PLACEMENT = "--mount --placement-policy --node-constraint --cpu-affinity --gke-scheduler"
 HANDLERS = {
+    "": Handler(version, "--version"),
     "job submit": Handler(submit, SUBMIT, NO_EFFECT, f"{PLACEMENT} {MULTI_TIER.replace('=', '')}"),
     "job list": Handler(list_jobs, "--status --name-contains"),
     "job logs": Handler(logs, "--follow"),

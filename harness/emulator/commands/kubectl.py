@@ -15,6 +15,7 @@ from harness.emulator.commands.kubectl_select import (
     as_text,
     connect,
     existing,
+    find_kind,
     lookup,
     namespace,
     render,
@@ -191,6 +192,17 @@ def set_context(call: Call) -> None:
     call.say(f'Context "{call.cloud.site.context}" modified.')
 
 
+def can_i(call: Call) -> None:
+    connect(call)
+    if len(call.parsed.arguments) != 2:
+        raise Failure("error: you must specify two arguments: verb resource or verb resource/resourceName.")
+    verb, resource = call.parsed.arguments
+    find_kind(resource.partition("/")[0])
+    if verb not in ("get", "list", "watch", "create", "update", "patch", "delete"):
+        raise NotModelled(f"`kubectl auth can-i {verb}`")
+    call.say("yes")  # the reader may do anything
+
+
 def version(call: Call) -> None:
     call.say("Client Version: v1.33.0")
     if not call.parsed.on("--client"):
@@ -211,6 +223,7 @@ HANDLERS = {
     ),
     "config current-context": Handler(current_context),
     "config set-context": Handler(set_context, "--current"),
+    "auth can-i": Handler(can_i),
     "version": Handler(version, "--client"),
 }
 STAND_IN = StandIn(HANDLERS, "", "--namespace --context", ignored="--request-timeout")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -67,6 +68,10 @@ def age(since: float) -> str:
 def body(version: str, kind: str, name: str, created: float, labels: Json, spec: Json, status: Json) -> Json:
     metadata = {"name": name, "namespace": "default", "creationTimestamp": timestamp(created), "labels": labels}
     return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec, "status": status}
+
+
+def uid(jobset: JobSet) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{jobset.id} {jobset.created}"))
 
 
 def condition(kind: str, holds: bool = True, **details: str) -> Json:
@@ -135,6 +140,7 @@ def jobsets(found: list[JobSet]) -> Iterator[Item]:
         made = body(
             "jobset.x-k8s.io/v1alpha2", "JobSet", spec.name, jobset.created, QUEUE | spec.labels, wanted, status
         )
+        made["metadata"]["uid"] = uid(jobset)
         yield Item(made, columns, jobset)
 
 
@@ -169,7 +175,8 @@ def pod_state(jobset: JobSet, pod: Pod) -> tuple[str, str, Json]:
             {"running": {"startedAt": timestamp(pod.started)}},
         )
     phase, reason = ("Failed", "Error") if pod.status else ("Succeeded", "Completed")
-    return phase, reason, {"terminated": {"reason": reason, "exitCode": pod.status}}
+    ending = {"reason": reason, "exitCode": pod.status, "finishedAt": timestamp(pod.ended or time.time())}
+    return phase, reason, {"terminated": ending}
 
 
 def pods(found: list[JobSet]) -> Iterator[Item]:
@@ -193,11 +200,13 @@ def pods(found: list[JobSet]) -> Iterator[Item]:
 def workloads(found: list[JobSet]) -> Iterator[Item]:
     for jobset in found:
         admitted, name = jobset.phase != "queued", f"jobset-{jobset.spec.name}-{jobset.id.partition('-')[0]:0>5}"
-        conditions = [condition("QuotaReserved", admitted), *[condition("Admitted")] * admitted]
+        waiting = {} if admitted else {"reason": "Pending", "message": queue_status(jobset)[1]}
+        conditions = [condition("QuotaReserved", admitted, **waiting), *[condition("Admitted")] * admitted]
         conditions += [condition("Finished", message=queue_status(jobset)[1])] * jobset.finished
         spec = {"queueName": "multislice-queue", "priorityClassName": jobset.spec.priority}
         made = body("kueue.x-k8s.io/v1beta1", "Workload", name, jobset.created, {}, spec, {"conditions": conditions})
-        made["metadata"]["ownerReferences"] = [{"kind": "JobSet", "name": jobset.spec.name}]
+        made["metadata"]["labels"] = {"kueue.x-k8s.io/job-uid": uid(jobset)}
+        made["metadata"]["ownerReferences"] = [{"kind": "JobSet", "name": jobset.spec.name, "uid": uid(jobset)}]
         columns: Json = {"QUEUE": "multislice-queue", "RESERVED IN": "cluster-queue" * admitted}
         columns |= {"ADMITTED": "True" * admitted, "FINISHED": "True" * jobset.finished, "AGE": age(jobset.created)}
         yield Item(made, columns, jobset)

@@ -1,0 +1,54 @@
+"""Counts chip-hours against the profile's cap, for all the pages of one command."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Hold(NamedTuple):
+    chips: int
+    since: float
+    stop_seconds: float  # from the decision to stop it until its chips are free
+
+
+class Meter:
+    def __init__(self, cap_hours: float, clock: Callable[[], float] = time.monotonic) -> None:
+        self.cap_hours, self._clock = cap_hours, clock
+        self._chip_seconds = 0.0
+        self._holds: dict[object, Hold] = {}
+        self._lock = threading.RLock()
+        self._is_spent = False
+
+    def hold(self, holder: object, chips: int, since: float, stop_seconds: float) -> None:
+        with self._lock:
+            self._holds.setdefault(holder, Hold(chips, since, stop_seconds))
+
+    def release(self, holder: object, *, after: float = 0) -> None:
+        """`after` is how many more seconds its pods may take to end."""
+        with self._lock:
+            if hold := self._holds.pop(holder, None):
+                self._chip_seconds += hold.chips * (self._clock() + after - hold.since)
+
+    @property
+    def hours(self) -> float:
+        with self._lock:
+            now = self._clock()
+            return (self._chip_seconds + sum(hold.chips * (now - hold.since) for hold in self._holds.values())) / 3600
+
+    def has_room(self, chips: int = 0, stop_seconds: float = 0) -> bool:
+        """Whether what runs, with this much more, could still be stopped within the cap."""
+        with self._lock:
+            stopping = chips * stop_seconds + sum(hold.chips * hold.stop_seconds for hold in self._holds.values())
+            return not self._is_spent and self.hours + stopping / 3600 < self.cap_hours
+
+    def is_spent(self) -> bool:
+        """Stays true once it is, since the cap ends the whole command."""
+        with self._lock:
+            self._is_spent = not self.has_room()
+            return self._is_spent
+
+    def __str__(self) -> str:
+        return f"{self.hours:.3g} of the {self.cap_hours:g} chip-hours that max_chip_hours allows"
