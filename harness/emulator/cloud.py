@@ -16,6 +16,8 @@ from harness.emulator.failures import Failure
 from harness.emulator.images.registry import Images
 from harness.emulator.ledger import Ledger
 from harness.emulator.logging.book import Logbook
+from harness.emulator.ray.api import SERVICES, ProviderApi
+from harness.emulator.ray.fleet import Fleet
 from harness.emulator.site import DEMO, Site
 from harness.emulator.storage import StorageServer
 from harness.emulator.vms import Vm, Vms
@@ -29,11 +31,13 @@ STATE_VERSION = 1
 
 @dataclass
 class Settings:
-    """What the reader's tools remember between calls."""
+    """What the reader's tools, and the project's smaller services, remember between calls."""
 
     gcloud: dict[str, str] = field(default_factory=dict)  # by SECTION/PROPERTY
     kubeconfigs: list[str] = field(default_factory=list)  # those that hold the cluster's credentials
     docker_logins: list[str] = field(default_factory=list)  # registries
+    secrets: dict[str, list[str]] = field(default_factory=dict)  # Secret Manager's versions in base64, by name
+    service_accounts: list[str] = field(default_factory=list)
 
 
 class Cloud:
@@ -54,10 +58,14 @@ class Cloud:
         self.storage.__enter__()
         driver = Driver(folder / "nodes", self.storage.store, self.ledger, self.logs)
         self.diagnostics = Diagnostics(state.get("diagnostics", {}), lambda name: self.scheduler.find(name))
-        self.apis = GoogleApis(self.logs, self.diagnostics, self.ledger, self.storage.url, self.settings.gcloud)
+        self.apis = GoogleApis(
+            folder.parent, self.logs, self.diagnostics, self.ledger, self.storage.url, self.settings.gcloud
+        )
         shared = {**self.storage.environment, **inherited}
         self.hosts = Hosts(folder, project, self.images, shared, self.logs, driver, self.apis)
         self.vms = Vms(folder, self.hosts, [Vm(**vm) for vm in state.get("vms", [])])
+        self.fleet = Fleet(folder, self.hosts, self.ledger)
+        self.apis.services |= dict.fromkeys(SERVICES, ProviderApi(self.fleet, lambda: self.site).answer)
         self.scheduler: Scheduler = Scheduler(
             self.hosts, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])]
         )
@@ -65,6 +73,7 @@ class Cloud:
     def close(self) -> None:
         self.scheduler.close()
         self.vms.close()
+        self.fleet.close()
         self.hosts.close()
         self.apis.close()
         self.storage.__exit__()

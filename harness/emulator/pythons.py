@@ -20,6 +20,20 @@ VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 # The two ways in which an installer names the interpreter at the top of a script.
 NAMES_OUR_PYTHON = re.compile(rb"""#!(/bin/sh\n'''exec' ["']?)?%b/python""" % re.escape(os.fsencode(SCRIPTS)))
+REDIRECTS = ("_google_cloud", "_ray_machine", "_ray_launcher")
+INSTALL_RAY = "In a clone of Doctorial, run: pip install '.[ray]'"
+RAY_PROGRAM = """\
+import sys
+from importlib.util import find_spec
+
+if __name__ == "__main__":
+    if not find_spec("ray"):
+        print({missing!r}, file=sys.stderr)
+        sys.exit(127)
+    from ray.scripts.scripts import main
+
+    sys.exit(main())
+"""
 
 
 def harness_sites() -> list[Path]:
@@ -58,6 +72,24 @@ def adopt_scripts(venv: Path, folder: Path) -> None:
         with contextlib.suppress(OSError), script.open("rb") as file:
             if NAMES_OUR_PYTHON.match(file.read(1024)) and not (venv / "bin" / script.name).exists():
                 write_script(venv / "bin" / script.name, f'exec {python} {shlex.quote(str(script))} "$@"')
+
+
+def redirect(venv: Path, apis_url: str, storage_url: str) -> None:
+    """Make this Python's cloud clients call the emulator, and keep its Ray to itself."""
+    for module in REDIRECTS:
+        shutil.copy(Path(__file__).with_name("pod") / f"{module}.py", site_packages(venv))
+    (site_packages(venv) / "_google_cloud.pth").write_text(
+        f"import _google_cloud; _google_cloud.install({apis_url!a}, {storage_url!a})\n"
+        f"import _ray_machine; _ray_machine.install({str(venv / 'ray-processes')!a})\n"
+    )
+
+
+def own_ray_command(venv: Path, *, is_readers: bool) -> None:
+    """Any other `ray` on the PATH would run in a Python that is not redirected."""
+    missing = f"ray: Ray is not installed. {INSTALL_RAY}" if is_readers else "ray: command not found"
+    (program := venv / "libexec" / "ray").parent.mkdir(exist_ok=True)
+    program.write_text(RAY_PROGRAM.format(missing=missing))
+    write_script(venv / "bin" / "ray", f'exec {shlex.join([str(venv / "bin" / "python"), str(program)])} "$@"')
 
 
 def spare_pip() -> list[Path]:

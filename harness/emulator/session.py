@@ -30,6 +30,7 @@ INHERITED_BY_PODS = re.compile(
 # These would lead a tool out of the scratch home.
 DROPPED = re.compile(
     r"XDG_(CONFIG|DATA|STATE)_HOME|CLOUDSDK_\w+|KUBECONFIG|DOCKER_\w+|PYTHONHOME|PIP_(USER|PREFIX|TARGET)"
+    r"|RAY_\w+|CURL_HOME"
 )
 
 
@@ -70,7 +71,8 @@ class EmulatedSession:
         with contextlib.ExitStack() as undo:
             self._cloud = Cloud(scratch / "cloud", project, inherited, log_delay(environment))
             undo.callback(self._cloud.close)
-            self._cloud.apis.connect(venv, "reader", "laptop")
+            self._cloud.apis.connect(venv, "reader", names.READER_MACHINE)
+            self._cloud.apis.machines.ports.direct_curl(names.READER_MACHINE, home)
             self._commands = CommandServer(self._cloud, scratch / "bin")
             undo.pop_all()
         self._closed = False

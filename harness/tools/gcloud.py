@@ -56,6 +56,35 @@ CLUSTERS = {
 IMAGES = {"describe": Command(arguments="IMAGE"), "list": Command(flags("--repository="))}
 REPOSITORIES = {
     "create": Command(flags("--repository-format=! --location= --description="), arguments="REPOSITORY"),
+    "describe": Command(flags("--location="), arguments="REPOSITORY", complete=True),
+    "delete": Command(flags("--location= --async"), arguments="REPOSITORY", complete=True),
+    "list": Command(flags("--location=")),
+}
+ARTIFACTS = {
+    "repositories": Command(commands=REPOSITORIES),
+    "docker": Command(commands={"images": Command(commands={"describe": Command(arguments="IMAGE")})}),
+}
+SECRET_VERSIONS = {
+    "add": Command(flags("--data-file=!"), arguments="SECRET"),
+    "access": Command(flags("--secret= --out-file="), arguments="VERSION"),
+}
+SECRETS = {
+    "create": Command(flags("--data-file= --replication-policy= --labels="), arguments="SECRET"),
+    "describe": Command(arguments="SECRET"),
+    "delete": Command(arguments="SECRET"),
+    "list": Command(),
+    "versions": Command(commands=SECRET_VERSIONS),
+}
+SERVICE_ACCOUNTS = {
+    "create": Command(flags("--display-name= --description="), arguments="NAME", complete=True),
+    "describe": Command(arguments="SERVICE_ACCOUNT", complete=True),
+    "delete": Command(arguments="SERVICE_ACCOUNT", complete=True),
+}
+BINDING = Command(flags("--member=! --role=! --condition="), arguments="PROJECT_ID")
+INSTANCES = {
+    "list": Command(flags("--zones= --filter=")),
+    "describe": Command(flags("--zone="), arguments="INSTANCE_NAME"),
+    "delete": Command(flags("--zone="), arguments="INSTANCE_NAMES..."),
 }
 BUCKETS = {
     "create": Command(
@@ -99,17 +128,32 @@ TPU_VM = {
         arguments="TPU",
     ),
     "describe": Command(flags("--zone="), arguments="TPU", complete=True),
-    "list": Command(flags("--zone=")),
+    "list": Command(flags("--zone= --filter=")),
     "delete": Command(flags("--zone= --async"), arguments="TPU", complete=True),
     "ssh": Command(flags(f"{SSH} --command=", defaults={"--worker": "0"}), arguments="TPU [SSH_ARGS...]"),
     "scp": Command(flags(f"{SSH} --recurse --compress", defaults={"--worker": "0"}), arguments="SOURCE... DESTINATION"),
 }
+ALPHA_TPU_VM = {
+    **{name: Command(command.flags, arguments=command.arguments) for name, command in TPU_VM.items()},
+    "simulate-maintenance-event": Command(flags("--zone= --workers= --async"), arguments="TPU"),
+}
+
+
+def tpus(commands: dict[str, Command]) -> dict[str, Command]:
+    return {"tpus": Command(commands={"tpu-vm": Command(commands=commands)})}
+
+
 TOP = {
+    "alpha": Command(commands={"compute": Command(commands=tpus(ALPHA_TPU_VM))}),
+    "iam": Command(commands={"service-accounts": Command(commands=SERVICE_ACCOUNTS)}),
+    "projects": Command(commands={"add-iam-policy-binding": BINDING}),
+    "secrets": Command(commands=SECRETS),
+    "services": Command(commands={"enable": Command(arguments="SERVICE...")}),
     "config": Command(commands=CONFIG),
     "auth": Command(commands=AUTH),
     "container": Command(commands={"clusters": Command(commands=CLUSTERS), "images": Command(commands=IMAGES)}),
-    "artifacts": Command(commands={"repositories": Command(commands=REPOSITORIES)}),
-    "compute": Command(commands={"tpus": Command(commands={"tpu-vm": Command(commands=TPU_VM)})}),
+    "artifacts": Command(commands=ARTIFACTS),
+    "compute": Command(commands={"instances": Command(commands=INSTANCES), **tpus(TPU_VM)}),
     "logging": Command(commands={"read": READ_LOGS}),
     "storage": Command(commands=STORAGE),
     "version": Command(complete=True),

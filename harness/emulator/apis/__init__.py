@@ -5,44 +5,56 @@
 
 from __future__ import annotations
 
-import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
 from harness.emulator import names, pythons
 from harness.emulator.apis import metadata
 from harness.emulator.apis.diagnostics import Diagnostics
+from harness.emulator.apis.machines import Machines
 from harness.emulator.failures import NotModelled
 from harness.emulator.ledger import Ledger
 from harness.emulator.logging import api as logging_api
 from harness.emulator.logging.book import Logbook
 from harness.emulator.web import ApiError, Request, Response, WebServer, error_response, json_response
 
-REDIRECT = Path(__file__).parents[1] / "pod" / "_google_cloud.py"
-
 
 class GoogleApis:
     def __init__(
-        self, logs: Logbook, diagnostics: Diagnostics, ledger: Ledger, storage_url: str, gcloud: Mapping[str, str]
+        self,
+        scratch: Path,
+        logs: Logbook,
+        diagnostics: Diagnostics,
+        ledger: Ledger,
+        storage_url: str,
+        gcloud: Mapping[str, str],
     ) -> None:
         """`gcloud` holds the reader's properties as they change."""
         self.logs, self.diagnostics = logs, diagnostics
         self._ledger, self._storage_url, self._gcloud = ledger, storage_url, gcloud
-        self._accelerators: dict[str, str] = {}  # by machine
+        self.scratch, self.machines = scratch, Machines(scratch / "bin" / ".on-nodes" / names.RAY_SSH)
+        self.services: dict[str, Callable[[Request, str, str], Response]] = {}  # further ones, by host name
+        self._identities: dict[str, metadata.Identity] = {}  # by machine
         self._web = WebServer(self._answer)
         self.url = f"http://127.0.0.1:{self._web.port}"
 
     def close(self) -> None:
         self._web.close()
+        self.machines.close()
 
-    def connect(self, venv: Path, kind: Literal["gke", "vm", "reader"], machine: str, accelerator: str = "") -> None:
+    def connect(
+        self,
+        venv: Path,
+        kind: Literal["gke", "vm", "reader"],
+        machine: str,
+        accelerator: str = "",
+        identity: metadata.Identity | None = None,
+    ) -> None:
         """Make that environment's Python send its clients here."""
-        self._accelerators[machine] = accelerator
-        site, url = pythons.site_packages(venv), f"{self.url}/{kind}/{machine}"
-        shutil.copy(REDIRECT, site)
-        line = f"import {REDIRECT.stem}; {REDIRECT.stem}.install({url!r}, {self._storage_url!r})\n"
-        (site / REDIRECT.with_suffix(".pth").name).write_text(line)
+        self._identities[machine] = identity or metadata.Identity(attributes={"accelerator-type": accelerator})
+        pythons.redirect(venv, f"{self.url}/{kind}/{machine}", self._storage_url)
+        pythons.own_ray_command(venv, is_readers=kind == "reader")
 
     def _answer(self, request: Request) -> Response:
         try:
@@ -67,7 +79,11 @@ class GoogleApis:
                 project = self._gcloud.get("core/project", "") if kind == "reader" else names.PROJECT
                 return Response(body=project.encode())
             case "metadata.google.internal" | "169.254.169.254":
-                return metadata.answer(request, kind, machine, self._accelerators[machine], path)
+                return metadata.answer(request, kind, machine, self._identities[machine], path)
+            case "machine":
+                return self.machines.answer(request, machine, self._identities[machine], path)
+            case _ if host in self.services:
+                return self.services[host](request, host, path)
             case "logging.googleapis.com":
                 return json_response(logging_api.answer(self.logs, request, path))
             case "hypercomputecluster.googleapis.com":

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from harness.emulator import names
 from harness.emulator.web import Request, Response
@@ -10,7 +12,15 @@ from harness.emulator.web import Request, Response
 PROJECT_NUMBER = "123456789012"
 
 
-def answer(request: Request, kind: str, machine: str, accelerator: str, path: str) -> Response:
+@dataclass(frozen=True)
+class Identity:
+    zone: str = names.ZONE
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    address: str = "127.0.0.1"  # as the cloud's APIs report it
+    network: str = ""  # shared by the hosts of one Ray cluster
+
+
+def answer(request: Request, kind: str, machine: str, identity: Identity, path: str) -> Response:
     if kind == "reader":
         return Response(404, b"This is not a Compute Engine machine.")
     if request.headers.get("metadata-flavor") != "Google":
@@ -19,10 +29,10 @@ def answer(request: Request, kind: str, machine: str, accelerator: str, path: st
         "project/project-id": names.PROJECT,
         "project/numeric-project-id": PROJECT_NUMBER,
         "instance/id": str(zlib.crc32(machine.encode())),
-        "instance/attributes/accelerator-type": accelerator,
+        **{f"instance/attributes/{name}": value for name, value in identity.attributes.items()},
         "instance/name": machine,
-        "instance/hostname": f"{machine}.{names.ZONE}.c.{names.PROJECT}.internal",
-        "instance/zone": f"projects/{PROJECT_NUMBER}/zones/{names.ZONE}",
+        "instance/hostname": f"{machine}.{identity.zone}.c.{names.PROJECT}.internal",
+        "instance/zone": f"projects/{PROJECT_NUMBER}/zones/{identity.zone}",
     }
     if kind == "gke":
         known["instance/attributes/cluster-name"] = names.CLUSTER

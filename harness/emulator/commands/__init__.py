@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import shlex
 
-from harness.emulator.commands import docker, gcloud, gcluster, kubectl, on_vm, xpk
+from harness.emulator import names
+from harness.emulator.commands import docker, gcloud, gcluster, kubectl, on_node, on_vm, ray_ssh, xpk
 from harness.emulator.commands.call import Call, Handler
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.web import ApiError
@@ -30,8 +31,11 @@ def run(call: Call) -> int:
 
 
 def dispatch(call: Call) -> int:
-    if (status := on_vm.intercept(call)) is not None:
-        return status
+    if call.tool == names.RAY_SSH:
+        return ray_ssh.serve(call)
+    for machine in (on_vm, on_node):
+        if (status := machine.intercept(call)) is not None:
+            return status
     if call.tool not in STAND_INS:
         raise NotModelled(f"`{shlex.join([call.tool, *call.words[:1]])}`")
     stand_in = STAND_INS[call.tool]

@@ -75,6 +75,13 @@ class Call:
                 return
             yield chunk
 
+    def typed(self) -> bytes:
+        """The next input, once the caller has been told to pass on all of it."""
+        return self._receive()
+
+    def fileno(self) -> int:
+        return self._connection.fileno()
+
     def pause(self) -> None:
         """Wait a moment, within a loop that watches something."""
         if self.cloud.scheduler.closing.wait(POLL_SECONDS):

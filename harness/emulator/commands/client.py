@@ -2,7 +2,8 @@
 
 It hands the command to the harness and does as it is told. Every call pays for its start, so it imports only what is
 built into Python. It sends the key from the address file, then its words, then its folder and variables. Each message
-back is a letter, a length and data: 1 and 2 are output, l asks for a line of input, r for any input, x is the status.
+back is a letter, a length and data: 1 and 2 are output, l asks for a line of input, r for any input, t for all
+input from now on as it is typed, and x is the status.
 """
 
 import _signal
@@ -32,16 +33,55 @@ def main() -> int:
     words = "\0".join(sys.argv[2:]).encode(sys.getfilesystemencoding(), "surrogateescape")
     place = b"\0".join([posix.getcwdb(), *(b"=".join(pair) for pair in posix.environ.items())])
     line.sendall(key + framed(words) + framed(place))
-    while True:
-        header = receive(5)
-        kind, data = header[:1], receive(int.from_bytes(header[1:]))
-        if kind == b"x":
-            return int(data)
-        if kind in b"12":
-            while data:
-                data = data[posix.write(int(kind), data) :]
-        else:
-            line.sendall(framed(read_line() if kind == b"l" else posix.read(0, 1 << 20)))
+    keyboard = None
+    try:
+        while True:
+            if keyboard:
+                keyboard.until_message()
+            header = receive(5)
+            kind, data = header[:1], receive(int.from_bytes(header[1:]))
+            if kind == b"x":
+                return int(data)
+            if kind in b"12":
+                while data:
+                    data = data[posix.write(int(kind), data) :]
+            elif kind == b"t":
+                keyboard = Keyboard(line)
+            else:
+                line.sendall(framed(read_line() if kind == b"l" else posix.read(0, 1 << 20)))
+    finally:
+        if keyboard:
+            keyboard.restore()
+
+
+class Keyboard:
+    """Passes on each key as it is typed, for the far terminal to echo and act on, as ssh does."""
+
+    def __init__(self, line: _socket.socket) -> None:
+        import termios
+        import tty
+
+        self.line, self.sources = line, [line.fileno(), 0]
+        self.settings = termios.tcgetattr(0) if posix.isatty(0) else None
+        if self.settings:
+            for number in (_signal.SIGTERM, _signal.SIGINT, _signal.SIGPIPE):
+                _signal.signal(number, lambda number, _: sys.exit(128 + number))
+            tty.setraw(0, termios.TCSADRAIN)
+
+    def until_message(self) -> None:
+        import select
+
+        while self.sources[0] not in select.select(self.sources, [], [])[0]:
+            if keys := posix.read(0, 4096):
+                self.line.sendall(framed(keys))
+            else:
+                self.sources.remove(0)
+
+    def restore(self) -> None:
+        import termios
+
+        if self.settings:
+            termios.tcsetattr(0, termios.TCSADRAIN, self.settings)
 
 
 def framed(data: bytes) -> bytes:

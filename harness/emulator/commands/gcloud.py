@@ -6,7 +6,15 @@ import re
 
 from harness.emulator import names
 from harness.emulator.cloud import require_cluster, require_project
-from harness.emulator.commands import gcloud_logging, gcloud_storage, gcloud_tpus
+from harness.emulator.commands import (
+    gcloud_artifacts,
+    gcloud_iam,
+    gcloud_instances,
+    gcloud_logging,
+    gcloud_secrets,
+    gcloud_storage,
+    gcloud_tpus,
+)
 from harness.emulator.commands.call import Call, Handler, StandIn
 from harness.emulator.commands.settings import (
     confirm,
@@ -16,7 +24,7 @@ from harness.emulator.commands.settings import (
     store_credentials,
 )
 from harness.emulator.failures import Failure, NotModelled
-from harness.emulator.images.registry import GOOGLE_REGISTRY, full_name, repository_of
+from harness.emulator.images.registry import GOOGLE_REGISTRY, repository_of
 from harness.emulator.workloads.model import TPU_NODES
 from harness.errors import nearest
 
@@ -24,11 +32,17 @@ PROPERTIES = """core/account core/project core/disable_prompts core/disable_usag
     container/cluster artifacts/location billing/quota_project"""
 PROJECT_ID = re.compile(r"([\w.-]+:)?[a-z][a-z0-9-]*")
 CONTAINER_REGISTRIES = "gcr.io,us.gcr.io,eu.gcr.io,asia.gcr.io,staging-k8s.gcr.io,marketplace.gcr.io"
+VERSION = "528.0.0"
 PLACE = "--location --region --zone"
 
 
 def version(call: Call) -> None:
-    call.say("Google Cloud SDK 528.0.0")
+    print_resources(call, {"Google Cloud SDK": VERSION}, lambda: call.say(f"Google Cloud SDK {VERSION}"))
+
+
+def print_access_token(call: Call) -> None:
+    call.cloud.ledger.note("replaced", call.name, "a token that nothing real accepts")
+    call.say("ya29.emulated")
 
 
 def property_name(call: Call) -> str:
@@ -143,13 +157,6 @@ def list_clusters(call: Call) -> None:
         print_resources(call, [cluster], lambda: call.table([["NAME", "LOCATION", "NUM_NODES", "STATUS"], *rows]))
 
 
-def describe_image(call: Call) -> None:
-    name = call.parsed.arguments[0]
-    digest = f"sha256:{call.cloud.images.pull(name).id}"
-    summary = {"digest": digest, "fully_qualified_digest": f"{repository_of(full_name(name))}@{digest}"}
-    print_resources(call, {"image_summary": summary})
-
-
 def list_images(call: Call) -> None:
     prefix = call.parsed.value("--repository") or f"gcr.io/{gcloud_project(call)}"
     require_project([*prefix.split("/"), ""][1], call.cloud.site)
@@ -157,27 +164,11 @@ def list_images(call: Call) -> None:
     print_resources(call, [{"name": name} for name in found], lambda: call.say("\n".join(["NAME", *found])))
 
 
-def create_repository(call: Call) -> None:
-    require_project(gcloud_project(call), call.cloud.site)
-    name = call.parsed.arguments[0]
-    if call.parsed.value("--repository-format").lower() != "docker":
-        raise NotModelled("a repository that is not for Docker images")
-    if not (location := call.parsed.value("--location") or gcloud_property(call, "artifacts/location")):
-        raise Failure("Failed to find attribute [location].", "Pass --location.")
-    if not re.fullmatch(r"us|europe|asia|[a-z]+-[a-z]+\d+", location):
-        raise Failure(f"{location} is not a valid location.", "A repository lies in a region, not a zone.")
-    if not re.fullmatch(r"[a-z]([a-z0-9-]*[a-z0-9])?", name):
-        raise Failure("Names may only contain lowercase letters, numbers, and hyphens, and must begin with a letter.")
-    if (path := f"{location}-docker.pkg.dev/{gcloud_project(call)}/{name}") in call.cloud.images.repositories:
-        raise Failure("ALREADY_EXISTS: the repository already exists")
-    call.cloud.images.repositories.append(path)
-    call.complain(f"Created repository [{name}].")
-
-
 LOGIN = Handler(login, "--launch-browser --browser --update-adc --brief --force")
 HANDLERS = {
-    "": Handler(version, "--version"),
-    "version": Handler(version),
+    "": Handler(version, "--version --format"),
+    "version": Handler(version, "--format"),
+    "auth print-access-token": Handler(print_access_token),
     "config set": Handler(config_set),
     "config unset": Handler(config_unset),
     "config get": Handler(config_get),
@@ -190,9 +181,11 @@ HANDLERS = {
     "container clusters get-credentials": Handler(get_credentials, PLACE, ignored="--dns-endpoint --internal-ip"),
     "container clusters describe": Handler(describe_cluster, f"{PLACE} --format"),
     "container clusters list": Handler(list_clusters, f"{PLACE} --format"),
-    "container images describe": Handler(describe_image, "--format"),
     "container images list": Handler(list_images, "--repository --format"),
-    "artifacts repositories create": Handler(create_repository, "--repository-format --location", "--description"),
+    **gcloud_artifacts.HANDLERS,
+    **gcloud_iam.HANDLERS,
+    **gcloud_instances.HANDLERS,
+    **gcloud_secrets.HANDLERS,
     **gcloud_logging.HANDLERS,
     **gcloud_storage.HANDLERS,
     **gcloud_tpus.HANDLERS,

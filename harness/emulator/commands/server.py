@@ -31,6 +31,8 @@ class CommandServer:
         self._address = folder / ".address"
         for tool in names.CLOUD_TOOLS.split():
             write_script(folder / tool, f'exec {client_command(folder, tool)} "$@"')
+        for tool in [names.RAY_SSH, *names.REFUSED_ON_NODES.split()]:
+            write_script(folder / ".on-nodes" / tool, f'exec {client_command(folder, tool)} "$@"')
         self._address.touch(0o600)
         listener = socket.create_server(("127.0.0.1", 0))
         self._address.write_bytes(b"%d %s" % (listener.getsockname()[1], self._key))

@@ -63,7 +63,7 @@ def print_resources(call: Call, result: Any, default: Callable[[], object] | Non
             call.say("---\n" * isinstance(result, list) + as_yaml(item))
     elif form == "json":
         call.say(json.dumps(result, indent=2))
-    elif keys := re.fullmatch(r"(?:value|get)\(([\w., ]+)\)", form):
+    elif keys := re.fullmatch(r"(?:value|get)\(((?:[\w., \[\]-]|\.basename\(\))+)\)", form):
         for item in items:
             call.say("\t".join(str(field_of(call, item, key.strip())) for key in keys[1].split(",")))
     elif form != "none":
@@ -71,8 +71,15 @@ def print_resources(call: Call, result: Any, default: Callable[[], object] | Non
 
 
 def field_of(call: Call, item: Any, key: str) -> object:
-    for part in key.split("."):
-        if not isinstance(item, dict) or part not in item:
+    path = key.removesuffix(".basename()")
+    for part in re.findall(r"[\w-]+", path):
+        if isinstance(item, list) and part.isdecimal() and int(part) < len(item):
+            item = item[int(part)]
+        elif isinstance(item, dict) and part in item:
+            item = item[part]
+        else:
             raise NotModelled(f"the field {key} of `{call.name}`")
-        item = item[part]
-    return item
+    # A listing's value() inherits from its table, which shows only the end of these paths.
+    is_shortened = path in ("name", "zone", "machineType") and call.parsed.path[-1] == "list"
+    is_shortened &= call.parsed.path[0] != "container" and call.parsed.value("--format").startswith("value")
+    return str(item).rpartition("/")[2] if is_shortened or path != key else item

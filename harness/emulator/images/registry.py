@@ -110,7 +110,7 @@ class Images:
         if len(path) < 2 + is_artifact_registry:
             form = f"{registry}/PROJECT/{'REPOSITORY/' * is_artifact_registry}IMAGE"
             raise Failure(f"name invalid: Missing image name. Pushes should be of the form {form}")
-        if is_artifact_registry and not self._has_repository("/".join([registry, *path[:2]])):
+        if is_artifact_registry and not self.has_repository("/".join([registry, *path[:2]])):
             location = registry.removesuffix("-docker.pkg.dev")
             create = f"gcloud artifacts repositories create {path[1]} --repository-format=docker --location={location}"
             raise Failure(f'name unknown: Repository "{path[1]}" not found', f"Create it first: {create}")
@@ -135,7 +135,7 @@ class Images:
             fix = "If it is built elsewhere, or by a skipped command, give its name among the profile's values."
         raise Failure(f'image "{name}" was not found', fix or f"The registry holds {', '.join(self._tags())}.")
 
-    def _has_repository(self, path: str) -> bool:
+    def has_repository(self, path: str) -> bool:
         return path in self.repositories or bool(self.assumptions and self.assumptions.assumes_repository(path))
 
     def _tags(self) -> list[str]:

@@ -28,8 +28,13 @@ def install(apis_url: str, storage_url: str) -> None:
     if not emulator:  # an environment's own call comes before those of the environments below it
         emulator, storage = apis_url, storage_url
         sys.meta_path.insert(0, Patcher())  # type: ignore[arg-type]
-        for name in PATCHES.keys() & sys.modules.keys():
-            PATCHES[name](sys.modules[name])
+        add_patches(PATCHES)
+
+
+def add_patches(patches: "dict[str, Any]") -> None:
+    PATCHES.update(patches)
+    for name in patches.keys() & sys.modules.keys():
+        patches[name](sys.modules[name])
 
 
 class Patcher:
