@@ -27,6 +27,8 @@ from harness.text import shown
 __all__ = ["DESCRIPTIONS", "Finding", "check_command", "check_page", "check_pages", "find_pages", "named_paths"]
 
 INVALID_PAGE = "invalid-page"
+UNSET_RULES = ("variable-never-set", "variable-misspelt")
+SUBMIT_RULES = ("unknown-subcommand", "unknown-flag", "missing-flag", "missing-backslash", "space-after-backslash")
 DESCRIPTIONS = {name: rule.description for name, rule in RULES.items()} | {
     INVALID_PAGE: "A page that cannot be read, or whose tags, front matter, includes or silencing comments are wrong."
 }
@@ -129,10 +131,17 @@ def _apply_rules(subject: Subject, silences: Silences) -> Iterator[Finding]:
         for fault in rule.check(subject):
             if fault.at < subject.start:
                 continue
-            line, block = subject.source.line(fault.at), subject.source.block(fault.at)
-            is_meant_to_fail = block.tags and (block.tags.exit or block.tags.workload_fails)
-            if not is_meant_to_fail and not silences.covers(name, line):
+            if not _may_be_meant(name, fault, subject) and not silences.covers(name, subject.source.line(fault.at)):
                 yield _finding(name, fault, subject.source)
+
+
+def _may_be_meant(rule: str, fault: Fault, subject: Subject) -> bool:
+    """A step may be meant to fail, but never by an unset variable. With `workload=fails`, the submit must succeed."""
+    tags = subject.source.block(fault.at).tags
+    if not tags or not (tags.exit or tags.workload_fails) or rule in UNSET_RULES:
+        return False
+    is_in_workload = any(script.is_quoted and fault.at in script.origins for script in subject.scripts)
+    return bool(tags.exit) or is_in_workload or rule not in SUBMIT_RULES
 
 
 def _finding(rule: str, fault: Fault, source: Source) -> Finding:

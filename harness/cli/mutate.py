@@ -42,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--kind", choices=KINDS, action="append", default=[], metavar="KIND", help=f"only these: {', '.join(KINDS)}")
     add("--mutant", action="append", default=[], metavar="ID", help="only this mutant, or those that match a pattern")
     add("--required", action="store_true", help="also plant mistakes in the pages that this one requires")
+    add("--every-variant", action="store_true", help="try a survivor in the other variants that hold it too")
     add("--check-only", action="store_true", help="run nothing, and list what `check` misses")
     add("--list", action="store_true", help="list the mutants, and try none")
     add("--fresh", action="store_true", help="start every run from the first step, and never from a snapshot")
@@ -79,7 +80,7 @@ def main(arguments: argparse.Namespace) -> int:
         outcomes: list[Outcome] = []
         status = "finished"
         try:
-            for outcome in _try(campaign, mutants, runs=not arguments.check_only):
+            for outcome in _try(campaign, mutants, arguments):
                 outcomes.append(outcome)
                 say(report.progress(outcome))
         except RedPage as red:
@@ -94,20 +95,27 @@ def main(arguments: argparse.Namespace) -> int:
                 say(f"Stopped: {stopped}.")
             say("\n".join(report.summary(outcomes, len(possible), arguments.seed)))
         if arguments.json:
-            about: dict[str, object] = {"status": status, "page": shown(plans[0].page.path), "cluster": setting.profile.name}
+            about: dict[str, object] = {
+                "status": status,
+                "page": shown(plans[0].page.path),
+                "cluster": setting.profile.name,
+            }
             about |= {"seed": arguments.seed, "check_only": arguments.check_only, "possible": len(possible)}
             _write(arguments.json, report.to_json(about, outcomes, campaign.secrets.mask))
     return 130 if interrupts.count else int(status == "failed" or _falls_short(outcomes, arguments.fail_under))
 
 
-def _try(campaign: Campaign, mutants: Sequence[Mutant], *, runs: bool) -> Iterator[Outcome]:
+def _try(campaign: Campaign, mutants: Sequence[Mutant], arguments: argparse.Namespace) -> Iterator[Outcome]:
     """Strictly in turn. If the cheap ones went first, a budget that ends early would flatter the page."""
-    if runs and not campaign.green(next(filter(None, map(campaign.plan_for, mutants)), campaign.plans[0])):
+    runs, needed = not arguments.check_only, (plan for mutant in mutants for plan in campaign.plans_for(mutant))
+    if runs and not campaign.green(next(needed, campaign.plans[0])):
         return
     for mutant in mutants:
         if campaign.why_stopped():
             return
-        outcome = campaign.check(mutant) or (campaign.run(mutant) if runs else Outcome(mutant, "survived"))
+        outcome = campaign.check(mutant) or Outcome(mutant, "survived")
+        if runs and outcome.verdict == "survived":
+            outcome = campaign.run(mutant, every_variant=arguments.every_variant)
         if outcome.verdict == "not-run" and campaign.why_stopped():
             return
         yield outcome

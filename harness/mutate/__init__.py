@@ -79,10 +79,15 @@ class Campaign:
                 return Outcome(mutant, "check", Blame(error.path, error.line, error.message), error.rule)
         return None
 
-    def run(self, mutant: Mutant) -> Outcome:
-        """Raises RedPage if the variant fails without the mutant."""
-        if not (plan := self.plan_for(mutant)):
-            return Outcome(mutant, "survived", note="no run on this cluster reaches it")
+    def run(self, mutant: Mutant, *, every_variant: bool = False) -> Outcome:
+        """In one variant, or in each until one catches it. Raises RedPage if one fails without the mutant."""
+        outcome = Outcome(mutant, "survived", note="no run on this cluster reaches it")
+        for plan in self.plans_for(mutant)[: None if every_variant else 1]:
+            if (outcome := self._run_in(plan, mutant)).verdict != "survived":
+                break
+        return outcome
+
+    def _run_in(self, plan: Plan, mutant: Mutant) -> Outcome:
         if self.why_stopped() or not (green := self.green(plan)):
             return Outcome(mutant, "not-run", note=self.why_stopped())
         started = time.monotonic()
@@ -95,10 +100,9 @@ class Campaign:
             outcome = run_mutant(self.bench, green, mutant, mutated)
         return replace(outcome, variant=plan.variant, seconds=round(time.monotonic() - started, 3))
 
-    def plan_for(self, mutant: Mutant) -> Plan | None:
-        """A variant that runs the mutated block, and if possible one that has already passed."""
-        plans = self._holding(mutant, running=True)
-        return next((plan for plan in plans if plan.variant in self.greens), next(iter(plans), None))
+    def plans_for(self, mutant: Mutant) -> list[Plan]:
+        """The variants that run the mutated block, and first those that have already passed."""
+        return sorted(self._holding(mutant, running=True), key=lambda plan: plan.variant not in self.greens)
 
     def green(self, plan: Plan) -> Green | None:
         """None if the run was stopped. Raises RedPage if it failed."""

@@ -50,12 +50,11 @@ class Green:
     def bounded(self, mutated: Plan) -> Plan:
         """With limits that a hang soon meets. Any step may now have to do the waiting of one that was changed."""
         unchanged = {_gist(step) for step in mutated.steps}
-        changed = [step for step in self.plan.steps if _gist(step) not in unchanged]
-        inherited = self.last_wait + sum(self.seconds.get(step.block.opening, 0) for step in changed)
+        changed = {step.block.opening for step in self.plan.steps if _gist(step) not in unchanged}
 
         def bound(step: Step) -> Step:
-            limit = GRACE_SECONDS + PATIENCE * (self.seconds.get(step.block.opening, 0) + inherited)
-            return replace(step, timeout=min(step.timeout, limit))
+            usual = self.last_wait + sum(self.seconds.get(opening, 0) for opening in {step.block.opening, *changed})
+            return replace(step, timeout=min(step.timeout, GRACE_SECONDS + PATIENCE * usual))
 
         wait = min(mutated.timeout, GRACE_SECONDS + PATIENCE * (self.last_wait + sum(self.seconds.values())))
         page = replace(mutated.page, front_matter=replace(mutated.page.front_matter, timeout=wait))

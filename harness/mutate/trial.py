@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from posixpath import basename
 
 from harness.errors import Refusal
 from harness.mutate.bench import Bench, Snapshot, StaleSnapshot
 from harness.mutate.green import Green, finish
 from harness.mutate.model import Blame, Mutant, Outcome
-from harness.plan import Plan, shell_variables
+from harness.mutate.safety import why_unsafe
+from harness.plan import Plan
 from harness.reports.results import Failure, StepResult
-from harness.syntax import parse
 
 MACHINE_TROUBLE = re.compile(
     r"the step could not be run|its hosts could not be started|No space left on device|Cannot allocate memory"
     r"|^the command ended with status 137"
 )
-REMOVERS = frozenset({"rm", "rmdir", "mv", "find", "rsync", "chmod", "chown", "shred"})
 
 
 def run_mutant(bench: Bench, green: Green, mutant: Mutant, plan: Plan) -> Outcome:
-    if unset := set(_unset_in_removals(plan)) - set(_unset_in_removals(green.plan)):
-        return Outcome(mutant, "not-run", note=f"it would change or remove files with ${min(unset)} unset")
+    if danger := why_unsafe(mutant, green.plan, plan):
+        return Outcome(mutant, "not-run", note=danger)
     bounded = green.bounded(plan)
     try:
         try:
@@ -61,15 +58,3 @@ def _stopped_early(results: tuple[StepResult, ...], shared: int, steps: int, fai
     if failure.output_of == "the step" and not failure.message.startswith("workload "):
         return True
     return shared < steps and results[shared].status == "not-run" and not results[shared].seconds
-
-
-def _unset_in_removals(plan: Plan) -> Iterator[str]:
-    """The shell reports an unset variable, but only after `rm -rf $OUT/*` has run."""
-    known = set(shell_variables(plan))
-    for statement in (one for step in (*plan.steps, *plan.cleanup) for one in step.statements if not one.error):
-        for node in parse(statement.text).walk():
-            if node.kind in ("assignment", "for"):
-                known.add(node.value)
-            elif REMOVERS.intersection(basename(word.literal or "") for word in node.of_kind("word")[:2]):
-                reads = (part for part in node.walk() if part.kind == "parameter" and "?" not in part.operator)
-                yield from (part.value for part in reads if part.value not in known)

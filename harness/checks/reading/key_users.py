@@ -71,5 +71,7 @@ def _key_users(subject: Subject) -> Iterator[KeyUser]:
             yield KeyUser(word.text, file, config, named, arguments, keys, is_sure)
         elif keys:
             schema = repository.memo.setdefault(("schema", file), SchemaConfig(repository, file))
-            if sum(schema.has(key) for key, _ in keys) >= max(2, len(keys) / 2):
+            known = sum(schema.has(key) for key, _ in keys)
+            has_one_slip = known == 1 and len(keys) == 2 and all(nearest(key, schema.keys, 0.8) for key, _ in keys)
+            if known >= max(2, len(keys) / 2) or has_one_slip:
                 yield KeyUser(word.text, file, schema, None, arguments, keys, is_sure=False)

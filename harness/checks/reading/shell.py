@@ -32,6 +32,7 @@ class Scope(NamedTuple):
     is_deferred: bool = False  # in a function or a loop, so later assignments may come first
     launcher: Call | None = None  # the command whose argument this script is
     depth: int = 0
+    function: str = ""  # the one that it lies in, if nothing else guards it
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Shell:
         if kind in ("function", "while", "for"):
             scope = scope._replace(is_deferred=True)
         if kind in ("if", "case", "function", "condition") or (kind == "list" and _has_fallback(node)):
-            scope = scope._replace(is_guarded=True)
+            scope = scope._replace(is_guarded=True, function=node.value * (kind == "function" and not scope.is_guarded))
         for child in node.children:
             if child.kind != "literal":
                 self.visit(child, scope)

@@ -6,6 +6,7 @@ import re
 
 from harness.checks.reading.continuations import line_start
 from harness.checks.reading.programs import AMBIENT, SECRET, STAND_IN
+from harness.checks.reading.prose import Prose
 from harness.checks.reading.shell import LOOKS_ASSIGNED, Call, Read
 from harness.checks.reading.source import HOLE, typed_lines
 from harness.checks.reading.subject import Subject
@@ -92,10 +93,17 @@ def is_surely_unset(subject: Subject, read: Read, meant: str = "") -> bool:
     """Whether a reader would have no value for it. `meant` is the near name that the page sets."""
     name, block = read.name, subject.source.block(read.at)
     earlier = [call for call in subject.calls if call.at < read.at]
-    if read.scope.is_guarded or any(_may_set_anything(call) for call in earlier):
+    if read.scope.function and block.tags:  # it is read where the function is called
+        calls = (call for call in subject.calls if call.program == read.scope.function and not call.scope.is_guarded)
+        if not (first := next(calls, None)) or any(assignment.value == name for assignment in first.node.children):
+            return False
+        earlier = [call for call in subject.calls if call.at < first.at]
+    elif read.scope.is_guarded:
+        return False
+    if any(_may_set_anything(call) for call in earlier):
         return False
     if block.tags:
-        return not subject.prose.says_to_set(name)
+        return not _is_asked_for_above(subject, read)
     # A script gets variables from what starts it, a reader keeps secrets in the environment, and YOUR_NAME asks.
     is_script = block.text.lstrip().startswith("#!") or "#SBATCH" in block.text
     is_understood = (
@@ -116,6 +124,14 @@ def is_surely_unset(subject: Subject, read: Read, meant: str = "") -> bool:
     if any(re.search(rf"(?:(?:%env|ENV|name:) {name}\b|environ\[.{name}.\] *=|\s{name}: )", text) for text in others):
         return False
     return not any(page.assigns(name) for page in subject.prose.linked(first=False))
+
+
+def _is_asked_for_above(subject: Subject, read: Read) -> bool:
+    """A tagged page is typed from the top, so only a sentence before the command can have had the reader set it."""
+    opening, lines = subject.source.line(read.at), subject.page.lines
+    end = next((index for index, line in enumerate(lines) if line[1:] == opening[1:]), len(lines))
+    above = re.sub(r"(?<=[a-z`]\.) (?=[A-Z`])", "\n\n", "\n".join(line.text for line in lines[: end + 1]))
+    return Prose(f"{above}\n```\n", subject.page.path, subject.repository).says_to_set(read.name)
 
 
 def _has_comment_that_asks(subject: Subject, read: Read) -> bool:

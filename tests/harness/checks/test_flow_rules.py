@@ -73,6 +73,28 @@ def test_prose_does_not_set_a_variable_for_a_run(repo):
 
 
 @pytest.mark.parametrize(
+    "page", ["{}\nFor other data, set `DATA`.\n", "`DATA` is the folder. Start your server:\n\n{}"]
+)
+def test_only_a_sentence_above_a_step_can_ask_for_its_variable(repo, page):
+    (finding,) = repo.check_page(page.format("```bash {.test}\nserve $DATA\n```\n"))
+    assert (finding.rule, finding.severity) == ("variable-never-set", "error")
+
+
+@pytest.mark.parametrize(
+    ("call", "mark"), [("go", ""), ("true", "?"), ("go || true", "?"), ("DATA=a go", "?"), ("source ~/.env; go", "?")]
+)
+def test_a_function_that_a_step_calls_needs_its_variables(repo, call, mark):
+    assert repo.found(f"go() {{ serve $DATA; }}\n{call}", " {.test}") == f"variable-never-set:1{mark}"
+
+
+def test_a_step_that_is_meant_to_fail_must_still_be_submitted_with_its_variables_set(repo):
+    submit = "gcluster job submit --project p --cluster c --location l --name a --compute-type v5p-8 --image a"
+    assert repo.found("serve $DATA", " {.test exit=1}") == "variable-never-set:1"
+    assert repo.found(f"{submit} --command true --wiat", " {.test workload=fails}") == "unknown-flag:1"
+    assert repo.found(f"{submit} --command 'xpk workload craete'", " {.test workload=fails}") == ""
+
+
+@pytest.mark.parametrize(
     ("prose", "expected"),
     [
         ("First do [this](start.md#top).", ""),

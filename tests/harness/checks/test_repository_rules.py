@@ -120,6 +120,8 @@ def test_a_program_without_yaml_has_the_fields_of_its_classes_as_keys(repo):
     assert repo.found("python -m app.go epochs=1 optimizer.decay=2") == ""
     (finding,) = repo.check("python -m app.go epochs=1 optimizer.decay=2 optimizer.decya=2")
     assert (finding.severity, finding.fix) == ("error", "Did you mean optimizer.decay?")
+    assert repo.found("python -m app.go epochs=1 decya=2") == "unknown-config-key:1"
+    assert repo.found("python -m app.go epochs=1 colour=red") == ""
 
 
 def test_a_lone_unknown_key_is_a_warning_when_the_program_names_its_yaml(repo):

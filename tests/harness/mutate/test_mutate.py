@@ -147,6 +147,13 @@ def test_a_mutant_runs_in_the_variant_that_holds_it(site):
     assert (dropped["verdict"], dropped["variant"], dropped["blamed"]["line"]) == ("run", "b", 14)
 
 
+def test_a_survivor_can_be_tried_in_every_variant(site):
+    tab = '=== "{0}"\n\n    ```bash {{.test}}\n    touch {0}\n    ```\n\n'
+    site.write(f"{tab.format('a')}{tab.format('b')}```bash {{.test #use}}\ntouch a\ncat a\n```\n")
+    assert mutate(site, "--mutant", "*touch-a").verdicts == {"use:drop-step:touch-a": "survived"}
+    assert mutate(site, "--mutant", "*touch-a", "--every-variant").mutants["use:drop-step:touch-a"]["variant"] == "b"
+
+
 def test_a_required_pages_mistake_is_caught_by_the_page_that_needs_it(site):
     site.write("```bash {.test #set}\nexport A=1\nexport B=2\n```\n", "setup.md")
     site.write("---\ntutorial:\n  requires: [setup.md]\n---\n```bash {.test}\necho $A\n```\n")
@@ -160,6 +167,11 @@ def test_a_removal_is_never_run_with_its_variable_unset(site):
         "<!-- doctorial: ignore-page variable-never-set -->\n\n```bash {.test #s}\nexport OUT=out\nrm -f x/$OUT\n```\n"
     )
     assert mutate(site, "--kind", "drop-export").verdicts == {"s:drop-export:OUT": "not-run"}
+
+
+def test_a_workload_that_removes_files_is_not_run_where_this_machine_has_the_folder(site):
+    site.step("xpk() { true; }\nxpk --mount /usr --command 'cd /usr && rm nothing-of-this-name'", "#s")
+    assert mutate(site, "--mutant", "*:drop-flag:mount").verdicts == {"s:drop-flag:mount": "not-run"}
 
 
 def test_a_secret_stays_masked(site):
