@@ -64,7 +64,8 @@ def _origin(installed: metadata.Distribution, extra: str) -> Iterator[str]:
         url, vcs, inside = str(record["url"]), record.get("vcs_info"), record.get("subdirectory", "")
         address = urlsplit(url)
         if vcs:
-            url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+            with_host = re.sub("^file:///", "file://localhost/", url)  # older pips take none without
+            url = f"{vcs['vcs']}+{with_host}@{vcs['commit_id']}"
     except (ValueError, KeyError, TypeError):
         return
     if not address.scheme or (address.scheme == "file" and not Path(unquote(address.path)).exists()):

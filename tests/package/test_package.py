@@ -82,7 +82,7 @@ def test_every_command_loads_in_the_base_install(base, tmp_path):
 def test_after_a_git_url_the_missing_extra_is_taken_from_the_same_commit(from_git, sources, tmp_path):
     command = install_command(from_git, "rl_multihost", tmp_path)
     commit = from_git.shell("git rev-parse HEAD", sources).stdout.strip()
-    assert command.endswith(f" 'doctorial[trainer] @ git+{sources.as_uri()}@{commit}'")
+    assert command.endswith(f" 'doctorial[trainer] @ git+file://localhost{sources}@{commit}'")
     tried = from_git.shell(f"{command} --dry-run", tmp_path)
     assert re.search(r"Would install .*\bjax-", tried.stdout), tried.stdout
 
