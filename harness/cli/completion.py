@@ -41,7 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     if arguments.list:
         project = find_project()
-        pages = (*tutorial_names(), *(path.stem for path in markdown_files(project.docs)))
+        # With no docs/ this may be a home folder, which is too large to walk at a key press.
+        own = project.root.glob("*.md") if project.docs == project.root else markdown_files(project.docs)
+        pages = (*tutorial_names(), *(path.stem for path in own))
         names = pages if arguments.list == "pages" else project.profiles
         print("\n".join(sorted(filter(PLAIN_NAME.fullmatch, set(names)))))
     elif arguments.shell:

@@ -10,11 +10,16 @@ from pathlib import Path
 
 import pytest
 
+from harness import processes
 from harness.pages import read_page
 
 ROOT = Path(__file__).resolve().parents[3]
 LINUX_PLACES = re.compile(r"(?<![\w.])/(proc|sys/(fs|class|devices)|dev/shm)\b|/etc/os-release|\blibc\.so")
 LINUX_CALLS = {"prctl", "cpu_affinity", "cpu_num", "io_counters", "ionice", "memory_maps", "rlimit"}
+EXCUSED = {
+    "harness/clusters/real/intents.py": {"/proc"},  # only as a place that is not to be read
+    "trainer/cluster/chips.py": {"/proc"},  # in a command for TPU hosts
+}
 AS_COMMAND = r"(?:^|[;&|(`\"']|\b(?:then|do|exec|xargs) )[ \t]*"
 FLAGS = r"(?: +-[\w-]+)*? +"
 GNU_ONLY = re.compile(
@@ -76,10 +81,9 @@ def lacking_in_python(source):
 
 
 def test_the_source_uses_what_only_linux_has_only_on_linux():
-    found = {str(path): list(lacking_in_python(path.read_text())) for path in files("*.py")}
-    found |= {str(path): lacking_in_shell(path.read_text()) for path in files("*.bash", "*.sh")}
-    assert len(found) > 100
-    assert {path: lacking for path, lacking in found.items() if lacking} == {}
+    found = {path: set(lacking_in_python(path.read_text())) for path in files("*.py")}
+    found |= {path: set(lacking_in_shell(path.read_text())) for path in files("*.bash", "*.sh")}
+    assert {str(path.relative_to(ROOT)): lacking for path, lacking in found.items() if lacking} == EXCUSED
 
 
 def test_the_pages_use_no_command_or_flag_that_macos_lacks():
@@ -107,6 +111,15 @@ def test_the_pages_use_no_command_or_flag_that_macos_lacks():
 )
 def test_the_reading_finds_what_it_is_meant_to(source, is_portable):
     assert (not list(lacking_in_python(source))) == is_portable
+
+
+def test_where_orphans_cannot_be_adopted_a_run_still_ends_them(site, monkeypatch):
+    as_macos = "import sys; sys.path.append(sys.argv[1]); import psutil; sys.platform = 'darwin'"  # but for psutil
+    keeper = site.write(f"{as_macos}\n{Path(processes.KEEPER).read_text()}", "keeper.py")
+    monkeypatch.setattr(processes, "KEEPER", str(keeper))
+    site.step("sh -c 'trap \"\" HUP; sleep 60 & echo $! > orphan'")
+    assert site.run().status == 0
+    assert not site.is_running((site.root / "orphan").read_text())
 
 
 def test_an_old_bash_is_refused_with_its_version(site, monkeypatch):
