@@ -33,7 +33,7 @@ validation:
   unrecognized_links: warn
 
 nav:
-  - index.md
+  - Home: index.md
   - Tutorials:
       - tutorials/rl_multihost.md
       - tutorials/sft.md

@@ -84,7 +84,8 @@ def _checkout(plan: Plan) -> dict[str, Any]:
     entries = os.fsdecode(answer.stdout).split("\0")
     commits = (entry.split()[2] for entry in entries if re.fullmatch(r"# branch\.oid \w+", entry))
     files = [str(path) for page in plan.pages for path in (page.path, *page.includes)]
-    is_new = any(f"/{entry[2:]}" in file for entry in entries if entry.startswith("? ") for file in files)
+    untracked = (f"/{entry[2:].rstrip('/')}/" for entry in entries if entry.startswith("? "))
+    is_new = any(path in f"{file}/" for path in untracked for file in files)
     return {"commit": next(commits, None), "dirty": is_new or any(entry[:2] in ("1 ", "2 ", "u ") for entry in entries)}
 
 

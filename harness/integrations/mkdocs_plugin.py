@@ -19,6 +19,7 @@ from mkdocs.utils import get_relative_url
 from harness.errors import Refusal
 from harness.project import find_project
 from harness.site.build import SCRIPT, STYLE, Build
+from harness.site.rendered import hide_apostrophes, restore_apostrophes
 
 log = get_plugin_logger("doctorial")
 
@@ -47,8 +48,13 @@ class DoctorialPlugin(BasePlugin[Options]):
         for path, text in self.build.files.items():
             files.append(File.generated(config, path, content=text))
 
+    @event_priority(-100)
+    def on_page_markdown(self, markdown: str, **_: Any) -> str:
+        return hide_apostrophes(markdown)
+
     @event_priority(-100)  # last, to see the blocks as a reader will
     def on_page_content(self, html: str, *, page: Page, **_: Any) -> str:
+        html, page.markdown = restore_apostrophes(html), restore_apostrophes(page.markdown or "")
         top = get_relative_url(".", page.url).removesuffix("/") + "/"
         return self.build.decorate(Path(page.file.abs_src_path or ""), html, top)
 

@@ -81,9 +81,11 @@ class Build:
                 source = None if index is None else page.blocks[index]
                 pieces.append(marks.under_block(source, None if index is None else found.proofs.get(index)))
         html = "".join([*pieces, html[done:]])
-        head = (marks.mark(found.evidence, top, why=why) if found.evidence else "") + form(found.chain, self.secrets)
-        at = title.end() if (title := re.search("</h1>", html)) else 0
-        return html[:at] + head + html[at:]
+        html = _insert(html, form(found.chain, self.secrets), _form_place(html, page))
+        title = re.search("</h1>", html)
+        return _insert(
+            html, marks.mark(found.evidence, top, why=why) if found.evidence else "", title.end() if title else 0
+        )
 
     def with_board(self, html: str, links: Callable[[str], Iterable[tuple[Path, str, str]]]) -> str:
         """`links` gives the path, title and address of each page under a folder. Call it once all are decorated."""
@@ -123,6 +125,17 @@ class Build:
                         curves[run.id] = curves_of(run)
                     own = [drawn for drawn in curves[run.id] if drawn.step == step.number]
                     found.proofs[index] = marks.Proof(*proof, _output(run, step.log), own)
+
+
+def _insert(html: str, piece: str, at: int) -> str:
+    return html[:at] + piece + html[at:]
+
+
+def _form_place(html: str, page: Page) -> int:
+    """Under the heading of the first section that needs a value. Any block may read a declared variable."""
+    is_needed_first = page.front_matter.variables or 'class="dt-slot"' not in html
+    need = html.find("<pre" if is_needed_first else 'class="dt-slot"')
+    return max((heading.end() for heading in re.finditer("</h[12]>", html[: max(need, 0) or None])), default=0)
 
 
 def _output(run: StoredRun, name: str) -> str:

@@ -16,6 +16,7 @@ from harness.site.runs import History, page_name
 
 State = Literal["passed", "partly", "altered", "failed", "changed", "unproven", "unknown", "never"]
 Place = tuple[int, int]  # a page of the chain, and a block of that page
+ENDINGS = {"rehearsed": "was a rehearsal", "failed": "failed on another page", "running": "has not ended"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,16 @@ class Witness:
     run: StoredRun
     steps: Mapping[Place, StepResult]
     is_own: bool  # or else it ran a page that requires this one
+    is_first: bool  # no other page ran before it, which might have set what it forgets to
+    labels: frozenset[str]  # of the chosen tabs
+
+    @property
+    def variant(self) -> object:
+        return frozenset(self.steps), self.labels
+
+    def mends(self, failure: Witness) -> bool:
+        is_as_real = self.run.kind == "real" or failure.run.kind != "real"
+        return is_as_real and (self.is_first or not failure.is_first)
 
     @property
     def has_failed(self) -> bool:
@@ -39,9 +50,7 @@ class Witness:
         run, page = self.run, self.run.result
         own = max(place[0] for place in self.steps)
         reasons = {
-            {"rehearsed": "was a rehearsal", "failed": "failed on another page", "running": "has not ended"}.get(
-                page.status, f"was {page.status}"
-            ): page.status != "passed",
+            ENDINGS.get(page.status, f"was {page.status}"): page.status != "passed",
             "was resumed with --from": page.resumed_from,
             "rewrote its expected output with --update": run.updating,
             "does not say how it was made": run.updating is None or run.kind is None,
@@ -110,26 +119,30 @@ def _witness(run: StoredRun, chain: Sequence[Page], hashes: Sequence[str], root:
     }
     has_own_steps = any(page == len(chain) - 1 for page, _ in steps)
     is_whole = len(results) == len(run.places) or run.result.status != "passed"
-    return Witness(run, steps, ours.get(len(stored) - 1) == len(chain) - 1) if has_own_steps and is_whole else None
+    if not (has_own_steps and is_whole):
+        return None
+    known = {tab.label for page in chain for block in page.blocks for tab in block.tabs}
+    labels = frozenset(label for label in known if f" + {label} + " in f" + {run.result.variant} + ")
+    return Witness(run, steps, ours.get(len(stored) - 1) == len(chain) - 1, max(ours) < len(chain), labels)
 
 
 def _standing(witnesses: Sequence[Witness]) -> tuple[list[Witness], list[Witness]]:
-    """The newest passes and the unmended failures of each variant. Only a real pass mends a real failure."""
+    """The newest passes and the unmended failures of each variant."""
     by_variant = defaultdict(list)
     for witness in witnesses:
-        by_variant[frozenset(witness.steps)].append(witness)
+        by_variant[witness.variant].append(witness)
     passes: list[Witness] = []
     failures: list[Witness] = []
     for variant in by_variant.values():
         green: dict[str | None, Witness] = {}
-        red: dict[str | None, Witness] = {}
+        red: dict[object, Witness] = {}
         for witness in variant:
             kind = witness.run.kind
             if witness.has_failed:
-                red[kind] = witness
+                red[kind, witness.is_first] = witness
                 green.pop(kind, None)
             elif not witness.shortfall:
-                red = {found: failure for found, failure in red.items() if found == "real" != kind}
+                red = {found: failure for found, failure in red.items() if not witness.mends(failure)}
                 if kind not in green or green[kind].run.altered or not witness.run.altered:
                     green[kind] = witness
         passes += green.values()
@@ -139,7 +152,7 @@ def _standing(witnesses: Sequence[Witness]) -> tuple[list[Witness], list[Witness
 
 
 def _best_of_each_variant(passes: Sequence[Witness]) -> list[Witness]:
-    return list({frozenset(witness.steps): witness for witness in reversed(passes)}.values())
+    return list({witness.variant: witness for witness in reversed(passes)}.values())
 
 
 def _may_be_outdated(run: StoredRun, page: Page, history: History) -> bool:
@@ -150,14 +163,13 @@ def _may_be_outdated(run: StoredRun, page: Page, history: History) -> bool:
 
 def _missing_tabs(chain: Sequence[Page], passes: Sequence[Witness]) -> Iterator[str]:
     """Those with a tagged block that no pass reached. Expected output is reached only in a variant that shows it."""
-    chosen = [set((witness.run.result.variant or "").split(" + ")) for witness in passes]
     for number, page in enumerate(chain):
         for index, block in enumerate(page.blocks):
             labels = [tab.label for tab in block.tabs]
             if not block.tags:
                 continue
             if block.tags.role == "expect":
-                is_reached = any(set(" + ".join(labels).split(" + ")) <= {"", *choice} for choice in chosen)
+                is_reached = any(witness.labels.issuperset(labels) for witness in passes)
             else:
                 is_reached = any((number, index) in witness.steps for witness in passes)
             if not is_reached:

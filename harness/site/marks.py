@@ -75,7 +75,7 @@ def under_block(block: Block | None, proof: Proof | None) -> str:
     step, run = proof.step, proof.witness.run
     if step.status == "skipped":
         return _aside("dt-unrun", f"Not run on {_cluster(proof.witness)} ({escape(step.note)})")
-    took = f"Ran in {clock(step.seconds)}" if step.seconds >= 0.1 else "Ran"
+    took = f"Ran in {clock(step.seconds)}" if step.seconds >= 0.1 else "Ran in under 0.1s"
     took += f", with other values for {escape(', '.join(run.altered))}" * bool(run.altered)
     if proof.output:
         body = f'<details class="dt-output"><summary>{took}. Show the output</summary>{output(proof.output)}</details>'

@@ -14,6 +14,8 @@ from harness.site.slots import Slot, squeezed
 WRAPPERS = {"highlight", "codehilite"}
 # Inline line numbers are in the code's markup, but are not its text.
 PIECE = re.compile(r'(<span class="linenos[^"]*">[^<]*</span>|<[^>]*>)|&#?\w+;|.', re.DOTALL)
+EXPORT = re.compile(r"(?m)^[ >$]*export \w+=<[^<>\n]*'[^<>\n]*>")
+APOSTROPHE = "\ue000"  # for private use, so no page has it
 
 
 @dataclass
@@ -56,6 +58,15 @@ class BlockScanner(HTMLParser):
     def _offset(self) -> int:
         line, column = self.getpos()
         return self._line_starts[line - 1] + column
+
+
+def hide_apostrophes(markdown: str) -> str:
+    """A highlighter takes the one in `export ZONE=<your cluster's zone>` for the start of a string."""
+    return EXPORT.sub(lambda found: found[0].replace("'", APOSTROPHE), markdown)
+
+
+def restore_apostrophes(text: str) -> str:
+    return text.replace(APOSTROPHE, "'")
 
 
 def find_blocks(page: str) -> list[RenderedBlock]:

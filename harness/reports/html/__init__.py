@@ -114,7 +114,7 @@ def _timeline(run: StoredRun, hosts: Mapping[str, Sequence[str]]) -> Iterator[st
         now = start + step.seconds
     for log in (log for logs in hosts.values() for log in logs if log in run.spans):
         start, end = run.spans[log]
-        rows.append((start, end - start, "host", log, log.removeprefix("workloads/").removesuffix(".log")))
+        rows.append((start, end - start, "host", log, " of ".join(log.removesuffix(".log").split("/")[:0:-1])))
     total = max((start + seconds for start, seconds, *_ in rows), default=0) or 1
     yield '<div class="timeline">' * bool(rows)
     for start, seconds, outcome, target, name in sorted(rows, key=lambda row: row[0]):

@@ -11,7 +11,9 @@ from harness.reports.results import Failure, StepResult
 from harness.reports.text import clock, step_outcome
 
 FENCE = re.compile(r"[\s>]*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}|~{3,}|:{3,})")
+EXPECT = re.compile(r"[\s>]*(?:```|~~~).*\.expect\b")
 HEADING = re.compile(r"#{1,6} +(.*)")
+SOFT_BREAK = re.compile(r"\n(?=[A-Za-z`(\[])")
 
 
 def pages(run: StoredRun, logs: Mapping[str, str]) -> Iterator[str]:
@@ -60,6 +62,8 @@ def _page(lines: Sequence[str], steps: Mapping[int, StepResult], logs: Mapping[s
         blamed = start + step.failure.line - step.line if step.failure and step.failure.path == step.path else start
         while done <= blamed < following:  # it is in expected output, further down
             done = _end(lines, done, following) if FENCE.match(lines[done]) else done + 1
+        while done + 1 < following and not lines[done].strip() and EXPECT.match(lines[done + 1]):
+            done = _end(lines, done + 1, following)
         yield _step(step, lines[start:done], logs)
     yield from _prose(lines[done:])
 
@@ -86,7 +90,9 @@ def _prose(lines: Sequence[str]) -> Iterator[str]:
             if not in_fence and (heading := HEADING.fullmatch(paragraph)):
                 yield f"<h3>{escape(heading[1])}</h3>"
             else:
-                yield f'<p class="prose">{escape(paragraph)}</p>'
+                is_code = in_fence or "```" in paragraph
+                words = f"<code>{escape(paragraph)}</code>" if is_code else escape(SOFT_BREAK.sub(" ", paragraph))
+                yield f'<p class="prose">{words}</p>'
             in_fence ^= paragraph.count("```") % 2 == 1
 
 

@@ -1,0 +1,124 @@
+"""A run's HTML report, and the curves in it."""
+
+import io
+import re
+import tracemalloc
+from pathlib import Path
+
+import pytest
+
+from harness.archive.curves import read_series
+from harness.archive.reader import FolderShelf, read_run
+from harness.emulator.storage import StorageServer
+from harness.reports.html import to_html
+
+VERSION_1 = Path(__file__).with_name("version_1")
+
+
+def report_of(outcome):
+    return Path(outcome.report["pages"][0]["report"]).read_text()
+
+
+def blamed(report):
+    return re.findall(r'<mark data-line="(\d+)">([^<\n]*)', report)
+
+
+def test_the_failure_is_marked_on_its_line_and_the_console_and_show_point_to_the_report(site):
+    site.write(
+        "# Title\n\nSome words.\n\n```bash {.test}\ntrue\nls nothing\n```\n\n```bash {.test #later}\ntrue\n```\n"
+    )
+    outcome = site.run()
+    assert blamed(report_of(outcome)) == [("7", "ls nothing")]
+    assert re.search(r"Some words.*No such file.*not run</span> <b>later", report_of(outcome), re.DOTALL)
+    path = outcome.report["pages"][0]["report"]
+    assert f"Report: {path}" in outcome.said
+    assert f"Report:   {path}" in site.command("runs", "show").said
+
+
+def test_a_failure_keeps_its_place_in_expected_output_and_below_an_include(site):
+    site.write("One.\n\nTwo.\n\nThree.\n", "part.txt")
+    site.write('--8<-- "part.txt"\n\n```bash {.test}\necho a\n```\n\nIt prints:\n\n```text {.expect}\nb\n```\n')
+    assert blamed(report_of(site.run())) == [("10", "b")]
+
+
+def test_markup_stays_text_and_secrets_stay_masked(site):
+    site.step("echo '<img src=x>' <A_KEY> <NAME>\nexport MADE_TOKEN=$(echo late-secret | rev); echo terces-etal; false")
+    report = report_of(site.run("page.md", "--set", "A_KEY=hush-hush", "--set", 'NAME="><script>'))
+    assert "&lt;img src=x&gt; *** &quot;&gt;&lt;script&gt;" in report
+    assert not re.search("<img|<script|hush-hush|terces-etal", report)
+
+
+def test_a_stored_run_of_version_1_gets_a_report_with_its_hosts_and_ledger(site):
+    assert "runs report" in site.command("runs", "show", "--archive", VERSION_1).said
+    assert site.command("runs", "report", "--archive", VERSION_1, "--output", "out.html").status == 0
+    report = (site.root / "out.html").read_text()
+    assert blamed(report)[0][0] == "6"
+    assert re.search(r'id="hosts".*host-0.*no luck.*host-1.*id="ledger".*emulated', report, re.DOTALL)
+    assert site.command("runs", "report", "--archive", VERSION_1, "--output", "no/out.html").status == 2
+
+
+@pytest.mark.parametrize(("ending", "status"), [("terminate", "interrupted"), ("kill", "killed")])
+def test_a_run_that_is_cut_short_has_a_report_in_its_bucket(site, ending, status, monkeypatch, tmp_path):
+    site.step("echo so $((1 + 1)) far; sleep 60")
+    with StorageServer(tmp_path / "buckets") as server:
+        server.create_bucket("logs")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
+        process = site.start("run", "--cluster", "local", "--archive", "gs://logs/ci", "page.md")
+        site.wait_for(lambda: any(log.read_text() for log in site.root.glob(".doctorial/runs/*/steps/*")))
+        getattr(process, ending)()
+        process.wait()
+        assert site.command("runs", "upload").status == 0
+        report = site.command("runs", "show", "--archive", "gs://logs/ci", "--log", "report.html").said
+    assert f"page.md: {status}</title>" in report
+    assert "so 2 far" in report
+
+
+def test_a_log_of_a_gigabyte_costs_no_memory_and_keeps_its_end(site):
+    site.step("echo the start")
+    folder = Path(site.run().report["pages"][0]["archive"])
+    with next(folder.glob("steps/*")).open("r+b") as log:
+        log.seek(1 << 30)  # a hole, so the disk holds none of it
+        log.write(b"\nthe very end\n")
+    tracemalloc.start()
+    report = to_html(read_run(FolderShelf(folder.parent), folder.name))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert re.search(r"the start\n\n\[... 1,073,741,\d+ bytes are left out ...\]\n\nthe very end", report)
+    assert peak < 2 << 20
+
+
+def test_a_workload_s_curve_is_drawn_once_though_a_step_prints_it_again(site):
+    site.step(
+        "xpk workload create --workload job --project <PROJECT_ID> --zone <ZONE> --cluster <GKE_CLUSTER>"
+        " --tpu-type <TPU_TYPE> --docker-image <BASE_IMAGE> --command 'for i in 1 2 3; do echo step=$i loss=$i; done'\n"
+        "for i in 1 2 3; do echo step=$i loss=$i; done"
+    )
+    report = report_of(site.run(cluster="emulated"))
+    assert re.findall("From the log of ([^<]*)", report) == ["workload job."]
+    assert 'href="#workloads/' in report
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "completed step: {0}, seconds: 0.5, loss: {0}e-1",
+        "2026-01-01T10:00:00Z [INFO] step={0} loss=0.{0} lr=0.1\r",
+        "step:{0}\tloss: +.{0} | note: fine | time: {0}s",
+    ],
+)
+def test_any_program_can_print_a_curve(line):
+    log = "".join(line.format(step) + "\nglobal_step=9, loss=7\n" for step in (1, 2, 3))
+    assert read_series(io.BytesIO(log.encode())) == ({"loss": {1: 0.1, 2: 0.2, 3: 0.3}}, False)
+
+
+def test_a_long_run_is_sampled_and_keeps_its_rare_metric_and_its_last_point():
+    lines = (f"step: {i}, loss: {i}" + f", eval_loss: {i}" * (i % 9973 == 0) + "\n" for i in range(100_000))
+    series, is_sampled = read_series(io.BytesIO("".join(lines).encode()))
+    assert (is_sampled, len(series["eval_loss"]), max(series["loss"])) == (True, 11, 99_999)
+    assert len(series["loss"]) < 3000
+
+
+def test_a_loss_that_is_not_finite_is_shown_as_such(site):
+    site.step("printf 'step: %s, loss: %s\\n' 1 2.5 2 nan 3 inf")
+    assert "inf, 2 not finite" in report_of(site.run())

@@ -1,0 +1,298 @@
+"""The mark is a claim, so most of these are ways in which it could be falsely green."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.emulator.storage import StorageServer
+
+TABS = """
+    # Title
+
+    === "Red"
+
+        ```bash {.test}
+        echo r$((1))
+        ```
+
+    === "Blue"
+
+        ```bash {.test}
+        echo b$((2))
+        ```
+
+    ```bash
+    echo untagged
+    ```
+"""
+
+
+@pytest.fixture(autouse=True)
+def quick_theme(docs):
+    """Material's takes five times as long to build, and the browser's tests use it."""
+    docs.site.write("{{ page.content }}", "theme/main.html")
+    docs.configure = lambda options="", configure=docs.configure, **more: configure(
+        options, theme="null, custom_dir: theme", **more
+    )
+    docs.configure()
+
+
+def amend(outcome, **fields):
+    path = Path(outcome.report["pages"][0]["archive"], "manifest.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+def git(*words):
+    return subprocess.check_output(["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *words], text=True)
+
+
+def test_with_no_archive_the_site_builds_and_says_never_run(docs):
+    docs.step("true")
+    assert docs.mark()[0] == "never"
+    assert not docs.warnings
+    assert "dt-mark" not in docs.html("")
+
+
+def test_a_pass_says_when_where_and_at_which_commit_and_links_its_report(docs):
+    docs.step("true")
+    git("init", "-q"), git("add", "."), git("commit", "-qm", "page")
+    report = Path(docs.run(cluster="emulated").report["pages"][0]["report"])
+    state, words = docs.mark()
+    assert state == "passed"
+    assert re.search(rf"\d\d:\d\d UTC, on the emulated cluster, at commit {git('rev-parse', 'HEAD')[:7]}\. ", words)
+    assert (
+        docs.out / "page" / re.search(r'href="([^"]*)"[^>]*>Report', docs.html())[1]
+    ).read_text() == report.read_text()
+
+
+@pytest.mark.parametrize("change", ["a tracked file", "a new page"])
+def test_a_commit_with_changes_on_top_is_said_to_have_them(docs, change):
+    git("init", "-q"), git("add", "."), git("commit", "-qm", "home")
+    docs.step("true")
+    if change == "a tracked file":
+        git("add", "."), git("commit", "-qm", "page")
+        docs.write("# Edited\n", "index.md")
+    docs.run()
+    assert re.search(r"on a local shell, at commit \w+ with uncommitted changes", docs.mark()[1])
+
+
+@pytest.mark.parametrize("edited", ["docs/page.md", "docs/first.md", "part.txt"])
+def test_editing_one_command_removes_the_mark_at_the_next_build(docs, edited):
+    docs.site.write("echo one\n", "part.txt")
+    docs.step('echo one\n--8<-- "part.txt"', "first.md")
+    docs.step("echo one", front="requires: [first.md]")
+    docs.run()
+    assert docs.mark()[0] == "passed"
+    path = docs.site.root / edited
+    path.write_text(path.read_text().replace("echo one", "echo two"))
+    assert docs.mark()[0] == "changed"
+    assert "dt-step" not in docs.html()
+    assert docs.mark("first", rebuild=False)[0] == ("passed" if edited == "docs/page.md" else "changed")
+
+
+def test_a_required_page_takes_its_evidence_from_a_whole_run_and_answers_only_for_its_own_steps(docs):
+    docs.step("test ! -e broken-first", "first.md")
+    docs.step("test ! -e broken-page", front="requires: [first.md]")
+    docs.site.write("", "broken-page")
+    docs.run()
+    assert docs.mark("first")[0] == "unproven"
+    (docs.site.root / "broken-page").unlink()
+    docs.run()
+    docs.site.write("", "broken-page")
+    docs.run()
+    assert docs.mark()[0] == "failed"
+    state, words = docs.mark("first", rebuild=False)
+    assert (state, "As part of page.md" in words) == ("passed", True)
+    docs.site.write("", "broken-first")
+    docs.run()
+    assert docs.mark("first")[0] == "failed"
+
+
+def test_a_page_that_fails_alone_is_not_mended_by_passing_after_another(docs):
+    docs.step("export X=1", "setter.md"), docs.step("echo $X", "reader.md")
+    docs.step("true", front="requires: [setter.md, reader.md]")
+    assert (docs.run(page="reader.md").status, docs.run().status) == (1, 0)
+    assert docs.mark("reader")[0] == "failed"
+
+
+def test_tabs_that_differ_only_in_expected_output_must_each_pass(docs):
+    tabs = (f'=== "{word}"\n\n    ```text {{.expect}}\n    {word}\n    ```\n\n' for word in ("a", "b"))
+    docs.write("```bash {.test}\necho a; echo b\n```\n\n" + "".join(tabs))
+    docs.run("--variant", "a")
+    assert docs.mark()[0] == "partly"
+    docs.run("--variant", "b")
+    assert docs.mark()[0] == "passed"
+
+
+def test_another_page_with_the_same_text_is_no_evidence(docs):
+    docs.step("true"), docs.step("true", "twin.md")
+    docs.run(page="twin.md")
+    assert docs.mark()[0] == "never"
+
+
+def test_a_later_failure_of_the_same_text_stands_until_a_pass(docs):
+    docs.step("test ! -e broken", options="#probe")
+    docs.run()
+    broken = docs.site.write("", "broken")
+    docs.run()
+    state, words = docs.mark()
+    assert (state, "Step probe failed" in words) == ("failed", True)
+    broken.unlink()
+    docs.run()
+    assert docs.mark()[0] == "passed"
+
+
+def test_only_a_real_pass_mends_a_real_failure(docs):
+    docs.step("test ! -e broken")
+    broken = docs.site.write("", "broken")
+    amend(docs.run(), kind="real")
+    broken.unlink()
+    docs.run()
+    assert docs.mark()[0] == "failed"
+    amend(docs.run(), kind="real")
+    state, words = docs.mark()
+    assert (state, "on a real cluster" in words) == ("passed", True)
+
+
+def test_an_update_run_proves_nothing_of_the_text_that_it_started_from(docs):
+    text = "# Title\n\n```bash {.test}\necho new\n```\n\n```text {.expect}\nold\n```\n"
+    docs.write(text)
+    assert docs.run("--update").status == 0
+    docs.write(text)
+    state, words = docs.mark()
+    assert (state, "--update" in words) == ("unproven", True)
+
+
+def test_a_kept_run_and_its_resumption_prove_nothing(docs):
+    docs.write("```bash {.test}\ntrue\n```\n\n```bash {.test #last}\ntrue\n```\n\n```bash {.cleanup}\ntrue\n```\n")
+    assert docs.run("--keep").status == 0
+    assert "left steps out" in docs.mark()[1]
+    assert docs.run("--from", "last").status == 0
+    state, words = docs.mark()
+    assert (state, "--from" in words) == ("unproven", True)
+
+
+def test_a_rehearsal_proves_nothing(docs):
+    docs.site.write("clusters: {dry: {kind: emulated, rehearse: {skip: [make]}}}", "doctorial.yaml")
+    docs.step("make all")
+    assert docs.run(cluster="dry").status == 0
+    state, words = docs.mark()
+    assert (state, "rehearsal" in words) == ("unproven", True)
+
+
+@pytest.mark.parametrize("ending", ["terminate", "kill"])
+def test_a_run_that_was_cut_short_neither_proves_nor_disproves(docs, ending):
+    docs.step("if [ -e slow ]; then touch started; sleep 60; fi")
+
+    def cut_short():
+        slow, process = docs.site.write("", "slow"), docs.site.start("run", "--cluster", "local", "docs/page.md")
+        docs.site.wait_for((docs.site.root / "started").exists)
+        getattr(process, ending)()
+        process.wait()
+        slow.unlink(), (docs.site.root / "started").unlink()
+
+    cut_short()
+    assert docs.mark()[0] == "unproven"
+    docs.run()
+    cut_short()
+    assert docs.mark()[0] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("commands", "front"),
+    [("export N=1", ""), ("echo <N>", "vars: {N: {default: 1}}"), ("echo $N", "")],
+    ids=["literal", "default", "never set"],
+)
+def test_a_value_that_the_reader_would_not_have_is_named_and_is_not_green(docs, commands, front):
+    docs.step(commands, front=front)
+    assert docs.run("--set", "N=2").status == 0
+    state, words = docs.mark()
+    assert (state, "other values for N" in words) == ("altered", True)
+
+
+def test_filling_a_placeholder_alters_nothing_and_a_later_altered_run_does_not_displace_it(docs):
+    docs.step("export N=1; echo <NAME> $N")
+    docs.run("--set", "NAME=me")
+    docs.run("--set", "NAME=me", "--set", "N=2")
+    assert docs.mark()[0] == "passed"
+    assert ">me 1<" in docs.html()
+
+
+def test_tabs_that_were_not_run_are_named_and_each_tab_shows_its_own_output(docs):
+    docs.write(TABS)
+    docs.run("--variant", "Blue")
+    state, words = docs.mark()
+    assert (state, "these tabs: Red." in words) == ("partly", True)
+    assert re.findall(r'"dt-log"[^>]*>([^<]*)', docs.html()) == ["b2"]
+    docs.run("--variant", "Red")
+    assert docs.mark()[0] == "passed"
+    assert re.findall(r'"dt-log"[^>]*>([^<]*)', docs.html()) == ["r1", "b2"]
+    assert docs.html().count("Not run by the tests") == 1
+
+
+def test_a_skipped_step_is_counted_and_marked(docs):
+    docs.write("```bash {.test}\ntrue\n```\n\n```bash {.test only=real}\nfalse\n```\n")
+    docs.run()
+    assert "1 step skipped" in docs.mark()[1]
+    assert "Not run on a local shell (only=real)" in docs.html()
+
+
+def test_a_block_that_another_plugin_rewrites_loses_the_mark(docs):
+    docs.site.write("def on_page_markdown(markdown, **_):\n    return markdown.replace('one', 'two')\n", "hook.py")
+    docs.configure(more="hooks: [hook.py]\n")
+    docs.step("echo one")
+    docs.run()
+    state, words = docs.mark()
+    assert (state, "line 3" in words) == ("unproven", True)
+
+
+@pytest.mark.parametrize("damage", [{"version": 9}, {"steps": 3}, {"seconds": "long"}, {"places": [[0]]}])
+def test_a_later_run_that_cannot_be_read_may_have_failed(docs, damage):
+    docs.step("true"), docs.step("true", "other.md")
+    docs.run(), docs.run(page="other.md")
+    amend(docs.run(), **damage)
+    assert docs.mark()[0] == "unknown"
+    assert docs.mark("other", rebuild=False)[0] == "passed"
+    assert not docs.warnings
+
+
+def test_a_run_that_does_not_say_how_it_was_made_proves_nothing(docs):
+    docs.step("true")
+    shutil.copytree(Path(__file__).parents[1] / "archive" / "version_1", docs.site.root / "old")
+    docs.configure("archive: old")
+    assert docs.mark()[0] == "unproven"
+
+
+def test_runs_come_from_a_bucket_and_one_that_is_down_takes_every_mark_away(docs, monkeypatch, tmp_path):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    docs.step("seq 100000; for i in 1 2 3; do echo step: $i, loss: 0.$i; done")
+    docs.configure("archive: 'gs://logs/ci'")
+    with StorageServer(tmp_path / "buckets") as server:
+        server.create_bucket("logs")
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
+        docs.run("--archive", "gs://logs/ci")
+        shutil.rmtree(docs.site.root / ".doctorial")
+        assert docs.mark()[0] == "passed"
+    assert "bytes are left out" in docs.html()
+    assert "loss goes from 0.1 at step 1 to 0.3 at step 3" in docs.html()
+    assert len(docs.html()) < 12_000
+    assert docs.mark()[0] == "unknown"
+    assert "the archive cannot be read" in docs.warnings[0]
+
+
+def test_a_page_that_the_harness_refuses_warns_with_its_line(docs):
+    docs.step("true", front="requires: [gone.md]")
+    assert docs.mark()[0] == "unproven"
+    assert "page.md:3" in docs.warnings[0]
+
+
+def test_the_list_of_tutorials_shows_each_mark(docs):
+    docs.write('# Home\n\n<div class="doctorial-tutorials" data-under="guides/"></div>\n', "index.md")
+    docs.step("true", "guides/a.md"), docs.step("true", "guides/b.md"), docs.step("true")
+    docs.run(page="guides/a.md")
+    rows = re.findall(r'<li><a href="([^"]*)".*?dt-badge dt-(\w+)', docs.build(""))
+    assert rows == [("guides/a/", "passed"), ("guides/b/", "never")]
