@@ -34,6 +34,8 @@ validation:
 
 nav:
   - Home: index.md
+  - first_run.md
+  - installing.md
   - Tutorials:
       - tutorials/rl_multihost.md
       - tutorials/sft.md
@@ -41,21 +43,29 @@ nav:
       - tutorials/distillation.md
       - tutorials/diagnostics.md
       - tutorials/multi_tier_checkpointing.md
+      - tutorials/ray_cluster.md
       - tutorials/launchers.md
       - tutorials/build_image.md
       - tutorials/convert_checkpoint.md
   - Testing your docs:
+      - writing.md
       - pages.md
-      - commands.md
       - checks.md
+      - mutate.md
       - adopting.md
       - rehearsal.md
       - ci.md
+      - real_clusters.md
+      - site.md
       - archive.md
   - Reference:
+      - commands.md
+      - formats.md
       - emulator.md
       - logging.md
       - trainer.md
+      - trainer_keys.md
+      - ray.md
       - checkpointing.md
       - diagnostics.md
       - architecture.md

@@ -263,6 +263,7 @@ def test_this_project_s_site_has_no_error_broken_link_or_page_too_wide_for_a_pho
         (docs.out / name).write_text(text)
     files = {path.relative_to(docs.out).as_posix(): Links(path) for path in docs.out.rglob("*.html")}
     for name, links in files.items():
+        assert "is not shown as the tests would run it" not in (docs.out / name).read_text(), name
         for target in (urlsplit(urljoin(f"/{name}", target)) for target in links.targets):
             path = unquote(target.path[1:] + "index.html" * target.path.endswith("/"))
             if not target.scheme and name != "404.html":

@@ -241,6 +241,19 @@ def test_a_skipped_step_is_counted_and_marked(docs):
     assert "Not run on a local shell (only=real)" in docs.html()
 
 
+@pytest.mark.parametrize(
+    "highlight", ["linenums: true", "linenums: true, linenums_style: inline", "use_pygments: false"]
+)
+def test_steps_and_placeholders_are_found_however_blocks_are_highlighted(docs, highlight):
+    docs.configure(more=f"  - pymdownx.highlight: {{{highlight}}}\n")
+    docs.step('export WHO=<your team\'s name>\n\techo "é 🙂 & <WHO>"', options='title="A title" hl_lines="2"')
+    docs.run("--set", "WHO=us")
+    assert docs.mark()[0] == "passed"
+    slots = re.findall(r'data-quoting="(\w+)">([^<]*)', docs.html())
+    assert slots == [("bare", "&lt;your team's name&gt;"), ("double", "&lt;WHO&gt;")]
+    assert re.search(r'</(div|pre)><aside class="dt-step".*é 🙂 &amp; us', docs.html())
+
+
 def test_a_block_that_another_plugin_rewrites_loses_the_mark(docs):
     docs.site.write("def on_page_markdown(markdown, **_):\n    return markdown.replace('one', 'two')\n", "hook.py")
     docs.configure(more="hooks: [hook.py]\n")
