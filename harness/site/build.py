@@ -51,7 +51,7 @@ class Build:
         """Take all that the site needs from the archive. Returns what is wrong with the runs that were passed over."""
         try:
             with contextlib.ExitStack() as stack:
-                history = read_history(stack, self.project, places, cluster)
+                history = read_history(stack, self.project, places, cluster, self.warn)
                 self._weigh(history)
         except (BucketError, OSError) as error:
             self.warn(f"the archive cannot be read, so no page is marked as passed: {error}")

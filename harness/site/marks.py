@@ -114,3 +114,5 @@ def _remarks(witness: Witness) -> Iterator[str]:
         yield f"With other values for {', '.join(witness.run.altered)}"
     if skipped := sum(step.status == "skipped" for step in witness.steps.values()):
         yield f"{plural(skipped, 'step')} skipped"
+    if hidden := sum(step.hidden for step in witness.steps.values()):
+        yield f"With {plural(hidden, 'step')} that the page does not show"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from harness.archive.places import choose_archive
@@ -12,7 +12,7 @@ from harness.archive.reader import FolderShelf, Shelf, StoredRun, read_run, shel
 from harness.errors import Refusal
 from harness.project import Project
 
-NEWEST_OF_A_PAGE = 100  # leaving out older runs can lose a pass, but never a later failure
+NEWEST_OF_A_PAGE = 200  # in a bucket, where each run costs two requests
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,9 @@ def page_name(run: str) -> str:
     return run.split("-", 2)[-1].rpartition("-")[0]
 
 
-def read_history(stack: contextlib.ExitStack, project: Project, places: Sequence[str], cluster: str) -> History:
+def read_history(
+    stack: contextlib.ExitStack, project: Project, places: Sequence[str], cluster: str, warn: Callable[[str], None]
+) -> History:
     """`places` and `cluster` mean what `--archive` and `--cluster` do. Raises BucketError."""
     shelves: list[Shelf] = []
     profile = project.profile(cluster)
@@ -37,17 +39,20 @@ def read_history(stack: contextlib.ExitStack, project: Project, places: Sequence
         shelves.insert(0, FolderShelf(archive.folder))
         if (bucket := archive.bucket) and (not bucket.emulated_at or bucket.emulated_at.exists()):
             shelves.append(stack.enter_context(bucket.connect()))
+        if bucket and bucket.emulated_at and not (bucket.emulated_at.exists() and shelves[-1].runs()):
+            warn(f"{place} is taken for an emulated bucket, and holds no run. For Google's, set `cluster: local`.")
     found = shelves_by_run(shelves)
     by_page = defaultdict(list)
-    for run in found:
+    for run in (run for run, shelf in found.items() if not isinstance(shelf, FolderShelf)):
         by_page[page_name(run)].append(run)
+    too_old = {run for runs in by_page.values() for run in runs[:-NEWEST_OF_A_PAGE]}
     history = History()
-    for run in (run for runs in by_page.values() for run in runs[-NEWEST_OF_A_PAGE:]):
+    for run in found.keys() - too_old:
         try:
             history.runs.append(read_run(found[run], run))
         except Refusal as refusal:
             history.unreadable[run] = refusal
         except OSError as error:
             history.unreadable[run] = Refusal(f"cannot be read: {error.strerror}", path=found[run].address(run))
-    history.runs.sort(key=lambda run: run.started)
+    history.runs.sort(key=lambda run: (run.started, run.id))
     return history

@@ -234,10 +234,10 @@ def test_tabs_that_were_not_run_are_named_and_each_tab_shows_its_own_output(docs
     assert docs.html().count("Not run by the tests") == 1
 
 
-def test_a_skipped_step_is_counted_and_marked(docs):
-    docs.write("```bash {.test}\ntrue\n```\n\n```bash {.test only=real}\nfalse\n```\n")
+def test_skipped_and_hidden_steps_are_counted(docs):
+    docs.write("```bash {.test}\ntrue\n```\n\n```bash {.test only=real}\nfalse\n```\n\n<!-- test\ntrue\n-->\n")
     docs.run()
-    assert "1 step skipped" in docs.mark()[1]
+    assert "1 step skipped. With 1 step that the page does not show" in docs.mark()[1]
     assert "Not run on a local shell (only=real)" in docs.html()
 
 
@@ -295,6 +295,16 @@ def test_runs_come_from_a_bucket_and_one_that_is_down_takes_every_mark_away(docs
     assert len(docs.html()) < 12_000
     assert docs.mark()[0] == "unknown"
     assert "the archive cannot be read" in docs.warnings[0]
+
+
+def test_a_bucket_is_emulated_unless_the_cluster_says_otherwise_and_an_empty_one_warns(docs):
+    docs.step("true")
+    docs.configure("archive: 'gs://logs/ci'")
+    assert docs.mark()[0] == "never"
+    assert "cluster: local" in docs.warnings[0]
+    docs.run("--archive", "gs://logs/ci", cluster="emulated")
+    shutil.rmtree(docs.site.root / ".doctorial" / "runs")
+    assert (docs.mark()[0], docs.warnings) == ("passed", [])
 
 
 def test_a_page_that_the_harness_refuses_warns_with_its_line(docs):
