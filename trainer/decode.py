@@ -62,7 +62,8 @@ def main(config: Config) -> None:
     from trainer.methods import generation
 
     layout = generation.open_layout(config)
-    generator = generation.Generator(config, layout, checkpoint.model, prompts, config.dtype)
+    decoder = generation.make_decoder(config, layout, checkpoint.model.architecture)
+    generator = generation.Generator(config, layout, checkpoint.model, prompts, decoder)
     tokens = generator.sample(generation.load_parameters(config, layout, checkpoint), config.batch_size)
     completions = generation.texts(checkpoint.model, tokens)
     if config.output_file:

@@ -128,7 +128,8 @@ def _measure_reward(config: Config) -> None:
     layout, generator, means = generation.open_layout(config), None, []
     for checkpoint, prompts in zip(checkpoints, prompt_sets, strict=True):
         if generator is None or (generator.model, generator.prompts) != (checkpoint.model, prompts):
-            generator = generation.Generator(config, layout, checkpoint.model, prompts, config.dtype)
+            decoder = generation.make_decoder(config, layout, checkpoint.model.architecture)
+            generator = generation.Generator(config, layout, checkpoint.model, prompts, decoder)
         completions = generator.complete(generation.load_parameters(config, layout, checkpoint), config.batch_size)
         means.append(statistics.fmean(map(reward, completions, rows)))
     say(f"prompts: {len(rows)}")

@@ -19,16 +19,18 @@ from trainer.config.groups import TrainingKeys
 from trainer.diagnostics.observer import Observer
 from trainer.errors import Failure, InputError, Stopped
 from trainer.model.architecture import Params
+from trainer.model.hardware import Hardware
 from trainer.model.sharding import Layout
-from trainer.progress import Progress
+from trainer.progress import Progress, given_numbers, say
+from trainer.speed import Work
 from trainer.update import Objective, Updater
 
 
 @dataclass(frozen=True)
 class Method:
     objective: Objective
-    next_batch: Callable[[int, Params], tuple[Any, dict[str, float]]]
-    """From the step and the current parameters to the whole batch and its metrics. Stateless, so that runs resume."""
+    next_batch: Callable[[int, Params], tuple[Any, dict[str, float], Work]]
+    """From the step and the current parameters to the batch, its metrics and its work. Stateless, so runs resume."""
     steps: int
     frozen: Any = None
     """Arrays that the objective reads and that get no gradient or optimizer state."""
@@ -38,6 +40,8 @@ class Method:
 
 
 def train(config: TrainingKeys, layout: Layout, method: Method, params: Params, checkpoints: RunCheckpoints) -> None:
+    if given := ", ".join(given_numbers(config)):
+        say(f"settings: {given}")
     checkpoints.claim()
     progress = Progress(checkpoints.run_folder)
     updater = Updater(config, layout, method.objective, params, method.steps * method.updates_per_batch)
@@ -84,14 +88,15 @@ def _take_step(
     layout: Layout, method: Method, updater: Updater, observer: Observer, state: State, step: int
 ) -> tuple[State, dict[str, float]]:
     started = time.perf_counter()
-    batch, metrics = method.next_batch(step, state.params)
+    batch, metrics, work = method.next_batch(step, state.params)
     batch, updates = layout.put_rows(batch), []
     observer.batch_is_ready()
     for number in range(step * method.updates_per_batch, (step + 1) * method.updates_per_batch):
         state, measured = updater.update(state, method.frozen, batch, np.int32(number))
         updates.append(jax.device_get(measured))
     metrics |= {name: float(np.mean([update[name] for update in updates])) for name in updates[0]}
-    return state, metrics | {"seconds": time.perf_counter() - started}
+    seconds, peak = time.perf_counter() - started, Hardware.here().peak_flops
+    return state, metrics | {"seconds": seconds} | work.rates(seconds, peak and peak * layout.mesh.size)
 
 
 def require_divisible(config: TrainingKeys, layout: Layout, rows: int, described: str, advice: str) -> None:

@@ -5,19 +5,30 @@ from __future__ import annotations
 import json
 import struct
 import time
+from collections.abc import Iterator
 
 from etils import epath
+from pydantic import BaseModel
 
 from trainer import files, hosts
 
 VERSION = 1
 NOT_METRICS = ("version", "step", "time")
-_FORMATS = {"total_weights": ".0f", "learning_rate": ".2e"}
+_FORMATS = {"total_weights": ".0f", "tokens_per_second": ".0f", "learning_rate": ".2e"}
 _FIRST = ("seconds", "total_weights", "loss")
 
 
 def say(line: str) -> None:
     print(f"{line}\n", end="", flush=True)  # one write, so that a library's own output cannot split the line
+
+
+def given_numbers(config: BaseModel, prefix: str = "") -> Iterator[str]:
+    """The numeric keys that were set, as `key=value`, so that a log says what its run was given."""
+    for name in sorted(config.model_fields_set):
+        if isinstance(value := getattr(config, name), BaseModel):
+            yield from given_numbers(value, f"{prefix}{name}.")
+        elif type(value) in (int, float):
+            yield f"{prefix}{name}={value:.12g}"
 
 
 class Progress:

@@ -5,6 +5,7 @@ import pytest
 from trainer.data.packing import Example, fill_rows, pack
 from trainer.model.decoder import Decoder
 from trainer.model.sampling import ENDED, Prompts, Sampler, truncate
+from trainer.objectives.language import chunked_cross_entropy, cross_entropy
 
 
 def logits(decoder, params, tokens, positions, segments):
@@ -68,3 +69,34 @@ def test_bfloat16_stays_near_float32(qwen):
     inputs = pack([[Example([1, 2, 3, 4, 5])]], 4)[:3]
     exact, rough = (logits(Decoder(architecture, dtype), params, *inputs) for dtype in ("float32", "bfloat16"))
     assert 1e-4 < np.abs(exact - rough).max() < 0.15
+
+
+@pytest.mark.parametrize("new_tokens", [1, 5])
+def test_completions_that_share_a_prompt_are_sampled_scored_and_differentiated_as_if_each_had_its_own(qwen, new_tokens):
+    architecture, params = qwen
+    sampler = Sampler(Decoder(architecture), stop_tokens=(3, 5, 6), new_tokens=new_tokens)
+    apart = prompts_of([[1, 2, 3, 4, 5]] * 3 + [[7, 8]] * 3)
+    shared = Prompts(apart.tokens[::3], apart.segments[::3], apart.seeds.reshape(2, 3, 2))
+
+    @jax.jit
+    def everything(prompts):
+        tokens, log_probs = sampler.sample(params, prompts)
+        scores, pull_back = jax.vjp(lambda params: sampler.score(params, prompts, tokens), params)
+        return jax.tree.leaves((tokens, log_probs, scores, pull_back(log_probs)))
+
+    for together, alone in zip(everything(shared), everything(apart), strict=True):
+        np.testing.assert_allclose(together.ravel(), alone.ravel(), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("share", "trained"), [(0, (0, 1)), (0.5, (0, 1)), (1, (0,))])
+def test_the_loss_in_chunks_equals_the_loss_of_all_logits(share, trained):
+    noise = np.random.default_rng(0)
+    features, head = noise.standard_normal((3, 210, 8), np.float32), noise.standard_normal((11, 8), np.float32)
+    rest = noise.integers(11, size=(3, 210)), (noise.random((3, 210)) < share) * noise.integers(1, 3, (3, 210))
+    ways = (
+        lambda features, head: chunked_cross_entropy(features, head, *rest).loss / 7,
+        lambda features, head: cross_entropy(features @ head.T, *rest).loss / 7,
+    )
+    chunked, whole = ((jax.jit(way)(features, head), *jax.jit(jax.grad(way, trained))(features, head)) for way in ways)
+    for ours, expected in zip(chunked, whole, strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=1e-4, atol=1e-4)

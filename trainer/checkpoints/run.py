@@ -16,6 +16,7 @@ from trainer.config.tiers import TierKeys
 from trainer.errors import InputError
 from trainer.model.adapter import Adapter
 from trainer.model.architecture import Params
+from trainer.model.hardware import Hardware
 
 # A run may resume with other values of these: they change where and how it computes, not what.
 _FREE_KEYS = {
@@ -23,7 +24,7 @@ _FREE_KEYS = {
     *("run_name", "base_output_directory", "checkpoint_period", "log_period", "remat_policy", "steps", "num_batches"),
     *TierKeys.model_fields,
     *DiagnosticsKeys.model_fields,
-    *("eval_interval", "eval_steps"),
+    *("eval_interval", "eval_steps", "attention"),
 }
 _CHECKSUM, _CHECKSUM_VERSION = "checksum.json", 1
 
@@ -52,6 +53,7 @@ class RunCheckpoints:
         files.require_bucket("base_output_directory", self.run_folder)
         self._steps, self._item, self._model = self.run_folder / folder, item, model
         self.settings = _flatten(config.model_dump(mode="json", exclude={"hf_access_token"})) | (inputs or {})
+        self.settings["dtype"] = Hardware.here().dtype(config.dtype)
         names = files.children(self._steps) if config.enable_checkpointing else []
         self.saved_steps = sorted(int(n) for n in names if n.isdecimal() and folders.is_complete(self.path(int(n))))
         """Those that were complete when the run began."""

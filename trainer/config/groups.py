@@ -41,8 +41,10 @@ DType = Literal["float32", "bfloat16"]
 
 
 class DeviceKeys(Schema):
-    dtype: DType = "float32"
-    """The type of activations: float32 or bfloat16."""
+    dtype: DType | None = None
+    """The type of activations: float32 or bfloat16. Default: bfloat16 on TPUs and recent GPUs, float32 elsewhere."""
+    attention: Literal["autoselected", "dot_product", "flash"] = "autoselected"
+    """flash is a fused kernel, which a CPU only imitates, slowly; autoselected takes it where an accelerator gains."""
     weight_dtype: DType = "float32"
     """The type in which parameters are held: float32 or bfloat16."""
     ici_data_parallelism: Parallelism | None = None

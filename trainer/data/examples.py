@@ -94,8 +94,12 @@ class PackedRows:
                 f"{split.rows[int(cut.argmax())].place}. max_target_length={sizes.max()} would hold them all."
             )
         order = [int(index) for index in np.random.default_rng(seed).permutation(len(sizes)) if usable[index]]
-        self.examples = len(order)
+        self.examples, self._kept = len(order), kept
         self.rows = fit_rows(order, self.length, kept.item) if packing else [[index] for index in order]
+
+    def lengths(self, numbers: Sequence[int]) -> np.ndarray:
+        """Of the examples in the rows with these numbers."""
+        return self._kept[[index for number in numbers for index in self.rows[number]]]
 
     def batch(self, numbers: Sequence[int], local: Collection[int]) -> Packed:
         """The rows with these numbers. Those past the end, and those in places that are not `local`, are padding."""

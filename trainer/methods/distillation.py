@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from trainer import loop
+from trainer import loop, speed
 from trainer.checkpoints.folders import Checkpoint
 from trainer.checkpoints.run import RunCheckpoints
 from trainer.data.examples import Split
@@ -26,7 +26,8 @@ def train(config: Config, teacher: Checkpoint, student: Checkpoint, training: Sp
     checkpoints = RunCheckpoints(config, student.model, "checkpoints", "model_params", inputs=inputs)
 
     def decoder(own: ModelKeys, checkpoint: Checkpoint, remat_policy: str) -> Decoder:
-        return Decoder(checkpoint.model.architecture, own.dtype or config.dtype, remat_policy, layout.keep_rows_sharded)
+        keys = config.model_copy(update={"dtype": own.dtype or config.dtype})
+        return generation.make_decoder(keys, layout, checkpoint.model.architecture, remat_policy)
 
     def load(own: ModelKeys, checkpoint: Checkpoint) -> Params:
         keys = config.model_copy(update={"weight_dtype": own.weight_dtype or config.weight_dtype})
@@ -45,5 +46,6 @@ def train(config: Config, teacher: Checkpoint, student: Checkpoint, training: Sp
             temperature=config.distill_temperature,
         )
 
-    method = data.method(objective, load(config.teacher_overrides, teacher))
+    passes = (learning.architecture, speed.TRAINING), (teaching.architecture, 1)
+    method = data.method(objective, load(config.teacher_overrides, teacher), *passes)
     loop.train(config, layout, method, load(config.student_overrides, student), checkpoints)

@@ -11,8 +11,10 @@ from trainer.checkpoints import adapters, arrays
 from trainer.checkpoints.folders import Checkpoint, Model
 from trainer.config.groups import DeviceKeys, SamplingKeys
 from trainer.data.prompts import PromptSet
-from trainer.model.architecture import Params
+from trainer.model import attention
+from trainer.model.architecture import Architecture, Params
 from trainer.model.decoder import Decoder
+from trainer.model.hardware import Hardware
 from trainer.model.sampling import ENDED, Prompts, Sampler
 from trainer.model.sharding import Layout
 from trainer.progress import say
@@ -38,6 +40,13 @@ def load_parameters(config: DeviceKeys, layout: Layout, checkpoint: Checkpoint) 
     return params
 
 
+def make_decoder(config: DeviceKeys, layout: Layout, architecture: Architecture, remat_policy: str = "none") -> Decoder:
+    hardware = Hardware.here()
+    kernel = hardware.fused_attention(config.attention, architecture.head_dim)
+    attend = layout.split_attention(kernel, architecture.num_key_value_heads) if kernel else attention.plain
+    return Decoder(architecture, hardware.dtype(config.dtype), remat_policy, layout.keep_rows_sharded, attend)
+
+
 def make_sampler(config: SamplingKeys, decoder: Decoder, model: Model, new_tokens: int) -> Sampler:
     cuts = config.decode_sampling_top_k, config.decode_sampling_nucleus_p
     return Sampler(decoder, model.stop_tokens, new_tokens, config.decode_sampling_temperature, *cuts)
@@ -51,9 +60,10 @@ def texts(model: Model, completions: np.ndarray) -> list[str]:
 class Generator:
     """Completes prompts. Parameters of one architecture share a compilation."""
 
-    def __init__(self, config: SamplingKeys, layout: Layout, model: Model, prompts: PromptSet, dtype: str) -> None:
+    def __init__(
+        self, config: SamplingKeys, layout: Layout, model: Model, prompts: PromptSet, decoder: Decoder
+    ) -> None:
         self.model, self._layout, self.prompts, self._seed = model, layout, prompts, config.seed
-        decoder = Decoder(model.architecture, dtype, keep_rows_sharded=layout.keep_rows_sharded)
         sampler = make_sampler(config, decoder, model, prompts.new_tokens)
         sample = layout.map_rows(lambda params, rows: sampler.sample(params, rows).tokens)
         self._sample = jax.jit(sample, out_shardings=layout.replicated)

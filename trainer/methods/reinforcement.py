@@ -9,14 +9,13 @@ import jax
 import numpy as np
 from jax import Array
 
-from trainer import loop
+from trainer import loop, speed
 from trainer.checkpoints.folders import Checkpoint
 from trainer.checkpoints.run import RunCheckpoints
 from trainer.data.prompts import PromptSet
 from trainer.data.rows import batch_indices
 from trainer.methods import generation
 from trainer.model.architecture import Params
-from trainer.model.decoder import Decoder
 from trainer.model.sampling import ENDED, Prompts
 from trainer.objectives import Sums, policy
 from trainer.progress import say
@@ -27,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class Rollouts(NamedTuple):
+    """A row is a prompt with some of its completions, so the fields after `prompts` are (rows, samples, ...)."""
+
     prompts: Prompts
     completions: Any
     old_log_probs: Array
@@ -46,8 +47,11 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
     )
     checkpoints = RunCheckpoints(config, model, "checkpoints/actor", "model_params")
     reference = generation.load_parameters(config, layout, base)
-    decoder = Decoder(model.architecture, config.dtype, config.remat_policy, layout.keep_rows_sharded)
+    decoder = generation.make_decoder(config, layout, model.architecture, config.remat_policy)
     sampler = generation.make_sampler(config, decoder, model, prompts.new_tokens)
+    # Completions in one row share the work on their prompt. A group is split only to give every device a row.
+    samples = math.gcd(rl.num_generations, config.batch_size * rl.num_generations // multiple)
+    passes = model.architecture, 2 + speed.TRAINING * rl.num_iterations  # sampling and the reference come first
 
     def roll_out(both: tuple[Params, Params], rows: Prompts) -> tuple[Array, Array, Array]:
         tokens, log_probs = sampler.sample(both[0], rows)
@@ -56,25 +60,29 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
     # Gathering the tokens, for the rewards, is the only collective.
     sample = jax.jit(layout.map_rows(roll_out), out_shardings=(layout.replicated, layout.by_rows, layout.by_rows))
 
-    def next_batch(step: int, params: Params) -> tuple[Rollouts, dict[str, float]]:
+    def next_batch(step: int, params: Params) -> tuple[Rollouts, dict[str, float], speed.Work]:
         chosen = batch_indices(len(prompts.rows), config.batch_size, config.data_shuffle_seed, step)
         indices = [index for index in chosen for _ in range(rl.num_generations)]
-        rows = layout.put_rows(Prompts(*prompts.batch(indices, config.seed, step)))
+        padded, segments, seeds = prompts.batch(indices, config.seed, step)
+        rows = layout.put_rows(Prompts(padded[::samples], segments[::samples], seeds.reshape(-1, samples, 2)))
         tokens, old_log_probs, reference_log_probs = sample((params, reference), rows)
         tokens = np.asarray(tokens)
-        pairs = zip(generation.texts(model, tokens), indices, strict=True)
+        pairs = zip(generation.texts(model, _each(tokens)), indices, strict=True)
         rewards = np.array([reward(text, prompts.rows[index]) for text, index in pairs])
-        advantages = policy.group_advantages(rewards.reshape(-1, rl.num_generations)).ravel().astype(np.float32)
-        metrics = {"reward": float(rewards.mean()), "completion_length": float((tokens != ENDED).sum(-1).mean())}
-        return Rollouts(rows, tokens, old_log_probs, reference_log_probs, advantages), metrics
+        advantages = policy.group_advantages(rewards.reshape(-1, rl.num_generations)).astype(np.float32)
+        asked, answered = segments.sum(-1), (_each(tokens) != ENDED).sum(-1)
+        metrics = {"reward": float(rewards.mean()), "completion_length": float(answered.mean())}
+        work = speed.Work.of(asked[:: rl.num_generations], passes).plus(speed.Work.of(answered, passes, after=asked))
+        batch = Rollouts(rows, tokens, old_log_probs, reference_log_probs, advantages.reshape(-1, samples))
+        return batch, metrics, work
 
     def objective(params: Params, _: None, batch: Rollouts) -> Sums:
         return policy.policy_loss(
-            sampler.score(params, batch.prompts, batch.completions),
-            batch.old_log_probs,
-            batch.reference_log_probs,
-            batch.advantages,
-            batch.completions != ENDED,
+            _each(sampler.score(params, batch.prompts, batch.completions)),
+            _each(batch.old_log_probs),
+            _each(batch.reference_log_probs),
+            _each(batch.advantages),
+            _each(batch.completions) != ENDED,
             ratio=policy.RATIOS[rl.loss_algo],
             epsilon_low=rl.grpo_epsilon,
             epsilon_high=rl.epsilon_high or rl.grpo_epsilon,
@@ -87,3 +95,8 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
     )
     method = loop.Method(objective, next_batch, config.num_batches, updates_per_batch=rl.num_iterations)
     loop.train(config, layout, method, reference, checkpoints)
+
+
+def _each(by_row: Any) -> Any:
+    """From (rows, samples, ...) to (completions, ...)."""
+    return by_row.reshape(-1, *by_row.shape[2:])

@@ -13,7 +13,6 @@ from trainer.model.architecture import Params
 from trainer.model.decoder import Decoder
 from trainer.objectives import Sums
 from trainer.objectives.distillation import kl_divergence
-from trainer.objectives.language import cross_entropy
 from trainer.progress import say
 from trainer.update import Objective
 
@@ -27,16 +26,15 @@ def score(config: Config, checkpoints: Sequence[Checkpoint], teacher: Checkpoint
     rows = PackedRows(split, tuning.share_among_hosts, config.max_target_length)
 
     def decoder_of(checkpoint: Checkpoint) -> Decoder:
-        return Decoder(checkpoint.model.architecture, config.dtype, keep_rows_sharded=layout.keep_rows_sharded)
+        return generation.make_decoder(config, layout, checkpoint.model.architecture)
 
     def objective_of(checkpoint: Checkpoint) -> Objective:
         def objective(params: Params, frozen: Params, batch: Packed) -> Sums:
-            logits = tuning.logits(decoder_of(checkpoint), params, batch)
-            sums = cross_entropy(logits, batch.targets, batch.weights)
             if not teacher:
-                return sums
+                return tuning.cross_entropy(layout, decoder_of(checkpoint), params, batch)
+            logits = tuning.logits(decoder_of(checkpoint), params, batch)
             taught = tuning.logits(decoder_of(teacher), frozen, batch)
-            return sums._replace(loss=kl_divergence(logits, taught, batch.weights))
+            return Sums(kl_divergence(logits, taught, batch.weights), batch.weights.sum(dtype="float32"), {})
 
         return objective
 

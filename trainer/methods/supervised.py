@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from trainer import loop
+from trainer import loop, speed
 from trainer.checkpoints import adapters, arrays
 from trainer.checkpoints.folders import Checkpoint
 from trainer.checkpoints.run import RunCheckpoints
@@ -13,10 +13,8 @@ from trainer.data.packing import Packed
 from trainer.methods import generation, tuning
 from trainer.model.adapter import Adapter
 from trainer.model.architecture import Params
-from trainer.model.decoder import Decoder
 from trainer.model.sharding import Layout, put
 from trainer.objectives import Sums
-from trainer.objectives.language import cross_entropy
 from trainer.progress import say
 
 if TYPE_CHECKING:
@@ -28,11 +26,11 @@ def train(config: Config, start: Checkpoint, adapter: Adapter | None, training: 
     data = tuning.Data(config, layout, training, held_out)
     inputs = {**data.inputs, "start_identity": start.identity}
     checkpoints = RunCheckpoints(config, start.model, "checkpoints", "model_params", adapter=adapter, inputs=inputs)
-    decoder = Decoder(architecture, config.dtype, config.remat_policy, layout.keep_rows_sharded)
+    decoder = generation.make_decoder(config, layout, architecture, config.remat_policy)
 
     def objective(params: Params, base: Params, batch: Packed) -> Sums:
         whole = adapter.attach(base, params) if adapter else params
-        return cross_entropy(tuning.logits(decoder, whole, batch), batch.targets, batch.weights)
+        return tuning.cross_entropy(layout, decoder, whole, batch)
 
     def first_parameters() -> Params:
         if not adapter:
@@ -42,8 +40,9 @@ def train(config: Config, start: Checkpoint, adapter: Adapter | None, training: 
         return _factors(layout, start, adapter, config.init_weights_seed)
 
     base = generation.load_parameters(config, layout, adapters.base_of(start)) if adapter else None
+    method = data.method(objective, base, (architecture, speed.THROUGH_FROZEN if adapter else speed.TRAINING))
     # No name holds the first parameters here, so the loop can free them.
-    loop.train(config, layout, data.method(objective, base), first_parameters(), checkpoints)
+    loop.train(config, layout, method, first_parameters(), checkpoints)
 
 
 def _factors(layout: Layout, start: Checkpoint, adapter: Adapter, seed: int) -> Params:

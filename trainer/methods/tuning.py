@@ -17,15 +17,26 @@ from trainer.data.examples import PackedRows, Split
 from trainer.data.packing import Packed
 from trainer.data.rows import batch_indices
 from trainer.errors import InputError
-from trainer.model.architecture import Params
+from trainer.model.architecture import Architecture, Params
 from trainer.model.decoder import Decoder
 from trainer.model.sharding import Layout
+from trainer.objectives import Sums, language
 from trainer.progress import say
+from trainer.speed import Work
 from trainer.update import Objective
+
+_LARGE_VOCABULARY = 4096  # below this, logits cost too little to be worth saving
 
 
 def logits(decoder: Decoder, params: Params, batch: Packed) -> Array:
     return decoder.logits(params, decoder.hidden(params, batch.tokens, batch.positions, batch.segments))
+
+
+def cross_entropy(layout: Layout, decoder: Decoder, params: Params, batch: Packed) -> Sums:
+    if not layout.copies_the_model or decoder.architecture.vocab_size < _LARGE_VOCABULARY:
+        return language.cross_entropy(logits(decoder, params, batch), batch.targets, batch.weights)
+    hidden = decoder.hidden(params, batch.tokens, batch.positions, batch.segments)
+    return language.chunked_cross_entropy(*decoder.logit_factors(params, hidden), batch.targets, batch.weights)
 
 
 def share_among_hosts(function: Callable[[int], tuple[int, int]], count: int) -> np.ndarray:
@@ -75,13 +86,15 @@ class Data:
             f"{config.steps} steps of {self._size} rows make {config.steps * self._size / len(rows.rows):.2f} epochs"
         )
 
-    def method(self, objective: Objective, frozen: Any) -> loop.Method:
+    def method(self, objective: Objective, frozen: Any, *passes: tuple[Architecture, int]) -> loop.Method:
+        """`passes` are as `Work.of` takes them."""
         config, rows, local = self._config, self._training, self._layout.local_rows(self._size)
         size = self._size // config.gradient_accumulation_steps
         evaluator = self._held_out and Evaluator(self._layout, objective, self._held_out, size, config.eval_steps)
 
-        def next_batch(step: int, _: Params) -> tuple[Packed, dict[str, float]]:
-            return rows.batch(batch_indices(len(rows.rows), self._size, config.data_shuffle_seed, step), local), {}
+        def next_batch(step: int, _: Params) -> tuple[Packed, dict[str, float], Work]:
+            numbers = batch_indices(len(rows.rows), self._size, config.data_shuffle_seed, step)
+            return rows.batch(numbers, local), {}, Work.of(rows.lengths(numbers), *passes)
 
         def evaluate(step: int, params: Params) -> dict[str, float]:
             due = step == config.steps - 1 or (step + 1) % (config.eval_interval or config.steps) == 0

@@ -11,16 +11,22 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from trainer.model import attention
 from trainer.model.architecture import Architecture, Params
 
 _REMAT_POLICIES = {"minimal": jax.checkpoint_policies.dots_with_no_batch_dims_saveable, "full": None}
 
 
 class Cache(NamedTuple):
-    keys: Array  # (layers, rows, slots, kv_heads, head_dim)
+    keys: Array  # (layers, rows, kv_heads, slots, head_dim)
     values: Array
     segments: Array  # (rows, slots)
     length: Array  # the slots in use
+
+    def repeat(self, count: int) -> Cache:
+        """With each row `count` times over."""
+        keys, values = jnp.repeat(self.keys, count, 1), jnp.repeat(self.values, count, 1)
+        return Cache(keys, values, jnp.repeat(self.segments, count, 0), self.length)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class Decoder:
     dtype: str = "float32"
     remat_policy: str = "none"
     keep_rows_sharded: Callable[[Array], Array] = lambda x: x
+    attend: attention.Attend = attention.plain  # where there is no cache
 
     def hidden(self, params: Params, tokens: Array, positions: Array, segments: Array) -> Array:
         """The last layer's output, (rows, length, embed). `logits` takes any slice of it."""
@@ -50,13 +57,16 @@ class Decoder:
 
     def logits(self, params: Params, hidden: Array) -> Array:
         """Scores over the vocabulary, in float32."""
+        return jnp.einsum("...d,vd->...v", *self.logit_factors(params, hidden), preferred_element_type=jnp.float32)
+
+    def logit_factors(self, params: Params, hidden: Array) -> tuple[Array, Array]:
+        """The last features and the head, (vocab, embed), whose product is the logits."""
         head = params["embedding" if self.architecture.tie_word_embeddings else "lm_head"].astype(self.dtype)
-        normed = self._norm(hidden, params["final_norm"])
-        return jnp.einsum("...d,vd->...v", normed, head, preferred_element_type=jnp.float32)
+        return self._norm(hidden, params["final_norm"]), head
 
     def empty_cache(self, rows: int, slots: int) -> Cache:
         a = self.architecture
-        zeros = jnp.zeros((a.num_hidden_layers, rows, slots, a.num_key_value_heads, a.head_dim), self.dtype)
+        zeros = jnp.zeros((a.num_hidden_layers, rows, a.num_key_value_heads, slots, a.head_dim), self.dtype)
         return Cache(zeros, zeros, jnp.zeros((rows, slots), jnp.int32), jnp.int32(0))
 
     def _layers(
@@ -65,8 +75,6 @@ class Decoder:
         start, seen = jnp.int32(0), segments
         if cache is not None:
             start, seen = cache.length, lax.dynamic_update_slice_in_dim(cache.segments, segments, cache.length, 1)
-        causal = jnp.arange(seen.shape[1]) <= start + jnp.arange(tokens.shape[1])[:, None]
-        mask = (causal & (segments[:, :, None] == seen[:, None, :]))[:, None]
         angles = positions[:, :, None, None] * rope_frequencies(self.architecture)
         rotation = jnp.cos(angles), jnp.sin(angles)
 
@@ -77,11 +85,13 @@ class Decoder:
             (x, cache), (index, weights) = carry, numbered
             weights = {name: weight.astype(self.dtype) for name, weight in weights.items()}
             q, k, v = self._project(weights, self._norm(x, weights["attention_norm"]), rotation)
-            if cache is not None:
-                keys = lax.dynamic_update_slice(cache.keys, k[None], (index, 0, start, 0, 0))
-                values = lax.dynamic_update_slice(cache.values, v[None], (index, 0, start, 0, 0))
-                k, v, cache = keys[index], values[index], cache._replace(keys=keys, values=values)
-            attended = jax.nn.dot_product_attention(q, k, v, mask=mask)
+            if cache is None:
+                attended = self.attend(q, k, v, segments)
+            else:
+                keys = lax.dynamic_update_slice(cache.keys, k.swapaxes(1, 2)[None], (index, 0, 0, start, 0))
+                values = lax.dynamic_update_slice(cache.values, v.swapaxes(1, 2)[None], (index, 0, 0, start, 0))
+                attended = attention.masked(q, keys[index], values[index], attention.visible(segments, seen, start))
+                cache = cache._replace(keys=keys, values=values)
             x = x + _linear(weights, "o_proj", attended.reshape(*x.shape[:2], -1))
             h = self._norm(x, weights["mlp_norm"])
             h = jax.nn.silu(_linear(weights, "gate_proj", h)) * _linear(weights, "up_proj", h)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from trainer.model import attention
 from trainer.model.architecture import Params
 from trainer.model.decoder import Cache, Decoder
 
@@ -19,11 +20,15 @@ ENDED = -1
 class Prompts(NamedTuple):
     tokens: Any  # (rows, length), padded on the left
     segments: Any  # 1 on the prompt, 0 on padding
-    seeds: Any  # (rows, 2) uint32. A row's sample depends on its own seed, not on its device or its neighbours.
+    seeds: Any
+    """(rows, 2) uint32, or (rows, samples, 2) for several completions of each prompt, which is then read only once.
+
+    A completion depends on its own seed, and not on its device or its neighbours.
+    """
 
 
 class Completions(NamedTuple):
-    tokens: Array  # (rows, new_tokens): up to and with the stop token, then ENDED
+    tokens: Array  # (rows, [samples,] new_tokens): up to and with the stop token, then ENDED
     log_probs: Array  # at the temperature, before top-k and top-p; 0 where ENDED
 
 
@@ -37,13 +42,15 @@ class Sampler:
     top_p: float = 1.0
 
     def sample(self, params: Params, prompts: Prompts) -> Completions:
-        rows, width = prompts.tokens.shape
-        keys = jax.random.wrap_key_data(prompts.seeds, impl="threefry2x32")
+        count, width = prompts.tokens.shape
+        keys = jax.random.wrap_key_data(prompts.seeds.reshape(-1, 2), impl="threefry2x32")
+        rows, samples = len(keys), len(keys) // count
         # Drawn before the loop, whose body then holds no random bits to compile.
         draws = jax.vmap(lambda key: jax.random.uniform(key, (self.new_tokens,)))(keys)
         positions = _positions(prompts.segments)
-        cache = self.decoder.empty_cache(rows, width + self.new_tokens)
+        cache = self.decoder.empty_cache(count, width + self.new_tokens)
         hidden, cache = self.decoder.extend(params, prompts.tokens, positions, prompts.segments, cache)
+        last_places = jnp.repeat(positions[:, -1:], samples, 0)
 
         def unfinished(state: tuple[Array, Array, Array, Cache, Completions]) -> Array:
             index, stopped, *_ = state
@@ -59,22 +66,42 @@ class Sampler:
                 lax.dynamic_update_slice_in_dim(made.log_probs, jnp.where(stopped, 0.0, chosen), index, 1),
             )
             stopped |= (token == jnp.array(self.stop_tokens, jnp.int32)).any(-1, keepdims=True)
-            place = positions[:, -1:] + 1 + index
+            place = last_places + 1 + index
             hidden, cache = self.decoder.extend(params, token, place, jnp.ones_like(token), cache)
             return index + 1, stopped, hidden[:, 0], cache, made
 
         empty = Completions(jnp.full((rows, self.new_tokens), ENDED, jnp.int32), jnp.zeros((rows, self.new_tokens)))
-        start = jnp.int32(0), jnp.zeros((rows, 1), bool), hidden[:, -1], cache, empty
-        return lax.while_loop(unfinished, advance, start)[-1]
+        start = (
+            jnp.int32(0),
+            jnp.zeros((rows, 1), bool),
+            jnp.repeat(hidden[:, -1], samples, 0),
+            cache.repeat(samples),
+            empty,
+        )
+        made = lax.while_loop(unfinished, advance, start)[-1]
+        return Completions(*(field.reshape(*prompts.seeds.shape[:-1], -1) for field in made))
 
     def score(self, params: Params, prompts: Prompts, completions: Array) -> Array:
         """The `log_probs` that `sample` would give these completions, from one differentiable pass."""
-        live, targets = completions != ENDED, jnp.maximum(completions, 0)
-        tokens = jnp.concatenate([prompts.tokens, targets[:, :-1]], 1)
-        segments = jnp.concatenate([prompts.segments, live[:, :-1].astype(jnp.int32)], 1)
-        hidden = self.decoder.hidden(params, tokens, _positions(segments), segments)
-        log_probs = self._log_probs(params, hidden[:, -completions.shape[1] :])
-        return jnp.where(live, jnp.take_along_axis(log_probs, targets[..., None], -1)[..., 0], 0.0)
+        (rows, width), length = prompts.tokens.shape, completions.shape[-1]
+        made = completions.reshape(rows, -1, length)
+        samples, live, targets = made.shape[1], made != ENDED, jnp.maximum(made, 0)
+        positions = _positions(prompts.segments)
+        later = jnp.broadcast_to(positions[:, -1:, None] + 1 + jnp.arange(length), made.shape)
+
+        def in_one_row(prompt: Array, completions: Array) -> Array:
+            return jnp.concatenate([prompt, completions[..., :-1].reshape(rows, -1).astype(jnp.int32)], 1)
+
+        decoder = self.decoder
+        if samples > 1 and length > 1:
+            decoder = replace(decoder, attend=attention.branched(decoder.attend, width, samples))
+        inputs = in_one_row(prompts.tokens, targets), in_one_row(positions, later), in_one_row(prompts.segments, live)
+        hidden = decoder.hidden(params, *inputs)
+        first = jnp.repeat(hidden[:, None, width - 1 : width], samples, 1)
+        rest = hidden[:, width:].reshape(rows, samples, length - 1, hidden.shape[-1])
+        log_probs = self._log_probs(params, jnp.concatenate([first, rest], 2))
+        chosen = jnp.take_along_axis(log_probs, targets[..., None], -1)[..., 0]
+        return jnp.where(live, chosen, 0.0).reshape(completions.shape)
 
     def _log_probs(self, params: Params, hidden: Array) -> Array:
         return jax.nn.log_softmax(self.decoder.logits(params, hidden) / (self.temperature or 1.0))

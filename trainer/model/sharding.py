@@ -16,6 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from trainer.errors import InputError
 from trainer.model.architecture import Architecture, Weight
+from trainer.model.attention import Attend
 
 AXES = ("data", "fsdp", "tensor")
 RULES: dict[str, tuple[str, ...]] = {
@@ -67,7 +68,7 @@ class Layout:
             RULES.get(axis) if size % self._devices(axis) == 0 else None
             for size, axis in zip(weight.shape, weight.axes, strict=True)
         ]
-        return self.replicated if self._copies_the_model else NamedSharding(self.mesh, PartitionSpec(*spec))
+        return self.replicated if self.copies_the_model else NamedSharding(self.mesh, PartitionSpec(*spec))
 
     def parameters(self, architecture: Architecture, dtype: str) -> dict[str, jax.ShapeDtypeStruct]:
         return self.arrays(architecture.weights(), dtype)
@@ -88,23 +89,33 @@ class Layout:
         return jax.tree.map(lambda x: x if isinstance(x, Array) else put(x, self.by_rows), batch)
 
     def keep_rows_sharded(self, x: Array) -> Array:
-        return x if self._copies_the_model else jax.lax.with_sharding_constraint(x, self.by_rows)
+        return x if self.copies_the_model else jax.lax.with_sharding_constraint(x, self.by_rows)
 
     def map_rows(self, function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
         """For `function(shared, rows) -> rows`. Devices that hold the whole model run it with no collective."""
-        return self._on_each_device(function, _ROWS) if self._copies_the_model else function
+        return self._on_each_device(function, _ROWS) if self.copies_the_model else function
 
     def sum_rows(self, function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
         """For `function(shared, rows) -> sums over rows`. Devices that hold the whole model use one collective."""
 
         def summed(shared: Any, rows: Any) -> Any:
+            if self.mesh.size == 1 or self.mesh.devices.flat[0].platform != "cpu":  # their compilers join collectives
+                return jax.lax.psum(function(shared, rows), RULES["rows"])
             flat, unravel = ravel_pytree(function(shared, rows))
             return unravel(jax.lax.psum(flat, RULES["rows"]))
 
-        return self._on_each_device(summed, PartitionSpec()) if self._copies_the_model else function
+        return self._on_each_device(summed, PartitionSpec()) if self.copies_the_model else function
+
+    def split_attention(self, attend: Attend, kv_heads: int) -> Attend:
+        """For a kernel, which the compiler cannot split by itself. Devices that hold the whole model have done so."""
+        heads = PartitionSpec(RULES["rows"], None, RULES["heads"] if kv_heads % self._devices("heads") == 0 else None)
+        specs = (heads, heads, heads, _ROWS)
+        if self.copies_the_model:
+            return attend
+        return jax.shard_map(attend, mesh=self.mesh, in_specs=specs, out_specs=heads, check_vma=False)
 
     @property
-    def _copies_the_model(self) -> bool:
+    def copies_the_model(self) -> bool:
         return self.mesh.shape["data"] == self.mesh.size
 
     def _on_each_device(self, function: Callable[[Any, Any], Any], result: PartitionSpec) -> Callable[[Any, Any], Any]:

@@ -13,6 +13,7 @@ import hashlib
 import os
 import platform
 import re
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -68,10 +69,10 @@ def key_of(backend: Any, module: Any, devices: Any, options: Any) -> str | None:
 @functools.cache
 def machine() -> object:
     """The code is for this processor, and splits its loops over this many cores."""
-    try:
-        return sorted(set(CPU_FACTS.findall(Path("/proc/cpuinfo").read_text()))), len(os.sched_getaffinity(0))
-    except (OSError, AttributeError):
-        return platform.uname(), os.cpu_count()
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            return sorted(set(CPU_FACTS.findall(Path("/proc/cpuinfo").read_text()))), len(os.sched_getaffinity(0))
+    return platform.uname(), os.cpu_count()
 
 
 class Shelf:

@@ -1,0 +1,104 @@
+"""What a TPU or GPU would run, as far as a CPU can tell: kernels are interpreted, and programs are lowered."""
+
+import dataclasses
+from types import SimpleNamespace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from trainer import speed
+from trainer.config.groups import TrainingKeys
+from trainer.data.packing import Example, pack
+from trainer.methods import generation, tuning
+from trainer.model import attention
+from trainer.model.decoder import Decoder, random_parameters
+from trainer.model.hardware import Hardware
+from trainer.model.sharding import Layout, put
+from trainer.update import Updater
+
+TPU = Hardware.of(SimpleNamespace(platform="tpu", device_kind="TPU v5"))
+GPU = Hardware.of(SimpleNamespace(platform="gpu", device_kind="NVIDIA H100 80GB HBM3", compute_capability="9.0"))
+OLD_GPU = Hardware.of(SimpleNamespace(platform="gpu", device_kind="Tesla T4", compute_capability="7.5"))
+
+
+def training_keys(**settings):
+    return TrainingKeys(run_name="r", base_output_directory="unused", **settings)
+
+
+@pytest.mark.parametrize(("platform", "queries"), [("tpu", 200), ("gpu", 200), ("tpu", 70)])
+def test_a_fused_kernel_equals_plain_attention_on_packed_and_padded_rows(platform, queries):
+    noise = np.random.default_rng(0)
+    q, k, v = (noise.standard_normal(shape, np.float32) for shape in [(2, queries, 4, 64), *[(2, 200, 2, 64)] * 2])
+    segments = np.array([[1] * 50 + [2] * 100 + [3] * 30 + [0] * 20, [0] * 140 + [1] * 60], np.int32)
+
+    def with_gradients(attend):
+        attended, pull_back = jax.vjp(lambda *arrays: attend(*arrays, segments), q, k, v)
+        return attended, *pull_back(jnp.cos(q))
+
+    ways = attention.fused(platform, interpret=True), attention.plain
+    for fused, plain in zip(*(jax.jit(with_gradients, static_argnums=0)(way) for way in ways), strict=True):
+        np.testing.assert_allclose(fused, plain, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("hardware", "mesh", "kernel"),
+    [
+        (TPU, {}, "tpu_custom_call"),
+        (TPU, {"ici_fsdp_parallelism": 2, "ici_tensor_parallelism": 2}, "tpu_custom_call"),
+        (GPU, {"ici_fsdp_parallelism": 4}, "triton"),
+    ],
+)
+def test_by_default_an_update_lowers_with_bfloat16_a_fused_kernel_and_donated_state(
+    qwen, monkeypatch, hardware, mesh, kernel
+):
+    monkeypatch.setattr(Hardware, "here", lambda: hardware)
+    architecture, config = dataclasses.replace(qwen[0], head_dim=64, vocab_size=4096), training_keys(**mesh)
+    layout = Layout.over_all_devices(config.parallelism)
+    decoder, params = generation.make_decoder(config, layout, architecture), layout.parameters(architecture, "float32")
+    updater = Updater(config, layout, lambda own, _, rows: tuning.cross_entropy(layout, decoder, own, rows), params, 1)
+    state, batch = updater.start.eval_shape(params), layout.put_rows(pack([[Example([1] * 100)] * 2] * 4, 200))
+
+    traced = updater.update.trace(state, None, batch, np.int32(0))
+    program = traced.lower(lowering_platforms=("cuda" if hardware is GPU else "tpu",)).as_text()
+    assert program.count(kernel) >= 2  # forward and backward
+    assert "x256x64xbf16>" in program or "x256x4x64xbf16>" in program
+    assert program.count("jax.buffer_donor") + program.count("tf.aliasing_output") == len(jax.tree.leaves(state))
+
+
+def test_a_kernel_that_is_split_over_rows_and_heads_gives_the_plain_logits(qwen):
+    architecture = dataclasses.replace(qwen[0], num_hidden_layers=1)
+    config = training_keys(attention="flash", ici_fsdp_parallelism=2, ici_tensor_parallelism=2)
+    layout, params = Layout.over_all_devices(config.parallelism), random_parameters(architecture, 0)
+    batch = pack([[Example([1, 2, 3]), Example([4, 5, row, 7])] for row in range(2)], 6)
+    placed = {
+        name: put(params[name], like.sharding) for name, like in layout.parameters(architecture, "float32").items()
+    }
+    logits = jax.jit(tuning.logits, static_argnums=0)
+    fused = logits(generation.make_decoder(config, layout, architecture), placed, layout.put_rows(batch))
+    np.testing.assert_allclose(fused, logits(Decoder(architecture), params, batch), atol=1e-5)
+
+
+def test_a_cpu_or_an_old_gpu_keeps_float32_and_plain_attention_and_a_setting_stands():
+    for hardware in Hardware.here(), OLD_GPU:
+        assert (hardware.dtype(None), hardware.fused_attention("autoselected", 64)) == ("float32", None)
+    assert (TPU.dtype("float32"), TPU.fused_attention("dot_product", 64)) == ("float32", None)
+
+
+def test_utilisation_is_given_only_where_the_peak_is_known():
+    work = speed.Work(tokens=1000, flops=459e12)
+    assert work.rates(4, TPU.peak_flops) == {"tokens_per_second": 250, "mfu": 0.25}
+    assert work.rates(4, Hardware.here().peak_flops) == work.rates(4, OLD_GPU.peak_flops) == {"tokens_per_second": 250}
+    assert dataclasses.replace(TPU, kind="TPU v5 lite").peak_flops == 197e12
+
+
+def test_the_flops_of_a_step_are_near_the_compilers_own_count(qwen):
+    sizes = {"hidden_size": 256, "intermediate_size": 512, "head_dim": 64, "vocab_size": 512}
+    architecture = dataclasses.replace(qwen[0], num_hidden_layers=1, **sizes)  # the compiler counts a loop once
+    batch = pack([[Example([1] * 33)]] * 4, 32)
+    loss = jax.jit(jax.grad(lambda params: jnp.square(tuning.logits(Decoder(architecture), params, batch)).sum()))
+    counted = loss.lower(random_parameters(architecture, 0)).cost_analysis()["flops"]
+    work = speed.Work.of([32] * 4, (architecture, speed.TRAINING))
+    assert work.tokens == 128
+    assert 0.95 * counted < work.flops < counted
