@@ -31,7 +31,7 @@ def chunked_cross_entropy(features: Array, head: Array, targets: Array, weights:
     order = jnp.argsort(weights.ravel() == 0)
 
     def in_chunks(x: Array) -> Array:
-        x = jnp.reshape(x, (count, *x.shape[2:])).at[order].get(unique_indices=True)
+        x = jnp.asarray(x).reshape(count, *x.shape[2:]).at[order].get(unique_indices=True)
         return jnp.pad(x, [(0, -count % size), *[(0, 0)] * (x.ndim - 1)]).reshape(-1, size, *x.shape[1:])
 
     weights = weights.astype(jnp.float32)
