@@ -67,7 +67,7 @@ def preview(profile: str, target: Target, plans: Sequence[Plan]) -> str:
 
 
 def expected_submissions(plan: Plan) -> Iterator[Expected]:
-    variables = shell_variables(plan)
+    variables, set_by_functions = shell_variables(plan), set[str]()
     steps = [step for step in (*plan.steps, *plan.cleanup) if not step.skipped]
     for place, step in enumerate(steps):
         # The harness waits for workloads after the steps, and again after the cleanup.
@@ -75,7 +75,12 @@ def expected_submissions(plan: Plan) -> Iterator[Expected]:
         seconds = sum(later.timeout for later in steps[place:]) + waits * plan.timeout
         for statement in (statement for statement in step.statements if not statement.error):
             outer = "a step with retry=" if step.tags.retry else ""
-            for node, repeats_in in _commands(parse(statement.text), statement.text, variables, outer):
+            tree = parse(statement.text)
+            functions = (node for node in tree.walk() if node.kind == "function")
+            set_by_functions |= {node.value for one in functions for node in one.walk() if node.kind == "assignment"}
+            for node, repeats_in in _commands(tree, statement.text, variables, outer):
+                for name in set_by_functions:
+                    variables.pop(name, None)
                 if expected := _submission(node, statement, variables, seconds, repeats_in):
                     yield expected
 

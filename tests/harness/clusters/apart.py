@@ -1,0 +1,20 @@
+"""`python apart.py FOLDER`: an emulated cluster in a process of its own, until its input ends. Prints its variables."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from harness.clusters.emulated import EmulatedCluster
+from harness.clusters.environment import clean_environment
+
+if __name__ == "__main__":
+    project, scratch = Path(sys.argv[1], "project"), Path(sys.argv[1], "scratch")
+    project.mkdir()
+    scratch.mkdir()
+    session = EmulatedCluster().open(project, scratch, clean_environment(os.environ))
+    try:
+        print(json.dumps(dict(session.environment)), flush=True)
+        sys.stdin.read()
+    finally:
+        session.close()

@@ -1,0 +1,132 @@
+"""The parts of a real run that need no cluster: the profile, the preview, the meter and the logs."""
+
+import random
+from itertools import pairwise
+
+import pytest
+
+from harness.clusters.real import jobsets
+from harness.clusters.real.logs import BEGINS_ANEW, ContainerLog
+from harness.clusters.real.meter import Meter
+from harness.secrets import Secrets
+
+PROFILE = """
+clusters:
+  tpu:
+    kind: real
+    project: my-project
+    location: us-east5-a
+    cluster: my-cluster
+    tpu_type: v5p-16
+    bucket: my-bucket
+    max_chip_hours: 20
+    values: {NAME: "docs-{run}"}
+"""
+SUBMIT = "xpk workload create --workload job --cluster my-cluster --project my-project --zone us-east5-a --command true -tgps 0"
+
+
+@pytest.fixture
+def planned(site, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # no tool is needed, and none may be reached
+
+    def plan(commands, options="", profile=PROFILE, command=("plan",)):
+        site.write(profile, "doctorial.yaml")
+        site.step(commands, options)
+        return site.command(*command, "--cluster", "tpu", "page.md")
+
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("  tpu:", "  emulated:", 'yaml:2: a real cluster cannot be named "emulated"'),
+        ("    max_chip_hours: 20\n", "", "has no max_chip_hours"),
+        ("hours: 20", "hours: inf", "yaml:9: max_chip_hours must be a number above zero"),
+        ("my-bucket", "gs://my-bucket", 'yaml:8: "gs://my-bucket" is not a valid bucket'),
+        ("my-cluster", "--all", "is not a valid cluster"),
+        ("v5p-16", "v5p-17", "closest matches"),
+        ("bucket:", "buckit:", "Did you mean bucket?"),
+        ("values: {", "secrets: {A: hunter22, ", "the secret A needs one source"),
+        ('values: {NAME: "docs-{run}"}', "secrets: {NAME: {env: NOT_SET}}", "Set NOT_SET in the environment"),
+    ],
+)
+def test_a_fault_in_the_profile_is_refused_at_its_line(planned, old, new, said):
+    outcome = planned("echo <NAME>", profile=PROFILE.replace(old, new))
+    assert (outcome.status, said in outcome.said, "hunter22" in outcome.said) == (2, True, False), outcome.said
+
+
+def test_a_value_with_the_run_mark_differs_between_runs(planned):
+    names = {planned("export NAME=fixed").said.split("NAME=docs-")[1][:6] for _ in range(3)}
+    assert len(names) == 3
+
+
+def test_the_preview_follows_variables_and_counts_every_slice_until_the_last_timeout(planned):
+    said = planned(f'export T=<TPU_TYPE>\nN=2\n{SUBMIT} --tpu-type "${{T?}}" --num-slices=$N', "timeout=20m").said
+    assert 'page.md:4: xpk submits "job": 16 chips, for at most 30m00s' in said
+    assert "These can use 8 chip-hours" in said
+
+
+@pytest.mark.parametrize(
+    ("commands", "options", "why"),
+    [
+        (f"for n in 1 2; do {SUBMIT} --tpu-type v5p-16; done", "", "is in a loop"),
+        (f"go() {{ {SUBMIT} --tpu-type v5p-16; }}", "", "is in a function"),
+        (f"{SUBMIT} --tpu-type v5p-16", "retry=1s", "is in a step with retry="),
+        (f"{SUBMIT} --tpu-type $(cat size)", "", "has a size"),
+        (f"T=v5p-8\n[ -e big ] && T=v5p-64\n{SUBMIT} --tpu-type $T", "", "has a size"),
+        (f"T=v5p-8\nsource settings\n{SUBMIT} --tpu-type $T", "", "has a size"),
+        (f"T=v5p-8\ngrow() {{ T=v5p-64; }}\nT=v5p-8\ngrow\n{SUBMIT} --tpu-type $T", "", "has a size"),
+        (f"{SUBMIT} --tpu-type v5p-16 $(cat more)", "", "has a size"),
+    ],
+)
+def test_the_preview_gives_no_figure_that_it_cannot_stand_by(planned, commands, options, why):
+    said = planned(commands, options).said
+    assert "What these can use is unknown" in said and why in said
+    assert "at most 20 chip-hours" in said
+
+
+def test_the_preview_points_at_what_the_cap_does_not_cover(planned):
+    assert "page.md:2: NOT COVERED" in planned("gcloud compute tpus tpu-vm create vm --version v").said
+
+
+@pytest.mark.parametrize("way", ["venv/bin/xpk", "python3 -m xpk", "uv run xpk"])
+def test_a_launcher_that_would_go_round_the_wrappers_is_refused(planned, way):
+    outcome = planned(f"{SUBMIT.replace('xpk', way)} --tpu-type v5p-16", command=("run", "--yes"))
+    assert outcome.status == 2
+    assert "page.md:2: a workload that xpk submits this way could not be watched" in outcome.said
+
+
+def test_the_meter_is_spent_while_there_is_still_time_to_stop():
+    now = [0.0]
+    meter = Meter(1, lambda: now[0])
+    meter.hold("first", 4, 0, 50)
+    now[0] = 100
+    meter.release("first", after=50)  # 600 of 3,600 chip-seconds
+    meter.hold("second", 10, 100, 50)
+    now[0] = 349
+    assert not meter.is_spent() and not meter.has_room(1, 10)
+    now[0] = 350
+    assert meter.is_spent()
+    meter.release("second")
+    assert meter.is_spent()
+
+
+def test_a_log_that_is_read_again_in_any_pieces_is_written_once_and_masked(tmp_path):
+    chance, whole = random.Random(0), "".join(f"é line {n} top-secret\n" for n in range(600)).encode()
+    log = ContainerLog(tmp_path / "log", Secrets(["top-secret"]))
+    for end in [*chance.sample(range(len(whole)), 20), len(whole)]:
+        log.rewind()
+        cuts = [0, *sorted(chance.choices(range(end + 1), k=5)), end]
+        for start, stop in pairwise(cuts):
+            log.take(whole[start:stop])
+    log.rewind()
+    log.take(b"rotated\n")
+    log.flush()
+    assert log.path.read_bytes() == whole.replace(b"top-secret", b"***") + BEGINS_ANEW + b"rotated\n"
+
+
+@pytest.mark.parametrize(("message", "is_hopeless"), [("x: not found", True), ("503 Service Unavailable", False)])
+def test_only_a_pull_that_cannot_work_fails_a_workload(message, is_hopeless):
+    waiting = jobsets.Container("pod", "main", "host-0", "waiting", {"reason": "ErrImagePull", "message": message})
+    assert bool(jobsets.bad_image([waiting])) == is_hopeless
