@@ -98,6 +98,8 @@ jobs:
     needs: run
     runs-on: ubuntu-latest
     timeout-minutes: 240
+    env:
+      PROFILE: ${{ vars.DOCTORIAL_REAL_PROFILE }} # a `kind: real` profile in doctorial.yaml
     permissions:
       contents: read
       id-token: write # exchanged for short-lived Google Cloud credentials
@@ -119,14 +121,17 @@ jobs:
       - uses: google-github-actions/setup-gcloud@v3
         with:
           install_components: gke-gcloud-auth-plugin,kubectl
+      - name: Check the tools, credentials, cluster and bucket
+        run: doctorial doctor --cluster "$PROFILE"
       - name: Run the pages on the real cluster
-        env:
-          PROFILE: ${{ vars.DOCTORIAL_REAL_PROFILE }}
         run: |
-          doctorial run --cluster "$PROFILE" --check-first --yes \
-            --set GOOGLE_APPLICATION_CREDENTIALS="$GOOGLE_APPLICATION_CREDENTIALS" \
+          doctorial run --cluster "$PROFILE" --yes \
             --annotations --summary "$GITHUB_STEP_SUMMARY" --archive "$RUNNER_TEMP/doctorial/logs" \
             --junit "$RUNNER_TEMP/doctorial/run.xml" --sarif "$RUNNER_TEMP/doctorial/run.sarif"
+      # A job that is cancelled or out of time is killed before it can clean up, and its journal goes with the runner.
+      - name: Remove what the run left
+        if: always()
+        run: doctorial clean --cluster "$PROFILE" --yes
       - name: Keep the reports and logs
         if: always()
         uses: actions/upload-artifact@v4
