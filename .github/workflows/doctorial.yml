@@ -16,7 +16,7 @@ concurrency:
 
 env:
   # What pip installs doctorial from: a path in this repository, or git+https://HOST/PATH@COMMIT.
-  DOCTORIAL_SOURCE: ".[trainer]"
+  DOCTORIAL_SOURCE: ".[ray]"
   # The profile in doctorial.yaml that pull requests run on. It gets no secrets.
   PROFILE: emulated
   # Empty outside a pull request, and then every page is selected.

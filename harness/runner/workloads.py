@@ -87,6 +87,7 @@ class WorkloadWatch:
             return [(workload, found) for workload in workloads if (found := self.submissions.get(workload.id))]
 
     def follow_logs(self, *, to_the_end: bool = False) -> None:
+        most_reads = float("inf") if to_the_end else READS_A_TICK
         with self._lock:
             for workload, _ in self.current():
                 for host, path in workload.logs.items():
@@ -94,7 +95,13 @@ class WorkloadWatch:
                         stream = LogStream(_log(workload, host), self.secrets, self.emit, f"{workload.name} {host}")
                         self._hosts[workload.id, host] = HostLog(path, stream)
                         self.emit(Output(stream.log, "", stream.host))
-                    self._hosts[workload.id, host].follow(float("inf") if to_the_end else READS_A_TICK)
+                    self._hosts[workload.id, host].follow(most_reads)
+            # The emulated cluster's other machines, such as Ray's nodes, belong to no workload.
+            for host, path in getattr(self.session, "machine_logs", dict)().items():
+                if ("", host) not in self._hosts:
+                    stream = LogStream(f"machines/{file_name(host)}.log", self.secrets, self.emit, host)
+                    self._hosts["", host] = HostLog(path, stream)
+                self._hosts["", host].follow(most_reads)
 
     def close(self) -> None:
         self.follow_logs(to_the_end=True)

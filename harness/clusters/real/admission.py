@@ -51,13 +51,13 @@ class Admission:
             return None
         self._require_target(call.tool, *intent.place)
         doomed = [watch for delete in intent.deletes for watch in self._to_be_deleted(delete)]
-        if doomed and all(watch.was_removed for watch in doomed):
-            raise NotRun(f'workload "{doomed[0].record.name}" has been deleted already', status=0)
         earlier = [self._require_name(submit) for submit in intent.submits]
         self._require_room(intent.submits)
         doomed += filter(None, earlier)  # xpk overwrites
         for watch in doomed:
             watch.before_deletion()
+        if intent.deletes and doomed and all(watch.was_removed for watch in doomed):
+            raise NotRun(f'workload "{doomed[0].record.name}" has been deleted already', status=0)
         started = self._start(call.tool, intent.submits, earlier)
 
         def ending(status: int | None) -> None:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 class Hold(NamedTuple):
     chips: int
     since: float
-    stop_seconds: float  # from the decision to stop it until its chips are free
 
 
 class Meter:
@@ -19,16 +18,23 @@ class Meter:
         self.cap_hours, self._clock = cap_hours, clock
         self._chip_seconds = 0.0
         self._holds: dict[object, Hold] = {}
+        self._reserves: dict[object, float] = {}
         self._lock = threading.RLock()
         self._is_spent = False
 
-    def hold(self, holder: object, chips: int, since: float, stop_seconds: float) -> None:
+    def reserve(self, holder: object, chips: int, stop_seconds: float) -> None:
+        """Keep back what it would use between the decision to stop it and its end. A queued one may start any time."""
         with self._lock:
-            self._holds.setdefault(holder, Hold(chips, since, stop_seconds))
+            self._reserves[holder] = chips * stop_seconds
+
+    def hold(self, holder: object, chips: int, since: float) -> None:
+        with self._lock:
+            self._holds.setdefault(holder, Hold(chips, since))
 
     def release(self, holder: object, *, after: float = 0) -> None:
         """`after` is how many more seconds its pods may take to end."""
         with self._lock:
+            self._reserves.pop(holder, None)
             if hold := self._holds.pop(holder, None):
                 self._chip_seconds += hold.chips * (self._clock() + after - hold.since)
 
@@ -41,7 +47,7 @@ class Meter:
     def has_room(self, chips: int = 0, stop_seconds: float = 0) -> bool:
         """Whether what runs, with this much more, could still be stopped within the cap."""
         with self._lock:
-            stopping = chips * stop_seconds + sum(hold.chips * hold.stop_seconds for hold in self._holds.values())
+            stopping = chips * stop_seconds + sum(self._reserves.values())
             return not self._is_spent and self.hours + stopping / 3600 < self.cap_hours
 
     def is_spent(self) -> bool:

@@ -129,7 +129,8 @@ class RealSession:
         if watch.logs.trouble:
             notes.append(f"{name} may lack some of its logs: {watch.logs.trouble}")
         if watch.doubt and not record.uid:
-            notes.append(f"{name} is on the cluster, but {watch.doubt}.")
+            command = by_hand(record, self._around.kube.target)
+            notes += [f"{name} is on the cluster, but {watch.doubt}. If it is yours:", f"  {command}"]
         if watch.was_removed:
             notes.append(f"{name} was deleted from the cluster.")
         if problem:

@@ -72,7 +72,9 @@ class Watch:
 
     def before_deletion(self) -> None:
         """Its verdict and logs would go with it."""
-        if not self.has_ended and not self.record.is_abandoned:
+        if self.record.is_abandoned:
+            self.remove()  # as its watch is about to, which would make the page's command fail
+        elif not self.has_ended:
             try:
                 self._around.kube.patiently(self.look)
             except ToolError as error:
@@ -110,16 +112,24 @@ class Watch:
         around, record, target = self._around, self.record, self._around.kube.target
         while not self.has_ended and not record.is_gone and not around.closing.wait(target.poll_interval):
             around.journal.beat()
-            if not self.has_ended and not record.is_gone and around.meter.is_spent():
-                fix = "Shorten the run, or raise max_chip_hours in the profile."
-                self._abandon(f"was stopped at the cap of {target.max_chip_hours:g} chip-hours", fix)
             try:
-                self.remove() if record.is_abandoned else self.look()
+                if not self._must_go():
+                    self.look()
+                if self._must_go():
+                    self.remove()
             except ToolError as error:
                 if time.monotonic() - self._reached_at > target.connection_timeout:
                     self._abandon(f"could not be watched for {clock(target.connection_timeout)}: {error}", error.fix)
             except Exception as error:  # nobody would see it in this thread, and the page must not pass
                 self._abandon(f"could not be watched: the cluster's answer was not understood ({error!r})", "")
+
+    def _must_go(self) -> bool:
+        meter = self._around.meter
+        with self._lock:
+            if not self.has_ended and not self.record.is_gone and meter.is_spent():
+                fix = "Shorten the run, or raise max_chip_hours in the profile."
+                self._abandon(f"was stopped at the cap of {meter.cap_hours:g} chip-hours", fix)
+        return self.record.is_abandoned
 
     def _find(self) -> Json | None:
         """Its JobSet, if it has one now."""
@@ -153,11 +163,13 @@ class Watch:
         """Between two looks, it counts as having held its chips all the time."""
         meter, self._grace = self._around.meter, jobsets.grace_seconds(jobset)
         is_over = jobsets.condition(jobset, "Completed") or jobsets.condition(jobset, "Failed")
-        is_queued = jobset["spec"].get("suspend")
+        chips, is_queued = jobsets.chips(jobset), jobset["spec"].get("suspend")
         if not is_queued and not self.has_ended:
-            meter.hold(self, jobsets.chips(jobset), self._looked_at, self._around.stop_seconds(self._grace))
+            meter.hold(self, chips, self._looked_at)
         if is_over or is_queued:
             meter.release(self, after=0 if is_over else self._grace)
+        if not is_over and not self.has_ended:
+            meter.reserve(self, chips, self._around.stop_seconds(self._grace))
 
     def _judge(self, jobset: Json) -> None:
         if self.has_ended:

@@ -22,7 +22,8 @@ clusters:
     max_chip_hours: 20
     values: {NAME: "docs-{run}"}
 """
-SUBMIT = "xpk workload create --workload job --cluster my-cluster --project my-project --zone us-east5-a --command true -tgps 0"
+SUBMIT = "xpk workload create --workload job --cluster my-cluster --project my-project"
+SUBMIT += " --zone us-east5-a --command true -tgps 0"
 
 
 @pytest.fixture
@@ -100,10 +101,12 @@ def test_a_launcher_that_would_go_round_the_wrappers_is_refused(planned, way):
 def test_the_meter_is_spent_while_there_is_still_time_to_stop():
     now = [0.0]
     meter = Meter(1, lambda: now[0])
-    meter.hold("first", 4, 0, 50)
+    meter.reserve("first", 4, 50)
+    meter.hold("first", 4, 0)
     now[0] = 100
     meter.release("first", after=50)  # 600 of 3,600 chip-seconds
-    meter.hold("second", 10, 100, 50)
+    meter.reserve("second", 10, 50)
+    meter.hold("second", 10, 100)
     now[0] = 349
     assert not meter.is_spent() and not meter.has_room(1, 10)
     now[0] = 350

@@ -30,9 +30,9 @@ def test_a_name_that_someone_takes_while_the_launcher_starts_stays_theirs(real, 
 
 
 def test_a_submission_to_another_cluster_than_the_profiles_is_not_run(real, site, cloud):
-    cloud.admin("gcloud config set project another-project")
     cloud.hook("xpk", "touch submitted")
-    site.step(real.submit("true").replace("--project demo-project", "") + "  # here")
+    submit = real.submit("true").replace("--project demo-project ", "")
+    site.step(f"gcloud config set project another-project\n{submit}  # here")
     outcome = real.run()
     assert site.blames(outcome)
     assert "aimed at demo-cluster in another-project" in outcome.said

@@ -156,15 +156,15 @@ def test_keep_holds_what_has_ended_deletes_what_has_not_and_remembers_verdicts(r
 
 
 def test_the_cap_stops_the_workload_within_it_and_the_pages_after_it(real, site, cloud):
-    real.profile(max_chip_hours=0.035)  # 8 chips for 15.75 seconds, of which 11.5 are kept for stopping
+    real.profile(max_chip_hours=0.04)  # 8 chips for 18 seconds, of which 11.5 are kept for stopping
     cleanup = f"```bash {{.cleanup}}\n{real.xpk('delete --workload job')}\n```"
     site.step(f"{real.submit('echo up; sleep 100')}  # here\nsleep 100", "workload=fails", cleanup)
     site.write("```bash {.test}\ntouch ran\n```", "second.md")
     outcome = real.run("page.md", "second.md")
     assert site.blames(outcome)
     assert [step["status"] for step in outcome.steps] == ["failed", "passed"]
-    assert "stopped at the cap of 0.035 chip-hours" in outcome.said
-    assert 0 < float(outcome.said.split("used up to ")[1].split()[0]) <= 0.035
+    assert "stopped at the cap of 0.04 chip-hours" in outcome.said
+    assert 0 < float(outcome.said.split("used up to ")[1].split()[0]) <= 0.04
     assert "up" in real.host_log(outcome)
     assert (cloud.jobsets(), (site.root / "ran").exists()) == ([], False)
 

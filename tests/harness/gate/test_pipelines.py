@@ -136,7 +136,7 @@ def test_the_hooks_stop_a_commit_that_breaks_a_page(adopted):
 
 
 def test_this_project_uses_the_workflow_that_init_proposes():
-    assert (PROJECT / ".github/workflows/doctorial.yml").read_text() == to_workflow(".[trainer]", "emulated")
+    assert (PROJECT / ".github/workflows/doctorial.yml").read_text() == to_workflow(".[ray]", "emulated")
 
 
 @pytest.mark.parametrize("path", sorted(PROJECT.glob(".github/workflows/*")), ids=lambda path: path.name)
