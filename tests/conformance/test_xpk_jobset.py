@@ -6,6 +6,9 @@ import sys
 import pytest
 import yaml
 
+from harness.clusters.real import jobsets
+from harness.clusters.real.journal import Record, fingerprint
+
 pytestmark = pytest.mark.conformance
 pytest.importorskip("xpk")
 GRACE = "terminationGracePeriodSeconds"
@@ -76,3 +79,14 @@ def test_what_we_refuse_as_broken_yaml_is_broken_in_the_real_manifest(reader, fl
     with pytest.raises(yaml.YAMLError):
         yaml.safe_load(real_manifest(reader, arguments))
     assert "YAML" in reader.fails(f"xpk workload {arguments}")
+
+
+@pytest.mark.parametrize("verb", ["create", "create-pathways"])
+def test_a_real_run_knows_the_real_jobset_by_its_command_and_counts_its_chips(reader, verb):
+    reader.environment["COMMAND"] = command = """python3 -m x  a="b c" d='é' && echo $HOME \\n"""
+    arguments = f'{verb} --workload job $ON_BASE --num-slices 3 -tgps 9 --command "$COMMAND"'
+    real = yaml.safe_load(real_manifest(reader, arguments))
+    own, other = (Record("1", "job", "default", "xpk", 0, *fingerprint(text)) for text in (command, f"{command}2"))
+    assert own.is_run_by(jobsets.scripts(real)) and not other.is_run_by(jobsets.scripts(real))
+    assert jobsets.chips(real) == 24
+    assert jobsets.grace_seconds(real) >= 9
