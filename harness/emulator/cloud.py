@@ -16,6 +16,7 @@ from harness.emulator.failures import Failure
 from harness.emulator.images.registry import Images
 from harness.emulator.ledger import Ledger
 from harness.emulator.logging.book import Logbook
+from harness.emulator.ray import jobs
 from harness.emulator.ray.api import SERVICES, ProviderApi
 from harness.emulator.ray.fleet import Fleet
 from harness.emulator.site import DEMO, Site
@@ -66,6 +67,8 @@ class Cloud:
         self.vms = Vms(folder, self.hosts, [Vm(**vm) for vm in state.get("vms", [])])
         self.fleet = Fleet(folder, self.hosts, self.ledger)
         self.apis.services |= dict.fromkeys(SERVICES, ProviderApi(self.fleet, lambda: self.site).answer)
+        self.ray_jobs = jobs.Jobs(self.fleet, self.ledger)
+        self.apis.services[jobs.SERVICE] = self.ray_jobs.answer
         self.scheduler: Scheduler = Scheduler(
             self.hosts, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])]
         )

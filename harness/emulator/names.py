@@ -23,6 +23,6 @@ VALUES = {
 CLOUD_TOOLS = """gcloud xpk kubectl docker gsutil bq gcluster ghpc helm kustomize crane gcrane skaffold terraform podman
     buildah docker-compose gcsfuse kjob kueuectl gke-gcloud-auth-plugin docker-credential-gcloud aws az sudo"""
 # On a Ray node these would act on the whole of this machine.
-REFUSED_ON_NODES = "pkill killall shutdown reboot"
+REFUSED_ON_NODES = "pkill killall shutdown reboot tmux screen"
 RAY_SSH = "ray-ssh"  # what Ray's launcher calls in place of ssh
 READER_MACHINE = "laptop"

@@ -30,6 +30,8 @@ if __name__ == "__main__":
     if not find_spec("ray"):
         print({missing!r}, file=sys.stderr)
         sys.exit(127)
+    if sys.argv[1:] == ["stop"]:  # every node starts with this, and importing Ray takes a second
+        sys.exit(sys.modules["_ray_machine"].stop())
     from ray.scripts.scripts import main
 
     sys.exit(main())
@@ -55,6 +57,9 @@ def make_venv(venv: Path, layers: Sequence[Path], startup: str = "") -> None:
     (venv / "pyvenv.cfg").write_text(
         f"home = {interpreter.parent}\ninclude-system-site-packages = false\nversion = {sys.version.split()[0]}\n"
     )
+    # Ray copies the environment for a job's own packages, mends the path in this file, and sources it.
+    activate = f'export VIRTUAL_ENV={shlex.quote(str(venv))}\nexport PATH="$VIRTUAL_ENV/bin:$PATH"\n'
+    (venv / "bin" / "activate").write_bytes(os.fsencode(activate))
     for suffix in ("", "3", VERSION):
         (venv / "bin" / f"python{suffix}").unlink(missing_ok=True)
         (venv / "bin" / f"python{suffix}").symlink_to(interpreter)

@@ -19,6 +19,7 @@ from harness.emulator.cloud import Cloud
 from harness.emulator.commands.server import CommandServer
 from harness.emulator.logging.book import DELAY_VARIABLE
 from harness.emulator.storage import proxy_exceptions
+from harness.emulator.workloads.caches import use_cache
 from harness.emulator.workspace import copy_project
 from harness.errors import Refusal
 
@@ -72,6 +73,7 @@ class EmulatedSession:
             self._cloud = Cloud(scratch / "cloud", project, inherited, log_delay(environment))
             undo.callback(self._cloud.close)
             self._cloud.apis.connect(venv, "reader", names.READER_MACHINE)
+            use_cache(venv, self._cloud.hosts.cache)
             self._cloud.apis.machines.ports.direct_curl(names.READER_MACHINE, home)
             self._commands = CommandServer(self._cloud, scratch / "bin")
             undo.pop_all()
@@ -98,7 +100,10 @@ class EmulatedSession:
         self._cloud.scheduler.resume()
 
     def workloads(self) -> Sequence[Workload]:
-        return self._cloud.scheduler.workloads()
+        return [*self._cloud.scheduler.workloads(), *self._cloud.ray_jobs.workloads()]
+
+    def machine_logs(self) -> Mapping[str, Path]:
+        return self._cloud.fleet.logs()
 
     def unmodelled(self) -> Sequence[str]:
         return list(self._cloud.ledger.unmodelled)

@@ -46,7 +46,7 @@ AUTH = {
     "list": Command(flags("--filter=")),
     "configure-docker": Command(flags("--include-artifact-registry"), arguments="[REGISTRIES]", complete=True),
     "print-access-token": Command(),
-    "application-default": Command(commands={"login": Command(flags(LOGIN))}),
+    "application-default": Command(commands={"login": Command(flags(LOGIN)), "print-access-token": Command()}),
 }
 CLUSTERS = {
     "get-credentials": Command(flags(f"{PLACE} --dns-endpoint --internal-ip"), arguments="NAME", one_of=ONE_PLACE),

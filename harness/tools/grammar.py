@@ -55,11 +55,12 @@ class Tool:
     """`style` names the library whose habits the real parser has.
 
     argparse takes any unambiguous prefix of a flag, gcloud does not, and cobra also joins short flags (`-fl x`),
-    takes `--switch=false`, and lets a value begin with a dash.
+    takes `--switch=false`, and lets a value begin with a dash. click is like cobra, but a switch takes no value and a
+    subcommand's flags must follow its name.
     """
 
     name: str
-    style: Literal["argparse", "gcloud", "cobra"]
+    style: Literal["argparse", "gcloud", "cobra", "click"]
     root: Command
     usage_status: int  # the real tool's exit status for a bad command line
     flag_status: int | None = None  # where a bad flag has a status of its own

@@ -23,6 +23,7 @@ Kind = Literal[
     "not-modelled",
 ]
 NEGATIVE_NUMBER = re.compile(r"-\d+|-\d*\.\d+")
+POSIX_STYLES = ("cobra", "click")
 TRUTH = dict.fromkeys(["1", "t", "true"], "true") | dict.fromkeys(["0", "f", "false"], "false")
 
 
@@ -101,7 +102,7 @@ class Reader:
     def is_flag(self, word: str) -> bool:
         if not word.startswith("-") or word == "-":
             return False
-        if self.tool.style == "cobra" or self.matches(word.partition("=")[0]):
+        if self.tool.style in POSIX_STYLES or self.matches(word.partition("=")[0]):
             return True
         return " " not in word and not NEGATIVE_NUMBER.fullmatch(word)
 
@@ -125,7 +126,7 @@ class Reader:
 
     def read_flag(self, index: int, word: str) -> None:
         spelling, equals, value = word.partition("=")
-        if self.tool.style == "cobra" and not word.startswith("--"):
+        if self.tool.style in POSIX_STYLES and not word.startswith("--"):
             while len(word) > 2 and word[2] != "=" and (flag := self.flags.get(word[:2])) and not flag.takes_value:
                 self.record(flag, index, "true")
                 word = "-" + word[2:]
@@ -156,7 +157,7 @@ class Reader:
     def value_follows(self) -> bool:
         if self.next == len(self.words):
             return False
-        return self.tool.style == "cobra" or not self.is_flag(self.words[self.next])
+        return self.tool.style in POSIX_STYLES or not self.is_flag(self.words[self.next])
 
     def refuse_flag(self, index: int, spelling: str, matches: list[str], *, has_value: bool) -> None:
         command, match = self.parsed.command, nearest(spelling, self.flags, 0.75)
@@ -166,7 +167,7 @@ class Reader:
         elif matches:
             message = f"ambiguous option: {spelling} could match {', '.join(matches)}"
             self.report("ambiguous-flag", index, message, "Spell the flag in full.")
-        elif command.complete and not (command.commands and self.tool.style != "argparse"):
+        elif command.complete and not (command.commands and self.tool.style in ("gcloud", "cobra")):
             self.report("unknown-flag", index, f"unrecognized arguments: {spelling}", fix)
         else:  # before a subcommand, gcloud and cobra also take that subcommand's flags
             self.report("not-modelled", index, " ".join([self.tool.name, *self.parsed.path, spelling]), fix)
@@ -198,7 +199,7 @@ class Reader:
             return
         if missing := [flag.name for flag in command.flags if flag.required and flag.name not in given]:
             self.report("missing-flag", None, f"the following arguments are required: {', '.join(missing)}")
-        if command.commands and self.tool.style == "gcloud" and not self.parsed.on("--version"):
+        if command.commands and self.tool.style in ("gcloud", "click") and not self.parsed.on("--version"):
             self.report("missing-argument", None, "Command name argument expected.", suggest("", command.commands))
         if command.complete or command.arguments:
             self.check_arguments(command)

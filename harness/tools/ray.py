@@ -1,4 +1,4 @@
-"""Ray 2.61's command line. It is built with click, which reads flags as cobra does."""
+"""Ray 2.61's command line."""
 
 from __future__ import annotations
 
@@ -6,7 +6,27 @@ from harness.tools.grammar import Check, Command, Tool, choice, flags, integer, 
 
 INTEGERS = """--port --num-cpus --num-gpus --min-workers --max-workers --dashboard-port --object-store-memory --lines
     --remote-port --port-forward --grace-period"""
-CHECKS: dict[str, Check] = dict.fromkeys(INTEGERS.split(), integer) | {"--run-env": choice("auto host docker")}
+
+
+def number(value: str) -> str | None:
+    try:
+        float(value)
+    except ValueError:
+        return f"{value!r} is not a valid float"
+    return None
+
+
+def any_case(words: str) -> Check:
+    return lambda value: choice(words)(value.lower())
+
+
+CHECKS: dict[str, Check] = dict.fromkeys(INTEGERS.split(), integer) | {
+    "--run-env": choice("auto host docker"),
+    "--log-style": any_case("auto record pretty"),
+    "--log-color": any_case("auto false true"),
+    "--entrypoint-num-cpus": number,
+    "--entrypoint-num-gpus": number,
+}
 
 LOGGING = "--log-style= --log-color= --verbose|-v"
 NAME = "--cluster-name|-n="
@@ -76,7 +96,7 @@ TOP = {
 
 RAY = Tool(
     "ray",
-    "cobra",
+    "click",
     Command(flags("--logging-level= --logging-format= --version"), TOP, complete=True),
     usage_status=2,
     everywhere=flags("--help"),

@@ -176,6 +176,7 @@ HANDLERS = {
     "config list": Handler(config_list, "--format"),
     "auth login": LOGIN,
     "auth application-default login": LOGIN,
+    "auth application-default print-access-token": Handler(print_access_token),
     "auth list": Handler(auth_list, "--filter --format"),
     "auth configure-docker": Handler(configure_docker),
     "container clusters get-credentials": Handler(get_credentials, PLACE, ignored="--dns-endpoint --internal-ip"),

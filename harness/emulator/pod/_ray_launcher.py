@@ -53,10 +53,10 @@ def patch_commands(module: Any) -> None:
 
 
 def patch_runners(module: Any) -> None:
-    def remote(ssh: Any, verb: str, with_output: bool = False, **details: object) -> Any:
+    def remote(ssh: Any, verb: str, with_output: bool = False, exit_on_fail: bool = False, **details: Any) -> Any:
         ssh._set_ssh_ip_if_required()
         command = [_ray_machine.ask("ssh", verb), verb, ssh.ssh_ip, json.dumps(details)]
-        return ssh._run_helper(command, with_output)
+        return ssh._run_helper(command, with_output, exit_on_fail)
 
     def run(
         self: Any,
@@ -79,7 +79,7 @@ def patch_runners(module: Any) -> None:
             cmd = module._with_environment_variables(cmd, environment_variables)
         ports = port_forward if isinstance(port_forward, list) else [port_forward] * bool(port_forward)
         ssh = getattr(self, "ssh_command_runner", self)
-        return remote(ssh, "run", with_output, command=cmd, in_container=inside, ports=ports)
+        return remote(ssh, "run", with_output, exit_on_fail, command=cmd, in_container=inside, ports=ports)
 
     def run_init(self: Any, *, as_head: bool, file_mounts: dict[str, str], sync_run_yet: bool) -> bool:
         """Whether the container had to be started, or still has to be."""
@@ -93,8 +93,8 @@ def patch_runners(module: Any) -> None:
 
     def copier(is_upload: bool) -> Any:
         def copy(self: Any, source: str, target: str, options: dict[str, Any] | None = None) -> None:
-            details = {key: (options or {}).get(f"rsync_{key}") or [] for key in ("exclude", "filter")}
-            remote(self.ssh_command_runner, "copy", False, source=source, target=target, is_upload=is_upload, **details)
+            details: Any = {key: (options or {}).get(f"rsync_{key}") or [] for key in ("exclude", "filter")}
+            remote(self.ssh_command_runner, "copy", source=source, target=target, is_upload=is_upload, **details)
 
         return copy
 

@@ -33,6 +33,9 @@ SETTINGS = {
 # These serve Ray's other libraries, or look for Prometheus and Grafana on this machine.
 UNUSED_MODULES = ("serve", "train", "data", "metrics", "usage_stats", "platform_events", "tests")
 
+# These would use this machine's ssh or sudo, or call a service outside it.
+OUT_OF_REACH = ("cluster-dump", "stack", "check-open-ports", "metrics")
+
 roll = ""  # a file that lists the processes which Ray has started here
 dashboard_port = 0
 
@@ -44,13 +47,19 @@ def install(roll_file: str) -> None:
         _google_cloud.add_patches(PATCHES)
 
 
-def ask(question: str, value: object) -> str:
+def ask(question: str, value: object, service: str = "machine") -> str:
     from urllib.parse import quote
     from urllib.request import ProxyHandler, build_opener
 
-    url = f"{_google_cloud.emulator}/machine/{question}?value={quote(str(value))}"
+    url = f"{_google_cloud.emulator}/{service}/{question}?value={quote(str(value))}"
     with build_opener(ProxyHandler({})).open(url) as response:
         return response.read().decode()
+
+
+def tell_of_jobs(news: str, *details: str) -> None:
+    import json
+
+    ask(news, json.dumps([os.environ.get("DOCTORIAL_HOST", ""), *details]), "ray-jobs")
 
 
 def refuse(subject: str) -> None:
@@ -119,7 +128,7 @@ def patch_ray(_: "Any") -> None:
 
 def patch_constants(module: "Any") -> None:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    os.environ.setdefault("RAY_TMPDIR", os.environ.get("TMPDIR") or os.path.dirname(roll))
+    os.environ.setdefault("RAY_TMPDIR", temporary_folder())
     module.ENABLE_RAY_CLUSTER = True  # on macOS too
     module.RAY_DASHBOARD_STARTUP_TIMEOUT_S = int(SETTINGS["RAY_DASHBOARD_STARTUP_TIMEOUT_S"])
 
@@ -185,23 +194,61 @@ def confine(params: "Any") -> None:
     params.num_gpus = params.num_gpus or 0
 
 
+def stop(**_: object) -> None:
+    """In place of Ray's `ray stop`, which ends processes by name."""
+    import contextlib
+
+    import psutil
+
+    processes = own_processes()
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(processes, timeout=30)
+    if processes:
+        tell_of_jobs("ray-stopped")
+    with contextlib.suppress(FileNotFoundError):
+        os.remove(os.path.join(temporary_folder(), "ray", "ray_current_cluster"))  # noqa: PTH107
+    print(f"Stopped all {len(processes)} Ray processes." if processes else "Did not find any active Ray processes.")
+
+
+def temporary_folder() -> str:
+    return os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or os.path.dirname(roll)
+
+
 def patch_commands(module: "Any") -> None:
-    def stop(force: bool = False, grace_period: int = 16, **_: object) -> None:
-        """In place of Ray's, which ends processes by name."""
-        import psutil
-
-        processes = own_processes()
-        for process in processes:
-            try:
-                process.kill()
-            except psutil.Error:
-                continue
-        psutil.wait_procs(processes, timeout=grace_period)
-        sys.modules["ray._common.utils"].reset_ray_address()
-        count = len(processes)
-        print(f"Stopped all {count} Ray processes." if count else "Did not find any active Ray processes.")
-
     module.stop.callback = stop
+    for name in OUT_OF_REACH:
+        module.cli.commands[name].callback = lambda name=name, **_: refuse(f"`ray {name}`")
+
+
+def patch_job_store(module: "Any") -> None:
+    put = module.JobInfoStorageClient.put_info
+
+    async def put_and_tell(
+        self: object, job_id: str, job_info: "Any", overwrite: bool = True, **options: object
+    ) -> bool:
+        is_new = await put(self, job_id, job_info, overwrite, **options)
+        if is_new or overwrite:
+            tell_of_jobs("changed", job_id, job_info.status.value, (job_info.message or "")[:500])
+        return is_new
+
+    module.JobInfoStorageClient.put_info = put_and_tell
+
+
+def patch_job_commands(module: "Any") -> None:
+    run, client = module.submit.callback, module.JobSubmissionClient
+    submit = client.submit_job
+
+    def submit_and_tell(self: object, **options: object) -> str:
+        tell_of_jobs("left-running", name := submit(self, **options))
+        return name
+
+    def run_and_tell(**options: object) -> object:
+        client.submit_job = submit_and_tell if options["no_wait"] else submit
+        return run(**options)
+
+    module.submit.callback = run_and_tell
 
 
 def patch_client(module: "Any") -> None:
@@ -270,6 +317,8 @@ PATCHES = {
     "ray.autoscaler._private.load_metrics": patch_load_metrics,
     "ray.autoscaler._private.providers": patch_launcher,
     "ray.client_builder": patch_client,
+    "ray.dashboard.modules.job.cli": patch_job_commands,
+    "ray.dashboard.modules.job.common": patch_job_store,
     "ray.dashboard.utils": patch_dashboard,
     "ray.scripts.scripts": patch_commands,
 }

@@ -43,6 +43,7 @@ class Node:
 class Fleet:
     def __init__(self, folder: Path, hosts: Hosts, ledger: Ledger) -> None:
         self._nodes: list[Node] = []
+        self._every_host: list[Host] = []
         self._folder, self._hosts, self._ledger = folder, hosts, ledger
         self._addresses = (f"127.0.{1 + count // 250}.{2 + count % 250}" for count in itertools.count())
         self._lock = threading.RLock()
@@ -57,6 +58,10 @@ class Fleet:
     def host_at(self, address: str) -> Host | None:
         hosts = (host for node in list(self._nodes) for host in node.hosts)
         return next((host for host in hosts if host.address == address and host.vm.is_up), None)
+
+    def logs(self) -> dict[str, Path]:
+        """Of all the hosts that there have been."""
+        return {name: path for host in list(self._every_host) for name, path in host.logs().items()}
 
     def create_instance(self, project: str, zone: str, body: dict[str, Any]) -> Node:
         catalog.check_instance(body, zone)
@@ -152,6 +157,7 @@ class Fleet:
         self._ledger.note("emulated", "Compute Engine and the Cloud TPU API", "each host is a folder on this machine")
         self._ledger.note("not checked", "a Ray node's disks, boot image, service account and firewall")
         self._nodes.append(node)
+        self._every_host += node.hosts
         return node
 
     def _log(self, host: str) -> Path:

@@ -45,6 +45,8 @@ class Host:
         self.docker_logins: set[tuple[bool, str]] = set()  # whether root's, and the registry
         self.container: Container | None = None
         self._hosts, self._chips, self._project = hosts, dict(chips), project
+        self._logs = {name: log}
+        log.parent.mkdir(parents=True, exist_ok=True)
         self._scratch = hosts.apis.scratch
         root = hosts.roots / name
         self._devices = Path(os.path.realpath(root / "dev"))
@@ -70,10 +72,9 @@ class Host:
         return machine
 
     def stop_container(self) -> None:
+        self.logs()
         container, self.container = self.container, None
         if container:
-            container.machine.shut_down()
-            self._keep_logs(container.machine)
             container.machine.remove()
 
     def shut_down(self) -> None:
@@ -81,13 +82,28 @@ class Host:
         self.stop_container()
 
     def record(self, data: bytes) -> None:
-        self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as file:
             file.write(data)
 
-    def _keep_logs(self, machine: Machine) -> None:
-        for log in sorted(machine.root.glob("tmp/ray/session_2*/logs/monitor.*")):
-            self.record(f"\n==> {log.name} <==\n".encode() + log.read_bytes())
+    def logs(self) -> dict[str, Path]:
+        """What the launcher's commands printed here, and on a head the autoscaler's files."""
+        for name in ("monitor.log", "monitor.out", "monitor.err") if not self.identity.attributes else ():
+            if kept := self.keep_log(name):
+                self._logs[kept.stem] = kept
+        return dict(self._logs)
+
+    def keep_log(self, name: str) -> Path | None:
+        """A second name, which outlasts the container, for one of the latest Ray session's logs."""
+        if not (container := self.container):
+            return None
+        try:
+            source = container.machine.root / "tmp/ray/session_latest/logs" / name
+            session = source.parents[1].readlink().name.rpartition("_")[2]
+            if not (kept := self.log.with_name(f"{self.name}-{session}-{name.replace('.', '-')}.log")).exists():
+                kept.hardlink_to(source)
+        except (OSError, ValueError):
+            return None
+        return kept
 
     def _mount(self, source: Path, target: Path) -> None:
         if not source.is_relative_to(self.vm.root):

@@ -14,6 +14,11 @@ def slice_name():
     return ray.util.tpu.get_current_pod_name()
 
 
+@ray.remote(resources={"TPU-v5p-16-head": 1}, num_cpus=0, max_retries=0)
+def hold():
+    subprocess.run([sys.executable, "-c", "import jax, time; time.sleep(600)"], check=True)
+
+
 @ray.remote(num_cpus=0)
 def report(with_jax):
     labels = ray.get_runtime_context().get_node_labels()
