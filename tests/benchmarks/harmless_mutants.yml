@@ -21,6 +21,15 @@ harmless:
     - multi_tier_checkpointing:local-saves:drop-step
     - multi_tier_checkpointing:backups:drop-step
     - launchers:*-logs:drop-step
+    - ray_cluster:distant-bucket:drop-step
+    - ray_cluster:hello-ray:drop-step
+    - ray_cluster:hello-ray-run:drop-step
+    - ray_cluster:monitor:drop-step
+    - ray_cluster:evaluate:drop-step
+    - ray_cluster:resubmit:drop-step
+    - ray_cluster:jobs:drop-step
+    - ray_cluster:back-to-zero:drop-step
+    - ray_cluster:autoscaler-log:drop-step
   Neither step needs the other:
     - build_image:image-name:swap-steps:wheel
     - build_image:wheel:swap-steps:release-dockerfile
@@ -46,6 +55,18 @@ harmless:
     - diagnostics:read-all:swap-steps:download
     - multi_tier_checkpointing:train:swap-steps:define-logs
     - multi_tier_checkpointing:local-saves:swap-steps:backups
+    - ray_cluster:account:swap-steps:secret
+    - ray_cluster:secret:swap-steps:dockerfile
+    - ray_cluster:image:swap-steps:configs
+    - ray_cluster:status:swap-steps:hello-file
+    - ray_cluster:hello-ray:swap-steps:hello-ray-run
+    - ray_cluster:hello-ray-run:swap-steps:data
+    - ray_cluster:data:swap-steps:script
+    - ray_cluster:evaluate:swap-steps:resubmit
+    - ray_cluster:resubmit:swap-steps:jobs
+    - ray_cluster:jobs:swap-steps:clean
+    - ray_cluster:back-to-zero:swap-steps:stuck
+    - ray_cluster:stop:swap-steps:delete
   The launcher points kubectl at the cluster too, before kubectl is first used:
     - "*:target:drop-step:gcloud-container-clusters-get-credentials"
     - rl_multihost:credentials:drop-step

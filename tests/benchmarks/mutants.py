@@ -23,7 +23,7 @@ from harness.runner.selection import select_plans
 
 ROOT = Path(__file__).resolve().parents[2]
 HARMLESS = Path(__file__).with_name("harmless_mutants.yml")
-FEW = {"ray_cluster": 10}  # a run takes minutes, so the page adds one mutant of each kind
+FEW = {"ray_cluster": 5}  # its runs take minutes, so it has a small draw of its own
 HOST = "sft"  # the page through which the shared pages' mutants are tried
 
 

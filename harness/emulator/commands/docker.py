@@ -38,7 +38,8 @@ def build(call: Call) -> None:
             arguments[name] = value if has_value else call.environment[name]
 
     report = (lambda _: None) if parsed.on("--quiet") else call.complain
-    builder = Build(images, call.cloud.ledger, context, arguments, parsed.value("--platform"), report)
+    platform = parsed.value("--platform") or call.environment.get("DOCKER_DEFAULT_PLATFORM", "")
+    builder = Build(images, call.cloud.ledger, context, arguments, platform, report)
     image = builder.run(decode(source, path), path, parsed.value("--target"))
     for name in tags:
         images.local[full_name(name)] = image.id

@@ -16,12 +16,16 @@ from harness.emulator.images.files import Context, absolute, inside
 from harness.emulator.images.registry import Image
 from harness.emulator.ledger import Ledger
 from harness.emulator.programs import capture
+from harness.errors import nearest
 
 VENV = ".python"  # in every image's root
 PIP_INSTALL = re.compile(r"(\S*/)?(python[\d.]* -m |uv )?(uv )?pip[\d.]* (-\S+ )*install\b")
 PIP_FILE_OPTIONS = {"-r", "--requirement", "-c", "--constraint"}
 PIP_VALUE_OPTIONS = {"-i", "--index-url", "--extra-index-url", "--cache-dir", "--python", "-p"}
 PIP_PLACE_OPTIONS = {"-t", "--target", "--prefix", "--root"}
+PIP_LONG_OPTIONS = """--no-deps --no-dependencies --no-cache-dir --no-index --no-build-isolation --no-compile --upgrade
+    --quiet --editable --requirement --force-reinstall --break-system-packages --extra-index-url --index-url
+    --cache-dir"""
 SHELL_PART = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<!&)&(?!&)|[^;&\n])+""")
 NO_BACKEND = re.compile(r"BackendUnavailable|Cannot import '|invalid command 'bdist_wheel'|No module named")
 # Commands that bring no Python packages, and no files for a later line to install.
@@ -31,6 +35,13 @@ SCRIPT_HEADER = re.compile(rb"\A(#!/bin/sh\n'''exec' .*\n' '''\n|#!.*/bin/python
 PIP_OFFLINE = """-m pip --isolated --disable-pip-version-check install --quiet --no-index --no-deps --no-build-isolation
     --no-compile --no-cache-dir --ignore-installed --no-warn-script-location --root-user-action=ignore"""
 PIP_SECONDS = 600
+
+
+def refuse_misspelt(option: str) -> None:
+    """Only a slip for a common option, since the list is not whole. pip takes a prefix for the option."""
+    known = PIP_LONG_OPTIONS.split()
+    if not any(name.startswith(option) for name in known) and (near := nearest(option, known, 0.88)):
+        raise Failure(f"pip: no such option: {option}", f"Did you mean {near}?")
 
 
 class Run:
@@ -92,6 +103,8 @@ class Run:
                 next(arguments, "")
             elif word.startswith("-"):
                 editable |= word in ("-e", "--editable")
+                if not re.search(r"\buv\b", text):
+                    refuse_misspelt(option)
             elif "://" not in word and re.search(r"^\.|/|\.(whl|tar\.gz)(\[|$)", word):
                 found = self.require(re.sub(r"\[[\w,. -]*\]$", "", word))
                 local += found

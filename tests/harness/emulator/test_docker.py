@@ -101,6 +101,7 @@ def test_a_wheel_with_extras_is_installed_and_its_dependencies_stood_in_for(read
         (f"{BASE}RUN pip install /wheels/*.whl", "COPY it into the image"),
         (f"{BASE}RUN pip install -r requirements.txt", "requirements.txt"),
         (f"{BASE}COPY bad-1-py3-none-any.whl /\nRUN pip install /bad-1-py3-none-any.whl", "invalid"),
+        (f"{BASE}RUN pip install --no-dpes pyyaml", "no such option: --no-dpes"),
         (f"{BASE}\nCOPPY a b", "Dockerfile:3: dockerfile parse error: unknown instruction: COPPY"),
         (f"{BASE}ENV A=1 stray", "can't find ="),
         ("ARG BASE\nFROM $BASE", "should not be blank"),
@@ -117,6 +118,15 @@ def test_a_bad_build_fails_with_the_cause(reader, dockerfile, says):
     reader.write({"Dockerfile": dockerfile, "secret": "", ".dockerignore": "secret", "bad-1-py3-none-any.whl": "no"})
     assert says in reader.fails("docker build -t app .")
     assert reader.ok("docker images -q") == ""
+
+
+def test_the_environment_sets_the_default_platform_and_the_flag_wins(reader):
+    reader.environment["DOCKER_DEFAULT_PLATFORM"] = "linux/arm64"
+    publish(reader, BASE, "--platform linux/amd64")
+    assert reader.outputs("echo ran", ON_IMAGE)[0] == ["ran"]
+    publish(reader, BASE)
+    reader.submit("echo ran", ON_IMAGE)
+    assert "is for linux/arm64" in reader.ended().reason
 
 
 def test_a_dockerfile_saved_on_windows_builds(reader):
