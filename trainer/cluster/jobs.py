@@ -90,12 +90,14 @@ def _supervisor(arguments: argparse.Namespace) -> list[str]:
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
     import aiohttp
-    from ray.exceptions import RayError
+    from ray.exceptions import AuthenticationError, RayError
 
     try:
         yield
     except BrokenPipeError:
         raise
+    except AuthenticationError:
+        raise Failure(dashboard.WRONG_TOKEN) from None
     except (OSError, RuntimeError, ValueError, KeyError, RayError, aiohttp.ClientError) as error:
         last_line = (str(error).strip(" .\n") or type(error).__name__).splitlines()[-1]  # of the server's traceback
         raise Failure(f"{what}\n{last_line[:500]}") from None

@@ -19,6 +19,7 @@ provider:
   availability_zone: {{ zone }}
   use_internal_ips: {{ (not external_ips) | text }}
 
+auth_mode: token
 auth:
   ssh_user: ubuntu
 
