@@ -62,6 +62,7 @@ nav:
       - commands.md
       - formats.md
       - emulator.md
+      - speed.md
       - logging.md
       - trainer.md
       - trainer_keys.md
