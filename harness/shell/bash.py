@@ -179,7 +179,8 @@ class Bash:
         self.script.send(self._report_command())
         if self._await(said.append, lambda: time.monotonic() > deadline)[0] in ("shell ended", "stopped"):
             words = b"".join(said).decode(errors="replace").strip()
-            raise Refusal(f"bash did not start: {words}", fix="Put bash 5 or newer first on PATH.")
+            fix = "Put bash 5 or newer first on PATH. On macOS: brew install bash"
+            raise Refusal(f"bash did not start: {words}", fix=fix)
 
     def _report_command(self, *, changed: bool = True) -> str:
         return f"{{ __doctorial_done {changed or self.has_functions:d} {self.has_functions:d}; }} 2>/dev/null\n"

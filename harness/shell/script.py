@@ -16,6 +16,7 @@ from harness.shell.instrument import instrument
 from harness.text import shown
 
 PRELUDE = [Path(__file__).with_name(name) for name in ("jobs.bash", "standalone.bash")]
+NEEDS_BASH_5 = '((BASH_VERSINFO[0] >= 5)) || { echo "This needs bash 5 or newer, not $BASH_VERSION." >&2; exit 2; }'
 TO_OUTPUT = '>>"$__doctorial_tmp/output" 2>&1'
 
 
@@ -23,7 +24,8 @@ def to_script(plan: Plan) -> str:
     """Secrets and missing values are read from the environment, so the script holds none that were given."""
     title = " ".join(f"{shown(plan.page.path)} {plan.variant or ''}".split())
     writer = _Writer(plan)
-    lines = ["#!/usr/bin/env bash", f"# {title}", "", *_values(plan), "", *(part.read_text() for part in PRELUDE)]
+    lines = ["#!/usr/bin/env bash", f"# {title}", NEEDS_BASH_5, "", *_values(plan), ""]
+    lines += [part.read_text() for part in PRELUDE]
     for number, step in enumerate(plan.cleanup, 1):
         lines += [f"__doctorial_cleanup_{number}() {{", "__doctorial_arm", *writer.step(step), "}"]
         lines += [f"__doctorial_cleanup+=(__doctorial_cleanup_{number})", ""]
