@@ -110,10 +110,20 @@ class Sampler:
         if self.temperature == 0:
             return log_probs.argmax(-1)
         weights = truncate(jnp.exp(log_probs), self.top_k, self.top_p)
-        cumulative = jnp.cumsum(weights, -1)
-        # The first token whose running total reaches the draw. Rounding must not select one of no weight.
-        reached = (cumulative >= draws[:, None] * cumulative[:, -1:]) & (weights > 0)
-        return jnp.where(reached.any(-1), reached.argmax(-1), weights.argmax(-1))
+        # First a block of the vocabulary and then a token in it, because long running totals are slow.
+        size = 1 << (weights.shape[-1].bit_length() // 2)
+        blocks = jnp.pad(weights, [(0, 0), (0, -weights.shape[-1] % size)]).reshape(len(weights), -1, size)
+        totals = blocks.sum(-1)
+        block, left = _reach(totals, draws * totals.sum(-1))
+        return block * size + _reach(blocks[jnp.arange(len(blocks)), block], left)[0]
+
+
+def _reach(weights: Array, goals: Array) -> tuple[Array, Array]:
+    """In each row, the first place whose running total reaches the goal, and how far into that place the goal lies."""
+    totals = jnp.cumsum(weights, -1)
+    reached = (totals >= goals[:, None]) & (weights > 0)  # rounding must not select one of no weight
+    place = jnp.where(reached.any(-1), reached.argmax(-1), weights.argmax(-1))
+    return place, goals - jnp.take_along_axis(totals - weights, place[:, None], -1)[:, 0]
 
 
 def truncate(probabilities: Array, top_k: int, top_p: float) -> Array:

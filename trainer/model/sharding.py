@@ -99,7 +99,9 @@ class Layout:
         """For `function(shared, rows) -> sums over rows`. Devices that hold the whole model use one collective."""
 
         def summed(shared: Any, rows: Any) -> Any:
-            if self.mesh.size == 1 or self.mesh.devices.flat[0].platform != "cpu":  # their compilers join collectives
+            if self.mesh.size == 1:
+                return function(shared, rows)
+            if self.mesh.devices.flat[0].platform != "cpu":  # their compilers join collectives themselves
                 return jax.lax.psum(function(shared, rows), RULES["rows"])
             flat, unravel = ravel_pytree(function(shared, rows))
             return unravel(jax.lax.psum(flat, RULES["rows"]))
