@@ -25,10 +25,8 @@ METHODS = ("sft", "lora", "grpo")
 EXAMPLES, RANK = 8, 8
 PROMPTS, GENERATIONS, BETA = 2, 8, 0.04
 RATES = {"sft": 2e-5, "lora": 2e-4, "grpo": 1e-6}
-WORDS = (  # each is one token
-    "the a small old green river house market story teacher garden morning road child music window city letter "
-    "finds keeps sees makes follows opens near under after before with and then slowly often today"
-).split()
+WORDS = """the a small old green river house market story teacher garden morning road child music window city letter
+    finds keeps sees makes follows opens near under after before with and then slowly often today"""  # one token each
 REWARD = "def reward(completion, row):\n    return completion.count('e') / (len(completion) + 1)\n"
 QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PYTHONUNBUFFERED": "1"}
 
@@ -70,7 +68,7 @@ def write_data(path, method, arguments):
     words = random.Random(0)
 
     def text(most):
-        return " ".join(words.choices(WORDS, k=words.randint(most * 3 // 4, most)))
+        return " ".join(words.choices(WORDS.split(), k=words.randint(most * 3 // 4, most)))
 
     rows = [{"prompt": text(arguments.prompt_tokens)} for _ in range(PROMPTS if method == "grpo" else EXAMPLES)]
     if method != "grpo":
@@ -97,7 +95,7 @@ def run_ours(method, job, folder, lengths):
 
 def require_same_work(method, ours, theirs):
     def agree(what, first, second, within=0.0):
-        print(f"  {what}: {first:.8g} and {second:.8g}")
+        print(f"  {what}: {first:.10g} and {second:.10g}")
         if abs(first - second) > within:
             raise SystemExit(f"the two sides do different work: {what}")
 
@@ -129,9 +127,8 @@ def compare(method, arguments, folder):
             f"  {name:8}{work / run.step:8.2f} {unit}/s; a step {run.step:.2f} s ({median(run.cpus[1:]):.2f} CPU s); "
             f"the first {run.walls[0] - run.step:+.1f} s; {run.peak_mb:.0f} MB between steps"
         )
-    print(
-        f"  ratio of speeds: {theirs.step / ours.step:.2f} (by CPU time {median(theirs.cpus[1:]) / median(ours.cpus[1:]):.2f})"
-    )
+    by_cpu = median(theirs.cpus[1:]) / median(ours.cpus[1:])
+    print(f"  ratio of speeds: {theirs.step / ours.step:.2f} (by CPU time {by_cpu:.2f})")
 
 
 def main():

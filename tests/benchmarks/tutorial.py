@@ -1,4 +1,8 @@
-"""`rl_multihost` under the harness, beside the same trainer commands started by hand on an emulated bucket."""
+"""`rl_multihost` under the harness, beside the same trainer commands started by hand on an emulated bucket.
+
+Each side runs twice on a compile cache of its own, which starts empty. The commands by hand get the emulator's cache
+too, or it would hide what the harness costs.
+"""
 
 import argparse
 import os
@@ -12,13 +16,22 @@ from statistics import median
 
 from measure import Cost, MemoryWatch, cost_of
 
+from harness.clusters.environment import clean_environment
+from harness.emulator import pythons
 from harness.emulator.storage import StorageServer
+from harness.emulator.workloads.caches import use_cache
+from harness.emulator.workloads.hosts import POD_MODULES
 
 ROOT = Path(__file__).resolve().parents[2]
 VARIANTS = {"A process per host": "Local sources", "Pathways": "Release package"}
 BASE, OUTPUT = "gs://bench/model/0/items", "gs://bench/runs"
 RL = [f"load_parameters_path={BASE}", f"base_output_directory={OUTPUT}", "num_batches=20", "learning_rate=3e-4"]
 RL += ["seed=0", "rl.num_generations=8", "rl.num_iterations=2"]
+RATIOS = {
+    "harness against by hand, cold": (("under the harness", "cold"), ("by hand", "cold")),
+    "harness against by hand, warm": (("under the harness", "warm"), ("by hand", "warm")),
+    "second run against first": (("under the harness", "warm"), ("under the harness", "cold")),
+}
 
 
 def trained(name):
@@ -32,7 +45,7 @@ def start(environment, words, *, hosts=1, devices=1, status=0):
     if hosts > 1:
         variables |= dict.fromkeys(["JAX_COORDINATOR_ADDRESS", "JAX_COORDINATOR_BIND_ADDRESS"], address)
         variables["TPU_WORKER_HOSTNAMES"] = ",".join(["127.0.0.1"] * hosts)
-    command = [sys.executable, "-m", f"trainer.{words[0]}", *words[1:]]
+    command = ["python3", "-m", f"trainer.{words[0]}", *words[1:]]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     running = [subprocess.Popen(command, env=variables | {"TPU_WORKER_ID": str(n)}, **quiet) for n in range(hosts)]
     try:
@@ -43,12 +56,16 @@ def start(environment, words, *, hosts=1, devices=1, status=0):
             process.kill()
 
 
-def by_hand(launcher, folder):
+def by_hand(launcher, folder, cache):
     two_hosts = {"hosts": 2, "devices": 4}
     slice_ = {"devices": 8} if launcher == "Pathways" else two_hosts
-    with StorageServer(folder) as storage, MemoryWatch(include_self=True) as watch:
+    with StorageServer(folder / "buckets") as storage, MemoryWatch(include_self=True) as watch:
         storage.create_bucket("bench")
-        environment, started = os.environ | storage.environment, time.perf_counter()
+        hook = f"import _google_cloud, _tpu_host; _google_cloud.install({storage.url!r}, {storage.url!r})"
+        pythons.make_venv(folder / "python", [POD_MODULES, *pythons.harness_sites()], startup=hook)
+        use_cache(folder / "python", cache)
+        environment = clean_environment(os.environ) | storage.environment | {"PATH": str(folder / "python" / "bin")}
+        started = time.perf_counter()
         start(environment, ["convert", "hf_model_path=doctorial-tiny", "base_output_directory=gs://bench/model"])
         for algorithm in ("grpo", "gspo-token"):
             start(environment, ["rl", *RL, f"run_name={algorithm}", f"rl.loss_algo={algorithm}"], **slice_)
@@ -63,26 +80,32 @@ def by_hand(launcher, folder):
         return Cost(time.perf_counter() - started, watch.peak_mb)
 
 
-def measure_pair(launcher):
+def measure(launcher):
+    """The costs of one round, by side and by the state of the cache."""
+    command = [sys.executable, "-m", "harness", "run", "rl_multihost"]
+    command += ["--variant", launcher, "--variant", VARIANTS[launcher]]
+    costs = {}
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "harness", "run", "rl_multihost"]
-        command += ["--variant", launcher, "--variant", VARIANTS[launcher]]
-        ours = cost_of(command, cwd=ROOT, env=os.environ | {"DOCTORIAL_HOME": f"{scratch}/state"})
-        return ours, by_hand(launcher, Path(scratch, "buckets"))
+        state = {"DOCTORIAL_HOME": f"{scratch}/state", "DOCTORIAL_CACHE": f"{scratch}/harness-cache"}
+        for cache in ("cold", "warm"):
+            costs["under the harness", cache] = cost_of(command, cwd=ROOT, env=os.environ | state)
+            costs["by hand", cache] = by_hand(launcher, Path(scratch, cache), Path(scratch, "own-cache"))
+    return costs
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="one pair alone can be a third out on a shared machine")
+    parser.add_argument("--rounds", type=int, default=3, help="one round alone can be a third out on a shared machine")
     parser.add_argument("--launcher", choices=VARIANTS)
     arguments = parser.parse_args()
     for launcher in [arguments.launcher] if arguments.launcher else VARIANTS:
-        pairs = [measure_pair(launcher) for _ in range(arguments.rounds)]
+        rounds = [measure(launcher) for _ in range(arguments.rounds)]
         print(f"{VARIANTS[launcher]} + {launcher}")
-        for name, costs in zip(("under the harness", "by hand"), zip(*pairs, strict=True), strict=True):
-            times = " ".join(f"{cost.seconds:6.1f}" for cost in costs)
-            print(f"  {name:18}{times} s {max(cost.peak_mb for cost in costs):6.0f} MB")
-        print(f"  median ratio of times: {median(ours.seconds / plain.seconds for ours, plain in pairs):.2f}")
+        for run in rounds[0]:
+            times = " ".join(f"{costs[run].seconds:6.1f}" for costs in rounds)
+            print(f"  {', '.join(run):25}{times} s {max(costs[run].peak_mb for costs in rounds):6.0f} MB")
+        for name, (above, below) in RATIOS.items():
+            print(f"  {name}: {median(costs[above].seconds / costs[below].seconds for costs in rounds):.2f}")
 
 
 if __name__ == "__main__":
