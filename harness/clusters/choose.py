@@ -16,4 +16,6 @@ def cluster_for(profile: Profile, project: Project) -> Cluster:
         return RealCluster(profile, profile.target, project)
     from harness.clusters.emulated import EmulatedCluster, RehearsalCluster
 
-    return RehearsalCluster(profile.rehearse, profile.values) if profile.rehearse else EmulatedCluster()
+    if profile.rehearse:
+        return RehearsalCluster(profile.rehearse, profile.values, profile.slice)
+    return EmulatedCluster(profile.slice)

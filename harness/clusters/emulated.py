@@ -8,17 +8,23 @@ from pathlib import Path
 from harness.clusters.protocol import Session
 from harness.emulator.names import VALUES
 from harness.emulator.site import site_of
+from harness.emulator.workloads.memory import require_room
+from harness.emulator.workloads.pool import Pool
 from harness.project import Rehearse
 
 
 class EmulatedCluster:
     kind = "emulated"
-    values: Mapping[str, str] = VALUES
+
+    def __init__(self, tpu_type: str | None = None) -> None:
+        self._pool = Pool(tpu_type) if tpu_type else Pool()
+        self.values: Mapping[str, str] = VALUES | self._pool.values
 
     def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
         from harness.emulator.session import EmulatedSession
 
-        return EmulatedSession(project.resolve(), scratch.resolve(), environment)
+        require_room(self._pool)
+        return EmulatedSession(project.resolve(), scratch.resolve(), environment, self._pool)
 
 
 class RehearsalCluster:
@@ -26,11 +32,15 @@ class RehearsalCluster:
 
     kind = "emulated"
 
-    def __init__(self, settings: Rehearse, given: Mapping[str, str]) -> None:
+    def __init__(self, settings: Rehearse, given: Mapping[str, str], tpu_type: str | None = None) -> None:
+        self._pool = Pool(tpu_type) if tpu_type else Pool()
         self._settings, self._given = settings, given
-        self.values: Mapping[str, str] = site_of(given).values
+        self.values: Mapping[str, str] = site_of(given).values | self._pool.values
 
     def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
         from harness.emulator.rehearsal.session import RehearsalSession
 
-        return RehearsalSession(project.resolve(), scratch.resolve(), environment, self._settings, self._given)
+        if not self._settings.workloads:
+            require_room(self._pool)
+        folders = project.resolve(), scratch.resolve()
+        return RehearsalSession(*folders, environment, self._pool, self._settings, self._given)

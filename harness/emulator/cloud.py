@@ -24,6 +24,7 @@ from harness.emulator.storage import StorageServer
 from harness.emulator.vms import Vm, Vms
 from harness.emulator.workloads.hosts import Hosts
 from harness.emulator.workloads.model import JobSet
+from harness.emulator.workloads.pool import Pool
 from harness.emulator.workloads.scheduler import Scheduler
 from harness.errors import Refusal
 
@@ -44,10 +45,12 @@ class Settings:
 class Cloud:
     site: Site = DEMO
 
-    def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str], log_delay: float = 0.0) -> None:
+    def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str], pool: Pool, log_delay: float) -> None:
         """`inherited` holds the machine's variables that pods need too, such as its proxies."""
         self.folder = folder
         state = self._load()
+        if (kept := state.get("slice", pool.name)) != pool.name:
+            raise Refusal(f"this kept cluster has the slice {kept}, not {pool.name}", fix="Run from the start.")
         self.settings = Settings(**state.get("settings", {}))
         self.ledger = Ledger([LedgerEntry(**entry) for entry in state.get("ledger", [])], state.get("unmodelled", []))
         self.logs = Logbook(folder, self.ledger, log_delay)
@@ -57,7 +60,7 @@ class Cloud:
         if not state:
             self.storage.store.create_bucket(names.BUCKET, {"location": names.ZONE.rpartition("-")[0]})
         self.storage.__enter__()
-        driver = Driver(folder / "nodes", self.storage.store, self.ledger, self.logs)
+        driver = Driver(folder / "nodes", self.storage.store, self.ledger, self.logs, pool)
         self.diagnostics = Diagnostics(state.get("diagnostics", {}), lambda name: self.scheduler.find(name))
         self.apis = GoogleApis(
             folder.parent, self.logs, self.diagnostics, self.ledger, self.storage.url, self.settings.gcloud
@@ -70,7 +73,7 @@ class Cloud:
         self.ray_jobs = jobs.Jobs(self.fleet, self.ledger)
         self.apis.services[jobs.SERVICE] = self.ray_jobs.answer
         self.scheduler: Scheduler = Scheduler(
-            self.hosts, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])]
+            self.hosts, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])], pool
         )
 
     def close(self) -> None:
@@ -85,6 +88,7 @@ class Cloud:
         state = {
             "version": STATE_VERSION,
             "storage_port": self.storage.port,
+            "slice": self.scheduler.pool.name,
             "settings": asdict(self.settings),
             "ledger": [asdict(entry) for entry in self.ledger.entries],
             "unmodelled": self.ledger.unmodelled,

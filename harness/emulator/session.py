@@ -20,6 +20,7 @@ from harness.emulator.commands.server import CommandServer
 from harness.emulator.logging.book import DELAY_VARIABLE
 from harness.emulator.storage import proxy_exceptions
 from harness.emulator.workloads.caches import use_cache
+from harness.emulator.workloads.pool import Pool
 from harness.emulator.workspace import copy_project
 from harness.errors import Refusal
 
@@ -54,7 +55,7 @@ def log_delay(environment: Mapping[str, str]) -> float:
 
 
 class EmulatedSession:
-    def __init__(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> None:
+    def __init__(self, project: Path, scratch: Path, environment: Mapping[str, str], pool: Pool) -> None:
         self.folder, home, venv = scratch / "project", scratch / "home", scratch / "python"
         if not (scratch / "cloud" / "state.json").exists():
             for leftover in (self.folder, scratch / "cloud"):
@@ -70,7 +71,7 @@ class EmulatedSession:
         machine["HF_TOKEN_PATH"] = str(home / ".hf-token")  # the real one lies in HF_HOME
         inherited = {name: value for name, value in machine.items() if INHERITED_BY_PODS.fullmatch(name)}
         with contextlib.ExitStack() as undo:
-            self._cloud = Cloud(scratch / "cloud", project, inherited, log_delay(environment))
+            self._cloud = Cloud(scratch / "cloud", project, inherited, pool, log_delay(environment))
             undo.callback(self._cloud.close)
             self._cloud.apis.connect(venv, "reader", names.READER_MACHINE)
             use_cache(venv, self._cloud.hosts.cache)

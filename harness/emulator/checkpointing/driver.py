@@ -17,19 +17,20 @@ from harness.emulator.logging.book import Logbook
 from harness.emulator.logging.entries import container_source
 from harness.emulator.storage.store import Store
 from harness.emulator.web import ApiError
-from harness.emulator.workloads.model import TPU_NODES, node_labels
+from harness.emulator.workloads.pool import Pool
 
 NAMESPACE, CONTAINER = "gke-managed-checkpointing", "replication-worker"
 CONFIGURATIONS = "configurations-v1.json"
 
 
 class Driver:
-    def __init__(self, folder: Path, store: Store, ledger: Ledger, logs: Logbook) -> None:
+    def __init__(self, folder: Path, store: Store, ledger: Ledger, logs: Logbook, pool: Pool) -> None:
+        self._pool = pool
         self._folder, self._store, self._ledger, self._logs = folder, store, ledger, logs
         folder.mkdir(parents=True, exist_ok=True)
         saved = json.loads((folder / CONFIGURATIONS).read_bytes()) if (folder / CONFIGURATIONS).exists() else []
         self.configurations = {each["name"]: Configuration(**each) for each in saved}
-        self.disks = {node: Disk(node, folder / node) for node in TPU_NODES}
+        self.disks = {node: Disk(node, folder / node) for node in self._pool.nodes}
         self.lock = threading.RLock()  # held while the disks change
         self._replicator: Replicator | None = None
 
@@ -40,7 +41,8 @@ class Driver:
                 return "unchanged"
             if existing:
                 raise NotModelled(f"changing a {KIND}", "Delete it, and apply it again.")
-            if any(self._serving(node) for node in TPU_NODES if not configuration.mismatch(node_labels(node))):
+            selected = (node for node in self._pool.nodes if not configuration.mismatch(self._pool.labels(node)))
+            if any(map(self._serving, selected)):
                 raise NotModelled(f"a second {KIND} for the same nodes", "Delete the first.")
             self._save(self.configurations | {configuration.name: configuration})
         self._ledger.note("emulated", "RAM disks and GKE's replicator", "folders, copied to peers and to the bucket")
@@ -49,7 +51,7 @@ class Driver:
 
     def delete(self, name: str) -> None:
         with self.lock:
-            served = [node for node in TPU_NODES if self._serving(node) == self.configurations[name]]
+            served = [node for node in self._pool.nodes if self._serving(node) == self.configurations[name]]
             if served and self._replicator:
                 raise NotModelled(f"deleting a {KIND} that a running workload uses", "Delete the workload first.")
             for node in served:
@@ -62,9 +64,9 @@ class Driver:
 
     def require_disks(self) -> Configuration:
         """The configuration of the slice's nodes. Raises what keeps a pod from mounting its RAM disk."""
-        for node in TPU_NODES:
+        for node in self._pool.nodes:
             if not (configuration := self._serving(node)):
-                labels, applied = node_labels(node), self.configurations.values()
+                labels, applied = self._pool.labels(node), self.configurations.values()
                 why = "; ".join(f'{KIND} "{each.name}" is applied, but {each.mismatch(labels)}' for each in applied)
                 raise Failure(
                     f"its RAM disk cannot be mounted: {node} has no driver {DRIVER}: {why or f'no {KIND} is applied'}",
@@ -96,17 +98,17 @@ class Driver:
                 self._ledger.unmodelled.append(str(error))
                 raise Failure(str(error)) from None
             except (OSError, ApiError) as error:  # a node, its files or the bucket went away meanwhile
-                self._print(self.disks[TPU_NODES[0]], f"Failed: replication or backup: {error}")
+                self._print(self.disks[self._pool.nodes[0]], f"Failed: replication or backup: {error}")
 
     def unmount(self) -> None:
         with self.lock:
             self._replicator = None
 
     def _serving(self, node: str) -> Configuration | None:
-        return next((each for each in self.configurations.values() if not each.mismatch(node_labels(node))), None)
+        return next((each for each in self.configurations.values() if not each.mismatch(self._pool.labels(node))), None)
 
     def _print(self, disk: Disk, line: str) -> None:
-        pod = f"multitier-driver-{TPU_NODES.index(disk.node)}"
+        pod = f"multitier-driver-{self._pool.nodes.index(disk.node)}"
         self._logs.print(container_source(pod, CONTAINER, disk.node, NAMESPACE), line)
 
     def _save(self, configurations: dict[str, Configuration]) -> None:

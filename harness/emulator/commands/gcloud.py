@@ -25,7 +25,6 @@ from harness.emulator.commands.settings import (
 )
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.images.registry import GOOGLE_REGISTRY, repository_of
-from harness.emulator.workloads.model import TPU_NODES
 from harness.errors import nearest
 
 PROPERTIES = """core/account core/project core/disable_prompts core/disable_usage_reporting compute/zone compute/region
@@ -141,7 +140,8 @@ def get_credentials(call: Call) -> None:
 def described_cluster(call: Call) -> dict[str, object]:
     site = call.cloud.site
     place = dict.fromkeys(["location", "zone"], location_flag(call) or site.locations[0])
-    return {"name": site.clusters[0], **place, "status": "RUNNING", "currentNodeCount": len(TPU_NODES) + 1}
+    node_count = call.cloud.scheduler.pool.slice.hosts + 1
+    return {"name": site.clusters[0], **place, "status": "RUNNING", "currentNodeCount": node_count}
 
 
 def describe_cluster(call: Call) -> None:

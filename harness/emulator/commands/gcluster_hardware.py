@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from harness.emulator.failures import Failure
-from harness.emulator.workloads.model import SLICE
 from harness.tools.tpus import FAMILIES, Family, Slice, slices
 
 KNOWN = [family for name, family in FAMILIES.items() if name != "tpu7"]
@@ -14,8 +13,8 @@ OTHER_TPUS = re.compile(r"v5p-[12]|(v5litepod|v6e)-[18]|ct5p-hightpu-[12]t|(ct5l
 GPUS_AND_CPUS = re.compile(r"(l4|rtx|[abh]\d00|gb200|nvidia|[a-z]\d[a-z]?)-[-a-z0-9]+")
 
 
-def requested_slice(compute_type: str, topology: str) -> Slice | None:
-    """None for other valid hardware. A machine type with no topology stands for the cluster's own slice of it."""
+def requested_slice(compute_type: str, topology: str, own: Slice) -> Slice | None:
+    """None for other valid hardware. A machine type with no topology stands for the cluster's `own` slice of it."""
     name = compute_type.lower()
     prefix, _, size = name.partition("-")
     family = next((family for family in KNOWN if name == family.machine_type or prefix == family.name), None)
@@ -35,7 +34,7 @@ def requested_slice(compute_type: str, topology: str) -> Slice | None:
         raise Failure(f"topology must be specified explicitly via --topology for {family.machine_type}")
     if name != family.machine_type and size:
         return by_chips(family, "4" if name == "v4-8" else size, compute_type)
-    return SLICE if SLICE.family == family else Slice(family, family.small_topologies.split()[1])
+    return own if own.family == family else Slice(family, family.small_topologies.split()[1])
 
 
 def by_topology(family: Family, topology: str) -> Slice:

@@ -20,7 +20,7 @@ from harness.emulator.commands.xpk_create import (
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.images.build import derive
 from harness.emulator.images.files import Context
-from harness.emulator.workloads.model import SLICE, JobSet, Spec
+from harness.emulator.workloads.model import JobSet, Spec
 from harness.emulator.workloads.objects import QUEUE
 from harness.tools import Parsed
 from harness.tools.gcluster import DEFAULTS, LONGEST_PATHWAYS_NAME, NEEDS
@@ -82,7 +82,8 @@ def check_flags(parsed: Parsed) -> None:
 def check_fit(call: Call) -> None:
     parsed = call.parsed
     compute_type, topology = parsed.value("--compute-type"), parsed.value("--topology")
-    wanted, count = requested_slice(compute_type, topology), int(parsed.value("--num-slices"))
+    own = call.cloud.scheduler.pool.slice
+    wanted, count = requested_slice(compute_type, topology, own), int(parsed.value("--num-slices"))
     if count < 1:
         raise NotModelled("a workload of no slices")
     if call.cloud.scheduler.only_admits:
@@ -92,13 +93,13 @@ def check_fit(call: Call) -> None:
         raise NotModelled(f"the compute type {compute_type}")
     if parsed.value("--queue") not in ("", *QUEUE.values()):
         raise NotModelled(f"a queue other than {', '.join(QUEUE.values())}")
-    fix = f"The cluster has one slice: --compute-type {SLICE.family.machine_type} --topology {SLICE.topology}."
-    if wanted.family != SLICE.family:
+    fix = f"The cluster has one slice: --compute-type {own.family.machine_type} --topology {own.topology}."
+    if wanted.family != own.family:
         raise Failure(f"no node pool of the cluster has the machine type {wanted.family.machine_type}", fix)
-    if wanted.chips > SLICE.chips:
+    if wanted.chips > own.chips:
         counting = "" if topology else " gcluster's sizes count chips, where xpk's count cores."
         raise Failure(f"requested topology {wanted.topology} is not valid for the cluster", fix + counting)
-    if wanted != SLICE or count > 1:  # gcluster submits these, and they wait for nodes that never come
+    if wanted != own or count > 1:  # gcluster submits these, and they wait for nodes that never come
         raise NotModelled(f"a workload of {count} x {wanted.topology}, which would stay queued,", fix)
 
 

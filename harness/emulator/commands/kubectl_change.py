@@ -6,7 +6,6 @@ from harness.emulator.checkpointing.configuration import Configuration, read_man
 from harness.emulator.commands.call import Call
 from harness.emulator.commands.kubectl_select import Found, connect, every, not_found, require_names, select, targets
 from harness.emulator.failures import Failure, NotModelled
-from harness.emulator.workloads.model import TPU_NODES
 from harness.emulator.workloads.objects import CONFIGURATION, JOBSET, NODE, POD, Item
 
 SHORTEST_GRACE_SECONDS = 2  # the kubelet allows this much, whatever is asked
@@ -94,7 +93,7 @@ def grace_period(call: Call) -> int | None:
 
 def delete_node(call: Call, node: str) -> list[Item]:
     """The machine is lost at once, and an empty one takes its name. Returns the pods that were on it."""
-    if node not in TPU_NODES:
+    if node not in call.cloud.scheduler.pool.nodes:
         raise NotModelled("deleting a node that has no TPUs")
     driver = call.cloud.hosts.driver
     with driver.lock:  # so that the workload cannot restart before the disk is gone

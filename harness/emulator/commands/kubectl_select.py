@@ -10,7 +10,7 @@ from typing import Any
 from harness.emulator.commands.call import Call
 from harness.emulator.commands.settings import kubeconfig
 from harness.emulator.failures import Failure, NotModelled
-from harness.emulator.workloads.objects import CONFIGURATION, KINDS, NODE, Item, Kind, configurations
+from harness.emulator.workloads.objects import CONFIGURATION, KINDS, NODE, Item, Kind, configurations, nodes
 
 Found = list[tuple[Kind, Item]]
 LABEL = r"[A-Za-z0-9][\w./-]*"
@@ -44,6 +44,8 @@ def find_kind(word: str) -> Kind:
 
 
 def existing(call: Call, kind: Kind) -> list[Item]:
+    if kind is NODE:
+        return list(nodes(call.cloud.scheduler.pool))
     if kind == CONFIGURATION:
         return list(configurations(call.cloud.hosts.driver.configurations.values()))
     return list(kind.items(call.cloud.scheduler.listed()))

@@ -8,7 +8,7 @@ from harness.emulator.commands.call import Call, Handler, StandIn
 from harness.emulator.commands.xpk_common import connect, consent, finish, say
 from harness.emulator.commands.xpk_create import create
 from harness.emulator.failures import Failure
-from harness.emulator.workloads.model import SLICE, JobSet
+from harness.emulator.workloads.model import JobSet
 from harness.emulator.workloads.objects import queue_status, timestamp
 
 COLUMNS = ["Jobset Name", "Created Time", "Priority", "TPU/GPU VMs Needed", "TPU/GPU VMs Running/Ran"]
@@ -31,9 +31,10 @@ def matching(call: Call, part_of_name: str) -> list[JobSet]:
 
 
 def row(jobset: JobSet) -> list[object]:
-    admitted = "<none>" if jobset.phase == "queued" else SLICE.hosts
-    done = SLICE.hosts if jobset.phase == "completed" else "<none>"
-    start = [jobset.spec.name, timestamp(jobset.created), jobset.spec.priority, SLICE.hosts, admitted, done]
+    hosts = jobset.spec.pool.slice.hosts
+    admitted = "<none>" if jobset.phase == "queued" else hosts
+    done = hosts if jobset.phase == "completed" else "<none>"
+    start = [jobset.spec.name, timestamp(jobset.created), jobset.spec.priority, hosts, admitted, done]
     return [*start, *queue_status(jobset), timestamp(jobset.changed)]
 
 

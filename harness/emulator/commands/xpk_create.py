@@ -11,7 +11,7 @@ from harness.emulator.commands.xpk_common import connect, consent, finish, say
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.images.build import SYSTEM_FOLDERS, derive
 from harness.emulator.images.files import Context, absolute
-from harness.emulator.workloads.model import PATHWAYS_HEAD, SLICE, Spec
+from harness.emulator.workloads.model import PATHWAYS_HEAD, Spec
 from harness.tools import Parsed
 from harness.tools.tpus import find_slice
 from harness.tools.xpk import RESTART_EXIT_CODES
@@ -62,20 +62,20 @@ def create(call: Call) -> None:
 
 
 def check_fit(call: Call) -> None:
-    parsed = call.parsed
+    parsed, own = call.parsed, call.cloud.scheduler.pool.slice
     device, count = parsed.value("--tpu-type") or parsed.value("--device-type"), int(parsed.value("--num-slices"))
     if count > 0 and call.cloud.scheduler.only_admits:
         note_capacity(call, count, device)
         return
-    if find_slice(device) != SLICE:
+    if find_slice(device) != own:
         raise Failure(
             f"The nodepool for the requested device type {device} is not present on the cluster.",
-            f"The cluster has one {SLICE.name} slice.",
+            f"The cluster has one {own.name} slice.",
         )
     if count > 1:
         raise Failure(
-            f"{parsed.value('--workload')} is requesting {count} slices of {device}, or {count * SLICE.hosts} VMs,"
-            f" but the cluster only contains {SLICE.hosts}. XPK will not create this workload."
+            f"{parsed.value('--workload')} is requesting {count} slices of {device}, or {count * own.hosts} VMs,"
+            f" but the cluster only contains {own.hosts}. XPK will not create this workload."
         )
     if count < 1:
         raise NotModelled("a workload of no slices")
@@ -225,10 +225,8 @@ def check_scratch_location(call: Call) -> None:
 def note_fidelity(call: Call, spec: Spec) -> None:
     if call.cloud.scheduler.only_admits:
         return
-    note = call.cloud.ledger.note
-    note(
-        "emulated", f"the {SLICE.name} slice", f"{SLICE.hosts} hosts, with a CPU device for each of {SLICE.chips} chips"
-    )
+    note, own = call.cloud.ledger.note, call.cloud.scheduler.pool.slice
+    note("emulated", f"the {own.name} slice", f"{own.hosts} hosts, with a CPU device for each of {own.chips} chips")
     if spec.pathways:
         note("real", "a Pathways workload's command", "one process, run from the image")
         note("replaced", "Pathways and pathwaysutils", "no proxy or workers: the controller has every chip to itself")

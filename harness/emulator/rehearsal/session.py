@@ -19,6 +19,7 @@ from harness.emulator.rehearsal.stage import Stage
 from harness.emulator.session import EmulatedSession
 from harness.emulator.site import Site, site_of
 from harness.emulator.web import ApiError
+from harness.emulator.workloads.pool import Pool
 from harness.errors import Refusal
 from harness.project import Rehearse
 
@@ -31,11 +32,12 @@ class RehearsalSession(EmulatedSession):
         project: Path,
         scratch: Path,
         environment: Mapping[str, str],
+        pool: Pool,
         settings: Rehearse,
         values: Mapping[str, str],
     ) -> None:
         is_new = not (scratch / "cloud" / "state.json").exists()
-        super().__init__(project, scratch, environment)
+        super().__init__(project, scratch, environment, pool)
         self._project_name = project.name
         with contextlib.ExitStack() as undo:
             undo.callback(super().close)

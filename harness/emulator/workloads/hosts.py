@@ -22,7 +22,7 @@ from harness.emulator.logging.containers import Container
 from harness.emulator.logging.entries import container_source
 from harness.emulator.programs import write_script
 from harness.emulator.workloads.caches import cache_folder, use_cache
-from harness.emulator.workloads.model import PATHWAYS_HEAD, SLICE, JobSet, Pod
+from harness.emulator.workloads.model import PATHWAYS_HEAD, JobSet, Pod
 from harness.emulator.workloads.objects import job_labels, pod_template
 from harness.emulator.workloads.paths import Paths
 
@@ -126,21 +126,22 @@ class Hosts:
 
     @staticmethod
     def _tpu_variables(jobset: JobSet, pod: Pod, port: int) -> dict[str, str]:
+        shape = jobset.spec.pool.slice
         if jobset.spec.pathways:
-            return {"JOB_COMPLETION_INDEX": "0", "DOCTORIAL_SLICE_CHIPS": str(SLICE.chips)}
+            return {"JOB_COMPLETION_INDEX": "0", "DOCTORIAL_SLICE_CHIPS": str(shape.chips)}
         return {
             "JOB_COMPLETION_INDEX": str(pod.index),
             "TPU_WORKER_ID": str(pod.index),
-            "TPU_WORKER_HOSTNAMES": ",".join(["127.0.0.1"] * SLICE.hosts),
-            "TPU_ACCELERATOR_TYPE": SLICE.name,
-            "TPU_TOPOLOGY": SLICE.topology,
+            "TPU_WORKER_HOSTNAMES": ",".join(["127.0.0.1"] * shape.hosts),
+            "TPU_ACCELERATOR_TYPE": shape.name,
+            "TPU_TOPOLOGY": shape.topology,
             "TPU_CHIPS_PER_HOST_BOUNDS": "2,2,1",
-            "TPU_HOST_BOUNDS": f"1,1,{SLICE.hosts}",
+            "TPU_HOST_BOUNDS": jobset.spec.pool.host_bounds,
             "TPU_SKIP_MDS_QUERY": "true",
             "JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{port}",
             "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}",
             "JAX_PLATFORMS": "cpu",
-            "JAX_NUM_CPU_DEVICES": str(SLICE.chips_per_host),
+            "JAX_NUM_CPU_DEVICES": str(shape.chips_per_host),
         }
 
     def furnish(self, image: Image, root: Path, search_path: str) -> str:

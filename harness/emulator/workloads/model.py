@@ -8,27 +8,12 @@ from typing import Any, Literal
 
 from harness.clusters.protocol import WorkloadState
 from harness.emulator import names
-from harness.tools.tpus import FAMILIES, slices
+from harness.emulator.workloads.pool import Pool
 
-SLICE = slices(FAMILIES[names.TPU_TYPE.partition("-")[0]])[names.TPU_TYPE]  # the cluster has one
 PATHWAYS_HEAD, PATHWAYS_WORKER = "pathways-head", "worker"
-HEAD_NODE = f"gke-{names.CLUSTER}-cpu-np-0"
-TPU_NODES = [f"gke-tpu-{names.CLUSTER}-np-0-{index}" for index in range(SLICE.hosts)]
-TPU_LABELS = {
-    "cloud.google.com/gke-tpu-accelerator": SLICE.family.accelerator,
-    "cloud.google.com/gke-tpu-topology": SLICE.topology,
-}
 
 # A "stuck" workload was admitted, and holds the slice, but its pods can never start.
 Phase = Literal["queued", "running", "stuck", "completed", "failed"]
-
-
-def node_labels(node: str) -> dict[str, str]:
-    labels = {"kubernetes.io/hostname": node, "kubernetes.io/os": "linux", "cloud.google.com/gke-nodepool": "cpu-np"}
-    if node != HEAD_NODE:
-        labels |= TPU_LABELS | {"node.kubernetes.io/instance-type": SLICE.family.machine_type}
-        labels["cloud.google.com/gke-nodepool"] = node.removeprefix("gke-tpu-").rpartition("-")[0]
-    return labels
 
 
 @dataclass(frozen=True)
@@ -49,6 +34,11 @@ class Spec:
     grace_seconds: int = 30
     ttl_seconds: int | None = None
     ramdisk: str = ""  # where the hosts mount their node's RAM disk
+    tpu_type: str = names.TPU_TYPE  # the scheduler sets it to the cluster's
+
+    @property
+    def pool(self) -> Pool:
+        return Pool(self.tpu_type)
 
 
 @dataclass

@@ -9,18 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.emulator.checkpointing import configuration
-from harness.emulator.workloads.model import (
-    HEAD_NODE,
-    PATHWAYS_HEAD,
-    PATHWAYS_WORKER,
-    SLICE,
-    TPU_LABELS,
-    TPU_NODES,
-    JobSet,
-    Pod,
-    Spec,
-    node_labels,
-)
+from harness.emulator.workloads.model import PATHWAYS_HEAD, PATHWAYS_WORKER, JobSet, Pod, Spec
+from harness.emulator.workloads.pool import HEAD_NODE, Pool
 
 Json = dict[str, Any]
 QUEUE = {"kueue.x-k8s.io/queue-name": "multislice-queue"}
@@ -88,7 +78,8 @@ def queue_status(jobset: JobSet) -> tuple[str, str]:
 
 
 def job_sizes(spec: Spec) -> dict[str, int]:
-    return {PATHWAYS_HEAD: 1, PATHWAYS_WORKER: SLICE.hosts} if spec.pathways else {spec.job: SLICE.hosts}
+    hosts = spec.pool.slice.hosts
+    return {PATHWAYS_HEAD: 1, PATHWAYS_WORKER: hosts} if spec.pathways else {spec.job: hosts}
 
 
 def job_labels(spec: Spec, job: str) -> Json:
@@ -104,8 +95,8 @@ def pod_template(spec: Spec, job: str) -> Json:
         return {"metadata": {"labels": {}}, "spec": {**head, "restartPolicy": "Never"}}
     if spec.pathways:
         container = {"name": "pathways-worker", "image": "us-docker.pkg.dev/cloud-tpu-v2-images/pathways/server:latest"}
-    container["resources"] = {"limits": {"google.com/tpu": str(SLICE.chips_per_host)}}
-    details = {"containers": [container], "nodeSelector": TPU_LABELS, "priorityClassName": spec.priority}
+    container["resources"] = {"limits": {"google.com/tpu": str(spec.pool.slice.chips_per_host)}}
+    details = {"containers": [container], "nodeSelector": spec.pool.selector, "priorityClassName": spec.priority}
     if spec.ramdisk:
         container["volumeMounts"] = [{"name": "cache", "mountPath": spec.ramdisk}]
         details["volumes"] = [{"name": "cache", "csi": {"driver": configuration.DRIVER}}]
@@ -212,13 +203,13 @@ def workloads(found: list[JobSet]) -> Iterator[Item]:
         yield Item(made, columns, jobset)
 
 
-def nodes(_: list[JobSet]) -> Iterator[Item]:
-    for name in (HEAD_NODE, *TPU_NODES):
+def nodes(pool: Pool) -> Iterator[Item]:
+    for name in (HEAD_NODE, *pool.nodes):
         status: Json = {"conditions": [condition("Ready")]}
         if name != HEAD_NODE:
-            status |= {key: {"google.com/tpu": str(SLICE.chips_per_host)} for key in ("capacity", "allocatable")}
+            status |= {key: {"google.com/tpu": str(pool.slice.chips_per_host)} for key in ("capacity", "allocatable")}
         spec = {"taints": [configuration.TPU_TAINT]} if name != HEAD_NODE else {}
-        made = body("v1", "Node", name, time.time() - 3600, node_labels(name), spec, status)
+        made = body("v1", "Node", name, time.time() - 3600, pool.labels(name), spec, status)
         del made["metadata"]["namespace"]
         yield Item(made, {"STATUS": "Ready", "ROLES": "<none>", "AGE": "60m", "VERSION": "v1.33.0"})
 
@@ -232,5 +223,5 @@ def configurations(found: Iterable[configuration.Configuration]) -> Iterator[Ite
 
 CONFIGURATION = Kind("checkpointconfiguration", configuration.GROUP, "cpc", lambda _: iter(()))  # no workload has any
 POD, JOBSET = Kind("pod", "", "po", pods), Kind("jobset", "jobset.x-k8s.io", "js", jobsets)
-JOB, NODE = Kind("job", "batch", "job", jobs), Kind("node", "", "no", nodes)
+JOB, NODE = Kind("job", "batch", "job", jobs), Kind("node", "", "no", lambda _: iter(()))
 KINDS = (POD, JOBSET, JOB, NODE, CONFIGURATION, Kind("workload", "kueue.x-k8s.io", "wl", workloads))

@@ -5,20 +5,22 @@ from __future__ import annotations
 import random
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 
 from harness.clusters.protocol import Workload
 from harness.emulator.failures import Failure
 from harness.emulator.workloads.attempt import Attempt
 from harness.emulator.workloads.hosts import Hosts
-from harness.emulator.workloads.model import HEAD_NODE, PATHWAYS_HEAD, PATHWAYS_WORKER, TPU_NODES, JobSet, Pod, Spec
+from harness.emulator.workloads.model import PATHWAYS_HEAD, PATHWAYS_WORKER, JobSet, Pod, Spec
+from harness.emulator.workloads.pool import HEAD_NODE, Pool
 from harness.tools.xpk import PRIORITIES
 
 
 class Scheduler:
     instead_of_running: Callable[[JobSet], None] | None = None  # a rehearsal's way to end a workload
 
-    def __init__(self, hosts: Hosts, jobsets: list[JobSet]) -> None:
-        self.hosts, self.jobsets = hosts, jobsets
+    def __init__(self, hosts: Hosts, jobsets: list[JobSet], pool: Pool) -> None:
+        self.hosts, self.jobsets, self.pool = hosts, jobsets, pool
         self._lock = threading.RLock()
         self._threads: dict[str, threading.Thread] = {}
         self.closing = threading.Event()
@@ -48,6 +50,7 @@ class Scheduler:
         return next((jobset for jobset in self.listed() if jobset.spec.name == name), None)
 
     def submit(self, spec: Spec) -> JobSet:
+        spec = replace(spec, tpu_type=self.pool.name)
         image_id = reason = fix = ""
         try:
             image = self.hosts.images.pull(spec.image)
@@ -132,10 +135,10 @@ class Scheduler:
 
     def _create_pods(self, jobset: JobSet) -> None:
         spec, pods = jobset.spec, []
-        places = [(spec.job, index, node, f"host-{index}") for index, node in enumerate(TPU_NODES)]
+        places = [(spec.job, index, node, f"host-{index}") for index, node in enumerate(self.pool.nodes)]
         if spec.pathways:
             places = [(PATHWAYS_HEAD, 0, HEAD_NODE, PATHWAYS_HEAD)]
-            places += [(PATHWAYS_WORKER, index, node, "") for index, node in enumerate(TPU_NODES)]
+            places += [(PATHWAYS_WORKER, index, node, "") for index, node in enumerate(self.pool.nodes)]
         for job, index, node, host in places:
             suffix = "".join(random.SystemRandom().choices("bcdfghjklmnpqrstvwxz2456789", k=5))
             pods.append(pod := Pod(f"{spec.name}-{job}-0-{index}-{suffix}", job, index, node, host))
