@@ -46,7 +46,7 @@ class Profile:
     archive: str | None = None
     rehearse: Rehearse | None = None
     target: Target | None = None  # for kind: real
-    slice: str | None = None  # for kind: emulated
+    tpu_type: str | None = None  # for kind: emulated
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _read_profile(name: str, entry: Entry, root: Path) -> Profile:
         entry.mapping((*PROFILE_KEYS, *TARGET_KEYS))
         target = read_target(entry)
     else:
-        entry.mapping((*PROFILE_KEYS, "slice") if kind == "emulated" else PROFILE_KEYS)
+        entry.mapping((*PROFILE_KEYS, "tpu_type") if kind == "emulated" else PROFILE_KEYS)
     values = fields["values"].mapping() if "values" in fields else {}
     for variable, value in values.items():
         if not VARIABLE_NAME.fullmatch(variable):
@@ -132,7 +132,7 @@ def _read_profile(name: str, entry: Entry, root: Path) -> Profile:
         raise fields["rehearse"].refuse("only an emulated cluster can rehearse", "Write kind: emulated.")
     rehearse = _read_rehearse(fields["rehearse"], root) if "rehearse" in fields else None
     texts = {variable: value.text() for variable, value in values.items()}
-    tpu_type = _read_slice(fields["slice"]) if "slice" in fields else None
+    tpu_type = _read_slice(fields["tpu_type"]) if "tpu_type" in fields and not target else None
     return Profile(name, kind, texts, archive, rehearse, target, tpu_type)
 
 

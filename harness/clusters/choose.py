@@ -17,5 +17,5 @@ def cluster_for(profile: Profile, project: Project) -> Cluster:
     from harness.clusters.emulated import EmulatedCluster, RehearsalCluster
 
     if profile.rehearse:
-        return RehearsalCluster(profile.rehearse, profile.values, profile.slice)
-    return EmulatedCluster(profile.slice)
+        return RehearsalCluster(profile.rehearse, profile.values, profile.tpu_type)
+    return EmulatedCluster(profile.tpu_type)

@@ -28,7 +28,7 @@ saved checkpoint: ...
 
 def measure(hosts):
     with tempfile.TemporaryDirectory() as project:
-        Path(project, "doctorial.yaml").write_text(f"clusters:\n  emulated:\n    slice: v5p-{8 * hosts}\n")
+        Path(project, "doctorial.yaml").write_text(f"clusters:\n  emulated:\n    tpu_type: v5p-{8 * hosts}\n")
         Path(project, "page.md").write_text(PAGE.replace("HOSTS", str(hosts)).replace("DEVICES", str(4 * hosts)))
         state = {"DOCTORIAL_HOME": f"{project}/.doctorial", "DOCTORIAL_CACHE": ""}
         return cost_of([sys.executable, "-m", "harness", "run", "page.md"], cwd=project, env=os.environ | state)

@@ -39,7 +39,7 @@ def require_room(pool: Pool) -> None:
         return
     shapes = (shape for shape in slices(wanted.family).values() if shape.chips >= CHIPS_PER_HOST)
     fitting = max((shape for shape in shapes if shape.hosts * HOST_BYTES <= free), key=lambda s: s.hosts, default=None)
-    smaller = f"Write slice: {fitting.name} in the profile, free" if fitting else "Free"
+    smaller = f"Write tpu_type: {fitting.name} in the profile, free" if fitting else "Free"
     raise Refusal(
         f"the slice {pool.name} will not fit: its {wanted.hosts} hosts need about "
         f"{wanted.hosts * HOST_BYTES / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free",

@@ -12,7 +12,7 @@ def profile(site, settings):
 
 
 def test_a_profiles_slice_gives_the_values_the_nodes_and_the_hosts(site):
-    profile(site, "slice: v6e-16")
+    profile(site, "tpu_type: v6e-16")
     site.step(
         f"""
         xpk workload create {AT} --workload job --tpu-type <TPU_TYPE> --docker-image <BASE_IMAGE> \\
@@ -28,7 +28,7 @@ def test_a_profiles_slice_gives_the_values_the_nodes_and_the_hosts(site):
 
 
 def test_the_default_slice_is_not_there_besides(site):
-    profile(site, "slice: v5p-32")
+    profile(site, "tpu_type: v5p-32")
     site.step(f"xpk workload create {AT} --workload a --tpu-type v5p-16 --docker-image <BASE_IMAGE> --command : # here")
     outcome = site.run(cluster="large")
     assert site.blames(outcome)
@@ -37,21 +37,21 @@ def test_the_default_slice_is_not_there_besides(site):
 
 def test_a_slice_that_will_not_fit_is_refused_before_any_step_with_one_that_will(site, monkeypatch):
     monkeypatch.setattr(memory, "free_bytes", lambda: 5 * memory.HOST_BYTES)
-    profile(site, "slice: v5p-128")
+    profile(site, "tpu_type: v5p-128")
     site.step(f"touch '{site.root}/ran'")
     outcome = site.run(cluster="large")
     assert outcome.status == 2
     assert "its 16 hosts need about" in outcome.said
-    assert "Write slice: v5p-32" in outcome.said
+    assert "Write tpu_type: v5p-32" in outcome.said
     assert not (site.root / "ran").exists()
 
-    profile(site, "slice: v5p-128, rehearse: {workloads: true}")
+    profile(site, "tpu_type: v5p-128, rehearse: {workloads: true}")
     assert site.run(cluster="large").status == 0
 
 
 @pytest.mark.parametrize(("name", "said"), [("v5p-100", "closest matches"), ("v6e-1", "not modelled")])
 def test_a_slice_that_cannot_be_is_refused_at_its_line(site, name, said):
-    profile(site, f"slice: {name}")
+    profile(site, f"tpu_type: {name}")
     site.step("true")
     outcome = site.command("run", "page.md")
     assert outcome.status == 2
