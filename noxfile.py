@@ -15,7 +15,9 @@ nox.options.reuse_venv = "yes"
 
 PYPROJECT = Path(__file__).with_name("pyproject.toml")
 RAY_TUTORIAL = PYPROJECT.parent / "docs" / "tutorials" / "ray_cluster.md"
-BENCHMARKS = ("start_up", "steps", "check_scale", "tutorial", "checkpoint_stall")
+BENCHMARKS = (
+    "start_up steps check_speed check_scale checkpoint_stall tutorial hosts peer repeats mutants"  # cheap first
+)
 FLAGS_WITHOUT_A_VALUE = {"--keep", "--update", "--check-first", "--annotations", "--yes", "-v", "--verbose"}
 
 
@@ -148,7 +150,7 @@ def docs(session: nox.Session) -> None:
 @nox.session(venv_backend="venv")  # as for `references`
 def bench(session: nox.Session) -> None:
     """Measure speed and memory: `nox -s bench -- NAME ARGS` runs tests/benchmarks/NAME.py, and no NAME runs all."""
-    chosen = [session.posargs] if session.posargs else [[name] for name in BENCHMARKS]
+    chosen = [session.posargs] if session.posargs else [[name] for name in BENCHMARKS.split()]
     names = {name for name, *_ in chosen}
     extras = ["trainer", "ray"] if "mutants" in names else ["trainer"]
     install(session, extras, "bench", *names & {"peer"})

@@ -91,7 +91,7 @@ def locate(project: Project, name: str) -> Path:
     if not matches:
         known = [*bundled.tutorial_names(), *(path.stem for path in markdown_files(project.docs))]
         near = nearest(Path(name.removeprefix(bundled.PREFIX)).stem, known)
-        fix = f"Did you mean {near}?" if near else f"Give a path, or the name of a page under {shown(project.docs)}."
+        fix = f"Did you mean {near}?" if near else f"Give a path, or the name of a page under {shown(project.docs)}/"
         raise Refusal(f'no page is found at or named "{name}"', fix=fix)
     return matches[0]
 

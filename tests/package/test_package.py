@@ -74,6 +74,13 @@ def test_the_base_install_runs_a_bundled_tutorial_that_needs_no_trainer(base, tm
     assert "xpk workload create" in (tmp_path / "run.html").read_text()
 
 
+def test_the_bundled_tutorials_name_no_file_that_the_wheel_lacks_and_can_be_mutated(from_wheel, tmp_path):
+    mutated = from_wheel.shell("doctorial mutate launchers --variant xpk --budget 2", tmp_path)
+    assert mutated.returncode == 0 and "caught by" in mutated.stdout, mutated.stdout
+    checked = from_wheel.shell("doctorial check .doctorial/bundled-*/docs", tmp_path)
+    assert checked.stdout.startswith("0 errors and 0 warnings"), checked.stdout
+
+
 def test_every_command_loads_in_the_base_install(base, tmp_path):
     done = base.shell("doctorial --version && doctorial schema && doctorial completion bash", tmp_path)
     assert done.returncode == 0, done.stdout
