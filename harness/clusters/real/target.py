@@ -80,11 +80,11 @@ def read_target(profile: Entry) -> Target:
     values = fields["values"].mapping() if "values" in fields else {}
     for name in sources.keys() & values.keys():
         raise values[name].refuse(f"{name} is under both values and secrets", "Remove it from values.")
-    optional: dict[str, Any] = {key: _seconds(fields[key]) for key in DURATIONS if key in fields}
+    given: dict[str, Any] = {**names, **{key: _seconds(fields[key]) for key in DURATIONS if key in fields}}
     return Target(
         max_chip_hours=_cap(fields["max_chip_hours"]),
         secrets={name: _secret(name, entry, names["project"]) for name, entry in sources.items()},
-        **(optional | names),
+        **given,
     )
 
 

@@ -23,6 +23,12 @@ CREDENTIALS = re.compile(
 )
 SIGN_IN = "Sign in again: gcloud auth login --update-adc"
 CAUSES = (  # by what the tool printed
+    (  # first, since a token cannot be refreshed without a network either
+        r"Unable to connect(?!.*getting credentials)|connection.* (refused|reset|lost)|i/o timeout|handshake timeout"
+        r"|no such host|deadline exceeded|Client\.Timeout|ConnectionError|Max retries exceeded|gave no answer",
+        "the connection failed",
+        "Check the network, any VPN or proxy, and the cluster's authorized networks.",
+    ),
     (
         r"Unauthorized|must be logged in|Reauthentication|invalid_grant|refreshing your current auth|active account"
         r"|UNAUTHENTICATED|getting credentials",
@@ -33,12 +39,6 @@ CAUSES = (  # by what the tool printed
         r"Forbidden|PERMISSION_DENIED|(code=|HTTPError )403|does not have \S+ access|[Pp]ermission.* denied",
         "access is denied",
         "",
-    ),
-    (
-        r"Unable to connect|connection.* (refused|reset|lost)|was refused|i/o timeout|handshake timeout|no such host"
-        r"|deadline exceeded|Client\.Timeout|ConnectionError|gave no answer",
-        "the connection failed",
-        "Check the network, any VPN or proxy, and the cluster's authorized networks.",
     ),
 )
 CALL_SECONDS, NAP_SECONDS = 60.0, 0.1

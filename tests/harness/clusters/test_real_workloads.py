@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 
 import pytest
 
@@ -175,3 +176,27 @@ def test_a_workload_that_could_not_be_stopped_within_the_cap_is_not_submitted(re
     site.step(f"{real.submit('true')} || true  # here")
     assert site.blames(real.run())
     assert not (site.root / "submitted").exists()
+
+
+def test_a_troubleshooting_step_may_submit_one_that_cannot_start_and_then_mend_it(real, site):
+    broken = real.submit("true").replace("gcr.io/demo-project/base", "base")
+    mend = f"```bash {{.test}}\n{real.xpk('delete --workload job')}\n{real.submit('true')}\n```"
+    site.step(broken, "workload=fails", mend)
+    outcome = real.run()
+    assert outcome.status == 0, outcome.said
+    assert [one["state"] for one in outcome.report["pages"][0]["workloads"]] == ["failed", "succeeded"]
+
+
+def test_a_shell_deletes_what_was_submitted_in_it(real, site, cloud):
+    shell = site.start("shell", "--cluster", "tpu", stdin=subprocess.PIPE)
+    said = shell.communicate(real.submit("sleep 100"), timeout=120)[0]
+    assert 'Workload "job" was deleted' in said
+    assert cloud.jobsets() == []
+
+
+def test_a_pathways_workload_is_judged_by_its_head_and_counted_by_its_workers(real, site):
+    site.step(real.submit("echo from the head; sleep 2").replace("workload create", "workload create-pathways"))
+    outcome = real.run()
+    assert outcome.status == 0, outcome.said
+    assert "from the head" in real.host_log(outcome, "pathways-head")
+    assert float(outcome.said.split("used up to ")[1].split()[0]) >= 8 * 2 / 3600
