@@ -70,7 +70,10 @@ def _emulated() -> Schema:
         "skip": _said("The first words of commands that are not run.", commands),
         "stand_ins": _said("A folder of executables that come first on PATH.", {"type": "string", "minLength": 1}),
     }
-    return {"rehearse": _said("What to leave out, for jobs that are too large for this machine.", _mapping(rehearse))}
+    return {
+        "tpu_type": _said("The slice, as xpk spells it. The default is v5p-16.", _matching(NAMES["tpu_type"][0])),
+        "rehearse": _said("What to leave out, for jobs that are too large for this machine.", _mapping(rehearse)),
+    }
 
 
 def _real() -> Schema:
