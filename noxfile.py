@@ -153,7 +153,7 @@ def bench(session: nox.Session) -> None:
     chosen = [session.posargs] if session.posargs else [[name] for name in BENCHMARKS.split()]
     names = {name for name, *_ in chosen}
     extras = ["trainer", "ray"] if "mutants" in names else ["trainer"]
-    install(session, extras, "bench", *names & {"peer"})
+    install(session, extras, "bench", *(names & {"peer"}))
     root = {"PYTHONPATH": str(PYPROJECT.parent)}
     for name, *arguments in chosen:
         session.run("python", f"tests/benchmarks/{name}.py", *arguments, env=root)

@@ -18,6 +18,7 @@ LINUX_PLACES = re.compile(r"(?<![\w.])/(proc|sys/(fs|class|devices)|dev/shm)\b|/
 LINUX_CALLS = {"prctl", "cpu_affinity", "cpu_num", "io_counters", "ionice", "memory_maps", "rlimit"}
 EXCUSED = {
     "harness/clusters/real/intents.py": {"/proc"},  # only as a place that is not to be read
+    "harness/emulator/workloads/memory.py": {"/sys/fs"},  # a container's limit, where there is one
     "trainer/cluster/chips.py": {"/proc"},  # in a command for TPU hosts
 }
 AS_COMMAND = r"(?:^|[;&|(`\"']|\b(?:then|do|exec|xargs) )[ \t]*"
