@@ -29,6 +29,14 @@ WORDS = """the a small old green river house market story teacher garden morning
     finds keeps sees makes follows opens near under after before with and then slowly often today"""  # one token each
 REWARD = "def reward(completion, row):\n    return completion.count('e') / (len(completion) + 1)\n"
 QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PYTHONUNBUFFERED": "1"}
+# Most of a step is products like this one, so it shows how much of a ratio is owed to the libraries below.
+PRODUCT = """
+import time, timeit
+{}
+x, w = ones((1024, 576)), ones((576, 1536))
+seconds = min(timeit.repeat(lambda: float((x @ w)[0, 0]), timer=time.process_time, number=5, repeat=5)) / 5
+print(round(2 * 1024 * 576 * 1536 / seconds / 1e9), end="")
+"""
 
 
 @dataclass
@@ -140,6 +148,10 @@ def main():
     parser.add_argument("--completion-tokens", type=int, default=64)
     parser.add_argument("--trl-python", default=sys.executable, help="if TRL is in another environment")
     arguments = parser.parse_args()
+    libraries = (sys.executable, "from jax.numpy import ones"), (arguments.trl_python, "from torch import ones")
+    probes = ([python, "-c", PRODUCT.format(line)] for python, line in libraries)
+    rates = [subprocess.check_output(probe, env=os.environ | QUIET, text=True) for probe in probes]
+    print(f"a bare matrix product, in GFLOP for each CPU second: JAX {rates[0]}, PyTorch {rates[1]}")
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "reward.py").write_text(REWARD)
         convert = ["trainer.convert", f"hf_model_path={arguments.model}", f"base_output_directory={scratch}/base"]

@@ -9,7 +9,7 @@ from harness.emulator.workloads.pool import Pool
 from harness.errors import Refusal
 from harness.tools.tpus import CHIPS_PER_HOST, slices
 
-HOST_BYTES = 600 * 10**6  # a JAX process that trains a tiny model
+HOST_BYTES = 500 * 10**6  # a JAX process that trains a tiny model
 CGROUPS = Path("/sys/fs/cgroup")
 # The files of a limit and of its use, and the line of memory.stat for what can be dropped: in version 2, and in 1.
 CGROUP_FILES = (
