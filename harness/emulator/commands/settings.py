@@ -10,13 +10,15 @@ from typing import Any
 from harness.emulator import names
 from harness.emulator.commands.call import Call
 from harness.emulator.failures import Failure, NotModelled
+from harness.emulator.ray.hosts import HOST_VARIABLE
 
 
 def gcloud_property(call: Call, name: str) -> str:
     """`name` has its section, as in core/project."""
     variable = "CLOUDSDK_" + name.replace("/", "_").upper()
     default = names.ACCOUNT if name == "core/account" else ""
-    return call.environment.get(variable) or call.cloud.settings.gcloud.get(name, default)
+    stored = {} if HOST_VARIABLE in call.environment else call.cloud.settings.gcloud  # a node has none of the reader's
+    return call.environment.get(variable) or stored.get(name, default)
 
 
 def gcloud_project(call: Call) -> str:

@@ -72,10 +72,12 @@ class Fleet:
             identity = Identity(zone, {}, next(self._addresses), self._network(zone, body))
             host = Host(self._hosts, name, identity, {}, project, self._log(name))
             place = f"{COMPUTE}/projects/{project}/zones/{zone}"
-            addresses = {"networkIP": host.address, "accessConfigs": [{"natIP": host.address}]}
+            interface = [*body.get("networkInterfaces", []), {}][0] | {"networkIP": host.address}
+            if interface.get("accessConfigs"):
+                interface["accessConfigs"] = [interface["accessConfigs"][0] | {"natIP": host.address}]
             resource = body | {
                 "machineType": f"{place}/machineTypes/{body['machineType'].rpartition('/')[2]}",
-                "networkInterfaces": [{**[*body.get("networkInterfaces", []), {}][0], **addresses}],
+                "networkInterfaces": [interface],
                 "labelFingerprint": secrets.token_hex(6),
                 "creationTimestamp": now(),
                 "selfLink": f"{place}/instances/{name}",
@@ -155,7 +157,9 @@ class Fleet:
     def _add(self, node: Node) -> Node:
         self._ledger.note("real", "Ray", "its launcher, head, workers, autoscaler, Jobs API and dashboard")
         self._ledger.note("emulated", "Compute Engine and the Cloud TPU API", "each host is a folder on this machine")
-        self._ledger.note("not checked", "a Ray node's disks, boot image, service account and firewall")
+        self._ledger.note(
+            "not checked", "a Ray node's disks, boot image, service account and firewall, and any route to it"
+        )
         self._nodes.append(node)
         self._every_host += node.hosts
         return node

@@ -12,8 +12,8 @@ from pathlib import Path
 from harness import processes
 
 DASHBOARD_PORT = 8265
-# The keeper sends SIGTERM even when the harness is killed.
-REMOVE_AT_THE_END = """trap 'rm -rf "$1"; exit' TERM; echo; while :; do sleep 86400 & wait; done"""
+# The keeper sends SIGTERM even when the harness is killed, and would send it to `rm` too.
+REMOVE_AT_THE_END = """trap 'trap "" TERM; exec rm -rf "$1"' TERM; echo; while :; do sleep 86400 & wait; done"""
 
 
 class Ports:

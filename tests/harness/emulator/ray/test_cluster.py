@@ -23,7 +23,7 @@ def cluster(tmp_path_factory):
     pytest.importorskip("ray")
     folder = tmp_path_factory.mktemp("a-folder-whose-path-is-far-too-long-for-a-unix-socket")
     reader = Reader(folder / "project", folder / "scratch")
-    reader.environment |= {"RAY_AUTH_MODE": "token", "RAY_API_SERVER_ADDRESS": "http://localhost:8265"}
+    reader.environment |= {"RAY_API_SERVER_ADDRESS": "http://localhost:8265"}
     try:
         settings = configs.config(idle_timeout_minutes=0.25, file_mounts={"~/mounted": "job"})
         reader.write({"job/on_slice.py": Path(__file__).with_name("on_slice.py").read_text()})

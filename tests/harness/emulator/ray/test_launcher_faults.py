@@ -43,7 +43,7 @@ def test_a_bad_config_fails_ray_up(reader, changes, says):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"provider": {"type": "external", "module": "absent.Provider"}},
+        {"provider": {"type": "external", "module": "absent.Provider"}, "worker_setup_commands": []},
         {"docker": {}},
         changed("docker", run_options=["--gpus all"]),
         {"setup_commands": ["pkill --version || true", "false"]},
@@ -58,6 +58,7 @@ def test_what_is_not_modelled_fails_and_is_recorded(reader, changes):
 def test_a_cluster_that_is_not_up_cannot_be_reached(reader):
     configs.prepare(reader)
     assert "Head node of cluster (demo) not found" in reader.fails("ray dashboard cluster.yaml")
+    reader.ok("ray get-auth-token --generate")
     assert "Failed to connect to Ray" in reader.fails("ray job submit --address http://localhost:8265 -- true")
 
 
