@@ -72,7 +72,7 @@ class Fleet:
             identity = Identity(zone, {}, next(self._addresses), self._network(zone, body))
             host = Host(self._hosts, name, identity, {}, project, self._log(name))
             place = f"{COMPUTE}/projects/{project}/zones/{zone}"
-            interface = [*body.get("networkInterfaces", []), {}][0] | {"networkIP": host.address}
+            interface: dict[str, Any] = (body.get("networkInterfaces") or [{}])[0] | {"networkIP": host.address}
             if interface.get("accessConfigs"):
                 interface["accessConfigs"] = [interface["accessConfigs"][0] | {"natIP": host.address}]
             resource = body | {
