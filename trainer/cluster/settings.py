@@ -96,7 +96,7 @@ def load(folder: Path) -> dict[str, Region]:
         raise InputError(f"{path} does not exist. Write it first, like this:\n{_EXAMPLE}")
     document = Document(path, read_text(path))
     shared = dict(document.value)
-    if (version := shared.pop("version", None)) != VERSION:
+    if (version := shared.pop("version", None)) not in (VERSION, str(VERSION)):
         advice = "Add `version: 1`" if version is None else "Upgrade the trainer"
         raise document.fault(
             ["version"], f"this trainer reads version {VERSION}, and the file has {version}. {advice}."
