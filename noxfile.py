@@ -128,7 +128,7 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("mypy", "--platform", "darwin", "--cache-dir", ".mypy_cache/darwin")  # finds calls that macOS lacks
-    session.run("lint-imports", "--no-cache")
+    session.run("lint-imports", "--no-cache", "--no-logo")
     session.run("python", "scripts/reference.py", "--check")
     session.run("doctorial", "check")
 

@@ -10,14 +10,16 @@ import re
 import shlex
 import shutil
 import sys
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from importlib import metadata
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from harness.plan import Plan
 from harness.project import Profile
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
 
 NAME = "doctorial"
 # What in a command needs each extra. The first holds the second.
@@ -30,8 +32,11 @@ REQUIREMENT = re.compile(r"(?P<requirement>(?P<name>[\w.-]+)[^;]*);\s*extra == [
 
 def require_extras(root: Path, profile: Profile, plans: Sequence[Plan]) -> None:
     """Another project's `trainer` is its own, and its pages may install what they need."""
-    if profile.rehearse or not _is_doctorial(root) or not (profile.kind == "emulated" or _is_python_on_path()):
+    is_ours = (root / "harness" / "installation" / "extras.py").is_file()  # a clone, or the bundled copy
+    if not is_ours or profile.rehearse or not (profile.kind == "emulated" or _is_python_on_path()):
         return
+    from importlib import metadata
+
     try:
         installed = metadata.distribution(NAME)
     except metadata.PackageNotFoundError:
@@ -39,26 +44,27 @@ def require_extras(root: Path, profile: Profile, plans: Sequence[Plan]) -> None:
     lines = [line for plan in plans for step in plan.steps if not step.skipped for line in step.block.lines]
     for extra, use in USES.items():
         line = next((line for line in lines if use.search(line.text)), None)
-        if line and (missing := [name for name in requirements(installed, extra) if not _is_installed(name)]):
+        needed = requirements(installed, extra) if line else ()
+        if line and (missing := [name for name in needed if not list(metadata.distributions(name=name))]):
             some = ", ".join(missing[:3]) + (f" and {len(missing) - 3} more" if missing[3:] else "")
             message = f"this needs the {extra} extra, which is not installed (missing: {some})"
             raise line.refuse(message, f"Install it with: {install_command(installed, extra)}")
 
 
-def requirements(installed: metadata.Distribution, extra: str) -> Mapping[str, str]:
+def requirements(installed: Distribution, extra: str) -> Mapping[str, str]:
     """By package name. The build has already spelled out the extras that this one holds."""
     found = filter(None, map(REQUIREMENT.fullmatch, installed.requires or ()))
     return {each["name"]: each["requirement"].strip() for each in found if each["extra"] == extra}
 
 
-def install_command(installed: metadata.Distribution, extra: str) -> str:
+def install_command(installed: Distribution, extra: str) -> str:
     """From where this copy came. If that is unknown or gone, it names the extra's own packages."""
     by_uv = (installed.read_text("INSTALLER") or "").strip() == "uv"
     pip = ["uv", "pip", "install", "--python", sys.executable] if by_uv else [sys.executable, "-m", "pip", "install"]
     return shlex.join([*pip, *(list(_origin(installed, extra)) or requirements(installed, extra).values())])
 
 
-def _origin(installed: metadata.Distribution, extra: str) -> Iterator[str]:
+def _origin(installed: Distribution, extra: str) -> Iterator[str]:
     try:
         record = json.loads(installed.read_text("direct_url.json") or "{}")
         url, vcs, inside = str(record["url"]), record.get("vcs_info"), record.get("subdirectory", "")
@@ -78,17 +84,6 @@ def _origin(installed: metadata.Distribution, extra: str) -> Iterator[str]:
     yield f"{Path(unquote(address.path), inside)}[{extra}]"
 
 
-def _is_doctorial(root: Path) -> bool:
-    try:
-        return bool(tomllib.loads((root / "pyproject.toml").read_text())["project"]["name"] == NAME)
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-
-
 def _is_python_on_path() -> bool:
     """Off the emulated cluster, a page's `python3` may be another environment's."""
     return Path(shutil.which("python3") or "").parent == Path(sys.executable).parent
-
-
-def _is_installed(name: str) -> bool:
-    return any(True for _ in metadata.distributions(name=name))
