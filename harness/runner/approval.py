@@ -29,7 +29,7 @@ def approve(setting: Setting, plans: Sequence[Plan], consent: Callable[[str], No
         raise Refusal("a real cluster takes one page at a time", fix=fix)
     check_first(setting.project, plans)
     for unseen in (one for plan in plans for one in expected_submissions(plan) if one.is_unseen):
-        fix = "Call it as `xpk`, from PATH."
+        fix = "Call it as `xpk`, from PATH. Change PATH, or activate an environment, in an earlier command."
         raise unseen.line.refuse("a workload that xpk submits this way could not be watched, counted or deleted", fix)
     text = preview(cluster.name, cluster.target, plans)
     if unattended(setting.project.state):

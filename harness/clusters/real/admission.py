@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from harness.clusters.real import jobsets
+from harness.clusters.real.call import Call
 from harness.clusters.real.gate import Ending, NotRun
-from harness.clusters.real.intents import OBJECT_NAME, Call, Delete, Submit, intent_of
+from harness.clusters.real.intents import OBJECT_NAME, Delete, Submit, intent_of
 from harness.clusters.real.journal import Record, fingerprint
+from harness.clusters.real.kube import T
 from harness.clusters.real.tools import ToolError
 from harness.clusters.real.watch import Surroundings, Watch
 
@@ -32,9 +34,9 @@ class Admission:
                 raise
             problem, fix = refusal.message, refusal.fix
         except ToolError as error:
-            problem, fix = f"the cluster could not be asked: {error}", error.fix
+            problem, fix = f"what it would do could not be checked: {error}", error.fix
         except OSError as error:
-            problem, fix = f"the journal of submissions cannot be written: {error}", "Check the disk."
+            problem, fix = f"a file could not be read or written: {error}", "Check the file and the disk."
         except Exception as error:  # such as a manifest of the wrong shape; it must not go through unwatched
             problem, fix = f"what it would do was not understood ({error!r})", "Check the command and its files."
         message = f"{call.tool} was not run, because {problem}"
@@ -56,7 +58,7 @@ class Admission:
         doomed += filter(None, earlier)  # xpk overwrites
         for watch in doomed:
             watch.before_deletion()
-        if intent.deletes and doomed and all(watch.was_removed for watch in doomed):
+        if intent.deletes and not intent.deletes_more and doomed and all(watch.was_removed for watch in doomed):
             raise NotRun(f'workload "{doomed[0].record.name}" has been deleted already', status=0)
         started = self._start(call.tool, intent.submits, earlier)
 
@@ -95,12 +97,16 @@ class Admission:
             raise NotRun("it would delete workloads in every namespace", "Delete the page's own by name.")
         kube, names = self._kube, list(delete.names)
         if not names:
-            present = kube.patiently(lambda: kube.jobset_names(delete.namespace, *delete.selectors))
+            present = self._patiently(lambda: kube.jobset_names(delete.namespace, *delete.selectors))
             names = sorted(name for name in present if delete.part_of_name in name)
+        places = {(delete.namespace, name) for name in names if OBJECT_NAME.fullmatch(name)}
+        if delete.label_anywhere:
+            places |= self._patiently(lambda: kube.jobsets_anywhere(delete.label_anywhere))
         found = []
-        for name in filter(OBJECT_NAME.fullmatch, names):
-            owner = self._owner(delete.namespace, name, f'it would delete the workload "{name}", and')
-            found += [owner] if owner else [w for w in self._named(delete.namespace, name)[-1:] if w.was_removed]
+        for namespace, name in sorted(places):
+            where = f" in the namespace {namespace}" * (namespace != "default")
+            owner = self._owner(namespace, name, f'it would delete the workload "{name}"{where}, and')
+            found += [owner] if owner else [w for w in self._named(namespace, name)[-1:] if w.was_removed]
         return found
 
     def _owner(self, namespace: str, name: str, problem: str) -> Watch | None:
@@ -113,12 +119,15 @@ class Admission:
                     watch.look()
             return jobsets.uid_of(kube.jobset(namespace, name))
 
-        is_lost = any(watch.record.is_abandoned for watch in self.watches)  # it has been waited for already
-        uid = ask() if is_lost else kube.patiently(ask)
+        uid = self._patiently(ask)
         owner = next((watch for watch in named if uid and watch.record.uid == uid), None)
         if uid and not owner:
             raise NotRun(f"{problem} this run did not submit it", OWN_NAME)
         return owner
+
+    def _patiently(self, ask: Callable[[], T]) -> T:
+        is_lost = any(watch.record.is_abandoned for watch in self.watches)  # it has been waited for already
+        return ask() if is_lost else self._kube.patiently(ask)
 
     def _named(self, namespace: str, name: str) -> list[Watch]:
         return [watch for watch in self.watches if (watch.record.namespace, watch.record.name) == (namespace, name)]

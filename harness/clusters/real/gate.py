@@ -7,11 +7,11 @@ import secrets
 import shlex
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from harness.clusters.real import wrapper
-from harness.clusters.real.intents import Call
+from harness.clusters.real.call import Call
 from harness.emulator.programs import write_script
 from harness.emulator.serving import Acceptor
 
@@ -31,11 +31,13 @@ class NotRun(Exception):
 class Gate:
     """On a loopback port, with a key that keeps the machine's other users out."""
 
-    def __init__(self, folder: Path, admit: Callable[[Call], Ending | None]) -> None:
+    def __init__(self, folder: Path, admit: Callable[[Call], Ending | None], homes: Mapping[str, Path]) -> None:
+        """`homes` has the tools that get a HOME of their own."""
         self._admit, self._key = admit, secrets.token_hex(16).encode()
         for tool in WRAPPED:
             command = shlex.join([sys.executable, "-I", "-S", wrapper.__file__, str(folder), tool])
-            write_script(folder / tool, f'exec {command} "$@"')
+            home = f"export HOME={shlex.quote(str(homes[tool]))}; " if tool in homes else ""
+            write_script(folder / tool, f'{home}exec {command} "$@"')
         self._address = folder / wrapper.ADDRESS_FILE
         self._address.touch(0o600)
         listener = socket.create_server(("127.0.0.1", 0))

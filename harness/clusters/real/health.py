@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from harness.clusters.real.kube import Kube
+from harness.clusters.real.kube import JOBSETS, Kube
 from harness.clusters.real.target import Target
 from harness.clusters.real.tools import SIGN_IN, ToolError, run_tool, tool_environment
 from harness.clusters.real.values import read_secret
@@ -117,7 +117,7 @@ def check_cluster(target: Target) -> Iterator[Diagnosis]:
 def check_deletion(kube: Kube) -> Diagnosis:
     """A run that can submit and cannot delete could not keep to its cap."""
     try:
-        kube.run("default", "auth", "can-i", "delete", "jobsets.jobset.x-k8s.io")
+        kube.run("default", "auth", "can-i", "delete", JOBSETS)
     except ToolError as error:
         detail = str(error) if error.cause else "you may not delete JobSets, so a run could not stop its own"
         return Diagnosis("FAIL", "clean-up", detail, error.fix or "Ask for roles/container.developer.")

@@ -5,16 +5,16 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from harness.clusters.real import jobsets
+from harness.clusters.real.call import Call
 from harness.clusters.real.kube import Json
-from harness.clusters.real.tools import ToolError, run_tool
+from harness.clusters.real.manifests import objects_of
 from harness.tools import TOOLS, Parsed, parse
 from harness.tools.grammar import go_duration, seconds
 from harness.tools.tpus import FAMILIES, find_slice
@@ -25,22 +25,6 @@ SUBMITS = {
 }
 JOBSET_KIND = re.compile(r"(js|jobsets?)(\..*)?", re.IGNORECASE)
 OBJECT_NAME = re.compile(r"[a-z0-9][-a-z0-9.]*")
-
-
-@dataclass(frozen=True)
-class Call:
-    tool: str
-    words: Sequence[str]
-    folder: str
-    environment: Mapping[str, str]
-    piped: str
-
-    def ask(self, *words: str) -> str:
-        """What a tool says in the page's own environment."""
-        try:
-            return run_tool(words, self.environment).strip().rpartition("\n")[2]
-        except ToolError:
-            return ""
 
 
 @dataclass(frozen=True)
@@ -60,6 +44,8 @@ class Delete:
     selectors: Sequence[str] = ()
     part_of_name: str = ""
     in_every_namespace: bool = False
+    # The tool looks for the JobSet with this label in every namespace.
+    label_anywhere: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,6 +53,7 @@ class Intent:
     place: tuple[str, str, str]  # project, location and cluster; empty where the tool will find none
     submits: Sequence[Submit] = ()
     deletes: Sequence[Delete] = ()
+    deletes_more: bool = False  # than JobSets
 
 
 def intent_of(call: Call) -> Intent | None:
@@ -83,7 +70,8 @@ def intent_of(call: Call) -> Intent | None:
         names = [name] if (name := parsed.value("--workload")) else []
         return Intent(_place(call, parsed), (), [Delete(namespace, names, (), parsed.value("--filter-by-job"))])
     if parsed.path == ("job", "cancel") and parsed.arguments:
-        return Intent(_place(call, parsed), (), [Delete(namespace, parsed.arguments[:1])])
+        label = f"gcluster.google.com/workload={parsed.arguments[0]}" * bool(OBJECT_NAME.fullmatch(parsed.arguments[0]))
+        return Intent(_place(call, parsed), (), [Delete(namespace, parsed.arguments[:1], label_anywhere=label)])
     return None
 
 
@@ -130,16 +118,19 @@ def _of_kubectl(call: Call) -> Intent | None:
     parsed = parse(TOOLS["kubectl"], ["apply" if word == verb != "delete" else word for word in call.words])
     if parsed.path not in (("apply",), ("delete",)) or parsed.on("--help"):
         return None
-    manifests = [found for name in parsed.given.get("--filename", []) for found in _jobsets_in(call, name)]
+    if parsed.value("--dry-run") not in ("", "none"):
+        return None
+    objects = list(objects_of(call, parsed))
+    manifests = [found for found in objects if jobsets.dig(found, "kind") == "JobSet"]
     names = _jobsets_named(parsed.arguments) if verb == "delete" else None
-    if (not manifests and names is None) or parsed.value("--dry-run") not in ("", "none"):
+    if not manifests and names is None:
         return None
 
     config = [f"--kubeconfig={parsed.value('--kubeconfig')}"] * ("--kubeconfig" in parsed.given)
     context = parsed.value("--context") or call.ask("kubectl", "config", "current-context", *config)
     parts = context.split("_")
     place = (parts[1], parts[2], parts[3]) if len(parts) == 4 and parts[0] == "gke" else ("", "", context)
-    namespace = parsed.value("--namespace") or _namespace_of(call, context)
+    namespace = parsed.value("--namespace") or _namespace_of(call, parsed, context)
     submits = [_submit_in(manifest, namespace) for manifest in manifests]
     if verb != "delete":
         return Intent(place, submits)
@@ -147,7 +138,7 @@ def _of_kubectl(call: Call) -> Intent | None:
     deletes = [Delete(submit.namespace, [submit.name]) for submit in submits]
     if names or (names is not None and (selectors or parsed.on("--all"))):
         deletes.append(Delete(namespace, names, selectors, in_every_namespace=parsed.on("--all-namespaces")))
-    return Intent(place, (), deletes)
+    return Intent(place, (), deletes, len(objects) > len(manifests) or _names_other_kinds(parsed.arguments))
 
 
 def _jobsets_named(words: Sequence[str]) -> list[str] | None:
@@ -157,16 +148,9 @@ def _jobsets_named(words: Sequence[str]) -> list[str] | None:
     return [word.partition("/")[2] for word in words if JOBSET_KIND.fullmatch(word.partition("/")[0])] or None
 
 
-def _jobsets_in(call: Call, name: str) -> Iterator[Json]:
-    """What cannot be read is left to kubectl. A pipe must stay unread for it."""
-    path, texts = Path(call.folder, name), [call.piped] if name in ("-", "/dev/stdin") else []
-    with contextlib.suppress(OSError, ValueError, yaml.YAMLError):
-        if not name.startswith(("/dev/", "/proc/")):
-            inside = (found for found in path.glob("*") if found.suffix in (".yaml", ".yml", ".json"))
-            texts += [file.read_text() for file in (path, *sorted(inside)) if file.is_file()]
-        for document in (document for text in texts for document in yaml.safe_load_all(text)):
-            items: list[Any] = jobsets.dig(document, "items") or [document]
-            yield from (item for item in items if jobsets.dig(item, "kind") == "JobSet")
+def _names_other_kinds(words: Sequence[str]) -> bool:
+    kinds = words[0].split(",") if words and "/" not in words[0] else [word.partition("/")[0] for word in words]
+    return not all(map(JOBSET_KIND.fullmatch, kinds))
 
 
 def _submit_in(manifest: Json, namespace: str) -> Submit:
@@ -175,9 +159,10 @@ def _submit_in(manifest: Json, namespace: str) -> Submit:
     return Submit(name, own or namespace, command, jobsets.chips(manifest), jobsets.grace_seconds(manifest))
 
 
-def _namespace_of(call: Call, context: str) -> str:
+def _namespace_of(call: Call, parsed: Parsed, context: str) -> str:
     with contextlib.suppress(OSError, KeyError, TypeError, yaml.YAMLError):
-        for entry in yaml.safe_load(Path(call.environment["KUBECONFIG"]).read_bytes())["contexts"]:
+        config = Path(call.folder, parsed.value("--kubeconfig") or call.environment["KUBECONFIG"])
+        for entry in yaml.safe_load(config.read_bytes())["contexts"]:
             if entry["name"] == context:
                 return str(entry["context"]["namespace"])
     return "default"

@@ -49,6 +49,10 @@ def condition(found: Json, kind: str, status: str = "True") -> Json | None:
     return next((one for one in conditions if (one.get("type"), one.get("status")) == (kind, status)), None)
 
 
+def is_over(jobset: Json) -> bool:
+    return bool(condition(jobset, "Completed") or condition(jobset, "Failed"))
+
+
 def pod_specs(jobset: Json) -> Iterator[tuple[int, Json]]:
     """Each kind of pod, and how many there are."""
     for job in dig(jobset, "spec", "replicatedJobs") or []:
@@ -105,6 +109,12 @@ def first_failure(found: Sequence[Container]) -> tuple[str, str] | None:
     first = min(failed, key=lambda one: (one.details.get("finishedAt") or "", one.details["exitCode"] in (137, 143)))
     why = ", out of memory" * (first.details.get("reason") == "OOMKilled")
     return first.host, f"{first.host} ended with status {first.details['exitCode']}{why}"
+
+
+def of_this_attempt(jobset: Json, pods: Sequence[Json]) -> list[Json]:
+    """After a restart, the pods that caused it are still there for their grace period."""
+    attempt = str(dig(jobset, "status", "restarts") or 0)
+    return [pod for pod in pods if dig(pod, "metadata", "labels", f"{LABELS}restart-attempt") in (None, attempt)]
 
 
 def may_restart(jobset: Json) -> bool:

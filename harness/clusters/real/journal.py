@@ -39,6 +39,11 @@ class Record:
     failed_host: str = ""
     is_abandoned: bool = False
 
+    def is_sound(self) -> bool:
+        """Whether one that was read from disk can be acted on."""
+        has_names = all(isinstance(text, str) for text in (self.name, self.namespace, self.uid))
+        return has_names and isinstance(self.announced, int | float) and isinstance(self.command_length, int)
+
     def is_run_by(self, scripts: Iterable[str]) -> bool:
         """Whether one holds the command. Launchers wrap it in a script of their own, and indent it."""
         texts, length = (_squeezed(script) for script in scripts), self.command_length
@@ -76,7 +81,7 @@ class Journal:
             if data["version"] == JOURNAL_VERSION:
                 self.profile, self.cluster = data["profile"], data["cluster"]
                 self.records = [Record(**record) for record in data["workloads"]]
-                if all(isinstance(text, str) for one in self.records for text in (one.name, one.namespace, one.uid)):
+                if all(record.is_sound() for record in self.records):
                     return
         except (OSError, ValueError, TypeError, KeyError):
             pass

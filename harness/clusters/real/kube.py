@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,6 +18,17 @@ JOBSETS = "jobsets.jobset.x-k8s.io"
 REQUEST_TIMEOUT = "--request-timeout=20s"
 
 
+def get_credentials(target: Target) -> list[str]:
+    place = [f"--location={target.location}", f"--project={target.project}"]
+    return ["gcloud", "container", "clusters", "get-credentials", target.cluster, *place]
+
+
+def by_hand(target: Target, namespace: str, name: str) -> str:
+    """The commands that delete a JobSet from any machine."""
+    delete = ["kubectl", "delete", JOBSETS, name, "--namespace", namespace]
+    return f"{shlex.join(get_credentials(target))} && {shlex.join(delete)}"
+
+
 class Kube:
     def __init__(self, target: Target, environment: Mapping[str, str], folder: Path) -> None:
         self.target = target
@@ -24,9 +36,7 @@ class Kube:
 
     def connect(self) -> set[str]:
         """Returns the JobSets that are there. A private cluster may answer only at its DNS endpoint."""
-        target = self.target
-        fetch = ["gcloud", "container", "clusters", "get-credentials", target.cluster]
-        fetch += [f"--location={target.location}", f"--project={target.project}"]
+        fetch = get_credentials(self.target)
         try:
             run_tool(fetch, self._environment)
             return self.jobset_names("default")
@@ -53,6 +63,11 @@ class Kube:
 
     def jobset_names(self, namespace: str, *selectors: str) -> set[str]:
         return {line.rpartition("/")[2] for line in self.run(namespace, "get", JOBSETS, "-o=name", *selectors).split()}
+
+    def jobsets_anywhere(self, label: str) -> set[tuple[str, str]]:
+        """The namespace and name of each that has the label."""
+        found = self._json("default", JOBSETS, "--all-namespaces", f"--selector={label}").get("items", [])
+        return {(one["metadata"]["namespace"], one["metadata"]["name"]) for one in found}
 
     def pods(self, namespace: str, name: str) -> list[Json]:
         return self._json(namespace, "pods", f"--selector=jobset.sigs.k8s.io/jobset-name={name}").get("items", [])

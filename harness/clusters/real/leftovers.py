@@ -23,7 +23,7 @@ def find_own(kube: Kube, journal: Journal, record: Record) -> Json | None:
 
 
 def describe(record: Record, jobset: Json) -> str:
-    if jobsets.condition(jobset, "Completed") or jobsets.condition(jobset, "Failed"):
+    if jobsets.is_over(jobset):
         state = "it has ended"
     else:
         state = f"{'queued for' if jobset['spec'].get('suspend') else 'holds'} {jobsets.chips(jobset)} chips"

@@ -14,8 +14,9 @@ class Hold(NamedTuple):
 
 
 class Meter:
-    def __init__(self, cap_hours: float, clock: Callable[[], float] = time.monotonic) -> None:
-        self.cap_hours, self._clock = cap_hours, clock
+    def __init__(self, cap_hours: float, clock: Callable[[], float] = time.time) -> None:
+        """By the wall clock, since a monotonic one stands still while a laptop sleeps, and the chips do not."""
+        self.cap_hours, self.clock = cap_hours, clock
         self._chip_seconds = 0.0
         self._holds: dict[object, Hold] = {}
         self._reserves: dict[object, float] = {}
@@ -36,12 +37,12 @@ class Meter:
         with self._lock:
             self._reserves.pop(holder, None)
             if hold := self._holds.pop(holder, None):
-                self._chip_seconds += hold.chips * (self._clock() + after - hold.since)
+                self._chip_seconds += hold.chips * (self.clock() + after - hold.since)
 
     @property
     def hours(self) -> float:
         with self._lock:
-            now = self._clock()
+            now = self.clock()
             return (self._chip_seconds + sum(hold.chips * (now - hold.since) for hold in self._holds.values())) / 3600
 
     def has_room(self, chips: int = 0, stop_seconds: float = 0) -> bool:

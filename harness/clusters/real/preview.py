@@ -27,6 +27,7 @@ THROUGH_PATH = frozenset({"env", "time", "timeout", "nohup", "command", "exec", 
 UNCOUNTED = re.compile(
     r"gcloud (alpha |beta )?(compute (tpus \S+|instances)|container (clusters|node-pools)) create\S*"
     r"|xpk cluster create\S*|gcluster deploy|ray up|python3? -m trainer\.cluster( \w+)?"
+    r"|kubectl delete (node|namespace)s?\b"
 )
 
 
@@ -49,7 +50,7 @@ def preview(profile: str, target: Target, plans: Sequence[Plan]) -> str:
     for plan in plans:
         found += (own := list(expected_submissions(plan)))
         lines.append(shown(plan.page.path) + (f" [{plan.variant}]" if plan.variant else ""))
-        lines += [f"  {_describe(one)}" for one in own] or ["  no submission is written on the page"]
+        lines += [f"  {_describe(one)}" for one in own] or ["  no submission by xpk or gcluster is written on the page"]
         lines += _uncounted(plan)
     cap = target.max_chip_hours
     if unclear := next((one for one in found if one.chips is None or one.repeats_in), None):
@@ -127,10 +128,20 @@ def _submission(
             values = {value for given in parsed.given.values() for value in given}
             is_open = any(UNKNOWN in one and one not in values and not one.startswith("--") for one in rest)
             # gcluster submits through the kubectl on PATH, but xpk brings its own.
-            is_unseen = launcher == "xpk" and (word != "xpk" or (place > 0 and words[0] not in THROUGH_PATH))
+            is_direct = word == "xpk" and (place == 0 or words[0] in THROUGH_PATH)
+            is_unseen = launcher == "xpk" and (not is_direct or _changes_path(statement.text, node))
             about = (submit.name.replace(UNKNOWN, ""), None if is_open else submit.chips, seconds + submit.grace)
             return Expected(statement.line_at(node.start), launcher, *about, repeats_in, is_unseen)
     return None
+
+
+def _changes_path(text: str, launch: Node) -> bool:
+    """The wrappers are put first on PATH again only between statements."""
+    for node in (node for node in parse(text).walk() if node.start < launch.end):
+        activates = node.program in ("source", ".", "conda") and "activate" in text[node.start : node.end]
+        if activates or (node.kind == "assignment" and node.value == "PATH"):
+            return True
+    return False
 
 
 def _describe(one: Expected) -> str:

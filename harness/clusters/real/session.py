@@ -15,16 +15,17 @@ from pathlib import Path
 from harness.clusters.protocol import LedgerEntry, Workload
 from harness.clusters.real.admission import Admission
 from harness.clusters.real.gate import Gate
-from harness.clusters.real.journal import FOLDER, Journal, Record
-from harness.clusters.real.kube import JOBSETS, Kube
+from harness.clusters.real.journal import FOLDER, Journal
+from harness.clusters.real.kube import Kube, by_hand
 from harness.clusters.real.meter import Meter
+from harness.clusters.real.settings import gcloud_folder, gcluster_home
 from harness.clusters.real.target import Target
 from harness.clusters.real.tools import ToolError, secrets_among
 from harness.clusters.real.watch import Surroundings, Watch
 from harness.errors import Refusal
 from harness.secrets import Secrets
 
-NOT_COVERED = "TPU VMs, Ray clusters, GKE clusters, node pools, images and files in buckets"
+NOT_COVERED = "Jobs and pods outside JobSets, TPU VMs, clusters, node pools, images and files in buckets"
 KEPT_JOURNAL = "journal.json"
 
 
@@ -50,6 +51,8 @@ class RealSession:
             fix = error.fix or f"Check it with: doctorial doctor --cluster {shlex.quote(profile)}"
             raise Refusal(secrets.mask(f"the cluster {target} cannot be reached: {error}"), fix=fix) from None
 
+        gcloud = gcloud_folder(environment, scratch / "gcloud")
+        homes = {"gcluster": gcluster_home(environment, scratch / "gcluster-home")}
         self._journal = Journal(state / FOLDER / f"{hashlib.sha256(bytes(scratch)).hexdigest()[:16]}.json")
         if (scratch / KEPT_JOURNAL).exists():
             self._journal.load(scratch / KEPT_JOURNAL)
@@ -58,10 +61,11 @@ class RealSession:
         self._journal.profile, self._journal.cluster = profile, str(target)
         self._around = Surroundings(kube, self._journal, meter, secrets, scratch / "logs", threading.Event())
         self._admission = Admission(self._around)
-        self._gate = Gate(wrappers := scratch / "bin", self._admission.admit)
+        self._gate = Gate(wrappers := scratch / "bin", self._admission.admit, homes)
         # With a kubeconfig of its own, the page can neither change the user's context nor reach its cluster.
         search_path = f"{wrappers}{os.pathsep}{environment.get('PATH') or os.defpath}"
         self.environment = {**environment, "PATH": search_path, "KUBECONFIG": str(scratch / "page-kube" / "config")}
+        self.environment["CLOUDSDK_CONFIG"] = str(gcloud)
         first = shlex.quote(f"{wrappers}{os.pathsep}")
         self.before_statement = f"[[ ${{PATH-}} == {first}* ]] || PATH={first}${{PATH-}}"
         self.keeps_ended = False
@@ -124,35 +128,26 @@ class RealSession:
     def _describe(self, watch: Watch, problem: str) -> list[str]:
         record, notes = watch.record, []
         name = f'Workload "{record.name}"'
+        command = by_hand(self._around.kube.target, record.namespace, record.name)
         if record.state == "deleted" and record.reason:
             notes.append(f"{name} did not get to its end: {record.reason}")
         if watch.logs.trouble:
             notes.append(f"{name} may lack some of its logs: {watch.logs.trouble}")
         if watch.doubt and not record.uid:
-            command = by_hand(record, self._around.kube.target)
             notes += [f"{name} is on the cluster, but {watch.doubt}. If it is yours:", f"  {command}"]
         if watch.was_removed:
             notes.append(f"{name} was deleted from the cluster.")
         if problem:
             fate = "has ended and holds no chips, but" if watch.has_ended else "MAY STILL BE RUNNING, since it"
-            notes += [
-                f"{name} {fate} could not be deleted: {problem}",
-                f"  {by_hand(record, self._around.kube.target)}",
-            ]
+            notes += [f"{name} {fate} could not be deleted: {problem}", f"  {command}"]
         return notes
 
     def _note_strangers(self) -> None:
-        own = {record.name for record in self._journal.records}
+        """That includes one which appeared only after its launcher had failed."""
+        own = {watch.record.name for watch in self._admission.watches if watch.doubt or watch.record.uid}
         with contextlib.suppress(ToolError):
             if strangers := self._around.kube.jobset_names("default") - self._there_before - own:
                 self.notes.append(
                     f"These appeared on the cluster during the run: {', '.join(sorted(strangers))}. The page was not "
-                    "seen to submit them, so they were not judged, counted or deleted."
+                    "seen to make them, so they were not judged, counted or deleted."
                 )
-
-
-def by_hand(record: Record, target: Target) -> str:
-    """The commands that delete it from any machine."""
-    place = ["--location", target.location, "--project", target.project]
-    connect = shlex.join(["gcloud", "container", "clusters", "get-credentials", target.cluster, *place])
-    return f"{connect} && {shlex.join(['kubectl', 'delete', JOBSETS, record.name, '--namespace', record.namespace])}"

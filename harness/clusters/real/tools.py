@@ -71,6 +71,7 @@ def run_tool(
     words: Sequence[str],
     environment: Mapping[str, str],
     *,
+    folder: Path = Path("/"),
     timeout: float = CALL_SECONDS,
     sink: Callable[[bytes], object] | None = None,
     must_stop: Callable[[], bool] = lambda: False,
@@ -83,7 +84,7 @@ def run_tool(
     takers = {output: sink or printed.extend, errors: complaints.extend}
     try:
         quiet = {**environment, "CLOUDSDK_CORE_DISABLE_PROMPTS": "1"}
-        child = processes.Child(words, processes.detached(Path("/"), quiet, their_output, their_errors))
+        child = processes.Child(words, processes.detached(folder, quiet, their_output, their_errors))
         try:
             status = _pump(child, takers, time.monotonic() + timeout, must_stop)
         finally:

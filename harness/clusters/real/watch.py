@@ -46,12 +46,13 @@ class Watch:
         self.logs = Logs(around.kube, record.namespace, around.folder / record.id, around.secrets)
         self.is_launching = is_launching
         self.page_is_deleting = False
-        self.has_ended = not is_launching  # and so holds no chips
+        # And so holds no chips. A kept run may have failed to delete one that had not.
+        self.has_ended = record.state != "running" and not record.is_abandoned
         self.was_removed = False  # by the harness
         self.doubt = ""  # about a JobSet of this name that was left alone
         self._launcher_passed = False
         self._grace = 0
-        self._looked_at = self._reached_at = time.monotonic()
+        self._looked_at, self._reached_at = around.meter.clock(), time.monotonic()
         self._containers: list[jobsets.Container] = []
         self._lock = threading.RLock()
         self._thread = threading.Thread(target=self._keep_watch, daemon=True)
@@ -133,7 +134,7 @@ class Watch:
 
     def _find(self) -> Json | None:
         """Its JobSet, if it has one now."""
-        record, asked_at = self.record, time.monotonic()
+        record, asked_at = self.record, self._around.meter.clock()
         if record.is_gone:
             return None
         jobset = self._around.kube.jobset(record.namespace, record.name)
@@ -147,7 +148,7 @@ class Watch:
             self._meter(jobset)
             self._looked_at = asked_at
             return jobset
-        self._looked_at = self._reached_at = asked_at
+        self._looked_at, self._reached_at = asked_at, time.monotonic()
         if record.uid and not (self.page_is_deleting or self.has_ended or record.state != "running"):
             self._abandon("was deleted from outside the page before it was seen to end", "Run the page again.")
         elif not record.uid and self._launcher_passed and not uid:
@@ -162,7 +163,7 @@ class Watch:
     def _meter(self, jobset: Json) -> None:
         """Between two looks, it counts as having held its chips all the time."""
         meter, self._grace = self._around.meter, jobsets.grace_seconds(jobset)
-        is_over = jobsets.condition(jobset, "Completed") or jobsets.condition(jobset, "Failed")
+        is_over = jobsets.is_over(jobset)
         chips, is_queued = jobsets.chips(jobset), jobset["spec"].get("suspend")
         if not is_queued and not self.has_ended:
             meter.hold(self, chips, self._looked_at)
@@ -180,8 +181,9 @@ class Watch:
         pods = [pod for pod in kube.pods(record.namespace, record.name) if jobsets.created(pod) >= made]
         self._containers = found = jobsets.containers(pods)
         self._reached_at = time.monotonic()
-        failure, failed = jobsets.first_failure(found), jobsets.condition(jobset, "Failed")
-        if failed or jobsets.condition(jobset, "Completed"):
+        failure = jobsets.first_failure(jobsets.containers(jobsets.of_this_attempt(jobset, pods)))
+        failed = jobsets.condition(jobset, "Failed")
+        if jobsets.is_over(jobset):
             self._fetch_logs()
             self.logs.close()
             host, how = failure or ("", (failed or {}).get("message") or "its JobSet failed")

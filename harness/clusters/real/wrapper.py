@@ -13,7 +13,6 @@ ADDRESS_FILE = ".doctorial-gate"
 # Set for a launcher that has been announced, whose own calls of kubectl then pass straight through.
 ANNOUNCED = "__doctorial_announced"
 VERBS = {"create", "create-pathways", "submit", "cancel", "delete", "apply", "replace"}
-STANDARD_INPUT = {f"{flag}{name}" for flag in ("", "-f", "-f=", "--filename=") for name in ("-", "/dev/stdin")}
 
 
 def main(folder: str, tool: str, *words: str) -> int:
@@ -37,29 +36,57 @@ def announce(folder: str, real: Path, tool: str, words: tuple[str, ...]) -> int:
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    piped = sys.stdin.buffer.read() if tool == "kubectl" and not STANDARD_INPUT.isdisjoint(words) else None
+    descriptors = set(map(descriptor_of, file_names(words))) if tool == "kubectl" else set()
+    piped = {descriptor: peek(descriptor) for descriptor in descriptors if descriptor is not None}
     port, key = Path(folder, ADDRESS_FILE).read_bytes().split()
     with socket.create_connection(("127.0.0.1", int(port))) as connection, connection.makefile("rb") as replies:
         call = {"tool": tool, "words": words, "folder": str(Path.cwd()), "environment": dict(os.environ)}
-        connection.sendall(key + json.dumps({**call, "piped": os.fsdecode(piped or b"")}).encode() + b"\n")
+        connection.sendall(key + json.dumps({**call, "piped": piped}).encode() + b"\n")
         answer = json.loads(replies.readline())
         if "status" in answer:
             print(f"doctorial: {answer['message']}", file=sys.stderr)
             return int(answer["status"])
 
         environment = {**os.environ, ANNOUNCED: "1"} if answer["watched"] else None
-        stdin = None if piped is None else subprocess.PIPE
-        child = subprocess.Popen([tool, *words], executable=real, env=environment, stdin=stdin, close_fds=False)
+        child = subprocess.Popen([tool, *words], executable=real, env=environment, close_fds=False)
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the terminal sends it to the tool as well
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda number, _: child.send_signal(number))
-        child.communicate(piped)
+        child.wait()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         connection.sendall(b"%d\n" % child.returncode)
         replies.readline()  # so that the harness knows what was made before the page goes on
     if child.returncode == -signal.SIGINT:  # a shell leaves a loop only for a command that Ctrl-C killed
         signal.raise_signal(signal.SIGINT)
     return child.returncode if child.returncode >= 0 else 128 - child.returncode
+
+
+def file_names(words: tuple[str, ...]) -> list[str]:
+    """The values of kubectl's --filename."""
+    values = []
+    for before, word in zip(("", *words), words, strict=False):
+        if before in ("-f", "-Rf", "--filename"):
+            values.append(word)
+        elif word.startswith(("-f", "--filename=")):
+            values.append(word.removeprefix("--filename").removeprefix("-f").removeprefix("="))
+    return [name for value in values for name in value.split(",")]
+
+
+def descriptor_of(name: str) -> int | None:
+    """For the standard input, and for what `<(...)` gives."""
+    number = "0" if name in ("-", "/dev/stdin") else name.removeprefix("/dev/fd/").removeprefix("/proc/self/fd/")
+    return int(number) if number.isdecimal() and number != name else None
+
+
+def peek(descriptor: int) -> str:
+    """A pipe can be read only once, so a nameless file takes its place."""
+    import tempfile
+
+    with os.fdopen(descriptor, "rb", closefd=False) as pipe, tempfile.TemporaryFile() as copy:
+        copy.write(data := pipe.read())
+        copy.seek(0)
+        os.dup2(copy.fileno(), descriptor)
+    return os.fsdecode(data)
 
 
 if __name__ == "__main__":

@@ -50,6 +50,16 @@ def test_a_cluster_that_is_lost_for_too_long_fails_the_page_and_is_cleared_once_
     assert (cloud.jobsets(), real.journals()) == ([], [])
 
 
+def test_a_workload_that_a_kept_run_could_not_delete_is_deleted_by_the_next(real, site, cloud):
+    real.profile(connection_timeout="1s")
+    last = "```bash {.test #last}\nfalse\n```"
+    site.step(f"{real.submit('sleep 100')}\ntouch {cloud.fault('offline')}", then=last)
+    assert "MAY STILL BE RUNNING" in real.run("--keep", "page.md").said
+    (cloud.faults / "offline").unlink()
+    real.run("--keep", "--from", "last", "page.md")
+    assert cloud.jobsets() == []
+
+
 def test_a_cluster_that_stays_lost_is_told_with_what_is_left_and_the_command_that_removes_it(real, site, cloud):
     real.profile(connection_timeout="2s")
     site.step(f"{real.submit('echo up; sleep 100')}  # here\n{UP}\ntouch {cloud.fault('offline')}")

@@ -87,11 +87,14 @@ def test_the_preview_gives_no_figure_that_it_cannot_stand_by(planned, commands, 
     assert "at most 20 chip-hours" in said
 
 
-def test_the_preview_points_at_what_the_cap_does_not_cover(planned):
-    assert "page.md:2: NOT COVERED" in planned("gcloud compute tpus tpu-vm create vm --version v").said
+@pytest.mark.parametrize("command", ["gcloud compute tpus tpu-vm create vm --version v", "kubectl delete node one"])
+def test_the_preview_points_at_what_the_cap_does_not_cover(planned, command):
+    assert "page.md:2: NOT COVERED" in planned(command).said
 
 
-@pytest.mark.parametrize("way", ["venv/bin/xpk", "python3 -m xpk", "uv run xpk"])
+@pytest.mark.parametrize(
+    "way", ["venv/bin/xpk", "python3 -m xpk", "uv run xpk", ". venv/bin/activate && xpk", "PATH=venv/bin:$PATH xpk"]
+)
 def test_a_launcher_that_would_go_round_the_wrappers_is_refused(planned, way):
     outcome = planned(f"{SUBMIT.replace('xpk', way)} --tpu-type v5p-16", command=("run", "--yes"))
     assert outcome.status == 2
@@ -113,6 +116,12 @@ def test_the_meter_is_spent_while_there_is_still_time_to_stop():
     assert meter.is_spent()
     meter.release("second")
     assert meter.is_spent()
+
+
+def test_the_pods_that_caused_a_restart_are_not_held_against_the_next_attempt():
+    old, new = ({"metadata": {"labels": {"jobset.sigs.k8s.io/restart-attempt": attempt}}} for attempt in "01")
+    assert jobsets.of_this_attempt({"status": {"restarts": 1}}, [old, new]) == [new]
+    assert jobsets.of_this_attempt({}, [old]) == [old]
 
 
 def test_a_log_that_is_read_again_in_any_pieces_is_written_once_and_masked(tmp_path):

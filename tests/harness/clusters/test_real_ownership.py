@@ -1,5 +1,9 @@
 """Nothing that is not this run's is replaced or deleted, by the page, by the harness or by `clean`."""
 
+import json
+import shlex
+from pathlib import Path
+
 import pytest
 
 pytestmark = pytest.mark.real_path
@@ -18,6 +22,19 @@ def test_a_name_that_is_taken_is_refused_and_no_cleanup_deletes_its_owners_workl
     assert site.blames(outcome)
     assert ["this run did not submit it" in failure["message"] for failure in outcome.failures] == [True] * 6
     assert cloud.admin("kubectl get jobset job -o jsonpath={.metadata.uid}") == uid
+
+
+def test_gcluster_which_looks_in_every_namespace_does_not_cancel_another_teams_workload(real, site, cloud):
+    theirs = {"metadata": {"name": "job", "namespace": "research", "uid": "theirs"}}
+    answers = {"--all-namespaces": {"items": [theirs]}, "--namespace=research": theirs}
+    hooks = (f"[[ $* != *{flag}* ]] || exec echo {shlex.quote(json.dumps(said))}" for flag, said in answers.items())
+    cloud.hook("kubectl", "\n".join(hooks))
+    cloud.hook("gcluster", "touch cancelled; exit")
+    site.step("gcluster job cancel job -p <PROJECT_ID> -l <ZONE> -c <GKE_CLUSTER>  # here")
+    outcome = real.run()
+    assert site.blames(outcome)
+    assert '"job" in the namespace research, and this run did not submit it' in outcome.said
+    assert not (site.root / "cancelled").exists()
 
 
 def test_a_name_that_someone_takes_while_the_launcher_starts_stays_theirs(real, site, cloud):
@@ -43,6 +60,43 @@ def test_the_page_does_not_get_the_users_kube_context(real, site, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", "admin")
     site.step(f"kubectl get pods  # here\n{CONNECT}")
     assert site.blames(real.run())
+
+
+def test_the_page_has_the_users_credentials_and_neither_sees_nor_changes_their_defaults(real, site, cloud, monkeypatch):
+    monkeypatch.delenv("CLOUDSDK_CONFIG", raising=False)
+    users = {
+        ".config/gcloud/active_config": "work",
+        ".config/gcloud/configurations/config_work": "[core]\naccount = me\nproject = production\n",
+        ".config/gcloud/credentials.db": "signed in",
+        ".gcluster/context.json": '{"project_id": "production"}',
+    }
+    for name, text in users.items():
+        (path := Path.home() / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    # The stand-in keeps its properties in no file, so this reads and writes where the real one does.
+    folder = "${CLOUDSDK_CONFIG:-$HOME/.config/gcloud}"
+    config = f"{folder}/configurations/config_$(<{folder}/active_config)"
+    cloud.hook("gcloud", f"[[ $2 != set ]] || {{ cat {config} {folder}/credentials.db; echo $4 >>{config}; exit; }}")
+    site.step("""
+        gcloud config set project <PROJECT_ID>
+        gcluster job config list
+        gcluster job config set project <PROJECT_ID>
+        gcluster job config set cluster <GKE_CLUSTER>
+        gcluster job config set location <ZONE>
+        gcluster job submit --name job --compute-type <COMPUTE_TYPE> --topology <TOPOLOGY> \\
+          --image gcr.io/demo-project/base --command true
+    """)
+    outcome = real.run()
+    assert outcome.status == 0, outcome.said
+    assert [text in outcome.log() for text in ("account = me", "signed in", "production")] == [True, True, False]
+    assert {name: (Path.home() / name).read_text() for name in users} == users
+
+
+def test_a_workload_that_appears_after_its_launcher_has_failed_is_named(real, site, cloud):
+    cloud.hook("xpk", "exit 1")
+    site.write(f"{cloud.stand_ins}/{real.submit('sleep 100')}", "late.sh")
+    site.step(f"{real.submit('sleep 100')} || bash late.sh")
+    assert "appeared on the cluster during the run: job" in real.run().said
 
 
 def test_a_workload_that_was_not_seen_to_be_submitted_is_named_and_left(real, site, cloud):
@@ -84,8 +138,12 @@ def test_a_crash_before_the_workload_was_seen_leaves_it_known_by_its_command(rea
     assert cloud.jobsets() == left
 
 
-def test_a_journal_from_another_version_is_reported_and_kept(real, site):
-    journal = site.write('{"version": 99}', ".doctorial/real/old.json")
+@pytest.mark.parametrize(("version", "announced"), [(99, 0), (1, "noon")])
+def test_a_journal_that_is_damaged_or_from_another_version_is_reported_and_kept(real, site, version, announced):
+    record = {"id": "1", "name": "job", "namespace": "default", "launcher": "xpk", "announced": announced}
+    record |= {"command_length": 0, "command_digest": ""}
+    data = {"version": version, "profile": "tpu", "cluster": "demo-cluster in demo-project, us-east5-a"}
+    journal = site.write(json.dumps(data | {"workloads": [record]}), ".doctorial/real/old.json")
     outcome = site.command(*CLEAN, "--yes")
     assert (outcome.status, journal.exists()) == (1, True)
     assert "from another version" in outcome.said

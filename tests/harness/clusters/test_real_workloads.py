@@ -92,10 +92,12 @@ def test_an_image_that_cannot_be_pulled_fails_at_once_and_frees_the_slice(real, 
     assert cloud.jobsets() == []
 
 
-def test_a_jobset_that_kubectl_applies_is_judged_too(real, site, cloud):
+@pytest.mark.parametrize("source", ["- < <(cat job.yaml)", "<(cat job.yaml)"])
+def test_a_jobset_that_kubectl_applies_is_judged_too(real, site, cloud, source):
     # The stand-in applies no JobSets, so xpk makes this one.
-    cloud.hook("kubectl", f"if [[ $1 == apply ]]; then grep JobSet && {real.submit('exit 4')}; exit; fi")
-    site.step(f"{CONNECT}\nkubectl apply -f - <<EOF  # here\nkind: JobSet\nmetadata: {{name: job}}\nEOF")
+    cloud.hook("kubectl", f"if [[ $1 == apply ]]; then grep JobSet $3 && {real.submit('exit 4')}; exit; fi")
+    site.write("kind: JobSet\nmetadata: {name: job}", "job.yaml")
+    site.step(f"{CONNECT}\nkubectl apply -f {source}  # here")
     outcome = real.run()
     assert site.blames(outcome)
     assert "ended with status 4" in outcome.said
@@ -168,6 +170,15 @@ def test_the_cap_stops_the_workload_within_it_and_the_pages_after_it(real, site,
     assert 0 < float(outcome.said.split("used up to ")[1].split()[0]) <= 0.04
     assert "up" in real.host_log(outcome)
     assert (cloud.jobsets(), (site.root / "ran").exists()) == ([], False)
+
+
+def test_a_cleanup_still_deletes_its_other_objects_when_the_cap_has_taken_the_workload(real, site, cloud):
+    real.profile(max_chip_hours=0.03)
+    cloud.hook("kubectl", "[[ $* != *pvc/* ]] || { touch deleted; exit; }")
+    cleanup = "```bash {.cleanup}\nkubectl delete jobset/job pvc/data --ignore-not-found\n```"
+    site.step(f"{real.submit('sleep 100')}  # here\nsleep 100", then=cleanup)
+    assert site.blames(real.run())
+    assert (site.root / "deleted").exists()
 
 
 def test_a_workload_that_could_not_be_stopped_within_the_cap_is_not_submitted(real, site, cloud):
