@@ -12,13 +12,15 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 from harness.archive import logs
 
 if TYPE_CHECKING:
-    from harness.archive.reader import StoredRun
+    from harness.archive.stored import StoredRun
 
-STEP_LINE = re.compile(rb"step(?<![\w-]step)(?:: ?|=)(\d{1,15})[, \t]([^\r\n]{1,2000})")
-PAIR = re.compile(
+# Compiled at their first use, since most runs have no curve.
+STEP_LINE = rb"step(?<![\w-]step)(?:: ?|=)(\d{1,15})[, \t]([^\r\n]{1,2000})"
+PAIR = (
     r"(?<![^\s,;|])([A-Za-z_][\w/.-]{0,59})(?:: ?|=)([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf))(?![^\s,;|])"
 )
-FOREMOST = re.compile(r"loss|reward|accuracy")
+FOREMOST = r"loss|reward|accuracy"
+SIGNS = ("step:", "step=", "left out")
 FEWEST_POINTS, MOST_LINES, MOST_CURVES, MOST_HOSTS = 3, 2000, 12, 8
 
 
@@ -37,8 +39,8 @@ def curves_of(run: StoredRun, excerpts: Mapping[str, str] | None = None) -> list
 
     def add_first(source: str, step: int, names: Iterable[str]) -> None:
         for name in names:
-            known = (excerpts or {}).get(name, "step")
-            if ("step" in known or "left out" in known) and (log := run.shelf.open(run.id, name)):
+            known = (excerpts or {}).get(name, SIGNS[0])
+            if any(sign in known for sign in SIGNS) and (log := run.shelf.open(run.id, name)):
                 with log:
                     series, is_sampled = read_series(log)
                 if series:
@@ -62,15 +64,17 @@ def read_series(log: IO[bytes]) -> tuple[dict[str, dict[int, float]], bool]:
     for window in logs.windows(log, size):
         # Thinned by shape, so that the rare lines which also hold an evaluation are kept.
         by_shape = defaultdict(list)
-        for line in STEP_LINE.findall(window):
+        for line in re.findall(STEP_LINE, window):
             by_shape[line[1].count(b":") + line[1].count(b"=")].append(line)
         for lines in by_shape.values():
             stride = -(-len(lines) * len(by_shape) // share)
             is_sampled |= stride > 1
             for step, rest in [*lines[::stride], lines[-1]]:
-                for name, number in PAIR.findall(rest.decode(errors="replace"))[: 4 * MOST_CURVES]:
+                for name, number in re.findall(PAIR, rest.decode(errors="replace"))[: 4 * MOST_CURVES]:
                     series[name][int(step)] = float(number)
-    names = sorted(filter(lambda name: _is_a_curve(series[name]), series), key=lambda name: not FOREMOST.search(name))
+    names = sorted(
+        filter(lambda name: _is_a_curve(series[name]), series), key=lambda name: not re.search(FOREMOST, name)
+    )
     return {name: dict(sorted(series[name].items())) for name in names[:MOST_CURVES]}, is_sampled
 
 

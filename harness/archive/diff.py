@@ -7,7 +7,7 @@ from difflib import unified_diff
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from harness.archive.reader import StoredRun
+from harness.archive.stored import StoredRun
 from harness.reports.results import StepResult
 from harness.reports.text import describe_failure
 

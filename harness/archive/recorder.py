@@ -8,12 +8,12 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from io import FileIO
+from io import BytesIO, FileIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from harness.archive import JOURNAL, MANIFEST, REPORT
-from harness.archive.reader import FolderShelf, stored_run
+from harness.archive.stored import FolderShelf, stored_run
 from harness.reports import events
 from harness.reports.html import to_html
 from harness.reports.json_report import plain
@@ -22,6 +22,23 @@ from harness.secrets import MaskedStream, Secrets
 
 # Held back, and given up when the disk fills, so that cleanup's logs and the manifest still fit.
 RESERVE_BYTES = 256 * 1024
+SHORT_LOG_BYTES = 2048
+
+
+class OwnShelf(FolderShelf):
+    """Remembers short logs, since opening each again would be half the cost of a report."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.short_logs: dict[str, bytes] = {}
+
+    def note(self, name: str, written: bytes) -> None:
+        known = self.short_logs.pop(name, None)
+        if known is not None and len(known) + len(written) <= SHORT_LOG_BYTES:
+            self.short_logs[name] = known + written
+
+    def open(self, run: str, name: str) -> IO[bytes] | None:
+        return BytesIO(self.short_logs[name]) if name in self.short_logs else super().open(run, name)
 
 
 class Recorder:
@@ -30,6 +47,7 @@ class Recorder:
     def __init__(self, folder: Path, manifest: dict[str, Any], files: Mapping[str, str]) -> None:
         self.folder, self.manifest = folder, manifest
         self.trouble = ""
+        self._shelf = OwnShelf(folder.parent)
         self._logs: dict[str, FileIO] = {}
         self._cut_short: set[str] = set()
         self._names = list(files)
@@ -49,19 +67,21 @@ class Recorder:
         if isinstance(event, events.Output) and event.log not in self._cut_short:
             self._note_time(event.log)
             with self._guarded(event.log):
-                _write_all(self._open(event.log), event.text)
+                self._shelf.note(event.log, _write_all(self._open(event.log), event.text))
         elif isinstance(event, events.StepStarted | events.StepFinished):
             with self._guarded(JOURNAL):
                 _write_all(self._journal, json.dumps(plain(event.step)) + "\n")
                 if isinstance(event, events.StepStarted):
                     self._note_time(event.step.log)
-                    self._open(event.step.log)
+                    if self._open(event.step.log).tell() == 0:
+                        self._shelf.short_logs[event.step.log] = b""
                 elif log := self._logs.pop(event.step.log, None):
                     log.close()
 
     def mask_again(self, secrets: Secrets) -> None:
         """For secrets that the page made after something had already been written."""
         self._close_logs()
+        self._shelf.short_logs.clear()
         self.manifest["values"] = {
             name: value | {"value": secrets.mask(value["value"])} for name, value in self.manifest["values"].items()
         }
@@ -84,9 +104,7 @@ class Recorder:
             self._replace(MANIFEST, _to_json(self.manifest | outcome))
             (self.folder / JOURNAL).unlink()
         try:
-            self._replace(
-                REPORT, to_html(stored_run(FolderShelf(self.folder.parent), self.folder.name, self.manifest, result))
-            )
+            self._replace(REPORT, to_html(stored_run(self._shelf, self.folder.name, self.manifest, result)))
         except OSError as error:
             with contextlib.suppress(OSError):
                 (self.folder / ".draft").unlink()
@@ -123,6 +141,7 @@ class Recorder:
         except OSError as error:
             self.trouble = self.trouble or f"{name} could not be written in {self.folder}: {error.strerror}"
             self._cut_short.add(name)
+            self._shelf.short_logs.pop(name, None)
             with contextlib.suppress(OSError):
                 self._reserve.unlink()
 
@@ -137,7 +156,8 @@ def _to_json(manifest: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(f' "{name}": {written(value)}' for name, value in manifest.items()) + "\n}"
 
 
-def _write_all(file: FileIO, text: str) -> None:
-    data = memoryview(text.encode(errors="replace"))
-    while data:
-        data = data[file.write(data) :]
+def _write_all(file: FileIO, text: str) -> bytes:
+    rest = memoryview(data := text.encode(errors="replace"))
+    while rest:
+        rest = rest[file.write(rest) :]
+    return data

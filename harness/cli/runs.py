@@ -16,7 +16,8 @@ from harness.archive.bucket import BucketError
 from harness.archive.diff import diff_runs
 from harness.archive.places import Archive, choose_archive, pending_bucket, upload
 from harness.archive.provenance import file_name
-from harness.archive.reader import FolderShelf, Shelf, StoredRun, read_run, shelves_by_run
+from harness.archive.reader import read_run
+from harness.archive.stored import FolderShelf, Shelf, StoredRun, page_name, shelves_by_run
 from harness.cli import complain
 from harness.errors import Refusal, suggest
 from harness.project import Project, find_project
@@ -100,7 +101,7 @@ def _show(archive: Archive, runs: dict[str, Shelf], arguments: argparse.Namespac
     yield f"Report:   {_report_place(archive, run, arguments)}"
     sections = {
         "Values": [f"{name}={value}" for name, value in run.values.items()],
-        "Steps": [f"{text.MARKS[s.status]:4} {s.path}:{s.line} {text.describe_step(s)}" for s in page.steps],
+        "Steps": [f"{text.MARKS.get(s.status, '?'):4} {s.path}:{s.line} {text.describe_step(s)}" for s in page.steps],
         "Workloads": [f"{w.name}: {w.state}, {w.verdict}; logs: {' '.join(w.logs)}" for w in page.workloads],
         "Ledger": list(text.describe_ledger(page)),
         "Notes": list(page.notes),
@@ -139,8 +140,7 @@ def _diff(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str
     new = _find(runs, arguments.runs[-1] if arguments.runs else None)
     if len(arguments.runs) == 2:
         return diff_runs(_find(runs, arguments.runs[0]), new)
-    stem = new.id.split("-", 2)[-1].rpartition("-")[0]
-    for old in reversed(_readable({run: shelf for run, shelf in runs.items() if stem in run})):
+    for old in reversed(_readable({run: shelf for run, shelf in runs.items() if page_name(run) == page_name(new.id)})):
         is_good = old.result.status in ("passed", "rehearsed" * (old.cluster == new.cluster))
         if old.started < new.started and is_good and old.result.title == new.result.title:
             return diff_runs(old, new)

@@ -55,12 +55,15 @@ class DoctorialPlugin(BasePlugin[Options]):
     @event_priority(-100)  # last, to see the blocks as a reader will
     def on_page_content(self, html: str, *, page: Page, **_: Any) -> str:
         html, page.markdown = restore_apostrophes(html), restore_apostrophes(page.markdown or "")
-        top = get_relative_url(".", page.url).removesuffix("/") + "/"
-        return self.build.decorate(Path(page.file.abs_src_path or ""), html, top)
+        self.build.compare(Path(page.file.abs_src_path or ""), html)
+        return html
 
+    @event_priority(-100)  # after the search plugin, so that no run's output is in its index
     def on_page_context(self, context: Any, *, page: Page, nav: Navigation, **_: Any) -> None:
         def links(folder: str) -> Iterator[tuple[Path, str, str]]:
             for other in (other for other in nav.pages if other.file.src_uri.startswith(folder)):
                 yield Path(other.file.abs_src_path or ""), str(other.title), get_relative_url(other.url, page.url)
 
-        page.content = self.build.with_board(page.content or "", links)
+        top = get_relative_url(".", page.url).removesuffix("/") + "/"
+        html = self.build.decorate(Path(page.file.abs_src_path or ""), page.content or "", top)
+        page.content = self.build.with_board(html, links)

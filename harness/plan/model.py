@@ -105,4 +105,11 @@ class Plan:
     @property
     def hash(self) -> str:
         """Covers the page, what it includes and what it requires, whatever their encoding and line endings."""
-        return hashlib.sha256("\0".join(page.text for page in self.pages).encode()).hexdigest()
+        texts = [page.text for page in self.pages]
+        # What a MyST `include` brings is in the page's blocks, but not in its text.
+        for page in (page for page in self.pages if page.includes):
+            own = {line.path for line in page.lines}
+            texts += [
+                line.text for block in page.blocks for line in (block.opening, *block.lines) if line.path not in own
+            ]
+        return hashlib.sha256("\0".join(texts).encode()).hexdigest()

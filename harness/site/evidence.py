@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from harness.archive.provenance import page_hash
-from harness.archive.reader import StoredRun
+from harness.archive.provenance import file_name, page_hash
+from harness.archive.stored import StoredRun, page_name
 from harness.pages.model import Page
 from harness.reports.results import StepResult
-from harness.site.runs import History, page_name
+from harness.site.runs import History
 
 State = Literal["passed", "partly", "altered", "failed", "changed", "unproven", "unknown", "never"]
 Place = tuple[int, int]  # a page of the chain, and a block of that page
@@ -34,15 +34,24 @@ class Witness:
         return frozenset(self.steps), self.labels
 
     def mends(self, failure: Witness) -> bool:
-        is_as_real = self.run.kind == "real" or failure.run.kind != "real"
-        return is_as_real and (self.is_first or not failure.is_first)
+        """Only by doing what failed, with no more help than that run had."""
+        return (
+            (self.run.kind == "real" or failure.run.kind != "real")
+            and (self.is_first or not failure.is_first)
+            and set(self.run.altered) <= set(failure.run.altered)
+            and all(self.steps[place].status == "passed" for place in failure.faults)
+        )
+
+    @property
+    def faults(self) -> frozenset[Place]:
+        return frozenset(
+            at for at, step in self.steps.items() if step.failure and step.failure.message != "interrupted"
+        )
 
     @property
     def has_failed(self) -> bool:
         """Another page's failure is not held against one that it requires."""
-        failures = [step.failure for step in self.steps.values() if step.failure]
-        is_at_fault = any(failure.message != "interrupted" for failure in failures)
-        return is_at_fault or (self.is_own and self.run.result.status == "failed")
+        return bool(self.faults) or (self.is_own and self.run.result.status == "failed")
 
     @property
     def shortfall(self) -> str:
@@ -90,7 +99,7 @@ def weigh(chain: Sequence[Page], root: Path, history: History) -> Evidence:
         return Evidence("partly" if missing else "altered" if is_altered else "passed", passes, (), missing)
     if witnesses:
         return Evidence("unproven", others=witnesses[-1:])
-    if any(page_name(run) == chain[-1].path.stem for run in history.unreadable):
+    if any(page_name(run) == file_name(chain[-1].path.stem) for run in history.unreadable):
         return Evidence("unknown")
     if any(run.page_hashes for run in related):
         return Evidence("changed")
@@ -139,7 +148,7 @@ def _standing(witnesses: Sequence[Witness]) -> tuple[list[Witness], list[Witness
         for witness in variant:
             kind = witness.run.kind
             if witness.has_failed:
-                red[kind, witness.is_first] = witness
+                red[kind, witness.is_first, witness.faults, tuple(witness.run.altered)] = witness
                 green.pop(kind, None)
             elif not witness.shortfall:
                 red = {found: failure for found, failure in red.items() if not witness.mends(failure)}
@@ -157,7 +166,7 @@ def _best_of_each_variant(passes: Sequence[Witness]) -> list[Witness]:
 
 def _may_be_outdated(run: StoredRun, page: Page, history: History) -> bool:
     """Whether a run that cannot be read, and so may have failed, came after this one."""
-    names = (page_name(run.id), page.path.stem)
+    names = (page_name(run.id), file_name(page.path.stem))
     return any(page_name(other) in names and other[:15] >= run.id[:15] for other in history.unreadable)
 
 

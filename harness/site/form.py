@@ -43,11 +43,14 @@ def form(chain: Sequence[Page], secrets: Collection[str]) -> str:
     fields: dict[str, Field] = {}
     for field in (field for page in chain for field in _fields(page)):
         fields.setdefault(field.name, field)
+    declared = {name: variable for page in chain for name, variable in page.front_matter.variables.items()}
+    for name, variable in declared.items():  # as in a run, the last page to declare a name gives its default
+        fields[name] = Field(name, variable.help or fields[name].hint, variable.default)
     if not fields:
         return ""
     kept = "They stay in this browser" + ", but for secrets, which are never stored" * bool(fields.keys() & {*secrets})
     return (
-        '<aside class="dt-values" aria-label="Your values" data-search-exclude hidden><details class="dt-form" open>'
+        '<aside class="dt-values" aria-label="Your values" hidden><details class="dt-form" open>'
         '<summary>Your values <span class="dt-count"></span></summary>'
         f'<div class="dt-fields">{"".join(_input(field, field.name in secrets) for field in fields.values())}</div>'
         f'<p>They are filled into the commands on every page. {kept}. <button type="button">Forget them</button></p>'
@@ -60,7 +63,7 @@ def _fields(page: Page) -> Iterator[Field]:
     slots = [slot for slots in page_slots(page) for slot in slots if slot.quoting != "text"]
     words = {slot.names[0]: slot.text[1:-1] for slot in slots if slot.text[0] == "<" and not CAPITALS.match(slot.text)}
     for name, variable in declared.items():
-        yield Field(name, variable.help or words.get(name, ""), variable.default)
+        yield Field(name, variable.help or words.get(name, ""))
     for slot in slots:
         if not declared.keys() & slot.names:
             yield Field(slot.names[-1], words.get(slot.names[-1], ""))
@@ -85,4 +88,4 @@ def _exports(page: Page, secrets: Collection[str]) -> str:
             slot = Slot(start, start + len(squeezed(shown)), (name,), shown, "bare")
             lines.append(with_slots(escape(f"export {name}={shown}\n"), [slot], secrets))
     block = f'<p>Set these first:</p><div class="highlight"><pre><code>{"".join(lines)}</code></pre></div>'
-    return f'<aside class="dt-exports" role="note" data-search-exclude>{block}</aside>' if lines else ""
+    return f'<aside class="dt-exports" role="note">{block}</aside>' if lines else ""

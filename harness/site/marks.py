@@ -48,7 +48,7 @@ def mark(evidence: Evidence, top: str, *, why: str = "") -> str:
     why = why or HEADLINES[evidence.state][1].format(tabs=", ".join(evidence.missing_tabs))
     rows = "".join(f"<li>{_run(witness, top)}</li>" for witness in (*evidence.passes, *evidence.others))
     return (
-        f'<aside class="dt-mark dt-{evidence.state}" aria-label="Test status" data-search-exclude>'
+        f'<aside class="dt-mark dt-{evidence.state}" aria-label="Test status">'
         f"{badge(evidence.state)}<div>"
         + f"<p>{escape(why)}</p>" * bool(why)
         + f"<ul>{rows}</ul>" * bool(rows)
@@ -63,7 +63,7 @@ def board(rows: Sequence[tuple[str, str, Evidence]]) -> str:
         runs = [witness.run for witness in evidence.passes[:1]]
         when = "".join(f"{escape(run.started[:10])}, {escape(run.kind)}" for run in runs)
         items.append(f'<li><a href="{escape(url)}">{title}</a> <span>{when}</span> {badge(evidence.state)}</li>')
-    return f'<aside class="dt-board" aria-label="Tutorials" data-search-exclude><ul>{"".join(items)}</ul></aside>'
+    return f'<aside class="dt-board" aria-label="Tutorials"><ul>{"".join(items)}</ul></aside>'
 
 
 def under_block(block: Block | None, proof: Proof | None) -> str:
@@ -85,7 +85,7 @@ def under_block(block: Block | None, proof: Proof | None) -> str:
 
 
 def _aside(kind: str, body: str) -> str:
-    return f'<aside class="{kind}" role="note" data-search-exclude>{body}</aside>'
+    return f'<aside class="{kind}" role="note">{body}</aside>'
 
 
 def _cluster(witness: Witness) -> str:

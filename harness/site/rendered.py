@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html.parser import HTMLParser
+from typing import NamedTuple
 
 from harness.reports.html.markup import escape
 from harness.site.slots import Slot, squeezed
@@ -18,11 +19,37 @@ EXPORT = re.compile(r"(?m)^[ >$]*export \w+=<[^<>\n]*'[^<>\n]*>")
 APOSTROPHE = "\ue000"  # for private use, so no page has it
 
 
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
 @dataclass
 class RenderedBlock:
+    start: int  # of all that wraps it
     code_start: int
     code_end: int = 0
     end: int = 0  # after all that wraps it
+
+    def own_id(self, page: str) -> Iterator[Edit]:
+        """A step may be named as a heading is, and then the heading keeps the id."""
+        found = re.compile(r' id="([^"]*)"').search(page, self.start, page.index(">", self.start))
+        if found and page.count(found[0]) > 1:
+            yield Edit(*found.span(1), f"step-{found[1]}")
+
+    def unhighlighted(self, page: str) -> Edit:
+        """highlight.js, which the built-in themes load, would write the block anew and drop its slots."""
+        return Edit(page.rindex("<code", 0, self.code_start), self.code_start, '<code class="nohighlight">')
+
+    def after_annotations(self, page: str) -> int:
+        """Material takes a list for a block's annotations only if nothing stands between them."""
+        if re.compile(r"\s*<ol\b").match(page, self.end) and "(1)" in page[self.code_start : self.code_end]:
+            depth = 0
+            for tag in re.compile(r"<(/?)ol\b[^>]*>").finditer(page, self.end):
+                if not (depth := depth + (-1 if tag[1] else 1)):
+                    return tag.end()
+        return self.end
 
 
 class BlockScanner(HTMLParser):
@@ -30,19 +57,20 @@ class BlockScanner(HTMLParser):
         super().__init__(convert_charrefs=False)
         self.page, self.blocks = page, list[RenderedBlock]()
         self._line_starts = [0, *(found.end() for found in re.finditer("\n", page))]
-        self._divs: list[int | None] = []  # for each open wrapper, how many blocks came before it
+        self._divs: list[tuple[int, int] | None] = []  # each open wrapper: its start, and the blocks before it
         self._in_pre = self._in_code = False
+        self._pre_start = 0
         self.feed(page)
 
     def handle_starttag(self, tag: str, attributes: list[tuple[str, str | None]]) -> None:
         if tag == "div":
             is_wrapper = WRAPPERS.intersection((dict(attributes).get("class") or "").split())
-            self._divs.append(len(self.blocks) if is_wrapper else None)
+            self._divs.append((self._offset(), len(self.blocks)) if is_wrapper else None)
         elif tag == "pre":
-            self._in_pre = True
+            self._in_pre, self._pre_start = True, self._offset()
         elif tag == "code" and self._in_pre:
             self._in_code = True
-            self.blocks.append(RenderedBlock(self._offset() + len(self.get_starttag_text() or "")))
+            self.blocks.append(RenderedBlock(self._pre_start, self._offset() + len(self.get_starttag_text() or "")))
 
     def handle_endtag(self, tag: str) -> None:
         after = self.page.find(">", self._offset()) + 1
@@ -52,8 +80,8 @@ class BlockScanner(HTMLParser):
             if self._in_code:
                 self.blocks[-1].end = after
             self._in_pre = self._in_code = False
-        elif tag == "div" and self._divs and self._divs.pop() == len(self.blocks) - 1 >= 0:
-            self.blocks[-1].end = after
+        elif tag == "div" and self._divs and (div := self._divs.pop()) and div[1] == len(self.blocks) - 1:
+            self.blocks[-1].start, self.blocks[-1].end = div[0], after
 
     def _offset(self) -> int:
         line, column = self.getpos()
@@ -67,6 +95,15 @@ def hide_apostrophes(markdown: str) -> str:
 
 def restore_apostrophes(text: str) -> str:
     return text.replace(APOSTROPHE, "'")
+
+
+def edited(page: str, edits: Iterable[Edit]) -> str:
+    """Edits at one place keep their order."""
+    pieces, done = [], 0
+    for start, end, text in sorted(edits, key=lambda edit: edit.start):
+        pieces += [page[done:start], text]
+        done = end
+    return "".join([*pieces, page[done:]])
 
 
 def find_blocks(page: str) -> list[RenderedBlock]:

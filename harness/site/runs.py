@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from harness.archive.places import choose_archive
-from harness.archive.reader import FolderShelf, Shelf, StoredRun, read_run, shelves_by_run
+from harness.archive.reader import read_run
+from harness.archive.stored import FolderShelf, Shelf, StoredRun, page_name, shelves_by_run
 from harness.errors import Refusal
 from harness.project import Project
 
@@ -20,11 +21,6 @@ class History:
     runs: list[StoredRun] = field(default_factory=list)  # oldest first
     unreadable: dict[str, Refusal] = field(default_factory=dict)  # by id
     is_known: bool = True  # False when a bucket could not be read
-
-
-def page_name(run: str) -> str:
-    """The middle of an id, between its time and its random end."""
-    return run.split("-", 2)[-1].rpartition("-")[0]
 
 
 def read_history(

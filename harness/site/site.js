@@ -56,15 +56,21 @@
 
   function fill() {
     const refused = new Set();
+    const inputs = all(".dt-values input");
+    const defaults = new Map(inputs.filter((it) => it.placeholder).map((it) => [it.dataset.name, it.placeholder]));
     for (const slot of all(".dt-slot")) {
-      const name = slot.dataset.names.split(" ").find((name) => storeOf(slot).has(name));
-      const spelling = name ? quote(storeOf(slot).get(name), slot.dataset) : null;
       slot.dataset.text ??= slot.textContent;
+      const names = slot.dataset.names.split(" ");
+      // As in a run, a default fills a placeholder, but does not replace a literal.
+      const stores = slot.dataset.text.startsWith("<") ? [storeOf(slot), defaults] : [storeOf(slot)];
+      const store = stores.find((store) => names.some((name) => store.has(name)));
+      const name = names.find((name) => store?.has(name));
+      const spelling = name ? quote(store.get(name), slot.dataset) : null;
       slot.textContent = spelling ?? slot.dataset.text;
       slot.dataset.state = spelling !== null ? "filled" : name ? "refused" : "empty";
       if (slot.dataset.state === "refused") refused.add(name);
     }
-    const inputs = all(".dt-values input");
+    for (const commands of all(".dt-commands")) commands.parentElement.dataset.copy = commands.textContent;
     const given = inputs.filter((input) => input.value.trim()).length;
     for (const count of all(".dt-count")) count.textContent = `${given} of ${inputs.length} set`;
     const trouble = `${[...refused].join(", ")} cannot be quoted safely everywhere. Fill the underlined places by hand.`;

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.errors import Refusal
 from harness.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line
@@ -39,19 +39,33 @@ def slots_of(block: Block, literals: set[str]) -> list[Slot]:
         return list(_shell_slots(block, block.lines, literals))
     if block.language not in CONSOLE_LANGUAGES:
         return list(_text_slots(block, block.lines))
-    try:
-        exchanges = split_console(block.lines)
-    except Refusal:
-        return []
     return [
         slot
-        for commands, printed in exchanges
+        for commands, printed in _exchanges(block)
         for slot in (*_shell_slots(block, commands, literals), *_text_slots(block, printed))
     ]
 
 
+def console_commands(block: Block, slots: Sequence[Slot]) -> tuple[str, list[Slot]] | None:
+    """The commands of a console block, without prompts or output, and those of `slots` that stand in them."""
+    if block.language not in CONSOLE_LANGUAGES or (block.tags and (block.tags.file or block.tags.role == "expect")):
+        return None
+    exchanges = _exchanges(block)
+    bare = replace(block, lines=tuple(line for commands, _ in exchanges for line in commands))
+    literals = {slot.names[0] for slot in slots if not slot.text.startswith("<")}
+    found = [slot for commands, _ in exchanges for slot in _shell_slots(bare, commands, literals)]
+    return (bare.text, found) if exchanges else None
+
+
 def squeezed(text: str) -> str:
     return "".join(text.split())
+
+
+def _exchanges(block: Block) -> list[tuple[list[Line], list[Line]]]:
+    try:
+        return split_console(block.lines)
+    except Refusal:
+        return []
 
 
 def _text_slots(block: Block, lines: Sequence[Line]) -> Iterator[Slot]:

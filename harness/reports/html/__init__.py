@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.archive.curves import curves_of
 from harness.archive.logs import excerpt
-from harness.archive.reader import StoredRun
+from harness.archive.stored import StoredRun
 from harness.reports.html import source
 from harness.reports.html.markup import CLUSTER_WORDS, charts, escape, moment, output, plural
 from harness.reports.text import clock, counts, step_outcome
@@ -79,7 +79,7 @@ def _head(run: StoredRun) -> Iterator[str]:
     yield from (f'<p class="note">{escape(note)}</p>' for note in notes if note)
     for step in page.steps:
         if failure := step.failure:
-            place = f'<a href="#step-{escape(step.number)}">{escape(failure.path)}:{escape(failure.line)}</a>'
+            place = f'<a href="#step-{step.number}">{escape(failure.path)}:{failure.line}</a>'
             yield f'<p class="note failed">{place} {escape(failure.message)}</p>'
 
 
@@ -143,9 +143,8 @@ def _ledger(run: StoredRun) -> Iterator[str]:
     rows = [("value", replacement) for replacement in run.result.replacements]
     rows += [(entry.fidelity, entry.subject + f": {entry.detail}" * bool(entry.detail)) for entry in entries]
     unchecked = sum(entry.fidelity == "not checked" for entry in entries)
-    yield f'<p class="remark">How each part was exercised, with {plural(unchecked, "thing")} unchecked.</p>' * bool(
-        rows
-    )
+    if rows:
+        yield f'<p class="remark">How each part was exercised, with {plural(unchecked, "thing")} unchecked.</p>'
     yield from _table((escape(fidelity), escape(words)) for fidelity, words in rows)
 
 

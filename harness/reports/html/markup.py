@@ -14,7 +14,7 @@ CLUSTER_WORDS = {"real": "a real cluster", "emulated": "the emulated cluster", "
 
 def escape(value: object) -> str:
     text = str(value).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
-    return text if text.isprintable() else CONTROL.sub("\ufffd", text)
+    return text if text.isprintable() or text.replace("\n", "").isprintable() else CONTROL.sub("\ufffd", text)
 
 
 def plural(count: int, noun: str) -> str:

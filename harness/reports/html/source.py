@@ -5,14 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from harness.archive.reader import StoredRun
+from harness.archive.stored import StoredRun
 from harness.reports.html.markup import escape, output
 from harness.reports.results import Failure, StepResult
 from harness.reports.text import clock, step_outcome
 
 FENCE = re.compile(r"[\s>]*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}|~{3,}|:{3,})")
-EXPECT = re.compile(r"[\s>]*(?:```|~~~).*\.expect\b")
-HEADING = re.compile(r"#{1,6} +(.*)")
 SOFT_BREAK = re.compile(r"\n(?=[A-Za-z`(\[])")
 
 
@@ -22,7 +20,7 @@ def pages(run: StoredRun, logs: Mapping[str, str]) -> Iterator[str]:
     elsewhere = []
     for step in run.result.steps:
         page, at = _place(run, step)
-        if at is None or placed.setdefault(page, {}).setdefault(at, step) is not step:
+        if at is None or at < 0 or placed.setdefault(page, {}).setdefault(at, step) is not step:
             elsewhere.append(step)
     for index, (path, name) in enumerate(run.pages.items()):
         lines, steps = run.text(name).split("\n"), placed.get(index, {})
@@ -33,10 +31,10 @@ def pages(run: StoredRun, logs: Mapping[str, str]) -> Iterator[str]:
     yield from (_step(step, [], logs) for step in elsewhere)
 
 
-def failure_box(failure: Failure, *, with_command: bool) -> str:
+def _failure_box(failure: Failure, *, with_command: bool) -> str:
     command = "".join(_line(line.line, line.text, line.line == failure.line) for line in failure.command)
     parts = [
-        f"<p><code>{escape(failure.path)}:{escape(failure.line)}</code> <b>{escape(failure.message)}</b></p>",
+        f"<p><code>{escape(failure.path)}:{failure.line}</code> <b>{escape(failure.message)}</b></p>",
         f'<div class="code" tabindex="0">{command}</div>' if command and with_command else "",
         f"<p>The output of {escape(failure.output_of)} ends:</p>" if failure.output else "",
         output("\n".join(failure.output)) if failure.output else "",
@@ -62,10 +60,14 @@ def _page(lines: Sequence[str], steps: Mapping[int, StepResult], logs: Mapping[s
         blamed = start + step.failure.line - step.line if step.failure and step.failure.path == step.path else start
         while done <= blamed < following:  # it is in expected output, further down
             done = _end(lines, done, following) if FENCE.match(lines[done]) else done + 1
-        while done + 1 < following and not lines[done].strip() and EXPECT.match(lines[done + 1]):
+        while done + 1 < following and not lines[done].strip() and _opens_expected(lines[done + 1]):
             done = _end(lines, done + 1, following)
         yield _step(step, lines[start:done], logs)
     yield from _prose(lines[done:])
+
+
+def _opens_expected(line: str) -> bool:
+    return ".expect" in line and bool(FENCE.match(line))
 
 
 def _end(lines: Sequence[str], start: int, stop: int) -> int:
@@ -87,8 +89,9 @@ def _prose(lines: Sequence[str]) -> Iterator[str]:
     if text := "\n".join(lines).strip("\n"):
         in_fence = False
         for paragraph in text.split("\n\n"):
-            if not in_fence and (heading := HEADING.fullmatch(paragraph)):
-                yield f"<h3>{escape(heading[1])}</h3>"
+            hashes, _, title = paragraph.partition(" ")
+            if not in_fence and hashes and not hashes.strip("#") and "\n" not in title:
+                yield f"<h3>{escape(title.strip())}</h3>"
             else:
                 is_code = in_fence or "```" in paragraph
                 words = f"<code>{escape(paragraph)}</code>" if is_code else escape(SOFT_BREAK.sub(" ", paragraph))
@@ -106,11 +109,11 @@ def _step(step: StepResult, lines: Sequence[str], logs: Mapping[str, str]) -> st
     log = logs.get(step.log)
     return "".join(
         [
-            f'<section class="step {outcome}" id="step-{escape(step.number)}">',
+            f'<section class="step {outcome}" id="step-{step.number}">',
             f'<header><span class="badge">{outcome.replace("-", " ")}</span> <b>{escape(step.id)}</b>',
             f' <span class="remark">{escape("; ".join(filter(None, remarks)))}</span> <span>{time}</span></header>',
             f'<div class="code" tabindex="0">{"".join(rows)}</div>' if rows else "",
-            failure_box(failure, with_command=not is_shown) if failure else "",
+            _failure_box(failure, with_command=not is_shown) if failure else "",
             f"<details><summary>Output</summary>{output(log)}</details>" if log else "",
             "</section>",
         ]
@@ -119,4 +122,4 @@ def _step(step: StepResult, lines: Sequence[str], logs: Mapping[str, str]) -> st
 
 def _line(number: int, text: str, is_blamed: bool) -> str:
     tag = "mark" if is_blamed else "span"
-    return f'<{tag} data-line="{escape(number)}">{escape(text)}\n</{tag}>'
+    return f'<{tag} data-line="{number}">{escape(text)}\n</{tag}>'

@@ -1,15 +1,22 @@
 """A run's HTML report, and the curves in it."""
 
+import functools
 import io
+import itertools
+import json
+import operator
 import re
+import shutil
 import tracemalloc
 from pathlib import Path
 
 import pytest
 
 from harness.archive.curves import read_series
-from harness.archive.reader import FolderShelf, read_run
+from harness.archive.reader import read_run
+from harness.archive.stored import FolderShelf
 from harness.emulator.storage import StorageServer
+from harness.errors import Refusal
 from harness.reports.html import to_html
 
 VERSION_1 = Path(__file__).with_name("version_1")
@@ -122,3 +129,42 @@ def test_a_long_run_is_sampled_and_keeps_its_rare_metric_and_its_last_point():
 def test_a_loss_that_is_not_finite_is_shown_as_such(site):
     site.step("printf 'step: %s, loss: %s\\n' 1 2.5 2 nan 3 inf")
     assert "inf, 2 not finite" in report_of(site.run())
+
+
+def places_in(data, above=()):
+    for key, item in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
+        yield (*above, key)
+        yield from places_in(item, (*above, key))
+
+
+def test_whichever_field_is_damaged_the_run_is_refused_or_has_a_report(tmp_path):
+    folder = shutil.copytree(next(VERSION_1.iterdir()), tmp_path / "run")
+    whole = json.loads((folder / "manifest.json").read_text())
+    whole |= {"versions": {}, "dirty": True, "places": [[0, 0, 2]], "spans": {"steps/001-greet.log": [0, 1]}}
+    refused = 0
+    for (*above, key), wrong in itertools.product(places_in(whole), (None, -1, 0.5, "x", [1])):
+        damaged = json.loads(json.dumps(whole))
+        functools.reduce(operator.getitem, above, damaged)[key] = wrong
+        (folder / "manifest.json").write_text(json.dumps(damaged))
+        try:
+            assert to_html(read_run(FolderShelf(tmp_path), "run")).endswith("</html>\n")
+        except Refusal:
+            refused += 1
+    assert refused > 200
+
+
+def test_the_stored_report_is_the_one_that_the_stored_run_gives(site):
+    site.write("```bash {.test}\nprintf 'a\\rb'; sleep .05; echo é\n```\n\n```bash {.test}\nseq 2000\n```\n")
+    outcome = site.run()
+    folder = Path(outcome.report["pages"][0]["archive"])
+    assert report_of(outcome) == to_html(read_run(FolderShelf(folder.parent), folder.name)) + "\n"
+
+
+def test_the_hash_follows_the_blocks_of_a_myst_include(site):
+    site.write("```{include} part.md\n```\n")
+    hashes = set()
+    for word in ("one", "two"):
+        site.write(f"```bash {{.test}}\necho {word}\n```\n", "part.md")
+        folder = Path(site.run().report["pages"][0]["archive"])
+        hashes.add(read_run(FolderShelf(folder.parent), folder.name).page_hash)
+    assert len(hashes) == 2

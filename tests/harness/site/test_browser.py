@@ -183,7 +183,7 @@ def test_where_no_quoting_is_safe_the_placeholder_stays_and_the_form_says_so(pag
     page.goto("page/")
     field(page, "V").fill("EOF $(id)")
     assert copied(page) == commands
-    assert copied(page, ".highlight >> nth=1") == "$ echo 'EOF $(id)'\nEOF $(id)"
+    assert copied(page, ".highlight >> nth=1") == "echo 'EOF $(id)'"
     expect(page.get_by_role("status")).to_contain_text("V cannot be quoted safely")
     field(page, "V").fill("7")
     assert copied(page) == commands.replace("<V>", "7")
@@ -276,3 +276,29 @@ def test_this_project_s_site_has_no_error_broken_link_or_page_too_wide_for_a_pho
         page.goto(name)
         assert not is_too_wide(page), name
     expect(page.locator("body")).to_have_attribute("data-md-color-scheme", "slate")
+
+
+def test_a_default_is_copied_as_the_run_had_it(page, docs):
+    docs.step("true", "first.md", front="vars: {N: {default: 1}}")
+    docs.step("echo <N>\nexport N=5", front="{requires: [first.md], vars: {N: {default: two words}}}")
+    docs.build()
+    page.goto("page/")
+    assert copied(page) == "echo 'two words'\nexport N=5"
+
+
+def test_a_console_block_is_copied_without_its_prompts_and_output(page, docs):
+    docs.write("# Title\n\n```console\n$ cat <<EOF\n> <V>\n> EOF\n<V>\n$ echo done\ndone\n```\n")
+    docs.build()
+    page.goto("page/")
+    field(page, "V").fill("$(id)")
+    assert copied(page) == "cat <<EOF\n\\$(id)\nEOF\necho done"
+
+
+def test_a_step_keeps_its_annotations(page, docs):
+    docs.configure(features="content.code.annotate")
+    docs.write("# Title\n\n```bash {.test}\necho one # (1)!\n```\n\n1.  Why.\n")
+    docs.run()
+    docs.build()
+    page.goto("page/")
+    expect(page.locator(".md-annotation")).to_have_count(1, timeout=5000)
+    expect(page.get_by_text("Show the output")).to_be_visible()

@@ -319,3 +319,54 @@ def test_the_list_of_tutorials_shows_each_mark(docs):
     docs.run(page="guides/a.md")
     rows = re.findall(r'<li><a href="([^"]*)".*?dt-badge dt-(\w+)', docs.build(""))
     assert rows == [("guides/a/", "passed"), ("guides/b/", "never")]
+
+
+def test_a_pass_that_skips_the_step_does_not_mend_its_failure(docs):
+    docs.write("```bash {.test}\ntrue\n```\n\n```bash {.test only=emulated}\nfalse\n```\n")
+    assert (docs.run(cluster="emulated").status, docs.run().status) == (1, 0)
+    assert docs.mark()[0] == "failed"
+
+
+def test_a_pass_with_other_values_does_not_mend_a_failure_of_the_page_as_written(docs):
+    docs.step("export N=1; test $N = 2 || test ! -e broken")
+    docs.run(cluster="emulated")
+    docs.site.write("", "broken")
+    assert (docs.run().status, docs.run("--set", "N=2").status) == (1, 0)
+    assert docs.mark()[0] == "failed"
+
+
+def test_a_block_whose_tabs_the_site_turns_into_spaces_loses_the_mark_until_they_are_kept(docs):
+    docs.write("```bash {.test}\ncat <<-EOF\n\thello\n\tEOF\n```\n")
+    assert docs.run().status == 0
+    assert docs.mark()[0] == "unproven"
+    assert re.search(r"page.md:1.*preserve_tabs", docs.warnings[0], re.DOTALL)
+    docs.configure(more="  - pymdownx.superfences: {preserve_tabs: true}\n")
+    assert (docs.mark()[0], docs.warnings) == ("passed", [])
+
+
+def test_a_step_named_as_a_heading_leaves_it_the_id(docs):
+    docs.write("# Title\n\n## Train\n\n```bash {.test #train}\ntrue\n```\n")
+    assert re.findall(r'<(\w+)[^>]* id="(.*?train)"', docs.build()) == [("h2", "train"), ("div", "step-train")]
+
+
+def test_the_built_in_search_indexes_no_output(docs):
+    docs.step("echo arbez | rev")
+    docs.run()
+    assert "zebra" in docs.build()
+    index = (docs.out / "search" / "search_index.json").read_text()
+    assert ("arbez" in index, "zebra" in index) == (True, False)
+
+
+def test_a_block_with_slots_is_kept_from_highlighters_in_the_browser(docs):
+    docs.configure(more="  - pymdownx.highlight: {use_pygments: false}\n")
+    docs.write("```bash\necho <NAME>\n```\n\n```bash\necho plain\n```\n")
+    assert re.findall(r'<code class="(.*?)"', docs.build()) == ["nohighlight", "language-bash"]
+
+
+def test_the_report_s_link_holds_without_directory_urls(docs):
+    docs.configure(more="use_directory_urls: false\n")
+    docs.step("true", "deep/page.md")
+    docs.run(page="deep/page.md")
+    docs.build("")
+    link = re.search(r'href="([^"]*)"[^>]*>Report', (docs.out / "deep" / "page.html").read_text())[1]
+    assert (docs.out / "deep" / link).is_file()
