@@ -38,6 +38,9 @@ class Gate:
             command = shlex.join([sys.executable, "-I", "-S", wrapper.__file__, str(folder), tool])
             home = f"export HOME={shlex.quote(str(homes[tool]))}; " if tool in homes else ""
             write_script(folder / tool, f'{home}exec {command} "$@"')
+        # For BASH_ENV. A script may activate an environment that holds xpk, which brings its own kubectl.
+        self.for_scripts = folder / ".start-up"
+        self.for_scripts.write_text(f'xpk() {{ {shlex.quote(str(folder / "xpk"))} "$@"; }}\n')
         self._address = folder / wrapper.ADDRESS_FILE
         self._address.touch(0o600)
         listener = socket.create_server(("127.0.0.1", 0))

@@ -65,7 +65,7 @@ class RealSession:
         # With a kubeconfig of its own, the page can neither change the user's context nor reach its cluster.
         search_path = f"{wrappers}{os.pathsep}{environment.get('PATH') or os.defpath}"
         self.environment = {**environment, "PATH": search_path, "KUBECONFIG": str(scratch / "page-kube" / "config")}
-        self.environment["CLOUDSDK_CONFIG"] = str(gcloud)
+        self.environment |= {"CLOUDSDK_CONFIG": str(gcloud), "BASH_ENV": str(self._gate.for_scripts)}
         first = shlex.quote(f"{wrappers}{os.pathsep}")
         self.before_statement = f"[[ ${{PATH-}} == {first}* ]] || PATH={first}${{PATH-}}"
         self.keeps_ended = False

@@ -44,6 +44,15 @@ def test_a_failure_in_a_script_after_a_change_of_path_is_blamed_on_its_line(real
     assert cloud.jobsets() == []
 
 
+def test_a_script_that_puts_its_own_xpk_first_on_the_path_is_still_watched(real, site, cloud):
+    site.write(f"export PATH={cloud.bin}:$PATH\n{real.submit('exit 3')}", "submit.sh")
+    site.step("bash submit.sh  # here")
+    outcome = real.run()
+    assert site.blames(outcome)
+    assert "ended with status 3" in outcome.said
+    assert cloud.jobsets() == []
+
+
 def test_a_failed_workload_that_the_page_deletes_between_two_looks_still_fails_it(real, site):
     real.profile(poll_interval="1h", max_chip_hours=100)
     wait = "kubectl wait --for=condition=Failed jobset/job"
@@ -95,7 +104,8 @@ def test_an_image_that_cannot_be_pulled_fails_at_once_and_frees_the_slice(real, 
 @pytest.mark.parametrize("source", ["- < <(cat job.yaml)", "<(cat job.yaml)"])
 def test_a_jobset_that_kubectl_applies_is_judged_too(real, site, cloud, source):
     # The stand-in applies no JobSets, so xpk makes this one.
-    cloud.hook("kubectl", f"if [[ $1 == apply ]]; then grep JobSet $3 && {real.submit('exit 4')}; exit; fi")
+    make = f"{cloud.stand_ins}/{real.submit('exit 4')}"
+    cloud.hook("kubectl", f"if [[ $1 == apply ]]; then grep JobSet $3 && {make}; exit; fi")
     site.write("kind: JobSet\nmetadata: {name: job}", "job.yaml")
     site.step(f"{CONNECT}\nkubectl apply -f {source}  # here")
     outcome = real.run()
