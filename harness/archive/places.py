@@ -29,7 +29,7 @@ def choose_archive(project: Project, profile: Profile, wanted: str | None) -> Ar
     is_emulated = profile.kind == "emulated"
     place = wanted or profile.archive or (DEFAULT_URL if is_emulated else None)
     if place and "://" not in place:
-        return Archive(Path(place).expanduser().absolute())
+        return Archive(Path(os.path.expanduser(place)).absolute())  # noqa: PTH111 (pathlib raises for an unknown user)
     is_ours = is_emulated and (place == DEFAULT_URL or not os.environ.get("STORAGE_EMULATOR_HOST"))
     return Archive(project.state / "runs", _bucket(project, place, is_ours) if place else None)
 

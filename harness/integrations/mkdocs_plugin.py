@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -35,13 +36,11 @@ class DoctorialPlugin(BasePlugin[Options]):
         config.extra_javascript.insert(0, SCRIPT)
 
     def on_files(self, files: Files, *, config: MkDocsConfig) -> None:
-        home, wanted = Path(config.config_file_path or "mkdocs.yml").absolute().parent, self.config.archive
-        places = [str(place) for place in (wanted if isinstance(wanted, list) else [wanted]) if place]
-        places = [place if "://" in place else str(home / Path(place).expanduser()) for place in places]
+        home = Path(config.config_file_path or "mkdocs.yml").absolute().parent
         paths = [Path(file.abs_src_path) for file in files.documentation_pages() if file.abs_src_path]
         try:
             self.build = Build(find_project(home), paths, log.warning)
-            for trouble in self.build.gather(places, self.config.cluster):
+            for trouble in self.build.gather(list(_places(self.config.archive, home)), self.config.cluster):
                 log.info(str(trouble))
         except Refusal as refusal:
             raise PluginError(f"doctorial: {refusal}") from None
@@ -67,3 +66,13 @@ class DoctorialPlugin(BasePlugin[Options]):
         top = get_relative_url(".", page.url).removesuffix("/") + "/"
         html = self.build.decorate(Path(page.file.abs_src_path or ""), page.content or "", top)
         page.content = self.build.with_board(html, links)
+
+
+def _places(archive: object, home: Path) -> Iterator[str]:
+    for place in filter(None, archive if isinstance(archive, list) else [archive]):
+        if not isinstance(place, str):
+            raise Refusal(f"`archive` cannot hold {place}", fix="Give folders or gs://BUCKET/PREFIX.")
+        folder = home / os.path.expanduser(place)  # noqa: PTH111 (pathlib raises for an unknown user)
+        if "://" not in place and not folder.is_dir():
+            log.info(f"the archive {folder} is not a folder, so it gives no runs")
+        yield place if "://" in place else str(folder)

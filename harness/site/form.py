@@ -10,7 +10,7 @@ from harness.pages.model import Page
 from harness.plan.placeholders import CAPITALS
 from harness.reports.html.markup import escape
 from harness.secrets import is_secret_name
-from harness.site.rendered import with_slots
+from harness.site.rendered import PLAIN_CODE, with_slots
 from harness.site.slots import Slot, slots_of, squeezed
 
 
@@ -87,5 +87,5 @@ def _exports(page: Page, secrets: Collection[str]) -> str:
             start = len(f"export{name}=")
             slot = Slot(start, start + len(squeezed(shown)), (name,), shown, "bare")
             lines.append(with_slots(escape(f"export {name}={shown}\n"), [slot], secrets))
-    block = f'<p>Set these first:</p><div class="highlight"><pre><code>{"".join(lines)}</code></pre></div>'
+    block = f'<p>Set these first:</p><div class="highlight"><pre>{PLAIN_CODE}{"".join(lines)}</code></pre></div>'
     return f'<aside class="dt-exports" role="note">{block}</aside>' if lines else ""

@@ -16,6 +16,8 @@ WRAPPERS = {"highlight", "codehilite"}
 # Inline line numbers are in the code's markup, but are not its text.
 PIECE = re.compile(r'(<span class="linenos[^"]*">[^<]*</span>|<[^>]*>)|&#?\w+;|.', re.DOTALL)
 EXPORT = re.compile(r"(?m)^[ >$]*export \w+=<[^<>\n]*'[^<>\n]*>")
+# highlight.js, which the built-in themes load, would write a block anew and drop its slots.
+PLAIN_CODE = '<code class="nohighlight">'
 APOSTROPHE = "\ue000"  # for private use, so no page has it
 
 
@@ -39,8 +41,7 @@ class RenderedBlock:
             yield Edit(*found.span(1), f"step-{found[1]}")
 
     def unhighlighted(self, page: str) -> Edit:
-        """highlight.js, which the built-in themes load, would write the block anew and drop its slots."""
-        return Edit(page.rindex("<code", 0, self.code_start), self.code_start, '<code class="nohighlight">')
+        return Edit(page.rindex("<code", 0, self.code_start), self.code_start, PLAIN_CODE)
 
     def after_annotations(self, page: str) -> int:
         """Material takes a list for a block's annotations only if nothing stands between them."""

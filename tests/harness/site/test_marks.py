@@ -359,8 +359,8 @@ def test_the_built_in_search_indexes_no_output(docs):
 
 def test_a_block_with_slots_is_kept_from_highlighters_in_the_browser(docs):
     docs.configure(more="  - pymdownx.highlight: {use_pygments: false}\n")
-    docs.write("```bash\necho <NAME>\n```\n\n```bash\necho plain\n```\n")
-    assert re.findall(r'<code class="(.*?)"', docs.build()) == ["nohighlight", "language-bash"]
+    docs.write("---\ntutorial: {vars: {NAME: {}}}\n---\n```bash\necho <NAME>\n```\n\n```bash\necho plain\n```\n")
+    assert re.findall(r'<code class="(.*?)"', docs.build()) == ["nohighlight", "nohighlight", "language-bash"]
 
 
 def test_the_report_s_link_holds_without_directory_urls(docs):
@@ -370,3 +370,14 @@ def test_the_report_s_link_holds_without_directory_urls(docs):
     docs.build("")
     link = re.search(r'href="([^"]*)"[^>]*>Report', (docs.out / "deep" / "page.html").read_text())[1]
     assert (docs.out / "deep" / link).is_file()
+
+
+def test_an_archive_that_is_no_folder_is_named_and_one_that_is_no_text_is_refused(docs):
+    docs.step("true")
+    docs.configure("archive: '~no-such-user/runs'")
+    assert (docs.mark()[0], docs.warnings) == ("never", [])
+    assert "~no-such-user/runs is not a folder" in docs.caplog.text
+    docs.configure("archive: [{runs: here}]")
+    with pytest.raises(SystemExit):
+        docs.build()
+    assert "`archive` cannot hold" in docs.caplog.text
