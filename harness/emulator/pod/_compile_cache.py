@@ -38,9 +38,16 @@ def install(compiler: Any, folder: str) -> None:
     def compile_once(backend: Any, module: Any, devices: Any, options: Any, host_callbacks: Any) -> Any:
         if host_callbacks or not (key := key_of(backend, module, devices, options)):
             return compile_afresh(backend, module, devices, options, host_callbacks)
-        with shelf.turn(key):
+
+        def load() -> Any:
             with contextlib.suppress(Exception):  # whatever is wrong with an entry, compiling is right
                 return backend.deserialize_executable(shelf.read(key), devices, options)
+
+        if executable := load():
+            return executable
+        with shelf.turn(key):
+            if executable := load():  # another host had the turn before
+                return executable
             executable = compile_afresh(backend, module, devices, options, host_callbacks)
             with contextlib.suppress(Exception):
                 shelf.write(key, executable.serialize())
@@ -86,7 +93,7 @@ class Shelf:
         """Let one host compile while the others wait. It only saves work, so they go on without it if need be."""
         with contextlib.ExitStack() as held:
             with contextlib.suppress(OSError):
-                (self._folder / "locks").mkdir(parents=True, exist_ok=True)
+                self._make()
                 lock = held.enter_context((self._folder / "locks" / key[:2]).open("a"))
                 deadline = time.monotonic() + SECONDS_TO_WAIT
                 while time.monotonic() < deadline:
@@ -113,6 +120,13 @@ class Shelf:
         finally:
             partial.unlink(missing_ok=True)
         self._drop_least_used()
+
+    def _make(self) -> None:
+        """So that git ignores it, even if this is the first use of a project's state folder."""
+        missing = [folder for folder in self._folder.parents if not folder.exists()]
+        (self._folder / "locks").mkdir(parents=True, exist_ok=True)
+        if missing:
+            (missing[-1] / ".gitignore").write_text("*\n")
 
     def _drop_least_used(self) -> None:
         files = []

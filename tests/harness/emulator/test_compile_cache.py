@@ -37,6 +37,7 @@ def default_cache(monkeypatch):
 
 def test_a_program_is_compiled_once_for_all_hosts_and_runs_until_it_changes_or_its_entry_is_damaged(reader, tmp_path):
     assert run(reader, 2) == ([56, 56], 1)
+    assert (reader.project / ".doctorial/.gitignore").read_text() == "*\n"
     later = Reader(reader.project, tmp_path / "later")
     try:
         assert run(later, 2) == ([56, 56], 0)
