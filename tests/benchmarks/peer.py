@@ -34,7 +34,7 @@ PRODUCT = """
 import time, timeit
 {}
 x, w = ones((1024, 576)), ones((576, 1536))
-seconds = min(timeit.repeat(lambda: float((x @ w)[0, 0]), timer=time.process_time, number=5, repeat=5)) / 5
+seconds = min(timeit.repeat(lambda: float((x @ w)[0, 0]), timer=time.process_time, number=1, repeat=40))
 print(round(2 * 1024 * 576 * 1536 / seconds / 1e9), end="")
 """
 

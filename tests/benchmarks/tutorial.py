@@ -5,6 +5,7 @@ too, or it would hide what the harness costs.
 """
 
 import argparse
+import json
 import os
 import socket
 import subprocess
@@ -81,16 +82,18 @@ def by_hand(launcher, folder, cache):
 
 
 def measure(launcher):
-    """The costs of one round, by side and by the state of the cache."""
+    """The costs of one round, by side and by the state of the cache, and the seconds of the warm run's steps."""
     command = [sys.executable, "-m", "harness", "run", "rl_multihost"]
     command += ["--variant", launcher, "--variant", VARIANTS[launcher]]
     costs = {}
     with tempfile.TemporaryDirectory() as scratch:
         state = {"DOCTORIAL_HOME": f"{scratch}/state", "DOCTORIAL_CACHE": f"{scratch}/harness-cache"}
+        command += ["--json", report := Path(scratch, "report.json")]
         for cache in ("cold", "warm"):
             costs["under the harness", cache] = cost_of(command, cwd=ROOT, env=os.environ | state)
             costs["by hand", cache] = by_hand(launcher, Path(scratch, cache), Path(scratch, "own-cache"))
-    return costs
+        steps = {step["id"]: step["seconds"] for step in json.loads(report.read_text())["pages"][0]["steps"]}
+    return costs, steps
 
 
 def main():
@@ -99,13 +102,17 @@ def main():
     parser.add_argument("--launcher", choices=VARIANTS)
     arguments = parser.parse_args()
     for launcher in [arguments.launcher] if arguments.launcher else VARIANTS:
-        rounds = [measure(launcher) for _ in range(arguments.rounds)]
+        rounds, (*_, steps) = zip(*(measure(launcher) for _ in range(arguments.rounds)), strict=True)
         print(f"{VARIANTS[launcher]} + {launcher}")
         for run in rounds[0]:
             times = " ".join(f"{costs[run].seconds:6.1f}" for costs in rounds)
             print(f"  {', '.join(run):25}{times} s {max(costs[run].peak_mb for costs in rounds):6.0f} MB")
         for name, (above, below) in RATIOS.items():
             print(f"  {name}: {median(costs[above].seconds / costs[below].seconds for costs in rounds):.2f}")
+        slow = {name: seconds for name, seconds in steps.items() if seconds >= 0.25}
+        slow["the other steps"] = sum(steps.values()) - sum(slow.values())
+        slow["outside steps"] = rounds[-1]["under the harness", "warm"].seconds - sum(steps.values())
+        print("  the last warm run, in seconds:", ", ".join(f"{name} {took:.1f}" for name, took in slow.items()))
 
 
 if __name__ == "__main__":
