@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from trainer.cluster import terminal
-from trainer.cluster.documents import Document, read_text
+from trainer.cluster.documents import Document
 from trainer.errors import InputError, nearest
+from trainer.files import read_text
 
 FOLDER = Path("infra")
 _NOT_CONFIGS = ("clusters.yaml", "template.yaml")

@@ -70,7 +70,7 @@ def tunnel(cluster: Cluster, port: int = 0) -> Iterator[Tunnel]:
     command = [programs.find("ray"), "dashboard", str(cluster.path), "--port", str(port)]
     with tempfile.TemporaryFile() as log, closing(programs.Tied(command, log)) as forwarder:
         deadline = time.monotonic() + _SECONDS_TO_CONNECT
-        while not _answers(address):
+        while not answers(address):
             if forwarder.process.poll() is not None or time.monotonic() > deadline:
                 log.seek(0)
                 said = "\n".join(log.read().decode(errors="replace").splitlines()[-8:])
@@ -82,7 +82,7 @@ def tunnel(cluster: Cluster, port: int = 0) -> Iterator[Tunnel]:
         yield Tunnel(address, forwarder)
 
 
-def _answers(address: str) -> bool:
+def answers(address: str) -> bool:
     try:
         get(address, "/api/authentication_mode")  # which needs no token
     except Failure:

@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-from trainer import files
 from trainer.errors import InputError
 
 _MOST_VALUES = 100_000  # with aliases expanded
-
-
-def read_text(path: Path) -> str:
-    return files.read_text(path)
 
 
 class Document:

@@ -11,8 +11,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from trainer.cluster.documents import read_text
 from trainer.errors import InputError
+from trainer.files import read_text
 
 _DEFAULT_EXTRA = "trainer"
 

@@ -90,14 +90,12 @@ def _supervisor(arguments: argparse.Namespace) -> list[str]:
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
     import aiohttp
-    from ray.exceptions import AuthenticationError, RayError
+    from ray.exceptions import RayError
 
     try:
         yield
     except BrokenPipeError:
         raise
-    except AuthenticationError:
-        raise Failure(dashboard.WRONG_TOKEN) from None
     except (OSError, RuntimeError, ValueError, KeyError, RayError, aiohttp.ClientError) as error:
         last_line = (str(error).strip(" .\n") or type(error).__name__).splitlines()[-1]  # of the server's traceback
         raise Failure(f"{what}\n{last_line[:500]}") from None
@@ -108,12 +106,17 @@ def _submit(address: str, request: dict[str, Any], *, wait: bool) -> None:
     for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
         os.environ.pop(name, None)
     os.environ["no_proxy"] = f"127.0.0.1,localhost,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
+    from ray.exceptions import AuthenticationError
     from ray.job_submission import JobSubmissionClient
 
     logging.disable(logging.INFO)
     job = request["submission_id"]
-    with _explained(f"no Ray dashboard answers at {address}. Run open-dashboard, or pass --config or --region."):
-        client = JobSubmissionClient(address)
+    absent = f"no Ray dashboard answers at {address}. Run open-dashboard, or pass --config or --region."
+    with _explained(absent):
+        try:
+            client = JobSubmissionClient(address)
+        except AuthenticationError:  # with no token at all, this comes before any connection
+            raise Failure(dashboard.WRONG_TOKEN if dashboard.answers(address.rstrip("/")) else absent) from None
     with _explained(f"the job {job} was not submitted:"):
         client.submit_job(**request)
     lost = f"lost contact with the cluster. The job may still be running: see `ray job logs --follow {job}`."

@@ -19,7 +19,7 @@ def start(cluster: Cluster) -> None:
 def _launch(cluster: Cluster) -> None:
     advice = "The head may be running, and billed: run start-cluster again, or stop-cluster."
     try:
-        status = programs.run("ray", "up", "-y", "--no-config-cache", cluster.path)
+        status = programs.run("ray", "up", "-y", "--no-config-cache", "--disable-usage-stats", cluster.path)
     except KeyboardInterrupt:
         terminal.warn(advice)
         raise

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def check(cluster: Cluster) -> None:
+    _require_default_credentials()
     project = "--project", cluster.project
     for image in cluster.images:
         if image.split("/")[0].endswith("-docker.pkg.dev"):
@@ -27,6 +29,15 @@ def check(cluster: Cluster) -> None:
         advice = f"Make it with: gcloud storage buckets create {bucket} --location {cluster.region}"
         found = _require(f"the bucket {bucket}", advice, "storage", "buckets", "describe", bucket, *project)
         _compare_location(bucket, found, cluster.region)
+
+
+def _require_default_credentials() -> None:
+    """Ray's launcher uses these, and not gcloud's own login."""
+    if not os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
+        try:
+            programs.output("gcloud", "auth", "application-default", "print-access-token")
+        except programs.Refused:
+            raise InputError("Ray has no credentials. Run: gcloud auth application-default login") from None
 
 
 def _require(what: str, advice: str, *arguments: str) -> dict[str, str]:

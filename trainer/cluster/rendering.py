@@ -11,9 +11,9 @@ import jinja2
 
 from trainer import files
 from trainer.cluster import configs, settings, terminal
-from trainer.cluster.documents import read_text
 from trainer.cluster.shapes import shape
 from trainer.errors import Failure, InputError
+from trainer.files import read_text
 
 TEMPLATE = Path(__file__).with_name("template.yaml")
 _MARK = "# Made by `python3 -m trainer.cluster update-configs`"

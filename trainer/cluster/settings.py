@@ -9,10 +9,11 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from trainer.cluster.documents import Document, read_text
+from trainer.cluster.documents import Document
 from trainer.cluster.shapes import shape
 from trainer.config.loading import Schema
 from trainer.errors import InputError, nearest
+from trainer.files import read_text
 
 VERSION = 1
 FILE = "clusters.yaml"
@@ -68,7 +69,7 @@ class Tpu(Schema):
 
 class Region(Schema):
     # With the region and Ray's own suffixes, a node's name must stay within 63 characters.
-    name: Annotated[str, _matching(r"[a-z][a-z0-9-]{0,13}", "1 to 14 small letters, digits and dashes")] = "trainer"
+    name: Annotated[str, _matching(r"[a-z][a-z0-9-]{0,11}", "1 to 12 small letters, digits and dashes")] = "trainer"
     project: Annotated[str, _matching(r"[a-z][a-z0-9-]{4,28}[a-z0-9]", "a project's id")]
     zone: Annotated[str, _matching(r"[a-z]+-[a-z]+[0-9]+-[a-z]", "a zone, such as us-east5-a")]
     prefix: Annotated[str, _matching(r"gs://[a-z0-9][a-z0-9._-]+(/[\w./-]*)?", "gs://BUCKET or gs://BUCKET/FOLDER")]

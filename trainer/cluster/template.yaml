@@ -83,6 +83,8 @@ available_node_types:
 initialization_commands:
   - command -v docker || (curl -fsSL https://get.docker.com | sudo sh)
   - sudo usermod -aG docker "$USER"
+  # Ray reuses an ssh login from before that line, which is not in the group.
+  - sudo chmod 666 /var/run/docker.sock
   - gcloud auth configure-docker {{ registry }} --quiet
 
 # In each container. Ray's defaults for these would install over the image's packages.
@@ -95,7 +97,8 @@ worker_setup_commands: []
 head_start_ray_commands:
   - ray stop
   - >-
-{{ read_secrets() }}    RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
+{{ read_secrets() }}    RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
   - >-

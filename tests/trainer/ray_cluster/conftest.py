@@ -87,5 +87,6 @@ def project(tmp_path, monkeypatch, capfd):
         (tools / name).chmod(0o755)
     (tools / "bash").symlink_to(shutil.which("bash"))
     monkeypatch.setenv("PATH", str(tools))
+    monkeypatch.delenv("GOOGLE_APPLICATION_CREDENTIALS", raising=False)
     monkeypatch.chdir(tmp_path)
     return Project(monkeypatch, capfd)

@@ -91,7 +91,12 @@ def test_a_running_cluster_is_not_started_again(running):
 
 @pytest.mark.parametrize(
     ("call", "advice"),
-    [("images describe", "docker push us-east5-"), ("secrets describe", "create hf-token"), ("buckets", "gs://east ")],
+    [
+        ("print-access-token", "application-default login"),
+        ("images describe", "docker push us-east5-"),
+        ("secrets describe", "create hf-token"),
+        ("buckets", "gs://east "),
+    ],
 )
 def test_a_restart_that_could_not_start_leaves_the_cluster_up(running, call, advice):
     running.answer(call, "NOT_FOUND", status=1)
