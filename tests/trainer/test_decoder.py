@@ -71,7 +71,7 @@ def test_bfloat16_stays_near_float32(qwen):
     assert 1e-4 < np.abs(exact - rough).max() < 0.15
 
 
-@pytest.mark.parametrize("new_tokens", [1, 5])
+@pytest.mark.parametrize("new_tokens", [pytest.param(1, marks=pytest.mark.slow), 5])
 def test_completions_that_share_a_prompt_are_sampled_scored_and_differentiated_as_if_each_had_its_own(qwen, new_tokens):
     architecture, params = qwen
     sampler = Sampler(Decoder(architecture), stop_tokens=(3, 5, 6), new_tokens=new_tokens)
