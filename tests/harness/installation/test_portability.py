@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[3]
 LINUX_PLACES = re.compile(r"(?<![\w.])/(proc|sys/(fs|class|devices)|dev/shm)\b|/etc/os-release|\blibc\.so")
 LINUX_CALLS = {"prctl", "cpu_affinity", "cpu_num", "io_counters", "ionice", "memory_maps", "rlimit"}
 EXCUSED = {
-    "harness/clusters/real/intents.py": {"/proc"},  # only as a place that is not to be read
+    "harness/clusters/real/wrapper.py": {"/proc"},  # only as one way in which a page may spell a descriptor
     "harness/emulator/workloads/memory.py": {"/sys/fs"},  # a container's limit, where there is one
     "trainer/cluster/chips.py": {"/proc"},  # in a command for TPU hosts
 }
