@@ -19,7 +19,7 @@ from harness.reports.text import describe_failure, printable
 from harness.runner.interrupts import Interrupts
 from harness.runner.options import resolve
 from harness.runner.scratch import sweep
-from harness.runner.selection import select_plans
+from harness.runner.selection import require_values, select_plans
 from harness.text import shown
 
 DEFAULT_COUNT = 30
@@ -59,6 +59,7 @@ def main(arguments: argparse.Namespace) -> int:
     plans = select_plans(setting)
     if len({plan.page.path for plan in plans}) > 1:
         raise Refusal("holds several pages", path=arguments.pages[0], fix="Name one of them.")
+    require_values([] if arguments.list or arguments.check_only else plans)
     sweep()
     with (
         Interrupts() as interrupts,

@@ -93,7 +93,7 @@ harmless:
     - build_image:*:drop-flag:quiet
     - "*:target:drop-flag:quiet"
     - launchers:gcluster-defaults:drop-flag:quiet
-    - diagnostics:delete-vm:drop-flag:quiet
+    - diagnostics:*-vm:drop-flag:quiet
     - rl_multihost:pods:drop-flag:selector
     - launchers:gcluster-submit:drop-flag:name-contains
   The lines that the reader needs are printed without it:

@@ -174,6 +174,15 @@ def test_a_workload_that_removes_files_is_not_run_where_this_machine_has_the_fol
     assert mutate(site, "--mutant", "*:drop-flag:mount").verdicts == {"s:drop-flag:mount": "not-run"}
 
 
+def test_a_real_cluster_is_refused_before_anything_runs(site, tmp_path):
+    place = "project: my-project, location: us-east5-a, cluster: mine, tpu_type: v5p-16, bucket: b-1, max_chip_hours: 1"
+    site.write(f"clusters:\n  tpu: {{kind: real, {place}}}\n", "doctorial.yaml")
+    site.step(f"touch {tmp_path}/ran")
+    outcome = mutate(site, cluster="tpu")
+    assert (outcome.status, (tmp_path / "ran").exists()) == (2, False)
+    assert '"tpu" is a real cluster' in outcome.said
+
+
 def test_a_secret_stays_masked(site):
     site.step("export API_TOKEN=hunter2hunter2\ntrue")
     outcome = mutate(site, "--kind", "drop-export")
