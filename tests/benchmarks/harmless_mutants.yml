@@ -111,6 +111,12 @@ harmless:
   The image holds the same packages, in other layers or with pip's cache:
     - build_image:release-dockerfile:drop-flag:no-deps
     - build_image:release-dockerfile:drop-flag:no-cache-dir
+  rsync makes the folder itself:
+    - lora:copy-base:drop-step:mkdir
+    - lora:copy-base:change-path:base-before
+    - lora:copy-base:change-path:base-after
+  gcluster then takes the cluster's own slice of that machine type, which is the one that the page asks for:
+    - "*:drop-flag:topology"
   The trainer flushes each line itself:
     - build_image:release-dockerfile:misspell-key:PYTHONUNBUFFERED
   The stopped container goes when the VM does:
