@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from harness.adopt.context import Context
 from harness.checks.reading.source import PLACEHOLDER, PROMPT, SESSIONS, SHELLS, starts_like_command, typed_lines
 from harness.errors import Refusal
-from harness.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line
+from harness.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line, join_lines
 from harness.plan.placeholders import blank_out, find_placeholders
 from harness.plan.statements import split_console
 from harness.syntax import Node, parse_until_error
@@ -27,7 +27,7 @@ def commands_of(block: Block) -> list[Line]:
 
 def why_not_typed(block: Block, context: Context) -> str:
     lines = commands_of(block)
-    text = "".join(f"{line.text}\n" for line in lines)
+    text = join_lines(lines)
     first = next((line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")), "")
     if not first or (context.introduces_output and not starts_like_command(first)):
         return "it is output or other text, not commands"

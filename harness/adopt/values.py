@@ -11,6 +11,7 @@ from harness.adopt.shapes import TO_REPLACE, commands_of
 from harness.adopt.survey import Survey
 from harness.emulator import names
 from harness.pages import Line
+from harness.pages.model import join_lines
 from harness.plan.placeholders import find_placeholders
 
 EXAMPLE = re.compile(
@@ -57,7 +58,7 @@ def needs_of(survey: Survey, from_outside: dict[str, Line]) -> Iterator[Need]:
     yield from (Need((name,), where, text) for name, where in from_outside.items())
     for decision in survey.tagged:
         lines = commands_of(decision.block)
-        code = "".join(f"{line.text}\n" for line in lines)
+        code = join_lines(lines)
         for placeholder in find_placeholders(code)[1]:
             yield Need(placeholder.names, lines[code.count("\n", 0, placeholder.start)], text)
     for name, literal, where in literal_exports(survey):

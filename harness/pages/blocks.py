@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from markdown_it.token import Token
 from harness import limits
 from harness.errors import Refusal
 from harness.pages.dialects import TAB, markdown
-from harness.pages.model import Block, Line, Tab, TabSet
+from harness.pages.model import Block, Line, Tab, TabSet, dedent_lines, join_lines
 from harness.pages.snippets import Includer
 from harness.pages.tags import OPTIONS, read_tags, split_info
 
@@ -53,7 +52,7 @@ class BlockFinder:
             self.report(tag.refuse("no code block follows this tag", "Move the comment to just above its block."))
 
     def walk(self, lines: Sequence[Line], tabs: Tabs, depth: int) -> None:
-        tokens = markdown().parse("".join(f"{line.text}\n" for line in lines))
+        tokens = markdown().parse(join_lines(lines))
         open_set: TabSet | None = None  # while the last thing seen was a tab
         for index, token in enumerate(tokens):
             depth += token.nesting * token.type.startswith(("list_item", "blockquote"))
@@ -129,7 +128,7 @@ class BlockFinder:
         # mkdocs gives every list level four columns, so it shows a fence where CommonMark sees indented code.
         margin = opening.text.expandtabs(4)
         if len(margin) - len(margin.lstrip()) < 4 * (depth + 1) and lines[0].text.lstrip().startswith(("```", "~~~")):
-            self.walk(_dedent(lines), tabs, depth + 1)
+            self.walk(dedent_lines(lines), tabs, depth + 1)
             return
         is_console = lines[0].text.startswith("$ ")
         self.add(Block(opening, "console" if is_console else "", tuple(lines), tabs=tabs), "")
@@ -163,7 +162,7 @@ class BlockFinder:
                 texts = body.rstrip().split("\n")[1:]
                 commands = [line._replace(text=text) for line, text in zip(lines[first + 1 :], texts, strict=False)]
                 self.comment_tag = lines[first]._replace(text=options)
-                self.add(Block(lines[first], "bash", _dedent(commands), tabs=tabs, hidden=True), "")
+                self.add(Block(lines[first], "bash", dedent_lines(commands), tabs=tabs, hidden=True), "")
             else:
                 self.comment_tag = lines[first]._replace(text=options + body)
 
@@ -212,8 +211,3 @@ def _starts_new_set(token: Token) -> bool:
 def _content(token: Token, origins: Sequence[Line]) -> tuple[Line, ...]:
     texts = token.content.removesuffix("\n").split("\n") if token.content else []
     return tuple(Line(text, origin.path, origin.number) for text, origin in zip(texts, origins, strict=False))
-
-
-def _dedent(lines: Sequence[Line]) -> tuple[Line, ...]:
-    texts = textwrap.dedent("\n".join(line.text for line in lines)).split("\n")
-    return tuple(line._replace(text=text) for line, text in zip(lines, texts, strict=False))

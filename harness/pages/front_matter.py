@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from harness.errors import nearest
-from harness.pages.model import FrontMatter, Line, Variable
+from harness.pages.model import FrontMatter, Line, Variable, join_lines
 from harness.pages.tags import duration
 from harness.text import shown
 from harness.yaml_input import Entry, parse_yaml
@@ -32,7 +32,7 @@ def read_front_matter(lines: Sequence[Line]) -> FrontMatter:
     length = front_matter_length(lines)
     if not length:
         _refuse_misplaced(lines)
-    text = "".join(f"{line.text}\n" for line in lines[1 : max(length - 1, 0)])
+    text = join_lines(lines[1 : max(length - 1, 0)])
     if not OUR_KEY.search(text):  # other tools' keys are not ours to judge
         return FrontMatter()
     path = lines[0].path

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -24,6 +25,15 @@ class Line(NamedTuple):
 
     def refuse(self, message: str, fix: str = "") -> Refusal:
         return Refusal(message, path=shown(self.path), line=self.number, fix=fix)
+
+
+def join_lines(lines: Iterable[Line]) -> str:
+    return "".join(f"{line.text}\n" for line in lines)
+
+
+def dedent_lines(lines: Sequence[Line]) -> tuple[Line, ...]:
+    texts = textwrap.dedent("\n".join(line.text for line in lines)).split("\n")
+    return tuple(line._replace(text=text) for line, text in zip(lines, texts, strict=False))
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,7 @@ class Block:
 
     @property
     def text(self) -> str:
-        return "".join(f"{line.text}\n" for line in self.lines)
+        return join_lines(self.lines)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness import limits
-from harness.pages.model import Line
+from harness.pages.model import Line, dedent_lines
 from harness.text import read_file, shown
 
 MARKER = re.compile(r"""([ \t]*)(;*)-+8<-+(?:[ \t]+(?:"(.+)"|'(.+)'))?""")
@@ -82,8 +81,7 @@ class Includer:
         elif selection[3]:
             lines = _section(lines, selection[3], where)
         if self.settings.dedent_sections and (selection[2] or selection[3]):
-            texts = textwrap.dedent("\n".join(line.text for line in lines)).split("\n")
-            lines = [line._replace(text=text) for line, text in zip(lines, texts, strict=False)]
+            lines = list(dedent_lines(lines))
         for line in self.expand(lines, (*chain, name)):
             yield line._replace(text=indent + line.text)
 

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from harness.pages.model import Line
+from harness.pages.model import Line, join_lines
 from harness.plan.model import Statement
 from harness.plan.placeholders import blank_out
 from harness.syntax import BashSyntaxError, parse_until_error
@@ -50,7 +50,7 @@ def split_console(lines: Sequence[Line]) -> list[tuple[list[Line], list[Line]]]:
             raise line.refuse("this console block does not start with a command", "Start each command with `$ `.")
         else:
             continue
-        _, error = parse_until_error(blank_out("".join(f"{line.text}\n" for line in exchanges[-1][0])))
+        _, error = parse_until_error(blank_out(join_lines(exchanges[-1][0])))
         unfinished = bool(error and error.unfinished)
     return exchanges
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from harness.pages.model import CONSOLE_LANGUAGES, Block, Line, Page, Tags
+from harness.pages.model import CONSOLE_LANGUAGES, Block, Line, Page, Tags, join_lines
 from harness.plan.model import DEFAULT_TIMEOUT, ExpectedLine, Part, Replacement, Statement, Step, Value
 from harness.plan.placeholders import CAPITALS, Placeholder, carrier, fill, find_placeholders
 from harness.plan.statements import file_statement, split_console, split_statements
@@ -65,7 +65,7 @@ class StepMaker:
         return replace(step, parts=tuple(parts), tags=replace(tags, answers=answers, ready=ready))
 
     def statements(self, lines: Sequence[Line]) -> tuple[Statement, ...]:
-        text = "".join(f"{line.text}\n" for line in lines)
+        text = join_lines(lines)
         tree, placeholders = find_placeholders(text)
         fillings = []
         for placeholder in [*placeholders, *self.overridden_literals(text, lines, tree, placeholders)]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from harness.errors import Refusal
-from harness.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line
+from harness.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line, join_lines
 from harness.plan.placeholders import CAPITALS, Placeholder, find_placeholders
 from harness.plan.statements import split_console
 from harness.syntax import Node
@@ -69,13 +69,13 @@ def _exchanges(block: Block) -> list[tuple[list[Line], list[Line]]]:
 
 
 def _text_slots(block: Block, lines: Sequence[Line]) -> Iterator[Slot]:
-    text = "".join(f"{line.text}\n" for line in lines)
+    text = join_lines(lines)
     for found in CAPITALS.finditer(text):
         yield Slot(*_bounds(block, lines, text, *found.span()), (found[1],), found[0], "text")
 
 
 def _shell_slots(block: Block, lines: Sequence[Line], literals: set[str]) -> Iterator[Slot]:
-    text = "".join(f"{line.text}\n" for line in lines)
+    text = join_lines(lines)
     tree, placeholders = find_placeholders(text)
     placeholders += _literals(text, tree, placeholders, literals)
     literals -= {name for found in placeholders for name in found.names[:1]}
