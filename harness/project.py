@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 CONFIG_VERSION = "1"
 CONFIG_PLACES = ("doctorial.yaml", "docs/doctorial.yaml")
-ROOT_MARKS = (".git", "mkdocs.yml", "pyproject.toml", *CONFIG_PLACES)
+REPOSITORY_MARKS = (".git", "mkdocs.yml", "pyproject.toml")
+ROOT_MARKS = (*REPOSITORY_MARKS, *CONFIG_PLACES)
 BUILT_IN = ("emulated", "local")
 KINDS = (*BUILT_IN, "real")
 PROFILE_KEYS = ("kind", "values", "archive", "rehearse")
@@ -82,7 +83,7 @@ def find_project(start: Path | None = None) -> Project:
     start = (start or Path.cwd()).resolve()
     marked = (folder for folder in (start, *start.parents) if any((folder / mark).exists() for mark in ROOT_MARKS))
     root = next(marked, start)
-    if root.name == "docs" and any((root.parent / mark).exists() for mark in ROOT_MARKS[:3]):
+    if root.name == "docs" and any((root.parent / mark).exists() for mark in REPOSITORY_MARKS):
         root = root.parent
     profiles = {kind: Profile(kind, kind) for kind in BUILT_IN}
     if config := next((root / place for place in CONFIG_PLACES if (root / place).is_file()), None):

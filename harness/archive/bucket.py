@@ -36,6 +36,11 @@ class BucketPlace:
         if not URL.fullmatch(self.url):
             raise Refusal(f'"{self.url}" is not a bucket address', fix="Write gs://BUCKET/PREFIX, or give a folder.")
 
+    @property
+    def may_hold_runs(self) -> bool:
+        """Ask before reading, since `connect` would make an emulated bucket that is not there."""
+        return not self.emulated_at or self.emulated_at.exists()
+
     @contextlib.contextmanager
     def connect(self) -> Iterator[BucketShelf]:
         from google.auth.credentials import AnonymousCredentials

@@ -13,7 +13,7 @@ from harness.checks.fixes import fix_all
 from harness.cli import complain
 from harness.errors import Refusal
 from harness.gate.outputs import Outputs, add_gate_arguments
-from harness.project import Project, find_project
+from harness.project import REPOSITORY_MARKS, Project, find_project
 from harness.reports import problems
 from harness.reports.text import printable
 from harness.text import shown
@@ -111,7 +111,7 @@ def _project(arguments: argparse.Namespace) -> Project:
         raise Refusal("--root is not a folder", path=arguments.root, fix="Give the top folder of the repository.")
     first = arguments.root or next(iter(arguments.paths), Path.cwd())
     project = find_project(first if first.is_dir() else first.parent)
-    is_unmarked = not any((project.root / mark).exists() for mark in (".git", "mkdocs.yml", "pyproject.toml"))
+    is_unmarked = not any((project.root / mark).exists() for mark in REPOSITORY_MARKS)
     return (
         find_project() if is_unmarked and first.resolve().is_relative_to(Path.cwd()) and not arguments.root else project
     )

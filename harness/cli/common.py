@@ -11,9 +11,14 @@ from pathlib import Path
 from harness.runner.options import Options
 
 
-def add_value_arguments(parser: argparse.ArgumentParser) -> None:
+def add_cluster_argument(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--cluster", default="emulated", metavar="NAME", help="emulated (default), local, or a doctorial.yaml profile")
+
+
+def add_value_arguments(parser: argparse.ArgumentParser) -> None:
+    add_cluster_argument(parser)
+    add = parser.add_argument
     add("--set", dest="assignments", action="append", default=[], metavar="NAME=VALUE", help="give a value")
     add("--env-file", dest="env_files", action="append", default=[], type=Path, metavar="FILE", help="read values")
     add("--variant", dest="variants", action="append", default=[], metavar="LABEL", help="choose the tab of this label")

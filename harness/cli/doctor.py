@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
+from harness.cli.common import add_cluster_argument
 from harness.clusters.real.health import VERSION, Diagnosis, check_bucket, examine
 from harness.clusters.real.journal import unattended
 from harness.clusters.real.tools import ToolError, run_tool, secrets_among
@@ -23,9 +24,7 @@ LEAST_FREE_BYTES = 1 << 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--cluster", default="emulated", metavar="NAME", help="emulated (default), local, or a doctorial.yaml profile"
-    )
+    add_cluster_argument(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:

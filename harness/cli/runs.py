@@ -71,7 +71,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _shelves(stack: contextlib.ExitStack, archive: Archive, *, with_local: bool) -> Iterator[Shelf]:
     bucket = archive.bucket
-    if bucket and (not bucket.emulated_at or bucket.emulated_at.exists()):
+    if bucket and bucket.may_hold_runs:
         yield stack.enter_context(bucket.connect())
     if with_local or not bucket:
         yield FolderShelf(archive.folder)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 # "failed" includes a workload that can never start, and stays so after the workload is deleted.
 # "deleted" is one that was deleted before it ended, and "admitted" one that a rehearsal accepted and did not run.
 WorkloadState = Literal["running", "succeeded", "failed", "deleted", "admitted"]
 Fidelity = Literal["real", "emulated", "replaced", "not checked"]
+FIDELITIES: tuple[Fidelity, ...] = get_args(Fidelity)  # in the order in which reports list them
 
 
 @dataclass(frozen=True)

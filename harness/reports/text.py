@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from harness.clusters.protocol import FIDELITIES
 from harness.reports.results import Failure, PageResult, StepResult
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -60,7 +61,7 @@ def describe_failures(page: PageResult) -> str:
 def describe_ledger(page: PageResult) -> Iterator[str]:
     for replacement in page.replacements:
         yield f"{'value':12} {replacement}"
-    for fidelity in ("real", "emulated", "replaced", "not checked"):
+    for fidelity in FIDELITIES:
         for entry in page.ledger:
             if entry.fidelity == fidelity:
                 yield f"{fidelity:12} {entry.subject}" + (f": {entry.detail}" if entry.detail else "")

@@ -33,9 +33,9 @@ def read_history(
         archive = choose_archive(project, profile, place)
         # A failure that has not been uploaded yet still counts against the passes that were.
         shelves.insert(0, FolderShelf(archive.folder))
-        if (bucket := archive.bucket) and (not bucket.emulated_at or bucket.emulated_at.exists()):
+        if (bucket := archive.bucket) and bucket.may_hold_runs:
             shelves.append(stack.enter_context(bucket.connect()))
-        if bucket and bucket.emulated_at and not (bucket.emulated_at.exists() and shelves[-1].runs()):
+        if bucket and bucket.emulated_at and not (bucket.may_hold_runs and shelves[-1].runs()):
             warn(f"{place} is taken for an emulated bucket, and holds no run. For Google's, set `cluster: local`.")
     found = shelves_by_run(shelves)
     by_page = defaultdict(list)

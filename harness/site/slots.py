@@ -33,7 +33,7 @@ def slots_of(block: Block, literals: set[str]) -> list[Slot]:
     """`literals` are names whose `export NAME=literal` takes a value too. Each is removed at its first one."""
     if block.language in SHOWN_AS_SOURCE:
         return []
-    if block.tags and (block.tags.file or block.tags.role == "expect"):
+    if _is_text(block):
         return list(_text_slots(block, block.lines))
     if block.language in SHELL_LANGUAGES:
         return list(_shell_slots(block, block.lines, literals))
@@ -48,7 +48,7 @@ def slots_of(block: Block, literals: set[str]) -> list[Slot]:
 
 def console_commands(block: Block, slots: Sequence[Slot]) -> tuple[str, list[Slot]] | None:
     """The commands of a console block, without prompts or output, and those of `slots` that stand in them."""
-    if block.language not in CONSOLE_LANGUAGES or (block.tags and (block.tags.file or block.tags.role == "expect")):
+    if block.language not in CONSOLE_LANGUAGES or _is_text(block):
         return None
     exchanges = _exchanges(block)
     bare = replace(block, lines=tuple(line for commands, _ in exchanges for line in commands))
@@ -59,6 +59,11 @@ def console_commands(block: Block, slots: Sequence[Slot]) -> tuple[str, list[Slo
 
 def squeezed(text: str) -> str:
     return "".join(text.split())
+
+
+def _is_text(block: Block) -> bool:
+    """Whether its tag says that no shell reads it, whatever its language."""
+    return bool(block.tags and (block.tags.file or block.tags.role == "expect"))
 
 
 def _exchanges(block: Block) -> list[tuple[list[Line], list[Line]]]:

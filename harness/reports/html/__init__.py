@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.archive.curves import curves_of
 from harness.archive.logs import excerpt
 from harness.archive.stored import StoredRun
+from harness.clusters.protocol import FIDELITIES
 from harness.reports.html import source
 from harness.reports.html.markup import CLUSTER_WORDS, charts, escape, moment, output, plural
 from harness.reports.text import clock, counts, step_outcome
@@ -138,8 +139,7 @@ def _hosts(hosts: Mapping[str, Sequence[str]], logs: Mapping[str, str]) -> Itera
 
 
 def _ledger(run: StoredRun) -> Iterator[str]:
-    order = ["real", "emulated", "replaced", "not checked"]
-    entries = sorted(run.result.ledger, key=lambda entry: [*order, entry.fidelity].index(entry.fidelity))
+    entries = sorted(run.result.ledger, key=lambda entry: [*FIDELITIES, entry.fidelity].index(entry.fidelity))
     rows = [("value", replacement) for replacement in run.result.replacements]
     rows += [(entry.fidelity, entry.subject + f": {entry.detail}" * bool(entry.detail)) for entry in entries]
     unchecked = sum(entry.fidelity == "not checked" for entry in entries)
