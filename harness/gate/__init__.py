@@ -1,1 +1,1 @@
-"""Chooses the pages that a git change touches. When it cannot tell, it chooses them all."""
+"""`run` and `check` as a gate: the pages that a git change touches, the check before a run, and the reports for CI."""

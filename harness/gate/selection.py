@@ -1,4 +1,4 @@
-"""Which pages a change selects, and why."""
+"""Which pages a change selects, and why. When git cannot tell, it selects them all."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""Console, JSON and JUnit: each reads the same events, in which secrets are already masked."""
+"""The console, and the reports for people and for CI. They read events and results in which secrets are masked."""

@@ -15,8 +15,13 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 FIRST_BEAT_SECONDS, BEAT_SECONDS = 3.0, 10.0
-STYLES = {"passed": "green", "failed": "bold red", "interrupted": "bold yellow", "skipped": "yellow"}
-STYLES["rehearsed"] = "cyan"
+STYLES = {
+    "passed": "green",
+    "failed": "bold red",
+    "interrupted": "bold yellow",
+    "skipped": "yellow",
+    "rehearsed": "cyan",
+}
 
 
 class Console:

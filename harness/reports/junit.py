@@ -9,6 +9,8 @@ from harness.reports.problems import REFUSED, Problem
 from harness.reports.results import PageResult, RunResult
 from harness.reports.text import CONTROL, describe_failure, describe_ledger
 
+TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
 
 def to_junit(result: RunResult) -> str:
     root = Element("testsuites", name="doctorial")
@@ -39,9 +41,8 @@ def checked_to_junit(pages: Sequence[str], problems: Sequence[Problem]) -> str:
 
 def _document(root: Element) -> str:
     for element in (root, *root):
-        for attribute, tag in {"tests": "testcase", "failures": "failure", "errors": "error"}.items():
+        for attribute, tag in TOTALS.items():
             element.set(attribute, str(len(list(element.iter(tag)))))
-        element.set("skipped", str(len(list(element.iter("skipped")))))
     indent(root)
     # XML cannot hold control characters, even escaped.
     return CONTROL.sub("?", tostring(root, encoding="unicode", xml_declaration=True)) + "\n"

@@ -13,6 +13,7 @@ from harness.clusters.protocol import Cluster
 from harness.plan import Sources
 from harness.plan.values import parse_assignments, read_env_file
 from harness.project import Profile, Project, find_project
+from harness.runner.selection import project_for
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,6 @@ class Setting:
 
 
 def resolve(options: Options, start: Path | None = None) -> Setting:
-    from harness.runner.selection import project_for
-
     project = project_for(find_project(start), options.pages)
     profile = project.profile(options.cluster)
     cluster = cluster_for(profile, project)

@@ -143,7 +143,8 @@ class Admission:
                 uid = holder.record.uid if holder else ""
                 journal.records.append(Record(*identity, time.time(), *fingerprint(submit.command), uid))
             try:
-                journal.save() if submits else None
+                if submits:
+                    journal.save()
             except OSError:
                 del journal.records[before:]
                 raise

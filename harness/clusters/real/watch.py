@@ -186,8 +186,11 @@ class Watch:
         if jobsets.is_over(jobset):
             self._fetch_logs()
             self.logs.close()
-            host, how = failure or ("", (failed or {}).get("message") or "its JobSet failed")
-            self._decide("failed", how, host=host) if failed else self._decide("succeeded")
+            if failed:
+                host, how = failure or ("", failed.get("message") or "its JobSet failed")
+                self._decide("failed", how, host=host)
+            else:
+                self._decide("succeeded")
             self.has_ended = True
             return
         self.logs.follow(found)
