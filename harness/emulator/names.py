@@ -22,7 +22,8 @@ VALUES = {
 # Stand-ins answer to all these, so that a page never reaches the real ones. sudo would, by resetting PATH.
 CLOUD_TOOLS = """gcloud xpk kubectl docker gsutil bq gcluster ghpc helm kustomize crane gcrane skaffold terraform podman
     buildah docker-compose gcsfuse kjob kueuectl gke-gcloud-auth-plugin docker-credential-gcloud aws az sudo"""
+SSH_TOOLS = "ssh scp sftp"
 # On a Ray node these would act on the whole of this machine.
-REFUSED_ON_NODES = "pkill killall shutdown reboot tmux screen"
+REFUSED_ON_NODES = f"pkill killall shutdown reboot tmux screen {SSH_TOOLS}"
 RAY_SSH = "ray-ssh"  # what Ray's launcher calls in place of ssh
 READER_MACHINE = "laptop"

@@ -20,7 +20,7 @@ VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 # The two ways in which an installer names the interpreter at the top of a script.
 NAMES_OUR_PYTHON = re.compile(rb"""#!(/bin/sh\n'''exec' ["']?)?%b/python""" % re.escape(os.fsencode(SCRIPTS)))
-REDIRECTS = ("_google_cloud", "_ray_machine", "_ray_launcher")
+REDIRECTS = ("_google_cloud", "_ray_machine", "_ray_launcher", "_ray_jobs")
 INSTALL_RAY = "In a clone of Doctorial, run: pip install '.[ray]'"
 RAY_PROGRAM = """\
 import sys

@@ -18,6 +18,7 @@ from harness.emulator import names, pythons
 from harness.emulator.cloud import Cloud
 from harness.emulator.commands.server import CommandServer
 from harness.emulator.logging.book import DELAY_VARIABLE
+from harness.emulator.ray.reader import guard_ssh, ray_function
 from harness.emulator.storage import proxy_exceptions
 from harness.emulator.workloads.caches import use_cache
 from harness.emulator.workloads.pool import Pool
@@ -77,6 +78,7 @@ class EmulatedSession:
             use_cache(venv, self._cloud.hosts.cache)
             self._cloud.apis.machines.ports.direct_curl(names.READER_MACHINE, home)
             self._commands = CommandServer(self._cloud, scratch / "bin")
+            guard_ssh(scratch / "bin", environment.get("PATH") or os.defpath)
             undo.pop_all()
         self._closed = False
 
@@ -84,7 +86,8 @@ class EmulatedSession:
         self.environment = self._cloud.storage.environment | {
             name: value for name, value in machine.items() if name not in self._cloud.storage.environment
         }
-        self.environment |= proxy_exceptions(environment) | {
+        self.environment |= proxy_exceptions(environment) | ray_function(scratch)
+        self.environment |= {
             "PATH": os.pathsep.join(map(str, search_path)),
             "HOME": str(home),
             "TMPDIR": str(scratch / "tmp"),

@@ -8,7 +8,8 @@ from harness.emulator.commands.call import Call
 from harness.emulator.commands.relay import Relay
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.images.registry import GOOGLE_REGISTRY, Image, full_name, registry_of
-from harness.emulator.ray.hosts import HOST_VARIABLE, ROOT_VARIABLE, Container, Host
+from harness.emulator.ray.hosts import HOST_VARIABLE, Container, Host
+from harness.emulator.vms import ROOT_VARIABLE
 
 AS_ANYWHERE = ("storage", "logging", "secrets", "compute", "artifacts", "version", "--version")
 
@@ -66,6 +67,10 @@ def container(host: Host, name: str = "") -> Container:
 
 
 def pull(call: Call, host: Host, name: str, *, as_root: bool) -> Image:
+    if not host.has_docker:
+        install = "command -v docker || (curl -fsSL https://get.docker.com | sudo sh)"
+        fix = f"The boot image has no Docker. Add to the config's initialization_commands: {install}"
+        raise Failure("docker: command not found", fix, 127)
     registry = registry_of(full_name(name))
     if GOOGLE_REGISTRY.fullmatch(registry) and (as_root, registry) not in host.docker_logins:
         login = f"{'sudo ' * as_root}gcloud auth configure-docker {registry} --quiet"

@@ -19,7 +19,8 @@ from harness.emulator.commands.terminal import converse
 from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.images.files import inside
 from harness.emulator.programs import capture
-from harness.emulator.ray.hosts import Host
+from harness.emulator.ray import programs
+from harness.emulator.ray.hosts import HOST_VARIABLE, Host
 from harness.emulator.ray.machines import BASH
 from harness.emulator.ray.network import DASHBOARD_PORT
 from harness.emulator.ray.run_options import read_options
@@ -37,7 +38,10 @@ def serve(call: Call) -> int:
     if not (host := call.cloud.fleet.host_at(address)):
         call.complain(f"ssh: connect to host {address} port 22: Connection timed out")
         return SSH_FAILED
+    caller = call.cloud.fleet.host_at(call.environment.get(HOST_VARIABLE, ""))
     try:
+        if caller and caller.container and not caller.container.has_ssh:
+            raise Failure("ssh: command not found", "The head's image needs openssh-client, to set up workers.", 127)
         return verbs[verb](call, host, **json.loads(details)) or 0
     except Failure as failure:
         host.record(os.fsencode(f"{failure.message}\n{failure.fix}\n"))
@@ -51,6 +55,7 @@ def run(call: Call, host: Host, command: str | None, in_container: bool, ports: 
         for local, remote in ports:
             tunnels.enter_context(tunnel(call, host, local, remote))
         if command:
+            host.has_docker |= not in_container and bool(programs.INSTALLS_DOCKER.search(command))
             script = machine.localise(command)
             script = script.replace("~/", f"{machine.home}/") if in_container else script
             words = [BASH, "--norc", "-i", "-c", f"{PREAMBLE} && ({script})"]
@@ -107,6 +112,8 @@ def start(call: Call, host: Host, name: str, image: str, options: str) -> None:
         raise Failure(f'docker: image "{image}" is for {pulled.platform}', "Build it with --platform linux/amd64.", 125)
     if pulled.has_entrypoint:
         raise NotModelled("a Ray node's image with an ENTRYPOINT")
+    if not programs.has(pulled, "rsync"):
+        raise Failure("rsync: command not found", "Ray copies files into the container with it. Install it there.", 127)
     expand = f"source ~/.bashrc >/dev/null 2>&1; printf '%s\\0' '' {options}"
     status, output = capture([BASH, "-c", expand], host.vm.home, host.vm.environment, 60)
     if status != 0:

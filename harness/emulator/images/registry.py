@@ -122,7 +122,7 @@ class Images:
         if full in self.pushed:
             return self.by_id[self.pushed[full]]
         if PYTHON_IMAGE.fullmatch(full.partition("@")[0]):
-            return self.add(Image("none"))
+            return self.add(Image("none", skipped=[] if "slim" in full else ["apt-get install openssh-client"]))
         if self.assumptions and self.assumptions.assumes_pushed_image(name):
             return self.add(Image("all"))
         fix = self._advice(full)

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-LOOPBACK, DASHBOARD_PORT = "127.0.0.1", 8265
+LOOPBACK, DASHBOARD_PORT, CLOSED_PORT = "127.0.0.1", 8265, -1
+THIS_MACHINE = ("localhost", LOOPBACK, "::1", "", "0.0.0.0", "::")
 OBJECT_STORE_BYTES = 100 << 20
 SETTINGS = {
     "RAY_enable_worker_prestart": "0",  # one for each CPU that the config claims
@@ -37,7 +38,7 @@ UNUSED_MODULES = ("serve", "train", "data", "metrics", "usage_stats", "platform_
 OUT_OF_REACH = ("cluster-dump", "stack", "check-open-ports", "metrics")
 
 roll = ""  # a file that lists the processes which Ray has started here
-dashboard_port = 0
+real_ports: "dict[int, int]" = {}
 
 
 def install(roll_file: str) -> None:
@@ -54,12 +55,6 @@ def ask(question: str, value: object, service: str = "machine") -> str:
     url = f"{_google_cloud.emulator}/{service}/{question}?value={quote(str(value))}"
     with build_opener(ProxyHandler({})).open(url) as response:
         return response.read().decode()
-
-
-def tell_of_jobs(news: str, *details: str) -> None:
-    import json
-
-    ask(news, json.dumps([os.environ.get("DOCTORIAL_HOST", ""), *details]), "ray-jobs")
 
 
 def refuse(subject: str) -> None:
@@ -96,12 +91,13 @@ def patch_socket(module: "Any") -> None:
         original = getattr(module.socket, name)
 
         def method(self: "Any", address: "Any") -> object:
-            global dashboard_port
-            hosts = ("localhost", LOOPBACK, "::1", "", "0.0.0.0", "::")
-            if isinstance(address, tuple) and address[1:2] == (DASHBOARD_PORT,) and address[0] in hosts:
-                dashboard_port = dashboard_port or int(ask("claim-port", DASHBOARD_PORT))
+            if isinstance(address, tuple) and address[1:2] == (DASHBOARD_PORT,):
+                # The firewall lets only a node reach the head by its address.
+                is_open = address[0] in THIS_MACHINE or "DOCTORIAL_HOST" in os.environ
+                port = DASHBOARD_PORT if is_open else CLOSED_PORT
+                real_ports[port] = real_ports.get(port) or int(ask("claim-port", port))
                 self.setsockopt(module.SOL_SOCKET, module.SO_REUSEADDR, 1)  # the emulator holds the port for us
-                address = ("::1" if self.family == module.AF_INET6 else LOOPBACK, dashboard_port)
+                address = ("::1" if self.family == module.AF_INET6 else LOOPBACK, real_ports[port])
             return original(self, address)
 
         return method
@@ -206,7 +202,9 @@ def stop(**_: object) -> None:
             process.kill()
     psutil.wait_procs(processes, timeout=30)
     if processes:
-        tell_of_jobs("ray-stopped")
+        import _ray_jobs
+
+        _ray_jobs.tell("ray-stopped")
     with contextlib.suppress(FileNotFoundError):
         os.remove(os.path.join(temporary_folder(), "ray", "ray_current_cluster"))  # noqa: PTH107
     print(f"Stopped all {len(processes)} Ray processes." if processes else "Did not find any active Ray processes.")
@@ -220,35 +218,6 @@ def patch_commands(module: "Any") -> None:
     module.stop.callback = stop
     for name in OUT_OF_REACH:
         module.cli.commands[name].callback = lambda name=name, **_: refuse(f"`ray {name}`")
-
-
-def patch_job_store(module: "Any") -> None:
-    put = module.JobInfoStorageClient.put_info
-
-    async def put_and_tell(
-        self: object, job_id: str, job_info: "Any", overwrite: bool = True, **options: object
-    ) -> bool:
-        is_new = await put(self, job_id, job_info, overwrite, **options)
-        if is_new or overwrite:
-            tell_of_jobs("changed", job_id, job_info.status.value, (job_info.message or "")[:500])
-        return is_new
-
-    module.JobInfoStorageClient.put_info = put_and_tell
-
-
-def patch_job_commands(module: "Any") -> None:
-    run, client = module.submit.callback, module.JobSubmissionClient
-    submit = client.submit_job
-
-    def submit_and_tell(self: object, **options: object) -> str:
-        tell_of_jobs("left-running", name := submit(self, **options))
-        return name
-
-    def run_and_tell(**options: object) -> object:
-        client.submit_job = submit_and_tell if options["no_wait"] else submit
-        return run(**options)
-
-    module.submit.callback = run_and_tell
 
 
 def patch_client(module: "Any") -> None:
@@ -302,6 +271,12 @@ def patch_launcher(module: "Any") -> None:
     _ray_launcher.PATCHES[module.__name__](module)
 
 
+def patch_jobs(module: "Any") -> None:
+    import _ray_jobs
+
+    _ray_jobs.PATCHES[module.__name__](module)
+
+
 PATCHES = {
     "socket": patch_socket,
     "jax._src.xla_bridge": hold_chips,
@@ -317,8 +292,8 @@ PATCHES = {
     "ray.autoscaler._private.load_metrics": patch_load_metrics,
     "ray.autoscaler._private.providers": patch_launcher,
     "ray.client_builder": patch_client,
-    "ray.dashboard.modules.job.cli": patch_job_commands,
-    "ray.dashboard.modules.job.common": patch_job_store,
+    "ray.dashboard.modules.job.cli": patch_jobs,
+    "ray.dashboard.modules.job.common": patch_jobs,
     "ray.dashboard.utils": patch_dashboard,
     "ray.scripts.scripts": patch_commands,
 }

@@ -32,6 +32,7 @@ CPU_COUNTS = {
     "n2": "2 4 8 16 32 48 64 80 96 128",
     "n2d": "2 4 8 16 32 48 64 80 96 128 224",
 }
+DISK_TYPE = re.compile(r".*/diskTypes/(pd-(standard|balanced|ssd|extreme)|hyperdisk-[a-z-]+|local-ssd)")
 NAME = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
@@ -54,7 +55,9 @@ def check_labels(labels: dict[str, str]) -> None:
             raise ApiError(400, f"Invalid label '{key}: {value}': use lower-case letters, digits, '_' and '-'.")
 
 
-def check_network(settings: dict[str, Any]) -> None:
+def check_network(settings: dict[str, Any], zone: str) -> None:
+    if (found := re.search(r"regions/([^/]+)/", str(settings.get("subnetwork")))) and found[1] != zone[:-2]:
+        raise ApiError(400, f"The subnetwork is in {found[1]}, and the zone {zone} is not.")
     for key in ("network", "subnetwork"):
         if (name := str(settings.get(key) or "default").rpartition("/")[2]) != "default":
             raise ApiError(404, f"The {key} '{name}' was not found. The project has only 'default'.")
@@ -70,8 +73,18 @@ def check_instance(body: dict[str, Any], zone: str) -> None:
         raise ApiError(400, f"Machine type with name '{machine}' does not exist in zone '{zone}'.")
     if not any(disk.get("boot") for disk in body.get("disks", [])):
         raise ApiError(400, "Invalid value for field 'resource.disks': no boot disk is specified.")
+    for disk in body["disks"]:
+        check_disk(disk)
     for interface in body.get("networkInterfaces", []):
-        check_network(interface)
+        check_network(interface, zone)
+
+
+def check_disk(disk: dict[str, Any]) -> None:
+    made = disk.get("initializeParams", {})
+    if disk.get("boot") and not (disk.get("source") or made.get("sourceImage") or made.get("sourceSnapshot")):
+        raise ApiError(400, "Invalid value for field 'resource.disks': the boot disk has no sourceImage.")
+    if not DISK_TYPE.fullmatch(kind := str(made.get("diskType", "/diskTypes/pd-standard"))):
+        raise ApiError(400, f"Invalid value for field 'diskType': '{kind}' is not the path of a disk type.")
 
 
 def tpu_slice(body: dict[str, Any], zone: str) -> Slice:
@@ -93,7 +106,7 @@ def tpu_slice(body: dict[str, Any], zone: str) -> Slice:
         raise ApiError(400, f'Runtime version "{version}" was not found. Did you mean {runtime}?')
     if version != runtime:
         raise NotModelled(f"the runtime version {version} on a {name}", f"Use {runtime}.")
-    check_network(body.get("networkConfig", {}))
+    check_network(body.get("networkConfig", {}), zone)
     return shape
 
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from harness.emulator.apis.metadata import Identity
 from harness.emulator.ledger import Ledger
-from harness.emulator.ray import catalog
+from harness.emulator.ray import catalog, programs
 from harness.emulator.ray.hosts import Host
 from harness.emulator.web import ApiError
 from harness.emulator.workloads.hosts import Hosts
@@ -71,6 +71,7 @@ class Fleet:
                 raise ApiError(403, f"Quota 'INSTANCES' exceeded. Limit: {MOST_INSTANCES} in region {zone[:-2]}.")
             identity = Identity(zone, {}, next(self._addresses), self._network(zone, body))
             host = Host(self._hosts, name, identity, {}, project, self._log(name))
+            host.has_docker = programs.boots_with_docker(body)
             place = f"{COMPUTE}/projects/{project}/zones/{zone}"
             interface: dict[str, Any] = (body.get("networkInterfaces") or [{}])[0] | {"networkIP": host.address}
             if interface.get("accessConfigs"):

@@ -15,13 +15,14 @@ from harness.emulator.images.files import inside
 from harness.emulator.images.registry import SYSTEM_PATH, Image
 from harness.emulator.images.runs import VENV
 from harness.emulator.programs import write_script
+from harness.emulator.ray import programs
 from harness.emulator.ray.machines import BASH, Machine
 from harness.emulator.ray.run_options import RunOptions
+from harness.emulator.vms import ROOT_VARIABLE
 from harness.emulator.workloads.hosts import Hosts
 from harness.emulator.workloads.paths import Paths
 
-# By these a stand-in knows on which host it was called, and that it was through sudo.
-HOST_VARIABLE, ROOT_VARIABLE = "DOCTORIAL_HOST", "SUDO_USER"
+HOST_VARIABLE = "DOCTORIAL_HOST"  # by which a stand-in knows on which host it was called
 SUDO = f"""case "$1" in
   kill) exec bash -c '"$@"' bash "$@";;
   docker|gcloud|true|find|ps|ls|cat|tail) export {ROOT_VARIABLE}=reader; exec "$@";;
@@ -33,6 +34,7 @@ exec {{refuse}} "$@\""""
 class Container:
     name: str
     image: str
+    has_ssh: bool
     machine: Machine
 
 
@@ -43,6 +45,7 @@ class Host:
         """`chips` holds the variables by which JAX finds the host's chips and its peers."""
         self.name, self.address, self.identity, self.log = name, identity.address, identity, log
         self.docker_logins: set[tuple[bool, str]] = set()  # whether root's, and the registry
+        self.has_docker = True
         self.container: Container | None = None
         self._hosts, self._chips, self._project = hosts, dict(chips), project
         self._logs = {name: log}
@@ -68,7 +71,7 @@ class Host:
         given = {name: value.replace(str(self.vm.root), "") for name, value in options.variables.items()}
         variables = {"LANG": "C.UTF-8", "LC_ALL": "C.UTF-8"} | image.variables | given
         machine = self._furnish(root, image, home, image.workdir, variables, self._chips if options.privileged else {})
-        self.container = Container(name, image_name, machine)
+        self.container = Container(name, image_name, programs.has(image, "ssh"), machine)
         return machine
 
     def stop_container(self) -> None:

@@ -34,7 +34,7 @@ class Jobs:
         self._judged: list[Job] = []
 
     def answer(self, request: Request, service: str, news: str) -> Response:
-        """`pod/_ray_machine.py` sends the news."""
+        """`pod/_ray_jobs.py` sends the news."""
         match news, json.loads(request.query["value"]):
             case "changed", [address, name, status, message]:
                 if name not in self._latest or (status == "PENDING" and self._latest[name].state != "running"):

@@ -10,8 +10,9 @@ import threading
 from pathlib import Path
 
 from harness import processes
+from harness.emulator import names
 
-DASHBOARD_PORT = 8265
+DASHBOARD_PORT, CLOSED_PORT = 8265, -1
 # The keeper sends SIGTERM even when the harness is killed, and would send it to `rm` too.
 REMOVE_AT_THE_END = """trap 'trap "" TERM; exec rm -rf "$1"' TERM; echo; while :; do sleep 86400 & wait; done"""
 
@@ -40,6 +41,9 @@ class Ports:
     def direct_curl(self, network: str, home: Path) -> None:
         real = self.claim(network, DASHBOARD_PORT)
         lines = [f"connect-to = {host}:{DASHBOARD_PORT}:127.0.0.1:{real}\n" for host in ("localhost", "127.0.0.1")]
+        # At any other address, a node finds its head. The reader finds a port at which nothing listens.
+        elsewhere = self.claim(network, CLOSED_PORT) if network == names.READER_MACHINE else real
+        lines.append(f"connect-to = :{DASHBOARD_PORT}:127.0.0.1:{elsewhere}\n")
         (home / ".curlrc").write_text("".join(lines))
 
     def close(self) -> None:

@@ -11,7 +11,8 @@ from harness.emulator.failures import Failure, NotModelled
 from harness.emulator.ledger import Ledger
 
 ALIASES = {"-e": "--env", "-v": "--volume", "--net": "--network"}
-NO_EFFECT = ("--shm-size", "--ulimit", "--cap-add", "--ipc", "--security-opt", "--network", "--log-driver", "--log-opt")
+NO_EFFECT = ("--shm-size", "--ulimit", "--cap-add", "--ipc", "--security-opt", "--log-driver", "--log-opt")
+FORMS = {"--shm-size": r"(?i)\d+(\.\d+)? ?[kmgtp]?i?b?", "--ulimit": r"[a-z]+=-?\d+(:-?\d+)?", "--env": r"(?s)[^=].*"}
 
 
 @dataclass
@@ -34,11 +35,15 @@ def read_options(words: Sequence[str], home: Path, environment: Mapping[str, str
             continue
         if not flag.startswith("-"):
             raise Failure(f"invalid reference format: {flag!r} was taken for the image", "Quote each option.", 125)
+        if flag == "--network":
+            raise Failure("docker: the network is specified more than once", "Ray passes --net=host itself.", 125)
         if flag not in (*NO_EFFECT, "--env", "--env-file", "--volume"):
             raise NotModelled(f"`docker run {flag}`")
         if not equals and not rest:
             raise Failure(f"flag needs an argument: {flag}", status=125)
         value = value if equals else rest.pop(0)
+        if flag in FORMS and not re.fullmatch(FORMS[flag], value):
+            raise Failure(f'invalid argument "{value}" for "{flag}" flag', status=125)
         if flag == "--env":
             from_flags.append(value)
         elif flag == "--env-file":

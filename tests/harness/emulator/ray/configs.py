@@ -6,7 +6,7 @@ REGISTRY = "us-east5-docker.pkg.dev"
 IMAGE = f"{REGISTRY}/demo-project/images/node:1"
 DOCKERFILE = """\
 FROM python:3.11-slim
-RUN apt-get install -y google-cloud-cli && pip install 'ray[default]' google-api-python-client
+RUN apt-get install -y google-cloud-cli openssh-client rsync && pip install 'ray[default]' google-api-python-client
 WORKDIR /app
 COPY baked.txt .
 """
@@ -19,6 +19,7 @@ docker build -t {IMAGE} . && docker push {IMAGE}
 printf sesame | gcloud secrets create word --data-file=-
 """
 START_HEAD = "ray start --head --port=6379 --dashboard-host=0.0.0.0 --autoscaling-config=~/ray_bootstrap_config.yaml"
+INSTALL_DOCKER = "command -v docker || sudo apt-get install -y docker.io"
 BOOT_DISK = {"boot": True, "initializeParams": {"sourceImage": "projects/ubuntu-os-cloud/global/images/family/ubuntu"}}
 
 
@@ -45,7 +46,7 @@ def config(**changes):
             "run_options": ["-e GREETING='good day'"],
             "worker_run_options": ["--privileged"],
         },
-        "initialization_commands": [f"gcloud auth configure-docker {REGISTRY} --quiet"],
+        "initialization_commands": [INSTALL_DOCKER, f"gcloud auth configure-docker {REGISTRY} --quiet"],
         "setup_commands": ['echo "export WORD=$(gcloud secrets versions access latest --secret word)" >> ~/.bashrc'],
         "head_setup_commands": [],
         # The second autoscaler takes each machine for one Ray node, and so deletes a slice of two hosts.

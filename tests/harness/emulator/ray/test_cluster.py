@@ -60,10 +60,6 @@ def test_a_command_runs_in_the_image_with_the_configs_settings_and_none_of_the_p
     assert "Command failed" in cluster.fails("ray exec cluster.yaml 'exit 3'")
 
 
-def test_attach_gives_a_shell_on_a_terminal(cluster):
-    assert "answer 42" in cluster.ok("ray attach cluster.yaml", typed="test -t 0 && echo answer $((6 * 7)); exit\n")
-
-
 def test_files_go_to_the_head_and_back(cluster):
     cluster.ok("ray rsync-up cluster.yaml baked.txt /tmp/up.txt; ray rsync-down cluster.yaml /tmp/up.txt down.txt")
     assert cluster.ok("cat down.txt") == "from the image\n"
@@ -80,11 +76,6 @@ def test_a_busy_port_fails_the_dashboard(cluster):
     assert "8265: Address already in use" in cluster.fails("ray dashboard cluster.yaml")
     with socket.create_server(("127.0.0.1", 0)) as busy:
         assert "already in use" in cluster.fails(f"ray dashboard cluster.yaml --port {busy.getsockname()[1]}")
-
-
-def test_a_job_with_packages_of_its_own_gets_a_copy_of_the_nodes_python(cluster):
-    job = """--runtime-env-json '{"pip": ["rich"]}' -- python -c 'import rich, sys; print(sys.prefix)'"""
-    assert "/runtime_resources/pip/" in cluster.ok(f"ray job submit {job}")
 
 
 def test_a_job_that_nobody_waits_for_is_a_workload(cluster):

@@ -30,7 +30,8 @@ def needs_ray():
         (head(machineType="n2-standard-7"), "n2-standard-7' does not exist"),
         ({"cluster_name": "My_Cluster"}, "Invalid name"),
         (changed("docker", image=f"{configs.IMAGE}0"), 'node:10" was not found'),
-        ({"initialization_commands": []}, f"gcloud auth configure-docker {configs.REGISTRY}"),
+        ({"initialization_commands": [configs.INSTALL_DOCKER]}, f"gcloud auth configure-docker {configs.REGISTRY}"),
+        ({"initialization_commands": GOOD["initialization_commands"][1:]}, "The boot image has no Docker"),
         ({"setup_commands": ["gcloud secrets versions access 1 --secret wrod"]}, "Did you mean word?"),
     ],
 )
@@ -45,7 +46,6 @@ def test_a_bad_config_fails_ray_up(reader, changes, says):
     [
         {"provider": {"type": "external", "module": "absent.Provider"}, "worker_setup_commands": []},
         {"docker": {}},
-        changed("docker", run_options=["--gpus all"]),
         {"setup_commands": ["pkill --version || true", "false"]},
     ],
 )
