@@ -10,7 +10,7 @@ from dataclasses import replace
 from harness.emulator.commands.call import Call
 from harness.emulator.commands.gcluster_common import LABEL, connect, say, status
 from harness.emulator.commands.gcluster_hardware import requested_slice
-from harness.emulator.commands.xpk_create import (
+from harness.emulator.commands.submitting import (
     DEBUG_VARIABLES,
     check_scratch_location,
     mount_point,

@@ -9,16 +9,14 @@ from collections.abc import Callable
 
 from harness.emulator.commands.call import Call, Handler, StandIn
 from harness.emulator.commands.kubectl_change import apply, delete
+from harness.emulator.commands.kubectl_jsonpath import as_text, lookup, render
 from harness.emulator.commands.kubectl_logs import logs
 from harness.emulator.commands.kubectl_select import (
     Found,
-    as_text,
     connect,
     existing,
     find_kind,
-    lookup,
     namespace,
-    render,
     require_names,
     select,
     targets,

@@ -7,10 +7,17 @@ import secrets
 from dataclasses import replace
 
 from harness.emulator.commands.call import Call
+from harness.emulator.commands.submitting import (
+    DEBUG_VARIABLES,
+    check_scratch_location,
+    mount_point,
+    note_capacity,
+    note_fidelity,
+)
 from harness.emulator.commands.xpk_common import connect, consent, finish, say
 from harness.emulator.failures import Failure, NotModelled
-from harness.emulator.images.build import SYSTEM_FOLDERS, derive
-from harness.emulator.images.files import Context, absolute
+from harness.emulator.images.build import derive
+from harness.emulator.images.files import Context
 from harness.emulator.workloads.model import PATHWAYS_HEAD, Spec
 from harness.tools import Parsed
 from harness.tools.tpus import find_slice
@@ -20,7 +27,6 @@ ASSIGNMENT = re.compile(r"([a-zA-Z_]\w*)(?:=(.*))?", re.ASCII)
 DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 LONGEST_LABEL = 63
 COMMAND_INDENT = " " * 18  # of the YAML block into which xpk pastes the command
-DEBUG_VARIABLES = {"TPU_STDERR_LOG_LEVEL": "0", "TPU_MIN_LOG_LEVEL": "0", "TF_CPP_MIN_LOG_LEVEL": "0"}
 # The command shares its line with what follows, as in xpk's own script, so a comment in it breaks both alike.
 WRAPPER = """echo XPK Start: $(date)
 ({command}) &
@@ -79,10 +85,6 @@ def check_fit(call: Call) -> None:
         )
     if count < 1:
         raise NotModelled("a workload of no slices")
-
-
-def note_capacity(call: Call, count: int, device: str) -> None:
-    call.cloud.ledger.note("not checked", f"that the cluster has {count} x {device}", "a rehearsal admits any")
 
 
 def read_variables(call: Call) -> dict[str, str]:
@@ -189,17 +191,6 @@ def make_spec(parsed: Parsed, image: str, variables: dict[str, str]) -> Spec:
     )
 
 
-def mount_point(parsed: Parsed, folder_flag: str, switch: str) -> str:
-    """Where the hosts get their node's RAM disk, if they do."""
-    if not (folder := parsed.value(folder_flag)):
-        return ""
-    if not parsed.on(switch):
-        raise NotModelled(f"{folder_flag} without {switch}", f"Add {switch} to use a CheckpointConfiguration.")
-    if (path := absolute(folder.lstrip("/"))) in SYSTEM_FOLDERS:
-        raise NotModelled(f"a RAM disk in place of {path}", "Mount it at a folder of its own, such as /local.")
-    return path
-
-
 def count(parsed: Parsed, flag: str) -> int:
     if not re.fullmatch(r"[0-9]+", value := parsed.value(flag)):
         raise Failure(f"The JobSet is invalid: {flag} must be a whole number, not {value!r}")
@@ -213,24 +204,3 @@ def restart_codes(listed: str) -> list[int]:
             raise Failure(f"--restart-on-exit-codes takes numbers and ranges such as 1,10-20, not {item!r}")
         codes.update(range(int(span[1]), int(span[2] or span[1]) + 1))
     return sorted(codes)
-
-
-def check_scratch_location(call: Call) -> None:
-    location = call.parsed.value("--pathways-gcs-location")
-    buckets = [f"gs://{bucket['name']}/" for bucket in call.cloud.storage.store.buckets()]
-    if location and not f"{location}/".startswith(tuple(buckets)):
-        raise NotModelled(f"a Pathways scratch location outside the project's buckets, {location},")
-
-
-def note_fidelity(call: Call, spec: Spec) -> None:
-    if call.cloud.scheduler.only_admits:
-        return
-    note, own = call.cloud.ledger.note, call.cloud.scheduler.pool.slice
-    note("emulated", f"the {own.name} slice", f"{own.hosts} hosts, with a CPU device for each of {own.chips} chips")
-    if spec.pathways:
-        note("real", "a Pathways workload's command", "one process, run from the image")
-        note("replaced", "Pathways and pathwaysutils", "no proxy or workers: the controller has every chip to itself")
-    else:
-        note("real", "a workload's command", "a process for each host, run from the image")
-    if "--priority" in call.parsed.given:
-        note("not checked", "preemption by priority", "priority only orders the queue")
