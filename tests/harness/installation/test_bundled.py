@@ -20,8 +20,9 @@ def test_a_kept_run_is_found_by_name_and_by_the_path_that_reports_give(site):
     shell = site.start("shell", "launchers", "--variant", "xpk", stdin=-1)
     said, _ = shell.communicate('echo "job $JOB"; ls trainer/rl.py\n', timeout=60)
     assert shell.returncode == 0 and "job hello-" in said, said
-    path, last = kept.report["pages"][0]["path"], kept.steps[-1]["id"]
-    assert site.run(path, "--variant", "xpk", "--from", last, cluster="emulated").status == 0
+    path = kept.report["pages"][0]["path"]
+    cleanup = next(step["id"] for step in kept.steps if step["role"] == "cleanup")
+    assert site.run(path, "--variant", "xpk", "--from", cleanup, cluster="emulated").status == 0
 
 
 def test_it_takes_the_profiles_of_the_users_project(site):
