@@ -117,6 +117,8 @@ harmless:
     - lora:copy-base:change-path:base-after
   gcluster then takes the cluster's own slice of that machine type, which is the one that the page asks for:
     - "*:drop-flag:topology"
+  gcluster waits for the job whenever it has a --timeout:
+    - launchers:gcluster-submit:drop-flag:await-job-completion
   The trainer flushes each line itself:
     - build_image:release-dockerfile:misspell-key:PYTHONUNBUFFERED
   The stopped container goes when the VM does:
