@@ -35,6 +35,7 @@ FORMATS = (
     ("The trainer's checkpoints", "trainer.checkpoints.folders.VERSION", "trainer.md#checkpoints-and-metrics"),
     ("The trainer's metrics", "trainer.progress.VERSION", "trainer.md#checkpoints-and-metrics"),
     ("Checkpoints on a RAM disk", "trainer.checkpoints.ramdisk.VERSION", "checkpointing.md#formats"),
+    ("`diagnostics.json`", "trainer.diagnostics.record.VERSION", "diagnostics.md"),
     ("`infra/clusters.yaml`", "trainer.cluster.settings.VERSION", "ray.md#settings"),
     ("The mark of a finished Ray job", "trainer.cluster.finished.VERSION", "ray.md#on-a-slice"),
 )

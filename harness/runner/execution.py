@@ -27,7 +27,7 @@ from harness.shell.verdict import Fault
 BEAT_SECONDS = 0.2
 # Once the page is sure to fail, steps go on for this long. A quick one ends; one that waits for the dead is cut.
 DOOMED_SECONDS = 2.0
-SECRET_VARIABLE = r"TOKEN|SECRET|PASSWORD|_KEY=|token|secret|password|_key="
+SECRET_VARIABLE = r"(?i:TOKEN|SECRET|PASSWORD|_KEY=)"
 
 
 class Execution:

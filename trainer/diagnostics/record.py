@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Final, Literal
 
 import pydantic
 from etils import epath
@@ -11,6 +11,7 @@ from trainer import files
 from trainer.errors import InputError
 
 FILE = "diagnostics.json"
+VERSION: Final = 1
 # What every host uploads about itself.
 HOST_METRICS = ("host_loss", "host_step_time", "host_input_time", "host_throughput", "host_memory")
 
@@ -18,7 +19,7 @@ HOST_METRICS = ("host_loss", "host_step_time", "host_input_time", "host_throughp
 class Record(pydantic.BaseModel):
     """It describes the latest start of the run, since a resumed one may have other settings."""
 
-    version: Literal[1] = 1
+    version: Literal[1] = VERSION
     started: float
     hosts: int
     first_step: int

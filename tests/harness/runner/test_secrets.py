@@ -44,6 +44,7 @@ def test_a_secret_stays_out_of_the_console_the_reports_and_the_archive(site, com
     [
         "export DB_PASSWORD=made$((40 + 2))up\necho $DB_PASSWORD",
         "{ API_KEY=made$((40 + 2))up; echo $API_KEY; }",
+        "apiToken=made$((40 + 2))up\necho $apiToken",
         "export MY_SECRET=made42up\necho $MY_SECRET",
     ],
 )
