@@ -6,9 +6,11 @@ import contextlib
 import io
 import os
 import re
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,10 +23,21 @@ RETRY_PAUSES = (0.5, 1.0, 2.0)
 TIMEOUT = (5, 30)  # to connect, and between bytes
 CHUNK_BYTES, READ_BYTES = 8 << 20, 1 << 20
 CONTENT_TYPES = {".json": "application/json", ".html": "text/html; charset=utf-8"}
+_IMPORTING = threading.Lock()  # two threads in one cycle of imports can each get half a module
 
 
 class BucketError(Exception):
     """The bucket is down or refuses."""
+
+
+def import_client_meanwhile() -> None:
+    """That takes longer than an upload, and a run mostly waits."""
+    threading.Thread(target=_import_client).start()
+
+
+def _import_client() -> None:
+    with _IMPORTING, contextlib.suppress(ImportError):  # `connect` reports it
+        import_module("google.cloud.storage")
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,7 @@ class BucketPlace:
 
     @contextlib.contextmanager
     def connect(self) -> Iterator[BucketShelf]:
+        _import_client()
         from google.auth.credentials import AnonymousCredentials
         from google.cloud.storage import Client
 

@@ -100,7 +100,7 @@ def test_on_a_full_disk_the_page_stops_cleanup_runs_and_the_logs_so_far_are_kept
     def write_until_full(file, text):
         if "too much" in text and str(file.name).endswith(".log"):
             raise OSError(errno.ENOSPC, "No space left on device")
-        write_all(file, text)
+        return write_all(file, text)
 
     monkeypatch.setattr(recorder, "_write_all", write_until_full)
     site.step("echo so far\necho too much\nsleep 600", then="```bash {.cleanup}\necho cleaned\n```")
