@@ -226,6 +226,7 @@ class Bash:
             if time.monotonic() > kill_at:
                 self.terminal.signal_foreground(signal.SIGKILL)
                 self.terminal.child.send_signal(signal.SIGKILL)
+                self.terminal.child.wait(START_SECONDS)  # it may have reported first, and must not be sent cleanup
             elif not stopped and (must_stop() or time.monotonic() > interrupt_at):
                 stopped, kill_at = True, time.monotonic() + UNWIND_SECONDS
                 self.terminal.signal_foreground(signal.SIGINT)
