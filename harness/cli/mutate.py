@@ -13,7 +13,7 @@ from pathlib import Path
 from harness.cli import complain
 from harness.cli.common import add_value_arguments, options_from
 from harness.errors import Refusal, nearest
-from harness.gate.outputs import _write
+from harness.gate.outputs import write_report
 from harness.mutate import KINDS, Campaign, Mutant, Outcome, RedPage, report, require_harmless_cluster, shuffled
 from harness.reports.text import describe_failure, printable
 from harness.runner.interrupts import Interrupts
@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     started = time.monotonic()
     if arguments.json:
-        _write(arguments.json, "")
+        write_report(arguments.json, "")
     setting = resolve(options_from(arguments))
     require_harmless_cluster(setting)
     plans = select_plans(setting)
@@ -102,7 +102,7 @@ def main(arguments: argparse.Namespace) -> int:
                 "cluster": setting.profile.name,
             }
             about |= {"seed": arguments.seed, "check_only": arguments.check_only, "possible": len(possible)}
-            _write(arguments.json, report.to_json(about, outcomes, campaign.secrets.mask))
+            write_report(arguments.json, report.to_json(about, outcomes, campaign.secrets.mask))
     return 130 if interrupts.count else int(status == "failed" or _falls_short(outcomes, arguments.fail_under))
 
 

@@ -41,9 +41,9 @@ class Outputs:
         """Before the work, so that a wrong path costs no run, and no old report outlives a killed one."""
         arguments = self.arguments
         for path in filter(None, (arguments.json, arguments.junit, arguments.sarif)):
-            _write(path, "")
+            write_report(path, "")
         if arguments.summary:
-            _write(arguments.summary, "", "a")
+            write_report(arguments.summary, "", "a")
 
     def finish(
         self,
@@ -57,9 +57,9 @@ class Outputs:
         if arguments.annotations or arguments.sarif or arguments.summary:
             self._for_ci(title, pages, rules or {})
         if arguments.json:
-            _write(arguments.json, json())
+            write_report(arguments.json, json())
         if arguments.junit:
-            _write(arguments.junit, junit())
+            write_report(arguments.junit, junit())
 
     def _for_ci(self, title: str, pages: Sequence[PageResult], rules: Mapping[str, str]) -> None:
         from harness.gate.changes import repository_top
@@ -75,12 +75,12 @@ class Outputs:
             for problem in problems if arguments.annotations else ():
                 print(to_annotation(problem, top), flush=True)
         if arguments.sarif:
-            _write(arguments.sarif, to_sarif(problems, top, rules))
+            write_report(arguments.sarif, to_sarif(problems, top, rules))
         if arguments.summary:
-            _write(arguments.summary, to_summary(title, self.notes, pages, problems, top), "a")
+            write_report(arguments.summary, to_summary(title, self.notes, pages, problems, top), "a")
 
 
-def _write(path: Path, text: str, mode: str = "w") -> None:
+def write_report(path: Path, text: str, mode: str = "w") -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open(mode, encoding="utf-8") as file:

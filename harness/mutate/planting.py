@@ -14,7 +14,7 @@ from harness.mutate.model import KINDS, Mutant
 from harness.mutate.reading import Reading
 from harness.mutate.slips import OPERATORS, Slip
 from harness.pages.model import Block, Line, Page
-from harness.plan.steps import _identified
+from harness.plan.steps import identified
 
 
 class Unit(NamedTuple):
@@ -51,7 +51,7 @@ def shuffled(mutants: Iterable[Mutant], seed: int) -> list[Mutant]:
 
 
 def _units(page: Page) -> list[Unit]:
-    ids = {id(block): name for block, tags, name in _identified(page) if tags.role != "expect" and not block.hidden}
+    ids = {id(block): name for block, tags, name in identified(page) if tags.role != "expect" and not block.hidden}
     starts = [index for index, block in enumerate(page.blocks) if id(block) in ids]
     return [Unit(ids[id(page.blocks[a])], page.blocks[a:b]) for a, b in pairwise([*starts, len(page.blocks)])]
 

@@ -30,7 +30,7 @@ class StepMaker:
     def steps_of(self, page: Page) -> list[Step]:
         self.replaced_on_page = set()
         steps: list[Step] = []
-        for block, tags, step_id in _identified(page):
+        for block, tags, step_id in identified(page):
             if not is_shown(block.tabs, self.choice):
                 continue
             runs_here = tags.only in (None, self.kind)
@@ -122,7 +122,7 @@ class StepMaker:
         )
 
 
-def _identified(page: Page) -> Iterator[tuple[Block, Tags, str]]:
+def identified(page: Page) -> Iterator[tuple[Block, Tags, str]]:
     """The tagged blocks with their ids, which are the same in every variant."""
     taken = {block.tags.id for block in page.blocks if block.tags}
     counts: Counter[str] = Counter()
