@@ -117,8 +117,11 @@ class RealSession:
         """Returns why its JobSet may still be there."""
         watch.join()
         watch.is_launching = False
-        if self.keeps_ended and watch.has_ended:
-            return ""
+        if self.keeps_ended:
+            with contextlib.suppress(Exception):  # one that cannot be judged is deleted
+                watch.look()  # it may have ended since the last poll
+            if watch.has_ended:
+                return ""
         try:
             self._around.kube.patiently(watch.remove)
         except Exception as error:  # whatever it is, the others must be deleted and this one reported

@@ -15,7 +15,8 @@ def test_sft_runs_to_the_end_through_the_real_cluster_code(real, site, cloud):
     real.profile(poll_interval="5s")
     outcome = real.run("sft", "--variant", "Local sources")
     assert outcome.status == 0, outcome.said
-    assert {step["status"] for step in outcome.steps} == {"passed"}
+    not_passed = {step["id"]: (step["status"], step["hidden"]) for step in outcome.steps if step["status"] != "passed"}
+    assert not_passed == dict.fromkeys(["arm-laptop", "nothing-left"], ("skipped", True))  # they are only=emulated
     (workload,) = outcome.report["pages"][0]["workloads"]
     assert (workload["launcher"], workload["verdict"]) == ("gcluster", "passed")
     for host in ("host-0", "host-1"):

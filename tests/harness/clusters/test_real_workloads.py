@@ -146,6 +146,13 @@ def test_ctrl_c_deletes_the_workload_and_keeps_its_log(real, site, cloud):
     assert json.loads((site.root / "report.json").read_text())["status"] == "interrupted"
 
 
+def test_keep_holds_what_ended_since_the_last_poll(real, site, cloud):
+    real.profile(poll_interval="60s")
+    site.step(f"{real.submit('sleep 1')}\n{real.xpk('list --wait-for-job-completion job')}\nfalse")
+    assert real.run("--keep", "page.md").status == 1
+    assert cloud.jobsets() == ["job"]
+
+
 def test_keep_holds_what_has_ended_deletes_what_has_not_and_remembers_verdicts(real, site, cloud):
     site.write(f"""
         ```bash {{.test}}
