@@ -5,8 +5,12 @@ import subprocess
 import threading
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
+
+import harness
+from harness.emulator import pythons
 
 
 @dataclass
@@ -39,6 +43,14 @@ class MemoryWatch:
                 with contextlib.suppress(psutil.Error):
                     total += process.memory_info().rss
             self.peak_mb = max(self.peak_mb, total / 1e6)
+
+
+def plain_python(folder):
+    """A Python with these packages but none of their start-up hooks. One that comes with PyTorch triples a start."""
+    pythons.make_venv(folder, [])
+    paths = [Path(harness.__file__).parents[1], *pythons.harness_sites()]
+    (pythons.site_packages(folder) / "zz_layers.pth").write_text("".join(f"{path}\n" for path in paths))
+    return folder / "bin" / "python"
 
 
 def seconds_of(command, statuses=(0,), **options):

@@ -9,27 +9,31 @@ import sys
 import tempfile
 from pathlib import Path
 
+from measure import plain_python
+
 import harness
 
 ROUNDS = 41
 BASELINE = "python -c pass"
 PLACE = "--project <PROJECT_ID> --zone <ZONE>"
-# The page's own python redirects cloud clients as it starts, which would flatter the ratios.
+# Not the page's own python, which redirects cloud clients as it starts and would flatter the ratios.
+PYTHON = '"$PLAIN_PYTHON"'
 COMMANDS = {
-    BASELINE: f"{shlex.quote(sys.executable)} -c pass",
-    "doctorial --help": f"{shlex.quote(str(Path(sys.executable).with_name('doctorial')))} --help",
+    BASELINE: f"{PYTHON} -c pass",
+    "doctorial --help": f"{PYTHON} {shlex.quote(str(Path(sys.executable).with_name('doctorial')))} --help",
     "gcloud storage ls": "gcloud storage ls gs://<BUCKET>",
     "kubectl get pods": "kubectl get pods",
     "xpk workload list": f"xpk workload list --cluster <GKE_CLUSTER> {PLACE}",
 }
 
 
-def page():
+def page(python):
     timed = (
         f'from=$EPOCHREALTIME; {command} >/dev/null 2>&1; echo "took {number} $from $EPOCHREALTIME"'
         for number, command in enumerate(COMMANDS.values())
     )
     lines = [
+        f"PLAIN_PYTHON={shlex.quote(str(python))}",
         f"gcloud container clusters get-credentials <GKE_CLUSTER> {PLACE}",
         f"for _ in $(seq {ROUNDS}); do",
         *timed,
@@ -40,8 +44,9 @@ def page():
 def main():
     compileall.compile_dir(Path(harness.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "page.md").write_text(page())
-        command = [sys.executable, "-m", "harness", "run", "page.md", "-v", "--archive", "runs"]
+        python = plain_python(Path(folder, "plain"))
+        Path(folder, "page.md").write_text(page(python))
+        command = [python, "-m", "harness", "run", "page.md", "-v", "--archive", "runs"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
     if done.returncode:
         sys.exit(done.stdout + done.stderr)

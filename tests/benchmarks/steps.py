@@ -6,16 +6,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import cost_of, seconds_of
+from measure import cost_of, plain_python, seconds_of
 
 import harness
 
 ROUNDS = 9
 SCRIPTS = Path(sys.executable).parent
+PYTHON = "plain/bin/python"
 
 
 def doctorial(page):
-    return [SCRIPTS / "doctorial", "run", page, "--cluster", "local"]
+    return [PYTHON, SCRIPTS / "doctorial", "run", page, "--cluster", "local"]
 
 
 def write_pages(folder):
@@ -32,11 +33,12 @@ def main():
     compileall.compile_dir(Path(harness.__file__).parent, quiet=1)
     commands = {
         "200 steps": doctorial("200.md"),
-        "200 steps, byexample": [SCRIPTS / "byexample", "--language", "shell", "peer.md"],
+        "200 steps, byexample": [PYTHON, SCRIPTS / "byexample", "--language", "shell", "peer.md"],
         "2,000 steps": doctorial("2000.md"),
     }
     with tempfile.TemporaryDirectory() as scratch:
         write_pages(folder := Path(scratch))
+        plain_python(folder / "plain")
         rounds = [{name: seconds_of(command, cwd=folder) for name, command in commands.items()} for _ in range(ROUNDS)]
         flood = cost_of(doctorial("flood.md"), cwd=folder)
         logged = max(log.stat().st_size for log in folder.glob(".doctorial/runs/*/steps/*.log"))
