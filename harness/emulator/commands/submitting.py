@@ -26,7 +26,9 @@ def mount_point(parsed: Parsed, folder_flag: str, switch: str) -> str:
 def check_scratch_location(call: Call) -> None:
     location = call.parsed.value("--pathways-gcs-location")
     buckets = [f"gs://{bucket['name']}/" for bucket in call.cloud.storage.store.buckets()]
-    if location and not f"{location}/".startswith(tuple(buckets)):
+    if not location:
+        call.cloud.ledger.note("not checked", "xpk's default Pathways scratch location", "it is not in your project")
+    elif not f"{location}/".startswith(tuple(buckets)):
         raise NotModelled(f"a Pathways scratch location outside the project's buckets, {location},")
 
 

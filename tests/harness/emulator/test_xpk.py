@@ -184,6 +184,7 @@ def test_a_pathways_controller_sees_every_chip_once_it_has_initialised(reader):
     command = f"echo $JAX_BACKEND_TARGET; python3 -c 'import pathwaysutils; pathwaysutils.initialize(); {count}'"
     assert reader.outputs(command, verb="create-pathways") == [["grpc://job-0-pathways-head-0-0.job-0:29000", "8"]]
     assert "Pathways and pathwaysutils" in reader.ledger("replaced")
+    assert "xpk's default Pathways scratch location" in reader.ledger("not checked")
     reader.submit(f"python3 -c '{count}'", verb="create-pathways")
     assert "proxy" in reader.ended().logs["pathways-head"].read_text()
     assert states(reader) == ["succeeded", "failed"]
