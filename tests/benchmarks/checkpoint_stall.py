@@ -1,6 +1,6 @@
 """How long training stalls for a save to the RAM disk, beside a blocking save to the bucket, in one run on two hosts.
 
-    python -m tests.benchmarks.checkpoint_stall [key=value ...]
+    nox -s bench -- checkpoint_stall [key=value ...]
 
 The keys go to `trainer.pretrain`. The bucket is the emulator's, on loopback, so it has none of Cloud Storage's latency.
 """
