@@ -42,7 +42,9 @@ LINES = [
 def real():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        yield pytest.importorskip("ray.scripts.scripts").cli
+        from ray.scripts.scripts import cli
+
+        yield cli
 
 
 def real_status(command, words):
