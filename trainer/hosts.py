@@ -111,14 +111,10 @@ def sigterm_watch(first_step: int) -> Iterator[Callable[[int], bool]]:
     import jax
 
     if jax.process_count() > 1:
-        from jax._src.distributed import global_state
-        from jax.experimental.multihost_utils import reached_preemption_sync_point
-
-        # The service agrees on a step through the coordinator, and only after a signal. Until then asking is free.
-        jax.config.update("jax_enable_preemption_service", True)
-        global_state.initialize_preemption_sync_manager()
-        reached_preemption_sync_point(first_step - 1)  # it picks the step after the last that it was asked about
-        yield reached_preemption_sync_point
+        with _preemption_service() as is_stop:
+            # It stops at the number after the last that it was asked about. To it -1 means none, so count from 1.
+            is_stop(first_step)
+            yield lambda step: is_stop(step + 1)
         return
     signalled = threading.Event()
     before = signal.signal(signal.SIGTERM, lambda *_: signalled.set())
@@ -126,6 +122,23 @@ def sigterm_watch(first_step: int) -> Iterator[Callable[[int], bool]]:
         yield lambda _: signalled.is_set()
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def _preemption_service() -> Iterator[Callable[[int], bool]]:
+    """JAX's, which agrees on a step through the coordinator, and only after a signal. Until then asking is free."""
+    import jax
+    from jax._src.distributed import global_state
+
+    jax.config.update("jax_enable_preemption_service", True)
+    global_state.initialize_preemption_sync_manager()
+    # Hide it from Orbax, which asks about a save's step when the save ends. The stop could then be set in the past.
+    manager, global_state.preemption_sync_manager = global_state.preemption_sync_manager, None
+    assert manager
+    try:
+        yield manager.reached_sync_point
+    finally:
+        global_state.preemption_sync_manager = manager  # JAX must shut it down before its client
 
 
 def is_first() -> bool:
