@@ -10,8 +10,10 @@ from dataclasses import replace
 
 from harness.clusters.guarded import Guarded
 from harness.clusters.protocol import Session
+from harness.pages.model import Line
 from harness.plan import Plan, Statement, Step
 from harness.reports import events
+from harness.runner import exit_trap
 from harness.runner.background import Background
 from harness.runner.doubts import Doubts
 from harness.runner.interrupts import Interrupts
@@ -58,6 +60,7 @@ class Execution:
         self._last_beat = time.monotonic()
         self._ctrl_c_allowance = 0
         self._last: StepRun | None = None
+        self._exit_trap: tuple[Step, Line] | None = None
         declared = (f"\\b{name}=" for name, is_secret in plan.declared_secret.items() if is_secret)
         self._secret_names = re.compile("|".join([SECRET_VARIABLE, *declared]))
         self._searched: object = None  # the last snapshot that was searched for secrets
@@ -79,6 +82,9 @@ class Execution:
         if not self.board.has_failed:
             self.wait_for_workloads()
             self.judge_workloads()
+        # On any other page the trap runs whole and unchecked, as the shell ends.
+        if self.board.status == "passed" and not self.interrupts.count and not self.doubts.is_rehearsed:
+            self.judge_exit_trap()
 
     def close(self, *, leave: bool) -> None:
         """End the shells. To `leave` is to run the page's EXIT trap first."""
@@ -135,6 +141,8 @@ class Execution:
 
     def before_statement(self, bash: Bash, step: Step, statement: Statement) -> None:
         self.workloads.note_statement(step, statement)
+        if bash is self.bash and (line := exit_trap.setting_line(statement)):
+            self._exit_trap = step, line
         if self.guard:
             bash.script.send(f"{{ {self.guard.before_statement}; }} 2>/dev/null\n")
 
@@ -205,6 +213,18 @@ class Execution:
             last.stream.close()
             owners = [step for step in self.plan.steps if fault.line in step.block.lines]
             self.board.fail_later(next(iter(owners), last.step), fault, last.stream.tail(), "the terminal")
+
+    def judge_exit_trap(self) -> None:
+        if not (self._exit_trap and self._last):
+            return
+        stream = self._last.stream
+        self.bash.recover()
+        fault = StepRun(exit_trap.as_step(*self._exit_trap), self.bash, stream, self).run()
+        stream.close()
+        if fault and (fault.cause, fault.status) != ("shell ended", 0):
+            fix = "Mend it, or handle the failure with ||." if fault.cause in ("status", "shell ended") else fault.fix
+            fault = replace(fault, message=f"in the EXIT trap: {fault.message}", fix=fix)
+            self.board.fail_later(self._exit_trap[0], fault, stream.tail(), "the terminal")
 
     def judge_backgrounds(self) -> None:
         for background in self.backgrounds:

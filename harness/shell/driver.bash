@@ -57,6 +57,13 @@ __doctorial_rewrite() {
   fi
 }
 
+# Moves the page's EXIT trap into a variable. Nobody sees its status, so it may end on a false guard.
+__doctorial_take_exit_trap() {
+  builtin eval "builtin set -- $(builtin trap -p EXIT)"
+  __doctorial_exit_trap=${3-}$'\n:'
+  builtin trap - EXIT
+}
+
 # Gives a statement the `$?` and `$_` that the one before it left.
 __doctorial_resume() {
   return "$__doctorial_status"

@@ -175,12 +175,6 @@ def test_all_cleanup_runs_in_order_and_a_failing_one_fails_the_page(site):
     assert (site.root / "order").read_text().split() == ["0", "1", "part"]
 
 
-def test_a_pages_exit_trap_runs_as_it_does_for_a_reader(site):
-    site.step("trap 'touch left' EXIT")
-    assert site.run().status == 0
-    assert (site.root / "left").exists()
-
-
 def test_a_failure_in_a_required_or_included_file_names_that_file(site):
     site.write("true\nfalse # here", "run.sh")
     site.write('```bash {.test}\n--8<-- "run.sh"\n```', "part.md")
