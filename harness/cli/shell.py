@@ -73,7 +73,8 @@ def _kept(setting: Setting) -> tuple[Scratch, str]:
     for plan in select_plans(setting):
         if folder := kept_folder(setting.project, plan):
             scratch = Scratch(folder)
-            return scratch, restored_shell(plan, scratch.read_kept())
+            # The page's EXIT trap is for --from. A look around must not tidy up what was kept.
+            return scratch, restored_shell(plan, scratch.read_kept()) + "trap - EXIT\n"
     raise Refusal("no run of this page was kept", fix="Run it with --keep, or leave the page out for a new cluster.")
 
 

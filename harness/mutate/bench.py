@@ -102,7 +102,7 @@ class Bench:
     def save(self, execution: Execution, done: int) -> Snapshot:
         """Ends the run's cluster, and keeps a copy of what it leaves."""
         plan, session = execution.plan, execution.session
-        kept = resume.save(plan, "", execution.bash.saved_state(), execution.workloads.submissions)
+        kept = resume.save(plan, "", execution.bash, execution.workloads.submissions)
         execution.close(leave=False)
         session.close()
         self._count += 1

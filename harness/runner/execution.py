@@ -10,12 +10,11 @@ from dataclasses import replace
 
 from harness.clusters.guarded import Guarded
 from harness.clusters.protocol import Session
-from harness.pages.model import Line
 from harness.plan import Plan, Statement, Step
 from harness.reports import events
-from harness.runner import exit_trap
 from harness.runner.background import Background
 from harness.runner.doubts import Doubts
+from harness.runner.exit_trap import ExitTrap
 from harness.runner.interrupts import Interrupts
 from harness.runner.output import LogStream
 from harness.runner.scoreboard import Scoreboard
@@ -51,6 +50,7 @@ class Execution:
         self.board = Scoreboard(plan, secrets, emit)
         self.workloads = WorkloadWatch(session, secrets, emit, earlier)
         self.doubts = Doubts(session)
+        self.exit_trap = ExitTrap(bash, self.board.steps)
         self.guard = session if isinstance(session, Guarded) else None
         self._refusals = 0
         self.backgrounds: list[Background] = []
@@ -60,7 +60,6 @@ class Execution:
         self._last_beat = time.monotonic()
         self._ctrl_c_allowance = 0
         self._last: StepRun | None = None
-        self._exit_trap: tuple[Step, Line] | None = None
         declared = (f"\\b{name}=" for name, is_secret in plan.declared_secret.items() if is_secret)
         self._secret_names = re.compile("|".join([SECRET_VARIABLE, *declared]))
         self._searched: object = None  # the last snapshot that was searched for secrets
@@ -83,7 +82,7 @@ class Execution:
             self.wait_for_workloads()
             self.judge_workloads()
         # On any other page the trap runs whole and unchecked, as the shell ends.
-        if self.board.status == "passed" and not self.interrupts.count and not self.doubts.is_rehearsed:
+        if not (self.board.has_failed or self.interrupts.count or self.doubts.is_rehearsed):
             self.judge_exit_trap()
 
     def close(self, *, leave: bool) -> None:
@@ -96,6 +95,8 @@ class Execution:
             allowance = self.interrupts.ctrl_c_count
             self.bash.leave(last.hear, lambda: time.monotonic() > deadline or self.interrupts.ctrl_c_count > allowance)
             last.stream.close()
+        elif not leave:
+            self.bash.drop_exit_trap()
 
     def run_step(self, step: Step) -> bool:
         if step.skipped:
@@ -141,8 +142,6 @@ class Execution:
 
     def before_statement(self, bash: Bash, step: Step, statement: Statement) -> None:
         self.workloads.note_statement(step, statement)
-        if bash is self.bash and (line := exit_trap.setting_line(statement)):
-            self._exit_trap = step, line
         if self.guard:
             bash.script.send(f"{{ {self.guard.before_statement}; }} 2>/dev/null\n")
 
@@ -150,6 +149,8 @@ class Execution:
         if (snapshot := bash.snapshot) is not self._searched:
             self._searched = snapshot
             self.secrets.add(text for name, text in snapshot.values(self._secret_names) if self.is_secret(name, text))
+        if bash is self.bash:
+            self.exit_trap.note(statement)
         self.workloads.current()
         return self.unmodelled_call(statement) or self.refused_call(statement)
 
@@ -215,16 +216,13 @@ class Execution:
             self.board.fail_later(next(iter(owners), last.step), fault, last.stream.tail(), "the terminal")
 
     def judge_exit_trap(self) -> None:
-        if not (self._exit_trap and self._last):
+        if not (self.bash.exit_trap and self.bash.is_alive and (last := self._last)):
             return
-        stream = self._last.stream
-        self.bash.recover()
-        fault = StepRun(exit_trap.as_step(*self._exit_trap), self.bash, stream, self).run()
-        stream.close()
-        if fault and (fault.cause, fault.status) != ("shell ended", 0):
-            fix = "Mend it, or handle the failure with ||." if fault.cause in ("status", "shell ended") else fault.fix
-            fault = replace(fault, message=f"in the EXIT trap: {fault.message}", fix=fix)
-            self.board.fail_later(self._exit_trap[0], fault, stream.tail(), "the terminal")
+        failure = self.exit_trap.judge(lambda step: StepRun(step, self.bash, last.stream, self))
+        last.stream.close()
+        if failure:
+            self.board.fail_later(*failure, last.stream.tail(), "the terminal")
+        self.judge_jobs()
 
     def judge_backgrounds(self) -> None:
         for background in self.backgrounds:

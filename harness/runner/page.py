@@ -144,7 +144,7 @@ class PageRun:
 
     def keep(self, execution: Execution) -> bool:
         name, board = self.setting.profile.name, execution.board
-        kept = resume.save(self.plan, name, execution.bash.saved_state(), execution.workloads.submissions)
+        kept = resume.save(self.plan, name, execution.bash, execution.workloads.submissions)
         try:
             self.scratch.keep(self.setting.project, self.plan, kept)
         except OSError as error:

@@ -12,6 +12,7 @@ from harness.runner.options import Setting
 from harness.runner.scratch import Kept, kept_folder
 from harness.runner.workloads import Submission
 from harness.secrets import DISTINCTIVE_LENGTH
+from harness.shell.bash import Bash
 
 
 def resumable(setting: Setting, plans: Sequence[Plan], step: str) -> list[Plan]:
@@ -37,8 +38,11 @@ def name_of(plan: Plan, step: Step) -> str:
     return step.id if step.page is plan.page else f"{step.page.path.stem}#{step.id}"
 
 
-def save(plan: Plan, cluster: str, shell: str, submissions: Mapping[str, Submission | None]) -> Kept:
+def save(plan: Plan, cluster: str, bash: Bash, submissions: Mapping[str, Submission | None]) -> Kept:
     """Given secrets are not saved: `--from` takes them from its own values."""
+    shell = bash.saved_state()
+    if bash.exit_trap and bash.is_alive:
+        shell += f'trap -- "{_escaped(bash.exit_trap)}" EXIT\n'
     for name, spelling in _secret_spellings(plan).items():
         shell = shell.replace(spelling, f"\0{name}\0")
     places = {
@@ -76,8 +80,10 @@ def how_to_go_on(plan: Plan, page: str, failed: Step | None) -> str:
 
 
 def _secret_spellings(plan: Plan) -> dict[str, str]:
-    """As `declare -p` writes each between double quotes."""
     secrets = {name: value.text or "" for name, value in plan.values.items() if value.secret}
-    return {
-        name: re.sub(r'([\\"$`])', r"\\\1", text) for name, text in secrets.items() if len(text) >= DISTINCTIVE_LENGTH
-    }
+    return {name: _escaped(text) for name, text in secrets.items() if len(text) >= DISTINCTIVE_LENGTH}
+
+
+def _escaped(text: str) -> str:
+    """As `declare -p` writes it between double quotes."""
+    return re.sub(r'([\\"$`])', r"\\\1", text)

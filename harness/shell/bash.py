@@ -19,7 +19,7 @@ from harness.plan import Statement
 from harness.shell.history import expands_history_after, history_event
 from harness.shell.instrument import may_end_false
 from harness.shell.pipes import Pipe
-from harness.shell.snapshot import Snapshot, may_change_state
+from harness.shell.snapshot import Snapshot, may_change_state, trap_commands
 from harness.shell.sources import Sources
 from harness.shell.terminal import Terminal, find_bash
 from harness.shell.verdict import Fault
@@ -59,6 +59,7 @@ class Bash:
         self.has_killed = False  # whether the page may itself have sent a job SIGKILL
         self.recent = b""  # the end of the running statement's output
         self.status = 0
+        self.exit_trap = ""  # its commands
         self.was_cut_short = False
         try:
             self._start(state)
@@ -139,6 +140,13 @@ class Bash:
             self.script.send("{ builtin exit 0; } 2>/dev/null\n" * 2)  # the first only warns if jobs are stopped
             self._await(sink, must_stop)
 
+    def drop_exit_trap(self) -> None:
+        """Closing the terminal would run it."""
+        if self.exit_trap and self.is_alive:
+            self.script.send("{ builtin trap - EXIT; } 2>/dev/null\n" + self._report_command(changed=False))
+            deadline = time.monotonic() + START_SECONDS
+            self._await(lambda _: None, lambda: time.monotonic() > deadline)
+
     def close(self) -> None:
         for terminal in self.terminals:
             terminal.child.send_signal(signal.SIGHUP)  # an interactive bash ignores SIGTERM
@@ -211,7 +219,7 @@ class Bash:
                 self.script.send()
             self.events.receive()  # first, so that a wake-up is never taken before its state has come
             self.state.receive()
-            report = self.state.take(b"\0", 5)
+            report = self.state.take(b"\0", 6)
             self._drain(sink, everything=bool(report) or not alive)
             if report or not alive:
                 self.events.receive()
@@ -220,6 +228,7 @@ class Bash:
                 fault, interrupt_at = reported, time.monotonic() + UNWIND_SECONDS
             if report:
                 self.snapshot, self.status = Snapshot(*report[:3]) if report[0] else self.snapshot, int(report[4])
+                self.exit_trap = trap_commands(report[5])
                 return "stopped" if stopped else "finished" if report[3] == "1" else "abandoned", fault
             if not alive:
                 return "stopped" if stopped else "shell ended", fault

@@ -57,13 +57,6 @@ __doctorial_rewrite() {
   fi
 }
 
-# Moves the page's EXIT trap into a variable. Nobody sees its status, so it may end on a false guard.
-__doctorial_take_exit_trap() {
-  builtin eval "builtin set -- $(builtin trap -p EXIT)"
-  __doctorial_exit_trap=${3-}$'\n:'
-  builtin trap - EXIT
-}
-
 # Gives a statement the `$?` and `$_` that the one before it left.
 __doctorial_resume() {
   return "$__doctorial_status"
@@ -74,7 +67,7 @@ __doctorial_reach() {
 }
 
 # Says that the statement is over, with what a new shell needs to take this one's place:
-# the variables if $1, and the functions and aliases if $2.
+# the variables if $1, the functions and aliases if $2, and the EXIT trap.
 __doctorial_done() {
   while [[ -t 0 ]] && builtin read -t 0 && builtin read -r _; do :; done # typed and never read
   {
@@ -85,6 +78,8 @@ __doctorial_done() {
       builtin alias -p
     fi
     builtin printf '\0%s\0%s\0%s\0' "${PWD-}" "$__doctorial_reached" "$__doctorial_status"
+    builtin trap -p EXIT
+    builtin printf '\0'
   } >>"$__doctorial_pipes/state"
   builtin printf '\n' >>"$__doctorial_pipes/events" # wakes the harness once, not for each line of the state
   __doctorial_reached=0

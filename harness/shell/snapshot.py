@@ -36,6 +36,12 @@ def may_change_state(node: Node) -> bool:
     return node.kind not in INERT_KINDS
 
 
+def trap_commands(printed: str) -> str:
+    """From what `trap -p SIGNAL` prints. In POSIX mode that is `-` for no trap."""
+    text = shlex.split(printed)[2] if printed else ""
+    return "" if text.strip() == "-" else text.strip("\n")
+
+
 @dataclass(frozen=True)
 class Snapshot:
     variables: str = ""  # as `declare -p` prints them

@@ -1,5 +1,7 @@
 """A page's EXIT trap runs as it does for a reader, and is checked like the page's other commands."""
 
+import subprocess
+
 import pytest
 
 FAILING = {
@@ -8,7 +10,15 @@ FAILING = {
     "left of a pipe": "trap 'false | cat' 0 # here",
     "an unset variable": "trap 'echo \"$NEVER_SET\"' INT EXIT # here",
     "a function": "tidy() {\n  false # here\n  true\n}\ntrap tidy EXIT",
-    "set in a function": "arm() {\n  trap -- false exit # here\n}\narm",
+    "set in a function": "arm() {\n  trap -- false exit\n}\narm # here",
+    "a function on the same line": "tidy() { false; true; }; trap tidy EXIT # here",
+    "a function's last command": "tidy() {\n  false # here\n}\ntrap tidy EXIT",
+    "through builtin": "builtin trap false EXIT # here",
+    "through eval": "eval 'trap false EXIT' # here",
+    "a signal in a variable": "for name in EXIT INT; do trap false $name; done # here",
+    "not a later one that is never set": "trap false EXIT # here\narm() { trap true EXIT; }",
+    "an unfinished list": "trap 'true &&' EXIT # here",
+    "a job": "trap 'false & sleep 0.2' EXIT # here",
     "the later of two": "trap true EXIT\ntrap false EXIT # here\ntrap true INT",
     "a status of its own": "trap 'exit 3' EXIT # here",
     "bad syntax": "trap 'if then' EXIT # here",
@@ -18,6 +28,11 @@ SOUND = {
     "plain": "trap 'echo ran >> left' EXIT",
     "handled": "trap 'false || true; [ -e nothing ] && rm nothing; echo ran >> left' EXIT",
     "ends on a guard": "trap 'echo ran >> left; [ -e nothing ] && rm nothing' EXIT",
+    "a function that ends on a guard": "tidy() { echo ran >> left; [ -e nothing ] && rm nothing; }\ntrap tidy EXIT",
+    "several lines": "trap '\n# tidy up\necho \"done!now\"\ncat >> left <<END\nran\nEND\n' EXIT",
+    "only a comment": "trap '# nothing' EXIT\necho ran >> left",
+    "strict mode": "set -euo pipefail -o posix\ntrap 'echo ran >> left' EXIT",
+    "a script's in place of the page's": "trap true EXIT\necho \"trap 'false; echo ran >> left' EXIT\" > s\n. ./s",
     "passes on the status": "trap 'status=$?; echo ran >> left; exit $status' EXIT",
     "replaced": "trap false EXIT\ntrap 'echo ran >> left' EXIT",
     "removed": "trap false EXIT\ntrap - EXIT\necho ran >> left",
@@ -59,3 +74,25 @@ def test_one_that_never_ends_times_out(site):
     site.step("trap 'sleep 600' EXIT # here", "timeout=2s")
     assert site.blames(outcome := site.run())
     assert "timed out" in outcome.said
+
+
+def test_a_kept_run_leaves_it_for_the_run_that_goes_on(site):
+    commands = """touch made\ntrap 'rm "made"; false' EXIT # here"""
+    site.step(commands, then="```bash {.test #use}\ntest -e made\n```")
+    assert site.run("--keep").status == 0
+    look = site.start("shell", "--cluster", "local", "page.md", stdin=subprocess.PIPE)
+    assert "seen 2" in look.communicate("echo seen $((1 + 1))\n", timeout=120)[0]
+    assert (site.root / "made").exists()
+    assert site.blames(site.run("--from", "use"))
+    assert not (site.root / "made").exists()
+
+
+def test_a_given_secret_in_it_is_not_kept(site):
+    site.step('export A_TOKEN=<yours>\ntrap "echo $A_TOKEN > left" EXIT', then="```bash {.test #last}\ntrue\n```")
+    given = ("--set", "A_TOKEN=abcdefgh12345678")
+    assert site.run("--keep", *given).status == 0
+    kept = [path for run in (site.root / ".doctorial/kept").iterdir() for path in run.rglob("*") if path.is_file()]
+    assert any(b"trap -- " in path.read_bytes() for path in kept)
+    assert not any(b"abcdefgh12345678" in path.read_bytes() for path in kept)
+    assert site.run("--from", "last", *given).status == 0
+    assert (site.root / "left").read_text() == "abcdefgh12345678\n"
