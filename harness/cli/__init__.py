@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -15,6 +16,7 @@ from harness import __version__
 from harness.errors import Refusal
 from harness.installation.system import require_unix
 
+ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000  # plans and syntax trees are many small objects, and all are kept
 COMMANDS = {
     "run": "run pages, given by name, path or folder; none means every tutorial",
     "check": "find faults without running anything, in every shell block",
@@ -84,7 +86,9 @@ def _import_without_collecting(name: str) -> ModuleType:
         gc.disable()
         import_module(name)
         gc.freeze()
+        gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
         gc.enable()
+        atexit.register(gc.freeze)  # or Python searches the whole heap once more as it exits
     return sys.modules[name]
 
 

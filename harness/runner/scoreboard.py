@@ -54,9 +54,15 @@ class Scoreboard:
         failure = fault and describe(fault, self.steps, run.stream.tail())
         if fault and failure:
             failure = replace(failure, fix=run.doubts.with_hint(fault, failure.fix))
-        self._change(run.step, announce=False, rehearsed=run.doubts.is_rehearsed)
-        status, seconds = "failed" if fault else "passed", round(run.seconds, 3)
-        self._change(run.step, status=status, exit=run.status, seconds=seconds, failure=failure, note=run.note)
+        self._change(
+            run.step,
+            status="failed" if fault else "passed",
+            exit=run.status,
+            seconds=round(run.seconds, 3),
+            failure=failure,
+            note=run.note,
+            rehearsed=run.doubts.is_rehearsed,
+        )
 
     def fail_later(self, step: Step, fault: Fault, output: tuple[str, ...], output_of: str) -> None:
         """Fail a step for what it left running. That cause replaces a failure of the step which follows from it."""
