@@ -10,7 +10,7 @@ from measure import cost_of, plain_python, seconds_of
 
 import harness
 
-ROUNDS = 9
+ROUNDS = 61  # the two tools are so close that nine rounds put either one ahead
 SCRIPTS = Path(sys.executable).parent
 PYTHON = "plain/bin/python"
 
