@@ -87,6 +87,7 @@ class Bench:
                 disk_trouble=self.must_stop,
                 updates=None,
                 earlier=resume.earlier_submissions(done, snapshot.kept, workloads) if snapshot else {},
+                trap_step=resume.trap_step(done, snapshot.kept) if snapshot else None,
             )
             stack.callback(lambda: None if execution.closing else execution.close(leave=False))
             self._processes = _process_count()
@@ -101,8 +102,7 @@ class Bench:
 
     def save(self, execution: Execution, done: int) -> Snapshot:
         """Ends the run's cluster, and keeps a copy of what it leaves."""
-        plan, session = execution.plan, execution.session
-        kept = resume.save(plan, "", execution.bash, execution.workloads.submissions)
+        session, kept = execution.session, resume.save(execution, "")
         execution.close(leave=False)
         session.close()
         self._count += 1

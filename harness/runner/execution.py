@@ -44,13 +44,14 @@ class Execution:
         disk_trouble: Callable[[], str],
         updates: Updates | None,
         earlier: Mapping[str, Submission | None],
+        trap_step: Step | None,
     ) -> None:
         self.plan, self.session, self.bash, self.secrets, self.emit = plan, session, bash, secrets, emit
         self.interrupts, self.disk_trouble, self.updates = interrupts, disk_trouble, updates
         self.board = Scoreboard(plan, secrets, emit)
         self.workloads = WorkloadWatch(session, secrets, emit, earlier)
         self.doubts = Doubts(session)
-        self.exit_trap = ExitTrap(bash, self.board.steps)
+        self.exit_trap = ExitTrap(bash, trap_step)
         self.guard = session if isinstance(session, Guarded) else None
         self._refusals = 0
         self.backgrounds: list[Background] = []
@@ -145,12 +146,12 @@ class Execution:
         if self.guard:
             bash.script.send(f"{{ {self.guard.before_statement}; }} 2>/dev/null\n")
 
-    def after_statement(self, bash: Bash, statement: Statement) -> Fault | None:
+    def after_statement(self, bash: Bash, step: Step, statement: Statement) -> Fault | None:
         if (snapshot := bash.snapshot) is not self._searched:
             self._searched = snapshot
             self.secrets.add(text for name, text in snapshot.values(self._secret_names) if self.is_secret(name, text))
         if bash is self.bash:
-            self.exit_trap.note(statement)
+            self.exit_trap.note(step, statement)
         self.workloads.current()
         return self.unmodelled_call(statement) or self.refused_call(statement)
 

@@ -2,56 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
+from harness.clusters.protocol import LedgerEntry
 from harness.pages.model import Line, Tags
 from harness.plan import Statement, Step
 from harness.plan.model import Part
 from harness.runner.step import StepRun
 from harness.shell.bash import Bash
 from harness.shell.verdict import Fault
-from harness.syntax import BashSyntaxError, parse
+from harness.syntax import BashSyntaxError, Node, parse
 
 # A trap's text is not typed, so a `!` in it is no history expansion.
-PREPARATION = ("builtin trap - EXIT", "set +H")
+PREPARATION = ("__doctorial_take_trap", "set +H")
+CALLED = "__doctorial_called"
+
+
+class Setter(NamedTuple):
+    step: Step
+    line: Line
+    is_kept: bool = False
 
 
 class ExitTrap:
-    def __init__(self, bash: Bash, steps: Sequence[Step]) -> None:
-        self._bash, self._steps, self._text = bash, steps, bash.exit_trap
-        self._setter: Statement | None = None  # None when the trap is not the page's own
-        if self._text:  # from a kept run
-            self._setter = next((found for found in bash.sources.earlier[::-1] if "trap" in found.text), None)
+    def __init__(self, bash: Bash, kept_from: Step | None) -> None:
+        """`kept_from` is the step of a kept run that set the trap with which `bash` starts."""
+        self._bash, self._text = bash, bash.exit_trap
+        self.setter = kept_from and Setter(kept_from, _trap_line(kept_from), is_kept=True)  # None: not the page's own
+        self.ledger: list[LedgerEntry] = []
 
-    def note(self, statement: Statement) -> None:
+    def note(self, step: Step, statement: Statement) -> None:
         """Call it after each statement."""
-        if self._bash.exit_trap != self._text:
-            self._text = self._bash.exit_trap
-            is_script = any(node.program in ("source", ".", "eval") for node in parse(statement.text).walk())
-            self._setter = None if is_script and "trap" not in statement.text else statement
+        if line := self._bash.exit_trap_line:
+            self.setter = Setter(step, line)
+        elif self._bash.exit_trap != self._text:
+            # Not by a plain `trap` of the page. With no script about, it was still the page: by an alias, say.
+            sources = self._bash.sources
+            has_scripts = any(map(_reads_script, _nodes(*sources.earlier, *sources.statements)))
+            self.setter = None if has_scripts else Setter(step, statement.line_at(0))
+        self._text = self._bash.exit_trap
 
     def judge(self, start: Callable[[Step], StepRun]) -> tuple[Step, Fault] | None:
-        """Run the trap, if the page set one. A failure comes with the step that did."""
-        text, setter = self._bash.exit_trap, self._setter
-        owner = next((step for step in self._steps if any(found is setter for found in step.statements)), None)
-        if not (text and setter and owner):
+        """Run the trap, if the page set it. A failure comes with the step that did."""
+        if not (setter := self.setter):
+            why = "a script set it, or it is from a kept run and may need that run's jobs or later steps"
+            self.ledger.append(LedgerEntry("not checked", "the EXIT trap", why))
             return None
-        traps = [node.start for node in parse(setter.text).walk() if node.program == "trap"]
-        line = Line(*setter.line_at(max(traps, default=0)))  # a copy, to tell the trap's own commands from a function's
+        line = Line(*setter.line)  # a copy, to tell the trap's own commands from a function's
+        text = self._marking_call(_statement(self._bash.exit_trap, line))
         statements = tuple(_statement(command, line) for command in (*PREPARATION, text))
-        tags = Tags("cleanup", answers=owner.tags.answers)
-        fault = start(replace(owner, tags=tags, parts=(Part(statements),), expected=())).run()
+        tags = Tags("cleanup", answers=setter.step.tags.answers)
+        fault = start(replace(setter.step, tags=tags, parts=(Part(statements),), expected=())).run()
         if not fault or (fault.cause, fault.status) == ("shell ended", 0):
             return None
-        if fault.cause == "status" and fault.line is line and self._only_calls_function(text):
-            return None  # nothing in it failed, so it ended on a guard, and nobody sees a trap's status
+        if fault.cause == "status" and fault.line is line and CALLED in self._bash.snapshot.declarations:
+            return None  # nothing in the function failed, so it ended on a guard, and nobody sees a trap's status
         fix = "Mend it, or handle the failure with ||." if fault.cause in ("status", "shell ended") else fault.fix
-        return owner, replace(fault, message=f"in the EXIT trap: {fault.message}", fix=fix)
+        if setter.is_kept:
+            fix += " The trap is as the kept run set it, so a change to this line needs a new run."
+        return setter.step, replace(fault, message=f"in the EXIT trap: {fault.message}", fix=fix)
 
-    def _only_calls_function(self, text: str) -> bool:
-        commands = [node for node in parse(text).walk() if node.kind in ("command", "test", "calculation")]
-        return len(commands) == 1 and commands[0].program in self._bash.sources.definitions()
+    def _marking_call(self, trap: Statement) -> str:
+        """Where the trap only calls a function of the page, make it set CALLED once its redirections have worked."""
+        text = trap.text
+        commands = [node for node in _nodes(trap) if node.kind in ("command", "test", "calculation")]
+        if len(commands) != 1 or (name := commands[0].program or "") not in self._bash.sources.definitions():
+            return text
+        call = commands[0]
+        is_defined = re.search(rf"^{re.escape(name)} \(\) $", self._bash.snapshot.functions, re.MULTILINE)
+        if not is_defined or any(node.kind == "heredoc" for node in call.walk()):
+            return text
+        words = " ".join(text[part.start : part.end] for part in call.children if part.kind != "redirect")
+        after = " ".join(text[part.start : part.end] for part in call.of_kind("redirect"))
+        return f"{text[: call.start]}{{ {CALLED}=1; {words}; }} {after}{text[call.end :]}"
+
+
+def _nodes(*statements: Statement) -> Iterator[Node]:
+    return (node for statement in statements if not statement.error for node in parse(statement.text).walk())
+
+
+def _reads_script(node: Node) -> bool:
+    is_tool = node.program == "eval" and any(part.kind == "substitution" for part in node.walk())
+    return is_tool or node.program in ("source", ".")
+
+
+def _trap_line(step: Step) -> Line:
+    lines = [found.line_at(node.start) for found in step.statements for node in _nodes(found) if node.program == "trap"]
+    return lines[-1] if lines else step.block.opening
 
 
 def _statement(text: str, line: Line) -> Statement:

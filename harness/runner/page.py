@@ -107,6 +107,7 @@ class PageRun:
             disk_trouble=lambda: self.recorder.trouble,
             updates=updates,
             earlier=resume.earlier_submissions(plan.steps[: self.first], kept, workloads) if kept else {},
+            trap_step=resume.trap_step((*plan.steps, *plan.cleanup)[: self.first], kept) if kept else None,
         )
         logs.callback(execution.workloads.close)
         return execution
@@ -143,8 +144,7 @@ class PageRun:
             execution.close(leave=not keep)
 
     def keep(self, execution: Execution) -> bool:
-        name, board = self.setting.profile.name, execution.board
-        kept = resume.save(self.plan, name, execution.bash, execution.workloads.submissions)
+        kept, board = resume.save(execution, self.setting.profile.name), execution.board
         try:
             self.scratch.keep(self.setting.project, self.plan, kept)
         except OSError as error:
@@ -154,6 +154,8 @@ class PageRun:
             execution.guard.keeps_ended = True
         failed = (step for step, result in zip(board.steps, board.results, strict=True) if result.failure)
         self.notes.append(resume.how_to_go_on(self.plan, self.result.path, next(failed, None)))
+        if execution.bash.exit_trap and not execution.bash.is_alive:
+            self.notes.append("The page's shell ended, so its EXIT trap has already run.")
         return True
 
     def conclude(self, execution: Execution, seconds: float) -> PageResult:
@@ -179,6 +181,7 @@ class PageRun:
                 *execution.session.ledger(),
                 *execution.workloads.ledger(),
                 *execution.doubts.ledger,
+                *execution.exit_trap.ledger,
                 *(LedgerEntry("not checked", f"step {step.id}", step.skipped) for step in skipped),
             ),
             replacements=tuple(describe_replacements(self.plan)),

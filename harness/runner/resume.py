@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from harness.errors import Refusal, suggest
 from harness.plan import Plan, Step
+from harness.runner.execution import Execution
 from harness.runner.options import Setting
 from harness.runner.scratch import Kept, kept_folder
 from harness.runner.workloads import Submission
 from harness.secrets import DISTINCTIVE_LENGTH
-from harness.shell.bash import Bash
 
 
 def resumable(setting: Setting, plans: Sequence[Plan], step: str) -> list[Plan]:
@@ -38,8 +38,9 @@ def name_of(plan: Plan, step: Step) -> str:
     return step.id if step.page is plan.page else f"{step.page.path.stem}#{step.id}"
 
 
-def save(plan: Plan, cluster: str, bash: Bash, submissions: Mapping[str, Submission | None]) -> Kept:
+def save(execution: Execution, cluster: str) -> Kept:
     """Given secrets are not saved: `--from` takes them from its own values."""
+    plan, bash, setter = execution.plan, execution.bash, execution.exit_trap.setter
     shell = bash.saved_state()
     if bash.exit_trap and bash.is_alive:
         shell += f'trap -- "{_escaped(bash.exit_trap)}" EXIT\n'
@@ -47,10 +48,12 @@ def save(plan: Plan, cluster: str, bash: Bash, submissions: Mapping[str, Submiss
         shell = shell.replace(spelling, f"\0{name}\0")
     places = {
         workload: (str(found.step.page.path), found.step.id, found.step.statements.index(found.statement))
-        for workload, found in submissions.items()
+        for workload, found in execution.workloads.submissions.items()
         if found
     }
-    return Kept(cluster, shell, places)
+    # Jobs end with this run, so a trap that stops them would fail through no fault of the page.
+    trap_step = (str(setter.step.page.path), setter.step.id) if setter and not bash.last_job_at else None
+    return Kept(cluster, shell, places, trap_step)
 
 
 def restored_shell(plan: Plan, kept: Kept) -> str:
@@ -68,6 +71,11 @@ def earlier_submissions(done: Sequence[Step], kept: Kept, workloads: Sequence[st
         if step := steps.get((page, step_id)):
             found[workload] = Submission(step, step.statements[min(place, len(step.statements) - 1)])
     return found
+
+
+def trap_step(done: Sequence[Step], kept: Kept) -> Step | None:
+    """A step that runs again is left to set the trap anew."""
+    return next((step for step in done if (str(step.page.path), step.id) == tuple(kept.trap_step or ())), None)
 
 
 def how_to_go_on(plan: Plan, page: str, failed: Step | None) -> str:

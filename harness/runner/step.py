@@ -31,7 +31,7 @@ class Surroundings(Protocol):
 
     def before_statement(self, bash: Bash, step: Step, statement: Statement) -> None: ...
 
-    def after_statement(self, bash: Bash, statement: Statement) -> Fault | None: ...
+    def after_statement(self, bash: Bash, step: Step, statement: Statement) -> Fault | None: ...
 
     def must_stop(self, step: Step, seconds: float) -> bool: ...
 
@@ -128,7 +128,7 @@ class StepRun:
         self.doubts.begin(statement)
         fault = self.bash.run(statement, self.hear, lambda: self.must_stop() or self.doubts.is_polling())
         self.status = fault.status if fault else 0
-        refused = self.around.after_statement(self.bash, statement)
+        refused = self.around.after_statement(self.bash, self.step, statement)
         self.stream.release()
         wanted = self.step.tags.exit
         if not refused and self.doubts.excuses(statement, fault, self.stream.tail, is_last=is_last):

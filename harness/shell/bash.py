@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from harness.errors import Refusal, nearest
+from harness.pages.model import Line
 from harness.plan import Statement
 from harness.shell.history import expands_history_after, history_event
 from harness.shell.instrument import may_end_false
@@ -60,6 +61,8 @@ class Bash:
         self.recent = b""  # the end of the running statement's output
         self.status = 0
         self.exit_trap = ""  # its commands
+        self.exit_trap_line: Line | None = None  # of the `trap` that set it, if that ran in the last statement
+        self._last_trap: tuple[Line, str] | None = None  # with what `trap -p EXIT` printed after it
         self.was_cut_short = False
         try:
             self._start(state)
@@ -86,7 +89,7 @@ class Bash:
         nodes = list(tree.walk())
         self.has_functions |= any(n.kind == "function" or n.program in ("source", ".", "eval", "alias") for n in nodes)
         self.has_killed |= any(node.kind == "literal" and node.value in KILLERS for node in nodes)
-        self.recent = b""
+        self.recent, self.exit_trap_line, self._last_trap = b"", None, None
         path = shlex.quote(f"{self.sources.folder}/{self.sources.key(statement)}")
         report = self._report_command(changed=any(map(may_change_state, nodes)))
         self.script.send(f"{{ __doctorial_arm; }} 2>/dev/null; builtin source {path}\n{report}")
@@ -228,7 +231,7 @@ class Bash:
                 fault, interrupt_at = reported, time.monotonic() + UNWIND_SECONDS
             if report:
                 self.snapshot, self.status = Snapshot(*report[:3]) if report[0] else self.snapshot, int(report[4])
-                self.exit_trap = trap_commands(report[5])
+                self._note_exit_trap(report[5])
                 return "stopped" if stopped else "finished" if report[3] == "1" else "abandoned", fault
             if not alive:
                 return "stopped" if stopped else "shell ended", fault
@@ -239,6 +242,11 @@ class Bash:
             elif not stopped and (must_stop() or time.monotonic() > interrupt_at):
                 stopped, kill_at = True, time.monotonic() + UNWIND_SECONDS
                 self.terminal.signal_foreground(signal.SIGINT)
+
+    def _note_exit_trap(self, printed: str) -> None:
+        self.exit_trap = trap_commands(printed)
+        if self._last_trap and re.sub(r"[\t\n]", " ", printed.strip()) in self._last_trap[1]:
+            self.exit_trap_line = self._last_trap[0]
 
     def _drain(self, sink: Sink, *, everything: bool = False) -> None:
         # Bounded, since a job in the background may never stop printing. A terminal buffers less than this.
@@ -267,6 +275,9 @@ class Bash:
             line = self.sources.failed_line(int(key), int(place), first_word)
             return Fault("status", line, f"the command ended with status {detail}", status=int(detail))
         line = self.sources.line_at(int(key), int(place))
+        if kind == "trap":
+            self._last_trap = line, detail
+            return None
         if kind == "job":
             return Fault("status", line, f"this background job ended with status {detail}", status=int(detail))
         if detail in self.snapshot.declarations:

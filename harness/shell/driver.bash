@@ -12,12 +12,23 @@ __doctorial_say() {
 }
 
 # Sets the checks again, whatever the page did to them, and passes on the status that it was called with.
+# After a `trap` of the page's that may be for EXIT, $1 and $2 are its place.
 __doctorial_arm() {
   local __doctorial_given=$?
   [[ ${__doctorial_pipes-} ]] || return "$__doctorial_given" # in a function that the page exported to another bash
   builtin set -E
   builtin trap '{ __doctorial_failed "$?" "$LINENO" "${BASH_SOURCE[0]-}" "${PIPESTATUS[*]}" "$_" || return "$__doctorial_status"; } 2>/dev/null' ERR
+  if (($# == 3 && BASH_SUBSHELL == 0)); then
+    local __doctorial_trap=$(builtin trap -p EXIT)
+    __doctorial_say trap "$1" "$2" "${__doctorial_trap//[$'\t\n']/ }"
+  fi
   return "$__doctorial_given"
+}
+
+# Makes ready to run the EXIT trap's commands as a statement. In a trap, a bare `exit` ignores the status before it.
+__doctorial_take_trap() {
+  builtin trap - EXIT
+  [[ -o posix ]] || function exit { builtin exit "${1-$((BASH_SUBSHELL ? $? : 0))}"; }
 }
 
 # Takes the status, line, file and each stage's status. Ends non-zero when the statement must stop.
@@ -70,17 +81,17 @@ __doctorial_reach() {
 # the variables if $1, the functions and aliases if $2, and the EXIT trap.
 __doctorial_done() {
   while [[ -t 0 ]] && builtin read -t 0 && builtin read -r _; do :; done # typed and never read
-  {
-    if (($1)); then builtin declare -p; fi
-    builtin printf '\0'
+  { # each command has its own redirection, which leaves out what a DEBUG trap prints
+    if (($1)); then builtin declare -p >&19; fi
+    builtin printf '\0' >&19
     if (($2)); then
-      builtin declare -f
-      builtin alias -p
+      builtin declare -f >&19
+      builtin alias -p >&19
     fi
-    builtin printf '\0%s\0%s\0%s\0' "${PWD-}" "$__doctorial_reached" "$__doctorial_status"
-    builtin trap -p EXIT
-    builtin printf '\0'
-  } >>"$__doctorial_pipes/state"
+    builtin printf '\0%s\0%s\0%s\0' "${PWD-}" "$__doctorial_reached" "$__doctorial_status" >&19
+    builtin trap -p EXIT >&19
+    builtin printf '\0' >&19
+  } 19>>"$__doctorial_pipes/state" >/dev/null
   builtin printf '\n' >>"$__doctorial_pipes/events" # wakes the harness once, not for each line of the state
   __doctorial_reached=0
 }

@@ -142,7 +142,9 @@ class Rewriter:
         is_piped = len(pipeline.children) > 1
         if name in DISARMING and not is_piped and not in_background:
             opener = "{ " if self.variables or name == "set" else "{ set +u; "
-            return opener, '; { __doctorial_arm "$_"; } 2>/dev/null; }'
+            is_for_exit = name == "trap" and self.variables and _may_be_for_exit(words[words.index(name) + 1 :])
+            place = f"{self.place(command.start)} " if is_for_exit else ""
+            return opener, f'; {{ __doctorial_arm {place}"$_"; }} 2>/dev/null; }}'
         if not unread or pipeline.end in self.function_ends:
             return "", ""
         if COUNTING.fullmatch(self.text, command.start, command.end):
@@ -247,6 +249,13 @@ class Rewriter:
         report = f"$(__doctorial_unset {self.place(offset)} {bare})${{{name}{colon}?}}"
         if self.variables and offset not in self.carried:
             self.edits.insert(offset, f"${{BASH[${{{name}{colon}+1}}0]+{report}}}")
+
+
+def _may_be_for_exit(arguments: list[str | None]) -> bool:
+    """Of `trap`. An argument is None where it is known only as the page runs."""
+    operands = arguments[1:] if arguments[:1] == ["--"] else arguments
+    signals = operands[1:] or operands
+    return arguments[:1] != ["-p"] and any(name is None or name.upper() in ("EXIT", "0") for name in signals)
 
 
 def _last_substitution(node: Node) -> Node | None:

@@ -4,13 +4,14 @@ import subprocess
 
 import pytest
 
+SCRIPT = "echo \"trap 'false; echo ran >> left' EXIT\""
 FAILING = {
     "a command": "true\ntrap 'false' EXIT # here\ntrue",
     "not its last command": "trap 'no-such-program; true' EXIT # here",
     "left of a pipe": "trap 'false | cat' 0 # here",
     "an unset variable": "trap 'echo \"$NEVER_SET\"' INT EXIT # here",
     "a function": "tidy() {\n  false # here\n  true\n}\ntrap tidy EXIT",
-    "set in a function": "arm() {\n  trap -- false exit\n}\narm # here",
+    "set in a function": "arm() {\n  trap -- false exit # here\n}\narm",
     "a function on the same line": "tidy() { false; true; }; trap tidy EXIT # here",
     "a function's last command": "tidy() {\n  false # here\n}\ntrap tidy EXIT",
     "through builtin": "builtin trap false EXIT # here",
@@ -23,6 +24,17 @@ FAILING = {
     "a status of its own": "trap 'exit 3' EXIT # here",
     "bad syntax": "trap 'if then' EXIT # here",
     "in a subshell": "(trap false EXIT; true) # here",
+    "a function whose log cannot be opened": "tidy() { true; }\ntrap 'tidy 2>/dev/null >> no/log' EXIT # here",
+    "a function that was never defined": "if false; then tidy() { true; }; fi\ntrap tidy EXIT # here",
+    "a function that was removed": "tidy() { true; }\ntrap tidy EXIT # here\nunset -f tidy",
+    "a function with a log": "tidy() {\n  false # here\n  true\n}\ntrap 'tidy > log 2>&1' EXIT",
+    "set beside a source": ": > s\narm() { trap false EXIT; } # here\n. ./s && arm",
+    "in place of a script's": "echo 'trap true EXIT' > s\n. ./s; trap false EXIT # here",
+    "the same as a script's": "echo 'trap false EXIT' > s\n. ./s\ntrap false EXIT # here",
+    "through eval of a variable": ": > s; . ./s; command='trap false EXIT'\neval \"$command\" # here",
+    "through an alias": "alias arm='trap false EXIT'\narm # here",
+    "with tabs and lines": ": > s; . ./s\ntrap $'true\\n\\tfalse' EXIT # here",
+    "beside a DEBUG trap": "set -T; trap 'echo step' DEBUG\ntrap false EXIT # here",
 }
 SOUND = {
     "plain": "trap 'echo ran >> left' EXIT",
@@ -39,6 +51,16 @@ SOUND = {
     "stops a job": "sleep 600 &\ntrap 'kill $(jobs -p); echo ran >> left' EXIT",
     "quotes": 'word=ran\ntrap "echo \'$word\' >> \\"left\\"" EXIT',
     "a script's": "echo \"trap 'false; echo ran >> left' EXIT\" > s.sh\nsource s.sh",
+    "a bootstrap script's": f"{SCRIPT} > bootstrap.sh\nsource bootstrap.sh",
+    "a library function's": f'echo "arm() {{ $({SCRIPT}); }}" > s\n. ./s\narm',
+    "a script's, sourced by a function": f"{SCRIPT} > s\nload() {{ . ./s; }}\nload",
+    "a script's, after the page's": f"{SCRIPT} > s\ntrap true EXIT; . ./s",
+    "a script's, before one for another signal": f"{SCRIPT} > s\n. ./s; trap true INT; trap -p EXIT",
+    "a tool's": f'eval "$({SCRIPT})"',
+    "a function with a log that ends on a guard": "tidy() { echo $1; [ -e no ] && rm no; }\ntrap '>left tidy ran' 0",
+    "a bare exit": "tidy() { echo ran >> left; [ -e nothing ] && rm nothing; exit; }\ntrap tidy EXIT",
+    "a bare exit in a subshell": "trap '(false || exit) || echo ran >> left' EXIT",
+    "beside a DEBUG trap": "trap 'echo $word >> left' EXIT\nword=ran\nset -T; trap 'echo step' DEBUG\ntrue",
 }
 
 
@@ -96,3 +118,45 @@ def test_a_given_secret_in_it_is_not_kept(site):
     assert not any(b"abcdefgh12345678" in path.read_bytes() for path in kept)
     assert site.run("--from", "last", *given).status == 0
     assert (site.root / "left").read_text() == "abcdefgh12345678\n"
+
+
+def test_a_scripts_is_listed_as_not_checked(site):
+    site.step(f"{SCRIPT} > s\n. ./s")
+    outcome = site.run()
+    assert outcome.status == 0
+    assert "the EXIT trap" in outcome.said
+
+
+@pytest.mark.parametrize("start", ["first", "arm"])
+def test_it_is_checked_when_its_step_runs_again(site, start):
+    site.step("true", "#first", "```bash {.test #arm}\ntrap false EXIT # here\n```")
+    assert site.run("--keep").status == 0
+    assert site.blames(site.run("--from", start))
+
+
+def test_it_is_checked_after_two_kept_runs(site):
+    site.step("trap false EXIT # here", then="```bash {.test #last}\ntrue\n```")
+    assert site.run("--keep").status == 0
+    assert site.run("--from", "last", "--keep").status == 0
+    assert site.blames(outcome := site.run("--from", "last"))
+    assert "as the kept run set it" in outcome.said
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [f"{SCRIPT} > s\n. ./s\necho bootstrap", "sleep 600 &\njob=$!\ntrap 'test -e /proc/$job; echo ran >> left' EXIT"],
+    ids=["a script's", "one that needs a job"],
+)
+def test_a_kept_one_that_cannot_be_judged_runs_unchecked(site, commands):
+    site.step(commands, then="```bash {.test #last}\ntrue\n```")
+    assert site.run("--keep").status == 0
+    outcome = site.run("--from", "last")
+    assert outcome.status == 0, outcome.said
+    assert "the EXIT trap" in outcome.said
+    assert (site.root / "left").read_text() == "ran\n"
+
+
+def test_a_kept_run_says_when_the_shell_died_and_ran_it(site):
+    site.step("trap 'touch left' EXIT\nset -e\nfalse")
+    assert "EXIT trap has already run" in site.run("--keep").said
+    assert (site.root / "left").exists()
