@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness.errors import Refusal, suggest
 from harness.pages import SnippetSettings
@@ -28,8 +28,7 @@ PROFILE_KEYS = ("kind", "values", "archive", "rehearse")
 NOT_DOCS = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 
 
-@dataclass(frozen=True)
-class Rehearse:
+class Rehearse(NamedTuple):
     """What a profile leaves out, for jobs that are too large for this machine."""
 
     workloads: bool = False

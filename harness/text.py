@@ -5,8 +5,8 @@ from __future__ import annotations
 import codecs
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import limits
 from harness.errors import Refusal
@@ -22,8 +22,7 @@ MARKS = (
 LINE_END = re.compile(r"\r\n|\r|\n")
 
 
-@dataclass(frozen=True)
-class TextFile:
+class TextFile(NamedTuple):
     """A file's text, with what it takes to write the same bytes back."""
 
     raw: str

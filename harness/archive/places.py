@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.archive import PENDING
 from harness.archive.bucket import DEFAULT_URL, BucketError, BucketPlace
 from harness.project import Profile, Project
 
 
-@dataclass(frozen=True)
-class Archive:
+class Archive(NamedTuple):
     folder: Path  # where runs are written
     bucket: BucketPlace | None = None  # where they go from there
 

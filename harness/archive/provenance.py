@@ -37,7 +37,6 @@ def page_hash(page: Page) -> str:
 def describe_run(
     plan: Plan,
     cluster: str,
-    bash_version: str,
     mask: Callable[[str], str],
     *,
     kind: str | None = None,
@@ -68,7 +67,7 @@ def describe_run(
             **_installed_packages(),
             "doctorial": __version__,
             "python": sys.version.split()[0],
-            "bash": bash_version,
+            "bash": "",  # known once the shell has started
             "system": f"{os.uname().sysname} {os.uname().machine}",
         },
     }

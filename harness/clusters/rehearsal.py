@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 # A skipped command becomes `doctorial-skip USE RULE WORD...`, so that bash still expands its words.
 SKIP_PROGRAM = "doctorial-skip"
@@ -22,8 +21,7 @@ STAND_IN_VALUE = "rehearsed"  # what `$(skipped command)` gives
 GapKind = Literal["not run", "stood in", "state", "unknown", "refused"]
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(NamedTuple):
     kind: GapKind
     subject: str
     program: str  # whose call met it

@@ -81,8 +81,7 @@ class Block:
         return join_lines(self.lines)
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(NamedTuple):
     """A variable that the front matter declares."""
 
     where: Line

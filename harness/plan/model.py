@@ -55,8 +55,7 @@ class Step:
         return [statement for part in self.parts for statement in part.statements]
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(NamedTuple):
     name: str
     text: str | None  # None when it is missing
     source: str

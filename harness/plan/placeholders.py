@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from harness.plan.model import Value
 from harness.syntax import Node, parse_until_error
@@ -23,8 +23,7 @@ QUOTING = ("single", "ansi", "double", "heredoc", "arithmetic", "substitution")
 FILLED_DELIMITER = "DOCTORIAL_END"
 
 
-@dataclass(frozen=True)
-class Placeholder:
+class Placeholder(NamedTuple):
     start: int
     end: int
     names: tuple[str, ...]  # `export LOCATION=<ZONE>` takes LOCATION, or else ZONE

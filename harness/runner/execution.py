@@ -66,6 +66,7 @@ class Execution:
         self._searched: object = None  # the last snapshot that was searched for secrets
 
     def run_steps(self, steps: Sequence[Step]) -> None:
+        self.bash.sources.foresee(statement for step in steps if not step.skipped for statement in step.statements)
         for step in steps:
             if self.must_stop(step, 0) or not self.run_step(step):
                 break

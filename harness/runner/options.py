@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.archive.places import Archive, choose_archive
 from harness.clusters.choose import cluster_for
@@ -31,8 +32,7 @@ class Options:
     jobs: int = 1
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """The options, with all that they name looked up."""
 
     options: Options

@@ -93,7 +93,8 @@ class PageRun:
             self.secrets = session.secrets
         environment = {**session.environment, **shell_variables(plan)}
         earlier = [statement for step in plan.steps[: self.first] for statement in step.statements]
-        bash = Bash(session.folder, environment, Sources(scratch.folder / "statements", earlier), state)
+        sources = Sources(scratch.folder / "statements", earlier)
+        bash = Bash(session.folder, environment, sources, state, meanwhile=self.describe)
         stack.callback(bash.close)
         self.recorder = self.start_record(bash)
         workloads = [workload.id for workload in session.workloads()]
@@ -112,13 +113,16 @@ class PageRun:
         logs.callback(execution.workloads.close)
         return execution
 
+    def describe(self) -> None:
+        setting = self.setting
+        if setting.archive.folder.is_relative_to(setting.project.state):
+            setting.project.make_state()
+        name, kind, updating = setting.profile.name, setting.cluster.kind, setting.options.update
+        self.manifest = describe_run(self.plan, name, self.secrets.mask, kind=kind, updating=updating)
+
     def start_record(self, bash: Bash) -> Recorder:
-        archive = self.setting.archive
-        if archive.folder.is_relative_to(self.setting.project.state):
-            self.setting.project.make_state()
-        version = next(iter(bash.snapshot.values(re.compile("BASH_VERSION="))), ("", ""))[1]
-        name, kind, updating = self.setting.profile.name, self.setting.cluster.kind, self.setting.options.update
-        manifest = describe_run(self.plan, name, version, self.secrets.mask, kind=kind, updating=updating)
+        archive, manifest = self.setting.archive, self.manifest
+        manifest["versions"]["bash"] = next(iter(bash.snapshot.values(re.compile("BASH_VERSION="))), ("", ""))[1]
         texts = (self.secrets.mask(page.text) for page in self.plan.pages)
         files = dict(zip(manifest["pages"].values(), texts, strict=True)) | archive.pending_note()
         recorder = Recorder(archive.folder / new_run_id(self.plan), manifest, files)

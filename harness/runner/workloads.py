@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.archive.provenance import file_name
 from harness.clusters.protocol import LedgerEntry, Session, Workload
@@ -23,8 +23,7 @@ READ_BYTES, READS_A_TICK = 1 << 16, 64
 UNJUDGED = {"deleted": "deleted before it ended", "admitted": "admitted, and not run"}
 
 
-@dataclass(frozen=True)
-class Submission:
+class Submission(NamedTuple):
     step: Step
     statement: Statement
 

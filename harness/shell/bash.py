@@ -46,8 +46,15 @@ Sink = Callable[[bytes], None]
 
 
 class Bash:
-    def __init__(self, folder: Path, environment: Mapping[str, str], sources: Sources, state: str = "") -> None:
-        """`state` is commands that bring the new shell to an earlier one's state."""
+    def __init__(
+        self,
+        folder: Path,
+        environment: Mapping[str, str],
+        sources: Sources,
+        state: str = "",
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`state` is commands that bring the new shell to an earlier one's state. `meanwhile` runs as bash starts."""
         self.folder, self.environment, self.sources = folder, environment, sources
         self.pipe_folder = Path(tempfile.mkdtemp(dir=sources.folder.parent, prefix="pipes-"))
         # The script is named "bash" because bash starts its messages with that name.
@@ -65,7 +72,9 @@ class Bash:
         self._last_trap: tuple[Line, str] | None = None  # with what `trap -p EXIT` printed after it
         self.was_cut_short = False
         try:
-            self._start(state)
+            self._launch()
+            meanwhile()
+            self._take_over(state)
         except BaseException:
             self.close()
             raise
@@ -85,14 +94,15 @@ class Bash:
         """Run a statement, passing its output to `sink` and asking `must_stop` many times a second."""
         if fault := self._typing_fault(statement):
             return fault
+        self.recent, self.exit_trap_line, self._last_trap = b"", None, None
+        path = shlex.quote(f"{self.sources.folder}/{self.sources.key(statement)}")
+        self.script.send(f"{{ __doctorial_arm; }} 2>/dev/null; builtin source {path}\n")
         tree = parse(statement.text)
         nodes = list(tree.walk())
         self.has_functions |= any(n.kind == "function" or n.program in ("source", ".", "eval", "alias") for n in nodes)
         self.has_killed |= any(node.kind == "literal" and node.value in KILLERS for node in nodes)
-        self.recent, self.exit_trap_line, self._last_trap = b"", None, None
-        path = shlex.quote(f"{self.sources.folder}/{self.sources.key(statement)}")
-        report = self._report_command(changed=any(map(may_change_state, nodes)))
-        self.script.send(f"{{ __doctorial_arm; }} 2>/dev/null; builtin source {path}\n{report}")
+        self.script.send(self._report_command(changed=any(map(may_change_state, nodes))))
+        self.sources.draft_after(statement)
         ending, fault = self._await(sink, must_stop)
         if any(node.kind == "operator" and node.value == "&" for node in nodes):
             self.last_job_at = time.monotonic()
@@ -135,7 +145,9 @@ class Bash:
             pipe.receive()
             pipe.unread = pipe.unsent = b""
         if not self.is_alive:
-            self._start(self.saved_state())
+            state = self.saved_state()
+            self._launch()
+            self._take_over(state)
 
     def leave(self, sink: Sink, must_stop: Callable[[], bool]) -> None:
         """End the shell as a reader does, which runs the page's EXIT trap."""
@@ -157,7 +169,7 @@ class Bash:
         for pipe in (self.script, self.events, self.state):
             pipe.close()
 
-    def _start(self, state: str) -> None:
+    def _launch(self) -> None:
         command = [find_bash(self.environment), "--norc", "--noprofile", "--noediting", "-i", str(self.script.path)]
         # Daemons outlive a shell that dies, so that cleanup can still stop them as a reader would.
         self.terminals.append(Terminal(command, self.folder, self.environment, linger=True))
@@ -168,6 +180,8 @@ class Bash:
             f"__doctorial_rewriter=({shlex.join(REWRITER)})\n"
             f"__doctorial_sources={shlex.quote(str(self.sources.folder))}; source {shlex.quote(str(DRIVER))}\n"
         )
+
+    def _take_over(self, state: str) -> None:
         self._settle()
         self.first_snapshot = self.snapshot
         if state:

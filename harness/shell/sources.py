@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from io import FileIO
+from itertools import pairwise
 from pathlib import Path
 
 from harness.pages.model import Line
@@ -29,21 +31,39 @@ class Sources:
         self.folder, self.earlier = folder, earlier
         self.statements: list[Statement] = []
         self._keys: dict[int, int] = {}
+        self._following: dict[int, Statement] = {}
+        self._drafted: Statement | None = None  # what the next file already holds
         self._lock = threading.Lock()
 
     def key(self, statement: Statement) -> int:
         """The name of the statement's file, which is written on the first call."""
         with self._lock:
             if id(statement) not in self._keys:
-                key = len(self.statements)
-                resume = RESUME if USES_LAST_COMMAND.search(statement.text) else ""
-                text = FRAME.format(resume=resume, text=instrument(statement.text, key))
-                with FileIO(f"{self.folder}/{key}", "w") as file:
-                    if file.write(data := text.encode(errors="surrogateescape")) < len(data):
-                        raise OSError(errno.ENOSPC, "No space left on device")
+                if self._drafted is not statement:
+                    self._write_next(statement)
+                self._keys[id(statement)], self._drafted = len(self.statements), None
                 self.statements.append(statement)
-                self._keys[id(statement)] = key
             return self._keys[id(statement)]
+
+    def foresee(self, statements: Iterable[Statement]) -> None:
+        """Note the order in which statements are likely to run. A wrong guess only costs time."""
+        self._following = {id(one): following for one, following in pairwise(statements)}
+
+    def draft_after(self, statement: Statement) -> None:
+        """Write the next file while bash is busy. If another statement comes first, that one overwrites it."""
+        following = self._following.get(id(statement))
+        with self._lock, contextlib.suppress(OSError):  # `key` tries again, and reports it
+            if following and not following.error and id(following) not in self._keys:
+                self._write_next(following)
+                self._drafted = following
+
+    def _write_next(self, statement: Statement) -> None:
+        key, self._drafted = len(self.statements), None
+        resume = RESUME if USES_LAST_COMMAND.search(statement.text) else ""
+        text = FRAME.format(resume=resume, text=instrument(statement.text, key))
+        with FileIO(f"{self.folder}/{key}", "w") as file:
+            if file.write(data := text.encode(errors="surrogateescape")) < len(data):
+                raise OSError(errno.ENOSPC, "No space left on device")
 
     def definitions(self) -> dict[str, Statement]:
         """The latest definition of each function of the page. Those that one statement defines twice are left out."""
