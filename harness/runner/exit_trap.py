@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
+import shlex
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,12 +13,12 @@ from harness.plan import Statement, Step
 from harness.plan.model import Part
 from harness.runner.step import StepRun
 from harness.shell.bash import Bash
+from harness.shell.instrument import evaluates_tool
 from harness.shell.verdict import Fault
 from harness.syntax import BashSyntaxError, Node, parse
 
 # A trap's text is not typed, so a `!` in it is no history expansion.
 PREPARATION = ("__doctorial_take_trap", "set +H")
-CALLED = "__doctorial_called"
 
 
 class Setter(NamedTuple):
@@ -33,16 +33,18 @@ class ExitTrap:
         self._bash, self._text = bash, bash.exit_trap
         self.setter = kept_from and Setter(kept_from, _trap_line(kept_from), is_kept=True)  # None: not the page's own
         self.ledger: list[LedgerEntry] = []
+        self._called = bash.pipe_folder / "called"  # a file, since `set -e` may end the shell before it reports
 
     def note(self, step: Step, statement: Statement) -> None:
         """Call it after each statement."""
         if line := self._bash.exit_trap_line:
             self.setter = Setter(step, line)
         elif self._bash.exit_trap != self._text:
-            # Not by a plain `trap` of the page. With no script about, it was still the page: by an alias, say.
+            # Not by a plain `trap` of the page. Unless a script ran, it was still the page: by an alias, say.
             sources = self._bash.sources
             has_scripts = any(map(_reads_script, _nodes(*sources.earlier, *sources.statements)))
-            self.setter = None if has_scripts else Setter(step, statement.line_at(0))
+            is_script = has_scripts and self._may_run_script(statement, sources.definitions(), set())
+            self.setter = None if is_script else Setter(step, statement.line_at(0))
         self._text = self._bash.exit_trap
 
     def judge(self, start: Callable[[Step], StepRun]) -> tuple[Step, Fault] | None:
@@ -58,26 +60,40 @@ class ExitTrap:
         fault = start(replace(setter.step, tags=tags, parts=(Part(statements),), expected=())).run()
         if not fault or (fault.cause, fault.status) == ("shell ended", 0):
             return None
-        if fault.cause == "status" and fault.line is line and CALLED in self._bash.snapshot.declarations:
+        if fault.cause == "status" and fault.line is line and self._called.exists():
             return None  # nothing in the function failed, so it ended on a guard, and nobody sees a trap's status
         fix = "Mend it, or handle the failure with ||." if fault.cause in ("status", "shell ended") else fault.fix
         if setter.is_kept:
             fix += " The trap is as the kept run set it, so a change to this line needs a new run."
         return setter.step, replace(fault, message=f"in the EXIT trap: {fault.message}", fix=fix)
 
+    def _may_run_script(self, statement: Statement, own: Mapping[str, Statement], seen: set[str]) -> bool:
+        """Itself, through a script's function, or through one of the page's `own`."""
+        for node in _nodes(statement):
+            name = node.program
+            if node.kind != "command" or not node.of_kind("word") or name in seen:
+                continue
+            if name is None or _reads_script(node):
+                return True
+            if self._bash.snapshot.has_function(name):
+                seen.add(name)
+                if name not in own or self._may_run_script(own[name], own, seen):
+                    return True
+        return False
+
     def _marking_call(self, trap: Statement) -> str:
-        """Where the trap only calls a function of the page, make it set CALLED once its redirections have worked."""
+        """Where the trap only calls a function of the page, make it leave a mark once its redirections have worked."""
         text = trap.text
         commands = [node for node in _nodes(trap) if node.kind in ("command", "test", "calculation")]
         if len(commands) != 1 or (name := commands[0].program or "") not in self._bash.sources.definitions():
             return text
         call = commands[0]
-        is_defined = re.search(rf"^{re.escape(name)} \(\) $", self._bash.snapshot.functions, re.MULTILINE)
-        if not is_defined or any(node.kind == "heredoc" for node in call.walk()):
+        if not self._bash.snapshot.has_function(name) or any(node.kind == "heredoc" for node in call.walk()):
             return text
         words = " ".join(text[part.start : part.end] for part in call.children if part.kind != "redirect")
         after = " ".join(text[part.start : part.end] for part in call.of_kind("redirect"))
-        return f"{text[: call.start]}{{ {CALLED}=1; {words}; }} {after}{text[call.end :]}"
+        mark = f"builtin true >>{shlex.quote(str(self._called))}"
+        return f"{text[: call.start]}{{ {mark}; {words}; }} {after}{text[call.end :]}"
 
 
 def _nodes(*statements: Statement) -> Iterator[Node]:
@@ -85,8 +101,7 @@ def _nodes(*statements: Statement) -> Iterator[Node]:
 
 
 def _reads_script(node: Node) -> bool:
-    is_tool = node.program == "eval" and any(part.kind == "substitution" for part in node.walk())
-    return is_tool or node.program in ("source", ".")
+    return evaluates_tool(node) or node.program in ("source", ".")
 
 
 def _trap_line(step: Step) -> Line:

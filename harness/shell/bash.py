@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.errors import Refusal, nearest
 from harness.pages.model import Line
@@ -45,6 +46,12 @@ JOB_START_SECONDS = 0.3
 Sink = Callable[[bytes], None]
 
 
+class TrapCall(NamedTuple):
+    line: Line
+    printed: str  # by `trap -p EXIT`, just after it
+    names_exit: bool  # if not, it has a signal in a variable
+
+
 class Bash:
     def __init__(
         self,
@@ -69,7 +76,7 @@ class Bash:
         self.status = 0
         self.exit_trap = ""  # its commands
         self.exit_trap_line: Line | None = None  # of the `trap` that set it, if that ran in the last statement
-        self._last_trap: tuple[Line, str] | None = None  # with what `trap -p EXIT` printed after it
+        self._last_trap: TrapCall | None = None
         self.was_cut_short = False
         try:
             self._launch()
@@ -258,9 +265,10 @@ class Bash:
                 self.terminal.signal_foreground(signal.SIGINT)
 
     def _note_exit_trap(self, printed: str) -> None:
-        self.exit_trap = trap_commands(printed)
-        if self._last_trap and re.sub(r"[\t\n]", " ", printed.strip()) in self._last_trap[1]:
-            self.exit_trap_line = self._last_trap[0]
+        before, self.exit_trap, call = self.exit_trap, trap_commands(printed), self._last_trap
+        is_standing = call and re.sub(r"[\t\n]", " ", printed.strip()) in call.printed
+        if call and is_standing and (call.names_exit or self.exit_trap != before):
+            self.exit_trap_line = call.line
 
     def _drain(self, sink: Sink, *, everything: bool = False) -> None:
         # Bounded, since a job in the background may never stop printing. A terminal buffers less than this.
@@ -280,17 +288,17 @@ class Bash:
             faults += [self._fault(*record[0].split("\t")[:5])] if record[0] else []
         return next(filter(None, faults), None)
 
-    def _fault(self, kind: str, key: str, place: str, detail: str, first_word: str = "") -> Fault | None:
+    def _fault(self, kind: str, key: str, place: str, detail: str, extra: str = "") -> Fault | None:
         if kind == "unheard" and (detail in CLOSED_PIPE_STATUSES or CLOSED_PIPE_WORDS.search(self.recent)):
             return None
         if kind == "job" and int(detail) == KILLED and self.has_killed:
             return None
         if kind in ("failed", "unheard"):
-            line = self.sources.failed_line(int(key), int(place), first_word)
+            line = self.sources.failed_line(int(key), int(place), first_word=extra)
             return Fault("status", line, f"the command ended with status {detail}", status=int(detail))
         line = self.sources.line_at(int(key), int(place))
         if kind == "trap":
-            self._last_trap = line, detail
+            self._last_trap = TrapCall(line, detail, names_exit=extra == "1")
             return None
         if kind == "job":
             return Fault("status", line, f"this background job ended with status {detail}", status=int(detail))

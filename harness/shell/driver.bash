@@ -12,15 +12,15 @@ __doctorial_say() {
 }
 
 # Sets the checks again, whatever the page did to them, and passes on the status that it was called with.
-# After a `trap` of the page's that may be for EXIT, $1 and $2 are its place.
+# After a `trap` of the page's that may be for EXIT, $1 and $2 are its place, and $3 is 1 if it names EXIT.
 __doctorial_arm() {
   local __doctorial_given=$?
   [[ ${__doctorial_pipes-} ]] || return "$__doctorial_given" # in a function that the page exported to another bash
   builtin set -E
   builtin trap '{ __doctorial_failed "$?" "$LINENO" "${BASH_SOURCE[0]-}" "${PIPESTATUS[*]}" "$_" || return "$__doctorial_status"; } 2>/dev/null' ERR
-  if (($# == 3 && BASH_SUBSHELL == 0)); then
+  if (($# == 4 && BASH_SUBSHELL == 0)); then
     local __doctorial_trap=$(builtin trap -p EXIT)
-    __doctorial_say trap "$1" "$2" "${__doctorial_trap//[$'\t\n']/ }"
+    __doctorial_say trap "$1" "$2" "${__doctorial_trap//[$'\t\n']/ }" "$3"
   fi
   return "$__doctorial_given"
 }
@@ -29,6 +29,7 @@ __doctorial_arm() {
 __doctorial_take_trap() {
   builtin trap - EXIT
   [[ -o posix ]] || function exit { builtin exit "${1-$((BASH_SUBSHELL ? $? : 0))}"; }
+  [[ -o posix ]] || builtin export -fn exit # `set -a` would hand it to every script
 }
 
 # Takes the status, line, file and each stage's status. Ends non-zero when the statement must stop.
@@ -81,17 +82,18 @@ __doctorial_reach() {
 # the variables if $1, the functions and aliases if $2, and the EXIT trap.
 __doctorial_done() {
   while [[ -t 0 ]] && builtin read -t 0 && builtin read -r _; do :; done # typed and never read
-  { # each command has its own redirection, which leaves out what a DEBUG trap prints
-    if (($1)); then builtin declare -p >&19; fi
-    builtin printf '\0' >&19
+  # A redirection for each command leaves out what a DEBUG trap prints, and takes no descriptor that the page may use.
+  {
+    if (($1)); then builtin declare -p >>"$__doctorial_pipes/state"; fi
+    builtin printf '\0' >>"$__doctorial_pipes/state"
     if (($2)); then
-      builtin declare -f >&19
-      builtin alias -p >&19
+      builtin declare -f >>"$__doctorial_pipes/state"
+      builtin alias -p >>"$__doctorial_pipes/state"
     fi
-    builtin printf '\0%s\0%s\0%s\0' "${PWD-}" "$__doctorial_reached" "$__doctorial_status" >&19
-    builtin trap -p EXIT >&19
-    builtin printf '\0' >&19
-  } 19>>"$__doctorial_pipes/state" >/dev/null
+    builtin printf '\0%s\0%s\0%s\0' "${PWD-}" "$__doctorial_reached" "$__doctorial_status" >>"$__doctorial_pipes/state"
+    builtin trap -p EXIT >>"$__doctorial_pipes/state"
+    builtin printf '\0' >>"$__doctorial_pipes/state"
+  } >/dev/null
   builtin printf '\n' >>"$__doctorial_pipes/events" # wakes the harness once, not for each line of the state
   __doctorial_reached=0
 }

@@ -52,6 +52,14 @@ def is_guard(pipeline: Node) -> bool:
     return len(commands) == 1 and (commands[0].kind in ("test", "calculation") or commands[0].program in GUARDS)
 
 
+def evaluates_tool(node: Node) -> bool:
+    """Whether it is `eval "$(TOOL)"`, with no text of the page's own."""
+    if node.program != "eval" or len(words := node.of_kind("word")) != 2:
+        return False
+    parts = [part for part in words[1].walk() if part.kind not in ("word", "double")]
+    return bool(parts) and parts[0].kind == "substitution" and parts[0].end >= words[1].end - 1
+
+
 def may_end_false(node: Node) -> bool:
     """Whether `node` can end non-zero though nothing in it failed: through a guard before `&&`, or through `!`."""
     return any(
@@ -142,8 +150,9 @@ class Rewriter:
         is_piped = len(pipeline.children) > 1
         if name in DISARMING and not is_piped and not in_background:
             opener = "{ " if self.variables or name == "set" else "{ set +u; "
-            is_for_exit = name == "trap" and self.variables and _may_be_for_exit(words[words.index(name) + 1 :])
-            place = f"{self.place(command.start)} " if is_for_exit else ""
+            signals = _signals(words[words.index(name) + 1 :]) if name == "trap" and self.variables else set()
+            names_exit = not signals.isdisjoint(("EXIT", "0"))
+            place = f"{self.place(command.start)} {names_exit:d} " if names_exit or None in signals else ""
             return opener, f'; {{ __doctorial_arm {place}"$_"; }} 2>/dev/null; }}'
         if not unread or pipeline.end in self.function_ends:
             return "", ""
@@ -182,8 +191,7 @@ class Rewriter:
         """Check the page's own text like the rest of it, and a tool's like a script. Returns what follows the words."""
         if any(words[0].start < part.start < words[-1].end for part in node.of_kind("redirect")):
             return ""
-        parts = [part for part in words[1].walk() if part.kind not in ("word", "double")]
-        if len(words) == 2 and parts and parts[0].kind == "substitution" and parts[0].end >= words[1].end - 1:
+        if evaluates_tool(node):
             self.edits.replace(words[0].start, words[0].end, AS_SCRIPT[0])
             return AS_SCRIPT[1]
         if handled or not self.variables or "$?" in self.text[node.start : node.end]:  # rewriting would change it
@@ -251,11 +259,10 @@ class Rewriter:
             self.edits.insert(offset, f"${{BASH[${{{name}{colon}+1}}0]+{report}}}")
 
 
-def _may_be_for_exit(arguments: list[str | None]) -> bool:
+def _signals(arguments: list[str | None]) -> set[str | None]:
     """Of `trap`. An argument is None where it is known only as the page runs."""
     operands = arguments[1:] if arguments[:1] == ["--"] else arguments
-    signals = operands[1:] or operands
-    return arguments[:1] != ["-p"] and any(name is None or name.upper() in ("EXIT", "0") for name in signals)
+    return set() if arguments[:1] == ["-p"] else {name and name.upper() for name in operands[1:] or operands}
 
 
 def _last_substitution(node: Node) -> Node | None:

@@ -52,6 +52,9 @@ class Snapshot:
     def declarations(self) -> dict[str, str]:
         return {match[2]: match[0] for match in DECLARATION.finditer(self.variables)}
 
+    def has_function(self, name: str) -> bool:
+        return f"\n{name} () \n" in f"\n{self.functions}"
+
     def values(self, names: re.Pattern[str]) -> Iterator[tuple[str, str]]:
         """The name and text of each plain variable whose name holds a match of `names`."""
         if names.search(self.variables):

@@ -20,6 +20,8 @@ USES_LAST_COMMAND = re.compile(r"\$\{?(\?|_\b)")
 RESUME = '{ __doctorial_resume "$__doctorial_last"; } 2>/dev/null && : "$__doctorial_last"; '
 # One group, so that an error which abandons the command skips the mark too.
 FRAME = '{{ {resume}{text}\n\n{{ __doctorial_reach "$_"; }} 2>/dev/null; }}\n'
+# A draft is made on the running step's time, while nobody reads its output.
+DRAFT_CHARACTERS = 4000
 
 
 class Sources:
@@ -52,8 +54,10 @@ class Sources:
     def draft_after(self, statement: Statement) -> None:
         """Write the next file while bash is busy. If another statement comes first, that one overwrites it."""
         following = self._following.get(id(statement))
+        if not following or following.error or len(following.text) > DRAFT_CHARACTERS:
+            return
         with self._lock, contextlib.suppress(OSError):  # `key` tries again, and reports it
-            if following and not following.error and id(following) not in self._keys:
+            if id(following) not in self._keys:
                 self._write_next(following)
                 self._drafted = following
 

@@ -40,6 +40,15 @@ def test_a_function_that_was_only_drafted_is_not_the_latest(sources):
     assert sources.definitions()["f"].text == page[0].text
 
 
+def test_a_long_statement_is_not_drafted_on_the_time_of_the_one_before(sources):
+    page = statements("echo one", "echo" + " $HOME" * 1000)
+    sources.foresee(page)
+    sources.key(page[0])
+    sources.draft_after(page[0])
+    assert not (sources.folder / "1").exists()
+    assert file_of(sources, page[1]).count("$HOME") == 1000
+
+
 def test_a_draft_that_cannot_be_written_fails_its_own_statement(sources):
     page = statements("echo one", "echo two")
     sources.foresee(page)
