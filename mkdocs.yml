@@ -1,5 +1,6 @@
 site_name: Doctorial
 site_description: Run the shell blocks of ML tutorials as tests.
+exclude_docs: /generate.py
 
 theme:
   name: material

@@ -129,7 +129,7 @@ def lint(session: nox.Session) -> None:
     session.run("mypy")
     session.run("mypy", "--platform", "darwin", "--cache-dir", ".mypy_cache/darwin")  # finds calls that macOS lacks
     session.run("lint-imports", "--no-cache", "--no-logo")
-    session.run("python", "scripts/reference.py", "--check")
+    session.run("python", "docs/generate.py", "--check")
     session.run("doctorial", "check")
 
 
@@ -137,7 +137,7 @@ def lint(session: nox.Session) -> None:
 def generate(session: nox.Session) -> None:
     """Remake the parts of the manual that are generated from the code."""
     install(session, ["trainer"])
-    session.run("python", "scripts/reference.py")
+    session.run("python", "docs/generate.py")
 
 
 @nox.session

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness.cli import main
+from doctorial.cli import main
 
 TESTS = Path(__file__).parent
 
@@ -85,7 +85,7 @@ class Site:
     def start(self, *words, **options):
         """The command line in a process of its own, for signals."""
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options
-        self.started.append(subprocess.Popen([sys.executable, "-m", "harness", *words], text=True, **options))
+        self.started.append(subprocess.Popen([sys.executable, "-m", "doctorial", *words], text=True, **options))
         return self.started[-1]
 
     @staticmethod

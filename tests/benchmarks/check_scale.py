@@ -9,8 +9,8 @@ from pathlib import Path
 
 from measure import MemoryWatch, seconds_of
 
-from harness.checks import find_pages
-from harness.project import find_project
+from doctorial.checks import find_pages
+from doctorial.config import find_project
 
 SHELL_FENCE = re.compile(r"^([ \t]*)```+(?:bash|sh|shell)\b.*\n", re.MULTILINE)
 TIMES = 10
@@ -32,7 +32,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     docs = arguments.docs.resolve()
-    check = [sys.executable, "-m", "harness", "check", "--no-baseline", "--root", find_project(docs).root]
+    check = [sys.executable, "-m", "doctorial", "check", "--no-baseline", "--root", find_project(docs).root]
     with tempfile.TemporaryDirectory() as scratch:
         commands = [[*check, copy_pages(docs, Path(scratch, f"times-{copies}"), copies)] for copies in (1, TIMES)]
         rounds = [[seconds_of(command, statuses=(0, 1)) for command in commands] for _ in range(arguments.rounds)]

@@ -14,11 +14,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness.checks import find_pages
-from harness.pages import read_page
-from harness.pages.model import SHELL_LANGUAGES
+from doctorial.checks import find_pages
+from doctorial.pages import read_page
+from doctorial.pages.model import SHELL_LANGUAGES
 
-CHECK = [sys.executable, "-c", "import sys; from harness.cli import main; sys.exit(main())", "check", "--no-baseline"]
+CHECK = [sys.executable, "-c", "import sys; from doctorial.cli import main; sys.exit(main())", "check", "--no-baseline"]
 
 
 def write_blocks(pages, folder):

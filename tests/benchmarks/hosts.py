@@ -31,7 +31,7 @@ def measure(hosts):
         Path(project, "doctorial.yaml").write_text(f"clusters:\n  emulated:\n    tpu_type: v5p-{8 * hosts}\n")
         Path(project, "page.md").write_text(PAGE.replace("HOSTS", str(hosts)).replace("DEVICES", str(4 * hosts)))
         state = {"DOCTORIAL_HOME": f"{project}/.doctorial", "DOCTORIAL_CACHE": ""}
-        return cost_of([sys.executable, "-m", "harness", "run", "page.md"], cwd=project, env=os.environ | state)
+        return cost_of([sys.executable, "-m", "doctorial", "run", "page.md"], cwd=project, env=os.environ | state)
 
 
 def main():

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-import harness
-from harness.emulator import pythons
+import doctorial
+from doctorial.emulator import pythons
 
 
 @dataclass
@@ -48,7 +48,7 @@ class MemoryWatch:
 def plain_python(folder):
     """A Python with these packages but none of their start-up hooks. One that comes with PyTorch triples a start."""
     pythons.make_venv(folder, [])
-    paths = [Path(harness.__file__).parents[1], *pythons.harness_sites()]
+    paths = [Path(doctorial.__file__).parents[1], *pythons.harness_sites()]
     (pythons.site_packages(folder) / "zz_layers.pth").write_text("".join(f"{path}\n" for path in paths))
     return folder / "bin" / "python"
 

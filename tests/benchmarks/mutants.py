@@ -15,11 +15,11 @@ from pathlib import Path
 
 import yaml
 
-from harness.mutate import CAUGHT, KINDS, Campaign, RedPage, report, shuffled
-from harness.reports.text import describe_failure
-from harness.runner.interrupts import Interrupts
-from harness.runner.options import Options, resolve
-from harness.runner.selection import select_plans
+from doctorial.mutate import CAUGHT, KINDS, Campaign, RedPage, report, shuffled
+from doctorial.reports.text import describe_failure
+from doctorial.runner.interrupts import Interrupts
+from doctorial.runner.options import Options, resolve
+from doctorial.runner.selection import select_plans
 
 ROOT = Path(__file__).resolve().parents[2]
 HARMLESS = Path(__file__).with_name("harmless_mutants.yml")
@@ -28,13 +28,13 @@ HOST = "sft"  # the page through which the shared pages' mutants are tried
 
 
 def open_campaigns(interrupts):
-    setting = resolve(Options(pages=[str(ROOT / "docs" / "tutorials")]), ROOT)
+    context = resolve(Options(pages=[str(ROOT / "docs" / "tutorials")]), ROOT)
     plans = {}
-    for plan in select_plans(setting):
+    for plan in select_plans(context):
         plans.setdefault(plan.page.path.stem, []).append(plan)
     for variants in plans.values():
         variants.sort(key=lambda plan: "Release package" in plan.labels)  # the others build no wheel
-    return {name: Campaign(setting, variants, interrupts) for name, variants in plans.items()}
+    return {name: Campaign(context, variants, interrupts) for name, variants in plans.items()}
 
 
 def why_harmless():

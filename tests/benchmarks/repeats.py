@@ -31,7 +31,7 @@ def run(variant, state, cache):
     """What went wrong, if anything."""
     report = state / "report.json"
     report.unlink(missing_ok=True)
-    command = [sys.executable, "-m", "harness", "run", "rl_multihost", "--json", report]
+    command = [sys.executable, "-m", "doctorial", "run", "rl_multihost", "--json", report]
     command += [word for label in variant for word in ("--variant", label)]
     variables = os.environ | {"DOCTORIAL_HOME": str(state), "DOCTORIAL_CACHE": str(cache)}
     done = subprocess.run(command, cwd=ROOT, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True)

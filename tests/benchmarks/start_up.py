@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import plain_python
 
-import harness
+import doctorial
 
 ROUNDS = 41
 BASELINE = "python -c pass"
@@ -42,11 +42,11 @@ def page(python):
 
 
 def main():
-    compileall.compile_dir(Path(harness.__file__).parent, quiet=1)
+    compileall.compile_dir(Path(doctorial.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         python = plain_python(Path(folder, "plain"))
         Path(folder, "page.md").write_text(page(python))
-        command = [python, "-m", "harness", "run", "page.md", "-v", "--archive", "runs"]
+        command = [python, "-m", "doctorial", "run", "page.md", "-v", "--archive", "runs"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
     if done.returncode:
         sys.exit(done.stdout + done.stderr)

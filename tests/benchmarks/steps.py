@@ -8,7 +8,7 @@ from pathlib import Path
 
 from measure import cost_of, plain_python, seconds_of
 
-import harness
+from doctorial import __file__ as package_file
 
 ROUNDS = 61  # the two tools are so close that nine rounds put either one ahead
 SCRIPTS = Path(sys.executable).parent
@@ -30,7 +30,7 @@ def write_pages(folder):
 
 def main():
     # pip compiled byexample as it installed it. An editable install is compiled on first use, unless that is off.
-    compileall.compile_dir(Path(harness.__file__).parent, quiet=1)
+    compileall.compile_dir(Path(package_file).parent, quiet=1)
     commands = {
         "200 steps": doctorial("200.md"),
         "200 steps, byexample": [PYTHON, SCRIPTS / "byexample", "--language", "shell", "peer.md"],

@@ -17,11 +17,11 @@ from statistics import median
 
 from measure import Cost, MemoryWatch, cost_of
 
-from harness.clusters.environment import clean_environment
-from harness.emulator import pythons
-from harness.emulator.storage import StorageServer
-from harness.emulator.workloads.caches import use_cache
-from harness.emulator.workloads.hosts import POD_MODULES
+from doctorial.clusters.environment import clean_environment
+from doctorial.emulator import pythons
+from doctorial.emulator.storage import StorageServer
+from doctorial.emulator.workloads.caches import use_cache
+from doctorial.emulator.workloads.hosts import POD_MODULES
 
 ROOT = Path(__file__).resolve().parents[2]
 VARIANTS = {"A process per host": "Local sources", "Pathways": "Release package"}
@@ -83,7 +83,7 @@ def by_hand(launcher, folder, cache):
 
 def measure(launcher):
     """The costs of one round, by side and by the state of the cache, and the seconds of the warm run's steps."""
-    command = [sys.executable, "-m", "harness", "run", "rl_multihost"]
+    command = [sys.executable, "-m", "doctorial", "run", "rl_multihost"]
     command += ["--variant", launcher, "--variant", VARIANTS[launcher]]
     costs = {}
     with tempfile.TemporaryDirectory() as scratch:

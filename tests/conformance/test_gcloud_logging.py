@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness.emulator.logging.entries import container_source, format_time, from_line
+from doctorial.emulator.logging.entries import container_source, format_time, from_line
 from tests.conformance.test_gcloud_storage import REAL, use_real_gcloud
 from tests.harness.emulator.reader import Reader
 

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from harness.tools import TOOLS, parse
+from doctorial.tools import TOOLS, parse
 
 pytestmark = pytest.mark.conformance
 RAY = TOOLS["ray"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.adopt.workflow import to_workflow
+from doctorial.adopt.workflow import to_workflow
 
 pytestmark = [pytest.mark.conformance, pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")]
 WORKFLOWS = {path.name: path.read_text() for path in Path(__file__).parents[2].glob(".github/workflows/*")}

@@ -6,8 +6,8 @@ import sys
 import pytest
 import yaml
 
-from harness.clusters.real import jobsets
-from harness.clusters.real.journal import Record, fingerprint
+from doctorial.clusters.real import jobsets
+from doctorial.clusters.real.journal import Record, fingerprint
 
 pytestmark = pytest.mark.conformance
 pytest.importorskip("xpk")

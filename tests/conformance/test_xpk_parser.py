@@ -8,7 +8,7 @@ import shlex
 
 import pytest
 
-from harness.tools import TOOLS, parse, tpus
+from doctorial.tools import TOOLS, parse, tpus
 
 pytestmark = pytest.mark.conformance
 XPK = TOOLS["xpk"]

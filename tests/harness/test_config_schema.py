@@ -5,10 +5,10 @@ import jsonschema
 import pytest
 import yaml
 
-from harness.clusters.real.target import TARGET_KEYS
-from harness.config_schema import config_schema
-from harness.errors import Refusal
-from harness.project import PROFILE_KEYS, find_project
+from doctorial.clusters.real.target import TARGET_KEYS
+from doctorial.config import PROFILE_KEYS, find_project
+from doctorial.config_schema import config_schema
+from doctorial.errors import Refusal
 
 NAMES = "project: acme, location: us-east5-a, cluster: big, tpu_type: v5p-16, bucket: acme-runs"
 

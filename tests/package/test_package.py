@@ -33,7 +33,7 @@ def install_command(install, page, folder):
 
 
 def test_the_wheel_adds_only_its_two_packages(wheel):
-    assert {name.partition("/")[0] for name in contents(wheel) if ".dist-info/" not in name} == {"harness", "trainer"}
+    assert {name.partition("/")[0] for name in contents(wheel) if ".dist-info/" not in name} == {"doctorial", "trainer"}
 
 
 def test_the_sdist_builds_the_same_wheel(wheel, sources, wheel_of):

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 import pytest
 
-from harness.emulator.storage import StorageServer
+from doctorial.emulator.storage import StorageServer
 from trainer.checkpoints import arrays, folders
 from trainer.config.loading import load
 from trainer.model.architecture import Architecture

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.emulator.logging import api as logging_api
-from harness.emulator.web import ApiError
+from doctorial.emulator.logging import api as logging_api
+from doctorial.emulator.web import ApiError
 from tests.harness.emulator.loopback import LOOPBACK_ONLY
 from tests.harness.emulator.reader import Reader
 from trainer.config.loading import load

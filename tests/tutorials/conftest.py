@@ -49,7 +49,7 @@ def tutorial(tmp_path):
             assert old in text
             (folder / file).write_text(text.replace(old, new))
         report = tmp_path / "report.json"
-        command = [sys.executable, "-m", "harness", "run", folder / f"{name}.md", *arguments]
+        command = [sys.executable, "-m", "doctorial", "run", folder / f"{name}.md", *arguments]
         command += ["--json", report, "--archive", tmp_path / "archive"]
         environment = os.environ | {"DOCTORIAL_HOME": str(tmp_path / "state")}
         done = subprocess.run(

@@ -35,7 +35,7 @@ def test_nothing_of_rays_outlives_the_page(tmp_path, ending):
     wait = f"touch {tmp_path}/up; until test -e {tmp_path}/fail; do sleep 0.1; done; false"
     stop = text[text.index("## Shut down") : text.index("The dashboard's terminal")]
     (tmp_path / PAGE).write_text(f"{start}```bash {{.test}}\n{wait}\n```\n\n{stop}")
-    command = [sys.executable, "-m", "harness", "run", tmp_path / PAGE]
+    command = [sys.executable, "-m", "doctorial", "run", tmp_path / PAGE]
     options = {"env": os.environ | {"DOCTORIAL_HOME": str(tmp_path / "state")}, "cwd": ROOT, "text": True}
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, **options) as run:
         try:

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from harness.pages import read_page
+from doctorial.pages import read_page
 
 
 def block(commands, language="bash"):

@@ -10,7 +10,7 @@ from importlib import metadata
 import pytest
 import yaml
 
-from harness.adopt.workflow import installed_source
+from doctorial.adopt.workflow import installed_source
 
 PAGE = "# Café  \n\n```bash\necho <WORD>\n```\n\n- a\f\n  ```bash\n  ls\n  ```"
 TAGGED = "# Café  \n\n<!-- test -->\n\n```bash\necho <WORD>\n```\n\n- a\f\n  ```bash {.test}\n  ls\n  ```"
@@ -33,7 +33,7 @@ def git(*words, **options):
 
 
 def diff(*words):
-    return subprocess.run([sys.executable, "-m", "harness", "init", *words], check=True, capture_output=True).stdout
+    return subprocess.run([sys.executable, "-m", "doctorial", "init", *words], check=True, capture_output=True).stdout
 
 
 def test_the_diff_applies_to_what_write_gives_and_keeps_every_other_byte(site):

@@ -8,7 +8,7 @@ import markdown
 import pytest
 from markdown_it import MarkdownIt
 
-from harness.pages import read_page
+from doctorial.pages import read_page
 
 EXTENSIONS = ["attr_list", "md_in_html", "admonition", "def_list", "meta", "pymdownx.details", "pymdownx.superfences"]
 

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from harness.archive.curves import read_series
-from harness.archive.reader import read_run
-from harness.archive.stored import FolderShelf
-from harness.emulator.storage import StorageServer
-from harness.errors import Refusal
-from harness.reports.html import to_html
+from doctorial.archive.curves import read_series
+from doctorial.archive.reader import read_run
+from doctorial.archive.report import to_html
+from doctorial.archive.stored import FolderShelf
+from doctorial.emulator.storage import StorageServer
+from doctorial.errors import Refusal
 
 VERSION_1 = Path(__file__).with_name("version_1")
 

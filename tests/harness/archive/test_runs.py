@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.archive import bucket
-from harness.emulator.storage import StorageServer
+from doctorial.archive import bucket
+from doctorial.emulator.storage import StorageServer
 
 VERSION_1 = Path(__file__).with_name("version_1")
 

@@ -2,7 +2,7 @@ from textwrap import dedent
 
 import pytest
 
-from harness.checks import check_pages
+from doctorial.checks import check_pages
 
 
 class Repo:

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from harness.checks import check_command, check_pages, named_paths
-from harness.checks.fixes import apply_fixes, fix_all
+from doctorial.checks import check_command, check_pages, named_paths
+from doctorial.checks.fixes import apply_fixes, fix_all
 
 FRAGMENTS = [
     *" \n\t\\'\"`$#=(){}[]<>|&;!*“’–\u00a0\ufffc\x0c\u2028",

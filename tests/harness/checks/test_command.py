@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.checks import DESCRIPTIONS
-from harness.cli import main
+from doctorial.checks import DESCRIPTIONS
+from doctorial.cli import main
 
 BROKEN = "```bash\nserve $DATA\n```\n"
 
@@ -151,7 +151,7 @@ def test_a_bad_baseline_is_refused_and_kept(repo, capsys, text, reason):
 
 def test_check_loads_no_heavy_library(repo):
     repo.write({"docs/a.md": BROKEN})
-    code = "import sys, harness.cli as c; c.main(['check']); sys.exit(bool({'jax', 'google.auth'} & {*sys.modules}))"
+    code = "import sys, doctorial.cli as c; c.main(['check']); sys.exit(bool({'jax', 'google.auth'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
 
 

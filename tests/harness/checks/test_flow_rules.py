@@ -1,6 +1,6 @@
 import pytest
 
-from harness.checks import check_pages
+from doctorial.checks import check_pages
 
 SUBMIT = "xpk workload create --workload a --cluster c --tpu-type v5p-8 --zone z --project p"
 USE = "```bash\nserve $DATA\n```\n"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.checks import check_pages
-from harness.checks.fixes import fix_all
+from doctorial.checks import check_pages
+from doctorial.checks.fixes import fix_all
 
 TRAINER = {"acme/__init__.py": "", "acme/train.py": "BASE = 'base.yml'\n", "acme/base.yml": "steps: 1\nseed: 0\n"}
 

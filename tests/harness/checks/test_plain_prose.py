@@ -3,11 +3,11 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.errors import Refusal
-from harness.pages import Line, SnippetSettings
-from harness.pages.blocks import BlockFinder
-from harness.pages.dialects import markdown
-from harness.pages.snippets import Includer
+from doctorial.errors import Refusal
+from doctorial.pages import Line, SnippetSettings
+from doctorial.pages.blocks import BlockFinder
+from doctorial.pages.dialects import markdown
+from doctorial.pages.snippets import Includer
 
 MARGINS = ["", "", "", "", " ", "  ", "    ", "\t", "- ", "1. ", "2. ", "> ", "-     "]
 TEXTS = [

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.checks import named_paths
+from doctorial.checks import named_paths
 
 TRAIN = "python3 -m acme.train"
 SUBMIT = "xpk workload create --workload a --cluster c --tpu-type v5p-8 --zone z --project p"

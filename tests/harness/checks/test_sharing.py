@@ -4,14 +4,14 @@ import sys
 
 import pytest
 
-from harness.checks import check_pages
-from harness.checks.sharing import FEWEST_ITEMS
+from doctorial.checks import check_pages
+from doctorial.checks.sharing import FEWEST_ITEMS
 
 # In a process of its own, since one with threads never forks. The first waits until the second has begun.
 SHARE = """
 import os, sys, time
 from pathlib import Path
-from harness.checks import sharing
+from doctorial.checks import sharing
 
 sharing._can_fork = lambda: True
 first, begun = os.getpid(), Path("begun")
@@ -43,7 +43,7 @@ def test_many_pages_give_the_findings_that_each_gives_alone(repo):
         f"docs/{number:02}.md": f"```bash\nls $DATA_{number} \\ \n  -l\n```\n" for number in range(2 * FEWEST_ITEMS)
     }
     repo.write(pages)
-    program = "import sys; from harness.cli import main; sys.exit(main())"
+    program = "import sys; from doctorial.cli import main; sys.exit(main())"
     subprocess.run([sys.executable, "-c", program, "check", "--json", "all.json"], capture_output=True, check=False)
     together = json.loads((repo.root / "all.json").read_text())["findings"]
     alone = [finding for page in pages for finding in check_pages([repo.root / page], repo.root)]

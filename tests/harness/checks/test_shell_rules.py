@@ -1,6 +1,6 @@
 import pytest
 
-from harness.checks import check_command
+from doctorial.checks import check_command
 
 FAULTS = [
     ("serve --a \\ \n  --b", "space-after-backslash:1"),

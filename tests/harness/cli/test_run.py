@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.reports import console
+from doctorial.reports import console
 
 PASSES = "```bash {.test}\ntrue\n```"
 
@@ -82,8 +82,8 @@ def test_a_slow_step_shows_its_latest_line_in_whole_lines(site, monkeypatch):
 
 def test_a_local_run_imports_nothing_heavy(site):
     site.step("true")
-    command = [sys.executable, "-X", "importtime", "-m", "harness", "run", "page.md", "--cluster", "local"]
+    command = [sys.executable, "-X", "importtime", "-m", "doctorial", "run", "page.md", "--cluster", "local"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "pexpect" in modules
-    assert not modules & {"jax", "trainer", "google.cloud.storage", "rich", "harness.emulator.cloud"}
+    assert not modules & {"jax", "trainer", "google.cloud.storage", "rich", "doctorial.emulator.cloud"}

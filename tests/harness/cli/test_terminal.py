@@ -10,7 +10,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from harness.cli import COMMANDS
+from doctorial.cli import COMMANDS
 
 COLOUR = re.compile(r"\x1b\[(\d+;)*(3[0-8]|4[0-8]|9[0-7])(;\d+)*m")
 SET_UP = {
@@ -87,9 +87,15 @@ def test_no_color_leaves_every_command_without_colour(site, environment):
 
 
 def test_help_imports_no_command_and_no_other_package():
-    script = "import sys; before = set(sys.modules); from harness.cli import main\n"
+    script = "import sys; before = set(sys.modules); from doctorial.cli import main\n"
     script += "try: main(['--help'])\nfinally: print(*set(sys.modules) - before, file=sys.stderr)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert all(name in done.stdout for name in COMMANDS)
     loaded = {name for name in done.stderr.split() if name.partition(".")[0] not in sys.stdlib_module_names}
-    assert loaded == {"harness", "harness.cli", "harness.errors", "harness.installation", "harness.installation.system"}
+    assert loaded == {
+        "doctorial",
+        "doctorial.cli",
+        "doctorial.errors",
+        "doctorial.installation",
+        "doctorial.installation.system",
+    }

@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from harness.clusters.emulated import EmulatedCluster
-from harness.clusters.environment import clean_environment
+from doctorial.clusters.emulated import EmulatedCluster
+from doctorial.clusters.environment import clean_environment
 
 if __name__ == "__main__":
     project, scratch = Path(sys.argv[1], "project"), Path(sys.argv[1], "scratch")

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness.clusters.real.tools import credentials
-from harness.emulator.names import BASE_IMAGE, CLOUD_TOOLS
+from doctorial.clusters.real.tools import credentials
+from doctorial.emulator.names import BASE_IMAGE, CLOUD_TOOLS
 
 AT = "--project demo-project --zone us-east5-a --cluster demo-cluster"
 PROFILE = {"kind": "real", "project": "demo-project", "location": "us-east5-a", "cluster": "demo-cluster"}

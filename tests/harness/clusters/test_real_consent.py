@@ -28,7 +28,7 @@ def test_without_a_terminal_or_yes_the_preview_is_shown_and_no_tool_is_called(re
 @pytest.mark.parametrize(("answer", "status"), [("", 2), ("y", 0)])
 def test_a_terminal_is_asked_and_the_default_is_no(real, site, answer, status):
     site.step("touch ran")
-    run = pexpect.spawn(sys.executable, ["-m", "harness", "run", "--cluster", "tpu", "page.md"], timeout=60)
+    run = pexpect.spawn(sys.executable, ["-m", "doctorial", "run", "--cluster", "tpu", "page.md"], timeout=60)
     run.expect_exact("Run it? [y/N]")
     run.sendline(answer)
     run.expect(pexpect.EOF)

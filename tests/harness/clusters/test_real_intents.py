@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 
-from harness.clusters.real.call import Call
-from harness.clusters.real.intents import intent_of
-from harness.emulator.programs import write_script
+from doctorial.clusters.real.call import Call
+from doctorial.clusters.real.intents import intent_of
+from doctorial.emulator.programs import write_script
 
 JOBSET = {"kind": "JobSet", "metadata": {"name": "job"}}
 KUBECTL = """case "$*" in

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import pytest
 
-from harness.clusters.real import jobsets
-from harness.clusters.real.logs import BEGINS_ANEW, ContainerLog
-from harness.clusters.real.meter import Meter
-from harness.secrets import Secrets
+from doctorial.clusters.real import jobsets
+from doctorial.clusters.real.logs import BEGINS_ANEW, ContainerLog
+from doctorial.clusters.real.meter import Meter
+from doctorial.secrets import Secrets
 
 PROFILE = """
 clusters:

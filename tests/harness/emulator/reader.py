@@ -4,7 +4,7 @@ import os
 import subprocess
 import time
 
-from harness.clusters.emulated import EmulatedCluster
+from doctorial.clusters.emulated import EmulatedCluster
 
 VALUES = EmulatedCluster().values
 AT = "--project {PROJECT_ID} --zone {ZONE} --cluster {GKE_CLUSTER}".format_map(VALUES)

@@ -3,7 +3,7 @@ from base64 import b64encode
 
 import pytest
 
-from harness.emulator.pod._compile_cache import Shelf
+from doctorial.emulator.pod._compile_cache import Shelf
 from tests.harness.emulator.reader import Reader
 
 # Prints its result, and how many programs XLA compiled.

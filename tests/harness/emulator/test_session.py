@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from harness.emulator import workspace
-from harness.errors import Refusal
+from doctorial.emulator import workspace
+from doctorial.errors import Refusal
 from tests.harness.emulator.reader import Reader, until
 from tests.harness.emulator.test_docker import wheel
 
@@ -98,7 +98,6 @@ def test_closing_frees_the_ports_and_the_stand_ins_then_fail(reader):
 
 
 def test_reading_the_values_loads_no_service():
-    code = (
-        "import sys, harness.clusters.emulated as e; e.EmulatedCluster().values; sys.exit('http.server' in sys.modules)"
-    )
+    code = "import sys, doctorial.clusters.emulated as e; e.EmulatedCluster().values\n"
+    code += "sys.exit('http.server' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -15,7 +15,7 @@ from google.api_core import exceptions
 from google.auth.credentials import AnonymousCredentials
 from google.cloud import storage
 
-from harness.emulator.storage import StorageServer
+from doctorial.emulator.storage import StorageServer
 
 DATA = random.Random(0).randbytes(700_000)
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.gate.globs import matching
+from doctorial.gate.globs import matching
 
 BOTH = ["docs/a.md", "docs/b.md"]
 

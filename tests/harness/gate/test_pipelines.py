@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from harness.adopt.workflow import to_workflow
+from doctorial.adopt.workflow import to_workflow
 
 PROJECT = Path(__file__).parents[3]
 PAGE = """\

@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from harness.clusters.protocol import LedgerEntry
-from harness.reports.annotations import to_annotation
-from harness.reports.junit import checked_to_junit
-from harness.reports.problems import Problem
-from harness.reports.results import PageResult
-from harness.reports.summary import to_summary
+from doctorial.reports.annotations import to_annotation
+from doctorial.reports.junit import checked_to_junit
+from doctorial.reports.problems import Problem
+from doctorial.reports.summary import to_summary
+from doctorial.results.ledger import LedgerEntry
+from doctorial.results.records import PageResult
 
 AWKWARD = ["::warning file=x::y", "##[error]y", "%0A", "]]>", "</pre><img src=x>", "[a](b)", "\x1b[2J", "&#0;", "|"]
 texts = st.lists(st.sampled_from([*AWKWARD, "\n", "\n\n", "\r", "\0", "\udc80", "\u2028", ","]) | st.text(max_size=3))

@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from harness.installation import bundled
+from doctorial.installation import bundled
 
 OWN_PAGE = "```bash {.test}\necho my own page\n```\n"
 

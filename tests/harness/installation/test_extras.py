@@ -5,7 +5,7 @@ from importlib import metadata
 
 import pytest
 
-from harness.installation.extras import install_command
+from doctorial.installation.extras import install_command
 
 METADATA = """Name: doctorial
 Version: 1

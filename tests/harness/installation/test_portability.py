@@ -10,15 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import processes
-from harness.pages import read_page
+from doctorial import processes
+from doctorial.pages import read_page
 
 ROOT = Path(__file__).resolve().parents[3]
 LINUX_PLACES = re.compile(r"(?<![\w.])/(proc|sys/(fs|class|devices)|dev/shm)\b|/etc/os-release|\blibc\.so")
 LINUX_CALLS = {"prctl", "cpu_affinity", "cpu_num", "io_counters", "ionice", "memory_maps", "rlimit"}
 EXCUSED = {
-    "harness/clusters/real/wrapper.py": {"/proc"},  # only as one way in which a page may spell a descriptor
-    "harness/emulator/workloads/memory.py": {"/sys/fs"},  # a container's limit, where there is one
+    "harness/doctorial/clusters/real/wrapper.py": {"/proc"},  # only as one way in which a page may spell a descriptor
+    "harness/doctorial/emulator/workloads/memory.py": {"/sys/fs"},  # a container's limit, where there is one
     "trainer/cluster/chips.py": {"/proc"},  # in a command for TPU hosts
 }
 AS_COMMAND = r"(?:^|[;&|(`\"']|\b(?:then|do|exec|xargs) )[ \t]*"
@@ -139,7 +139,7 @@ def test_an_old_bash_is_refused_with_its_version(site, monkeypatch):
 def test_windows_is_told_what_to_do(word, status, said):
     script = "import argparse, shutil, sys\nsys.platform = 'win32'\n"
     script += "sys.modules.update(dict.fromkeys(['fcntl', 'termios', 'pty', 'pwd', 'resource']))\n"
-    script += f"from harness.cli import main\nsys.exit(main([{word!r}]))"
+    script += f"from doctorial.cli import main\nsys.exit(main([{word!r}]))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
     assert said in done.stdout + done.stderr

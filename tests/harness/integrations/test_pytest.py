@@ -44,7 +44,7 @@ def test_a_bad_page_is_a_collection_error_without_our_stack(site, run):
 
 
 def test_without_the_flag_no_page_is_collected_and_only_the_options_are_imported(site, run):
-    ours = "[name for name in sys.modules if name.startswith(('harness.', 'markdown_it', 'pexpect'))]"
-    wanted = ["harness.integrations", "harness.integrations.pytest_plugin"]
+    ours = "[name for name in sys.modules if name.startswith(('doctorial.', 'markdown_it', 'pexpect'))]"
+    wanted = ["doctorial.integrations", "doctorial.integrations.pytest_plugin"]
     site.write(f"import sys\ndef test_it():\n    assert {ours} == {wanted}", "docs/test_it.py")
     assert run("docs", flag=()).splitlines()[-1].startswith("1 passed")

@@ -95,7 +95,7 @@ HANGS = "touch ready\nuntil test -e ready; do echo waiting >> $TALLY; sleep 0.1;
 
 
 def test_a_hang_is_cut_short_and_reported_apart(site, monkeypatch, tmp_path):
-    monkeypatch.setattr("harness.mutate.green.GRACE_SECONDS", 0.5)
+    monkeypatch.setattr("doctorial.mutate.reference_run.GRACE_SECONDS", 0.5)
     site.step(HANGS, "#s timeout=1h")
     outcome = mutate(site, "--mutant", "*touch-ready", "--set", f"TALLY={tmp_path}/tally")
     assert outcome.verdicts == {"s:drop-step:touch-ready": "timeout"}

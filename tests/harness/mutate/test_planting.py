@@ -3,9 +3,9 @@
 import textwrap
 from collections import Counter
 
-from harness.mutate import KINDS, shuffled
-from harness.mutate.planting import mutants_of
-from harness.pages import read_page
+from doctorial.mutate import KINDS, shuffled
+from doctorial.mutate.planting import mutants_of
+from doctorial.pages import read_page
 
 PAGE = r"""
     # Train

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from mkdocs.config import load_config
 
-from harness.pages import read_page
+from doctorial.pages import read_page
 
 ROOT = Path(__file__).resolve().parents[3]
 ROLES = {"test", "cleanup", "expect"}

@@ -2,8 +2,8 @@ import textwrap
 
 import pytest
 
-from harness.errors import Refusal
-from harness.pages import SnippetSettings, read_page, with_required_pages
+from doctorial.errors import Refusal
+from doctorial.pages import SnippetSettings, read_page, with_required_pages
 
 STEP = "```bash {.test}\nrun # here\n```"
 

@@ -1,7 +1,7 @@
 import textwrap
 
-from harness.pages import read_page
-from harness.plan import Sources, make_plans
+from doctorial.pages import read_page
+from doctorial.plan import ValueSources, make_plans
 
 
 def tabs(*labels, body="```bash {{.test}}\necho {}\n```"):
@@ -11,7 +11,7 @@ def tabs(*labels, body="```bash {{.test}}\necho {}\n```"):
 
 
 def runs(site, text, labels=()):
-    plans = make_plans([read_page(site.write(text))], Sources(), "local", labels)
+    plans = make_plans([read_page(site.write(text))], ValueSources(), "local", labels)
     return ["".join(step.statements[0].text[5:] for step in plan.steps) for plan in plans]
 
 

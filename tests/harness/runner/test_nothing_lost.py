@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from harness.archive import recorder
+from doctorial.archive import recorder
 
 PAGE = """
     ```bash {.test}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.secrets import MaskedStream, Secrets
+from doctorial.secrets import MaskedStream, Secrets
 
 SECRET = "s3cr/et+Val ue=0123456789?>~" * 3
 

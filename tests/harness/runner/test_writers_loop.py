@@ -71,7 +71,7 @@ def test_shell_opens_a_kept_run(site, kept):
 
 
 def test_a_person_can_type_into_the_shell(site):
-    shell = pexpect.spawn(sys.executable, ["-m", "harness", "shell"], encoding="utf-8", timeout=60)
+    shell = pexpect.spawn(sys.executable, ["-m", "doctorial", "shell"], encoding="utf-8", timeout=60)
     shell.expect_exact("(emulated)")
     shell.sendline("echo $((6 * 7)) > a; gcloud storage cp a gs://$BUCKET/ && gcloud storage cat gs://$BUCKET/a")
     shell.expect(r"\n42\r")
@@ -88,7 +88,7 @@ def test_a_person_can_type_into_the_shell(site):
 def test_missing_values_are_asked_for_on_a_terminal(site):
     site.step("test <NAME><API_KEY> = mehush-hush; sleep 0.5")
     run = pexpect.spawn(
-        sys.executable, ["-m", "harness", "run", "page.md", "--cluster=local"], encoding="utf-8", timeout=60
+        sys.executable, ["-m", "doctorial", "run", "page.md", "--cluster=local"], encoding="utf-8", timeout=60
     )
     for prompt, reply in {"\nNAME: ": "me", "API_KEY: ": "hush-hush"}.items():
         run.expect_exact(prompt)

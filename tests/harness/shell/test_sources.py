@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.pages.model import Line
-from harness.plan import Statement
-from harness.shell.sources import Sources
+from doctorial.pages.model import Line
+from doctorial.plan import Statement
+from doctorial.shell.sources import StatementFiles
 
 
 def statements(*texts):
@@ -17,13 +17,13 @@ def file_of(sources, statement):
 
 @pytest.fixture
 def sources(tmp_path):
-    return Sources(tmp_path / "statements")
+    return StatementFiles(tmp_path / "statements")
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1), (0, 0, 1, 2), (1, 0, 2), (2, 0, 1)])
 def test_the_files_are_the_same_whatever_was_foreseen(sources, tmp_path, order):
     page = statements("echo $first", "echo $second and more text", "echo $third")
-    unaware = Sources(tmp_path / "unaware")
+    unaware = StatementFiles(tmp_path / "unaware")
     sources.foresee(page)
     for index in order:
         assert file_of(sources, page[index]) == file_of(unaware, page[index])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.emulator.storage import StorageServer
+from doctorial.emulator.storage import StorageServer
 
 TABS = """
     # Title

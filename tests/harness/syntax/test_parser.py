@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.syntax import BashSyntaxError, parse, parse_until_error
+from doctorial.syntax import BashSyntaxError, parse, parse_until_error
 
 WORDS = [
     "a",

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.tools import TOOLS, parse
-from harness.tools.grammar import seconds
-from harness.tools.tpus import find_slice
+from doctorial.tools import TOOLS, parse
+from doctorial.tools.grammar import seconds
+from doctorial.tools.tpus import find_slice
 
 CREATE = "xpk workload create --cluster c --workload w --tpu-type v5p-16 --command true"
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.emulator.failures import NotModelled
-from harness.emulator.logging.comparisons import InvalidFilter
-from harness.emulator.logging.entries import container_source, from_line
-from harness.emulator.logging.filters import compile_filter
+from doctorial.emulator.failures import NotModelled
+from doctorial.emulator.logging.comparisons import InvalidFilter
+from doctorial.emulator.logging.entries import container_source, from_line
+from doctorial.emulator.logging.filters import compile_filter
 
 
 def entry(pod, line, stream, hour):

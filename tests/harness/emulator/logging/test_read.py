@@ -3,11 +3,11 @@ import shlex
 
 import pytest
 
-from harness.clusters.emulated import EmulatedCluster
-from harness.emulator.ledger import Ledger
-from harness.emulator.logging import book
-from harness.emulator.logging.entries import container_source
-from harness.errors import Refusal
+from doctorial.clusters.emulated import EmulatedCluster
+from doctorial.emulator.logging import book
+from doctorial.emulator.logging.entries import container_source
+from doctorial.errors import Refusal
+from doctorial.results.ledger import Ledger
 
 READ = "gcloud logging read --project $PROJECT_ID"
 

@@ -9,8 +9,8 @@ import urllib.request
 
 import pytest
 
-from harness.emulator import pythons
-from harness.emulator.programs import write_script
+from doctorial.emulator import pythons
+from doctorial.emulator.programs import write_script
 from tests.harness.emulator.ray import configs
 from tests.harness.emulator.reader import Reader
 

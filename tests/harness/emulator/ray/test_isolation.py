@@ -13,7 +13,7 @@ import psutil
 import pytest
 import yaml
 
-from harness import processes
+from doctorial import processes
 from tests.harness.emulator.ray import configs
 from tests.harness.emulator.ray.watching import started_in
 from tests.harness.emulator.reader import until

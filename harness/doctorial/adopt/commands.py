@@ -1,0 +1,128 @@
+"""What a command would do if nobody were watching: wait for a person, run for ever, or do harm."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from doctorial.checks.reading.launchers import opens_a_shell_elsewhere
+from doctorial.checks.reading.programs import PYTHON, SHELLS
+from doctorial.checks.reading.shell import Call
+from doctorial.checks.reading.words import Word
+
+# Each pattern is matched at the start of a command, with single spaces between its words.
+INTERACTIVE = re.compile(
+    r"(?:gcloud (?:init|auth (?:application-default )?login(?!.* --cred-file))|gh auth login|az login|aws configure$"
+    r"|(?:hf auth|huggingface-cli) login(?!.* --token)|wandb login$|docker login(?!.* (?:-p|--password))"
+    r"|ssh-keygen(?!.* -N)|nano|vim?|emacs|code|less|man|h?top|nvtop|tmux|screen|ipython|newgrp|su|passwd|open|xdg-open"
+    r"|kubectl edit|(?:poetry|pipenv) shell|exit|logout)(?: |$)"
+)
+ENDLESS = re.compile(
+    r"(?:tensorboard|xprof|jupyter[ -](?:lab|notebook|server)|(?:vllm|mkdocs|ollama|jekyll) serve|sphinx-autobuild"
+    r"|uvicorn|gunicorn|flask run|streamlit run|npm (?:start|run dev)|kubectl (?:port-forward|proxy)|ray dashboard"
+    r"|kubectl get .*(?:-w|--watch)|tail (?:.* )?-[fF]|python[\d.]* -m http\.server|sleep infinity)(?: |$)"
+)
+CHANGES_MACHINE = re.compile(
+    r"(?:(?:apt|apt-get|yum|dnf|brew|snap|apk) (?:-\S+ )*(?:install|add|remove|purge|update|upgrade)|mkfs\S*|fdisk|dd"
+    r"|u?mount|reboot|shutdown|systemctl|usermod|pkill|killall|crontab|npm (?:i|install) (?:.* )?(?:-g|--global)"
+    r"|gcloud components (?:install|update)|docker \w+ prune)(?: |$)"
+)
+DESTROYS = re.compile(
+    r"(?:git (?:push|clean|reset --hard)|(?:twine|hf|huggingface-cli) upload|(?:npm|uv|poetry|cargo) publish"
+    r"|gh (?:pr|release|repo) (?:create|delete|merge)|shred|find .* -delete)(?: |$)"
+)
+DELETING = frozenset({"delete", "rm", "rmi", "rb", "destroy", "down", "uninstall", "cancel"})
+CREATING = re.compile(r"create(?:-\w+)?|apply|run|submit|up|deploy|install|build|mb|cp|rsync")
+CLOUD = frozenset({"gcloud", "gsutil", "xpk", "gcluster", "kubectl", "docker", "ray", "helm", "terraform", "aws"})
+
+
+def line_of(call: Call) -> str:
+    return " ".join([call.program, *call.texts[1:]])
+
+
+def written_words(call: Call) -> list[str]:
+    """The command's words as typed, wrappers included, up to the first that holds an expansion."""
+    return [word for word in takewhile(bool, (word.literal for word in call.node.of_kind("word"))) if word]
+
+
+def why_not_unattended(call: Call, earlier: Sequence[Call]) -> str:
+    """Why a test must not run this command, after those `earlier` on its page. Empty if it may."""
+    line, wrapper = line_of(call), call.node.program
+    if wrapper == "sudo":
+        return "sudo changes the machine that it runs on"
+    if call.program in SHELLS and len(call.words) == 1 and any(one.program in ("curl", "wget") for one in earlier):
+        return "it runs a script from the network"
+    is_prompt = len(call.words) == 1 and (call.program in SHELLS or PYTHON.fullmatch(call.program))
+    asks = (is_prompt or call.program == "read") and not _has_input(call)
+    if asks or opens_a_shell_elsewhere(call.words) or INTERACTIVE.match(line):
+        return f"`{_name(call)}` is interactive"
+    if wrapper != "timeout" and (wrapper == "watch" or ENDLESS.match(line)) and not _in_background(call):
+        return f"`{'watch' if wrapper == 'watch' else _name(call)}` runs until it is stopped: tag it .test .background"
+    if CHANGES_MACHINE.match(line):
+        return f"`{_name(call)}` changes the machine that it runs on"
+    if DESTROYS.match(line):
+        return f"`{_name(call)}` cannot be undone"
+    if deletes(call) and not _made_by(call, earlier):
+        return f"`{_name(call)}` deletes something that the page did not make"
+    return ""
+
+
+def deletes(call: Call) -> bool:
+    return call.program in ("rm", "rmdir") or (call.program in CLOUD and bool(DELETING & set(subcommands(call))))
+
+
+def subcommands(call: Call) -> list[str]:
+    return list(takewhile(re.compile(r"[a-z][a-z-]*").fullmatch, call.texts[1:]))
+
+
+def _made_by(call: Call, earlier: Sequence[Call]) -> bool:
+    others = [one for one in earlier if not deletes(one)]
+    targets = [word for word in call.words[1:] if not word.text.startswith("-")]
+    if call.program in ("rm", "rmdir"):
+        made = {word.spelling.strip('"/') for one in others for word in _written_by(one)}
+        is_temporary = any(one.program == "mktemp" for one in others)
+        return all(
+            re.fullmatch(r"(?:\./)?(?!.*\.\.|\.git\b)\.?\w[\w./*-]*", word.text)  # inside the working folder
+            or word.spelling.strip('"/') in made - {"", "~", "$HOME", ".", ".."}
+            or (is_temporary and re.fullmatch(r'"?\$\{?\w*(?:TMP|TEMP|WORK)\w*\}?"?', word.spelling, re.IGNORECASE))
+            for word in targets
+        )
+    if addresses := [word.text.rstrip("/*") for word in targets if "://" in word.text]:
+        made = {word.text.rstrip("/") for one in others if _creates(one) for word in _destination(one)}
+        return all(address in made for address in addresses)
+    if {"--all", "-A", "--all-namespaces"} & set(call.texts):
+        return False
+    noun = list(takewhile(lambda word: word not in DELETING, subcommands(call)))
+    if call.program == "xpk" and noun == ["workload"] and not any(text.startswith("--workload") for text in call.texts):
+        return False  # with no name, it deletes every workload
+    kin = [one for one in others if one.program == call.program and subcommands(one)[: len(noun)] == noun]
+    if call.program == "kubectl":  # what it deletes may have been made by any tool, so the name must be the page's own
+        spelt = {text.rpartition("=")[2] for one in others if _creates(one) for text in one.texts}
+        return bool(targets) and targets[-1].text.rpartition("/")[2] in spelt | {t.rpartition("/")[2] for t in spelt}
+    return any(map(_creates, kin))
+
+
+def _creates(call: Call) -> bool:
+    return call.program in CLOUD and any(map(CREATING.fullmatch, subcommands(call)))
+
+
+def _destination(call: Call) -> list[Word]:
+    return [word for word in call.words[1:] if not word.text.startswith("-") and "://" in word.text][-1:]
+
+
+def _written_by(call: Call) -> list[Word]:
+    return [*call.outputs, *(call.words[1:] if call.program in ("mkdir", "touch") else ())]
+
+
+def _name(call: Call) -> str:
+    return " ".join([call.program, *(subcommands(call)[:3] if call.program in CLOUD | {"git", "hf", "gh"} else ())])
+
+
+def _has_input(call: Call) -> bool:
+    is_piped = call.scope.script.code[: call.node.start].rstrip(" \\\n").endswith("|")
+    return is_piped or call.scope.is_deferred or any("<" in node.operator for node in call.node.of_kind("redirect"))
+
+
+def _in_background(call: Call) -> bool:
+    return bool(re.match(r"[ \t]*&(?!&)", call.scope.script.code[call.node.end :]))

@@ -1,0 +1,129 @@
+"""Puts tags into a page so that it renders as before, and changes no other byte.
+
+A comment is used between top-level blocks, where every renderer drops it. In a list, quote, admonition or tab, mkdocs
+would wrap a comment in a paragraph, so there the tag goes in the fence's braces. Front matter is never added: GitHub
+shows it as a table.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from doctorial.pages import Block, Page
+from doctorial.pages.dialects import markdown
+from doctorial.pages.front_matter import front_matter_length
+from doctorial.pages.snippets import file_lines
+from doctorial.text import read_file
+
+# Only options that mkdocs reads alike inside and outside braces may be moved into them.
+FENCE = re.compile(
+    r"(?P<head>[^`~]*(?:`{3,}|~{3,})[ \t]*)(?P<language>[\w-]*)"
+    r"""(?:(?P<gap>[ \t]*)\{(?P<inside>[^{}]*)\}|(?P<options>(?:[ \t]+(?:title|linenums|hl_lines)="[^"{}]*")*))"""
+    r"(?P<tail>\s*)"
+)
+OPENING = re.compile(r"([ \t>]*)(?:`{3,}|~{3,})")
+HOLDS_BLOCKS = re.compile(r"\s*(?:[-*+:] |\d+\. |!!!|\?\?\?|===|\[\^)")
+BINDS_TO_NEXT = re.compile(r"\([\w-]+\)=|\{[.#:].*\}|<!--.*-->")  # a target, attributes or another tool's comment
+
+
+class Tagger:
+    def __init__(self, page: Page, *, is_included: bool) -> None:
+        self.file = read_file(page.path)
+        self.lines = self.file.raw_lines()
+        self.is_included = is_included  # then it may stand at any depth, or be taken by line numbers
+        self.body = front_matter_length(file_lines(page.path))
+        text = "\n" * self.body + "".join(f"{line.rstrip()}\n" for line in self.lines[self.body :])
+        self.top_level = [token for token in markdown().parse(text) if token.level == 0 and token.map]
+        self.added: dict[int, str] = {}  # by the index of the line that it goes before
+
+    def obstacle(self, block: Block) -> str:
+        if self._takes_comment(block) or self._braced(block, "test"):
+            return ""
+        return "no tag here is invisible in every renderer: write it as a ```bash fence, evenly indented"
+
+    def tag(self, block: Block, role: str) -> None:
+        index = block.opening.number - 1
+        if self._takes_comment(block):
+            self._add(index, ["<!-- test -->" if role == "test" else f"<!-- test: .{role} -->", ""])
+        else:
+            self.lines[index] = self._braced(block, role)
+
+    def export_unseen(self, names: Sequence[str], first: Block) -> bool:
+        """Add a hidden step that takes these values, ahead of the block `first`. False if there is no place for one."""
+        index = self._place_before(first.opening.number - 1)
+        if index is not None:
+            self._add(index, ["<!-- test", *(f"export {name}=<{name}>" for name in names), "-->", ""])
+        return index is not None
+
+    def result(self) -> bytes:
+        return self.file.encode("".join(self.added.get(index, "") + line for index, line in enumerate(self.lines)))
+
+    def _add(self, index: int, texts: Sequence[str]) -> None:
+        ending = next(iter(re.findall(r"\r\n|\r|\n", self.lines[index - 1] + self.lines[index])), "\n")
+        self.added[index] = self.added.get(index, "") + "".join(text + ending for text in texts)
+
+    def _is_gap(self, index: int) -> bool:
+        """Whether a comment before this line would stand alone, at the margin."""
+        if self.is_included or (index > self.body and self.lines[index - 1].strip()):
+            return False
+        above = next((text for line in reversed(self.lines[self.body : index]) if (text := line.strip())), "")
+        return not BINDS_TO_NEXT.fullmatch(above)
+
+    def _takes_comment(self, block: Block) -> bool:
+        index = block.opening.number - 1
+        if not self._is_gap(index):
+            return False
+        if self.lines[index].startswith(("```", "~~~", ":::")):
+            return True
+        # mkdocs keeps indented text in a list that CommonMark has ended, so indented code must follow plain prose.
+        for above, token in zip(self.top_level, self.top_level[1:], strict=False):
+            if token.type == "code_block" and token.map and above.map and token.map[0] == index:
+                return above.type in ("paragraph_open", "heading_open") and self.lines[above.map[0]][0] not in " \t"
+        return False
+
+    def _braced(self, block: Block, role: str) -> str:
+        fence = FENCE.fullmatch(self.lines[block.opening.number - 1])
+        if not fence or not block.language or not self._is_a_fence_to_mkdocs(block):
+            return ""
+        start = fence["head"] + fence["language"]
+        if fence["inside"] is None:
+            return f"{start} {{.{role}{fence['options']}}}{fence['tail']}" if fence["language"] else ""
+        if fence["language"] or fence["inside"].lstrip().startswith("."):  # and it is no MyST directive
+            return f"{start}{fence['gap']}{{{fence['inside'].rstrip()} .{role}}}{fence['tail']}"
+        return ""
+
+    def _is_a_fence_to_mkdocs(self, block: Block) -> bool:
+        """It is stricter than CommonMark about indentation. What it does not take, it prints, tag and all."""
+        first = block.opening.number - 1
+        opening = OPENING.match(self.lines[first])
+        if not opening:
+            return False
+        margin = opening[1]
+        for line in self.lines[first + 1 :]:
+            if line.rstrip() == opening[0]:
+                break
+            if line.strip(" \t>\r\n") and not line.startswith(margin):
+                return False
+        else:
+            return False
+        depth = len(margin.expandtabs(4)) // 4 * 4
+        if ">" in margin or not depth or self.lines[first - 1].strip():
+            return True
+        # After a blank line, four columns must be owed to a list item, tab or admonition, or they make indented code.
+        above = (index for index in reversed(range(first)) if self.lines[index].expandtabs(4)[:depth].strip())
+        last = next(above, 0)
+        while last and not HOLDS_BLOCKS.match(self.lines[last]) and self.lines[last - 1].strip():
+            last -= 1
+        return bool(HOLDS_BLOCKS.match(self.lines[last]))
+
+    def _place_before(self, limit: int) -> int | None:
+        """Never within a set of tabs, which it would split, nor above the title, which mkdocs wants first."""
+        for above, token in reversed(list(zip([None, *self.top_level], self.top_level, strict=False))):
+            index = token.map[0] if token.map else 0
+            is_plain = token.type in ("fence", "paragraph_open", "heading_open") and self.lines[index][0] not in " \t"
+            opens_section = above.type == "heading_open" if above else token.type != "heading_open"
+            is_tab = above is not None and "tab" in token.info
+            if index <= limit and ((is_plain and above and not is_tab) or opens_section) and self._is_gap(index):
+                return index
+        return None

@@ -1,0 +1,94 @@
+"""Finds a run's curves in its logs, in lines like `step: 12, loss: 0.53, accuracy=0.9`."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import IO, TYPE_CHECKING, NamedTuple
+
+from doctorial.archive import logs
+
+if TYPE_CHECKING:
+    from doctorial.archive.stored import StoredRun
+
+# Compiled at their first use, since most runs have no curve.
+STEP_LINE = rb"step(?<![\w-]step)(?:: ?|=)(\d{1,15})[, \t]([^\r\n]{1,2000})"
+PAIR = (
+    r"(?<![^\s,;|])([A-Za-z_][\w/.-]{0,59})(?:: ?|=)([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf))(?![^\s,;|])"
+)
+FOREMOST = r"loss|reward|accuracy"
+SIGNS = ("step:", "step=", "left out")
+FEWEST_POINTS, MOST_LINES, MOST_CURVES, MOST_HOSTS = 3, 2000, 12, 8
+
+
+class Curves(NamedTuple):
+    """Those of one workload, or of one step's own output."""
+
+    source: str
+    step: int  # the number of the step that they belong to
+    series: Mapping[str, Mapping[int, float]]
+    is_sampled: bool
+
+
+def curves_of(run: StoredRun, excerpts: Mapping[str, str] | None = None) -> list[Curves]:
+    """`excerpts` are logs that have been read already. One with no sign of a curve is not read again."""
+    found: list[Curves] = []
+
+    def add_first(source: str, step: int, names: Iterable[str]) -> None:
+        for name in names:
+            known = (excerpts or {}).get(name, SIGNS[0])
+            if any(sign in known for sign in SIGNS) and (log := run.shelf.open(run.id, name)):
+                with log:
+                    series, is_sampled = read_series(log)
+                if series:
+                    found.extend([Curves(source, step, series, is_sampled)] * (not _repeats(series, found)))
+                    return
+
+    numbers = {step.id: step.number for step in run.result.steps}
+    for workload in run.result.workloads:
+        add_first(f"workload {workload.name}", numbers.get(workload.step, 0), workload.logs[:MOST_HOSTS])
+    for step in run.result.steps:
+        add_first(f"step {step.id}", step.number, [step.log])
+    return sorted(found, key=lambda curves: curves.step)
+
+
+def read_series(log: IO[bytes]) -> tuple[dict[str, dict[int, float]], bool]:
+    """Each metric that changes, by step, and whether lines were passed over. A repeated step counts as it came last."""
+    size = log.seek(0, os.SEEK_END)
+    is_sampled = size > logs.WINDOWS * logs.WINDOW_BYTES
+    share = MOST_LINES // min(logs.WINDOWS, size // logs.WINDOW_BYTES + 1)
+    series: dict[str, dict[int, float]] = defaultdict(dict)
+    for window in logs.windows(log, size):
+        # Thinned by shape, so that the rare lines which also hold an evaluation are kept.
+        by_shape = defaultdict(list)
+        for line in re.findall(STEP_LINE, window):
+            by_shape[line[1].count(b":") + line[1].count(b"=")].append(line)
+        for lines in by_shape.values():
+            stride = -(-len(lines) * len(by_shape) // share)
+            is_sampled |= stride > 1
+            for step, rest in [*lines[::stride], lines[-1]]:
+                for name, number in re.findall(PAIR, rest.decode(errors="replace"))[: 4 * MOST_CURVES]:
+                    series[name][int(step)] = float(number)
+    names = sorted(
+        filter(lambda name: _is_a_curve(series[name]), series), key=lambda name: not re.search(FOREMOST, name)
+    )
+    return {name: dict(sorted(series[name].items())) for name in names[:MOST_CURVES]}, is_sampled
+
+
+def _is_a_curve(points: Mapping[int, float]) -> bool:
+    finite = {value for value in points.values() if math.isfinite(value)}
+    diverged = not all(map(math.isfinite, points.values()))
+    return len(points) >= FEWEST_POINTS and len(finite) > (0 if diverged else 1)
+
+
+def _repeats(series: Mapping[str, Mapping[int, float]], found: Iterable[Curves]) -> bool:
+    """Whether this is a log that was drawn already, as when a step prints a workload's."""
+    name, points = next(iter(series.items()))
+    for earlier in (curves.series.get(name, {}) for curves in found):
+        shared = points.keys() & earlier.keys()
+        if len(shared) >= FEWEST_POINTS and all(repr(points[step]) == repr(earlier[step]) for step in shared):
+            return True
+    return False

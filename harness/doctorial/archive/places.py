@@ -1,0 +1,56 @@
+"""Where a run is kept, and getting it there, now or later."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from doctorial.archive import PENDING
+from doctorial.archive.bucket import DEFAULT_URL, BucketError, BucketPlace
+from doctorial.config import Profile, Project
+
+
+class Archive(NamedTuple):
+    folder: Path  # where runs are written
+    bucket: BucketPlace | None = None  # where they go from there
+
+    def pending_note(self) -> dict[str, str]:
+        """The file that marks a run as not uploaded yet. It is there from the start, in case the run is killed."""
+        if not self.bucket:
+            return {}
+        return {PENDING: json.dumps({"version": 1, "url": self.bucket.url, "emulated": bool(self.bucket.emulated_at)})}
+
+
+def choose_archive(project: Project, profile: Profile, wanted: str | None) -> Archive:
+    """A bucket is as real as the cluster, unless STORAGE_EMULATOR_HOST names a server for it."""
+    is_emulated = profile.kind == "emulated"
+    place = wanted or profile.archive or (DEFAULT_URL if is_emulated else None)
+    if place and "://" not in place:
+        return Archive(Path(os.path.expanduser(place)).absolute())  # noqa: PTH111 (pathlib raises for an unknown user)
+    is_ours = is_emulated and (place == DEFAULT_URL or not os.environ.get("STORAGE_EMULATOR_HOST"))
+    return Archive(project.state / "runs", _bucket(project, place, is_ours) if place else None)
+
+
+def pending_bucket(project: Project, run: Path) -> BucketPlace | None:
+    try:
+        note = json.loads((run / PENDING).read_text())
+        return _bucket(project, note["url"], note["emulated"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def upload(run: Path, bucket: BucketPlace) -> str:
+    """Upload a run and return its address. Raises BucketError, and then the run stays marked as pending."""
+    with bucket.connect() as shelf:
+        shelf.upload(run)
+        try:
+            (run / PENDING).unlink(missing_ok=True)
+        except OSError as error:
+            raise BucketError(str(error)) from error
+        return shelf.address(run.name)
+
+
+def _bucket(project: Project, url: str, is_emulated: bool) -> BucketPlace:
+    return BucketPlace(url, project.state / "buckets" if is_emulated else None)

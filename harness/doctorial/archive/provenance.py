@@ -1,0 +1,116 @@
+"""What a run ran: its pages, values, commit and versions."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from doctorial import __version__
+from doctorial.archive import FORMAT_VERSION
+from doctorial.pages.model import Page
+from doctorial.plan import Plan
+from doctorial.secrets import MASK
+from doctorial.text import file_name, shown
+
+
+def new_run_id(plan: Plan) -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{file_name(plan.page.path.stem)}-{os.urandom(3).hex()}"
+
+
+def page_hash(page: Page) -> str:
+    """Covers its blocks apart from its text, since those that a MyST `include` brings are not in the text."""
+    return hashlib.sha256("\0".join([page.text, *(block.text for block in page.blocks)]).encode()).hexdigest()
+
+
+def describe_run(
+    plan: Plan,
+    cluster: str,
+    mask: Callable[[str], str],
+    *,
+    kind: str | None = None,
+    updating: bool | None = None,
+) -> dict[str, Any]:
+    """The fields of the manifest that are known before the first step."""
+    now = time.time()
+    return {
+        "version": FORMAT_VERSION,
+        "status": "running",
+        "path": shown(plan.page.path),
+        "variant": plan.variant,
+        "cluster": cluster,
+        "started": time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now)) + f".{int(now % 1 * 1e6):06}Z",
+        "page_hash": plan.hash,
+        "page_hashes": [page_hash(page) for page in plan.pages],
+        "kind": kind,
+        "updating": updating,
+        **_checkout(plan),
+        "altered": sorted(set(_altered_values(plan))),
+        "places": list(_places(plan)),
+        "pages": {shown(page.path): f"pages/{i}-{file_name(page.path.name)}" for i, page in enumerate(plan.pages, 1)},
+        "values": {
+            name: {"value": MASK if value.secret else mask(value.text or ""), "source": value.source}
+            for name, value in plan.values.items()
+        },
+        "versions": {
+            **_installed_packages(),
+            "doctorial": __version__,
+            "python": sys.version.split()[0],
+            "bash": "",  # known once the shell has started
+            "system": f"{os.uname().sysname} {os.uname().machine}",
+        },
+    }
+
+
+def _checkout(plan: Plan) -> dict[str, Any]:
+    """The commit, and whether a tracked file differs from it or a page is not in it."""
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-z"]
+    try:
+        answer = subprocess.run(command, cwd=plan.page.path.parent, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return {"commit": None, "dirty": False}
+    entries = os.fsdecode(answer.stdout).split("\0")
+    commits = (entry.split()[2] for entry in entries if re.fullmatch(r"# branch\.oid \w+", entry))
+    files = [str(path) for page in plan.pages for path in (page.path, *page.includes)]
+    untracked = (f"/{entry[2:].rstrip('/')}/" for entry in entries if entry.startswith("? "))
+    is_new = any(path in f"{file}/" for path in untracked for file in files)
+    return {"commit": next(commits, None), "dirty": is_new or any(entry[:2] in ("1 ", "2 ", "u ") for entry in entries)}
+
+
+def _altered_values(plan: Plan) -> Iterator[str]:
+    """The names whose values a reader who types the page would not have."""
+    yield from (name for name, _, old in plan.replacements if plan.values[name].text != old)
+    replaced = {replacement.name for replacement in plan.replacements}
+    declared = {name: variable for page in plan.pages for name, variable in page.front_matter.variables.items()}
+    for name, value in plan.values.items():
+        if name in declared and declared[name].default not in (None, value.text):
+            yield name
+        elif name in plan.exported and not value.needed_at and name not in replaced:
+            yield name  # exported unasked, which hides a variable that the page forgets to set
+
+
+def _places(plan: Plan) -> Iterator[tuple[int, int, int | None]]:
+    """For each step: its page, its place among that page's blocks, and its line in the stored text. All from 0."""
+    places: dict[int, tuple[int, int, int | None]] = {}
+    for number, page in enumerate(plan.pages):
+        at = 0
+        for index, block in enumerate(page.blocks):
+            _, path, line = block.opening
+            later = (i for i in range(at, len(page.lines)) if page.lines[i][2] == line and page.lines[i][1] == path)
+            found = next(later, None)
+            at = at if found is None else found + 1
+            places[id(block)] = (number, index, found)
+    return (places[id(step.block)] for step in (*plan.steps, *plan.cleanup))
+
+
+def _installed_packages() -> dict[str, str]:
+    """From folder names, since importlib.metadata would read a file for each package before every run."""
+    folders = (found for place in reversed(sys.path) if place for found in Path(place).glob("*-*.dist-info"))
+    pairs = (folder.name.removesuffix(".dist-info").rpartition("-") for folder in folders)
+    return dict(sorted({name.lower().replace("_", "-"): version for name, _, version in pairs}.items()))

@@ -1,0 +1,72 @@
+"""Reads a run's manifest, whole or partial. What is damaged is refused here, and not far away in a report or a site."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from doctorial.archive import FORMAT_VERSION, JOURNAL, MANIFEST
+from doctorial.archive.stored import Shelf, StoredRun, read_text, stored_run
+from doctorial.errors import Refusal
+from doctorial.results.records import PageResult
+
+_hints = cache(get_type_hints)
+
+
+def read_run(shelf: Shelf, run: str) -> StoredRun:
+    where = f"{shelf.address(run).rstrip('/')}/{MANIFEST}"
+    try:
+        manifest = json.loads(read_text(shelf, run, MANIFEST))
+        if manifest["version"] != FORMAT_VERSION:
+            raise Refusal(f"is of version {manifest['version']}", path=where, fix="Upgrade doctorial to read it.")
+        if manifest["status"] == "running":
+            manifest["status"] = "running" if shelf.is_running(run) else "killed"
+            manifest["steps"] = _journal_steps(read_text(shelf, run, JOURNAL))
+        elif "steps" not in manifest:
+            raise KeyError("steps")
+        result = _as(PageResult, manifest | {"run": run, "archive": shelf.address(run)}, "the run")
+        found = stored_run(shelf, run, manifest, result)
+        hints = {name: hint for name, hint in _hints(StoredRun).items() if name not in ("shelf", "result")}
+        return found._replace(**{name: _as(hint, getattr(found, name), name) for name, hint in hints.items()})
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        line, problem = getattr(error, "lineno", None), getattr(error, "msg", repr(error))
+        fix = "Restore the file, or delete this run."
+        raise Refusal(f"is missing or damaged: {problem}", path=where, line=line, fix=fix) from None
+
+
+def _journal_steps(journal: str) -> list[dict[str, Any]]:
+    whole_lines = journal.split("\n")[:-1]  # the last may have been cut off
+    steps = {}
+    for line in whole_lines:
+        try:
+            step = json.loads(line)
+        except ValueError:  # cut off by a full disk
+            continue
+        steps[step["log"]] = step
+    return list(steps.values())
+
+
+def _as(hint: Any, value: Any, name: str) -> Any:
+    """JSON data as the type that `hint` names. Fields and words that a later release added are let through."""
+    if hint in (str, bool) and type(value) is hint:
+        return value
+    if hint in (int, float) and type(value) in (int, hint) and abs(value) < 1e12:
+        return value
+    origin, inner = get_origin(hint), get_args(hint)
+    if origin is Literal:
+        return _as(str, value, name)
+    if origin is UnionType:
+        return None if value is None else _as(inner[0], value, name)
+    if isinstance(value, dict) and is_dataclass(hint) and isinstance(hint, type):
+        fields = _hints(hint)
+        return hint(**{key: _as(fields[key], item, key) for key, item in value.items() if key in fields})
+    if isinstance(value, dict) and origin in (dict, Mapping):
+        return {key: _as(inner[1], item, name) for key, item in value.items()}
+    if isinstance(value, list | tuple) and origin and origin not in (dict, Mapping):
+        kinds = inner if origin is tuple and ... not in inner else inner[:1] * len(value)
+        return tuple(_as(kind, item, name) for kind, item in zip(kinds, value, strict=True))
+    raise ValueError(f"{name} has the wrong type")

@@ -1,0 +1,101 @@
+"""A stored run, and the shelves that hold runs. Every run imports this, so it has no dataclass: each costs 2 ms."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple, Protocol
+
+from doctorial.archive import JOURNAL, MANIFEST
+from doctorial.results.records import PageResult
+
+
+class Shelf(Protocol):
+    def runs(self) -> list[str]: ...
+    def address(self, run: str) -> str: ...
+    def open(self, run: str, name: str) -> IO[bytes] | None: ...
+    def files(self, run: str, folder: str) -> list[str]: ...
+    def is_running(self, run: str) -> bool: ...
+
+
+class FolderShelf:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def runs(self) -> list[str]:
+        return [manifest.parent.name for manifest in self.folder.glob(f"*/{MANIFEST}")]
+
+    def address(self, run: str) -> str:
+        return str(self.folder / run)
+
+    def open(self, run: str, name: str) -> IO[bytes] | None:
+        """Never a file outside the run, whatever its manifest or a link says. Without pathlib, for speed."""
+        path = f"{self.folder}/{run}"
+        for part in name.split("/"):
+            if part == ".." or os.path.islink(path := f"{path}/{part}"):  # noqa: PTH114
+                return None
+        return open(path, "rb") if os.path.isfile(path) else None  # noqa: PTH113, PTH123
+
+    def files(self, run: str, folder: str) -> list[str]:
+        top = self.folder / run
+        return sorted(path.relative_to(top).as_posix() for path in (top / folder).rglob("*") if path.is_file())
+
+    def is_running(self, run: str) -> bool:
+        import fcntl  # a site is also built on Windows, which lacks it
+
+        if journal := self.open(run, JOURNAL):
+            with journal:
+                try:
+                    fcntl.flock(journal, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return True
+        return False
+
+
+class StoredRun(NamedTuple):
+    id: str
+    shelf: Shelf
+    result: PageResult  # its status may also be "running" or "killed"
+    started: str
+    cluster: str
+    commit: str | None
+    page_hash: str
+    pages: dict[str, str]
+    values: dict[str, str]
+    versions: dict[str, str]
+    # The rest is missing from some stored runs.
+    kind: str | None = None
+    updating: bool | None = None
+    dirty: bool = False
+    altered: Sequence[str] = ()
+    page_hashes: Sequence[str] = ()
+    places: Sequence[tuple[int, int, int | None]] = ()  # of each step: its page, block and line, from 0
+    spans: Mapping[str, tuple[float, float]] = {}  # by log: seconds to its start and end
+
+    def text(self, name: str, limit: int = -1) -> str:
+        return read_text(self.shelf, self.id, name, limit)
+
+
+def stored_run(shelf: Shelf, run: str, manifest: dict[str, Any], result: PageResult) -> StoredRun:
+    values = {name: value["value"] for name, value in manifest["values"].items()}
+    known: dict[str, Any] = manifest | {"id": run, "shelf": shelf, "result": result, "values": values}
+    return StoredRun(**{name: known[name] for name in StoredRun._fields if name in known})
+
+
+def page_name(run: str) -> str:
+    """The middle of an id, between its time and its random end."""
+    return run.split("-", 2)[-1].rpartition("-")[0]
+
+
+def shelves_by_run(shelves: Sequence[Shelf]) -> dict[str, Shelf]:
+    """Oldest first. A run that is on several shelves is read from the first."""
+    found = {run: shelf for shelf in reversed(shelves) for run in shelf.runs()}
+    return dict(sorted(found.items()))
+
+
+def read_text(shelf: Shelf, run: str, name: str, limit: int = -1) -> str:
+    if file := shelf.open(run, name):
+        with file:
+            return file.read(limit).decode("utf-8-sig", errors="replace")
+    return ""

@@ -1,0 +1,168 @@
+"""Finds faults in the shell blocks of pages. Runs nothing, and imports nothing of the project that it checks."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+from doctorial.checks.findings import Edit, Fault, Finding
+from doctorial.checks.reading.named import named_by
+from doctorial.checks.reading.repository import Repository
+from doctorial.checks.reading.script import read_script
+from doctorial.checks.reading.shell import Scope, Shell
+from doctorial.checks.reading.source import Source, without_holes
+from doctorial.checks.reading.subject import Subject, subjects
+from doctorial.checks.rules import RULES
+from doctorial.checks.sharing import shared_map
+from doctorial.checks.silencing import Silences
+from doctorial.config import markdown_files
+from doctorial.errors import Refusal
+from doctorial.pages import Block, Line, Page, SnippetSettings, read_page, with_required_pages
+from doctorial.pages.model import FrontMatter
+from doctorial.text import shown
+
+__all__ = ["DESCRIPTIONS", "Finding", "check_command", "check_page", "check_pages", "find_pages", "named_paths"]
+
+INVALID_PAGE = "invalid-page"
+UNSET_RULES = ("variable-never-set", "variable-misspelt")
+SUBMIT_RULES = ("unknown-subcommand", "unknown-flag", "missing-flag", "missing-backslash", "space-after-backslash")
+DESCRIPTIONS = {name: rule.description for name, rule in RULES.items()} | {
+    INVALID_PAGE: "A page that cannot be read, or whose tags, front matter, includes or silencing comments are wrong."
+}
+
+
+def find_pages(paths: Iterable[Path]) -> list[Path]:
+    """The given pages and those under the given folders, each once."""
+    pages: list[Path] = []
+    for path in paths:
+        if not path.exists():
+            raise Refusal("there is no such page or folder", path=path, fix="Check the path.")
+        pages += markdown_files(path) if path.is_dir() else [path]
+    return list(dict.fromkeys(page.resolve() for page in pages))
+
+
+def check_pages(
+    pages: Iterable[Path], root: Path, snippets: SnippetSettings | None = None, given: Collection[str] = ()
+) -> list[Finding]:
+    """The findings in these Markdown files, by path and line. `root` is the repository that they describe.
+
+    `given` names the variables that a run will set before the page starts, as `--set` does.
+    """
+    repository = Repository(root)
+
+    def check(path: Path) -> list[Finding]:
+        page, required, refusals = _read(path, snippets)
+        findings = check_page(page, required, repository, given, refusals) if page else []
+        for refusal in refusals:
+            where = str(refusal.path or shown(path))
+            findings.append(Finding(where, refusal.line or 1, INVALID_PAGE, "error", refusal.message, refusal.fix))
+        return findings
+
+    with _without_collecting():
+        return _in_order(chain.from_iterable(shared_map(check, list(pages))))
+
+
+def check_page(
+    page: Page,
+    required: Sequence[Page],
+    repository: Repository,
+    given: Collection[str] = (),
+    refusals: list[Refusal] | None = None,
+) -> list[Finding]:
+    """The findings in a page that is already read. Faults in its silencing comments go to `refusals`."""
+    silences = Silences(page, DESCRIPTIONS, [] if refusals is None else refusals)
+    return [found for one in subjects(page, required, repository, given) for found in _apply_rules(one, silences)]
+
+
+def check_command(command: str, root: Path, path: str = "command", line: int = 1) -> list[Finding]:
+    """The findings in a workload's command, as its shell receives it, when it starts in a copy of `root`.
+
+    They are placed in `path`, counting from `line`. Variables are not judged, since the image may set any.
+    """
+    lines = tuple(Line(text, Path(path), number) for number, text in enumerate(command.split("\n"), line))
+    block = Block(lines[0], "bash", lines)
+    page, source, shell = Page(Path(path), lines, FrontMatter(), (block,)), Source(), Shell()
+    span = source.add(lines, block)
+    shell.follow(Scope(read_script(source.text, span, is_quoted=True), place="workload"))
+    subject = Subject(page, Repository(root), source, 0, shell)
+    return _in_order(_apply_rules(subject, Silences(page, DESCRIPTIONS, [])))
+
+
+def named_paths(pages: Iterable[Path], root: Path, snippets: SnippetSettings | None = None) -> dict[Path, set[str]]:
+    """For each page, the paths from `root` that its findings depend on, whether they exist or not.
+
+    These are the files, folders and modules that it names, the config of its programs, and the pages that it includes,
+    requires or links to. A path may be a glob. A page needs checking again when one is changed, moved or deleted.
+    """
+    repository = Repository(root)
+    found: dict[Path, set[str]] = {}
+    for path in pages:
+        page, required, _ = _read(path, snippets)
+        found[path] = named_by(page, required, repository) if page else set()
+    return found
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Checking makes almost no cycles, and a search for them would make a forked process copy its memory."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _read(path: Path, snippets: SnippetSettings | None) -> tuple[Page | None, Sequence[Page], list[Refusal]]:
+    page, refusals = None, list[Refusal]()
+    try:
+        page = read_page(path, snippets, refusals)
+        return page, with_required_pages(page, snippets)[:-1], refusals
+    except Refusal as refusal:
+        return page, (), [*refusals, refusal]
+
+
+def _apply_rules(subject: Subject, silences: Silences) -> Iterator[Finding]:
+    for name, rule in RULES.items():
+        for fault in rule.check(subject):
+            if fault.at < subject.start:
+                continue
+            if not _may_be_meant(name, fault, subject) and not silences.covers(name, subject.source.line(fault.at)):
+                yield _finding(name, fault, subject.source)
+
+
+def _may_be_meant(rule: str, fault: Fault, subject: Subject) -> bool:
+    """A step may be meant to fail, but never by an unset variable. With `workload=fails`, the submit must succeed."""
+    tags = subject.source.block(fault.at).tags
+    if not tags or not (tags.exit or tags.workload_fails) or rule in UNSET_RULES:
+        return False
+    is_in_workload = any(script.is_quoted and fault.at in script.origins for script in subject.scripts)
+    return bool(tags.exit) or is_in_workload or rule not in SUBMIT_RULES
+
+
+def _finding(rule: str, fault: Fault, source: Source) -> Finding:
+    line, end = source.line(fault.at), source.line_end(fault.at)
+    edits = tuple(Edit(end - change.at, change.old, change.new) for change in fault.changes)
+    # Inside a quoted command, what a rule saw may be spelt differently on the page, or lie on another line.
+    is_literal = all(
+        source.text.startswith(change.old, change.at) and source.line_end(change.at) == end for change in fault.changes
+    )
+    return Finding(
+        shown(line.path),
+        line.number,
+        rule,
+        "error" if fault.certain else "warning",
+        without_holes(fault.message),
+        without_holes(fault.fix),
+        line.text.strip(),
+        edits if is_literal else (),
+    )
+
+
+def _in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """Each finding once, though several tabs, or several pages that include it, may reach it."""
+    return sorted(dict.fromkeys(findings), key=lambda finding: (finding.path, finding.line))

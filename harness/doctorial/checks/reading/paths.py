@@ -1,0 +1,195 @@
+"""The files and modules that commands name, each from the folder that the page has reached by then."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from posixpath import basename, join, normpath
+from typing import Literal, NamedTuple
+
+from doctorial.checks.reading.launchers import flag_values, opens_a_shell_elsewhere
+from doctorial.checks.reading.programs import KEY, PYTHON, SHELLS, words
+from doctorial.checks.reading.repository import Repository, canonical
+from doctorial.checks.reading.shell import Call
+from doctorial.checks.reading.words import Word
+
+# A `script` is run and an `input` is read. An `argument` only looks like a path, and may be something to write.
+Role = Literal["script", "input", "folder", "argument", "module"]
+PATH = re.compile(r"[\w.][\w.+*/-]*", re.ASCII)
+SOURCE_FILE = re.compile(r".*\.(?:py|sh|bash|ya?ml|toml|ipynb|jinja2?|j2|gin|slurm|sbatch)$|.*Dockerfile$")
+WRITES_ARGUMENTS = words("mkdir touch tee wget curl tar unzip ln virtualenv nano vi vim code emacs gcsfuse mount")
+NAMES_NO_INPUT = WRITES_ARGUMENTS | words("echo printf rm git export grep sed awk find gh ssh scp rsync alias")
+OUTPUT_FLAG = re.compile(r"-[oO]$|.*(?:out|dest|save|export|write|log|dump|cache|generate|target|local.dir)", re.I)
+LAUNCHERS = words("torchrun deepspeed accelerate sbatch streamlit")
+INPUT_FLAGS = {
+    "pip": ("-r", "--requirement", "-c", "--constraint"),
+    "docker": ("-f", "--file"),
+    "kubectl": ("-f", "--filename"),
+    "conda": ("-f", "--file"),
+}
+
+
+class Folder(NamedTuple):
+    path: str | None  # from the root; None when it is outside the repository, or not known
+    entered: int | None = None  # where the page went into it
+    is_sure: bool = True  # the reader has not gone to another machine
+
+
+class Mention(NamedTuple):
+    word: Word
+    role: Role
+    call: Call
+    folder: Folder
+    is_made: bool  # an earlier command may have made it
+
+    @property
+    def path(self) -> str:
+        return inside(self.folder.path or "", self.word.text)
+
+
+def inside(folder: str, name: str) -> str:
+    path = normpath(join(folder, name))
+    return "" if path == "." else path
+
+
+def python_target(command: Sequence[Word]) -> tuple[Word, Role, Sequence[Word]] | None:
+    """The script or module that a command gives to Python, and the words that follow it."""
+    program = basename(command[0].text) if command else ""
+    if program.endswith(".py") and "/" in command[0].text:
+        return command[0], "script", command[1:]
+    is_python = bool(PYTHON.fullmatch(program))
+    for index, word in enumerate(command[1:] if is_python or program in LAUNCHERS else (), 1):
+        if word.text in ("-m", "--module") and index + 1 < len(command):
+            return command[index + 1], "module", command[index + 2 :]
+        if word.text.endswith(".py") and not word.text.startswith("-"):
+            return word, "script", command[index + 1 :]
+        if is_python and not re.fullmatch(r"-[uBOEIsSq]+", word.text):
+            break
+    return None
+
+
+@dataclass
+class PathFinder:
+    repository: Repository
+    made: set[str]  # the names of files and folders, without their paths
+    mentions: list[Mention] = field(default_factory=list)
+    folders: dict[tuple[int, ...], Folder] = field(default_factory=lambda: {(): Folder("")})
+    stack: list[Folder] = field(default_factory=list)
+    clones: dict[str, bool] = field(default_factory=dict)  # by folder: whether it is this repository
+    previous: Folder = field(default_factory=lambda: Folder(None))
+
+    def follow(self, call: Call) -> None:
+        subshells, launcher = call.scope.subshells, call.scope.launcher
+        if launcher and launcher.scope.place != call.scope.place:
+            own = subshells[: len(launcher.scope.subshells) + 1]
+            self.folders.setdefault(own, self._start_of(launcher) if call.scope.place == "workload" else Folder(None))
+        folder = Folder(None) if call.scope.place == "elsewhere" else self._folder_of(call)
+        for word, role in _named(call):
+            is_made = any(part in self.made for part in word.text.split("/") if role != "module")
+            if role == "module" or PATH.fullmatch(word.text):
+                self.mentions.append(Mention(word, role, call, folder, is_made))
+        self._note_outputs(call)
+        if call.program in ("cd", "pushd", "popd"):
+            self.folders[subshells], self.previous = self._move(call, folder), folder
+        elif opens_a_shell_elsewhere(call.words):
+            self.folders[subshells] = Folder(folder.path, folder.entered, is_sure=False)
+
+    def _start_of(self, submit: Call) -> Folder:
+        """A workload starts in a copy of the folder that its image is built from."""
+        given = [word.text for word in flag_values(submit.words, "--script-dir", "--build-context")]
+        path = inside(self._folder_of(submit).path or "", given[-1]) if given else ""
+        return Folder(path if self.repository.is_folder(path) else None)
+
+    def _folder_of(self, call: Call) -> Folder:
+        subshells = call.scope.subshells
+        while subshells not in self.folders:
+            subshells = subshells[:-1]
+        return self.folders[subshells]
+
+    def _move(self, call: Call, folder: Folder) -> Folder:
+        if call.program == "popd":
+            return self.stack.pop() if self.stack else Folder(None)
+        if call.program == "pushd":
+            self.stack.append(folder)
+        target = call.words[-1].text if len(call.words) > 1 else "~"
+        if target == "-":
+            return self.previous
+        parts = target.split("/")
+        options = [inside(base, target) for base in (folder.path, "") if folder.path is not None and base is not None]
+        for index, part in enumerate(parts):
+            if self.clones.get(part, canonical(part) in self.repository.names):
+                into_clone = inside("", "/".join(parts[index + 1 :]))
+                # `cd NAME` enters the clone, even if that has a package of the same name, unless this block just did.
+                is_again = folder.entered is not None and folder.entered >= call.scope.script.at(0)
+                is_clone = (not index or parts[0] in (".", "..")) and (part in self.clones or not is_again)
+                options.insert(0 if is_clone else len(options), into_clone)
+                break
+            if part in self.clones:
+                return Folder(None, call.at)
+        path = next((option for option in options if self.repository.is_folder(option)), None)
+        return Folder(path, call.at, folder.is_sure and not call.scope.is_guarded)
+
+    def _note_outputs(self, call: Call) -> None:
+        texts, written = call.texts, [word.text for word in call.outputs]
+        plain = [text for text in texts[1:] if not text.startswith("-")]
+        if "clone" in texts[:3] and (address := next((text for text in plain if "/" in text), "")):
+            name = basename(address.rstrip("/")).removesuffix(".git")
+            target = basename(plain[-1]) if plain[-1] != address and not texts[-2].startswith("-") else name
+            self.clones[target] = canonical(name) in self.repository.names
+            written.append(target)
+        elif call.program in WRITES_ARGUMENTS or {"venv", "init", "new", "download"} & set(texts[:4]):
+            written += plain
+        elif {"cp", "mv", "rsync", "scp"} & set(texts[:4]):
+            written += plain[-1:] + [text for text in plain if not SOURCE_FILE.fullmatch(plain[-1]) and ":" in text]
+            written += plain if plain[-1:] in (["."], ["./"]) else []
+        if {"build", "wheel", "bdist_wheel", "download"} & set(texts[:4]) and call.program != "docker":
+            written += ["dist", "build", "*.whl"]
+        for flag, following in zip(texts, [*texts[1:], ""], strict=False):
+            name, equals, value = flag.partition("=")
+            if (equals or name.startswith("-")) and OUTPUT_FLAG.match(name):
+                written.append(value if equals else following)
+        self.made.update(basename(text.rstrip("/")) for text in written)
+        self.made -= {"", ".", ".."}
+
+
+def _named(call: Call) -> Iterator[tuple[Word, Role]]:
+    found = dict(_with_known_roles(call))
+    yield from ((word, role) for word, role in found.values())
+    if call.program in NAMES_NO_INPUT or not call.words or call.program.startswith("-"):
+        return
+    arguments = call.words[1 : -1 if {"cp", "mv"} & set(call.texts[:4]) else None]
+    for before, word in zip(call.texts, arguments, strict=False):
+        name = re.match(r"--?[\w.-]+=", word.text) or KEY.match(word.text)
+        flag = name[0] if name else before if before.startswith("-") and "=" not in before else ""
+        value = word.after(name.end()) if name else word
+        looks_like_path = "/" in value.text or SOURCE_FILE.fullmatch(value.text)
+        if looks_like_path and word.at not in found and not OUTPUT_FLAG.match(flag):
+            yield value, "argument"
+
+
+def _with_known_roles(call: Call) -> Iterator[tuple[int, tuple[Word, Role]]]:
+    program, texts = call.program, call.texts
+    plain = [word for word in call.words[1:] if not word.text.startswith("-")]
+    found: list[tuple[Word, Role]] = []
+    if target := python_target(call.words):
+        found.append(target[:2])
+        found += [
+            (word, "input") for word in target[2][:1] if word.text.endswith((".yml", ".yaml")) and "=" not in word.text
+        ]
+    elif texts and "/" in texts[0]:
+        found.append((call.words[0], "script"))
+    elif program in ("source", ".") or (program in SHELLS and not any(re.match(r"-\w*[cs]", text) for text in texts)):
+        found += [(word, "script") for word in plain[:1] if word.text != "pipefail"]
+    elif program in ("cd", "pushd"):
+        found += [(word, "folder") for word in plain[:1]]
+    elif program == "pytest":
+        tests = [(word, word.text.partition("::")[0]) for word in plain if "::" in word.text]
+        found += [(Word(path, word.origins, word.at), "input") for word, path in tests]
+    elif program == "ray" and texts[1:2] in (["up"], ["down"], ["attach"], ["exec"], ["submit"], ["dashboard"]):
+        found += [(word, "input") for word in plain if word.text.endswith((".yml", ".yaml"))][:1]
+    tool = "pip" if {"pip", "pip3"} & set(texts[:2]) else program
+    if tool in INPUT_FLAGS and {"install", "build", "apply", "create"} & set(texts[:4]):
+        found += [(word, "input") for word in flag_values(call.words, *INPUT_FLAGS[tool])]
+        found += [(word, "input") for word in plain if tool == "pip" and word.text.endswith(".whl")]
+    yield from ((word.at, (word, role)) for word, role in found)

@@ -1,0 +1,236 @@
+"""The tree that the pages describe. Files are read as text, once, and only when a rule asks. None is ever run."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import stat
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from posixpath import basename, dirname, join
+from typing import Any
+
+from doctorial import limits
+
+NOT_SOURCE = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
+CODE = (".py", ".sh", ".bash", ".yml", ".yaml", ".toml", ".cfg", ".go", ".rs", ".js", ".ts", ".cc", ".cpp", ".tf")
+ENTRY_POINT = re.compile(r"""([\w.-]+) *= *([\w.]+):[\w.]+""")
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+class Repository:
+    """Paths are text, from the root, with `/`. The root itself is the empty string."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self._top = str(self.root)
+        self._data: dict[str | Path, bytes] = {}
+        self._texts: dict[str | Path, str] = {}
+        self.memo: dict[Any, Any] = {}  # what other readers work out from the tree, shared by all pages
+
+    def data(self, path: str | Path) -> bytes:
+        """A file's bytes, or nothing if it is absent, too large, or not a plain file."""
+        if path not in self._data:
+            self._data[path] = b""
+            with suppress(OSError, ValueError):
+                descriptor = os.open(join(self._top, path), os.O_RDONLY | os.O_NONBLOCK)  # a pipe must not hang it
+                try:
+                    status = os.fstat(descriptor)
+                    if stat.S_ISREG(status.st_mode) and status.st_size <= limits.FILE_BYTES:
+                        self._data[path] = os.read(descriptor, status.st_size)
+                finally:
+                    os.close(descriptor)
+        return self._data[path]
+
+    def text(self, path: str | Path) -> str:
+        if path not in self._texts:
+            data = self.data(path)
+            encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+            text = data.decode(encoding, "replace").removeprefix("\ufeff")
+            self._texts[path] = text.replace("\r\n", "\n") if "\r" in text else text
+        return self._texts[path]
+
+    def holding(self, word: str, paths: Iterable[str]) -> Iterator[str]:
+        """The text of each of these files that holds `word`. The others are never decoded."""
+        wanted = word.encode()
+        return (self.text(path) for path in paths if wanted in self.data(path))
+
+    def lines_holding(self, word: str, paths: Iterable[str]) -> Iterator[str]:
+        """Each line of these files that holds `word`."""
+        wanted = word.encode()
+        for data in map(self.data, paths):
+            end = 0
+            while (at := data.find(wanted, end)) >= 0:
+                end = found + 1 if (found := data.find(b"\n", at)) >= 0 else len(data)
+                yield data[data.rfind(b"\n", 0, at) + 1 : end].decode(errors="replace").rstrip("\r\n")
+
+    def has(self, path: str) -> bool:
+        if any(mark in path for mark in "*?["):
+            return _matches_any(path, (*self.files, *self.folders))
+        return path in self.files or path in self.folders or self._is_unlisted(path)
+
+    def is_folder(self, path: str) -> bool:
+        return path in self.folders
+
+    def _is_unlisted(self, path: str) -> bool:
+        """Whether it lies in a folder that was not listed. The listing decides the rest, so case matters on macOS."""
+        return any(path == folder or path.startswith(f"{folder}/") for folder in self._listing[2])
+
+    @cached_property
+    def _listing(self) -> tuple[dict[str, None], set[str], list[str]]:
+        files, folders, unlisted = {}, set(), []
+        for parent, children, names in os.walk(self.root):
+            here = parent[len(str(self.root)) :].lstrip("/")
+            if here and ("pyvenv.cfg" in names or "conda-meta" in children):
+                unlisted.append(here)
+                children.clear()
+                continue
+            folders.add(here)
+            prefix = f"{here}/" if here else ""
+            files.update(dict.fromkeys(prefix + name for name in sorted(names)))
+            closed = [name for name in children if _is_closed(parent, name)]
+            unlisted += [join(here, name) for name in closed]
+            children[:] = sorted(set(children) - set(closed))
+        # A submodule that is not checked out is an empty folder.
+        modules = re.findall(r"^\s*path *= *(.+)", self.text(".gitmodules"), re.MULTILINE)
+        return files, folders, unlisted + modules
+
+    @property
+    def files(self) -> dict[str, None]:
+        return self._listing[0]
+
+    @property
+    def folders(self) -> set[str]:
+        return self._listing[1]
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self.files:
+            found[path.rpartition("/")[2]].append(path)
+        return dict(found)
+
+    def names_in(self, folder: str) -> list[str]:
+        try:
+            return sorted(path.name for path in (self.root / folder).iterdir()) if folder in self.folders else []
+        except OSError:
+            return []
+
+    def under(self, folder: str, endings: tuple[str, ...]) -> list[str]:
+        prefix = f"{folder}/" if folder else ""
+        if ("under", prefix, endings) not in self.memo:
+            found = [path for path in self.files if path.endswith(endings) and path.startswith(prefix)]
+            self.memo["under", prefix, endings] = found
+        return list(self.memo["under", prefix, endings])
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether a .gitignore covers it, which means that a build or the reader makes it."""
+        parts = path.split("/")
+        for depth in range(len(parts)):
+            for line in self.text("/".join([*parts[:depth], ".gitignore"])).splitlines():
+                pattern, rest = line.strip().rstrip("/").removeprefix("**/"), parts[depth:]
+                names = ["/".join(rest[: count + 1]) for count in range(len(rest))] if "/" in pattern else rest
+                if pattern and pattern[0] not in "#!" and _matches_any(pattern.lstrip("/"), names):
+                    return True
+        return False
+
+    def code_mentions(self, name: str) -> bool:
+        names = (path for path in self.files if path.endswith(CODE) or "Dockerfile" in path or "Makefile" in path)
+        return any(self.holding(name, names))
+
+    @cached_property
+    def pages(self) -> list[str]:
+        return self.under("", (".md",))
+
+    @cached_property
+    def yaml_files(self) -> list[str]:
+        return [path for path in self.under("", (".yml", ".yaml")) if not path.startswith(".")]
+
+    @cached_property
+    def labels(self) -> dict[str, Path]:
+        """The page that holds each MyST target."""
+        label = re.compile(rb"\n\(([\w-]+)\)=")
+        found = ((name, path) for path in self.pages for name in label.findall(b"\n" + self.data(path)))
+        return {name.decode(): self.root / path for name, path in found}
+
+    def pages_at_address(self, address: str) -> Iterator[Path]:
+        """The pages that an address on the project's own site or repository may stand for."""
+        for path in self.by_name.get(f"{basename(address)}.md", []):
+            is_ours = "://" not in address or any(name in canonical(address) for name in self.names)
+            if is_ours and address.endswith(path.removesuffix(".md").removeprefix("docs")):
+                yield self.root / path
+
+    @cached_property
+    def manifests(self) -> dict[str, dict[str, Any]]:
+        """Each pyproject.toml's `project` table, with Poetry's beside it."""
+        found = {}
+        for path in self.by_name.get("pyproject.toml", []):
+            try:
+                data = tomllib.loads(self.text(path))
+                found[path] = {**data.get("tool", {}).get("poetry", {}), **data.get("project", {})}
+            except (ValueError, AttributeError, TypeError, RecursionError):
+                found[path] = {}
+        return found
+
+    @cached_property
+    def names(self) -> set[str]:
+        """What a clone of this repository may be called, in canonical form."""
+        remotes = re.findall(r"url *= *.*?([\w.-]+?)(?:\.git)?/?$", self.text(".git/config"), re.MULTILINE)
+        project = self.manifests.get("pyproject.toml", {}).get("name", "")
+        site = re.findall(r"^repo_url:.*/([\w.-]+)", self.text("mkdocs.yml"), re.MULTILINE)
+        return {canonical(str(name)) for name in (self.root.name, project, *remotes, *site) if name}
+
+    @cached_property
+    def console_scripts(self) -> dict[str, str]:
+        """The module behind each command that installing the project makes."""
+        found: dict[str, str] = {}
+        for manifest in self.manifests.values():
+            if isinstance(scripts := manifest.get("scripts"), dict):
+                found |= {name: str(target).partition(":")[0].strip() for name, target in scripts.items()}
+        for path in ("setup.py", "setup.cfg"):
+            found |= dict(ENTRY_POINT.findall(self.text(path).partition("console_scripts")[2]))
+        return found
+
+    @cached_property
+    def requirements(self) -> str:
+        """The text of the files that name the project's dependencies."""
+        names = ("pyproject.toml", "setup.py", "setup.cfg")
+        paths = [
+            path for path in self.files if path.endswith(names) or ("requirements" in path and path.endswith(".txt"))
+        ]
+        return "\n".join(self.text(path) for path in paths)
+
+    @cached_property
+    def import_roots(self) -> list[str]:
+        """The folders that installing the project puts on Python's path."""
+        homes = ["", *(dirname(path) for name in ("pyproject.toml", "setup.py") for path in self.by_name.get(name, []))]
+        roots = (join(home, inner).rstrip("/") for home in homes for inner in ("", "src", "python"))
+        return [root for root in dict.fromkeys(roots) if root in self.folders]
+
+    def module_file(self, module: str, folders: tuple[str, ...] = ()) -> str | None:
+        """The file that `python -m` would run, or a package's __init__.py if it has no such file."""
+        stems = [f"{root}/{module.replace('.', '/')}".lstrip("/") for root in (*folders, *self.import_roots)]
+        paths = (stem + ending for ending in ("/__main__.py", ".py", "/__init__.py") for stem in stems)
+        return next((path for path in paths if path in self.files), None)
+
+
+def _matches_any(pattern: str, names: Iterable[str]) -> bool:
+    """A glob is slow to compile, so first see whether its plain ends fit."""
+    pieces = re.split(r"[*?\[\]]", pattern)
+    return any(
+        name.startswith(pieces[0]) and name.endswith(pieces[-1]) and fnmatchcase(name, pattern) for name in names
+    )
+
+
+def _is_closed(parent: str, name: str) -> bool:
+    is_hidden = name.startswith(".") and name not in (".github", ".ci")
+    return is_hidden or name in NOT_SOURCE or os.path.islink(f"{parent}/{name}")  # noqa: PTH114 - quicker

@@ -1,0 +1,240 @@
+"""Follows scripts in order, as one shell would, and notes what they run, set and read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from doctorial.checks.reading import launchers
+from doctorial.checks.reading.launchers import Place
+from doctorial.checks.reading.programs import NAME
+from doctorial.checks.reading.script import Script, read_script
+from doctorial.checks.reading.source import HOLE
+from doctorial.checks.reading.words import Word, expand
+from doctorial.syntax import Node
+
+DECLARERS = frozenset({"export", "declare", "local", "readonly", "typeset"})
+READERS = frozenset({"read", "mapfile", "readarray", "getopts", "let"})
+LOOKS_ASSIGNED = re.compile(r"(?:(?<![\w$.-])|(?<=\\n))([A-Za-z_]\w*)\+?=|\b(?:for|read(?: -\w+)*) +(\w+)", re.ASCII)
+DEEPEST_QUOTING = 4
+
+
+class Scope(NamedTuple):
+    """What surrounds a command."""
+
+    script: Script
+    place: Place = "here"
+    subshells: tuple[int, ...] = ()  # a `cd` lasts to the end of the innermost
+    is_guarded: bool = False  # its failure is handled, or it may never run
+    is_deferred: bool = False  # in a function or a loop, so later assignments may come first
+    launcher: Call | None = None  # the command whose argument this script is
+    depth: int = 0
+    function: str = ""  # the one that it lies in, if nothing else guards it
+
+
+@dataclass(frozen=True)
+class Call:
+    """A simple command. `words` starts at the program itself, after any wrappers."""
+
+    words: Sequence[Word]
+    node: Node
+    scope: Scope
+    outputs: Sequence[Word] = ()  # the files that it redirects to
+    environment: Sequence[Word] = ()  # the values of the assignments before it
+
+    @cached_property
+    def program(self) -> str:
+        return launchers.program_of(self.words)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [word.text for word in self.words]
+
+    @property
+    def at(self) -> int:
+        return self.words[0].at if self.words else self.scope.script.at(self.node.start)
+
+
+class Assignment(NamedTuple):
+    name: str
+    at: int
+    value: Word
+    is_exported: bool
+    scope: Scope
+
+
+class Read(NamedTuple):
+    name: str
+    at: int
+    spelling: str
+    is_set: bool
+    is_required: bool  # written ${NAME?}
+    is_optional: bool  # it has a default, or is being tested
+    scope: Scope
+
+
+@dataclass
+class Shell:
+    scripts: list[Script] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    assignments: list[Assignment] = field(default_factory=list)
+    reads: list[Read] = field(default_factory=list)
+    values: dict[str, Word] = field(default_factory=dict)
+    exported: set[str] = field(default_factory=set)
+    functions: set[str] = field(default_factory=set)
+    tested: set[str] = field(default_factory=set)  # the page asks whether they are set, so it copes if they are not
+
+    def follow(self, scope: Scope) -> None:
+        script = scope.script
+        self.scripts.append(script)
+        for statement in script.unreadable:  # one fault is enough: what it meant to set counts as set
+            for match in LOOKS_ASSIGNED.finditer(script.code, statement.start, statement.end):
+                self.forget_value(match[1] or match[2], script.at(match.start()))
+        self.visit(script.tree, scope)
+
+    def forget_value(self, name: str, at: int) -> None:
+        self.values[name] = Word(HOLE, [at], at)
+
+    def visit(self, node: Node, scope: Scope) -> None:
+        kind = node.kind
+        if kind == "command":
+            self.command(node, scope)
+            return
+        if kind == "parameter":
+            self.parameter(node, scope)
+        elif kind == "name":
+            self.arithmetic_name(node, scope)
+        elif kind == "test":
+            self.tested.update(part.value for part in node.walk() if part.kind == "parameter" and _asks(node, scope))
+        elif kind == "function":
+            self.functions.add(node.value)
+        elif kind == "for" and node.value:
+            self.forget_value(node.value, scope.script.at(node.start))
+        if not node.children:
+            return
+        if kind in ("subshell", "substitution", "function"):
+            scope = scope._replace(subshells=(*scope.subshells, scope.script.at(node.start)))
+        if kind in ("function", "while", "for"):
+            scope = scope._replace(is_deferred=True)
+        if kind in ("if", "case", "function", "condition") or (kind == "list" and _has_fallback(node)):
+            scope = scope._replace(is_guarded=True, function=node.value * (kind == "function" and not scope.is_guarded))
+        for child in node.children:
+            if child.kind != "literal":
+                self.visit(child, scope)
+
+    def parameter(self, node: Node, scope: Scope) -> None:
+        name, at = node.value.partition("[")[0], scope.script.at(node.start)
+        is_malformed = node.children and not node.operator and "[" not in node.value  # ${YOUR TOKEN} names nothing
+        if not NAME.fullmatch(name) or is_malformed:
+            return
+        operator, spelling = node.operator.removeprefix(":"), scope.script.code[node.start : node.end]
+        is_optional = operator in ("-", "=", "+") or name in self.tested or spelling.startswith("${!")
+        self.reads.append(Read(name, at, spelling, name in self.values, operator == "?", is_optional, scope))
+        if operator == "=" and name not in self.values:
+            self.forget_value(name, at)
+
+    def arithmetic_name(self, node: Node, scope: Scope) -> None:
+        at = scope.script.at(node.start)
+        changes = re.compile(r"\s*(?:[-+*/]?=(?!=)|\+\+|--)").match(scope.script.code, node.end)
+        self.reads.append(Read(node.value, at, node.value, node.value in self.values, False, bool(changes), scope))
+        if changes:
+            self.forget_value(node.value, at)
+
+    def command(self, node: Node, scope: Scope) -> None:
+        script, program = scope.script, node.program
+        if program in ("[", "test") and _asks(node, scope):
+            self.tested.update(part.value for part in node.walk() if part.kind == "parameter")
+        stands_alone = not node.of_kind("word")
+        words, outputs, environment = [], [], []
+        for child in node.children:
+            self.visit(child, scope)
+            if child.kind == "word":
+                words += expand(child, script, self.values)
+            elif child.kind == "assignment":
+                environment.append(value := expand(child.children[0], script, self.values, split=False)[0])
+                # `NAME= value` is a fault of its own, and was meant to set NAME.
+                if stands_alone or (not value.spelling and len(node.of_kind("word")) == 1):
+                    self.assign(child, value, scope, is_exported=False)
+            elif child.kind == "redirect" and ">" in child.operator and child.children:
+                outputs += expand(child.children[0], script, self.values)
+        if program in DECLARERS:
+            is_exported = program == "export" or any(word.text == "-x" for word in words)
+            for child, value in zip(node.of_kind("assignment"), environment, strict=True):
+                self.assign(child, value, scope, is_exported=is_exported)
+        self.builtin(words)
+        inner, stays = launchers.unwrap(words)
+        self.run(Call(inner, node, scope if stays else scope._replace(place="elsewhere"), outputs, environment))
+
+    def assign(self, node: Node, value: Word, scope: Scope, *, is_exported: bool) -> None:
+        name, at = node.value, scope.script.at(node.start)
+        if is_exported:
+            self.exported.add(name)
+        self.assignments.append(Assignment(name, at, value, name in self.exported, scope))
+        self.values[name] = value
+        is_whole = scope.script.code.startswith(f"{name}=", node.start)
+        if scope.is_guarded or scope.is_deferred or not is_whole or not value.text:  # an empty one is left to fill in
+            self.forget_value(name, at)
+
+    def builtin(self, words: Sequence[Word]) -> None:
+        texts = [word.text for word in words]
+        names = [match[0] for text in texts[1:] if (match := NAME.match(text))]
+        if not texts:
+            return
+        if texts[0] == "unset":
+            self.values = {name: value for name, value in self.values.items() if name not in names}
+        elif texts[0] in READERS or texts[:2] == ["printf", "-v"]:
+            for name in names:
+                self.forget_value(name, words[0].at)
+        elif texts[0] in DECLARERS:
+            self.exported.update(names if texts[0] == "export" else ())
+            if texts[0] != "export" or any("=" in text for text in texts):
+                for name in names:
+                    self.forget_value(name, words[0].at)
+        elif len(texts) > 1 and texts[1].startswith("="):  # `NAME = value`, which has a rule of its own
+            self.forget_value(texts[0], words[0].at)
+
+    def run(self, call: Call) -> None:
+        self.calls.append(call)
+        scope = call.scope
+        if scope.depth >= DEEPEST_QUOTING:
+            return
+        inside = scope._replace(subshells=(*scope.subshells, call.at), launcher=call, depth=scope.depth + 1)
+        quoted = list(launchers.quoted_commands(call.words))
+        for word, place in quoted:
+            if word.text.strip(f"{HOLE} \n"):
+                script = read_script(word.text, word.origins, is_quoted=True)
+                self.child_shell(inside._replace(script=script, place=scope.place if place == "here" else place))
+        if not quoted and (launched := launchers.launched_command(call.words)):
+            place = scope.place if call.program in ("srun", "mpirun") else "elsewhere"
+            self.run(Call(launched, call.node, inside._replace(place=place)))
+
+    def child_shell(self, scope: Scope) -> None:
+        outer, self.values = self.values, {}
+        if scope.launcher and scope.place == scope.launcher.scope.place:
+            self.values = {name: value for name, value in outer.items() if name in self.exported}
+        if scope.launcher:  # what the launcher names is passed on: `NAME=x bash -c`, `--env NAME=x`, `-e NAME`
+            passed = [node.value for node in scope.launcher.node.of_kind("assignment") if scope.place == "here"]
+            spelt = (scope.launcher.scope.script.code[node.start : node.end] for node in scope.launcher.node.children)
+            for text in (*scope.launcher.texts, *(text for text in spelt if "=" in text and scope.place == "here")):
+                passed += re.findall(r"^(?:--env=)?([A-Za-z_]\w*)(?:=|$)", text) if text != scope.script.text else []
+            for name in passed:
+                self.forget_value(name, scope.launcher.at)
+        exported = set(self.exported)
+        self.follow(scope)
+        self.values, self.exported = outer, exported
+
+
+def _has_fallback(commands: Node) -> bool:
+    """Whether a list has an `||`, or starts with a test."""
+    if len(commands.children) == 1:
+        return False
+    first = commands.children[0].children[:1]
+    starts_with_test = bool(first) and (first[0].kind == "test" or first[0].program in ("[", "test"))
+    return starts_with_test or any(child.value == "||" for child in commands.children)
+
+
+def _asks(test: Node, scope: Scope) -> bool:
+    return bool(re.search(r" -[znv] ", scope.script.code[test.start : test.end]))

@@ -1,0 +1,100 @@
+"""The shell text of a page, laid end to end, so that one offset names a block, a line and a column."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from doctorial.checks.reading.programs import is_command
+from doctorial.errors import Refusal
+from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line
+from doctorial.plan.statements import split_console
+
+HOLE = "\ufffc"  # stands for text that is not known: a placeholder, or a value that only a run would give
+SHELLS = SHELL_LANGUAGES | {"zsh", "shellscript", "shell-script"}
+SESSIONS = CONSOLE_LANGUAGES | {"sh-session", "bash-session", "shellsession", "terminal"}
+PROMPT = re.compile(r"\s*(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$ (?=\S)")
+SETS_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]*=")
+OTHER_TEXT = re.compile(
+    r"""[\w"'. -]+:(?:\s|$)|[A-Z][a-z]+ [A-Za-z]|[{\["|+>*\d├└│]|- |[\w.]+\(.*\)(?!\s*\{)|(?:import|from|def|class) """
+    r"|FROM |RUN |[\w./-]+/\s*$"
+)
+# `<any words>`, but not `<in >out`, `<in 2>err`, `<<END >out` or `<(command)`. Then a site generator's `{{ name }}`.
+PLACEHOLDER = re.compile(
+    r"<<[\w -]+>>|<(?<!<<)(?![\s(&<$])(?:[^<>\n]*[^<>\s&])?(?<! \d)>|<(?<==<)[ A-Za-z][^<>\n]+>"
+    r"|\$\{\{[^{}\n]*\}\}|\{\{[^{}\n]*\}\}|\{%[^{}\n]*%\}"
+)
+
+
+class Source:
+    def __init__(self) -> None:
+        self.text = ""
+        self._starts: list[int] = []
+        self._lines: list[tuple[Line, Block]] = []
+
+    def add(self, lines: Sequence[Line], block: Block) -> range:
+        """Append some lines, and give their offsets."""
+        start = at = len(self.text)
+        for line in lines:
+            self._starts.append(at)
+            self._lines.append((line, block))
+            at += len(line.text) + 1
+        self.text += "".join(f"{line.text}\n" for line in lines)
+        return range(start, at)
+
+    def line(self, at: int) -> Line:
+        return self._lines[bisect_right(self._starts, at) - 1][0]
+
+    def block(self, at: int) -> Block:
+        return self._lines[bisect_right(self._starts, at) - 1][1]
+
+    def line_end(self, at: int) -> int:
+        return self.text.index("\n", at)
+
+
+def blank_placeholders(text: str) -> str:
+    return PLACEHOLDER.sub(lambda match: HOLE * len(match[0]), text)
+
+
+def without_holes(text: str) -> str:
+    return re.sub(f"{HOLE}+", "...", text)
+
+
+def typed_lines(block: Block) -> list[Sequence[Line]]:
+    """What a reader would type from a block: all of it, each command after a prompt, or nothing."""
+    first = next((text for line in block.lines if (text := line.text.strip()) and not text.startswith("#")), "")
+    if not first or (block.tags and (block.tags.role == "expect" or block.tags.file)):
+        return []
+    if block.language not in SHELLS | SESSIONS | {""}:
+        return []
+    if block.tags and block.language in SHELLS:
+        return [block.lines]
+    if PROMPT.match(first) or (block.language in SESSIONS and any(PROMPT.match(line.text) for line in block.lines)):
+        return _after_prompts(block.lines)
+    if starts_like_command(first) or (block.language in SHELLS and not OTHER_TEXT.match(first)):
+        return [block.lines]
+    has_commands = block.language in SHELLS and first.startswith(("[ ", "[[ ", "{", '"$')) and "$" in block.text
+    return [block.lines] if has_commands and not re.match(r'\{\s*"', block.text.strip()) else []
+
+
+def starts_like_command(text: str) -> bool:
+    first, *rest = text.split(None, 2) or [""]
+    return bool(SETS_VARIABLE.match(first)) or (is_command(first) and rest[:1] != ["="])
+
+
+def _after_prompts(lines: Sequence[Line]) -> list[Sequence[Line]]:
+    plain = [
+        line._replace(text=f"$ {line.text[prompt.end() :]}") if (prompt := PROMPT.match(line.text)) else line
+        for line in lines
+    ]
+    plain = plain[next(index for index, line in enumerate(plain) if line.text.startswith("$ ")) :]
+    try:
+        exchanges = split_console(plain)
+    except Refusal:
+        return []
+    # Flags under a command are its own, cut off by a broken continuation. They are not its output.
+    for command, output in exchanges:
+        while output and re.match(r"\s+--[a-z]", output[0].text) and any("\\" in line.text for line in command):
+            command.append(output.pop(0))
+    return [command for command, _ in exchanges]

@@ -1,0 +1,128 @@
+"""What a rule is given: one way through a page, read as one shell, with the repository around it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from posixpath import basename
+from typing import Any
+
+from doctorial.checks.reading.continuations import Break, Kind
+from doctorial.checks.reading.paths import Mention, PathFinder
+from doctorial.checks.reading.prose import Prose
+from doctorial.checks.reading.repository import Repository
+from doctorial.checks.reading.script import Script, Unreadable, read_script
+from doctorial.checks.reading.shell import Call, Scope, Shell
+from doctorial.checks.reading.source import Source, blank_placeholders, starts_like_command, typed_lines
+from doctorial.pages.model import Block, Page, Tags
+from doctorial.plan.variants import choose_tabs, is_shown
+
+LOOKS_LIKE_SHELL = re.compile(
+    r"(?:if|for|while|case) .*(?:\$|; *(?:do|then))|(?:fi|done|esac)$|[a-z][\w./-]*(?: [\w./-]+)* --?[a-z]"
+)
+SETTING = re.compile(r"-|\+*[a-z][\w.]*=")
+OPENS_A_FILE = re.compile(r"\s*```+ ?(?:py|ya?ml|json|toml|docker)")
+FILE_NAME = re.compile(r"[\w-][\w.-]*\.\w+|Dockerfile")
+MAKES_A_FILE = re.compile(r"\b(?:creat|sav|writ|generat|download|cop[yi]|produc|past|put\b|call\b|called|named)", re.I)
+
+
+@dataclass
+class Subject:
+    page: Page
+    repository: Repository
+    source: Source
+    start: int  # the text before this offset is that of required pages
+    shell: Shell
+    required: Sequence[Page] = ()
+    memo: dict[str, Any] = field(default_factory=dict)  # what several rules share
+
+    @property
+    def scripts(self) -> list[Script]:
+        return self.shell.scripts
+
+    @property
+    def calls(self) -> list[Call]:
+        return self.shell.calls
+
+    @cached_property
+    def prose(self) -> Prose:
+        return Prose(self.page.text, self.page.path, self.repository)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every variable that is set somewhere."""
+        return {assignment.name for assignment in self.shell.assignments} | self.shell.values.keys()
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        blocks = [block for page in (*self.required, self.page) for block in page.blocks]
+        made = {basename(block.tags.file) for block in blocks if block.tags and block.tags.file}
+        finder = PathFinder(self.repository, made)
+        for call in self.calls:
+            finder.follow(call)
+        return finder.mentions
+
+    def shows_file(self, name: str) -> bool:
+        """Whether the page shows a file of this name, or tells the reader to make it."""
+        passages = [one for one in self.prose.passages if name in one and MAKES_A_FILE.search(one)]
+        for block in self.page.blocks:  # in its title, or its first line
+            passages += [block.opening.text, *(line.text for line in block.lines[:1] if not typed_lines(block))]
+        lines = [line.text for line in self.page.lines if line.text.strip()]
+        passages += [above for above, line in pairwise(lines) if name in above and OPENS_A_FILE.match(line)]
+        return any(name in FILE_NAME.findall(passage) for passage in passages if name in passage)
+
+    def breaks(self, kind: Kind) -> Iterator[tuple[Script, Break]]:
+        return ((script, gap) for script in self.scripts for gap in script.breaks if gap.kind == kind)
+
+    def is_surely_shell(self, script: Script, statement: Unreadable) -> bool:
+        """Blocks marked as bash also hold output and other languages, which no reader types."""
+        text = script.code[statement.start : statement.end].strip()
+        is_typed = script.is_quoted or self.is_tagged(script.at(statement.start))
+        return is_typed or starts_like_command(text) or bool(LOOKS_LIKE_SHELL.match(text))
+
+    def is_excerpt(self, script: Script) -> bool:
+        """Whether a block only shows flags or lower-case settings, to be pasted into a command or script."""
+        calls = [call for call in self.calls if call.scope.script is script]
+        if not calls or script.is_quoted or self.is_tagged(calls[0].at):
+            return False
+        starts = (script.code[call.node.start : call.node.end] for call in calls)
+        programs = (call.texts[0] for call in calls if call.words)
+        return all(map(SETTING.match, starts)) and all(map(SETTING.match, programs))
+
+    def is_tagged(self, at: int) -> bool:
+        return self.source.block(at).tags is not None
+
+    def line_number(self, at: int) -> int:
+        return self.source.line(at).number
+
+    def blame(self, written: int, used: int) -> int:
+        """Where a value was written, unless that is on a required page, and then where it is used."""
+        return written if written >= self.start else used
+
+
+def subjects(
+    page: Page, required: Sequence[Page], repository: Repository, given: Collection[str] = ()
+) -> Iterator[Subject]:
+    """One subject for each choice of tabs, since tabs are alternatives."""
+    source, start = Source(), 0
+    scripts: list[tuple[Block, Script]] = []
+    for current in (*required, page):
+        start = len(source.text)
+        for block in current.blocks:
+            for lines in typed_lines(block):
+                span = source.add(lines, block)
+                scripts.append((block, read_script(blank_placeholders(source.text[span.start :]), span)))
+    if len(source.text) == start:
+        return
+    choices = choose_tabs([replace(block, tags=Tags("test")) for block, _ in scripts if block.tabs])
+    for choice in choices:
+        shell = Shell(exported={*given, *(name for one in (*required, page) for name in one.front_matter.variables)})
+        for name in shell.exported:
+            shell.forget_value(name, 0)
+        for block, script in scripts:
+            if is_shown(block.tabs, choice):
+                shell.follow(Scope(script))
+        yield Subject(page, repository, source, start, shell, required)

@@ -1,0 +1,87 @@
+"""The page's calls to the tools that have a grammar, read by that grammar."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from doctorial.checks.findings import Fault
+from doctorial.checks.reading.programs import STAND_IN
+from doctorial.checks.reading.shell import Call
+from doctorial.checks.reading.source import HOLE
+from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.words import Word
+from doctorial.tools import TOOLS, Parsed, parse
+from doctorial.tools.parser import Kind
+
+# How usage lines and examples ask for a value: CLUSTER_NAME, [flags], {name}, a|b, cluster-name, and patterns.
+ASKS_FOR_VALUE = re.compile(r"(?:^|[=/:])[A-Z][A-Z0-9_-]+(?:$|[/:])|[\[\]{}|*]")
+LEAVES_OUT = re.compile(r"\.{3,}|…|^\[|\]$")
+FIXES = {
+    "missing-flag": "Add what is missing.",
+    "missing-argument": "Add what is missing.",
+    "invalid-value": "Use a value that the tool accepts.",
+}
+
+
+class ToolCall(NamedTuple):
+    call: Call
+    parsed: Parsed
+    is_whole: bool  # no word stands for others, and every word was understood
+    is_sketch: bool  # it has an ellipsis or optional parts, or trails off with a backslash
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.call.program, *self.parsed.path])
+
+
+def tool_calls(subject: Subject) -> list[ToolCall]:
+    if "tools" not in subject.memo:
+        names = TOOLS.keys() - subject.shell.functions
+        calls = [call for call in subject.calls if call.program in names]
+        subject.memo["tools"] = [_read(call, subject.is_tagged(call.at)) for call in calls]
+    found: list[ToolCall] = subject.memo["tools"]
+    return found
+
+
+def problems(subject: Subject, *kinds: Kind) -> Iterator[Fault]:
+    """What the grammars refuse. Where one ends, it reports "not-modelled", which no rule asks for."""
+    for use in tool_calls(subject):
+        for problem in use.parsed.problems:
+            is_about_count = problem.kind in ("missing-flag", "missing-argument", "extra-argument", "missing-value")
+            if problem.kind not in kinds or (is_about_count and use.is_sketch):
+                continue
+            at, fix = use.call.at, problem.fix or FIXES.get(problem.kind, f"See `{use.name} --help`.")
+            if problem.index is not None:
+                word = use.call.words[problem.index + 1]
+                start = word.text.find("=") + 1 if problem.kind == "invalid-value" and word.text[:1] == "-" else 0
+                at = subject.blame(word.origin(start), word.at)
+            if problem.kind == "extra-argument" and not use.parsed.command.arguments:
+                fix = f"`{use.name}` takes only flags. Quote a value that holds spaces."
+            # A command's bare name may be an entry in a list of commands.
+            is_bare = is_about_count and len(use.call.words) == len(use.parsed.path) + 1 and not subject.is_tagged(at)
+            yield Fault(at, f"{use.name}: {problem.message}", fix, certain=not is_bare)
+
+
+def _read(call: Call, is_tagged: bool) -> ToolCall:
+    arguments = call.words[1:]
+    unknown = {index for index, word in enumerate(arguments) if _is_open(word, is_tagged)}
+    parsed = parse(TOOLS[call.program], [word.text for word in arguments], unknown)
+    leaves_out = any(LEAVES_OUT.search(word.text) and " " not in word.text for word in arguments)
+    breaks = call.scope.script.breaks
+    trails_off = any(gap.kind == "last" and gap.start <= call.node.end + 1 for gap in breaks)
+    is_sketch = not is_tagged and (leaves_out or trails_off)
+    is_understood = all(problem.kind == "invalid-value" for problem in parsed.problems)
+    may_hold_flags = bool(parsed.arguments) or any(re.match(rf"-[\w-]*{HOLE}", word.text) for word in arguments)
+    is_whole = is_understood and not (is_sketch or may_hold_flags or parsed.on("--help"))
+    return ToolCall(call, parsed, is_whole, is_sketch)
+
+
+def _is_open(word: Word, is_tagged: bool) -> bool:
+    """Whether the reader, or the shell, would put other text in a word's place."""
+    if not word.is_known or word.text.startswith("~") or word.text == "..":
+        return True
+    # my_cluster is an example to copy the form of, so it must be valid.
+    is_stand_in = STAND_IN.search(word.text) and not re.search(r"(?i)(?:^|=)my[_-]", word.text)
+    return not is_tagged and bool(is_stand_in or ASKS_FOR_VALUE.search(word.text))

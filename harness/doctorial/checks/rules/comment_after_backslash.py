@@ -1,0 +1,14 @@
+"""A comment after a backslash ends the command there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Fault
+from doctorial.checks.reading.subject import Subject
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for script, gap in subject.breaks("comment"):
+        message = "a comment follows the backslash, so the line is not continued"
+        yield Fault(script.at(gap.start), message, "Move the comment above the command.")

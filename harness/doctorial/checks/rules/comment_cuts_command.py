@@ -1,0 +1,22 @@
+"""A comment inside a quoted command takes the rest of that command with it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Fault
+from doctorial.checks.reading.subject import Subject
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for script in subject.scripts:
+        for comment in re.finditer("#+", script.context) if script.is_quoted else ():
+            start, end = comment.span()
+            at, text = script.at(start), script.text[start:end].rstrip()
+            # The outer shell joins the continued lines first, so the comment runs on through them.
+            runs_on = subject.line_number(script.at(start + len(text) - 1)) != subject.line_number(at)
+            is_only_line = "\n" not in script.text.strip()
+            if runs_on or (is_only_line and re.search(r"\s(?:--\w|[\w.]+=\S|&& )", text)):
+                message = "this comment is inside the quoted command, and all that follows it is lost"
+                yield Fault(at, message, "Move the comment above the command.", certain=runs_on)

@@ -1,0 +1,14 @@
+"""A comment inside a continued command ends it, whether or not the comment has a backslash."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Fault
+from doctorial.checks.reading.subject import Subject
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for script, gap in subject.breaks("swallowed"):
+        message = "this comment ends the command, so the lines under it are not part of it"
+        yield Fault(script.at(gap.start), message, "Move the comment above the command.")

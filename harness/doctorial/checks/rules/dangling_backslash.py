@@ -1,0 +1,63 @@
+"""A backslash continues a command into nothing, a blank line or the next command."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Change, Fault
+from doctorial.checks.reading.continuations import line_start
+from doctorial.checks.reading.programs import is_command, words
+from doctorial.checks.reading.script import Script
+from doctorial.checks.reading.shell import Call
+from doctorial.checks.reading.subject import Subject
+
+# These take no command as an argument, so one on their next line was meant to stand alone.
+SELF_CONTAINED = words("cd export source mkdir git pip pip3 chmod gsutil xpk gcluster")
+GLUED = re.compile(r"\\(?<=[\w\"'}]\\)\n(--[a-z][\w-]*|[a-z][\w.]*=)")
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for script, gap in subject.breaks("last"):
+        if not script.text.lstrip().startswith("-") and not subject.is_excerpt(script):
+            message = "the last line ends with a backslash, so the shell waits for more"
+            yield _removable(script, gap.start, message)
+    for script, gap in subject.breaks("blank"):
+        message = "a blank line follows the backslash, so the command ends there"
+        yield Fault(script.at(gap.start), message, "Delete the blank line.")
+    for call in subject.calls:
+        if "\\\n" in call.scope.script.text[call.node.start : call.node.end]:
+            yield from _runs_into_next(call)
+            yield from _glued(call)
+
+
+def _runs_into_next(call: Call) -> Iterator[Fault]:
+    script, start = call.scope.script, call.node.start
+    margin = script.text[line_start(script.text, start) : start]
+    for joint in re.compile(rf"\\\n{re.escape(margin)}(\S+) +[^\s\\]").finditer(script.text, start, call.node.end):
+        is_argument = re.search(r"\s--?[\w-]+\s*$", script.text[start : joint.start()])
+        # Another program may launch what follows it, but hardly a second copy of the same command.
+        opening = [word.spelling for word in call.words[: 3 if call.texts[1:2] == ["-m"] else 2]]
+        is_again = script.text[joint.start(1) :].split()[: len(opening)] == opening and "--" not in call.texts
+        if script.at(joint.start()) < call.at or (call.program not in SELF_CONTAINED and not is_again):
+            continue
+        if is_command(joint[1]) and script.is_bare(joint.start()) and not is_argument:
+            message = f"this backslash makes the next command, `{joint[1]}`, an argument of `{call.program}`"
+            # `export A=1 export B=2` does set both.
+            is_harmless = call.program == joint[1] == "export"
+            yield Fault(script.at(joint.start()), message, "Delete the backslash.", certain=not is_harmless)
+
+
+def _glued(call: Call) -> Iterator[Fault]:
+    script = call.scope.script
+    for joint in GLUED.finditer(script.text, call.node.start, call.node.end):
+        if script.context[joint.start()] == "w":
+            at = script.at(joint.start())
+            message = f"no space stands beside this backslash, so `{joint[1]}` becomes part of the word before it"
+            yield Fault(at, message, "Put a space before the backslash.", changes=(Change(at, "\\", " \\"),))
+
+
+def _removable(script: Script, backslash: int, message: str) -> Fault:
+    start = max(len(script.text[:backslash].rstrip(" \t")), line_start(script.text, backslash))
+    change = Change(script.at(start), script.text[start : backslash + 1], "")
+    return Fault(script.at(backslash), message, "Delete the backslash.", changes=(change,))

@@ -1,0 +1,36 @@
+"""A flag starts with three dashes or a typographic one, or has spaces around its `=`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Change, Fault
+from doctorial.checks.reading.programs import words
+from doctorial.checks.reading.subject import Subject
+
+DASHES = re.compile("(?<![^\\s\"'=])(-{3}|-?[\u2010-\u2015\u2212]-?)([a-zA-Z][\\w-]*)")
+SPACED = re.compile(r"(?<!\S)(--[a-z][\w-]*)( += *)(?=[^\s\\])")
+PRINTS = words("echo printf grep sed git")
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for call in subject.calls:
+        script = call.scope.script
+        if call.program in PRINTS:
+            continue
+        for match in DASHES.finditer(script.code, call.node.start, call.node.end):
+            is_sentence = not script.is_bare(match.start()) and not script.code.startswith("=", match.end())
+            if is_sentence or script.context[match.start()] == "#" or match[2].endswith("---"):
+                continue
+            at, dashes = script.at(match.start()), "-" if len(match[2]) == len(match[1]) == 1 else "--"
+            is_clear = len(match[1]) > 1 or len(match[2]) not in (2, 3)  # `-it` or `--rm`?
+            changes = (Change(at, match[1], dashes),) if is_clear else ()
+            what = "three dashes" if match[1] == "---" else "a typographic dash"
+            fix = f"Write {dashes}{match[2]}." if is_clear else "Type plain dashes."
+            yield Fault(at, f"{match[0]} starts with {what}", fix, changes=changes)
+        for match in SPACED.finditer(script.code, call.node.start, call.node.end):
+            if script.is_bare(match.start()):
+                at = script.at(match.start(2))
+                message = f"{match[1]} gets the `=` as its value"
+                yield Fault(at, message, f"Write {match[1]}=VALUE.", changes=(Change(at, match[2], "="),))

@@ -1,0 +1,78 @@
+"""A variable's name stands where its value was meant."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Change, Fault
+from doctorial.checks.reading.programs import words
+from doctorial.checks.reading.shell import Call
+from doctorial.checks.reading.subject import Subject
+
+BRACED = re.compile(r"(?<![$\\{%@^])\{([A-Za-z_]\w+)\??\}|\$\(([A-Z][A-Z0-9_]+)\)")
+BARE = re.compile(r"(?:(?P<key>[\w.-]+)=)?(?:\w+://)?(?P<name>[A-Z][A-Z0-9_]{2,})(?:/.*)?")
+# These take names, or have templates of their own.
+TAKES_NAMES = words("export unset read declare local readonly printenv env grep rg sed awk jq yq xargs parallel git")
+NAMING_FLAGS = words("-e -u --env --build-arg --export -x --arg --secret --preserve-env")
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for call in subject.calls:
+        if call.program in TAKES_NAMES - {"export"} or "-c" in call.texts[:2]:
+            continue
+        yield from _in_braces(subject, call)
+        if call.program not in ("export", "echo", "printf"):
+            yield from _bare(subject, call)
+    for assignment in subject.shell.assignments:
+        bucket = re.match(r"[\"']?(?:gs|s3)://([A-Z][A-Z0-9_]+)(?:[/\"']|$)", assignment.value.spelling)
+        if bucket and bucket[1] in subject.names - {assignment.name}:
+            message = f"{bucket[1]} has no $, so {assignment.name} gets the name and not its value"
+            yield Fault(assignment.at, message, f"Write ${{{bucket[1]}}}.")
+
+
+def _in_braces(subject: Subject, call: Call) -> Iterator[Fault]:
+    script = call.scope.script
+    for match in BRACED.finditer(script.code, call.node.start, call.node.end):
+        name, at = match[1] or match[2], script.at(match.start())
+        is_set = name in subject.names
+        if script.context[match.start()] not in '.w"':
+            continue
+        if match[1] and not script.is_bare(match.start()) and _reads(subject, call, name):
+            continue  # a template, beside the value that fills it
+        if match[2] and is_set:
+            yield Fault(at, f"$({name}) runs a command named {name}", f"Write ${{{name}}}.")
+        elif match[1] and is_set and (name.isupper() or script.is_bare(match.start())):
+            message = f"{match[0]} has no $, so the command gets the braces and the name"
+            yield Fault(at, message, f"Write ${match[0]}.", changes=(Change(at, match[0], f"${match[0]}"),))
+        elif match[1] and name.isupper() and script.is_bare(match.start()) and not script.is_quoted:
+            message = f"{match[0]} has no $, so the command gets the braces and the name"
+            fix = f"Set {name} and write ${match[0]}, or write the placeholder <{name}>."
+            yield Fault(at, message, fix, certain=subject.is_tagged(at))
+
+
+def _reads(subject: Subject, call: Call, name: str) -> bool:
+    start, end = call.scope.script.at(call.node.start), call.scope.script.at(call.node.end)
+    is_about_text = call.program in ("echo", "printf", "perl")
+    return is_about_text and any(read.name == name and start <= read.at <= end for read in subject.shell.reads)
+
+
+def _bare(subject: Subject, call: Call) -> Iterator[Fault]:
+    for before, word in zip(call.texts, call.words[1:], strict=False):
+        match = BARE.fullmatch(word.text)
+        if (
+            not match
+            or match["name"] not in subject.names
+            or "$" in word.spelling
+            or match["name"] not in word.spelling
+        ):
+            continue
+        flag = match["key"] or before
+        if flag not in NAMING_FLAGS and not re.search("env|var", flag, re.IGNORECASE):
+            name = match["name"]
+            is_value = bool(match["key"]) or before.startswith("--") or "://" in word.text
+            # `--log-level DEBUG` is meant as it stands, on a page that also has a use for $DEBUG.
+            is_word = name.isalpha() and name not in flag.upper() and "/" not in word.text
+            is_value &= not (is_word and any(read.name == name for read in subject.shell.reads))
+            message = f"{name} has no $, so the command gets the name and not its value"
+            yield Fault(word.at, message, f"Write ${{{name}}}.", certain=is_value)

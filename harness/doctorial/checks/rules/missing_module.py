@@ -1,0 +1,77 @@
+"""`python -m` names a module that the repository's package does not have."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from posixpath import basename, dirname, join
+
+from doctorial.checks.findings import Fault
+from doctorial.checks.reading.paths import Mention
+from doctorial.checks.reading.programs import STAND_IN
+from doctorial.checks.reading.repository import Repository, canonical
+from doctorial.checks.reading.subject import Subject
+from doctorial.errors import nearest
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    repository = subject.repository
+    for mention in subject.mentions:
+        module = mention.word.text
+        if mention.role != "module" or not mention.word.is_known:
+            continue
+        at = subject.blame(mention.word.origin(len(module) - 1), mention.word.at)
+        if "/" in module or module.endswith(".py"):
+            right = module.removesuffix(".py").removeprefix("./").replace("/", ".")
+            if module.endswith(".py") and not repository.module_file(module):
+                yield Fault(at, f"-m takes a module's name, and {module} is a file's", f"Write -m {right}.")
+            continue
+        folders = (mention.folder.path,) if mention.folder.path else ()
+        if found := repository.module_file(module, folders):
+            if found.endswith("/__init__.py"):
+                yield Fault(at, f"the package {module} has no __main__.py, so it cannot be run", "Name a module in it.")
+        elif not STAND_IN.search(module):
+            faults = _missing(subject, mention, at, folders)
+            yield from (fault for fault in faults if not _is_made(subject, f"{module.split('.')[-1]}.py"))
+
+
+def _is_made(subject: Subject, name: str) -> bool:
+    written = {basename(word.text) for call in subject.calls for word in call.outputs}
+    tagged = {basename(block.tags.file) for block in subject.page.blocks if block.tags and block.tags.file}
+    return name in written | tagged or (name not in subject.repository.by_name and subject.shows_file(name))
+
+
+def _missing(subject: Subject, mention: Mention, at: int, folders: tuple[str, ...]) -> Iterator[Fault]:
+    repository, module = subject.repository, mention.word.text
+    top, *rest = module.split(".")
+    roots = (*folders, *repository.import_roots)
+    paths = (join(root, name) for root in roots for name in repository.names_in(root))
+    packages = {basename(path): path for path in paths if repository.is_folder(path)}
+    home = next((folder for name, folder in sorted(packages.items()) if name.lower() == top.lower()), None)
+    is_package = home and (f"{home}/__init__.py" in repository.files or (rest and repository.under(home, (".py",))))
+    is_dependency = is_package and re.search(
+        rf"(?im)(?:^|[\"']){re.escape(top)}[\"'\[=<>~ \n]", repository.requirements
+    )
+    if is_dependency and canonical(top) not in repository.names and f"{home}/__init__.py" not in repository.files:
+        return  # a folder of examples for an installed package of the same name
+    moved = _moved_to(repository, module)
+    if is_package:
+        fix = f"Did you mean {moved}?" if moved else "Correct the module's name."
+        yield Fault(at, f"the repository has no module {module}", fix)
+    elif rest and moved and moved.endswith(f".{'.'.join(rest)}") and nearest(top, [moved.split(".")[0]], 0.8):
+        yield Fault(at, f"the repository has no package {top}", f"Did you mean {moved}?")
+
+
+def _moved_to(repository: Repository, module: str) -> str | None:
+    parts = module.split(".")
+    paths = repository.by_name.get(f"{parts[-1]}.py", [])
+    if not paths:
+        parent = repository.module_file(".".join(parts[:-1])) if len(parts) > 1 else None
+        folder = dirname(parent) if parent else "/".join(parts[:-1])
+        beside = {basename(path)[:-3]: path for path in repository.under(folder, (".py",)) if dirname(path) == folder}
+        paths = [beside[name]] if (name := nearest(parts[-1], beside, 0.7)) else []
+    if not paths:
+        return None
+    path = min(paths, key=lambda one: (-len(set(parts).intersection(one.split("/"))), len(one)))
+    root = max((root for root in repository.import_roots if not root or path.startswith(f"{root}/")), key=len)
+    return path[len(root) :].lstrip("/").removesuffix(".py").replace("/", ".")

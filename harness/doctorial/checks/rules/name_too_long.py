@@ -1,0 +1,33 @@
+"""A Pathways workload's name passes the tool, and makes a label that Kubernetes refuses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Fault
+from doctorial.checks.reading.launchers import flag_values
+from doctorial.checks.reading.programs import STAND_IN
+from doctorial.checks.reading.source import HOLE
+from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.tools import tool_calls
+from doctorial.tools import gcluster
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for use in tool_calls(subject):
+        given = use.parsed.given
+        is_pathways = use.parsed.path == ("workload", "create-pathways") or given.keys() & {
+            "--use-pathways",
+            "--pathways",
+        }
+        for word in flag_values(use.call.words, "--workload", "--name", "-n") if is_pathways else ():
+            # Each unknown part is at least one letter.
+            length = len(re.sub(f"{HOLE}+", "x", word.text))
+            if length > gcluster.LONGEST_PATHWAYS_NAME and not STAND_IN.search(word.text):
+                message = (
+                    f"the Pathways workload {word.shown} has {'' if word.is_known else 'at least '}{length} characters,"
+                    " so its coordinator's label passes Kubernetes' limit of 63"
+                )
+                fix = f"Use at most {gcluster.LONGEST_PATHWAYS_NAME} characters."
+                yield Fault(subject.blame(word.origin(), word.at), message, fix)

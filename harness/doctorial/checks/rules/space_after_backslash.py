@@ -1,0 +1,28 @@
+"""A space after a backslash ends the command there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Change, Fault
+from doctorial.checks.reading.continuations import indent, line_end, line_start
+from doctorial.checks.reading.programs import KEY, is_command
+from doctorial.checks.reading.subject import Subject
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for script, gap in subject.breaks("space"):
+        at = script.at(gap.start)
+        change = Change(at, script.text[gap.start : gap.end], "\\")
+        message = "a space follows the backslash, so the line is not continued"
+        if _has_own_command_under(script.text, gap.start, gap.end):
+            yield Fault(at, message, "Delete the space, or the backslash if the next line is a command of its own.")
+        else:
+            yield Fault(at, message, "Delete the space.", changes=(change,))
+
+
+def _has_own_command_under(text: str, start: int, end: int) -> bool:
+    """Deleting the space would then join two commands."""
+    own, under = text[line_start(text, start) : start].split(), text[end + 1 : line_end(text, end + 1)].split()
+    leads_on = not own or KEY.match(own[0]) or own[-1].endswith(("&&", "|", ";"))
+    return bool(under) and is_command(under[0]) and not leads_on and indent(text, end + 1) <= indent(text, start)

@@ -1,0 +1,17 @@
+"""A backslash in the middle of a line escapes a space, which becomes part of the next argument."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Change, Fault
+from doctorial.checks.reading.subject import Subject
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for script, gap in subject.breaks("text"):
+        at = script.at(gap.start)
+        is_before_flag = script.text.startswith("--", gap.end)
+        changes = (Change(at, script.text[gap.start : gap.end], ""),) if is_before_flag else ()
+        message = "text follows the backslash, so the command gets an argument that starts with a space"
+        yield Fault(at, message, "Start a new line after the backslash, or delete it.", changes=changes)

@@ -1,0 +1,68 @@
+"""A tool is used before the command that installs it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Fault
+from doctorial.checks.reading.programs import words
+from doctorial.checks.reading.repository import canonical
+from doctorial.checks.reading.shell import Call
+from doctorial.checks.reading.subject import Subject
+
+INSTALLERS = words("pip pip3 pipx uv apt apt-get dnf yum brew conda mamba gcloud npm")
+PROGRAMS = {  # of packages that are named otherwise
+    "huggingface-hub": "hf",
+    "jupyterlab": "jupyter",
+    "google-cloud-cli": "gcloud",
+    "google-cloud-sdk": "gcloud",
+    "docker-io": "docker",
+    "docker-ce": "docker",
+    "sphinx": "sphinx-build",
+    "awscli": "aws",
+}
+ALWAYS_THERE = words("pip python python3 git curl wget make sudo bash")
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    first_use: dict[str, Call] = {}
+    installed: set[str] = set()
+    has_project = False  # once a list of requirements is installed, any tool may be there
+    for call in subject.calls:
+        if call.scope.place != "here":
+            continue
+        for tool in _installs(subject, call):
+            use = first_use.get(tool)
+            if use and tool not in installed | ALWAYS_THERE and not has_project and not _is_upgrade(call):
+                is_one_sequence = subject.is_tagged(use.at) or use.scope.script is call.scope.script
+                message = f"{use.program} is used before line {subject.line_number(call.at)} installs it"
+                yield Fault(use.at, message, "Move the installation above this line.", certain=is_one_sequence)
+            installed.add(tool)
+        has_project |= _installs_project(call)
+        is_probe = call.scope.is_guarded or call.texts[1:] in (["--version"], ["version"])
+        if call.words and not is_probe and "/" not in call.texts[0]:
+            first_use.setdefault(canonical(call.program), call)
+
+
+def _installs(subject: Subject, call: Call) -> Iterator[str]:
+    texts = call.texts
+    if call.program in ("curl", "wget") and any("/uv/" in text and text.endswith("install.sh") for text in texts):
+        yield "uv"
+    if call.program not in INSTALLERS or "install" not in texts[:4]:
+        return
+    for text in texts[texts.index("install") + 1 :]:
+        package = canonical(re.split(r"[\[=<>~@]", text)[0])
+        if package == "-" or package in subject.repository.names:  # `.`, or the project by its name
+            yield from map(canonical, subject.repository.console_scripts)
+        if text[:1].isalpha() and package != canonical(call.program):
+            yield PROGRAMS.get(package, package)
+
+
+def _installs_project(call: Call) -> bool:
+    is_install = call.program in INSTALLERS and "install" in call.texts[:4]
+    return call.texts[:2] == ["uv", "sync"] or (is_install and bool({"-r", "-e", "."} & set(call.texts)))
+
+
+def _is_upgrade(call: Call) -> bool:
+    return bool({"-U", "--upgrade", "--force-reinstall", "--reinstall"} & set(call.texts))

@@ -1,0 +1,18 @@
+"""Text after `$NAME` is read as part of the name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from doctorial.checks.findings import Change, Fault
+from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.variables import set_prefix, unset_reads
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for read in unset_reads(subject):
+        if meant := set_prefix(subject, read):
+            suffix = read.name[len(meant) :]
+            right = f"${{{meant}}}{suffix}"
+            message = f"{read.spelling} reads a variable named {read.name}, which is never set"
+            yield Fault(read.at, message, f"Write {right}.", changes=(Change(read.at, read.spelling, right),))

@@ -1,0 +1,73 @@
+"""Comments that silence a rule for one command, one block or one page."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from doctorial.checks.reading.source import typed_lines
+from doctorial.errors import Refusal, suggest
+from doctorial.pages import Block, Line, Page
+
+# A reason may follow the names, after ` -- ` or in brackets.
+COMMENT = re.compile(r"(#|%|<!--)\s*doctorial:\s*([\w-]*)(.*?)(?:\s--\s.*|\(.*|-->.*)?$")
+OPENER = re.compile(r"(?:[ \t>]|[-*+] |\d+[.)] )*(<!--|%)")  # MyST's comments start with %
+VERBS = ("ignore", "ignore-page")
+
+
+class Silences:
+    """Adds what is wrong with a comment to `refusals`: a slip in one must not pass unseen."""
+
+    def __init__(self, page: Page, rules: Collection[str], refusals: list[Refusal]) -> None:
+        self.rules, self.refusals = rules, refusals
+        self.on_page: set[str] = set()
+        self.on_lines: dict[tuple[Path, int], set[str]] = defaultdict(set)
+        if "doctorial:" not in page.text:
+            return
+        in_code = {line[1:] for block in page.blocks for line in block.lines}
+        by_opening = {block.opening[1:]: block for block in page.blocks}
+        waiting: set[str] = set()
+        above = ""
+        for line in page.lines:
+            text = f"<!-- {line.text}" if above.strip() == "<!--" else line.text
+            if line[1:] not in in_code and (opener := OPENER.match(text)):
+                waiting |= self._read(line._replace(text=text), opener[1])
+            above = line.text
+            if block := by_opening.get(line[1:]):
+                self._read_block(block, waiting)
+                waiting = set()
+
+    def covers(self, rule: str, line: Line) -> bool:
+        return rule in self.on_page or rule in self.on_lines.get((line.path, line.number), ())
+
+    def _read_block(self, block: Block, everywhere: set[str]) -> None:
+        """A comment covers the command that it ends, or else the next one, with all its continued lines."""
+        if not typed_lines(block):
+            return
+        command: list[Line] = []
+        names: set[str] = set()
+        for line in block.lines:
+            command.append(line)
+            names |= self._read(line, "#")
+            text = line.text.strip()
+            if line is block.lines[-1] or (text and not text.startswith("#") and not text.endswith("\\")):
+                for own in command:
+                    self.on_lines[own.path, own.number] |= names | everywhere
+                command, names = [], set()
+
+    def _read(self, line: Line, opener: str) -> set[str]:
+        comment = COMMENT.search(line.text.rstrip())
+        if not comment or comment[1] != opener:
+            return set()
+        names = set(comment[3].replace(",", " ").split())
+        if comment[2] not in VERBS or not names:
+            fix = "Write `doctorial: ignore RULE` or `doctorial: ignore-page RULE`."
+            self.refusals.append(line.refuse("this comment silences nothing", fix))
+            return set()
+        for name in sorted(names.difference(self.rules)):
+            self.refusals.append(line.refuse(f'no rule is named "{name}"', suggest(name, self.rules)))
+        if comment[2] == "ignore-page":
+            self.on_page |= names
+        return names

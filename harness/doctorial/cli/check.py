@@ -1,0 +1,123 @@
+"""`doctorial check`: finds faults without running anything."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from doctorial.checks import DESCRIPTIONS, Finding, baseline, check_pages, find_pages, report
+from doctorial.checks.fixes import fix_all
+from doctorial.cli import complain
+from doctorial.config import REPOSITORY_MARKS, Project, find_project
+from doctorial.errors import Refusal
+from doctorial.gate.outputs import Outputs, add_gate_arguments
+from doctorial.reports import problems
+from doctorial.reports.text import printable
+from doctorial.text import shown
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="*", type=Path, metavar="PATH", help="pages or folders (default: docs/ and README.md)")
+    add("--root", type=Path, metavar="FOLDER", help="the repository that the pages describe")
+    add("--fix", action="store_true", help="apply the safe fixes to the pages")
+    add("--baseline", type=Path, metavar="FILE", help=f"accepted findings (default: {baseline.DEFAULT_NAME})")
+    add("--write-baseline", action="store_true", help="accept all present findings")
+    add("--no-baseline", action="store_true", help="report the accepted findings too")
+    add_gate_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    outputs = Outputs(arguments)
+    outputs.prepare()
+    pages: Sequence[Path] = ()
+    findings: Sequence[Finding] = ()
+    refused = ""
+    try:
+        pages, findings = _check(arguments, outputs)
+        outputs.problems += problems.of_findings(findings)
+    except Refusal as refusal:
+        complain(refused := str(refusal))
+        outputs.problems.append(problems.of_refusal(refusal))
+
+    def as_json() -> str:
+        text = report.as_json(findings)
+        return json.dumps(json.loads(text) | {"refusal": refused}, indent=2) + "\n" if refused else text
+
+    def as_junit() -> str:
+        from doctorial.reports.junit import checked_to_junit
+
+        return checked_to_junit([shown(page) for page in pages], outputs.problems)
+
+    outcome = "refused" if refused else report.summary(findings, len(pages)) if pages else "skipped"
+    outputs.finish(f"doctorial check: {outcome}", as_json, as_junit, rules=DESCRIPTIONS)
+    return 2 if refused else int(any(finding.severity == "error" for finding in findings))
+
+
+def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Path], list[Finding]]:
+    """The pages that were checked, and the findings that the baseline does not accept."""
+    project = _project(arguments)
+    outputs.root = root = (arguments.root or project.root).resolve()
+    pages: Sequence[Path] = find_pages(arguments.paths or _default_paths(root))
+    if not pages:
+        raise Refusal("no Markdown pages were found", fix="Name a page, or a folder that holds .md files.")
+    baseline_file = arguments.baseline or root / baseline.DEFAULT_NAME
+    is_used = (arguments.baseline or baseline_file.exists()) and not (arguments.no_baseline or arguments.write_baseline)
+    accepted = baseline.read_baseline(baseline_file) if is_used else Counter()
+    if arguments.changed is not None:
+        from doctorial.gate.changes import find_change
+        from doctorial.gate.removed import with_removed
+        from doctorial.gate.selection import pages_to_check
+
+        outputs.change = find_change(root, arguments.changed)
+        selection = pages_to_check(project, root, pages, outputs.change, [baseline_file])
+        pages, outputs.notes = selection.pages, selection.notes
+        _say("\n".join(selection.notes))
+        if not pages:
+            return (), []
+
+    def check() -> list[Finding]:
+        findings = check_pages(pages, root, project.snippets)
+        return with_removed(findings, pages, root, project.snippets, outputs.change) if outputs.change else findings
+
+    fixed, findings = fix_all(check) if arguments.fix else ([], check())
+    for finding in fixed:
+        _say(report.as_text(Finding(finding.path, finding.line, finding.rule, finding.severity, "fixed")))
+    if arguments.write_baseline:
+        baseline.write_baseline(baseline_file, findings, pages, root)
+        accepted = baseline.read_baseline(baseline_file)
+    sifted = baseline.sift(findings, accepted, pages, root)
+
+    for finding in sifted.new:
+        _say(report.as_text(finding))
+    _say(report.summary(sifted.new, len(pages)))
+    if sifted.accepted or arguments.write_baseline:
+        _say(f"{shown(baseline_file)} accepts {report.count(len(sifted.accepted), 'finding')}.")
+    if sifted.stale:
+        _say(f"{report.count(sifted.stale, 'accepted finding')} no longer found: --write-baseline drops them.")
+    return pages, sifted.new
+
+
+def _say(text: str) -> None:
+    print(printable(text))
+
+
+def _project(arguments: argparse.Namespace) -> Project:
+    """The project of --root, or else of the first path."""
+    if arguments.root and not arguments.root.is_dir():
+        raise Refusal("--root is not a folder", path=arguments.root, fix="Give the top folder of the repository.")
+    first = arguments.root or next(iter(arguments.paths), Path.cwd())
+    project = find_project(first if first.is_dir() else first.parent)
+    is_unmarked = not any((project.root / mark).exists() for mark in REPOSITORY_MARKS)
+    return (
+        find_project() if is_unmarked and first.resolve().is_relative_to(Path.cwd()) and not arguments.root else project
+    )
+
+
+def _default_paths(root: Path) -> list[Path]:
+    return (
+        [path for path in (root / "docs", root / "README.md") if path.exists()] if (root / "docs").is_dir() else [root]
+    )

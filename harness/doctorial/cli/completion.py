@@ -1,0 +1,73 @@
+"""`doctorial completion`. The script holds the commands and flags, and calls back for pages and profiles."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Iterator
+
+from doctorial.cli import whole_parser
+from doctorial.config import find_project, markdown_files
+from doctorial.errors import Refusal
+from doctorial.installation.bundled import tutorial_names
+
+SHELLS = ("bash", "zsh", "fish")
+PLAIN_NAME = re.compile(r"\w[\w.+-]*")  # a shell would split or expand any other, and its path completes anyway
+BASH_FUNCTIONS = """
+_doctorial_pages() { compgen -W "$(doctorial completion --list pages 2>/dev/null)" -- "$1"; compgen -f -- "$1"; }
+_doctorial_profiles() { compgen -W "$(doctorial completion --list profiles 2>/dev/null)" -- "$1"; }
+"""
+ZSH_FUNCTIONS = """
+_doctorial_pages() { compadd -- $(doctorial completion --list pages 2>/dev/null); _files -g '*.(md|markdown)' }
+_doctorial_profiles() { compadd -- $(doctorial completion --list profiles 2>/dev/null) }
+"""
+PAGES = {
+    "bash": "_doctorial_pages",
+    "zsh": "_doctorial_pages",
+    "fish": "(doctorial completion --list pages 2>/dev/null; __fish_complete_path (commandline -ct))",
+}
+PROFILES = {
+    "bash": "_doctorial_profiles",
+    "zsh": "_doctorial_profiles",
+    "fish": "(doctorial completion --list profiles 2>/dev/null)",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", nargs="?", choices=SHELLS, help="the shell that will read the script")
+    parser.add_argument("--list", choices=("pages", "profiles"), help=argparse.SUPPRESS)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.list:
+        project = find_project()
+        # With no docs/ this may be a home folder, which is too large to walk at a key press.
+        own = project.root.glob("*.md") if project.docs == project.root else markdown_files(project.docs)
+        pages = (*tutorial_names(), *(path.stem for path in own))
+        names = pages if arguments.list == "pages" else project.profiles
+        print("\n".join(sorted(filter(PLAIN_NAME.fullmatch, set(names)))))
+    elif arguments.shell:
+        print(_script(arguments.shell))
+    else:
+        raise Refusal("no shell is named", fix=f"Choose from: {', '.join(SHELLS)}.")
+    return 0
+
+
+def _script(shell: str) -> str:
+    import shtab
+
+    parser = whole_parser()
+    for action in _actions(parser):
+        metavar = str(action.metavar)
+        if metavar == "PAGE" or "--cluster" in action.option_strings:
+            vars(action)["complete"] = PAGES if metavar == "PAGE" else PROFILES
+        elif re.search("FILE|PATH|FOLDER", metavar):
+            vars(action)["complete"] = shtab.DIRECTORY if metavar.endswith("FOLDER") else shtab.FILE
+    return str(shtab.complete(parser, shell, preamble={"bash": BASH_FUNCTIONS, "zsh": ZSH_FUNCTIONS}.get(shell, "")))
+
+
+def _actions(parser: argparse.ArgumentParser) -> Iterator[argparse.Action]:
+    for action in parser._actions:
+        yield action
+        for below in action.choices.values() if isinstance(action.choices, dict) else ():
+            yield from _actions(below)

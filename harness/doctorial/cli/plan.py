@@ -1,0 +1,90 @@
+"""`doctorial plan`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator
+
+from doctorial.cli import complain
+from doctorial.cli.common import add_value_arguments, options_from
+from doctorial.errors import Refusal
+from doctorial.plan import Plan, Step
+from doctorial.plan.placeholders import carrier
+from doctorial.reports.text import printable
+from doctorial.runner.options import resolve
+from doctorial.runner.page import describe_replacements
+from doctorial.runner.selection import select_plans
+from doctorial.secrets import MASK, Secrets
+from doctorial.shell.script import to_script
+from doctorial.text import clock, shown
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pages", nargs="+", metavar="PAGE", help="a page's name, its path, or a folder")
+    add_value_arguments(parser)
+    parser.add_argument("--script", action="store_true", help="print a bash script that runs the page alone")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    plans = select_plans(context := resolve(options_from(arguments)))
+    if not arguments.script:
+        for plan in plans:
+            print(printable(Secrets(plan.secrets).mask("\n".join(_describe(plan)))), end="\n\n")
+        if target := context.profile.target:
+            from doctorial.clusters.real.preview import preview
+
+            print(printable(preview(context.profile.name, target, plans)))
+        return 0
+    if len({plan.page.path for plan in plans}) > 1:
+        raise Refusal("a script is made of one page", fix="Name one.")
+    if len(plans) > 1:
+        complain(f"This is the variant {plans[0].variant}. Choose another with --variant LABEL.")
+    sys.stdout.flush()
+    sys.stdout.buffer.write(to_script(plans[0]).encode(errors="surrogateescape"))
+    return 0
+
+
+def _describe(plan: Plan) -> Iterator[str]:
+    yield shown(plan.page.path) + (f" [{plan.variant}]" if plan.variant else "")
+    if plan.values:
+        yield "Values:"
+    for value in plan.values.values():
+        text = "" if value.text is None else f"={MASK if value.secret else value.text}"
+        yield f"  {value.name}{text}  ({value.source})  {value.help}".rstrip()
+    yield from (f"  {replacement}" for replacement in describe_replacements(plan))
+    for title, steps in (("Steps:", plan.steps), ("Cleanup:", plan.cleanup)):
+        yield from [title] * bool(steps)
+        for step in steps:
+            opening = step.block.opening
+            yield f"  {step.id}  {shown(opening.path)}:{opening.number}  ({', '.join(_remarks(step))})"
+            yield from (f"      {line}".rstrip() for line in _commands(plan, step))
+
+
+def _remarks(step: Step) -> Iterator[str]:
+    tags = step.tags
+    expected = len(step.expected) + sum(len(part.expected) for part in step.parts)
+    remarks = {
+        f"skipped: {step.skipped}": step.skipped,
+        f"timeout {clock(step.timeout)}": not step.skipped,
+        "hidden": step.block.hidden,
+        "background": tags.background,
+        f"writes {tags.file}": tags.file,
+        f"exit {tags.exit}": tags.exit,
+        f"retry every {clock(tags.retry or 0)}": tags.retry,
+        "its workload must fail": tags.workload_fails,
+        f"{expected} expected line{'s' * (expected > 1)}": expected,
+    }
+    return (remark for remark, holds in remarks.items() if holds)
+
+
+def _commands(plan: Plan, step: Step) -> list[str]:
+    """With each value where its placeholder was, as a reader would have typed it."""
+    if step.tags.file:
+        return [line.text for line in step.block.lines]
+    text = "\n".join(statement.text for statement in step.statements)
+    for name in plan.carried:
+        value = plan.values[name]
+        filling = f"<{name}>" if value.text is None else MASK if value.secret else value.text
+        text = text.replace(f"${{{carrier(name)}}}", filling)
+    return text.splitlines()

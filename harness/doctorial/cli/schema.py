@@ -1,0 +1,17 @@
+"""`doctorial schema`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from doctorial.config_schema import config_schema
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def main(arguments: argparse.Namespace) -> int:
+    print(json.dumps(config_schema(), indent=2))
+    return 0

@@ -1,0 +1,128 @@
+"""`doctorial shell`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from doctorial.cli import complain
+from doctorial.cli.common import add_value_arguments, options_from
+from doctorial.clusters.environment import clean_environment
+from doctorial.clusters.guarded import Guarded
+from doctorial.clusters.protocol import Session
+from doctorial.errors import Refusal
+from doctorial.processes import Child
+from doctorial.runner.interrupts import Interrupts
+from doctorial.runner.options import RunContext, resolve
+from doctorial.runner.resume import restored_shell
+from doctorial.runner.scratch import Scratch, kept_folder
+from doctorial.runner.selection import select_plans
+from doctorial.secrets import is_secret_name
+from doctorial.shell.terminal import Terminal, find_bash
+
+STATE_VARIABLE = "__doctorial_state"  # through the environment, since it may hold secrets
+START_UP = f'eval "${STATE_VARIABLE}"; unset {STATE_VARIABLE} BASH_ENV\n'
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("page", nargs="?", metavar="PAGE", help="open the cluster that `run --keep` held for this page")
+    add_value_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    arguments.pages = [arguments.page] if arguments.page else []
+    context = resolve(options_from(arguments))
+    sources = context.sources
+    values = {**sources.cluster, **sources.profile, **sources.env_file, **sources.given}
+    with contextlib.ExitStack() as stack:
+        scratch, state = _kept(context) if arguments.page else (Scratch(), "")
+        stack.callback(scratch.release)
+        session = context.cluster.open(context.project.root, scratch.folder / "cluster", clean_environment(os.environ))
+        if isinstance(session, Guarded):
+            session.secrets.add(
+                text for name, text in values.items() if name in sources.secret_names or is_secret_name(name)
+            )
+            session.keeps_ended = bool(arguments.page)
+        stack.callback(_close_unhurried, session)
+        (start_up := scratch.folder / "bashrc").write_text(START_UP)
+        prompt = shlex.quote(f"({context.profile.name}) \\W\\$ ")
+        environment = {**session.environment, **values, STATE_VARIABLE: f"PS1={prompt}; unset HISTFILE\n{state}"}
+        complain(_greeting(context, is_kept=bool(arguments.page)))
+        status = (_attach if sys.stdin.isatty() else _feed)(session, environment, start_up)
+        for workload in session.workloads():
+            complain(f'workload "{workload.name}": {workload.state} {workload.reason}'.rstrip())
+        return status
+
+
+def _close_unhurried(session: Session) -> None:
+    with Interrupts():  # a real cluster's workloads are deleted now, which Ctrl-C must not cut short
+        session.close()
+    for note in session.notes if isinstance(session, Guarded) else ():
+        complain(note)
+
+
+def _kept(context: RunContext) -> tuple[Scratch, str]:
+    for plan in select_plans(context):
+        if folder := kept_folder(context.project, plan):
+            scratch = Scratch(folder)
+            # The page's EXIT trap is for --from. A look around must not tidy up what was kept.
+            return scratch, restored_shell(plan, scratch.read_kept()) + "trap - EXIT\n"
+    raise Refusal("no run of this page was kept", fix="Run it with --keep, or leave the page out for a new cluster.")
+
+
+def _greeting(context: RunContext, *, is_kept: bool) -> str:
+    lines = [f"A shell on the {context.profile.name} cluster. `exit` ends it."]
+    if context.cluster.values:
+        fate = (
+            "What you change stays for --from." if is_kept else "It works in a copy of the project, which is not kept."
+        )
+        if target := context.profile.target:
+            fate = (
+                f"This is {target}. Your workloads are deleted at `exit`, or at {target.max_chip_hours:g} chip-hours."
+            )
+        lines += [f"{fate} These are set, for a page's placeholders:"]
+        lines += [f"  {name}={text}" for name, text in context.cluster.values.items()]
+    return "\n".join(lines)
+
+
+def _attach(session: Session, environment: Mapping[str, str], start_up: Path) -> int:
+    """Give the person's terminal to the shell."""
+    own_terminal = {name: os.environ[name] for name in ("TERM", "NO_COLOR") if name in os.environ}
+    command = [find_bash(environment), "--noprofile", "--rcfile", str(start_up), "-i"]
+    terminal = Terminal(command, session.folder, {**environment, **own_terminal}, linger=False)
+
+    def resize(*_: object) -> None:
+        with contextlib.suppress(OSError):
+            size = os.get_terminal_size(sys.stdin.fileno())
+            terminal.pty.setwinsize(size.lines, size.columns)
+
+    resize()
+    signal.signal(signal.SIGWINCH, resize)
+    try:
+        terminal.pty.interact(escape_character=None)
+        return terminal.child.wait(5) or 0
+    finally:
+        terminal.close()
+
+
+def _feed(session: Session, environment: Mapping[str, str], start_up: Path) -> int:
+    """Run the commands that come on standard input."""
+
+    def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
+        variables = {**environment, "BASH_ENV": str(start_up)}
+        return subprocess.Popen(keeper, cwd=session.folder, env=variables, pass_fds=[descriptor], process_group=0).wait
+
+    child = Child([find_bash(environment), "--noprofile", "--norc"], launch)
+    with Interrupts() as interrupts:
+        while (status := child.poll()) is None and not interrupts.count:
+            time.sleep(0.02)
+        child.stop()
+    return 130 if status is None else status

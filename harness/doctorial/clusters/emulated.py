@@ -1,0 +1,46 @@
+"""The default cluster: a project, a TPU slice and a bucket, played by local processes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from doctorial.clusters.protocol import Session
+from doctorial.config import Rehearse
+from doctorial.emulator.names import VALUES
+from doctorial.emulator.site import site_of
+from doctorial.emulator.workloads.memory import require_room
+from doctorial.emulator.workloads.pool import Pool
+
+
+class EmulatedCluster:
+    kind = "emulated"
+
+    def __init__(self, tpu_type: str | None = None) -> None:
+        self._pool = Pool(tpu_type) if tpu_type else Pool()
+        self.values: Mapping[str, str] = VALUES | self._pool.values
+
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
+        from doctorial.emulator.session import EmulatedSession
+
+        require_room(self._pool)
+        return EmulatedSession(project.resolve(), scratch.resolve(), environment, self._pool)
+
+
+class RehearsalCluster:
+    """The same under the profile's names, and without running what the profile leaves out."""
+
+    kind = "emulated"
+
+    def __init__(self, settings: Rehearse, given: Mapping[str, str], tpu_type: str | None = None) -> None:
+        self._pool = Pool(tpu_type) if tpu_type else Pool()
+        self._settings, self._given = settings, given
+        self.values: Mapping[str, str] = site_of(given).values | self._pool.values
+
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
+        from doctorial.emulator.rehearsal.session import RehearsalSession
+
+        if not self._settings.workloads:
+            require_room(self._pool)
+        folders = project.resolve(), scratch.resolve()
+        return RehearsalSession(*folders, environment, self._pool, self._settings, self._given)

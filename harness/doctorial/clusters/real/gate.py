@@ -1,0 +1,71 @@
+"""Puts the wrappers in a folder, and hears from them before and after a page submits or deletes a workload."""
+
+from __future__ import annotations
+
+import json
+import secrets
+import shlex
+import socket
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from doctorial.clusters.real import wrapper
+from doctorial.clusters.real.call import Call
+from doctorial.emulator.programs import write_script
+from doctorial.emulator.serving import Acceptor
+
+WRAPPED = ("xpk", "gcluster", "kubectl")
+# Takes the tool's exit status, or None if it was killed.
+Ending = Callable[[int | None], None]
+
+
+class NotRun(Exception):
+    """The real tool must not be started."""
+
+    def __init__(self, message: str, fix: str = "", status: int = 1) -> None:
+        super().__init__(message)
+        self.message, self.fix, self.status = message, fix, status
+
+
+class Gate:
+    """On a loopback port, with a key that keeps the machine's other users out."""
+
+    def __init__(self, folder: Path, admit: Callable[[Call], Ending | None], homes: Mapping[str, Path]) -> None:
+        """`homes` has the tools that get a HOME of their own."""
+        self._admit, self._key = admit, secrets.token_hex(16).encode()
+        for tool in WRAPPED:
+            command = shlex.join([sys.executable, "-I", "-S", wrapper.__file__, str(folder), tool])
+            home = f"export HOME={shlex.quote(str(homes[tool]))}; " if tool in homes else ""
+            write_script(folder / tool, f'{home}exec {command} "$@"')
+        # For BASH_ENV. A script may activate an environment that holds xpk, which brings its own kubectl.
+        self.for_scripts = folder / ".start-up"
+        self.for_scripts.write_text(f'xpk() {{ {shlex.quote(str(folder / "xpk"))} "$@"; }}\n')
+        self._address = folder / wrapper.ADDRESS_FILE
+        self._address.touch(0o600)
+        listener = socket.create_server(("127.0.0.1", 0))
+        self._address.write_bytes(b"%d %s" % (listener.getsockname()[1], self._key))
+        self._acceptor = Acceptor(listener, self._serve)
+
+    def close(self) -> None:
+        self._acceptor.close()
+
+    def _serve(self, connection: socket.socket) -> None:
+        with connection.makefile("rb") as lines:
+            if not secrets.compare_digest(lines.read(len(self._key)), self._key):
+                return
+            try:
+                ending = self._admit(Call(**json.loads(lines.readline())))
+            except NotRun as refusal:
+                connection.sendall(json.dumps({"status": refusal.status, "message": refusal.message}).encode() + b"\n")
+                return
+            except ValueError:  # the wrapper was killed as it spoke
+                return
+            status = None
+            try:
+                connection.sendall(json.dumps({"watched": bool(ending)}).encode() + b"\n")
+                status = int(line) if (line := lines.readline()) else None
+            finally:
+                if ending:
+                    ending(status)
+            connection.sendall(b"\n")

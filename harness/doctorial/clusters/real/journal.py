@@ -1,0 +1,129 @@
+"""What a run has submitted, on disk before it is submitted, so that a crash leaves nothing unaccounted for."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from doctorial.errors import Refusal
+from doctorial.results.workloads import WorkloadState
+
+JOURNAL_VERSION = 1
+FOLDER = "real"  # in the project's state
+
+
+@dataclass
+class Record:
+    """One submission. It holds a digest of the command, since the command may hold a secret."""
+
+    id: str
+    name: str
+    namespace: str
+    launcher: str
+    announced: float
+    command_length: int
+    command_digest: str
+    earlier_uid: str = ""  # of this run's JobSet that had the name then
+    uid: str = ""  # of its JobSet, once that has been seen
+    is_gone: bool = False  # deleted, or never made
+    state: WorkloadState = "running"
+    reason: str = ""
+    fix: str = ""
+    failed_host: str = ""
+    is_abandoned: bool = False
+
+    def is_sound(self) -> bool:
+        """Whether one that was read from disk can be acted on."""
+        has_names = all(isinstance(text, str) for text in (self.name, self.namespace, self.uid))
+        return has_names and isinstance(self.announced, int | float) and isinstance(self.command_length, int)
+
+    def is_run_by(self, scripts: Iterable[str]) -> bool:
+        """Whether one holds the command. Launchers wrap it in a script of their own, and indent it."""
+        texts, length = (_squeezed(script) for script in scripts), self.command_length
+        spans = (text[start : start + length] for text in texts for start in range(len(text) - length + 1))
+        return any(hashlib.sha256(span).hexdigest() == self.command_digest for span in spans)
+
+
+def fingerprint(command: str) -> tuple[int, str]:
+    return len(text := _squeezed(command)), hashlib.sha256(text).hexdigest()
+
+
+def _squeezed(text: str) -> bytes:
+    return "".join(text.split()).encode(errors="replace")
+
+
+class Journal:
+    """Locked while it is open, which tells a crashed run's from a running one's. Raises BlockingIOError."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.profile = self.cluster = ""
+        self.records: list[Record] = []
+        self._saving = threading.Lock()
+        path.parent.mkdir(exist_ok=True)
+        self._lock = path.with_suffix(".lock").open("a")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            self._lock.close()
+            raise
+
+    def load(self, path: Path) -> None:
+        try:
+            data = json.loads(path.read_bytes())
+            if data["version"] == JOURNAL_VERSION:
+                self.profile, self.cluster = data["profile"], data["cluster"]
+                self.records = [Record(**record) for record in data["workloads"]]
+                if all(record.is_sound() for record in self.records):
+                    return
+        except (OSError, ValueError, TypeError, KeyError):
+            pass
+        fix = "Upgrade doctorial. Or delete the workloads that it names with kubectl, and then the file."
+        raise Refusal("this journal is damaged, or from another version", path=path, fix=fix)
+
+    def save(self, path: Path | None = None) -> None:
+        with self._saving:
+            records = [asdict(record) for record in self.records]
+            data = {"version": JOURNAL_VERSION, "profile": self.profile, "cluster": self.cluster, "workloads": records}
+            with (draft := (path or self.path).with_suffix(".new")).open("w") as file:
+                json.dump(data, file, indent=1)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path or self.path)
+
+    def update(self) -> None:
+        """The entry that is already there suffices to find the workload, so a full disk must not stop the watch."""
+        with contextlib.suppress(OSError):
+            self.save()
+
+    def beat(self) -> None:
+        with contextlib.suppress(OSError):
+            os.utime(self._lock.name)
+
+    @property
+    def last_beat(self) -> float:
+        """About when its run ended. A JobSet that was made later is not that run's."""
+        return max(os.fstat(self._lock.fileno()).st_mtime, *(record.announced for record in self.records))
+
+    def release(self, *, forget: bool) -> None:
+        for path in (self.path, Path(self._lock.name)) if forget else ():
+            with contextlib.suppress(OSError):
+                path.unlink()
+        self._lock.close()
+
+
+def unattended(state: Path) -> Sequence[Path]:
+    """The journals of runs that have ended and may have left something."""
+    found = []
+    for path in sorted((state / FOLDER).glob("*.json")):
+        with contextlib.suppress(BlockingIOError):
+            Journal(path).release(forget=False)
+            found.append(path)
+    return found

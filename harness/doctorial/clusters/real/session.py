@@ -1,0 +1,157 @@
+"""One page's hold on a real cluster. The page runs in the project itself, with the user's tools and credentials."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import shlex
+import shutil
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from doctorial.clusters.real.admission import Admission
+from doctorial.clusters.real.gate import Gate
+from doctorial.clusters.real.journal import FOLDER, Journal
+from doctorial.clusters.real.kube import Kube, by_hand
+from doctorial.clusters.real.meter import Meter
+from doctorial.clusters.real.settings import gcloud_folder, gcluster_home
+from doctorial.clusters.real.target import Target
+from doctorial.clusters.real.tools import ToolError, secrets_among
+from doctorial.clusters.real.watch import Surroundings, Watch
+from doctorial.errors import Refusal
+from doctorial.results.ledger import LedgerEntry
+from doctorial.results.workloads import Workload
+from doctorial.secrets import Secrets
+
+NOT_COVERED = "Jobs and pods outside JobSets, TPU VMs, clusters, node pools, images and files in buckets"
+KEPT_JOURNAL = "journal.json"
+
+
+class RealSession:
+    def __init__(
+        self,
+        profile: str,
+        target: Target,
+        meter: Meter,
+        state: Path,
+        project: Path,
+        scratch: Path,
+        environment: Mapping[str, str],
+    ) -> None:
+        self.folder, self._scratch, self._profile = project, scratch, profile
+        self.secrets = secrets = Secrets(secrets_among(environment))
+        for name in ("kube", "page-kube"):
+            (scratch / name).mkdir(exist_ok=True)
+        kube = Kube(target, environment, scratch / "kube")
+        try:
+            self._there_before = kube.connect()
+        except ToolError as error:
+            fix = error.fix or f"Check it with: doctorial doctor --cluster {shlex.quote(profile)}"
+            raise Refusal(secrets.mask(f"the cluster {target} cannot be reached: {error}"), fix=fix) from None
+
+        gcloud = gcloud_folder(environment, scratch / "gcloud")
+        homes = {"gcluster": gcluster_home(environment, scratch / "gcluster-home")}
+        self._journal = Journal(state / FOLDER / f"{hashlib.sha256(bytes(scratch)).hexdigest()[:16]}.json")
+        if (scratch / KEPT_JOURNAL).exists():
+            self._journal.load(scratch / KEPT_JOURNAL)
+            if self._journal.cluster != str(target):
+                raise Refusal(f"the kept run was on {self._journal.cluster}", fix="Run the page from its start.")
+        self._journal.profile, self._journal.cluster = profile, str(target)
+        self._around = Surroundings(kube, self._journal, meter, secrets, scratch / "logs", threading.Event())
+        self._admission = Admission(self._around)
+        self._gate = Gate(wrappers := scratch / "bin", self._admission.admit, homes)
+        # With a kubeconfig of its own, the page can neither change the user's context nor reach its cluster.
+        search_path = f"{wrappers}{os.pathsep}{environment.get('PATH') or os.defpath}"
+        self.environment = {**environment, "PATH": search_path, "KUBECONFIG": str(scratch / "page-kube" / "config")}
+        self.environment |= {"CLOUDSDK_CONFIG": str(gcloud), "BASH_ENV": str(self._gate.for_scripts)}
+        first = shlex.quote(f"{wrappers}{os.pathsep}")
+        self.before_statement = f"[[ ${{PATH-}} == {first}* ]] || PATH={first}${{PATH-}}"
+        self.keeps_ended = False
+        self.notes: list[str] = []
+        self.has_left_running = False
+
+    def workloads(self) -> Sequence[Workload]:
+        return [report for watch in self._admission.watches if (report := watch.report)]
+
+    def unmodelled(self) -> Sequence[str]:
+        return ()
+
+    def refusals(self) -> Sequence[tuple[str, str]]:
+        return list(self._admission.refusals)
+
+    def ledger(self) -> Sequence[LedgerEntry]:
+        entries = [
+            LedgerEntry("real", "every command", "run on this machine, with the tools on its PATH"),
+            LedgerEntry("real", f"the cluster {self._around.kube.target}", f"used up to {self._around.meter}"),
+        ]
+        if endpoint := self.environment.get("STORAGE_EMULATOR_HOST"):
+            entries.append(LedgerEntry("replaced", "Cloud Storage", f"STORAGE_EMULATOR_HOST names {endpoint}"))
+        return [*entries, LedgerEntry("not checked", NOT_COVERED, "neither counted nor deleted, if the page makes any")]
+
+    def close(self) -> None:
+        if self._around.closing.is_set():
+            return
+        self._admission.end_all()
+        with ThreadPoolExecutor(16) as pool:
+            problems = list(pool.map(self._settle, watches := self._admission.watches))
+        self._gate.close()
+        for watch, problem in zip(watches, problems, strict=True):
+            watch.logs.close()
+            self.notes += self._describe(watch, problem)
+            self.has_left_running |= bool(problem) and not watch.has_ended
+        if any(problems):
+            self.notes.append(f"Remove what is left with: doctorial clean --cluster {shlex.quote(self._profile)}")
+        else:
+            self._note_strangers()
+        is_clear = all(record.is_gone for record in self._journal.records)
+        with contextlib.suppress(OSError):
+            self._journal.save(self._scratch / KEPT_JOURNAL)
+        self._journal.update()
+        self._journal.release(forget=is_clear)
+        shutil.rmtree(self._scratch / "kube", ignore_errors=True)
+        (self._scratch / "page-kube" / "gke_gcloud_auth_plugin_cache").unlink(missing_ok=True)  # it holds a token
+
+    def _settle(self, watch: Watch) -> str:
+        """Returns why its JobSet may still be there."""
+        watch.join()
+        watch.is_launching = False
+        if self.keeps_ended:
+            with contextlib.suppress(Exception):  # one that cannot be judged is deleted
+                watch.look()  # it may have ended since the last poll
+            if watch.has_ended:
+                return ""
+        try:
+            self._around.kube.patiently(watch.remove)
+        except Exception as error:  # whatever it is, the others must be deleted and this one reported
+            return str(error)
+        return ""
+
+    def _describe(self, watch: Watch, problem: str) -> list[str]:
+        record, notes = watch.record, []
+        name = f'Workload "{record.name}"'
+        command = by_hand(self._around.kube.target, record.namespace, record.name)
+        if record.state == "deleted" and record.reason:
+            notes.append(f"{name} did not get to its end: {record.reason}")
+        if watch.logs.trouble:
+            notes.append(f"{name} may lack some of its logs: {watch.logs.trouble}")
+        if watch.doubt and not record.uid:
+            notes += [f"{name} is on the cluster, but {watch.doubt}. If it is yours:", f"  {command}"]
+        if watch.was_removed:
+            notes.append(f"{name} was deleted from the cluster.")
+        if problem:
+            fate = "has ended and holds no chips, but" if watch.has_ended else "MAY STILL BE RUNNING, since it"
+            notes += [f"{name} {fate} could not be deleted: {problem}", f"  {command}"]
+        return notes
+
+    def _note_strangers(self) -> None:
+        """That includes one which appeared only after its launcher had failed."""
+        own = {watch.record.name for watch in self._admission.watches if watch.doubt or watch.record.uid}
+        with contextlib.suppress(ToolError):
+            if strangers := self._around.kube.jobset_names("default") - self._there_before - own:
+                self.notes.append(
+                    f"These appeared on the cluster during the run: {', '.join(sorted(strangers))}. The page was not "
+                    "seen to make them, so they were not judged, counted or deleted."
+                )

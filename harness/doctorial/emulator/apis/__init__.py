@@ -1,0 +1,94 @@
+"""The Google APIs whose clients cannot be given another address, on one loopback port.
+
+`pod/_google_cloud.py` turns `https://HOST/PATH` into `/KIND/MACHINE/HOST/PATH`, where KIND is gke, vm or reader.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Literal
+
+from doctorial.emulator import names, pythons
+from doctorial.emulator.apis import metadata
+from doctorial.emulator.apis.diagnostics import Diagnostics
+from doctorial.emulator.apis.machines import Machines
+from doctorial.emulator.failures import NotModelled
+from doctorial.emulator.logging import api as logging_api
+from doctorial.emulator.logging.book import Logbook
+from doctorial.emulator.web import ApiError, Request, Response, WebServer, error_response, json_response
+from doctorial.results.ledger import Ledger
+
+
+class GoogleApis:
+    def __init__(
+        self,
+        scratch: Path,
+        logs: Logbook,
+        diagnostics: Diagnostics,
+        ledger: Ledger,
+        storage_url: str,
+        gcloud: Mapping[str, str],
+    ) -> None:
+        """`gcloud` holds the reader's properties as they change."""
+        self.logs, self.diagnostics = logs, diagnostics
+        self._ledger, self._storage_url, self._gcloud = ledger, storage_url, gcloud
+        self.scratch, self.machines = scratch, Machines(scratch / "bin" / ".on-nodes" / names.RAY_SSH)
+        self.services: dict[str, Callable[[Request, str, str], Response]] = {}  # further ones, by host name
+        self._identities: dict[str, metadata.Identity] = {}  # by machine
+        self._web = WebServer(self._answer)
+        self.url = f"http://127.0.0.1:{self._web.port}"
+
+    def close(self) -> None:
+        self._web.close()
+        self.machines.close()
+
+    def connect(
+        self,
+        venv: Path,
+        kind: Literal["gke", "vm", "reader"],
+        machine: str,
+        accelerator: str = "",
+        identity: metadata.Identity | None = None,
+    ) -> None:
+        """Make that environment's Python send its clients here."""
+        self._identities[machine] = identity or metadata.Identity(attributes={"accelerator-type": accelerator})
+        pythons.redirect(venv, f"{self.url}/{kind}/{machine}", self._storage_url)
+        pythons.own_ray_command(venv, is_readers=kind == "reader")
+
+    def _answer(self, request: Request) -> Response:
+        try:
+            return self._route(request)
+        except NotModelled as refusal:
+            self._ledger.unmodelled.append(str(refusal))
+            return error_response(ApiError(400, str(refusal)))
+        except ApiError as error:
+            return error_response(error)
+        except ConnectionError:
+            raise
+        except OSError as error:
+            return error_response(ApiError(507, f"The emulated service's disk failed: {error}"))
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            return error_response(ApiError(400, f"Invalid request: {error!r}"))
+
+    def _route(self, request: Request) -> Response:
+        _, kind, machine, host, *rest = request.path.split("/")
+        path = "/".join(rest)
+        match host:
+            case "default-project":
+                project = self._gcloud.get("core/project", "") if kind == "reader" else names.PROJECT
+                return Response(body=project.encode())
+            case "metadata.google.internal" | "169.254.169.254":
+                return metadata.answer(request, kind, machine, self._identities[machine], path)
+            case "machine":
+                return self.machines.answer(request, machine, self._identities[machine], path)
+            case _ if host in self.services:
+                return self.services[host](request, host, path)
+            case "logging.googleapis.com":
+                return json_response(logging_api.answer(self.logs, request, path))
+            case "hypercomputecluster.googleapis.com":
+                self._ledger.note("real", "the ML Diagnostics SDK", "with its requests sent to loopback")
+                self._ledger.note("emulated", "the ML Diagnostics service", "runs and profiler sessions; no console")
+                self._ledger.note("not checked", "on-demand profiling", "JAX's profiler server is not started")
+                return self.diagnostics.answer(request, path)
+        raise NotModelled(host)

@@ -1,0 +1,107 @@
+"""One call of a stand-in, as its handler sees it, and how handlers are declared."""
+
+from __future__ import annotations
+
+import os
+import socket
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from doctorial.emulator.cloud import Cloud
+from doctorial.tools import Parsed
+
+POLL_SECONDS = 0.025
+
+
+@dataclass(frozen=True)
+class Handler:
+    """Any flag that is neither `modelled` nor `ignored` is refused. Ignored ones go in the ledger as not checked."""
+
+    function: Callable[[Call], int | None]
+    modelled: str = ""
+    ignored: str = ""
+    if_not_run: str = ""  # flags that are ignored too when workloads are only admitted
+
+
+@dataclass(frozen=True)
+class StandIn:
+    handlers: Mapping[str, Handler]  # by subcommands, such as "workload create"
+    error_prefix: str
+    modelled: str = ""  # for every handler
+    ignored: str = ""
+
+
+class Call:
+    """client.py describes the messages. Anything here raises ConnectionError once the caller has gone."""
+
+    parsed: Parsed
+
+    def __init__(self, cloud: Cloud, connection: socket.socket) -> None:
+        self.cloud, self._connection = cloud, connection
+        self.tool, *self.words = os.fsdecode(self._receive()).split("\0")
+        folder, *variables = os.fsdecode(self._receive()).split("\0")
+        self.folder = Path(folder)
+        self.environment = dict(variable.partition("=")[::2] for variable in variables)
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.tool, *self.parsed.path])
+
+    def write(self, data: bytes) -> None:
+        self.send(b"1", data)
+
+    def say(self, text: str) -> None:
+        self.write(os.fsencode(text + "\n"))
+
+    def complain(self, *lines: str) -> None:
+        self.send(b"2", os.fsencode("".join(line + "\n" for line in lines if line)))
+
+    def table(self, rows: Sequence[Sequence[object]]) -> None:
+        widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+        self.say("\n".join("   ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in rows))
+
+    def ask(self, prompt: str, stream: bytes = b"2") -> str | None:
+        """The line that is typed, or None at the end of the input."""
+        self.send(stream, os.fsencode(prompt))
+        self.send(b"l")
+        line = self._receive()
+        return os.fsdecode(line).strip() if line else None
+
+    def input(self) -> Iterator[bytes]:
+        while True:
+            self.send(b"r")
+            if not (chunk := self._receive()):
+                return
+            yield chunk
+
+    def typed(self) -> bytes:
+        """The next input, once the caller has been told to pass on all of it."""
+        return self._receive()
+
+    def fileno(self) -> int:
+        return self._connection.fileno()
+
+    def pause(self) -> None:
+        """Wait a moment, within a loop that watches something."""
+        if self.cloud.scheduler.closing.wait(POLL_SECONDS):
+            raise ConnectionError
+        try:
+            self._connection.recv(1, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return
+        raise ConnectionError
+
+    def send(self, kind: bytes, data: bytes = b"") -> None:
+        self._connection.sendall(kind + len(data).to_bytes(4) + data)
+
+    def _receive(self) -> bytes:
+        return self._exactly(int.from_bytes(self._exactly(4)))
+
+    def _exactly(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            if not (more := self._connection.recv(size - len(data))):
+                raise ConnectionError
+            data += more
+        return data

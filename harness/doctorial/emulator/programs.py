@@ -1,0 +1,32 @@
+"""Small helpers for running and writing programs."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from doctorial import processes
+
+
+def capture(
+    command: Sequence[str], folder: Path, environment: Mapping[str, str], timeout: float
+) -> tuple[int | None, str]:
+    """The command's status, or None if it ran out of time, and all its output."""
+    with tempfile.TemporaryFile() as output:
+        child = processes.start(command, folder=folder, environment=environment, output=output)
+        try:
+            status = child.wait(timeout)
+        finally:
+            child.stop(0)
+        output.seek(0)
+        return status, os.fsdecode(output.read())
+
+
+def write_script(path: Path, line: str) -> None:
+    """A `sh` script, because a Python `#!` line breaks on a long path or one with spaces."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.write_bytes(os.fsencode(f"#!/bin/sh\n{line}\n"))
+    path.chmod(0o755)

@@ -1,0 +1,113 @@
+"""An emulated session that rehearses."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from doctorial.clusters.rehearsal import CLONES_VARIABLE, SKIP_PROGRAM, Gap
+from doctorial.config import Rehearse
+from doctorial.emulator.commands.call import Call
+from doctorial.emulator.commands.server import client_command
+from doctorial.emulator.programs import write_script
+from doctorial.emulator.rehearsal.answers import classify
+from doctorial.emulator.rehearsal.skipping import skip
+from doctorial.emulator.rehearsal.stage import Stage
+from doctorial.emulator.session import EmulatedSession
+from doctorial.emulator.site import Site, site_of
+from doctorial.emulator.web import ApiError
+from doctorial.emulator.workloads.pool import Pool
+from doctorial.errors import Refusal
+
+STOOD_IN = "doctorial-stood-in"
+
+
+class RehearsalSession(EmulatedSession):
+    def __init__(
+        self,
+        project: Path,
+        scratch: Path,
+        environment: Mapping[str, str],
+        pool: Pool,
+        settings: Rehearse,
+        values: Mapping[str, str],
+    ) -> None:
+        is_new = not (scratch / "cloud" / "state.json").exists()
+        super().__init__(project, scratch, environment, pool)
+        self._project_name = project.name
+        with contextlib.ExitStack() as undo:
+            undo.callback(super().close)
+            self._stage = Stage(self._cloud, settings, values, self.folder)
+            self._adopt(site_of(values), is_new=is_new)
+            if settings.workloads:
+                from doctorial.emulator.rehearsal.admission import admit
+
+                self._cloud.scheduler.instead_of_running = functools.partial(admit, self._stage)
+            self._cloud.images.assumptions = self._stage
+            self._commands.around = self._answer
+            write_script(scratch / "bin" / SKIP_PROGRAM, f'exec {client_command(scratch / "bin", SKIP_PROGRAM)} "$@"')
+            self.environment[CLONES_VARIABLE] = str(self._stage.clones)
+            if settings.stand_ins:
+                self._install_stand_ins(settings.stand_ins, scratch)
+            undo.pop_all()
+
+    @property
+    def is_rehearsed(self) -> bool:
+        return self._stage.is_rehearsed
+
+    def gaps(self) -> Sequence[Gap]:
+        return self._stage.gaps
+
+    def promised(self, text: str) -> str:
+        return self._stage.promises.path_in(text)
+
+    def close(self) -> None:
+        super().close()
+        with contextlib.suppress(OSError):
+            self._stage.save()
+
+    def _adopt(self, site: Site, *, is_new: bool) -> None:
+        cloud = self._cloud
+        cloud.site, cloud.images.projects = site, site.projects
+        for bucket in site.buckets[1:] if is_new else ():
+            try:
+                cloud.storage.store.create_bucket(bucket)
+            except ApiError as error:
+                fix = "Mend the profile's value: a bucket's name has lower-case letters, digits, dashes and dots."
+                raise Refusal(error.message, fix=fix) from None
+        if site != Site():
+            known = ", ".join([*site.projects, *site.locations, *site.clusters, *site.buckets[1:]])
+            cloud.ledger.note("not checked", f"that these exist: {known}", "taken from the profile")
+
+    def _answer(self, call: Call, run: Callable[[Call], int]) -> int:
+        if call.tool == SKIP_PROGRAM:
+            try:
+                return skip(self._stage, call, self._project_name)
+            except (PermissionError, NotADirectoryError, FileExistsError) as error:  # as the real command would fail
+                call.complain(str(error))
+                return 1
+        if call.tool == STOOD_IN:
+            program = call.words[0]
+            self._stage.record("stood in", program, f"`{program}`", "the profile's own stand-in ran in its place")
+            return 0
+        status = run(call)
+        if hasattr(call, "parsed") and (kind := classify(self._stage, call, status)):
+            why = "" if kind == "refused" else "its answer depends on what was not run"
+            self._stage.record(kind, call.tool, f"`{call.name}`", why)
+        return status
+
+    def _install_stand_ins(self, folder: Path, scratch: Path) -> None:
+        """Each goes behind a script that tells the ledger when it is used."""
+        path = self.environment["PATH"]
+        for program in filter(Path.is_file, sorted(folder.iterdir())):
+            if os.access(program, os.X_OK):
+                tell = f"{client_command(scratch / 'bin', STOOD_IN)} {shlex.quote(program.name)}"
+                run = f'DOCTORIAL_PATH={shlex.quote(path)} exec {shlex.quote(str(program))} "$@"'
+                write_script(scratch / "stand-ins" / program.name, f"{tell} && {run}")
+            elif program.read_bytes().startswith(b"#!"):
+                raise Refusal("this stand-in is not executable", path=program, fix="Run chmod +x on it.")
+        self.environment["PATH"] = f"{scratch / 'stand-ins'}{os.pathsep}{path}"

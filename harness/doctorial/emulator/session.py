@@ -1,0 +1,126 @@
+"""One run's emulated cluster, and the scratch machine that the page's shell lives on.
+
+Under the scratch folder: `project`, `home` and `tmp` are the reader's; `bin` holds the stand-ins and `python` the
+shell's Python; `cloud` holds buckets, images, logs and the saved state.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from doctorial.emulator import names, pythons
+from doctorial.emulator.cloud import Cloud
+from doctorial.emulator.commands.server import CommandServer
+from doctorial.emulator.logging.book import DELAY_VARIABLE
+from doctorial.emulator.ray.reader import guard_ssh, ray_function
+from doctorial.emulator.storage import proxy_exceptions
+from doctorial.emulator.workloads.caches import use_cache
+from doctorial.emulator.workloads.pool import Pool
+from doctorial.emulator.workspace import copy_project
+from doctorial.errors import Refusal
+from doctorial.results.ledger import LedgerEntry
+from doctorial.results.workloads import Workload
+
+# What a pod needs from this machine to reach the network and its caches. None of it is the page's.
+INHERITED_BY_PODS = re.compile(
+    r"LANG|LC_\w+|TZ|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|(PIP|UV)_\w+|(DY)?LD_LIBRARY_PATH"
+    r"|HF_(HOME|ENDPOINT|TOKEN_PATH|HUB_\w+)"
+)
+# These would lead a tool out of the scratch home.
+DROPPED = re.compile(
+    r"XDG_(CONFIG|DATA|STATE)_HOME|CLOUDSDK_\w+|KUBECONFIG|DOCKER_\w+|PYTHONHOME|PIP_(USER|PREFIX|TARGET)"
+    r"|RAY_\w+|CURL_HOME"
+)
+
+
+def real_caches(environment: Mapping[str, str]) -> dict[str, str]:
+    """Package and model caches stay the user's, so that a scratch home does not mean downloading it all again."""
+    home = Path(environment.get("HOME") or Path.home())
+    cache = Path(environment.get("XDG_CACHE_HOME") or home / ".cache")
+    found = {"HF_HOME": cache / "huggingface", "PIP_CACHE_DIR": cache / "pip", "UV_CACHE_DIR": cache / "uv"}
+    config = Path(environment.get("XDG_CONFIG_HOME") or home / ".config")
+    for file in filter(Path.is_file, (home / ".pip/pip.conf", config / "pip/pip.conf")):
+        found["PIP_CONFIG_FILE"] = file
+    return {name: environment.get(name) or str(path) for name, path in found.items()}
+
+
+def log_delay(environment: Mapping[str, str]) -> float:
+    text = environment.get(DELAY_VARIABLE) or "0"
+    if not (found := re.fullmatch(r"([0-9]{1,5}(?:\.[0-9]+)?)s?", text)):
+        raise Refusal(f"{DELAY_VARIABLE}={text} is not a number of seconds", fix=f"Write {DELAY_VARIABLE}=10s.")
+    return float(found[1])
+
+
+class EmulatedSession:
+    def __init__(self, project: Path, scratch: Path, environment: Mapping[str, str], pool: Pool) -> None:
+        self.folder, home, venv = scratch / "project", scratch / "home", scratch / "python"
+        if not (scratch / "cloud" / "state.json").exists():
+            for leftover in (self.folder, scratch / "cloud"):
+                shutil.rmtree(leftover, ignore_errors=True)
+            copy_project(project, self.folder, scratch, environment)
+        for name in ("home", "tmp", "cloud"):
+            (scratch / name).mkdir(exist_ok=True)
+        pythons.make_venv(venv, pythons.harness_sites())
+        pythons.adopt_scripts(venv, pythons.SCRIPTS)
+
+        machine = {name: value for name, value in environment.items() if not DROPPED.fullmatch(name)}
+        machine |= real_caches(environment) | proxy_exceptions(environment)
+        machine["HF_TOKEN_PATH"] = str(home / ".hf-token")  # the real one lies in HF_HOME
+        inherited = {name: value for name, value in machine.items() if INHERITED_BY_PODS.fullmatch(name)}
+        with contextlib.ExitStack() as undo:
+            self._cloud = Cloud(scratch / "cloud", project, inherited, pool, log_delay(environment))
+            undo.callback(self._cloud.close)
+            self._cloud.apis.connect(venv, "reader", names.READER_MACHINE)
+            use_cache(venv, self._cloud.hosts.cache)
+            self._cloud.apis.machines.ports.direct_curl(names.READER_MACHINE, home)
+            self._commands = CommandServer(self._cloud, scratch / "bin")
+            guard_ssh(scratch / "bin", environment.get("PATH") or os.defpath)
+            undo.pop_all()
+        self._closed = False
+
+        search_path = [scratch / "bin", venv / "bin", pythons.SCRIPTS, environment.get("PATH") or os.defpath]
+        self.environment = self._cloud.storage.environment | {
+            name: value for name, value in machine.items() if name not in self._cloud.storage.environment
+        }
+        self.environment |= proxy_exceptions(environment) | ray_function(scratch)
+        self.environment |= {
+            "PATH": os.pathsep.join(map(str, search_path)),
+            "HOME": str(home),
+            "TMPDIR": str(scratch / "tmp"),
+            "PWD": str(self.folder),
+            "VIRTUAL_ENV": str(venv),
+            # A real tool that a page calls by its full path then finds nothing to talk to.
+            "DOCKER_HOST": f"unix://{scratch}/no-docker",
+            "CLOUDSDK_CORE_CHECK_GCE_METADATA": "false",
+            "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING": "true",
+            "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK": "true",
+        }
+        self._cloud.ledger.note("emulated", "Cloud Storage", f"a loopback server, with gs://{names.BUCKET}")
+        self._cloud.ledger.note("not checked", "IAM, quotas and enabled APIs", "the reader may do anything")
+        self._cloud.scheduler.resume()
+
+    def workloads(self) -> Sequence[Workload]:
+        return [*self._cloud.scheduler.workloads(), *self._cloud.ray_jobs.workloads()]
+
+    def machine_logs(self) -> Mapping[str, Path]:
+        return self._cloud.fleet.logs()
+
+    def unmodelled(self) -> Sequence[str]:
+        return list(self._cloud.ledger.unmodelled)
+
+    def ledger(self) -> Sequence[LedgerEntry]:
+        return list(self._cloud.ledger.entries)
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._cloud.close()
+        self._commands.close()
+        self._closed = True
+        with contextlib.suppress(OSError):  # on a full disk, only going on from here is lost
+            self._cloud.save()

@@ -1,0 +1,151 @@
+"""Runs a plan out of everyone's way: in a copy of the project, with no reporter and no archive."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from doctorial.clusters.environment import clean_environment, url_passwords
+from doctorial.clusters.local import LocalSession
+from doctorial.clusters.protocol import Session
+from doctorial.emulator.session import DROPPED, real_caches
+from doctorial.emulator.workspace import copy_project
+from doctorial.plan import Plan, shell_variables
+from doctorial.runner import resume
+from doctorial.runner.execution import Execution
+from doctorial.runner.interrupts import Interrupts
+from doctorial.runner.options import RunContext
+from doctorial.runner.scratch import Kept, Scratch
+from doctorial.secrets import Secrets
+from doctorial.shell.bash import Bash
+from doctorial.shell.sources import StatementFiles
+
+SNAPSHOT_BYTES = 2 << 30  # for all of a bench's snapshots together
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A run as it stood between two steps."""
+
+    done: int  # how many steps lie before it
+    folder: Path
+    kept: Kept
+    environment: Mapping[str, str]
+
+
+class StaleSnapshot(Exception):
+    """The cluster came back with other addresses than the saved variables may hold."""
+
+
+class Bench:
+    """Every run uses the same folder, since a cluster's state holds absolute paths."""
+
+    def __init__(self, context: RunContext, interrupts: Interrupts, must_stop: Callable[[], str]) -> None:
+        self.context, self.interrupts, self.must_stop = context, interrupts, must_stop
+        self.environment = clean_environment(os.environ)
+        self._scratch = Scratch()
+        self._cluster = self._scratch.folder / "cluster"
+        self._room = SNAPSHOT_BYTES
+        self._count = 0
+        self._processes = 0
+
+    def close(self) -> None:
+        self._scratch.release()
+
+    @contextlib.contextmanager
+    def open(self, plan: Plan, snapshot: Snapshot | None, *, in_place: bool = False) -> Iterator[Execution]:
+        """With `in_place`, the folder still holds what the snapshot does."""
+        if not in_place:
+            self._empty()
+            if snapshot:
+                shutil.copytree(snapshot.folder, self._cluster, symlinks=True, dirs_exist_ok=True)
+        done = plan.steps[: snapshot.done] if snapshot else ()
+        with contextlib.ExitStack() as stack:
+            session = self._open_session()
+            stack.callback(session.close)
+            if snapshot and session.environment != snapshot.environment:
+                raise StaleSnapshot
+            sources = StatementFiles(
+                self._scratch.folder / "statements", [one for step in done for one in step.statements]
+            )
+            state = resume.restored_shell(plan, snapshot.kept) if snapshot else ""
+            bash = Bash(session.folder, {**session.environment, **shell_variables(plan)}, sources, state)
+            stack.callback(bash.close)
+            workloads = [workload.id for workload in session.workloads()]
+            execution = Execution(
+                plan,
+                session,
+                bash,
+                secrets=Secrets([*plan.secrets, *url_passwords(self.environment)]),
+                emit=lambda _: None,
+                interrupts=self.interrupts,
+                disk_trouble=self.must_stop,
+                updates=None,
+                earlier=resume.earlier_submissions(done, snapshot.kept, workloads) if snapshot else {},
+                trap_step=resume.trap_step(done, snapshot.kept) if snapshot else None,
+            )
+            stack.callback(lambda: None if execution.closing else execution.close(leave=False))
+            self._processes = _process_count()
+            yield execution
+
+    def is_at_rest(self, execution: Execution) -> bool:
+        """Whether all of a run's state is on disk or in its shell's variables."""
+        if self.context.profile.kind == "local" or execution.backgrounds or execution.bash.last_job_at:
+            return False
+        is_busy = execution.workloads.unfinished() or any(execution.workloads.faults())
+        return not is_busy and _process_count() <= self._processes and _size(self._cluster) < self._room
+
+    def save(self, execution: Execution, done: int) -> Snapshot:
+        """Ends the run's cluster, and keeps a copy of what it leaves."""
+        session, kept = execution.session, resume.save(execution, "")
+        execution.close(leave=False)
+        session.close()
+        self._count += 1
+        folder = self._scratch.folder / f"snapshot-{self._count}"
+        shutil.copytree(self._cluster, folder, symlinks=True, copy_function=_copy_plain_file)
+        self._room -= _size(folder)
+        return Snapshot(done, folder, kept, dict(session.environment))
+
+    def _empty(self) -> None:
+        """A page may leave folders without write permission, which a Scratch knows how to remove."""
+        used = Scratch()
+        self._cluster.rename(used.folder / "used")
+        self._cluster.mkdir()
+        used.release()
+
+    def _open_session(self) -> Session:
+        root = self.context.project.root
+        if self.context.profile.kind != "local":
+            return self.context.cluster.open(root, self._cluster, self.environment)
+        project, home, tmp = (self._cluster / name for name in ("project", "home", "tmp"))
+        copy_project(root, project, self._scratch.folder, self.environment)
+        home.mkdir()
+        tmp.mkdir()
+        machine = {name: text for name, text in self.environment.items() if not DROPPED.fullmatch(name)}
+        places = {"HOME": str(home), "TMPDIR": str(tmp), "PWD": str(project)}
+        return LocalSession(project, machine | real_caches(self.environment) | places)
+
+
+def _process_count() -> int:
+    return len(psutil.Process().children(recursive=True))
+
+
+def _size(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                total += os.lstat(f"{parent}/{name}").st_size
+    return total
+
+
+def _copy_plain_file(source: str, target: str) -> None:
+    if stat.S_ISREG(os.lstat(source).st_mode):
+        shutil.copy2(source, target)

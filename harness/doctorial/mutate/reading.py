@@ -1,0 +1,93 @@
+"""A block as the operators see it: its text, and its commands, with those inside quoted commands."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from posixpath import basename
+
+from doctorial.checks.reading.programs import SHELLS
+from doctorial.checks.reading.source import starts_like_command
+from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block
+from doctorial.plan.placeholders import blank_out
+from doctorial.plan.statements import split_console
+from doctorial.syntax import Node, parse_until_error
+
+COMMAND_FLAGS = ("--command", "--cmd", "--wrap")
+YAML_START = re.compile(r"\s*(?:#.*\s*|---\s*)*[\w.-]+:\s")
+
+
+@dataclass(frozen=True)
+class Command:
+    node: Node
+    words: list[Node]
+    texts: list[str]  # of the words, as they are spelt
+    launcher: str  # the outermost program, when this command is quoted in its arguments
+
+    @property
+    def program(self) -> str:
+        names = (basename(text) for text in self.texts if text != "sudo")
+        return next(names, "")
+
+
+class Reading:
+    """Every offset is one of `text`, at any depth of quoting."""
+
+    def __init__(self, block: Block) -> None:
+        assert block.tags
+        self.block, self.text = block, block.text
+        file = basename(block.tags.file or "").lower()
+        is_dockerfile = block.language in ("dockerfile", "docker") or "dockerfile" in file
+        self.is_typed = not file
+        self.trees: list[Node] = []
+        self.commands: list[Command] = []
+        self.yaml: list[range] = []
+        if file and (block.language in ("yaml", "yml") or file.endswith((".yaml", ".yml"))):
+            self.yaml.append(range(len(self.text)))
+        elif self.is_typed or is_dockerfile or block.language in SHELL_LANGUAGES:  # a Dockerfile parses as bash
+            is_console = self.is_typed and block.language in CONSOLE_LANGUAGES
+            self._read(blank_out(_without_output(block) if is_console else self.text), "")
+
+    def nodes(self, *kinds: str) -> Iterator[Node]:
+        return (node for tree in self.trees for node in tree.walk() if node.kind in kinds)
+
+    def spelling(self, node: Node) -> str:
+        return self.text[node.start : node.end]
+
+    def _read(self, code: str, launcher: str) -> None:
+        self.trees.append(tree := parse_until_error(code)[0])
+        for node in tree.walk():
+            if node.kind == "heredoc" and YAML_START.match(code, node.start, node.end):
+                self.yaml.append(range(node.start, node.end))
+            elif node.kind == "command":
+                words = node.of_kind("word")
+                self.commands.append(command := Command(node, words, list(map(self.spelling, words)), launcher))
+                for quotes in _quoted_commands(command, code):
+                    inside = code[quotes.start + 1 : quotes.end - 1]
+                    if quotes.kind == "double":  # the outer shell takes these escapes away
+                        inside = inside.replace('\\"', "%%").replace("\\$", "%$")
+                    self._read(" " * (quotes.start + 1) + inside, launcher or command.program or "=")
+
+
+def _quoted_commands(command: Command, code: str) -> Iterator[Node]:
+    """The strings that a shell will read: `--command "..."`, `bash -c`, `ssh HOST "..."`, or kept in a variable."""
+    values = [(assignment.children[0], False) for assignment in command.node.of_kind("assignment")]
+    has_shell = any(basename(text) in SHELLS for text in command.texts)
+    for flag, word in pairwise(command.words):
+        before, own = code[flag.start : flag.end], code[word.start : word.end].partition("=")[0]
+        is_script = {before, own} & {*COMMAND_FLAGS} or (has_shell and re.fullmatch(r"-[a-z]*c", before))
+        if is_script or command.program in ("ssh", "ray"):
+            values.append((word, bool(is_script)))
+    for word, is_sure in values:
+        for quotes in word.children[-1:]:
+            inside = code[quotes.start + 1 : quotes.end - 1]
+            if quotes.kind in ("single", "double") and (is_sure or (" " in inside and starts_like_command(inside))):
+                yield quotes
+
+
+def _without_output(block: Block) -> str:
+    """A console block's text with spaces in place of its prompts and output."""
+    typed = {line[1:]: line.text for commands, _ in split_console(block.lines) for line in commands}
+    return "".join(f"{typed.get(line[1:], '').rjust(len(line.text))}\n" for line in block.lines)

@@ -1,0 +1,126 @@
+"""The run of the unmutated page: that it passes, how long each step takes, and snapshots to go on from."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from doctorial.mutate.bench import Bench, Snapshot, StaleSnapshot
+from doctorial.plan import Plan, Step, shell_variables
+from doctorial.results.records import Failure
+from doctorial.runner.execution import Execution
+
+WORTH_SAVING_SECONDS = 1.5
+# Pages ask for "the logs of the last hour", which an old snapshot would not have.
+SNAPSHOT_LIFE_SECONDS = 45 * 60
+# What a page keeps there is in no snapshot, and its cleanup may have removed it.
+OUTSIDE = re.compile(r"(?<![\w.}/*-])/(?:tmp|var|opt|home|Users|mnt|media|srv|usr|etc|root|data|scratch|dev/shm)\b")
+# A mutant's step may take this many times as long as it did, and this many seconds more.
+PATIENCE, GRACE_SECONDS = 4, 20.0
+
+
+@dataclass
+class Green:
+    plan: Plan
+    seconds: dict[object, float] = field(default_factory=dict)  # by a step's opening line
+    last_wait: float = 0.0  # for workloads, after the last step
+    snapshots: list[Snapshot] = field(default_factory=list)
+    failures: Sequence[Failure] = ()
+    passed: bool = False
+    started: float = field(default_factory=time.monotonic)
+
+    def shared_steps(self, mutated: Plan) -> int:
+        """How many steps a mutant runs before it differs."""
+        pairs = zip(self.plan.steps, mutated.steps, strict=False)
+        differs = (index for index, (old, new) in enumerate(pairs) if _gist(old) != _gist(new))
+        return next(differs, min(len(self.plan.steps), len(mutated.steps)))
+
+    def snapshot_for(self, mutated: Plan) -> Snapshot | None:
+        if shell_variables(mutated) != shell_variables(self.plan) or self.is_old:
+            return None
+        shared = self.shared_steps(mutated)
+        return next((snapshot for snapshot in reversed(self.snapshots) if snapshot.done <= shared), None)
+
+    @property
+    def is_old(self) -> bool:
+        return bool(self.snapshots) and time.monotonic() - self.started > SNAPSHOT_LIFE_SECONDS
+
+    def bounded(self, mutated: Plan) -> Plan:
+        """With limits that a hang soon meets. Any step may now have to do the waiting of one that was changed."""
+        unchanged = {_gist(step) for step in mutated.steps}
+        changed = {step.block.opening for step in self.plan.steps if _gist(step) not in unchanged}
+
+        def bound(step: Step) -> Step:
+            usual = self.last_wait + sum(self.seconds.get(opening, 0) for opening in {step.block.opening, *changed})
+            return replace(step, timeout=min(step.timeout, GRACE_SECONDS + PATIENCE * usual))
+
+        wait = min(mutated.timeout, GRACE_SECONDS + PATIENCE * (self.last_wait + sum(self.seconds.values())))
+        page = replace(mutated.page, front_matter=replace(mutated.page.front_matter, timeout=wait))
+        steps, cleanup = tuple(map(bound, mutated.steps)), tuple(map(bound, mutated.cleanup))
+        return replace(mutated, pages=(*mutated.pages[:-1], page), steps=steps, cleanup=cleanup)
+
+
+def run_green(bench: Bench, plan: Plan, *, saves: bool) -> Green:
+    """It goes on from each snapshot that it takes, so a pass shows that they hold all that the page needs."""
+    green = Green(plan)
+    try:
+        while _run_to_snapshot(bench, green, saves=saves):
+            pass
+    except (StaleSnapshot, OSError):
+        if not saves:
+            raise
+        return run_green(bench, plan, saves=False)
+    if green.snapshots and not green.passed and not (bench.interrupts.count or bench.must_stop()):
+        return run_green(bench, plan, saves=False)
+    return green
+
+
+def finish(execution: Execution, steps: Sequence[Step]) -> None:
+    """Run these last steps, judge the workloads, and clean up whatever happens."""
+    execution.prepare_cleanup()
+    try:
+        execution.run_steps(steps)
+    finally:
+        execution.run_cleanup(execution.plan.cleanup)
+        execution.close(leave=True)
+
+
+def _run_to_snapshot(bench: Bench, green: Green, *, saves: bool) -> bool:
+    """Go on from the last snapshot. Returns whether it stopped to take another."""
+    plan, last = green.plan, next(reversed(green.snapshots), None)
+    done = last.done if last else 0
+    with bench.open(plan, last, in_place=bool(last)) as execution:
+        started = time.monotonic()
+        for step in plan.steps[done:]:
+            began = time.monotonic()
+            if execution.must_stop(step, 0) or not execution.run_step(step):
+                execution.judge_backgrounds()
+                execution.judge_workloads()
+                execution.run_cleanup(plan.cleanup)
+                execution.close(leave=True)
+                break
+            done += 1
+            green.seconds[step.block.opening] = time.monotonic() - began
+            saves = saves and not any(OUTSIDE.search(one.block.text) for one in plan.steps[:done] if not one.tags.file)
+            if saves and time.monotonic() - started > WORTH_SAVING_SECONDS and bench.is_at_rest(execution):
+                green.snapshots.append(bench.save(execution, done))
+                return True
+        else:
+            began = time.monotonic()
+            finish(execution, ())
+            green.last_wait = time.monotonic() - began
+        results = execution.board.results
+    green.failures = [result.failure for result in results if result.failure]
+    for step, result in zip(plan.cleanup, results[len(plan.steps) :], strict=True):
+        green.seconds[step.block.opening] = result.seconds
+        green.last_wait = max(0.0, green.last_wait - result.seconds)
+    green.passed = done == len(plan.steps) and not (green.failures or bench.interrupts.count or bench.must_stop())
+    return False
+
+
+def _gist(step: Step) -> object:
+    texts = tuple(statement.text for statement in step.statements)
+    expected = tuple(line for part in step.parts for line in part.expected)
+    return step.block.opening, step.id, texts, expected, step.expected

@@ -1,0 +1,60 @@
+"""One run of one mutant, and what it shows."""
+
+from __future__ import annotations
+
+import re
+
+from doctorial.errors import Refusal
+from doctorial.mutate.bench import Bench, Snapshot, StaleSnapshot
+from doctorial.mutate.model import Blame, Mutant, Outcome
+from doctorial.mutate.reference_run import Green, finish
+from doctorial.mutate.safety import why_unsafe
+from doctorial.plan import Plan
+from doctorial.results.records import Failure, StepResult
+
+MACHINE_TROUBLE = re.compile(
+    r"the step could not be run|its hosts could not be started|No space left on device|Cannot allocate memory"
+    r"|^the command ended with status 137"
+)
+
+
+def run_mutant(bench: Bench, green: Green, mutant: Mutant, plan: Plan) -> Outcome:
+    if danger := why_unsafe(mutant, green.plan, plan):
+        return Outcome(mutant, "not-run", note=danger)
+    bounded = green.bounded(plan)
+    try:
+        try:
+            results = _run(bench, bounded, green.snapshot_for(plan))
+        except StaleSnapshot:
+            results = _run(bench, bounded, None)
+    except (OSError, Refusal) as error:
+        return Outcome(mutant, "error", note=f"its run could not start: {error}")
+    if stopped := "interrupted" if bench.interrupts.count else bench.must_stop():
+        return Outcome(mutant, "not-run", note=stopped)
+    failed = next(((index, one.failure) for index, one in enumerate(results) if one.failure), None)
+    if not failed:
+        return Outcome(mutant, "survived")
+    index, failure = failed
+    blame, shared = Blame(failure.path, failure.line, failure.message), green.shared_steps(plan)
+    if index < shared and _stopped_early(results[index:], shared - index, len(plan.steps) - index, failure):
+        return Outcome(mutant, "error", blame, note="its run failed before it reached the mistake")
+    if MACHINE_TROUBLE.search("\n".join([failure.message, *failure.output])):
+        return Outcome(mutant, "error", blame, note="the machine failed its run")
+    is_cut = (*bounded.steps, *bounded.cleanup)[index].timeout < (*plan.steps, *plan.cleanup)[index].timeout
+    is_overdue = "had not ended after" in failure.message and bounded.timeout < plan.timeout
+    return Outcome(
+        mutant, "timeout" if is_overdue or (is_cut and failure.message.startswith("timed out")) else "run", blame
+    )
+
+
+def _run(bench: Bench, plan: Plan, snapshot: Snapshot | None) -> tuple[StepResult, ...]:
+    with bench.open(plan, snapshot) as execution:
+        finish(execution, plan.steps[snapshot.done if snapshot else 0 :])
+        return execution.board.results
+
+
+def _stopped_early(results: tuple[StepResult, ...], shared: int, steps: int, failure: Failure) -> bool:
+    """An unchanged step may be blamed for the workload that it left running, if the changed one had its turn."""
+    if failure.output_of == "the step" and not failure.message.startswith("workload "):
+        return True
+    return shared < steps and results[shared].status == "not-run" and not results[shared].seconds

@@ -1,0 +1,178 @@
+"""Reads the tags and options of a block. A slip here would skip a step unseen, so near misses are refused."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from doctorial.errors import nearest, suggest
+from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Line, Role, Tags
+
+ROLES: tuple[Role, ...] = ("expect", "cleanup", "test")
+CLASSES = (*ROLES, "background")
+RENDERER_OPTIONS = frozenset(
+    {"title", "linenums", "hl_lines", "id", "class", "style", "lang", "name", "caption", "lineno-start", "force"}
+    | {"emphasize-lines", "anchor_linenums", "line_spans", "line_anchors", "linenostart", "dedent", "upgrade"}
+)
+RENDERER_CLASSES = frozenset({"annotate", "copy", "no-copy", "select", "no-select", "text", "rest", "result", "toml"})
+ATTRIBUTE = re.compile(r"""([^\s=]+)=(?:"([^"]*)"|'([^']*)'|(\S*))|\S+""")
+DURATION = re.compile(r"(\d+\.?\d*|\.\d+)([smh])", re.ASCII)
+
+
+def duration(text: str) -> float:
+    """Seconds. Like the other readers of a value, it raises ValueError with what to write instead."""
+    match = DURATION.fullmatch(text)
+    if not match or not 0 < float(match[1]) < 1e9:
+        raise ValueError("Give a time above zero with its unit, such as 90s, 1.5m or 2h.")
+    return float(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2]]
+
+
+def _status(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,3}", text) or int(text) > 255:
+        raise ValueError("Give a status from 0 to 255.")
+    return int(text)
+
+
+def _text(text: str) -> str:
+    if not text.strip():
+        raise ValueError("Give some text, in quotes.")
+    return text
+
+
+def _answers(text: str) -> tuple[tuple[str, str], ...]:
+    pairs = [pair.partition("=>") for pair in text.split(";;")]
+    if not all(prompt.strip() and arrow for prompt, arrow, _ in pairs):
+        raise ValueError('Write answers="prompt => reply", with " ;; " between several.')
+    return tuple((prompt.strip(), reply.strip()) for prompt, _, reply in pairs)
+
+
+def _tolerance(text: str) -> float:
+    if text == "any":
+        return math.inf
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)%", text, re.ASCII):
+        raise ValueError("Give a percentage, such as 5%, or the word any.")
+    return float(text[:-1]) / 100
+
+
+def _one_of(*words: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text not in words:
+            raise ValueError(suggest(text, words))
+        return text
+
+    return read
+
+
+OPTIONS: dict[str, Callable[[str], Any]] = {
+    "timeout": duration,
+    "exit": _status,
+    "retry": duration,
+    "ready": _text,
+    "answers": _answers,
+    "file": _text,
+    "only": _one_of("real", "emulated"),
+    "workload": _one_of("fails"),
+    "tolerance": _tolerance,
+}
+STEP_OPTIONS = OPTIONS.keys() - {"ready", "tolerance"}
+ALLOWED = {
+    ".test": STEP_OPTIONS,
+    "a console block": STEP_OPTIONS | {"tolerance"},
+    "a file block": {"file", "only", "timeout"},
+    ".cleanup": STEP_OPTIONS - {"workload"},
+    ".background": {"ready", "timeout", "answers", "only", "workload"},
+    ".expect": {"tolerance", "only"},
+}
+
+
+def split_info(info: str, where: Line) -> tuple[str, str]:
+    """The language and the attributes of a fence's info string."""
+    head, brace, rest = info.partition("{")
+    attributes, closer, tail = rest.rpartition("}") if "}" in rest else (rest, "", "")
+    language, *outside = [*(head.split(None, 1) or [""]), tail]
+    language = language.lower().removeprefix(".")
+    words = [match[1] or match[0] for match in ATTRIBUTE.finditer(" ".join(outside))]
+    tagged = any(_meant_class(word) for word in attributes.split())
+    stray = any(_meant_class(word.strip("[](),}")) for word in words) or re.search(r"[.,:]test\b", language)
+    if stray or language in ROLES or (tagged and (words or (brace and not closer))):
+        fix = 'Put the language first and all else in one pair of braces: ```bash {.test title="Setup"}'
+        raise where.refuse("a tag outside the braces, or other words beside them, break the fence in mkdocs", fix)
+    if not language and (first := re.match(r"\s*\.([\w+-]+)", attributes)) and not _meant_class(first[1]):
+        language, attributes = first[1].lower(), attributes[first.end() :]
+    return language, attributes
+
+
+def _meant_class(word: str) -> str | None:
+    """The class of ours that `word` is, or is a slip for."""
+    word = word.removeprefix(".").lower().rstrip(",;")
+    if word in CLASSES:
+        return word
+    if word in RENDERER_CLASSES or word in RENDERER_OPTIONS or word.startswith("#") or "=" in word:
+        return None
+    for name in CLASSES:
+        if sorted(word) == sorted(name) or word.startswith((f"{name}.", f"{name}#", f"{name}ing")):
+            return name
+    return nearest(word, [name for name in CLASSES if name[0] == word[:1] or name[1:] == word], cutoff=0.75)
+
+
+def read_tags(attributes: str, language: str, where: Line, *, commented: bool = False) -> Tags | None:
+    """The tags in `attributes`, or None if the block is not ours. A comment tag implies `.test`."""
+    classes, ids, options, bare = set(), [], {}, []
+    for match in ATTRIBUTE.finditer(attributes):
+        word = match[0]
+        if match[1]:
+            if match[1] in options:
+                raise where.refuse(f"{match[1]} is given twice", "Remove one of the two.")
+            options[match[1]] = match[2] or match[3] or match[4] or ""
+        elif word.startswith("#"):
+            ids.append(word[1:])
+        elif (meant := _meant_class(word)) and word != f".{meant}":
+            raise where.refuse(f'unknown tag "{word}"', f"Did you mean .{meant}?")
+        elif meant:
+            classes.add(meant)
+        elif not word.startswith("."):
+            bare.append(word)
+
+    role = next((role for role in ROLES if role in classes), "test" if commented else None)
+    if role is None:
+        ours = classes or (options.keys() & OPTIONS.keys() - {"file"} if language in SHELL_LANGUAGES else ())
+        if ours:
+            raise where.refuse(f"this block has {min(ours)} but no .test, so it would not run", "Add .test.")
+        return None
+    if len(classes) > 1 and not (classes <= {"test", "background"} or classes <= {"test", "cleanup"}):
+        raise where.refuse(f"{' and '.join(f'.{name}' for name in sorted(classes))} do not go together", "Keep one.")
+    if len(ids) > 1 or not all(re.fullmatch(r"\w[\w.:-]{0,99}", name) for name in ids):
+        raise where.refuse("a step takes one #id, of up to 100 letters, digits and dashes", "Write it like #submit.")
+    for name in [*bare, *options]:
+        if name not in RENDERER_OPTIONS and not name.startswith("data-") and (name in bare or name not in OPTIONS):
+            fix = f"Write {name}=VALUE, with no spaces." if name in OPTIONS else suggest(name, OPTIONS)
+            raise where.refuse(f'unknown option "{name}"', fix)
+
+    values = {name: _read_option(name, text, where) for name, text in options.items() if name in OPTIONS}
+    background, workload_fails = "background" in classes, "workload" in values
+    _check_fit(role, background, language, values, where)
+    values.pop("workload", None)
+    return Tags(role, next(iter(ids), None), background, workload_fails=workload_fails, **values)
+
+
+def _read_option(name: str, text: str, where: Line) -> Any:
+    try:
+        return OPTIONS[name](text)
+    except ValueError as error:
+        raise where.refuse(f'{name}="{text}" is not valid', str(error)) from None
+
+
+def _check_fit(role: Role, background: bool, language: str, values: dict[str, Any], where: Line) -> None:
+    kind = ".background" if background else f".{role}"
+    if kind in (".test", ".cleanup") and "file" in values:
+        kind = "a file block"
+    elif kind == ".test" and language in CONSOLE_LANGUAGES:
+        kind = "a console block"
+    if unfit := sorted(values.keys() - ALLOWED[kind]):
+        homes = " or ".join(home for home, names in ALLOWED.items() if unfit[0] in names)
+        raise where.refuse(f"{unfit[0]} has no meaning on {kind}", f"It belongs on {homes}.")
+    if role != "expect" and "file" not in values and language not in SHELL_LANGUAGES | CONSOLE_LANGUAGES:
+        problem = f"a {language} block cannot be run" if language else "a tagged block needs a language"
+        raise where.refuse(problem, 'Use bash, sh, shell or console, or write the block to a file with file="PATH".')

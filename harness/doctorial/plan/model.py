@@ -1,0 +1,114 @@
+"""A plan, as data: all that one run of a page will do."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from doctorial.pages.model import Block, Line, Page, Tags
+from doctorial.syntax import BashSyntaxError
+
+DEFAULT_TIMEOUT = 600.0
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One top-level command, with its placeholders filled."""
+
+    text: str
+    lines: tuple[Line, ...]  # as the page has them, one for each line of `text`
+    error: BashSyntaxError | None = None
+
+    def line_at(self, offset: int) -> Line:
+        return self.lines[min(self.text.count("\n", 0, offset), len(self.lines) - 1)]
+
+
+class ExpectedLine(NamedTuple):
+    text: str  # with its placeholders filled
+    line: Line
+    tolerance: float | None
+
+
+@dataclass(frozen=True)
+class Part:
+    """Commands, and what they alone must print. Only a console block has several."""
+
+    statements: tuple[Statement, ...]
+    expected: tuple[ExpectedLine, ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str  # unique on its page
+    page: Page
+    block: Block
+    tags: Tags
+    timeout: float
+    parts: tuple[Part, ...] = ()
+    expected: tuple[ExpectedLine, ...] = ()  # from the `.expect` blocks after it
+    skipped: str = ""  # why it does not run here
+
+    @property
+    def statements(self) -> list[Statement]:
+        return [statement for part in self.parts for statement in part.statements]
+
+
+class Value(NamedTuple):
+    name: str
+    text: str | None  # None when it is missing
+    source: str
+    secret: bool
+    needed_at: Line | None = None
+    help: str = ""
+
+
+class Replacement(NamedTuple):
+    """A literal of the page that a given value took the place of."""
+
+    name: str
+    line: Line
+    old: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    pages: tuple[Page, ...]  # the required pages, and last the page itself
+    labels: tuple[str, ...]  # of the chosen tabs
+    steps: tuple[Step, ...]
+    cleanup: tuple[Step, ...]
+    values: Mapping[str, Value]
+    exported: frozenset[str]  # the values that the shell starts with
+    carried: frozenset[str]  # the values that reach a placeholder through a variable of ours
+    replacements: tuple[Replacement, ...]
+    secrets: frozenset[str]
+    declared_secret: Mapping[str, bool]
+
+    @property
+    def page(self) -> Page:
+        return self.pages[-1]
+
+    @property
+    def variant(self) -> str | None:
+        return " + ".join(self.labels) or None
+
+    @property
+    def timeout(self) -> float:
+        return self.page.front_matter.timeout or DEFAULT_TIMEOUT
+
+    @property
+    def missing(self) -> list[Value]:
+        return [value for value in self.values.values() if value.text is None]
+
+    @property
+    def hash(self) -> str:
+        """Covers the page, what it includes and what it requires, whatever their encoding and line endings."""
+        texts = [page.text for page in self.pages]
+        # What a MyST `include` brings is in the page's blocks, but not in its text.
+        for page in (page for page in self.pages if page.includes):
+            own = {line.path for line in page.lines}
+            texts += [
+                line.text for block in page.blocks for line in (block.opening, *block.lines) if line.path not in own
+            ]
+        return hashlib.sha256("\0".join(texts).encode()).hexdigest()

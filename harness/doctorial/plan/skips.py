@@ -1,0 +1,130 @@
+"""Rewrites a plan for a rehearsal, so that bash expands the words of each skipped command and does not run it."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import dropwhile
+from posixpath import basename
+
+from doctorial.clusters.rehearsal import CLONES_VARIABLE, FOLLOWER, IS_CAPTURED, IS_PIPED_INTO, IS_POLLED, SKIP_PROGRAM
+from doctorial.plan.model import Plan, Statement, Step
+from doctorial.syntax import Node, parse
+from doctorial.syntax.edits import Edits
+
+# What may stand before the command that a prefix names. `bash setup.sh` runs the script `setup.sh`.
+WRAPPER = re.compile(r"sudo|env|nohup|exec|nice|timeout|xargs|stdbuf|bash|sh|source|\.|python|uv run|poetry run")
+OPTION = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?", re.DOTALL)
+PYTHON_OPTION = re.compile(r"-[uBOEIsSq]+")
+OPTIONS_WITH_VALUES = frozenset({"-u", "-g", "-s", "-I", "--with", "--extra", "--group", "--python"})
+DECLARING = frozenset({"export", "declare", "local", "readonly", "typeset"})
+LAUNCHERS = frozenset({"xpk", "gcluster"})  # always run, since later steps name their workloads
+
+
+def with_skips(plan: Plan, prefixes: Sequence[str]) -> Plan:
+    skipper = Skipper([shlex.split(prefix) for prefix in prefixes])
+
+    def statement_of(old: Statement) -> Statement:
+        return old if old.error else replace(old, text=skipper.rewritten(old.text))
+
+    def step_of(old: Step) -> Step:
+        parts = (replace(part, statements=tuple(map(statement_of, part.statements))) for part in old.parts)
+        return replace(old, parts=tuple(parts))
+
+    return replace(plan, steps=tuple(map(step_of, plan.steps)), cleanup=tuple(map(step_of, plan.cleanup)))
+
+
+class Skipper:
+    """Takes a page's statements in order."""
+
+    def __init__(self, rules: Sequence[Sequence[str]]) -> None:
+        self.rules, self.text, self.edits = rules, "", Edits("")
+        self.has_cloned = False  # since the last `cd`
+
+    def rewritten(self, text: str) -> str:
+        self.text, self.edits = text, Edits(text)
+        self.visit(parse(text), "")
+        return self.edits.apply()
+
+    def visit(self, node: Node, use: str) -> bool:
+        """Returns whether a command in `node` is skipped."""
+        if node.kind == "pipeline":
+            lacks_input = False
+            for index, stage in enumerate(node.children):
+                own = use if stage is node.children[-1] else use.replace(IS_CAPTURED, "")
+                if stage.kind == "command":
+                    lacks_input = self.command(stage, own + IS_PIPED_INTO * bool(index), lacks_input)
+                else:
+                    lacks_input |= self.visit(stage, own)
+            return lacks_input
+        if node.kind == "command":
+            return self.command(node, use, lacks_input=False)
+        if node.kind == "substitution":
+            use = IS_CAPTURED * (node.operator in ("$(", "`"))
+        polled = node.of_kind("condition") if node.kind == "while" else []
+        found = [self.visit(child, use + IS_POLLED * any(child is one for one in polled)) for child in node.children]
+        return any(found)
+
+    def command(self, node: Node, use: str, lacks_input: bool) -> bool:
+        lacks_words = False
+        for child in node.children:
+            lacks_words |= self.visit(child, "")
+        if not (words := node.of_kind("word")):
+            return lacks_input
+        written = [self.spelling(word) for word in words]
+        rule = next((str(index) for index, rule in enumerate(self.rules) if matches(rule, written)), "")
+        follows = (lacks_input or lacks_words) and node.program not in DECLARING | LAUNCHERS | {"read", "mapfile"}
+        if rule or follows:
+            self.edits.insert(words[0].start, f"{SKIP_PROGRAM} {use or '-'} {rule or FOLLOWER} ")
+            self.has_cloned |= matches(["git", "clone"], written)
+        elif node.program == "cd" and self.has_cloned:
+            self.edits.insert(words[0].start, f"CDPATH=${CLONES_VARIABLE} ")
+            self.has_cloned = False
+        return bool(rule or follows)
+
+    def spelling(self, word: Node) -> str:
+        return self.text[word.start : word.end].replace('"', "") if word.literal is None else word.literal
+
+
+def matches(rule: Sequence[str], written: Sequence[str]) -> bool:
+    wanted = [_plain(word) for word in rule]
+    wanted[1:] = _arguments(wanted[0], wanted[1:])
+    for words in _unwrapped([_plain(word) for word in written]):
+        program = words[0] if "/" in wanted[0] else _plain(basename(words[0]))
+        words = [program, *_arguments(program, words[1:])]
+        *first, last = wanted
+        if len(words) >= len(wanted) and words[: len(first)] == first and _begins(words[len(first)], last):
+            return True
+    return False
+
+
+def _plain(word: str) -> str:
+    """One spelling for `python3.12` and `python`, `./a` and `a`, `${A?}` and `$A`."""
+    word = re.sub(r"\$\{(\w+)(?::?\?)?\}", r"$\1", word.removeprefix("./"))
+    return re.sub(r"^(python|pip)[\d.]+$", r"\1", word)
+
+
+def _arguments(program: str, words: list[str]) -> list[str]:
+    """Python's own switches, such as -u, make no difference."""
+    return list(dropwhile(PYTHON_OPTION.fullmatch, words)) if program == "python" else words
+
+
+def _begins(word: str, last: str) -> bool:
+    """A package stands for its modules, and a folder for its files."""
+    if last.endswith("..."):
+        return word.startswith(last.removesuffix("..."))
+    return word == last or word.startswith((f"{last}.", f"{last.rstrip('/')}/"))
+
+
+def _unwrapped(words: list[str]) -> Iterator[list[str]]:
+    while words:
+        yield words
+        program = _plain(basename(words[0]))
+        size = 1 if WRAPPER.fullmatch(program) else 2 if WRAPPER.fullmatch(" ".join(words[:2])) else 0
+        if not size:
+            return
+        words = words[size:]
+        while words and OPTION.fullmatch(words[0]):
+            words = words[1 + (words[0] in OPTIONS_WITH_VALUES and program not in ("python", "bash", "sh")) :]

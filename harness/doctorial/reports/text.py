@@ -1,0 +1,70 @@
+"""Results as plain text, for the console, JUnit and pytest alike."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from doctorial.results.ledger import FIDELITIES
+from doctorial.results.records import Failure, PageResult, StepResult
+from doctorial.text import clock
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+# CI runners obey these when a log holds them, and a page's text must not give orders.
+RUNNER_COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE)
+MARKS = {"passed": "ok", "failed": "FAIL", "skipped": "skip", "not-run": "-"}
+
+
+def printable(text: str) -> str:
+    return RUNNER_COMMAND.sub(lambda found: f"{found[0]} ", CONTROL.sub("?", text))
+
+
+def counts(statuses: Iterable[str]) -> str:
+    return ", ".join(f"{count} {status.replace('-', ' ')}" for status, count in Counter(statuses).items())
+
+
+def step_outcome(step: StepResult) -> str:
+    return "rehearsed" if step.rehearsed and step.status == "passed" else step.status
+
+
+def describe_step(step: StepResult) -> str:
+    remarks = [*([step.role] if step.role != "test" else []), *(["hidden"] if step.hidden else [])]
+    remarks += ["rehearsed"] if step.rehearsed else []
+    remarks += [step.note] if step.note else []
+    time = f"  {clock(step.seconds)}" if step.status in ("passed", "failed") else ""
+    return f"{step.id}{time}" + (f"  ({'; '.join(remarks)})" if remarks else "")
+
+
+def describe_failure(failure: Failure, *, brief: bool = False) -> str:
+    """Reads like a compiler's error, with the fix in it."""
+    lines = [f"{failure.path}:{failure.line}: {failure.message}"]
+    if brief:
+        return "\n".join([*lines, *(f"      | {line}" for line in failure.output[-2:])])
+    for source in failure.command:
+        pointer = ">" if source.line == failure.line and len(failure.command) > 1 else " "
+        lines.append(f"{pointer}{source.line:4} | {source.text}")
+    if failure.output:
+        lines.append(f"   The output of {failure.output_of} ends:")
+        lines += [f"      | {line}" for line in failure.output]
+    return "\n".join([*lines, *(f"   {line}" for line in failure.fix.splitlines())])
+
+
+def describe_failures(page: PageResult) -> str:
+    """The first failure in full. Those after it mostly follow from it."""
+    return "\n".join(describe_failure(failure, brief=index > 0) for index, failure in enumerate(page.failures))
+
+
+def describe_ledger(page: PageResult) -> Iterator[str]:
+    for replacement in page.replacements:
+        yield f"{'value':12} {replacement}"
+    for fidelity in FIDELITIES:
+        for entry in page.ledger:
+            if entry.fidelity == fidelity:
+                yield f"{fidelity:12} {entry.subject}" + (f": {entry.detail}" if entry.detail else "")
+
+
+def describe_outcome(page: PageResult) -> str:
+    partial = f", from {page.resumed_from} on" if page.resumed_from else ""
+    steps = counts(map(step_outcome, page.steps))
+    return f"{page.title}: {page.status}{partial} in {clock(page.seconds)}" + (f" (steps: {steps})" if steps else "")

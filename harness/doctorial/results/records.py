@@ -1,0 +1,107 @@
+"""What a run found. These records are also the JSON report's and the manifest's fields, so names must last."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from doctorial.results.ledger import LedgerEntry
+
+StepStatus = Literal["passed", "failed", "skipped", "not-run"]
+PageStatus = Literal["passed", "rehearsed", "failed", "skipped", "interrupted", "not-run"]
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    path: str
+    line: int
+    message: str
+    fix: str = ""
+    command: tuple[SourceLine, ...] = ()
+    output: tuple[str, ...] = ()  # only its end
+    output_of: str = "the step"
+
+    PLAIN: ClassVar = ("path",)
+
+
+@dataclass(frozen=True)
+class StepResult:
+    id: str
+    path: str  # of the page that holds it, which may be a required or included one
+    line: int
+    status: StepStatus
+    exit: int | None = None
+    seconds: float = 0.0
+    failure: Failure | None = None
+    role: str = "test"  # or "background" or "cleanup"
+    hidden: bool = False
+    note: str = ""
+    log: str = ""  # within the archived run
+    number: int = 0  # its place in the run, from 1
+    rehearsed: bool = False  # some of it was not run, or not checked
+
+    PLAIN: ClassVar = ("id", "path", "status", "role", "log")
+
+
+@dataclass(frozen=True)
+class WorkloadResult:
+    name: str
+    launcher: str
+    state: str
+    verdict: str  # "passed", "failed" or "not checked"
+    step: str
+    logs: tuple[str, ...]
+
+    PLAIN: ClassVar = ("launcher", "state", "verdict", "step", "logs")
+
+
+@dataclass(frozen=True)
+class PageResult:
+    path: str
+    variant: str | None
+    status: PageStatus
+    steps: tuple[StepResult, ...] = ()
+    seconds: float = 0.0
+    workloads: tuple[WorkloadResult, ...] = ()
+    ledger: tuple[LedgerEntry, ...] = ()
+    replacements: tuple[str, ...] = ()
+    resumed_from: str | None = None
+    notes: tuple[str, ...] = ()
+    run: str | None = None
+    archive: str | None = None  # where the run can be read now
+    report: str | None = None  # its HTML report, on this machine
+
+    PLAIN: ClassVar = ("path", "variant", "status", "resumed_from", "run", "archive", "report")
+
+    @property
+    def title(self) -> str:
+        return f"{self.path} [{self.variant}]" if self.variant else self.path
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [step.failure for step in self.steps if step.failure]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    pages: tuple[PageResult, ...]
+    refusal: str = ""
+
+    @property
+    def status(self) -> str:
+        found = {page.status for page in self.pages}
+        if found & {"interrupted", "not-run"}:
+            return "interrupted"
+        if "failed" in found:
+            return "failed"
+        return next((status for status in ("rehearsed", "passed") if status in found and not self.refusal), "refused")
+
+    @property
+    def exit_status(self) -> int:
+        return {"passed": 0, "rehearsed": 0, "failed": 1, "refused": 2, "interrupted": 130}[self.status]

@@ -1,0 +1,28 @@
+"""A workload, as any cluster reports it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+# "failed" includes a workload that can never start, and stays so after the workload is deleted.
+# "deleted" is one that was deleted before it ended, and "admitted" one that a rehearsal accepted and did not run.
+WorkloadState = Literal["running", "succeeded", "failed", "deleted", "admitted"]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One submission, as it stands now."""
+
+    id: str  # unique in the session even when a name is used again; safe as a folder name
+    name: str
+    launcher: str  # the command that submitted it, such as "xpk"
+    state: WorkloadState
+    reason: str = ""  # why it failed
+    fix: str = ""
+    blamed_flag: str = ""  # the launcher's flag at fault, when one is
+    logs: Mapping[str, Path] = field(default_factory=dict)  # by host; append-only and unmasked
+    failed_host: str = ""  # the host that failed first
+    is_abandoned: bool = False  # "failed" with its fate unknown, as at the cap, which is not what workload=fails means

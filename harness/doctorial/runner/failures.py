@@ -1,0 +1,71 @@
+"""Puts a fault in its place on the page, with the likely fix."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from doctorial.errors import nearest
+from doctorial.pages.model import Line
+from doctorial.plan import Step
+from doctorial.results.records import Failure, SourceLine
+from doctorial.shell.expect import Expectation
+from doctorial.shell.verdict import Fault
+from doctorial.text import shown
+
+MOST_LINES = 14
+BY_OUTPUT = (
+    (r"bash: (-\S+): command not found", "{0} was run as a command: end the line before it with a backslash."),
+    (r"bash: (\S+): command not found", "Install {0} earlier on the page, or correct its name."),
+    (r"No module named '?([\w.]+)", "Install {0} earlier on the page, or correct its name."),
+    (r"No space left on device", "Free some disk space, and run the page again."),
+    (r"BrokenPipeError", "This program reports a closed pipe as an error. Write its output to a file first."),
+    (r"No such file or directory", "Check the path, the current folder, and that an earlier step makes it."),
+    (r"Permission denied", "Check the file's mode: a script needs chmod +x."),
+)
+BY_STATUS = {137: "It was killed, most often for lack of memory.", 139: "It crashed with a segmentation fault."}
+NEW_SHELL = re.compile(r"""\s*(exec( -l)? +)?((/\S*/)?(ba|z)?sh|"?\$\{?SHELL\}?"?|newgrp \S+)( -[-a-z]+)*\s*(#.*)?""")
+PROMPT_END = re.compile(r"[:?>\])$#]\s*\Z")
+
+
+def describe(fault: Fault, steps: Sequence[Step], output: tuple[str, ...], output_of: str = "the step") -> Failure:
+    fix = fault.fix or _likely_fix(fault, output)
+    command = tuple(SourceLine(line.number, line.text) for line in _command_around(fault.line, steps))
+    return Failure(shown(fault.line.path), fault.line.number, fault.message, fix, command, output, output_of)
+
+
+def unmet(expectation: Expectation) -> Fault | None:
+    if not (line := expectation.unmet):
+        return None
+    seen = list(expectation.seen)[-200:]
+    if any(map(expectation.patterns[expectation.met].matches, seen)):
+        hint = "It was printed, but not after the expected lines above it.\n"
+    else:
+        hint = f"The closest line was: {near}\n" if (near := nearest(line.text, seen, 0.5)) else ""
+    fix = f"{hint}If the output is right, run with --update. `...` stands for any text."
+    return Fault("expectation", line.line, f"the output has no line like: {line.text}", fix)
+
+
+def _likely_fix(fault: Fault, output: tuple[str, ...]) -> str:
+    if fault.cause == "timeout":
+        if NEW_SHELL.fullmatch(fault.line.text):
+            return "This opens a new shell, which the later steps cannot reach. Use `source FILE` or `bash -c` instead."
+        if output and PROMPT_END.search(output[-1]):
+            return 'It seems to wait for input. Give the step answers="PROMPT => REPLY".'
+        return "Raise the step's timeout=, or tag it .background if it is meant to keep running."
+    if fault.cause != "status":
+        return ""
+    for pattern, fix in BY_OUTPUT:
+        if found := re.search(pattern, "\n".join(output[-4:])):
+            return fix.format(*found.groups())
+    general = f"Mend the command. If it is meant to fail, handle that with || or give the step exit={fault.status}."
+    return BY_STATUS.get(fault.status or 0, general)
+
+
+def _command_around(blamed: Line, steps: Sequence[Step]) -> Sequence[Line]:
+    for step in steps:
+        for statement in step.statements:
+            if blamed in statement.lines:
+                first = max(0, statement.lines.index(blamed) - MOST_LINES + 4)
+                return [line for line in statement.lines[first : first + MOST_LINES] if line.path == blamed.path]
+    return [blamed]

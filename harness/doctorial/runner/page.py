@@ -1,0 +1,220 @@
+"""One run of one plan: open the cluster, execute, report and archive."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shlex
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from doctorial.archive.bucket import BucketError, import_client_meanwhile
+from doctorial.archive.places import upload
+from doctorial.archive.provenance import describe_run, new_run_id
+from doctorial.archive.recorder import Recorder
+from doctorial.clusters.environment import clean_environment, url_passwords
+from doctorial.clusters.guarded import Guarded
+from doctorial.errors import Refusal
+from doctorial.plan import Plan, shell_variables
+from doctorial.plan.skips import with_skips
+from doctorial.results import events
+from doctorial.results.ledger import LedgerEntry
+from doctorial.results.records import PageResult
+from doctorial.runner import resume
+from doctorial.runner.execution import Execution
+from doctorial.runner.interrupts import Interrupts
+from doctorial.runner.options import RunContext
+from doctorial.runner.scratch import Scratch, kept_folder
+from doctorial.runner.update import Updates
+from doctorial.secrets import MASK, Secrets
+from doctorial.shell.bash import Bash
+from doctorial.shell.sources import StatementFiles
+from doctorial.text import shown
+
+
+class PageRun:
+    def __init__(self, plan: Plan, context: RunContext, reporter: events.Reporter, interrupts: Interrupts) -> None:
+        if context.profile.rehearse:
+            plan = with_skips(plan, context.profile.rehearse.skip)
+        self.plan, self.context, self.interrupts = plan, context, interrupts
+        self.reporters = [reporter]
+        self.environment = clean_environment(os.environ)
+        self.secrets = Secrets([*plan.secrets, *url_passwords(self.environment)])
+        self.result = PageResult(shown(plan.page.path), plan.variant, "not-run")
+        self.notes: list[str] = []
+        resume_from = context.options.resume_from
+        self.first = (resume.find_step(plan, resume_from) or 0) if resume_from else 0
+        self._lock = threading.RLock()
+
+    def emit(self, event: events.Event) -> None:
+        with self._lock:
+            for reporter in self.reporters:
+                reporter(event)
+
+    def run(self, updates: Updates | None) -> PageResult:
+        """Raises a Refusal if the page could not be started."""
+        started, known_secrets = time.monotonic(), self.secrets.values
+        with contextlib.ExitStack() as stack:
+            try:
+                execution = self.open(stack, updates)
+            except OSError as error:
+                fix = "Check that the disk has room, and that the folder can be written."
+                raise Refusal(f"the run could not start: {error.strerror}", path=error.filename, fix=fix) from None
+            self.emit(events.PageStarted(self.result.title, self.context.profile.name, len(execution.board.steps)))
+            if self.context.archive.bucket:
+                import_client_meanwhile()
+            self.execute(execution)
+        if self.secrets.values != known_secrets:
+            self.recorder.mask_again(self.secrets)
+        result = self.secrets.mask_fields(self.conclude(execution, time.monotonic() - started))
+        result = self.recorder.finish(result)
+        result = self.store(result)
+        self.emit(events.PageFinished(result))
+        return result
+
+    def open(self, stack: contextlib.ExitStack, updates: Updates | None) -> Execution:
+        """Start everything, leaving on `stack` what ends it."""
+        plan, context = self.plan, self.context
+        self.scratch = scratch = Scratch(kept_folder(context.project, plan) if context.options.resume_from else None)
+        stack.callback(scratch.release)
+        kept = scratch.read_kept() if context.options.resume_from else None
+        if kept and kept.cluster != context.profile.name:
+            raise Refusal(f"the kept run was on the {kept.cluster} cluster", fix=f"Add --cluster {kept.cluster}.")
+        state = resume.restored_shell(plan, kept) if kept else ""
+
+        logs = stack.enter_context(contextlib.ExitStack())  # closed after the hosts have written their last
+        session = context.cluster.open(context.project.root, scratch.folder / "cluster", self.environment)
+        stack.callback(session.close)
+        if isinstance(session, Guarded):
+            session.secrets.add(self.secrets.values)
+            self.secrets = session.secrets
+        environment = {**session.environment, **shell_variables(plan)}
+        earlier = [statement for step in plan.steps[: self.first] for statement in step.statements]
+        sources = StatementFiles(scratch.folder / "statements", earlier)
+        bash = Bash(session.folder, environment, sources, state, meanwhile=self.describe)
+        stack.callback(bash.close)
+        self.recorder = self.start_record(bash)
+        workloads = [workload.id for workload in session.workloads()]
+        execution = Execution(
+            plan,
+            session,
+            bash,
+            secrets=self.secrets,
+            emit=self.emit,
+            interrupts=self.interrupts,
+            disk_trouble=lambda: self.recorder.trouble,
+            updates=updates,
+            earlier=resume.earlier_submissions(plan.steps[: self.first], kept, workloads) if kept else {},
+            trap_step=resume.trap_step((*plan.steps, *plan.cleanup)[: self.first], kept) if kept else None,
+        )
+        logs.callback(execution.workloads.close)
+        return execution
+
+    def describe(self) -> None:
+        context = self.context
+        if context.archive.folder.is_relative_to(context.project.state):
+            context.project.make_state()
+        name, kind, updating = context.profile.name, context.cluster.kind, context.options.update
+        self.manifest = describe_run(self.plan, name, self.secrets.mask, kind=kind, updating=updating)
+
+    def start_record(self, bash: Bash) -> Recorder:
+        archive, manifest = self.context.archive, self.manifest
+        manifest["versions"]["bash"] = next(iter(bash.snapshot.values(re.compile("BASH_VERSION="))), ("", ""))[1]
+        texts = (self.secrets.mask(page.text) for page in self.plan.pages)
+        files = dict(zip(manifest["pages"].values(), texts, strict=True)) | archive.pending_note()
+        recorder = Recorder(archive.folder / new_run_id(self.plan), manifest, files)
+        self.reporters.insert(0, recorder)
+        return recorder
+
+    def execute(self, execution: Execution) -> None:
+        plan, keep = self.plan, self.context.options.keep
+        done, rest = execution.board.steps[: self.first], execution.board.steps[self.first :]
+        steps = [step for step in rest if step.tags.role == "test"]
+        again = [step for step in done if step.tags.background and steps]  # they ended with the kept run
+        for step in done:
+            if step not in again:
+                execution.board.skip(step, "before --from")
+        execution.prepare_cleanup()
+        try:
+            execution.run_steps([*again, *steps])
+            keep = keep and self.keep(execution)
+        finally:
+            if not keep:
+                self.scratch.forget()
+                execution.run_cleanup(plan.cleanup[max(0, self.first - len(plan.steps)) :])
+            execution.close(leave=not keep)
+
+    def keep(self, execution: Execution) -> bool:
+        kept, board = resume.save(execution, self.context.profile.name), execution.board
+        try:
+            self.scratch.keep(self.context.project, self.plan, kept)
+        except OSError as error:
+            self.notes.append(f"The run could not be kept, so it was cleaned up: {error.strerror}")
+            return False
+        if execution.guard:
+            execution.guard.keeps_ended = True
+        failed = (step for step, result in zip(board.steps, board.results, strict=True) if result.failure)
+        self.notes.append(resume.how_to_go_on(self.plan, self.result.path, next(failed, None)))
+        if execution.bash.exit_trap and not execution.bash.is_alive:
+            self.notes.append("The page's shell ended, so its EXIT trap has already run.")
+        return True
+
+    def conclude(self, execution: Execution, seconds: float) -> PageResult:
+        status, steps = execution.board.status, execution.board.results
+        if self.first >= len(self.plan.steps) and status == "skipped":
+            status = "passed"  # only cleanup was asked for
+        if status == "passed" and execution.doubts.is_rehearsed:
+            status = "rehearsed"
+        if trouble := self.recorder.trouble:
+            status = "failed"
+            self.notes.append(f"The logs are not whole: {trouble}")
+        if execution.guard:
+            status = "failed" if execution.guard.has_left_running else status
+            self.notes += execution.guard.notes
+        skipped = [step for step in execution.board.steps if step.skipped]
+        return replace(
+            self.result,
+            status="interrupted" if self.interrupts.count else status,
+            steps=steps,
+            seconds=round(seconds, 3),
+            workloads=tuple(execution.workloads.results()),
+            ledger=(
+                *execution.session.ledger(),
+                *execution.workloads.ledger(),
+                *execution.doubts.ledger,
+                *execution.exit_trap.ledger,
+                *(LedgerEntry("not checked", f"step {step.id}", step.skipped) for step in skipped),
+            ),
+            replacements=tuple(describe_replacements(self.plan)),
+            resumed_from=self.context.options.resume_from,
+            notes=tuple(self.notes),
+            run=self.recorder.folder.name,
+        )
+
+    def store(self, result: PageResult) -> PageResult:
+        folder, bucket = self.recorder.folder, self.context.archive.bucket
+        if not bucket:
+            return replace(result, archive=str(folder))
+        try:
+            address = upload(folder, bucket)
+        except BucketError as error:
+            note = (
+                f"The run was not uploaded to {bucket.url}: {self.secrets.mask(str(error))}. "
+                f"It stays on disk. Upload it later with: doctorial runs upload {shlex.quote(folder.name)}"
+            )
+            return replace(result, archive=str(folder), notes=(*result.notes, note))
+        where = "The bucket is emulated. " if bucket.emulated_at else ""
+        note = f"{where}Read the run with: doctorial runs show {shlex.quote(folder.name)}"
+        return replace(result, archive=address, notes=(*result.notes, note))
+
+
+def describe_replacements(plan: Plan) -> Sequence[str]:
+    lines = []
+    for name, line, old in plan.replacements:
+        value = plan.values[name]
+        before, after = (MASK, MASK) if value.secret else (old, value.text)
+        lines.append(f"{name}={after} from {value.source} replaced {name}={before} at {shown(line.path)}:{line.number}")
+    return lines

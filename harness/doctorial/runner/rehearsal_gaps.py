@@ -1,0 +1,141 @@
+"""In a rehearsal, tells a true fault from one that only follows from what was not run."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from doctorial.clusters.protocol import Session
+from doctorial.clusters.rehearsal import Gap, GapKind, Rehearsing
+from doctorial.pages.model import Line
+from doctorial.plan import Statement, Step
+from doctorial.results.ledger import LedgerEntry
+from doctorial.shell.verdict import Fault
+from doctorial.syntax import Node, parse
+from doctorial.text import shown
+
+CANNOT_RUN = (126, 127)  # no missing output explains these
+NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist")
+HINT = (
+    "This is a rehearsal. If the command needs what a skipped command or an admitted workload would have made,"
+    " add it to the profile's `skip`, or give it a stand-in."
+)
+
+
+class Doubts:
+    """For a whole run. Outside a rehearsal it has none."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session if isinstance(session, Rehearsing) else None
+        self.ledger: list[LedgerEntry] = []
+        self.made_up: set[str] = set()  # variables and files, as the page spells them, that hold no true value
+        self.has_background = False
+
+    @property
+    def is_rehearsed(self) -> bool:
+        return bool(self.session and self.session.is_rehearsed)
+
+    def gaps(self) -> Sequence[Gap]:
+        return self.session.gaps() if self.session else ()
+
+
+class StepDoubts:
+    def __init__(self, doubts: Doubts, step: Step) -> None:
+        self.doubts, self.step = doubts, step
+        self.is_rehearsed = False
+        self._silent: set[int] = set()  # the ids of the statements that did not print what they would
+        self._start, self._text, self._nodes = 0, "", list[Node]()
+
+    def begin(self, statement: Statement) -> None:
+        self._start, self._text = len(self.doubts.gaps()), statement.text
+        self._nodes = list(parse(statement.text).walk()) if self.doubts.session and not statement.error else []
+        starts_job = any(node.kind == "operator" and node.value == "&" for node in self._nodes)
+        self.doubts.has_background |= starts_job or self.step.tags.background
+
+    def is_polling(self) -> bool:
+        """Whether a loop asks again for something that will never come."""
+        if not any(node.kind == "while" for node in self._nodes):
+            return False
+        asked = Counter(gap for gap in self._gaps() if gap.kind in ("unknown", "state"))
+        return any(count > (1 if gap.kind == "unknown" else 3) for gap, count in asked.items())
+
+    def excuses(
+        self, statement: Statement, fault: Fault | None, output: Callable[[], Sequence[str]], *, is_last: bool
+    ) -> bool:
+        """Takes note of how a statement ended, and says whether that cannot be held against the page."""
+        if not self.doubts.session:
+            return False
+        kinds = {gap.kind for gap in self._gaps()}
+        is_unknown = "unknown" in kinds or bool(self._reads(statement) & self.doubts.made_up)
+        is_excused = bool(fault and self._follows(fault, kinds, output(), is_unknown=is_unknown))
+        self.is_rehearsed |= is_unknown or is_excused or bool(kinds - {"refused"})
+        if is_unknown or is_excused or kinds & {"not run", "state"}:
+            self._silent.add(id(statement))
+        variables, files = self._writes(statement)
+        self.doubts.made_up -= variables | files
+        if is_unknown or is_excused:
+            self.doubts.made_up |= variables | files
+        elif "not run" in kinds:
+            self.doubts.made_up |= files
+        if fault and is_excused:
+            return self._excuse("the command", fault.line, "it needs what was not run")
+        if is_last and self.step.tags.exit and not fault and id(statement) in self._silent:
+            return self._excuse("the status of the command", statement.line_at(0), "what would fail was not run")
+        return False
+
+    def excuses_output(self, unmet: Line, statements: Sequence[Statement]) -> bool:
+        is_silent = any(id(statement) in self._silent for statement in statements)
+        return is_silent and self._excuse("the expected output", unmet, "what prints it was not run")
+
+    def excuses_ready(self, statement: Statement, *, is_last: bool) -> bool:
+        is_silent = is_last and id(statement) in self._silent
+        return is_silent and self._excuse("the ready= text", self.step.block.opening, "what prints it was not run")
+
+    def with_hint(self, fault: Fault, fix: str) -> str:
+        is_open = fault.cause in ("status", "expectation") and self.doubts.is_rehearsed
+        is_refused = any(gap.kind == "refused" for gap in self._gaps())
+        return f"{fix}\n{HINT}" if is_open and not is_refused else fix
+
+    def _excuse(self, subject: str, line: Line, why: str) -> bool:
+        entry = LedgerEntry("not checked", f"{subject} at {shown(line.path)}:{line.number}", why)
+        self.doubts.ledger += [entry] * (entry not in self.doubts.ledger)
+        return True
+
+    def _gaps(self) -> Sequence[Gap]:
+        """Those since the statement began. Once others may run beside it, only those of programs that it names."""
+        gaps = self.doubts.gaps()[self._start :]
+        return [gap for gap in gaps if gap.program in self._text] if self.doubts.has_background else gaps
+
+    def _follows(self, fault: Fault, kinds: set[GapKind], output: Sequence[str], *, is_unknown: bool) -> bool:
+        if fault.cause == "stopped":
+            return self.is_polling()
+        if fault.cause == "unset":  # an excused command may have ended before it set the variable
+            return f"${fault.message.partition(' ')[0]}" in self.doubts.made_up
+        if fault.cause != "status" or "refused" in kinds:
+            return False
+        if (is_unknown and fault.status not in CANNOT_RUN) or ("state" in kinds and fault.status == 1):
+            return True
+        session = self.doubts.session
+        return any(session and NO_SUCH_FILE.search(line) and session.promised(line) for line in output[-1:])
+
+    def _reads(self, statement: Statement) -> set[str]:
+        variables = {f"${node.value.partition('[')[0]}" for node in self._nodes if node.kind == "parameter"}
+        words = {_spelling(statement, node) for node in self._nodes if node.kind == "word"}
+        return variables | (words - self._writes(statement)[1])
+
+    def _writes(self, statement: Statement) -> tuple[set[str], set[str]]:
+        variables, files = set(), set()
+        for node in self._nodes:
+            words = [_spelling(statement, word) for word in node.of_kind("word")]
+            if node.kind == "assignment":
+                variables.add(f"${node.value}")
+            elif node.kind == "redirect" and node.operator.endswith(">"):
+                files |= set(words)
+            elif node.program == "tee":
+                files |= {word for word in words[1:] if not word.startswith("-")}
+        return variables, files - {"/dev/null", "/dev/stderr", "/dev/stdout"}
+
+
+def _spelling(statement: Statement, word: Node) -> str:
+    return re.sub(r"""["'{}?]|^\./""", "", statement.text[word.start : word.end])

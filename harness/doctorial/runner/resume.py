@@ -1,0 +1,97 @@
+"""`--keep` and `--from`: what is saved of a run, and how a later one goes on from it."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from doctorial.errors import Refusal, suggest
+from doctorial.plan import Plan, Step
+from doctorial.runner.execution import Execution
+from doctorial.runner.options import RunContext
+from doctorial.runner.scratch import Kept, kept_folder
+from doctorial.runner.workloads import Submission
+from doctorial.secrets import DISTINCTIVE_LENGTH
+
+
+def resumable(context: RunContext, plans: Sequence[Plan], step: str) -> list[Plan]:
+    """The variants that were kept and have the step."""
+    with_step = [plan for plan in plans if find_step(plan, step) is not None]
+    if not with_step:
+        known = {found.id for plan in plans for found in (*plan.steps, *plan.cleanup)}
+        raise Refusal(f'no step is named "{step}"', fix=suggest(step, known))
+    if kept := [plan for plan in with_step if kept_folder(context.project, plan)]:
+        return kept
+    raise Refusal("no run of this page was kept, so there is nothing to go on from", fix="Run it with --keep first.")
+
+
+def find_step(plan: Plan, name: str) -> int | None:
+    """Its place among the steps and then the cleanup. `PAGE#ID` names a step of a required page."""
+    page, _, step_id = name.rpartition("#")
+    steps = (*plan.steps, *plan.cleanup)
+    places = [at for at, step in enumerate(steps) if step.id == step_id and page in ("", step.page.path.stem)]
+    return next((at for at in places if steps[at].page is plan.page), next(iter(places), None))
+
+
+def name_of(plan: Plan, step: Step) -> str:
+    return step.id if step.page is plan.page else f"{step.page.path.stem}#{step.id}"
+
+
+def save(execution: Execution, cluster: str) -> Kept:
+    """Given secrets are not saved: `--from` takes them from its own values."""
+    plan, bash, setter = execution.plan, execution.bash, execution.exit_trap.setter
+    shell = bash.saved_state()
+    if bash.exit_trap and bash.is_alive:
+        shell += f'trap -- "{_escaped(bash.exit_trap)}" EXIT\n'
+    for name, spelling in _secret_spellings(plan).items():
+        shell = shell.replace(spelling, f"\0{name}\0")
+    places = {
+        workload: (str(found.step.page.path), found.step.id, found.step.statements.index(found.statement))
+        for workload, found in execution.workloads.submissions.items()
+        if found
+    }
+    # Jobs end with this run, so a trap that stops them would fail through no fault of the page.
+    trap_step = (str(setter.step.page.path), setter.step.id) if setter and not bash.last_job_at else None
+    return Kept(cluster, shell, places, trap_step)
+
+
+def restored_shell(plan: Plan, kept: Kept) -> str:
+    spellings = _secret_spellings(plan)
+    if lost := set(kept.shell.split("\0")[1::2]) - spellings.keys():
+        raise Refusal(f"the kept run had a value for {min(lost)}", fix="Secrets are not kept, so give it again.")
+    return re.sub(r"\0(\w+)\0", lambda name: spellings[name[1]], kept.shell)
+
+
+def earlier_submissions(done: Sequence[Step], kept: Kept, workloads: Sequence[str]) -> dict[str, Submission | None]:
+    """Workloads of the steps that do not run again are still judged. Those of the others are forgotten."""
+    steps = {(str(step.page.path), step.id): step for step in done if step.statements}
+    found: dict[str, Submission | None] = dict.fromkeys(workloads)
+    for workload, (page, step_id, place) in kept.submissions.items():
+        if step := steps.get((page, step_id)):
+            found[workload] = Submission(step, step.statements[min(place, len(step.statements) - 1)])
+    return found
+
+
+def trap_step(done: Sequence[Step], kept: Kept) -> Step | None:
+    """A step that runs again is left to set the trap anew."""
+    return next((step for step in done if (str(step.page.path), step.id) == tuple(kept.trap_step or ())), None)
+
+
+def how_to_go_on(plan: Plan, page: str, failed: Step | None) -> str:
+    cleanup = f", or from {name_of(plan, plan.cleanup[0])} to clean up" if plan.cleanup else ""
+    step = name_of(plan, failed) if failed else "STEP"
+    return (
+        f"Kept, and cleanup has not run. Run it again with --from {step} to go on{cleanup}. "
+        f"Look around with: doctorial shell {shlex.quote(page)}"
+    )
+
+
+def _secret_spellings(plan: Plan) -> dict[str, str]:
+    secrets = {name: value.text or "" for name, value in plan.values.items() if value.secret}
+    return {name: _escaped(text) for name, text in secrets.items() if len(text) >= DISTINCTIVE_LENGTH}
+
+
+def _escaped(text: str) -> str:
+    """As `declare -p` writes it between double quotes."""
+    return re.sub(r'([\\"$`])', r"\\\1", text)

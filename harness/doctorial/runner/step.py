@@ -1,0 +1,168 @@
+"""Runs one step: its statements, prompts, expectations, retries and timeout."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from doctorial.plan import Statement, Step
+from doctorial.runner.failures import unmet
+from doctorial.runner.output import LogStream
+from doctorial.runner.rehearsal_gaps import Doubts, StepDoubts
+from doctorial.runner.update import Updates
+from doctorial.secrets import Secrets
+from doctorial.shell.bash import TICK, Bash
+from doctorial.shell.expect import Expectation, Prompts
+from doctorial.shell.verdict import Fault
+from doctorial.text import clock
+
+# Output that passes through a process of the page's own, such as `tee`, can trail its command.
+LATE_OUTPUT_SECONDS = 0.2
+
+
+class Surroundings(Protocol):
+    """What a step needs from the run that it is part of."""
+
+    secrets: Secrets
+    updates: Updates | None
+    doubts: Doubts
+
+    def before_statement(self, bash: Bash, step: Step, statement: Statement) -> None: ...
+
+    def after_statement(self, bash: Bash, step: Step, statement: Statement) -> Fault | None: ...
+
+    def must_stop(self, step: Step, seconds: float) -> bool: ...
+
+
+class StepRun:
+    def __init__(self, step: Step, bash: Bash, stream: LogStream, around: Surroundings) -> None:
+        self.step, self.bash, self.stream, self.around = step, bash, stream, around
+        self.started = time.monotonic()
+        self.has_deadline = not step.tags.background
+        self.is_ready = not step.tags.ready
+        self.status: int | None = None
+        self.note = ""
+        self.doubts = StepDoubts(around.doubts, step)
+        self._ready_text = Prompts([(step.tags.ready, "")] if step.tags.ready else [])
+        self._prompts = Prompts(step.tags.answers)
+        self._expectations: list[Expectation] = []
+        self._listening: list[Expectation] = []
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def run(self) -> Fault | None:
+        attempts, fault = 1, self._attempt()
+        complete = (fault, self._expectations)
+        while (pause := self.step.tags.retry) and fault and fault.cause in ("status", "expectation"):
+            complete = (fault, self._expectations)
+            if not self.bash.is_alive:
+                return fault
+            self.bash.recover()
+            if self._pause(pause):
+                attempts, fault = attempts + 1, self._attempt()
+            else:
+                fault = replace(fault, cause="stopped")
+        if attempts > 1:
+            self.note = f"{attempts} attempts"
+        if fault and fault.cause == "stopped" and self._is_late():
+            limit = clock(self.step.timeout)
+            fault, self._expectations = complete
+            if fault and fault.cause != "stopped":
+                fault = replace(fault, message=f"timed out after {limit} and {attempts} attempts: {fault.message}")
+            elif fault:
+                fault = Fault("timeout", fault.line, f"timed out after {limit}")
+        if self.around.updates and (fault is None or fault.cause == "expectation"):
+            return self._update(self.around.updates)
+        return fault
+
+    def hear(self, data: bytes) -> None:
+        text = self.stream.write(data)
+        for expectation in self._listening:
+            expectation.feed(text)
+        for reply in self._prompts.feed(text):
+            self.bash.terminal.type(f"{reply}\n")
+        self.is_ready = self.is_ready or bool(self._ready_text.feed(text))
+
+    def must_stop(self) -> bool:
+        self.stream.release_if_due()
+        return self.around.must_stop(self.step, self.seconds) or self._is_late()
+
+    def _is_late(self) -> bool:
+        return self.has_deadline and self.seconds > self.step.timeout
+
+    def _pause(self, seconds: float) -> bool:
+        end = time.monotonic() + seconds
+        self._listening = []
+        while (left := end - time.monotonic()) > 0 and not self.must_stop():
+            self.bash.listen(self.hear, min(left, TICK))
+        return not self.must_stop()
+
+    def _attempt(self) -> Fault | None:
+        self._prompts = Prompts(self.step.tags.answers)
+        whole = Expectation(self.step.expected)
+        self._expectations, self.status = [], 0
+        statements = self.step.statements
+        first_unmet = None
+        for part in self.step.parts:
+            self._expectations.append(own := Expectation(part.expected))
+            self._listening = [own, whole]
+            for statement in part.statements:
+                if fault := self._run_statement(statement, is_last=statement is statements[-1]):
+                    return fault
+                own.end_command()
+                whole.end_command()
+            first_unmet = first_unmet or self._check(own, part.statements)
+            if first_unmet and not self.around.updates:
+                return first_unmet
+        self._expectations.append(whole)
+        return first_unmet or self._check(whole, statements)
+
+    def _run_statement(self, statement: Statement, *, is_last: bool) -> Fault | None:
+        if self.must_stop():
+            return Fault("stopped", statement.line_at(0), "was stopped")
+        self.around.before_statement(self.bash, self.step, statement)
+        self.doubts.begin(statement)
+        fault = self.bash.run(statement, self.hear, lambda: self.must_stop() or self.doubts.is_polling())
+        self.status = fault.status if fault else 0
+        refused = self.around.after_statement(self.bash, self.step, statement)
+        self.stream.release()
+        wanted = self.step.tags.exit
+        if not refused and self.doubts.excuses(statement, fault, self.stream.tail, is_last=is_last):
+            self.bash.recover()
+            return None
+        self.is_ready = self.is_ready or (not fault and self.doubts.excuses_ready(statement, is_last=is_last))
+        if refused or not wanted or (fault and fault.cause != "status"):
+            return refused or fault
+        if not is_last:
+            return fault and replace(
+                fault, fix="exit= is for the step's last command. Mend this one, or split the step."
+            )
+        self.status = fault.status if fault else self.bash.status
+        if self.status != wanted:
+            message = f"the step ended with status {self.status}, but it says exit={wanted}"
+            line = fault.line if fault else statement.line_at(0)
+            return Fault("status", line, message, "Mend the command, or the exit= option.", self.status)
+        if not self.bash.is_alive:
+            fix = "A reader's terminal would close here. Remove `set -e` from the page."
+            return Fault("shell ended", statement.line_at(0), "the shell ended early", fix, self.status)
+        return None
+
+    def _check(self, expectation: Expectation, statements: Sequence[Statement]) -> Fault | None:
+        expectation.end_line()
+        if expectation.unmet and self.doubts.excuses_output(expectation.unmet.line, statements):
+            self._expectations.remove(expectation)  # so that --update leaves it alone
+            return None
+        if expectation.unmet and not self.step.tags.retry:
+            self.bash.listen(self.hear, LATE_OUTPUT_SECONDS)
+            expectation.end_line()
+        return unmet(expectation)
+
+    def _update(self, updates: Updates) -> Fault | None:
+        faults = [updates.settle(expectation, self.around.secrets) for expectation in self._expectations]
+        if not any(faults) and any(expectation.unmet for expectation in self._expectations):
+            self.note = "its expected output was updated"
+        return next(filter(None, faults), None)

@@ -1,0 +1,156 @@
+"""Follows the workloads that a page submits, and judges each at the command that submitted it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from doctorial.clusters.protocol import Session
+from doctorial.pages.model import Line
+from doctorial.plan import Statement, Step
+from doctorial.results.events import Output, Reporter
+from doctorial.results.ledger import LedgerEntry
+from doctorial.results.records import WorkloadResult
+from doctorial.results.workloads import Workload
+from doctorial.runner.output import LogStream
+from doctorial.secrets import Secrets
+from doctorial.shell.verdict import Fault
+from doctorial.syntax import parse
+from doctorial.text import clock, file_name
+
+READ_BYTES, READS_A_TICK = 1 << 16, 64
+UNJUDGED = {"deleted": "deleted before it ended", "admitted": "admitted, and not run"}
+
+
+class Submission(NamedTuple):
+    step: Step
+    statement: Statement
+
+    def line(self, workload: Workload) -> Line:
+        """The launcher's command, or within it the flag at fault."""
+        text = self.statement.text
+        launches = [node for node in parse(text).walk() if node.program == workload.launcher]
+        submits = [node for node in launches if any(_submits(word.literal) for word in node.of_kind("word"))]
+        for command in (submits or launches)[:1]:
+            flags = (word for word in command.of_kind("word") if text.startswith(workload.blamed_flag, word.start))
+            return self.statement.line_at(next(flags, command).start if workload.blamed_flag else command.start)
+        return self.statement.line_at(0)
+
+
+def _submits(word: str | None) -> bool:
+    return (word or "").startswith(("create", "submit"))
+
+
+class HostLog:
+    def __init__(self, path: Path, stream: LogStream) -> None:
+        self.path, self.stream, self.offset = path, stream, 0
+
+    def follow(self, most_reads: float) -> None:
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self.offset)
+                while (most_reads := most_reads - 1) >= 0 and (data := file.read(READ_BYTES)):
+                    self.offset += len(data)
+                    self.stream.write(data)
+        except FileNotFoundError:  # the host has not started
+            return
+        self.stream.release()
+
+
+class WorkloadWatch:
+    def __init__(
+        self, session: Session, secrets: Secrets, emit: Reporter, earlier: Mapping[str, Submission | None]
+    ) -> None:
+        """`earlier` has the workloads of a kept run, with None for those whose steps now run again."""
+        self.session, self.secrets, self.emit = session, secrets, emit
+        self.submissions = dict(earlier)
+        self.overdue: dict[str, float] = {}
+        self._running: dict[int, Submission] = {}  # the latest statement of each shell
+        self._hosts: dict[tuple[str, str], HostLog] = {}
+        self._lock = threading.RLock()
+
+    def note_statement(self, step: Step, statement: Statement) -> None:
+        with self._lock:
+            self._running[id(step) if step.tags.background else 0] = Submission(step, statement)
+
+    def current(self) -> list[tuple[Workload, Submission]]:
+        """The workloads to judge. A new one belongs to the running statement that names its launcher."""
+        with self._lock:
+            workloads = self.session.workloads()
+            for workload in workloads:
+                if workload.id not in self.submissions and self._running:
+                    running = [self._running[key] for key in sorted(self._running)]
+                    naming = (found for found in running if workload.launcher in found.statement.text)
+                    self.submissions[workload.id] = next(naming, running[0])
+            return [(workload, found) for workload in workloads if (found := self.submissions.get(workload.id))]
+
+    def follow_logs(self, *, to_the_end: bool = False) -> None:
+        most_reads = float("inf") if to_the_end else READS_A_TICK
+        with self._lock:
+            for workload, _ in self.current():
+                for host, path in workload.logs.items():
+                    if (workload.id, host) not in self._hosts:
+                        stream = LogStream(_log(workload, host), self.secrets, self.emit, f"{workload.name} {host}")
+                        self._hosts[workload.id, host] = HostLog(path, stream)
+                        self.emit(Output(stream.log, "", stream.host))
+                    self._hosts[workload.id, host].follow(most_reads)
+            # The emulated cluster's other machines, such as Ray's nodes, belong to no workload.
+            for host, path in getattr(self.session, "machine_logs", dict)().items():
+                if ("", host) not in self._hosts:
+                    stream = LogStream(f"machines/{file_name(host)}.log", self.secrets, self.emit, host)
+                    self._hosts["", host] = HostLog(path, stream)
+                self._hosts["", host].follow(most_reads)
+
+    def close(self) -> None:
+        self.follow_logs(to_the_end=True)
+        for host in self._hosts.values():
+            host.stream.close()
+
+    def unfinished(self) -> list[Workload]:
+        return [workload for workload, _ in self.current() if workload.state == "running"]
+
+    def faults(self) -> Iterator[tuple[Workload, Step, Fault]]:
+        for workload, submission in self.current():
+            if problem := self._problem(workload, submission.step.tags.workload_fails):
+                message, fix = f'workload "{workload.name}" {problem[0]}', problem[1]
+                yield workload, submission.step, Fault("cluster", submission.line(workload), message, fix)
+
+    def log_end(self, workload: Workload) -> tuple[tuple[str, ...], str]:
+        """The end of the log that best explains the workload's fate, and whose it is."""
+        self.follow_logs(to_the_end=True)
+        hosts = sorted(workload.logs, key=lambda host: host != workload.failed_host)
+        return (self._hosts[workload.id, hosts[0]].stream.tail(), hosts[0]) if hosts else ((), "")
+
+    def results(self) -> Iterator[WorkloadResult]:
+        failed = {workload.id for workload, _, _ in self.faults()}
+        for workload, submission in self.current():
+            ended = workload.state in ("succeeded", "failed")
+            verdict = "failed" if workload.id in failed else "passed" if ended else "not checked"
+            logs = tuple(_log(workload, host) for host in workload.logs)
+            yield WorkloadResult(workload.name, workload.launcher, workload.state, verdict, submission.step.id, logs)
+
+    def ledger(self) -> Iterator[LedgerEntry]:
+        for result in self.results():
+            if result.verdict == "not checked":
+                why = UNJUDGED.get(result.state, "still running when the page stopped")
+                yield LedgerEntry("not checked", f'workload "{result.name}"', why)
+
+    def _problem(self, workload: Workload, must_fail: bool) -> tuple[str, str] | None:
+        if workload.is_abandoned:
+            return workload.reason, workload.fix
+        if workload.id in self.overdue:
+            problem = ": ".join(
+                filter(None, [f"had not ended after {clock(self.overdue[workload.id])}", workload.reason])
+            )
+            return problem, workload.fix or "Shorten it, or raise the page's timeout."
+        if workload.state == "failed" and not must_fail:
+            return f"failed: {workload.reason}", workload.fix or "Mend it, or give the step workload=fails."
+        if workload.state == "succeeded" and must_fail:
+            return "succeeded, but the step says workload=fails", "Make it fail as the page says, or drop the option."
+        return None
+
+
+def _log(workload: Workload, host: str) -> str:
+    return f"workloads/{file_name(workload.id)}/{file_name(host)}.log"

@@ -1,0 +1,103 @@
+"""One build of a site: reads its pages and their runs, and then adds the evidence to each page's HTML."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from doctorial.archive import REPORT
+from doctorial.archive.bucket import BucketError
+from doctorial.archive.curves import Curves, curves_of
+from doctorial.archive.logs import excerpt
+from doctorial.archive.report import stylesheet, to_html
+from doctorial.archive.stored import StoredRun
+from doctorial.config import Project
+from doctorial.errors import Refusal
+from doctorial.pages import read_page, with_required_pages
+from doctorial.site import marks
+from doctorial.site.evidence import Evidence, weigh
+from doctorial.site.form import secret_names
+from doctorial.site.page import SitePage
+from doctorial.site.runs import History, read_history
+
+STYLE, SCRIPT = "assets/doctorial/site.css", "assets/doctorial/site.js"
+OUTPUT_BYTES = 8 << 10
+BOARD = re.compile(r'<div class="doctorial-tutorials"(?: data-under="([^"]*)")?></div>')
+
+
+class Build:
+    def __init__(self, project: Project, paths: Iterable[Path], warn: Callable[[str], None]) -> None:
+        self.project, self.warn = project, warn
+        self.pages = {path: page for path in paths if (page := self._read(path))}
+        self.secrets = secret_names([page for found in self.pages.values() for page in found.chain])
+        self.files = {
+            STYLE: stylesheet("shared.css") + Path(__file__).with_name("site.css").read_text(encoding="utf-8"),
+            SCRIPT: Path(__file__).with_name("site.js").read_text(encoding="utf-8"),
+        }
+
+    def gather(self, places: Sequence[str], cluster: str) -> list[Refusal]:
+        """Take all that the site needs from the archive. Returns what is wrong with the runs that were passed over."""
+        try:
+            with contextlib.ExitStack() as stack:
+                history = read_history(stack, self.project, places, cluster, self.warn)
+                self._weigh(history)
+        except (BucketError, OSError) as error:
+            self.warn(f"the archive cannot be read, so no page is marked as passed: {error}")
+            self._weigh(history := History(is_known=False))
+        return list(history.unreadable.values())
+
+    def compare(self, path: Path, html: str) -> None:
+        """Call it for every page before any is decorated, since a list of tutorials shows the marks of others."""
+        if path in self.pages and (trouble := self.pages[path].compare(html)):
+            self.warn(str(trouble))
+
+    def decorate(self, path: Path, html: str, top: str) -> str:
+        return self.pages[path].decorate(html, top, self.secrets) if path in self.pages else html
+
+    def with_board(self, html: str, links: Callable[[str], Iterable[tuple[Path, str, str]]]) -> str:
+        """`links` gives the path, title and address of each page under a folder."""
+
+        def board(found: re.Match[str]) -> str:
+            pages = ((self.pages.get(path), title, url) for path, title, url in links(found[1] or ""))
+            return marks.board([(title, url, page.evidence) for page, title, url in pages if page and page.evidence])
+
+        return BOARD.sub(board, html)
+
+    def _read(self, path: Path) -> SitePage | None:
+        faults: list[Refusal] = []
+        try:
+            page = read_page(path, self.project.snippets, faults)
+        except Refusal:
+            return None
+        try:
+            chain = with_required_pages(page, self.project.snippets)
+        except Refusal as fault:
+            chain, faults = (page,), [*faults, fault]
+        if faults and page.has_steps:
+            self.warn(str(faults[0]))
+        return SitePage(chain, f"The tests cannot read this page: {faults[0].message}." if faults else "")
+
+    def _weigh(self, history: History) -> None:
+        curves: dict[str, list[Curves]] = {}
+        for found in (found for found in self.pages.values() if found.chain[-1].has_steps):
+            evidence = Evidence("unproven") if found.doubt else weigh(found.chain, self.project.root, history)
+            found.evidence, found.proofs = evidence, {}
+            for run in (witness.run for witness in (*evidence.passes, *evidence.others)):
+                if marks.report_path(run.id) not in self.files:
+                    self.files[marks.report_path(run.id)] = run.text(REPORT) or to_html(run)
+            for index in range(len(found.chain[-1].blocks)):
+                if proof := evidence.proof_of((len(found.chain) - 1, index)):
+                    run, step = proof[0].run, proof[1]
+                    if run.id not in curves:
+                        curves[run.id] = curves_of(run)
+                    own = [drawn for drawn in curves[run.id] if drawn.step == step.number]
+                    found.proofs[index] = marks.Proof(*proof, _output(run, step.log), own)
+
+
+def _output(run: StoredRun, name: str) -> str:
+    if not (log := run.shelf.open(run.id, name)):
+        return "(The log is not in the archive.)"
+    with log:
+        return excerpt(log, OUTPUT_BYTES)

@@ -1,0 +1,186 @@
+"""Decides what may be claimed of a page. In any doubt, the claim is the weaker one."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from doctorial.archive.provenance import page_hash
+from doctorial.archive.stored import StoredRun, page_name
+from doctorial.pages.model import Page
+from doctorial.results.records import StepResult
+from doctorial.site.runs import History
+from doctorial.text import file_name
+
+State = Literal["passed", "partly", "altered", "failed", "changed", "unproven", "unknown", "never"]
+Place = tuple[int, int]  # a page of the chain, and a block of that page
+ENDINGS = {"rehearsed": "was a rehearsal", "failed": "failed on another page", "running": "has not ended"}
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A run of the very text that a page, and all that it requires, has now."""
+
+    run: StoredRun
+    steps: Mapping[Place, StepResult]
+    is_own: bool  # or else it ran a page that requires this one
+    is_first: bool  # no other page ran before it, which might have set what it forgets to
+    labels: frozenset[str]  # of the chosen tabs
+
+    @property
+    def variant(self) -> object:
+        return frozenset(self.steps), self.labels
+
+    def mends(self, failure: Witness) -> bool:
+        """Only by doing what failed, with no more help than that run had."""
+        return (
+            (self.run.kind == "real" or failure.run.kind != "real")
+            and (self.is_first or not failure.is_first)
+            and set(self.run.altered) <= set(failure.run.altered)
+            and all(self.steps[place].status == "passed" for place in failure.faults)
+        )
+
+    @property
+    def faults(self) -> frozenset[Place]:
+        return frozenset(
+            at for at, step in self.steps.items() if step.failure and step.failure.message != "interrupted"
+        )
+
+    @property
+    def has_failed(self) -> bool:
+        """Another page's failure is not held against one that it requires."""
+        return bool(self.faults) or (self.is_own and self.run.result.status == "failed")
+
+    @property
+    def shortfall(self) -> str:
+        """Why it is no proof, though it may not have failed."""
+        run, page = self.run, self.run.result
+        own = max(place[0] for place in self.steps)
+        reasons = {
+            ENDINGS.get(page.status, f"was {page.status}"): page.status != "passed",
+            "was resumed with --from": page.resumed_from,
+            "rewrote its expected output with --update": run.updating,
+            "does not say how it was made": run.updating is None or run.kind is None,
+            "left steps out": any(step.status not in ("passed", "skipped") or step.rehearsed for step in page.steps),
+            "skipped every step": all(s.status == "skipped" for at, s in self.steps.items() if at[0] == own),
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    state: State
+    passes: Sequence[Witness] = ()  # the best first
+    others: Sequence[Witness] = ()  # failures that stand, or else the last run that proved nothing
+    missing_tabs: Sequence[str] = ()
+
+    def proof_of(self, place: Place) -> tuple[Witness, StepResult] | None:
+        found = [(witness, witness.steps[place]) for witness in self.passes if place in witness.steps]
+        return min(found, key=lambda pair: pair[1].status != "passed", default=None)
+
+
+def weigh(chain: Sequence[Page], root: Path, history: History) -> Evidence:
+    """The evidence for the last page of `chain`."""
+    if not history.is_known:
+        return Evidence("unknown")
+    hashes = [page_hash(page) for page in chain]
+    related = [run for run in history.runs if any(_is_path_of(chain[-1], path, root) for path in run.pages)]
+    witnesses = [found for run in related if (found := _witness(run, chain, hashes, root))]
+    passes, failures = _standing(witnesses)
+    if failures:
+        return Evidence("failed", others=failures)
+    if any(_may_be_outdated(witness.run, chain[-1], history) for witness in passes):
+        return Evidence("unknown")
+    if passes:
+        missing = list(dict.fromkeys(_missing_tabs(chain, passes)))
+        is_altered = any(witness.run.altered for witness in _best_of_each_variant(passes))
+        return Evidence("partly" if missing else "altered" if is_altered else "passed", passes, (), missing)
+    if witnesses:
+        return Evidence("unproven", others=witnesses[-1:])
+    if any(page_name(run) == file_name(chain[-1].path.stem) for run in history.unreadable):
+        return Evidence("unknown")
+    if any(run.page_hashes for run in related):
+        return Evidence("changed")
+    return Evidence("unproven" if related else "never")
+
+
+def _is_path_of(page: Page, recorded: str, root: Path) -> bool:
+    """A run gives a path from the folder in which it was started, or a whole path, perhaps of another machine."""
+    from_root = page.path.relative_to(root) if page.path.is_relative_to(root) else page.path
+    return page.path.as_posix().endswith(f"/{recorded}") or recorded.endswith(f"/{from_root.as_posix().lstrip('/')}")
+
+
+def _witness(run: StoredRun, chain: Sequence[Page], hashes: Sequence[str], root: Path) -> Witness | None:
+    stored = list(zip(run.pages, run.page_hashes, strict=False))
+    ours: dict[int, int] = {}  # from a page's number in the run to its number in the chain
+    for number, (page, digest) in enumerate(zip(chain, hashes, strict=True)):
+        same = (at for at, (path, found) in enumerate(stored) if found == digest and _is_path_of(page, path, root))
+        if (at := next(same, None)) is None:
+            return None
+        ours[at] = number
+    results = {step.number: step for step in run.result.steps}
+    steps = {
+        (ours[page], block): results.get(number) or StepResult("", "", 0, "not-run")
+        for number, (page, block, _) in enumerate(run.places, 1)
+        if page in ours
+    }
+    has_own_steps = any(page == len(chain) - 1 for page, _ in steps)
+    is_whole = len(results) == len(run.places) or run.result.status != "passed"
+    if not (has_own_steps and is_whole):
+        return None
+    known = {tab.label for page in chain for block in page.blocks for tab in block.tabs}
+    labels = frozenset(label for label in known if f" + {label} + " in f" + {run.result.variant} + ")
+    return Witness(run, steps, ours.get(len(stored) - 1) == len(chain) - 1, max(ours) < len(chain), labels)
+
+
+def _standing(witnesses: Sequence[Witness]) -> tuple[list[Witness], list[Witness]]:
+    """The newest passes and the unmended failures of each variant."""
+    by_variant = defaultdict(list)
+    for witness in witnesses:
+        by_variant[witness.variant].append(witness)
+    passes: list[Witness] = []
+    failures: list[Witness] = []
+    for variant in by_variant.values():
+        green: dict[str | None, Witness] = {}
+        red: dict[object, Witness] = {}
+        for witness in variant:
+            kind = witness.run.kind
+            if witness.has_failed:
+                red[kind, witness.is_first, witness.faults, tuple(witness.run.altered)] = witness
+                green.pop(kind, None)
+            elif not witness.shortfall:
+                red = {found: failure for found, failure in red.items() if not witness.mends(failure)}
+                if kind not in green or green[kind].run.altered or not witness.run.altered:
+                    green[kind] = witness
+        passes += green.values()
+        failures += red.values()
+    passes.sort(key=lambda witness: witness.run.started, reverse=True)
+    return sorted(passes, key=lambda witness: (bool(witness.run.altered), witness.run.kind != "real")), failures
+
+
+def _best_of_each_variant(passes: Sequence[Witness]) -> list[Witness]:
+    return list({witness.variant: witness for witness in reversed(passes)}.values())
+
+
+def _may_be_outdated(run: StoredRun, page: Page, history: History) -> bool:
+    """Whether a run that cannot be read, and so may have failed, came after this one."""
+    names = (page_name(run.id), file_name(page.path.stem))
+    return any(page_name(other) in names and other[:15] >= run.id[:15] for other in history.unreadable)
+
+
+def _missing_tabs(chain: Sequence[Page], passes: Sequence[Witness]) -> Iterator[str]:
+    """Those with a tagged block that no pass reached. Expected output is reached only in a variant that shows it."""
+    for number, page in enumerate(chain):
+        for index, block in enumerate(page.blocks):
+            labels = [tab.label for tab in block.tabs]
+            if not block.tags:
+                continue
+            if block.tags.role == "expect":
+                is_reached = any(witness.labels.issuperset(labels) for witness in passes)
+            else:
+                is_reached = any((number, index) in witness.steps for witness in passes)
+            if not is_reached:
+                yield " + ".join(labels)

@@ -1,0 +1,91 @@
+"""The form in which a reader enters a page's values."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from doctorial.archive.report.markup import escape
+from doctorial.pages.model import Page
+from doctorial.plan.placeholders import CAPITALS
+from doctorial.secrets import is_secret_name
+from doctorial.site.rendered import PLAIN_CODE, with_slots
+from doctorial.site.slots import Slot, slots_of, squeezed
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    hint: str = ""
+    default: str | None = None
+
+
+def page_slots(page: Page) -> list[list[Slot]]:
+    """For each block. A declared variable takes the place of the page's first literal for it, as `--set` does."""
+    literals = set(page.front_matter.variables)
+    return [[] if block.hidden else slots_of(block, literals) for block in page.blocks]
+
+
+def secret_names(pages: Collection[Page]) -> set[str]:
+    """A name that is secret on one page is so on all, since they share one store."""
+    secrets: set[str] = set()
+    for page in pages:
+        declared = {name: variable.secret for name, variable in page.front_matter.variables.items()}
+        for names in [*((name,) for name in declared), *(slot.names for slots in page_slots(page) for slot in slots)]:
+            if any(is_secret_name(name) if declared.get(name) is None else declared[name] for name in names):
+                secrets.update(names)
+    return secrets
+
+
+def form(chain: Sequence[Page], secrets: Collection[str]) -> str:
+    """For the page and those that it requires. It is hidden until the script that serves it runs."""
+    fields: dict[str, Field] = {}
+    for field in (field for page in chain for field in _fields(page)):
+        fields.setdefault(field.name, field)
+    declared = {name: variable for page in chain for name, variable in page.front_matter.variables.items()}
+    for name, variable in declared.items():  # as in a run, the last page to declare a name gives its default
+        fields[name] = Field(name, variable.help or fields[name].hint, variable.default)
+    if not fields:
+        return ""
+    kept = "They stay in this browser" + ", but for secrets, which are never stored" * bool(fields.keys() & {*secrets})
+    return (
+        '<aside class="dt-values" aria-label="Your values" hidden><details class="dt-form" open>'
+        '<summary>Your values <span class="dt-count"></span></summary>'
+        f'<div class="dt-fields">{"".join(_input(field, field.name in secrets) for field in fields.values())}</div>'
+        f'<p>They are filled into the commands on every page. {kept}. <button type="button">Forget them</button></p>'
+        f'<p class="dt-trouble" role="status"></p></details></aside>{_exports(chain[-1], secrets)}'
+    )
+
+
+def _fields(page: Page) -> Iterator[Field]:
+    declared = page.front_matter.variables
+    slots = [slot for slots in page_slots(page) for slot in slots if slot.quoting != "text"]
+    words = {slot.names[0]: slot.text[1:-1] for slot in slots if slot.text[0] == "<" and not CAPITALS.match(slot.text)}
+    for name, variable in declared.items():
+        yield Field(name, variable.help or words.get(name, ""))
+    for slot in slots:
+        if not declared.keys() & slot.names:
+            yield Field(slot.names[-1], words.get(slot.names[-1], ""))
+
+
+def _input(field: Field, is_secret: bool) -> str:
+    kind = 'type="password" data-secret' if is_secret else f'type="text" placeholder="{escape(field.default or "")}"'
+    return (
+        f'<label><code>{escape(field.name)}</code><input {kind} data-name="{escape(field.name)}" autocomplete="off"'
+        f' autocapitalize="off" spellcheck="false"><small>{escape(field.hint)}</small></label>'
+    )
+
+
+def _exports(page: Page, secrets: Collection[str]) -> str:
+    """A run exports each declared variable, so a reader must too, unless the page does."""
+    text = "".join(block.text for block in page.blocks if not block.hidden)
+    lines = []
+    for name, variable in page.front_matter.variables.items():
+        if f"export {name}=" not in text:
+            shown = f"<{name}>" if variable.default is None or name in secrets else shlex.quote(variable.default)
+            start = len(f"export{name}=")
+            slot = Slot(start, start + len(squeezed(shown)), (name,), shown, "bare")
+            lines.append(with_slots(escape(f"export {name}={shown}\n"), [slot], secrets))
+    block = f'<p>Set these first:</p><div class="highlight"><pre>{PLAIN_CODE}{"".join(lines)}</code></pre></div>'
+    return f'<aside class="dt-exports" role="note">{block}</aside>' if lines else ""

@@ -1,0 +1,98 @@
+"""Adds the mark, the form, the slots and each step's output to one page's HTML."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from doctorial.archive.report.markup import escape
+from doctorial.errors import Refusal
+from doctorial.pages.model import Block, Page
+from doctorial.site import marks
+from doctorial.site.evidence import Evidence
+from doctorial.site.form import form, page_slots
+from doctorial.site.rendered import Edit, RenderedBlock, edited, find_blocks, text_of, with_slots
+from doctorial.site.slots import Slot, console_commands, squeezed
+
+KEEP_TABS = "Set `preserve_tabs: true` for pymdownx.superfences."
+
+
+@dataclass
+class SitePage:
+    chain: Sequence[Page]
+    doubt: str = ""  # why no run can vouch for what a reader sees
+    evidence: Evidence | None = None  # None for a page with no steps
+    proofs: dict[int, marks.Proof] = field(default_factory=dict)  # by block
+
+    def compare(self, html: str) -> Refusal | None:
+        """Withdraw the evidence if a tagged block is not shown as it is run. Returns what its writer can mend."""
+        if not self.evidence or self.doubt:
+            return None
+        page, rendered = self.chain[-1], find_blocks(html)
+        shown = dict(zip(_sources(page, html, rendered), rendered, strict=True))
+        for index, block in enumerate(page.blocks):
+            if not block.tags or block.hidden:
+                continue
+            found = shown.get(index)
+            if not found or (_needs_tabs(block) and "\t" not in html[found.code_start : found.code_end]):
+                self.doubt = f"The block on line {block.opening.number} is not shown as the tests would run it."
+                self.evidence, self.proofs = Evidence("unproven"), {}
+                return block.opening.refuse("readers get spaces for this block's tabs", KEEP_TABS) if found else None
+        return None
+
+    def decorate(self, html: str, top: str, secrets: Collection[str]) -> str:
+        """`top` leads from the page to the site's root."""
+        page, rendered = self.chain[-1], find_blocks(html)
+        slots, edits = page_slots(page), list[Edit]()
+        for block, index in zip(rendered, _sources(page, html, rendered), strict=True):
+            if index is not None:
+                edits += _fillable(html, block, page.blocks[index], slots[index], secrets)
+                edits += block.own_id(html)
+            if self.evidence:
+                source, proof = (None, None) if index is None else (page.blocks[index], self.proofs.get(index))
+                edits.append(Edit(at := block.after_annotations(html), at, marks.under_block(source, proof)))
+        html = edited(html, edits)
+        title, place = re.search("</h1>", html), _form_place(html, page)
+        head = title.end() if title else 0
+        mark = marks.mark(self.evidence, top, why=self.doubt) if self.evidence else ""
+        return edited(html, [Edit(head, head, mark), Edit(place, place, form(self.chain, secrets))])
+
+
+def _sources(page: Page, html: str, rendered: Sequence[RenderedBlock]) -> list[int | None]:
+    """Which of the page's blocks each rendered one is."""
+    waiting: dict[str, list[int]] = {}
+    for index, block in enumerate(page.blocks):
+        if not block.hidden:
+            waiting.setdefault(squeezed(block.text), []).append(index)
+    texts = (text_of(html[block.code_start : block.code_end]) for block in rendered)
+    return [waiting[text].pop(0) if waiting.get(text) else None for text in texts]
+
+
+def _needs_tabs(block: Block) -> bool:
+    """Python-Markdown turns tabs into spaces. That does no harm where they only indent a command."""
+    if not block.tags or block.tags.role == "expect":
+        return False
+    is_data = block.tags.file or "<<" in block.text
+    return any("\t" in (line.text if is_data else line.text.strip()) for line in block.lines)
+
+
+def _fillable(
+    html: str, block: RenderedBlock, source: Block, slots: Sequence[Slot], secrets: Collection[str]
+) -> Iterator[Edit]:
+    if slots:
+        yield block.unhighlighted(html)
+        yield Edit(
+            block.code_start, block.code_end, with_slots(html[block.code_start : block.code_end], slots, secrets)
+        )
+    if commands := console_commands(source, slots):
+        # What the copy button takes: a shell would run the prompts and the output too.
+        text, at = with_slots(escape(commands[0]), commands[1], secrets), html.index(">", block.code_end) + 1
+        yield Edit(at, at, f'<samp class="dt-commands" hidden>{text}</samp>')
+
+
+def _form_place(html: str, page: Page) -> int:
+    """Under the heading of the first section that needs a value. Any block may read a declared variable."""
+    is_needed_first = page.front_matter.variables or 'class="dt-slot"' not in html
+    need = html.find("<pre" if is_needed_first else 'class="dt-slot"')
+    return max((heading.end() for heading in re.finditer("</h[12]>", html[: max(need, 0) or None])), default=0)
