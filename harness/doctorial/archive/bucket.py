@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,21 +22,11 @@ RETRY_PAUSES = (0.5, 1.0, 2.0)
 TIMEOUT = (5, 30)  # to connect, and between bytes
 CHUNK_BYTES, READ_BYTES = 8 << 20, 1 << 20
 CONTENT_TYPES = {".json": "application/json", ".html": "text/html; charset=utf-8"}
-_IMPORTING = threading.Lock()  # two threads in one cycle of imports can each get half a module
+_IMPORTING = threading.Lock()  # pages that run side by side could each get half of a module in an import cycle
 
 
 class BucketError(Exception):
     """The bucket is down or refuses."""
-
-
-def import_client_meanwhile() -> None:
-    """That takes longer than an upload, and a run mostly waits."""
-    threading.Thread(target=_import_client).start()
-
-
-def _import_client() -> None:
-    with _IMPORTING, contextlib.suppress(ImportError):  # `connect` reports it
-        import_module("google.cloud.storage")
 
 
 @dataclass(frozen=True)
@@ -55,10 +44,10 @@ class BucketPlace:
         return not self.emulated_at or self.emulated_at.exists()
 
     @contextlib.contextmanager
-    def connect(self) -> Iterator[BucketShelf]:
-        _import_client()
-        from google.auth.credentials import AnonymousCredentials
-        from google.cloud.storage import Client
+    def connect(self) -> Iterator[BucketStore]:
+        with _IMPORTING:
+            from google.auth.credentials import AnonymousCredentials
+            from google.cloud.storage import Client
 
         name, _, prefix = self.url.removeprefix("gs://").partition("/")
         with contextlib.ExitStack() as stack:
@@ -76,10 +65,10 @@ class BucketPlace:
                 else:
                     client = Client(project=None)
                 stack.callback(client.close)
-            yield BucketShelf(client.bucket(name), "".join(f"{part}/" for part in prefix.split("/") if part))
+            yield BucketStore(client.bucket(name), "".join(f"{part}/" for part in prefix.split("/") if part))
 
 
-class BucketShelf:
+class BucketStore:
     def __init__(self, bucket: Any, prefix: str) -> None:
         self.bucket, self.prefix = bucket, prefix
 

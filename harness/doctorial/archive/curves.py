@@ -40,7 +40,7 @@ def curves_of(run: StoredRun, excerpts: Mapping[str, str] | None = None) -> list
     def add_first(source: str, step: int, names: Iterable[str]) -> None:
         for name in names:
             known = (excerpts or {}).get(name, SIGNS[0])
-            if any(sign in known for sign in SIGNS) and (log := run.shelf.open(run.id, name)):
+            if any(sign in known for sign in SIGNS) and (log := run.store.open(run.id, name)):
                 with log:
                     series, is_sampled = read_series(log)
                 if series:

@@ -43,13 +43,13 @@ def pending_bucket(project: Project, run: Path) -> BucketPlace | None:
 
 def upload(run: Path, bucket: BucketPlace) -> str:
     """Upload a run and return its address. Raises BucketError, and then the run stays marked as pending."""
-    with bucket.connect() as shelf:
-        shelf.upload(run)
+    with bucket.connect() as store:
+        store.upload(run)
         try:
             (run / PENDING).unlink(missing_ok=True)
         except OSError as error:
             raise BucketError(str(error)) from error
-        return shelf.address(run.name)
+        return store.address(run.name)
 
 
 def _bucket(project: Project, url: str, is_emulated: bool) -> BucketPlace:

@@ -10,27 +10,27 @@ from types import UnionType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from doctorial.archive import FORMAT_VERSION, JOURNAL, MANIFEST
-from doctorial.archive.stored import Shelf, StoredRun, read_text, stored_run
+from doctorial.archive.stored import RunStore, StoredRun, read_text, stored_run
 from doctorial.errors import Refusal
 from doctorial.results.records import PageResult
 
 _hints = cache(get_type_hints)
 
 
-def read_run(shelf: Shelf, run: str) -> StoredRun:
-    where = f"{shelf.address(run).rstrip('/')}/{MANIFEST}"
+def read_run(store: RunStore, run: str) -> StoredRun:
+    where = f"{store.address(run).rstrip('/')}/{MANIFEST}"
     try:
-        manifest = json.loads(read_text(shelf, run, MANIFEST))
+        manifest = json.loads(read_text(store, run, MANIFEST))
         if manifest["version"] != FORMAT_VERSION:
             raise Refusal(f"is of version {manifest['version']}", path=where, fix="Upgrade doctorial to read it.")
         if manifest["status"] == "running":
-            manifest["status"] = "running" if shelf.is_running(run) else "killed"
-            manifest["steps"] = _journal_steps(read_text(shelf, run, JOURNAL))
+            manifest["status"] = "running" if store.is_running(run) else "killed"
+            manifest["steps"] = _journal_steps(read_text(store, run, JOURNAL))
         elif "steps" not in manifest:
             raise KeyError("steps")
-        result = _as(PageResult, manifest | {"run": run, "archive": shelf.address(run)}, "the run")
-        found = stored_run(shelf, run, manifest, result)
-        hints = {name: hint for name, hint in _hints(StoredRun).items() if name not in ("shelf", "result")}
+        result = _as(PageResult, manifest | {"run": run, "archive": store.address(run)}, "the run")
+        found = stored_run(store, run, manifest, result)
+        hints = {name: hint for name, hint in _hints(StoredRun).items() if name not in ("store", "result")}
         return found._replace(**{name: _as(hint, getattr(found, name), name) for name, hint in hints.items()})
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         line, problem = getattr(error, "lineno", None), getattr(error, "msg", repr(error))

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from doctorial.archive import JOURNAL, MANIFEST, REPORT
 from doctorial.archive.report import to_html
-from doctorial.archive.stored import FolderShelf, stored_run
+from doctorial.archive.stored import FolderStore, stored_run
 from doctorial.reports.json_report import plain
 from doctorial.results import events
 from doctorial.results.records import PageResult
@@ -25,7 +25,7 @@ RESERVE_BYTES = 256 * 1024
 SHORT_LOG_BYTES = 2048
 
 
-class OwnShelf(FolderShelf):
+class CachingStore(FolderStore):
     """Remembers short logs, since opening each again would be half the cost of a report."""
 
     def __init__(self, folder: Path) -> None:
@@ -47,7 +47,7 @@ class Recorder:
     def __init__(self, folder: Path, manifest: dict[str, Any], files: Mapping[str, str]) -> None:
         self.folder, self.manifest = folder, manifest
         self.trouble = ""
-        self._shelf = OwnShelf(folder.parent)
+        self._store = CachingStore(folder.parent)
         self._logs: dict[str, FileIO] = {}
         self._cut_short: set[str] = set()
         self._names = list(files)
@@ -67,21 +67,21 @@ class Recorder:
         if isinstance(event, events.Output) and event.log not in self._cut_short:
             self._note_time(event.log)
             with self._guarded(event.log):
-                self._shelf.note(event.log, _write_all(self._open(event.log), event.text))
+                self._store.note(event.log, _write_all(self._open(event.log), event.text))
         elif isinstance(event, events.StepStarted | events.StepFinished):
             with self._guarded(JOURNAL):
                 _write_all(self._journal, json.dumps(plain(event.step)) + "\n")
                 if isinstance(event, events.StepStarted):
                     self._note_time(event.step.log)
                     if self._open(event.step.log).tell() == 0:
-                        self._shelf.short_logs[event.step.log] = b""
+                        self._store.short_logs[event.step.log] = b""
                 elif log := self._logs.pop(event.step.log, None):
                     log.close()
 
     def mask_again(self, secrets: Secrets) -> None:
         """For secrets that the page made after something had already been written."""
         self._close_logs()
-        self._shelf.short_logs.clear()
+        self._store.short_logs.clear()
         self.manifest["values"] = {
             name: value | {"value": secrets.mask(value["value"])} for name, value in self.manifest["values"].items()
         }
@@ -104,7 +104,7 @@ class Recorder:
             self._replace(MANIFEST, _to_json(self.manifest | outcome))
             (self.folder / JOURNAL).unlink()
         try:
-            self._replace(REPORT, to_html(stored_run(self._shelf, self.folder.name, self.manifest, result)))
+            self._replace(REPORT, to_html(stored_run(self._store, self.folder.name, self.manifest, result)))
         except OSError as error:
             with contextlib.suppress(OSError):
                 (self.folder / ".draft").unlink()
@@ -141,7 +141,7 @@ class Recorder:
         except OSError as error:
             self.trouble = self.trouble or f"{name} could not be written in {self.folder}: {error.strerror}"
             self._cut_short.add(name)
-            self._shelf.short_logs.pop(name, None)
+            self._store.short_logs.pop(name, None)
             with contextlib.suppress(OSError):
                 self._reserve.unlink()
 

@@ -1,4 +1,4 @@
-"""A stored run, and the shelves that hold runs. Every run imports this, so it has no dataclass: each costs 2 ms."""
+"""A stored run, and the stores that hold runs. Every run imports this, so it has no dataclass: each costs 2 ms."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from doctorial.archive import JOURNAL, MANIFEST
 from doctorial.results.records import PageResult
 
 
-class Shelf(Protocol):
+class RunStore(Protocol):
     def runs(self) -> list[str]: ...
     def address(self, run: str) -> str: ...
     def open(self, run: str, name: str) -> IO[bytes] | None: ...
@@ -19,7 +19,7 @@ class Shelf(Protocol):
     def is_running(self, run: str) -> bool: ...
 
 
-class FolderShelf:
+class FolderStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -55,7 +55,7 @@ class FolderShelf:
 
 class StoredRun(NamedTuple):
     id: str
-    shelf: Shelf
+    store: RunStore
     result: PageResult  # its status may also be "running" or "killed"
     started: str
     cluster: str
@@ -74,12 +74,12 @@ class StoredRun(NamedTuple):
     spans: Mapping[str, tuple[float, float]] = {}  # by log: seconds to its start and end
 
     def text(self, name: str, limit: int = -1) -> str:
-        return read_text(self.shelf, self.id, name, limit)
+        return read_text(self.store, self.id, name, limit)
 
 
-def stored_run(shelf: Shelf, run: str, manifest: dict[str, Any], result: PageResult) -> StoredRun:
+def stored_run(store: RunStore, run: str, manifest: dict[str, Any], result: PageResult) -> StoredRun:
     values = {name: value["value"] for name, value in manifest["values"].items()}
-    known: dict[str, Any] = manifest | {"id": run, "shelf": shelf, "result": result, "values": values}
+    known: dict[str, Any] = manifest | {"id": run, "store": store, "result": result, "values": values}
     return StoredRun(**{name: known[name] for name in StoredRun._fields if name in known})
 
 
@@ -88,14 +88,14 @@ def page_name(run: str) -> str:
     return run.split("-", 2)[-1].rpartition("-")[0]
 
 
-def shelves_by_run(shelves: Sequence[Shelf]) -> dict[str, Shelf]:
-    """Oldest first. A run that is on several shelves is read from the first."""
-    found = {run: shelf for shelf in reversed(shelves) for run in shelf.runs()}
+def stores_by_run(stores: Sequence[RunStore]) -> dict[str, RunStore]:
+    """Oldest first. A run that is in several stores is read from the first."""
+    found = {run: store for store in reversed(stores) for run in store.runs()}
     return dict(sorted(found.items()))
 
 
-def read_text(shelf: Shelf, run: str, name: str, limit: int = -1) -> str:
-    if file := shelf.open(run, name):
+def read_text(store: RunStore, run: str, name: str, limit: int = -1) -> str:
+    if file := store.open(run, name):
         with file:
             return file.read(limit).decode("utf-8-sig", errors="replace")
     return ""

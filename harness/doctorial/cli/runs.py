@@ -17,14 +17,14 @@ from doctorial.archive.diff import diff_runs
 from doctorial.archive.places import Archive, choose_archive, pending_bucket, upload
 from doctorial.archive.reader import read_run
 from doctorial.archive.report import to_html
-from doctorial.archive.stored import FolderShelf, Shelf, StoredRun, page_name, shelves_by_run
+from doctorial.archive.stored import FolderStore, RunStore, StoredRun, page_name, stores_by_run
 from doctorial.cli import complain
 from doctorial.config import Project, find_project
 from doctorial.errors import Refusal, suggest
 from doctorial.reports import text
 from doctorial.text import file_name
 
-Action = Callable[[dict[str, Shelf], argparse.Namespace], Iterator[str]]
+Action = Callable[[dict[str, RunStore], argparse.Namespace], Iterator[str]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +54,7 @@ def main(arguments: argparse.Namespace) -> int:
         return _upload(project, archive if arguments.archive else None, arguments.runs)
     with contextlib.ExitStack() as stack:
         try:
-            runs = shelves_by_run(list(_shelves(stack, archive, with_local=not arguments.archive)))
+            runs = stores_by_run(list(_stores(stack, archive, with_local=not arguments.archive)))
             actions: dict[str, Action] = {
                 "list": _list,
                 "show": partial(_show, archive),
@@ -69,15 +69,15 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _shelves(stack: contextlib.ExitStack, archive: Archive, *, with_local: bool) -> Iterator[Shelf]:
+def _stores(stack: contextlib.ExitStack, archive: Archive, *, with_local: bool) -> Iterator[RunStore]:
     bucket = archive.bucket
     if bucket and bucket.may_hold_runs:
         yield stack.enter_context(bucket.connect())
     if with_local or not bucket:
-        yield FolderShelf(archive.folder)
+        yield FolderStore(archive.folder)
 
 
-def _list(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str]:
+def _list(runs: dict[str, RunStore], arguments: argparse.Namespace) -> Iterator[str]:
     wanted = [run for run in runs if arguments.page in run][-max(1, arguments.limit) :]
     if not wanted:
         yield "No runs are stored here."
@@ -86,12 +86,12 @@ def _list(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str
         yield f"{run.id}  {page.status:11} {text.clock(page.seconds):>7}  {run.cluster:9} {page.title}"
 
 
-def _show(archive: Archive, runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str]:
+def _show(archive: Archive, runs: dict[str, RunStore], arguments: argparse.Namespace) -> Iterator[str]:
     run = _find(runs, arguments.run)
     page = run.result
     logs = {step.id: step.log for step in page.steps} | {log: log for found in page.workloads for log in found.logs}
     if arguments.log:
-        if not (log := run.shelf.open(run.id, logs.get(arguments.log, arguments.log))):
+        if not (log := run.store.open(run.id, logs.get(arguments.log, arguments.log))):
             raise Refusal(f'this run has no log "{arguments.log}"', fix=suggest(arguments.log, logs))
         with log:
             shutil.copyfileobj(log, sys.stdout.buffer)
@@ -119,7 +119,7 @@ def _report_place(archive: Archive, run: StoredRun, arguments: argparse.Namespac
     return f"write it with: {shlex.join(['doctorial', 'runs', 'report', run.id, *options])}"
 
 
-def _report(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str]:
+def _report(runs: dict[str, RunStore], arguments: argparse.Namespace) -> Iterator[str]:
     run = _find(runs, arguments.run)
     path = arguments.output or Path(f"{file_name(run.id)}.html")
     _write_report(run, path)
@@ -134,13 +134,13 @@ def _write_report(run: StoredRun, path: Path) -> None:
         raise Refusal(f"the report cannot be written: {error.strerror}", path=path, fix=fix) from None
 
 
-def _diff(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str]:
+def _diff(runs: dict[str, RunStore], arguments: argparse.Namespace) -> Iterator[str]:
     if len(arguments.runs) > 2:
         raise Refusal("diff compares two runs", fix="Give OLD and NEW.")
     new = _find(runs, arguments.runs[-1] if arguments.runs else None)
     if len(arguments.runs) == 2:
         return diff_runs(_find(runs, arguments.runs[0]), new)
-    for old in reversed(_readable({run: shelf for run, shelf in runs.items() if page_name(run) == page_name(new.id)})):
+    for old in reversed(_readable({run: store for run, store in runs.items() if page_name(run) == page_name(new.id)})):
         is_good = old.result.status in ("passed", "rehearsed" * (old.cluster == new.cluster))
         if old.started < new.started and is_good and old.result.title == new.result.title:
             return diff_runs(old, new)
@@ -150,17 +150,17 @@ def _diff(runs: dict[str, Shelf], arguments: argparse.Namespace) -> Iterator[str
 def _upload(project: Project, elsewhere: Archive | None, names: list[str]) -> int:
     if elsewhere and not elsewhere.bucket:
         raise Refusal("runs are uploaded to a bucket", fix="Give --archive gs://BUCKET/PREFIX.")
-    shelf = FolderShelf(project.state / "runs")
-    local = shelves_by_run([shelf])
-    pending = [run for run in local if pending_bucket(project, shelf.folder / run) and not shelf.is_running(run)]
+    store = FolderStore(project.state / "runs")
+    local = stores_by_run([store])
+    pending = [run for run in local if pending_bucket(project, store.folder / run) and not store.is_running(run)]
     status = 0
     for run in [_find(local, name).id for name in names] or pending:
-        bucket = elsewhere.bucket if elsewhere else pending_bucket(project, shelf.folder / run)
-        if bucket and not (shelf.folder / run / REPORT).exists():  # it was killed
+        bucket = elsewhere.bucket if elsewhere else pending_bucket(project, store.folder / run)
+        if bucket and not (store.folder / run / REPORT).exists():  # it was killed
             with contextlib.suppress(Refusal):  # its logs are still worth sending
-                _write_report(read_run(shelf, run), shelf.folder / run / REPORT)
+                _write_report(read_run(store, run), store.folder / run / REPORT)
         try:
-            print(f"{run}: " + (f"uploaded to {upload(shelf.folder / run, bucket)}" if bucket else "not pending"))
+            print(f"{run}: " + (f"uploaded to {upload(store.folder / run, bucket)}" if bucket else "not pending"))
         except BucketError as error:
             complain(f"{run}: not uploaded: {error}\n   It stays on disk. Try again when the bucket answers.")
             status = 1
@@ -169,18 +169,18 @@ def _upload(project: Project, elsewhere: Archive | None, names: list[str]) -> in
     return status
 
 
-def _readable(runs: dict[str, Shelf]) -> list[StoredRun]:
+def _readable(runs: dict[str, RunStore]) -> list[StoredRun]:
     """In the order in which they started. One damaged run does not hide the others."""
     found = []
-    for run, shelf in runs.items():
+    for run, store in runs.items():
         try:
-            found.append(read_run(shelf, run))
+            found.append(read_run(store, run))
         except Refusal as refusal:
             complain(str(refusal))
     return sorted(found, key=lambda run: run.started)
 
 
-def _find(runs: dict[str, Shelf], name: str | None) -> StoredRun:
+def _find(runs: dict[str, RunStore], name: str | None) -> StoredRun:
     """The newest run whose id holds `name`. An id gives its start only to the second."""
     part = "" if name in (None, "latest") else (name or "").rstrip("/").rpartition("/")[2]
     matches = [part] if part in runs else [run for run in runs if part in run]

@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from doctorial.archive.bucket import BucketError, import_client_meanwhile
+from doctorial.archive.bucket import BucketError
 from doctorial.archive.places import upload
 from doctorial.archive.provenance import describe_run, new_run_id
 from doctorial.archive.recorder import Recorder
@@ -64,8 +64,6 @@ class PageRun:
                 fix = "Check that the disk has room, and that the folder can be written."
                 raise Refusal(f"the run could not start: {error.strerror}", path=error.filename, fix=fix) from None
             self.emit(events.PageStarted(self.result.title, self.context.profile.name, len(execution.board.steps)))
-            if self.context.archive.bucket:
-                import_client_meanwhile()
             self.execute(execution)
         if self.secrets.values != known_secrets:
             self.recorder.mask_again(self.secrets)

@@ -17,7 +17,7 @@ from doctorial.config import Project
 from doctorial.errors import Refusal
 from doctorial.pages import read_page, with_required_pages
 from doctorial.site import marks
-from doctorial.site.evidence import Evidence, weigh
+from doctorial.site.evidence import Evidence, evidence_for
 from doctorial.site.form import secret_names
 from doctorial.site.page import SitePage
 from doctorial.site.runs import History, read_history
@@ -42,10 +42,10 @@ class Build:
         try:
             with contextlib.ExitStack() as stack:
                 history = read_history(stack, self.project, places, cluster, self.warn)
-                self._weigh(history)
+                self._add_evidence(history)
         except (BucketError, OSError) as error:
             self.warn(f"the archive cannot be read, so no page is marked as passed: {error}")
-            self._weigh(history := History(is_known=False))
+            self._add_evidence(history := History(is_known=False))
         return list(history.unreadable.values())
 
     def compare(self, path: Path, html: str) -> None:
@@ -79,25 +79,27 @@ class Build:
             self.warn(str(faults[0]))
         return SitePage(chain, f"The tests cannot read this page: {faults[0].message}." if faults else "")
 
-    def _weigh(self, history: History) -> None:
+    def _add_evidence(self, history: History) -> None:
         curves: dict[str, list[Curves]] = {}
         for found in (found for found in self.pages.values() if found.chain[-1].has_steps):
-            evidence = Evidence("unproven") if found.doubt else weigh(found.chain, self.project.root, history)
-            found.evidence, found.proofs = evidence, {}
-            for run in (witness.run for witness in (*evidence.passes, *evidence.others)):
+            evidence = (
+                Evidence("unproven") if found.why_unproven else evidence_for(found.chain, self.project.root, history)
+            )
+            found.evidence, found.step_evidence = evidence, {}
+            for run in (match.run for match in (*evidence.passes, *evidence.others)):
                 if marks.report_path(run.id) not in self.files:
                     self.files[marks.report_path(run.id)] = run.text(REPORT) or to_html(run)
             for index in range(len(found.chain[-1].blocks)):
-                if proof := evidence.proof_of((len(found.chain) - 1, index)):
+                if proof := evidence.step_at((len(found.chain) - 1, index)):
                     run, step = proof[0].run, proof[1]
                     if run.id not in curves:
                         curves[run.id] = curves_of(run)
                     own = [drawn for drawn in curves[run.id] if drawn.step == step.number]
-                    found.proofs[index] = marks.Proof(*proof, _output(run, step.log), own)
+                    found.step_evidence[index] = marks.StepEvidence(*proof, _output(run, step.log), own)
 
 
 def _output(run: StoredRun, name: str) -> str:
-    if not (log := run.shelf.open(run.id, name)):
+    if not (log := run.store.open(run.id, name)):
         return "(The log is not in the archive.)"
     with log:
         return excerpt(log, OUTPUT_BYTES)

@@ -21,7 +21,7 @@ ENDINGS = {"rehearsed": "was a rehearsal", "failed": "failed on another page", "
 
 
 @dataclass(frozen=True)
-class Witness:
+class MatchingRun:
     """A run of the very text that a page, and all that it requires, has now."""
 
     run: StoredRun
@@ -34,7 +34,7 @@ class Witness:
     def variant(self) -> object:
         return frozenset(self.steps), self.labels
 
-    def mends(self, failure: Witness) -> bool:
+    def mends(self, failure: MatchingRun) -> bool:
         """Only by doing what failed, with no more help than that run had."""
         return (
             (self.run.kind == "real" or failure.run.kind != "real")
@@ -55,7 +55,7 @@ class Witness:
         return bool(self.faults) or (self.is_own and self.run.result.status == "failed")
 
     @property
-    def shortfall(self) -> str:
+    def why_no_proof(self) -> str:
         """Why it is no proof, though it may not have failed."""
         run, page = self.run, self.run.result
         own = max(place[0] for place in self.steps)
@@ -73,33 +73,33 @@ class Witness:
 @dataclass(frozen=True)
 class Evidence:
     state: State
-    passes: Sequence[Witness] = ()  # the best first
-    others: Sequence[Witness] = ()  # failures that stand, or else the last run that proved nothing
+    passes: Sequence[MatchingRun] = ()  # the best first
+    others: Sequence[MatchingRun] = ()  # failures that stand, or else the last run that proved nothing
     missing_tabs: Sequence[str] = ()
 
-    def proof_of(self, place: Place) -> tuple[Witness, StepResult] | None:
-        found = [(witness, witness.steps[place]) for witness in self.passes if place in witness.steps]
+    def step_at(self, place: Place) -> tuple[MatchingRun, StepResult] | None:
+        found = [(match, match.steps[place]) for match in self.passes if place in match.steps]
         return min(found, key=lambda pair: pair[1].status != "passed", default=None)
 
 
-def weigh(chain: Sequence[Page], root: Path, history: History) -> Evidence:
+def evidence_for(chain: Sequence[Page], root: Path, history: History) -> Evidence:
     """The evidence for the last page of `chain`."""
     if not history.is_known:
         return Evidence("unknown")
     hashes = [page_hash(page) for page in chain]
     related = [run for run in history.runs if any(_is_path_of(chain[-1], path, root) for path in run.pages)]
-    witnesses = [found for run in related if (found := _witness(run, chain, hashes, root))]
-    passes, failures = _standing(witnesses)
+    matches = [found for run in related if (found := _match(run, chain, hashes, root))]
+    passes, failures = _standing(matches)
     if failures:
         return Evidence("failed", others=failures)
-    if any(_may_be_outdated(witness.run, chain[-1], history) for witness in passes):
+    if any(_may_be_outdated(match.run, chain[-1], history) for match in passes):
         return Evidence("unknown")
     if passes:
         missing = list(dict.fromkeys(_missing_tabs(chain, passes)))
-        is_altered = any(witness.run.altered for witness in _best_of_each_variant(passes))
+        is_altered = any(match.run.altered for match in _best_of_each_variant(passes))
         return Evidence("partly" if missing else "altered" if is_altered else "passed", passes, (), missing)
-    if witnesses:
-        return Evidence("unproven", others=witnesses[-1:])
+    if matches:
+        return Evidence("unproven", others=matches[-1:])
     if any(page_name(run) == file_name(chain[-1].path.stem) for run in history.unreadable):
         return Evidence("unknown")
     if any(run.page_hashes for run in related):
@@ -113,7 +113,7 @@ def _is_path_of(page: Page, recorded: str, root: Path) -> bool:
     return page.path.as_posix().endswith(f"/{recorded}") or recorded.endswith(f"/{from_root.as_posix().lstrip('/')}")
 
 
-def _witness(run: StoredRun, chain: Sequence[Page], hashes: Sequence[str], root: Path) -> Witness | None:
+def _match(run: StoredRun, chain: Sequence[Page], hashes: Sequence[str], root: Path) -> MatchingRun | None:
     stored = list(zip(run.pages, run.page_hashes, strict=False))
     ours: dict[int, int] = {}  # from a page's number in the run to its number in the chain
     for number, (page, digest) in enumerate(zip(chain, hashes, strict=True)):
@@ -133,36 +133,36 @@ def _witness(run: StoredRun, chain: Sequence[Page], hashes: Sequence[str], root:
         return None
     known = {tab.label for page in chain for block in page.blocks for tab in block.tabs}
     labels = frozenset(label for label in known if f" + {label} + " in f" + {run.result.variant} + ")
-    return Witness(run, steps, ours.get(len(stored) - 1) == len(chain) - 1, max(ours) < len(chain), labels)
+    return MatchingRun(run, steps, ours.get(len(stored) - 1) == len(chain) - 1, max(ours) < len(chain), labels)
 
 
-def _standing(witnesses: Sequence[Witness]) -> tuple[list[Witness], list[Witness]]:
+def _standing(matches: Sequence[MatchingRun]) -> tuple[list[MatchingRun], list[MatchingRun]]:
     """The newest passes and the unmended failures of each variant."""
     by_variant = defaultdict(list)
-    for witness in witnesses:
-        by_variant[witness.variant].append(witness)
-    passes: list[Witness] = []
-    failures: list[Witness] = []
+    for match in matches:
+        by_variant[match.variant].append(match)
+    passes: list[MatchingRun] = []
+    failures: list[MatchingRun] = []
     for variant in by_variant.values():
-        green: dict[str | None, Witness] = {}
-        red: dict[object, Witness] = {}
-        for witness in variant:
-            kind = witness.run.kind
-            if witness.has_failed:
-                red[kind, witness.is_first, witness.faults, tuple(witness.run.altered)] = witness
+        green: dict[str | None, MatchingRun] = {}
+        red: dict[object, MatchingRun] = {}
+        for match in variant:
+            kind = match.run.kind
+            if match.has_failed:
+                red[kind, match.is_first, match.faults, tuple(match.run.altered)] = match
                 green.pop(kind, None)
-            elif not witness.shortfall:
-                red = {found: failure for found, failure in red.items() if not witness.mends(failure)}
-                if kind not in green or green[kind].run.altered or not witness.run.altered:
-                    green[kind] = witness
+            elif not match.why_no_proof:
+                red = {found: failure for found, failure in red.items() if not match.mends(failure)}
+                if kind not in green or green[kind].run.altered or not match.run.altered:
+                    green[kind] = match
         passes += green.values()
         failures += red.values()
-    passes.sort(key=lambda witness: witness.run.started, reverse=True)
-    return sorted(passes, key=lambda witness: (bool(witness.run.altered), witness.run.kind != "real")), failures
+    passes.sort(key=lambda match: match.run.started, reverse=True)
+    return sorted(passes, key=lambda match: (bool(match.run.altered), match.run.kind != "real")), failures
 
 
-def _best_of_each_variant(passes: Sequence[Witness]) -> list[Witness]:
-    return list({witness.variant: witness for witness in reversed(passes)}.values())
+def _best_of_each_variant(passes: Sequence[MatchingRun]) -> list[MatchingRun]:
+    return list({match.variant: match for match in reversed(passes)}.values())
 
 
 def _may_be_outdated(run: StoredRun, page: Page, history: History) -> bool:
@@ -171,7 +171,7 @@ def _may_be_outdated(run: StoredRun, page: Page, history: History) -> bool:
     return any(page_name(other) in names and other[:15] >= run.id[:15] for other in history.unreadable)
 
 
-def _missing_tabs(chain: Sequence[Page], passes: Sequence[Witness]) -> Iterator[str]:
+def _missing_tabs(chain: Sequence[Page], passes: Sequence[MatchingRun]) -> Iterator[str]:
     """Those with a tagged block that no pass reached. Expected output is reached only in a variant that shows it."""
     for number, page in enumerate(chain):
         for index, block in enumerate(page.blocks):
@@ -179,8 +179,8 @@ def _missing_tabs(chain: Sequence[Page], passes: Sequence[Witness]) -> Iterator[
             if not block.tags:
                 continue
             if block.tags.role == "expect":
-                is_reached = any(witness.labels.issuperset(labels) for witness in passes)
+                is_reached = any(match.labels.issuperset(labels) for match in passes)
             else:
-                is_reached = any((number, index) in witness.steps for witness in passes)
+                is_reached = any((number, index) in match.steps for match in passes)
             if not is_reached:
                 yield " + ".join(labels)

@@ -21,13 +21,13 @@ KEEP_TABS = "Set `preserve_tabs: true` for pymdownx.superfences."
 @dataclass
 class SitePage:
     chain: Sequence[Page]
-    doubt: str = ""  # why no run can vouch for what a reader sees
+    why_unproven: str = ""  # why no run can vouch for what a reader sees
     evidence: Evidence | None = None  # None for a page with no steps
-    proofs: dict[int, marks.Proof] = field(default_factory=dict)  # by block
+    step_evidence: dict[int, marks.StepEvidence] = field(default_factory=dict)  # by block
 
     def compare(self, html: str) -> Refusal | None:
         """Withdraw the evidence if a tagged block is not shown as it is run. Returns what its writer can mend."""
-        if not self.evidence or self.doubt:
+        if not self.evidence or self.why_unproven:
             return None
         page, rendered = self.chain[-1], find_blocks(html)
         shown = dict(zip(_sources(page, html, rendered), rendered, strict=True))
@@ -36,8 +36,8 @@ class SitePage:
                 continue
             found = shown.get(index)
             if not found or (_needs_tabs(block) and "\t" not in html[found.code_start : found.code_end]):
-                self.doubt = f"The block on line {block.opening.number} is not shown as the tests would run it."
-                self.evidence, self.proofs = Evidence("unproven"), {}
+                self.why_unproven = f"The block on line {block.opening.number} is not shown as the tests would run it."
+                self.evidence, self.step_evidence = Evidence("unproven"), {}
                 return block.opening.refuse("readers get spaces for this block's tabs", KEEP_TABS) if found else None
         return None
 
@@ -50,12 +50,12 @@ class SitePage:
                 edits += _fillable(html, block, page.blocks[index], slots[index], secrets)
                 edits += block.own_id(html)
             if self.evidence:
-                source, proof = (None, None) if index is None else (page.blocks[index], self.proofs.get(index))
+                source, proof = (None, None) if index is None else (page.blocks[index], self.step_evidence.get(index))
                 edits.append(Edit(at := block.after_annotations(html), at, marks.under_block(source, proof)))
         html = edited(html, edits)
         title, place = re.search("</h1>", html), _form_place(html, page)
         head = title.end() if title else 0
-        mark = marks.mark(self.evidence, top, why=self.doubt) if self.evidence else ""
+        mark = marks.mark(self.evidence, top, why=self.why_unproven) if self.evidence else ""
         return edited(html, [Edit(head, head, mark), Edit(place, place, form(self.chain, secrets))])
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from doctorial.archive.places import choose_archive
 from doctorial.archive.reader import read_run
-from doctorial.archive.stored import FolderShelf, Shelf, StoredRun, page_name, shelves_by_run
+from doctorial.archive.stored import FolderStore, RunStore, StoredRun, page_name, stores_by_run
 from doctorial.config import Project
 from doctorial.errors import Refusal
 
@@ -27,19 +27,19 @@ def read_history(
     stack: contextlib.ExitStack, project: Project, places: Sequence[str], cluster: str, warn: Callable[[str], None]
 ) -> History:
     """`places` and `cluster` mean what `--archive` and `--cluster` do. Raises BucketError."""
-    shelves: list[Shelf] = []
+    stores: list[RunStore] = []
     profile = project.profile(cluster)
     for place in places or [profile.archive or str(project.state / "runs")]:
         archive = choose_archive(project, profile, place)
         # A failure that has not been uploaded yet still counts against the passes that were.
-        shelves.insert(0, FolderShelf(archive.folder))
+        stores.insert(0, FolderStore(archive.folder))
         if (bucket := archive.bucket) and bucket.may_hold_runs:
-            shelves.append(stack.enter_context(bucket.connect()))
-        if bucket and bucket.emulated_at and not (bucket.may_hold_runs and shelves[-1].runs()):
+            stores.append(stack.enter_context(bucket.connect()))
+        if bucket and bucket.emulated_at and not (bucket.may_hold_runs and stores[-1].runs()):
             warn(f"{place} is taken for an emulated bucket, and holds no run. For Google's, set `cluster: local`.")
-    found = shelves_by_run(shelves)
+    found = stores_by_run(stores)
     by_page = defaultdict(list)
-    for run in (run for run, shelf in found.items() if not isinstance(shelf, FolderShelf)):
+    for run in (run for run, store in found.items() if not isinstance(store, FolderStore)):
         by_page[page_name(run)].append(run)
     too_old = {run for runs in by_page.values() for run in runs[:-NEWEST_OF_A_PAGE]}
     history = History()

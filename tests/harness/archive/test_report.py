@@ -15,7 +15,7 @@ import pytest
 from doctorial.archive.curves import read_series
 from doctorial.archive.reader import read_run
 from doctorial.archive.report import to_html
-from doctorial.archive.stored import FolderShelf
+from doctorial.archive.stored import FolderStore
 from doctorial.emulator.storage import StorageServer
 from doctorial.errors import Refusal
 
@@ -88,7 +88,7 @@ def test_a_log_of_a_gigabyte_costs_no_memory_and_keeps_its_end(site):
         log.seek(1 << 30)  # a hole, so the disk holds none of it
         log.write(b"\nthe very end\n")
     tracemalloc.start()
-    report = to_html(read_run(FolderShelf(folder.parent), folder.name))
+    report = to_html(read_run(FolderStore(folder.parent), folder.name))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert re.search(r"the start\n\n\[... 1,073,741,\d+ bytes are left out ...\]\n\nthe very end", report)
@@ -147,7 +147,7 @@ def test_whichever_field_is_damaged_the_run_is_refused_or_has_a_report(tmp_path)
         functools.reduce(operator.getitem, above, damaged)[key] = wrong
         (folder / "manifest.json").write_text(json.dumps(damaged))
         try:
-            assert to_html(read_run(FolderShelf(tmp_path), "run")).endswith("</html>\n")
+            assert to_html(read_run(FolderStore(tmp_path), "run")).endswith("</html>\n")
         except Refusal:
             refused += 1
     assert refused > 200
@@ -157,7 +157,7 @@ def test_the_stored_report_is_the_one_that_the_stored_run_gives(site):
     site.write("```bash {.test}\nprintf 'a\\rb'; sleep .05; echo é\n```\n\n```bash {.test}\nseq 2000\n```\n")
     outcome = site.run()
     folder = Path(outcome.report["pages"][0]["archive"])
-    assert report_of(outcome) == to_html(read_run(FolderShelf(folder.parent), folder.name)) + "\n"
+    assert report_of(outcome) == to_html(read_run(FolderStore(folder.parent), folder.name)) + "\n"
 
 
 def test_the_hash_follows_the_blocks_of_a_myst_include(site):
@@ -166,5 +166,5 @@ def test_the_hash_follows_the_blocks_of_a_myst_include(site):
     for word in ("one", "two"):
         site.write(f"```bash {{.test}}\necho {word}\n```\n", "part.md")
         folder = Path(site.run().report["pages"][0]["archive"])
-        hashes.add(read_run(FolderShelf(folder.parent), folder.name).page_hash)
+        hashes.add(read_run(FolderStore(folder.parent), folder.name).page_hash)
     assert len(hashes) == 2

@@ -92,7 +92,7 @@ def _host_logs(run: StoredRun) -> dict[str, Sequence[str]]:
         title = f"{workload.name}: {workload.state}, submitted with {workload.launcher} in step {workload.step}"
         titled[title + f" ({len(titled) + 1})" * (title in titled)] = workload.logs
     if run.result.status in ("killed", "running"):
-        for log in run.shelf.files(run.id, "workloads"):
+        for log in run.store.files(run.id, "workloads"):
             titled[log.split("/")[1]] = [*titled.get(log.split("/")[1], ()), log]
     return titled
 
@@ -101,7 +101,7 @@ def _read_logs(run: StoredRun, names: Sequence[str]) -> dict[str, str]:
     limit = max(LEAST_LOG_BYTES, min(LOG_BYTES, ALL_LOGS_BYTES // max(1, len(names))))
     logs = dict.fromkeys(names, "")
     for name in names:
-        if log := run.shelf.open(run.id, name):
+        if log := run.store.open(run.id, name):
             with log:
                 logs[name] = excerpt(log, limit)
     return logs
