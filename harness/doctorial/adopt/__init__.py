@@ -17,10 +17,10 @@ from doctorial.adopt.values import Need, literal_exports, needs_of, propose_valu
 from doctorial.adopt.workflow import to_workflow
 from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.repository import Repository
-from doctorial.config import CONFIG_PLACES, Project, markdown_files
+from doctorial.config import CONFIG_PLACES, Project
 from doctorial.errors import Refusal
 from doctorial.gate.changes import repository_top
-from doctorial.pages import Line, Page, read_page
+from doctorial.pages import Line, Page, markdown, page_files, read_page
 from doctorial.text import shown
 
 WORKFLOW = Path(".github/workflows/doctorial.yml")
@@ -47,13 +47,13 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
     proposal.profile = REHEARSAL if REHEARSAL in project.profiles else proposal.profile
     repository = Repository(project.root)
     found = (
-        [path for path in markdown_files(place) if not NOT_TUTORIALS.match(path.name)] if place.is_dir() else [place]
+        [path for path in _markdown_files(place) if not NOT_TUTORIALS.match(path.name)] if place.is_dir() else [place]
     )
     if not found:
         raise Refusal("holds no Markdown page", path=shown(place), fix="Name a page, or a folder that holds .md files.")
     paths = list(dict.fromkeys(map(Path.resolve, found)))
     pages = list(_readable(paths, proposal))
-    others = [path for path in markdown_files(project.docs) if path.resolve() not in paths]
+    others = [path for path in _markdown_files(project.docs) if path.resolve() not in paths]
     everywhere = [*pages, *_readable(others, Proposal(project, proposal.top))]
     included = {path for page in everywhere for path in page.includes}
     blocks = (block for page in everywhere for block in page.blocks)
@@ -66,6 +66,11 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
     _configure(proposal, repository)
     _add_workflow(proposal, place, source)
     return proposal
+
+
+def _markdown_files(folder: Path) -> Iterator[Path]:
+    """Markdown is the one format into which tags can be written."""
+    return (path for path in page_files(folder) if path.suffix.lower() in markdown.SUFFIXES)
 
 
 def _readable(paths: Sequence[Path], proposal: Proposal) -> Iterator[Page]:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-from doctorial.checks.reading.launchers import opens_a_shell_elsewhere
-from doctorial.checks.reading.programs import PYTHON, SHELLS
-from doctorial.checks.reading.shell import Call
-from doctorial.checks.reading.words import Word
+from doctorial.commands.nested import opens_a_shell_elsewhere
+from doctorial.commands.programs import PYTHON, SHELLS
+from doctorial.commands.shell import Call
+from doctorial.commands.words import Word
 
 # Each pattern is matched at the start of a command, with single spaces between its words.
 INTERACTIVE = re.compile(

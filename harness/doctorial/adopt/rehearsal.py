@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from doctorial.adopt.commands import line_of, subcommands, written_words
 from doctorial.checks.reading.paths import python_target
 from doctorial.checks.reading.repository import Repository
-from doctorial.checks.reading.shell import Call
+from doctorial.commands.shell import Call
 from doctorial.emulator.commands import STAND_INS
 from doctorial.emulator.names import CLOUD_TOOLS
 from doctorial.tools import TOOLS, parse

@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 
 from doctorial.adopt.context import Context
-from doctorial.checks.reading.source import PLACEHOLDER, PROMPT, SESSIONS, SHELLS, starts_like_command, typed_lines
+from doctorial.checks.reading.source import PLACEHOLDER, PROMPT, SESSIONS, SHELLS, typed_lines
+from doctorial.commands.programs import starts_like_command
 from doctorial.errors import Refusal
 from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line, join_lines
 from doctorial.plan.placeholders import blank_out, find_placeholders

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from doctorial.adopt import commands, shapes
 from doctorial.adopt.context import Context, contexts
 from doctorial.adopt.tagging import Tagger
-from doctorial.checks.reading.launchers import flag_values, opens_a_shell_elsewhere
-from doctorial.checks.reading.programs import AMBIENT
 from doctorial.checks.reading.prose import Prose
-from doctorial.checks.reading.script import read_script
-from doctorial.checks.reading.shell import DECLARERS, Call, Scope, Shell
 from doctorial.checks.reading.source import Source, blank_placeholders
+from doctorial.commands.nested import flag_values, opens_a_shell_elsewhere
+from doctorial.commands.programs import AMBIENT
+from doctorial.commands.script import read_script
+from doctorial.commands.shell import DECLARERS, Call, Scope, Shell
 from doctorial.pages import Block, Line, Page
 
 

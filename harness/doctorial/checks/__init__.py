@@ -11,16 +11,16 @@ from pathlib import Path
 from doctorial.checks.findings import Edit, Fault, Finding
 from doctorial.checks.reading.named import named_by
 from doctorial.checks.reading.repository import Repository
-from doctorial.checks.reading.script import read_script
-from doctorial.checks.reading.shell import Scope, Shell
-from doctorial.checks.reading.source import Source, without_holes
+from doctorial.checks.reading.source import Source
 from doctorial.checks.reading.subject import Subject, subjects
 from doctorial.checks.rules import RULES
 from doctorial.checks.sharing import shared_map
 from doctorial.checks.silencing import Silences
-from doctorial.config import markdown_files
+from doctorial.commands.script import read_script
+from doctorial.commands.shell import Scope, Shell
+from doctorial.commands.words import without_holes
 from doctorial.errors import Refusal
-from doctorial.pages import Block, Line, Page, SnippetSettings, read_page, with_required_pages
+from doctorial.pages import Block, Line, Page, SnippetSettings, page_files, read_page, with_required_pages
 from doctorial.pages.model import FrontMatter
 from doctorial.text import shown
 
@@ -40,7 +40,7 @@ def find_pages(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise Refusal("there is no such page or folder", path=path, fix="Check the path.")
-        pages += markdown_files(path) if path.is_dir() else [path]
+        pages += page_files(path) if path.is_dir() else [path]
     return list(dict.fromkeys(page.resolve() for page in pages))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -25,7 +25,6 @@ ROOT_MARKS = (*REPOSITORY_MARKS, *CONFIG_PLACES)
 BUILT_IN = ("emulated", "local")
 KINDS = (*BUILT_IN, "real")
 PROFILE_KEYS = ("kind", "values", "archive", "rehearse")
-NOT_DOCS = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 
 
 class Rehearse(NamedTuple):
@@ -88,13 +87,6 @@ def find_project(start: Path | None = None) -> Project:
     if config := next((root / place for place in CONFIG_PLACES if (root / place).is_file()), None):
         profiles |= _read_profiles(parse_yaml(read_file(config).text, shown(config)), root)
     return Project(root, profiles, _snippet_settings(root))
-
-
-def markdown_files(folder: Path) -> Iterator[Path]:
-    """The pages under a folder, in order, leaving out hidden folders and installed packages."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in NOT_DOCS)
-        yield from (Path(parent, name) for name in sorted(files) if name.lower().endswith((".md", ".markdown")))
 
 
 def _read_profiles(config: Entry, root: Path) -> dict[str, Profile]:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from doctorial.config import CONFIG_PLACES, Project, markdown_files
+from doctorial.config import CONFIG_PLACES, Project
 from doctorial.errors import Refusal
 from doctorial.gate.changes import Change, known_files
 from doctorial.gate.globs import matching
-from doctorial.pages import Page, read_page
+from doctorial.pages import Page, is_page, page_files, read_page
 from doctorial.pages.snippets import find_file
 from doctorial.runner.selection import find_pages, locate, parts_of, read_if_tutorial
 from doctorial.text import shown
@@ -94,7 +94,7 @@ def tutorials_to_run(project: Project, names: Sequence[str], change: Change, set
         return Selection([pages[-1].path for pages in find_pages(project, names)], [everything])
     places = [locate(project, name) for name in names or [str(project.docs)]]
     named = {place.resolve() for place in places if not place.is_dir()}
-    candidates = (path for place in places for path in (markdown_files(place) if place.is_dir() else [place]))
+    candidates = (path for place in places for path in (page_files(place) if place.is_dir() else [place]))
     reasons = Reasons(project, change)
     touched = {path: why for path in dict.fromkeys(map(Path.resolve, candidates)) if (why := reasons.of(path))}
     for path in reasons.bereft:
@@ -119,7 +119,7 @@ def pages_to_check(
     reasons = Reasons(project, change)
     touched = {path: reasons.of(path) if change.paths else "" for path in pages}
     others = [path for path in pages if change.paths and not touched[path]]
-    lost_pages = [path for path in reasons.paths if path.suffix == ".md" and not path.exists()]
+    lost_pages = [path for path in reasons.paths if is_page(path) and not path.exists()]
     for page, names in named_paths(others, root, project.snippets).items():
         # A folder that is still there is as good as it was, whatever changed in it.
         hits = (matching(name, root, reasons.paths) for name in sorted(names) if not (root / name).is_dir())

@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from doctorial.errors import Refusal
+from doctorial.pages import is_page
 from doctorial.plan import Plan, make_plans
 from doctorial.reports.console import Console
 from doctorial.reports.text import describe_failures, printable
@@ -36,7 +37,7 @@ class Tutorials:
         config.addinivalue_line("markers", "tutorial: a page that doctorial runs")
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> PageFile | None:
-        if file_path.suffix.lower() not in (".md", ".markdown"):
+        if not is_page(file_path):
             return None
         page = PageFile.from_parent(parent, path=file_path)
         page.context = self.context

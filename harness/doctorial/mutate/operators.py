@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from doctorial.checks.reading.programs import NAME, words
+from doctorial.commands.programs import NAME, words
 from doctorial.mutate.reading import Command, Reading
 from doctorial.syntax import Node
 from doctorial.tools import TOOLS, grammar

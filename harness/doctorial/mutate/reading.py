@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from posixpath import basename
 
-from doctorial.checks.reading.programs import SHELLS
-from doctorial.checks.reading.source import starts_like_command
+from doctorial.commands.programs import SHELLS, starts_like_command
 from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block
 from doctorial.plan.placeholders import blank_out
 from doctorial.plan.statements import split_console

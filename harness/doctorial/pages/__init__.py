@@ -1,47 +1,50 @@
-"""Markdown to Page: nesting, tags, front matter and true line numbers. Runs nothing."""
+"""A file to a Page, by the reader of its format: blocks, tags, front matter and true line numbers. Runs nothing."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from doctorial import limits
 from doctorial.errors import Refusal
-from doctorial.pages.blocks import BlockFinder
-from doctorial.pages.front_matter import front_matter_length, read_front_matter
-from doctorial.pages.model import Block, FrontMatter, Line, Page
-from doctorial.pages.snippets import Includer, SnippetSettings, file_lines, find_file
+from doctorial.pages import markdown
+from doctorial.pages.model import Block, Line, Page
+from doctorial.pages.snippets import SnippetSettings, find_file
 from doctorial.text import shown
 
-__all__ = ["Block", "Line", "Page", "SnippetSettings", "read_page", "with_required_pages"]
+__all__ = ["Block", "Line", "Page", "SnippetSettings", "is_page", "page_files", "read_page", "with_required_pages"]
+
+Reader = Callable[[Path, SnippetSettings, list[Refusal] | None], Page]
+READERS: dict[str, Reader] = {  # by suffix
+    **dict.fromkeys(markdown.SUFFIXES, markdown.read),
+}
+NOT_DOCS = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 
 
 def read_page(path: Path, snippets: SnippetSettings | None = None, faults: list[Refusal] | None = None) -> Page:
     """Read a page, raising a Refusal at its first fault. Given a list of `faults`, add them to it and go on."""
-    path = path.resolve()
-    settings = snippets or SnippetSettings()
-    includer = Includer(replace(settings, folders=settings.folders or (Path.cwd(), path.parent)))
-    finder = BlockFinder(includer, faults)
-    lines = file_lines(path)
-    length = front_matter_length(lines)
-    front_matter, body = FrontMatter(), lines[length:]
-    try:
-        front_matter = read_front_matter(lines)
-    except Refusal as fault:
-        finder.report(fault)
-    try:
-        body = list(includer.expand(body))
-    except Refusal as fault:
-        finder.report(fault)
-    blocks = finder.find(body)
+    page = READERS.get(path.suffix.lower(), markdown.read)(path.resolve(), snippets or SnippetSettings(), faults)
     by_id: dict[str, Block] = {}
-    for block in blocks:
-        if block.tags and block.tags.id:
-            first = by_id.setdefault(block.tags.id, block)
-            if first is not block:
-                message = f"#{block.tags.id} is already the id of the step on line {first.opening.number}"
-                finder.report(block.opening.refuse(message, "Rename one of the two."))
-    return Page(path, (*lines[:length], *body), front_matter, blocks, tuple(dict.fromkeys(includer.files)))
+    for block in page.blocks:
+        if block.tags and block.tags.id and (first := by_id.setdefault(block.tags.id, block)) is not block:
+            message = f"#{block.tags.id} is already the id of the step on line {first.opening.number}"
+            fault = block.opening.refuse(message, "Rename one of the two.")
+            if faults is None:
+                raise fault
+            faults.append(fault)
+    return page
+
+
+def is_page(path: Path) -> bool:
+    return path.suffix.lower() in READERS
+
+
+def page_files(folder: Path) -> Iterator[Path]:
+    """The pages under a folder, in order, leaving out hidden folders and installed packages."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in NOT_DOCS)
+        yield from (Path(parent, name) for name in sorted(files) if name.lower().endswith(tuple(READERS)))
 
 
 def with_required_pages(page: Page, snippets: SnippetSettings | None = None) -> tuple[Page, ...]:

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from doctorial.config import Project, markdown_files
+from doctorial.config import Project
 from doctorial.errors import Refusal, nearest, suggest
 from doctorial.installation import bundled
-from doctorial.pages import Page, SnippetSettings, read_page, with_required_pages
+from doctorial.pages import Page, SnippetSettings, page_files, read_page, with_required_pages
 from doctorial.plan import Plan, Value, make_plans
 from doctorial.text import shown
 
@@ -77,7 +77,7 @@ def _bundled_root(project: Project, name: str) -> Path | None:
     stem = name.removesuffix(".md")
     if stem not in bundled.tutorial_names() or _matches(project, name):
         return bundled.copy_that_holds(project, Path(name))
-    if project.docs != project.root and any(_is_tagged(project, path) for path in markdown_files(project.docs)):
+    if project.docs != project.root and any(_is_tagged(project, path) for path in page_files(project.docs)):
         # Their own page may have been renamed, and a pass of ours would hide that it no longer runs.
         fix = f"For the tutorial of that name that comes with Doctorial, write {bundled.PREFIX}{stem}."
         raise Refusal(f'no page of this project is named "{name}"', fix=fix)
@@ -89,7 +89,7 @@ def locate(project: Project, name: str) -> Path:
     if len(matches) > 1:
         raise Refusal(f'several pages are named "{name}"', fix=f"Give a path: {', '.join(map(shown, matches))}")
     if not matches:
-        known = [*bundled.tutorial_names(), *(path.stem for path in markdown_files(project.docs))]
+        known = [*bundled.tutorial_names(), *(path.stem for path in page_files(project.docs))]
         near = nearest(Path(name.removeprefix(bundled.PREFIX)).stem, known)
         fix = f"Did you mean {near}?" if near else f"Give a path, or the name of a page under {shown(project.docs)}/"
         raise Refusal(f'no page is found at or named "{name}"', fix=fix)
@@ -99,12 +99,13 @@ def locate(project: Project, name: str) -> Path:
 def _matches(project: Project, name: str) -> list[Path]:
     """A path wins over a page's name, and a tutorial over another page of its name."""
     try:
-        if Path(name).exists() and (Path(name).is_file() or any(markdown_files(Path(name)))):
+        if Path(name).exists() and (Path(name).is_file() or any(page_files(Path(name)))):
             return [Path(name)]
     except OSError as error:
         raise Refusal(f"cannot be read: {error.strerror}", path=name) from None
-    ending = f"/{name.removeprefix(bundled.PREFIX).removesuffix('.md')}"
-    matches = [path for path in markdown_files(project.docs) if str(path.with_suffix("")).endswith(ending)]
+    ending = f"/{name.removeprefix(bundled.PREFIX)}"
+    pages = page_files(project.docs)
+    matches = [path for path in pages if str(path).endswith(ending) or str(path.with_suffix("")).endswith(ending)]
     return [path for path in matches if "tutorials" in path.parts[len(project.root.parts) :]] or matches
 
 
@@ -120,7 +121,7 @@ def read_if_tutorial(project: Project, path: Path) -> Chain | None:
 
 def tutorials_under(project: Project, folder: Path) -> Iterator[Chain]:
     """The pages with steps. One that another requires or includes runs as part of that one."""
-    chains = [chain for path in markdown_files(folder) if (chain := read_if_tutorial(project, path))]
+    chains = [chain for path in page_files(folder) if (chain := read_if_tutorial(project, path))]
     if not chains:
         fix = f"Tag a block: ```bash {{.test}}\nOr name a bundled tutorial: {', '.join(bundled.tutorial_names())}"
         raise Refusal("holds no page with a step", path=shown(folder), fix=fix)

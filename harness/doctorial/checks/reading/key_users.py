@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from doctorial.checks.reading.config import YAML, Config, SchemaConfig
 from doctorial.checks.reading.paths import inside, python_target
-from doctorial.checks.reading.programs import KEY
 from doctorial.checks.reading.subject import Subject
-from doctorial.checks.reading.words import Word
+from doctorial.commands.programs import KEY
+from doctorial.commands.words import Word
 from doctorial.errors import nearest
 
 

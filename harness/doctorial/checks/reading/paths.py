@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from posixpath import basename, join, normpath
 from typing import Literal, NamedTuple
 
-from doctorial.checks.reading.launchers import flag_values, opens_a_shell_elsewhere
-from doctorial.checks.reading.programs import KEY, PYTHON, SHELLS, words
 from doctorial.checks.reading.repository import Repository, canonical
-from doctorial.checks.reading.shell import Call
-from doctorial.checks.reading.words import Word
+from doctorial.commands.nested import flag_values, opens_a_shell_elsewhere
+from doctorial.commands.programs import KEY, PYTHON, SHELLS, words
+from doctorial.commands.shell import Call
+from doctorial.commands.words import Word
 
 # A `script` is run and an `input` is read. An `argument` only looks like a path, and may be something to write.
 Role = Literal["script", "input", "folder", "argument", "module"]

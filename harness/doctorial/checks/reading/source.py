@@ -6,16 +6,15 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from doctorial.checks.reading.programs import is_command
+from doctorial.commands.programs import starts_like_command
+from doctorial.commands.script import HOLE
 from doctorial.errors import Refusal
 from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line
 from doctorial.plan.statements import split_console
 
-HOLE = "\ufffc"  # stands for text that is not known: a placeholder, or a value that only a run would give
 SHELLS = SHELL_LANGUAGES | {"zsh", "shellscript", "shell-script"}
 SESSIONS = CONSOLE_LANGUAGES | {"sh-session", "bash-session", "shellsession", "terminal"}
 PROMPT = re.compile(r"\s*(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$ (?=\S)")
-SETS_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]*=")
 OTHER_TEXT = re.compile(
     r"""[\w"'. -]+:(?:\s|$)|[A-Z][a-z]+ [A-Za-z]|[{\["|+>*\d├└│]|- |[\w.]+\(.*\)(?!\s*\{)|(?:import|from|def|class) """
     r"|FROM |RUN |[\w./-]+/\s*$"
@@ -57,10 +56,6 @@ def blank_placeholders(text: str) -> str:
     return PLACEHOLDER.sub(lambda match: HOLE * len(match[0]), text)
 
 
-def without_holes(text: str) -> str:
-    return re.sub(f"{HOLE}+", "...", text)
-
-
 def typed_lines(block: Block) -> list[Sequence[Line]]:
     """What a reader would type from a block: all of it, each command after a prompt, or nothing."""
     first = next((text for line in block.lines if (text := line.text.strip()) and not text.startswith("#")), "")
@@ -76,11 +71,6 @@ def typed_lines(block: Block) -> list[Sequence[Line]]:
         return [block.lines]
     has_commands = block.language in SHELLS and first.startswith(("[ ", "[[ ", "{", '"$')) and "$" in block.text
     return [block.lines] if has_commands and not re.match(r'\{\s*"', block.text.strip()) else []
-
-
-def starts_like_command(text: str) -> bool:
-    first, *rest = text.split(None, 2) or [""]
-    return bool(SETS_VARIABLE.match(first)) or (is_command(first) and rest[:1] != ["="])
 
 
 def _after_prompts(lines: Sequence[Line]) -> list[Sequence[Line]]:

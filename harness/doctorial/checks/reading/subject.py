@@ -10,13 +10,14 @@ from itertools import pairwise
 from posixpath import basename
 from typing import Any
 
-from doctorial.checks.reading.continuations import Break, Kind
 from doctorial.checks.reading.paths import Mention, PathFinder
 from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.repository import Repository
-from doctorial.checks.reading.script import Script, Unreadable, read_script
-from doctorial.checks.reading.shell import Call, Scope, Shell
-from doctorial.checks.reading.source import Source, blank_placeholders, starts_like_command, typed_lines
+from doctorial.checks.reading.source import Source, blank_placeholders, typed_lines
+from doctorial.commands.continuations import Break, Kind
+from doctorial.commands.programs import starts_like_command
+from doctorial.commands.script import Script, Unreadable, read_script
+from doctorial.commands.shell import Call, Scope, Shell
 from doctorial.pages.model import Block, Page, Tags
 from doctorial.plan.variants import choose_tabs, is_shown
 

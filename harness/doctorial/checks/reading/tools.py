@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.programs import STAND_IN
-from doctorial.checks.reading.shell import Call
-from doctorial.checks.reading.source import HOLE
 from doctorial.checks.reading.subject import Subject
-from doctorial.checks.reading.words import Word
+from doctorial.commands.programs import STAND_IN
+from doctorial.commands.script import HOLE
+from doctorial.commands.shell import Call
+from doctorial.commands.words import Word
 from doctorial.tools import TOOLS, Parsed, parse
 from doctorial.tools.parser import Kind
 

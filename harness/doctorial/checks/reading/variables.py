@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
-from doctorial.checks.reading.continuations import line_start
-from doctorial.checks.reading.programs import AMBIENT, SECRET, STAND_IN
 from doctorial.checks.reading.prose import Prose
-from doctorial.checks.reading.shell import LOOKS_ASSIGNED, Call, Read
-from doctorial.checks.reading.source import HOLE, typed_lines
+from doctorial.checks.reading.source import typed_lines
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.continuations import line_start
+from doctorial.commands.programs import AMBIENT, SECRET, STAND_IN
+from doctorial.commands.script import HOLE
+from doctorial.commands.shell import LOOKS_ASSIGNED, Call, Read
 from doctorial.errors import nearest
 
 FROM_A_LAUNCHER = re.compile(r"MASTER_(?:ADDR|PORT)|(?:NODE_|LOCAL_)?RANK|WORLD_SIZE|P?SCRATCH")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.script import STRAIGHT
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.script import STRAIGHT
 
 
 def check(subject: Subject) -> Iterator[Fault]:

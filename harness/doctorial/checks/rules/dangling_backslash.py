@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.continuations import line_start
-from doctorial.checks.reading.programs import is_command, words
-from doctorial.checks.reading.script import Script
-from doctorial.checks.reading.shell import Call
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.continuations import line_start
+from doctorial.commands.programs import is_command, words
+from doctorial.commands.script import Script
+from doctorial.commands.shell import Call
 
 # These take no command as an argument, so one on their next line was meant to stand alone.
 SELF_CONTAINED = words("cd export source mkdir git pip pip3 chmod gsutil xpk gcluster")

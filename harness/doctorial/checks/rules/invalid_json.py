@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.programs import words
-from doctorial.checks.reading.source import HOLE
 from doctorial.checks.reading.subject import Subject
-from doctorial.checks.reading.words import Word
+from doctorial.commands.programs import words
+from doctorial.commands.script import HOLE
+from doctorial.commands.words import Word
 
 OPENS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 LOSES_QUOTES = re.compile(r'(?:^|=)"?\[?\{\s*"[\w-]+"\s*:')

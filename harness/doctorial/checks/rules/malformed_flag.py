@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.programs import words
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.programs import words
 
 DASHES = re.compile("(?<![^\\s\"'=])(-{3}|-?[\u2010-\u2015\u2212]-?)([a-zA-Z][\\w-]*)")
 SPACED = re.compile(r"(?<!\S)(--[a-z][\w-]*)( += *)(?=[^\s\\])")

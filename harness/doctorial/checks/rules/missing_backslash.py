@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.continuations import line_end
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.continuations import line_end
 
 
 def check(subject: Subject) -> Iterator[Fault]:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.programs import is_command
 from doctorial.checks.reading.repository import canonical
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.programs import is_command
 from doctorial.errors import nearest
 
 

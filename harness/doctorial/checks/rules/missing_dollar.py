@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.programs import words
-from doctorial.checks.reading.shell import Call
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.programs import words
+from doctorial.commands.shell import Call
 
 BRACED = re.compile(r"(?<![$\\{%@^])\{([A-Za-z_]\w+)\??\}|\$\(([A-Z][A-Z0-9_]+)\)")
 BARE = re.compile(r"(?:(?P<key>[\w.-]+)=)?(?:\w+://)?(?P<name>[A-Z][A-Z0-9_]{2,})(?:/.*)?")

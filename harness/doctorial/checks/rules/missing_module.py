@@ -8,9 +8,9 @@ from posixpath import basename, dirname, join
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.paths import Mention
-from doctorial.checks.reading.programs import STAND_IN
 from doctorial.checks.reading.repository import Repository, canonical
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.programs import STAND_IN
 from doctorial.errors import nearest
 
 

@@ -9,9 +9,9 @@ from posixpath import basename, dirname, join, splitext
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.paths import SOURCE_FILE, Mention, inside
-from doctorial.checks.reading.programs import STAND_IN
 from doctorial.checks.reading.repository import Repository, canonical
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.programs import STAND_IN
 from doctorial.errors import nearest
 
 # Many projects have one of these, and so does the reader's own.

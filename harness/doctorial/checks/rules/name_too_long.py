@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.launchers import flag_values
-from doctorial.checks.reading.programs import STAND_IN
-from doctorial.checks.reading.source import HOLE
 from doctorial.checks.reading.subject import Subject
 from doctorial.checks.reading.tools import tool_calls
+from doctorial.commands.nested import flag_values
+from doctorial.commands.programs import STAND_IN
+from doctorial.commands.script import HOLE
 from doctorial.tools import gcluster
 
 

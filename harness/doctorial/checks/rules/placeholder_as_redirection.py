@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.source import HOLE, PLACEHOLDER
+from doctorial.checks.reading.source import PLACEHOLDER
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.script import HOLE
 from doctorial.plan.placeholders import blank_out
 
 

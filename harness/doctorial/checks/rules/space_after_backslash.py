@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.continuations import indent, line_end, line_start
-from doctorial.checks.reading.programs import KEY, is_command
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.continuations import indent, line_end, line_start
+from doctorial.commands.programs import KEY, is_command
 
 
 def check(subject: Subject) -> Iterator[Fault]:

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 from doctorial.checks.findings import Change, Fault
 from doctorial.checks.reading.paths import python_target
-from doctorial.checks.reading.programs import KEY, is_command
-from doctorial.checks.reading.shell import Call
-from doctorial.checks.reading.source import HOLE
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.programs import KEY, is_command
+from doctorial.commands.script import HOLE
+from doctorial.commands.shell import Call
 
 SPACED = re.compile(r"(export +)?([A-Za-z_]\w*)( +=(?![=~]) *|= +)(?=[^\s\\#])", re.ASCII)
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.programs import STAND_IN
-from doctorial.checks.reading.script import Script
 from doctorial.checks.reading.source import OTHER_TEXT
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.programs import STAND_IN
+from doctorial.commands.script import Script
 
 
 def check(subject: Subject) -> Iterator[Fault]:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.programs import words
 from doctorial.checks.reading.repository import canonical
-from doctorial.checks.reading.shell import Call
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.programs import words
+from doctorial.commands.shell import Call
 
 INSTALLERS = words("pip pip3 pipx uv apt apt-get dnf yum brew conda mamba gcloud npm")
 PROGRAMS = {  # of packages that are named otherwise

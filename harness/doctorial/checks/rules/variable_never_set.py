@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.shell import Read
 from doctorial.checks.reading.subject import Subject
 from doctorial.checks.reading.variables import is_surely_unset, near_name, set_prefix, unset_reads
+from doctorial.commands.shell import Read
 
 
 def check(subject: Subject) -> Iterator[Fault]:

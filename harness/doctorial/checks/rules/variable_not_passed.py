@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.programs import AMBIENT
 from doctorial.checks.reading.subject import Subject
+from doctorial.commands.programs import AMBIENT
 
 
 def check(subject: Subject) -> Iterator[Fault]:

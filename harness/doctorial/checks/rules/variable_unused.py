@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.programs import AMBIENT, SECRET
-from doctorial.checks.reading.shell import Assignment
 from doctorial.checks.reading.subject import Subject
 from doctorial.checks.reading.variables import near_name, set_prefix, unset_reads
+from doctorial.commands.programs import AMBIENT, SECRET
+from doctorial.commands.shell import Assignment
 
 QUOTES = ('"', "'", "`")
 # Exported for programs outside the repository, which read them unseen.

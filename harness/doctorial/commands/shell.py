@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from doctorial.checks.reading import launchers
-from doctorial.checks.reading.launchers import Place
-from doctorial.checks.reading.programs import NAME
-from doctorial.checks.reading.script import Script, read_script
-from doctorial.checks.reading.source import HOLE
-from doctorial.checks.reading.words import Word, expand
+from doctorial.commands import nested
+from doctorial.commands.nested import Place
+from doctorial.commands.programs import NAME
+from doctorial.commands.script import HOLE, Script, read_script
+from doctorial.commands.words import Word, expand
 from doctorial.syntax import Node
 
 DECLARERS = frozenset({"export", "declare", "local", "readonly", "typeset"})
@@ -47,7 +46,7 @@ class Call:
 
     @cached_property
     def program(self) -> str:
-        return launchers.program_of(self.words)
+        return nested.program_of(self.words)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -165,7 +164,7 @@ class Shell:
             for child, value in zip(node.of_kind("assignment"), environment, strict=True):
                 self.assign(child, value, scope, is_exported=is_exported)
         self.builtin(words)
-        inner, stays = launchers.unwrap(words)
+        inner, stays = nested.unwrap(words)
         self.run(Call(inner, node, scope if stays else scope._replace(place="elsewhere"), outputs, environment))
 
     def assign(self, node: Node, value: Word, scope: Scope, *, is_exported: bool) -> None:
@@ -202,12 +201,12 @@ class Shell:
         if scope.depth >= DEEPEST_QUOTING:
             return
         inside = scope._replace(subshells=(*scope.subshells, call.at), launcher=call, depth=scope.depth + 1)
-        quoted = list(launchers.quoted_commands(call.words))
+        quoted = list(nested.quoted_commands(call.words))
         for word, place in quoted:
             if word.text.strip(f"{HOLE} \n"):
                 script = read_script(word.text, word.origins, is_quoted=True)
                 self.child_shell(inside._replace(script=script, place=scope.place if place == "here" else place))
-        if not quoted and (launched := launchers.launched_command(call.words)):
+        if not quoted and (launched := nested.launched_command(call.words)):
             place = scope.place if call.program in ("srun", "mpirun") else "elsewhere"
             self.run(Call(launched, call.node, inside._replace(place=place)))
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from doctorial.checks.reading.script import Script
-from doctorial.checks.reading.source import HOLE, without_holes
+from doctorial.commands.script import HOLE, Script
 from doctorial.syntax import Node
 
 LONGEST_VALUE = 20_000  # `A=$A$A`, line after line, doubles
@@ -77,3 +76,7 @@ def _pieces(node: Node, script: Script, values: Mapping[str, Word], *, quoted: b
 
 def _is_plain(parameter: Node, script: Script) -> bool:
     return parameter.operator in ("", "?", ":?") and not script.code.startswith(("${#", "${!"), parameter.start)
+
+
+def without_holes(text: str) -> str:
+    return re.sub(f"{HOLE}+", "...", text)

@@ -8,6 +8,7 @@ PYTHON = re.compile(r"python[\d.]*")
 SHELLS = frozenset({"bash", "sh", "zsh", "dash"})
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 FLAG = re.compile(r"--?[A-Za-z][\w.-]*(?:=|$)")
+SETS_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]*=")
 KEY = re.compile(r"([A-Za-z_][\w.]*)=", re.ASCII)
 
 
@@ -41,3 +42,8 @@ STAND_IN = re.compile(
 
 def is_command(word: str) -> bool:
     return word in COMMON or bool(PYTHON.fullmatch(word)) or word.startswith("./")
+
+
+def starts_like_command(text: str) -> bool:
+    first, *rest = text.split(None, 2) or [""]
+    return bool(SETS_VARIABLE.match(first)) or (is_command(first) and rest[:1] != ["="])

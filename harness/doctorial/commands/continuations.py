@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from doctorial.checks.reading.programs import FLAG, KEY, PYTHON, is_command
+from doctorial.commands.programs import FLAG, KEY, PYTHON, is_command
 from doctorial.syntax import Node
 
 Kind = Literal["space", "comment", "text", "swallowed", "missing", "blank", "last"]

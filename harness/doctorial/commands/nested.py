@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from posixpath import basename
 from typing import Literal
 
-from doctorial.checks.reading.programs import KEY, PYTHON, SHELLS, is_command, words
-from doctorial.checks.reading.source import starts_like_command
-from doctorial.checks.reading.words import Word
+from doctorial.commands.programs import KEY, PYTHON, SHELLS, is_command, starts_like_command, words
+from doctorial.commands.words import Word
 
 # A workload starts in its image's copy of the repository. Of other machines and containers, nothing is known.
 Place = Literal["here", "workload", "elsewhere"]
