@@ -16,7 +16,7 @@ from pathlib import Path
 
 from doctorial.checks import DESCRIPTIONS
 from doctorial.cli import whole_parser
-from doctorial.config_schema import Schema, config_schema
+from doctorial.config.schema import Schema, config_schema
 from doctorial.pages import front_matter, tags
 from trainer.config.loading import keys
 

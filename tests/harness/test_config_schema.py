@@ -5,9 +5,9 @@ import jsonschema
 import pytest
 import yaml
 
-from doctorial.clusters.real.target import TARGET_KEYS
 from doctorial.config import PROFILE_KEYS, find_project
-from doctorial.config_schema import config_schema
+from doctorial.config.schema import config_schema
+from doctorial.config.target import TARGET_KEYS
 from doctorial.errors import Refusal
 
 NAMES = "project: acme, location: us-east5-a, cluster: big, tpu_type: v5p-16, bucket: acme-runs"

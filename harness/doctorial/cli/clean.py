@@ -13,9 +13,8 @@ from doctorial.cli.common import agrees, can_ask
 from doctorial.clusters.real.journal import Journal, unattended
 from doctorial.clusters.real.kube import Kube
 from doctorial.clusters.real.leftovers import describe, find_own
-from doctorial.clusters.real.target import Target
 from doctorial.clusters.real.tools import ToolError, tool_environment
-from doctorial.config import Project, find_project
+from doctorial.config import Project, Target, find_project
 from doctorial.errors import Refusal
 from doctorial.reports.text import printable
 

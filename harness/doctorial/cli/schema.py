@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 
-from doctorial.config_schema import config_schema
+from doctorial.config.schema import config_schema
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

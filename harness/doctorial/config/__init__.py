@@ -9,14 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from doctorial.config.target import TARGET_KEYS, Target, read_target
 from doctorial.errors import Refusal, suggest
 from doctorial.pages import SnippetSettings
 from doctorial.pages.front_matter import VARIABLE_NAME
 from doctorial.text import read_file, shown
+from doctorial.tools.tpus import why_not_emulated
 from doctorial.yaml_input import Entry, parse_yaml
-
-if TYPE_CHECKING:
-    from doctorial.clusters.real.target import Target
 
 CONFIG_VERSION = "1"
 CONFIG_PLACES = ("doctorial.yaml", "docs/doctorial.yaml")
@@ -105,8 +104,6 @@ def _read_profile(name: str, entry: Entry, root: Path) -> Profile:
         raise fields.get("kind", entry).refuse(f'cluster "{name}" needs a known kind', suggest(kind, KINDS))
     target = None
     if kind == "real":
-        from doctorial.clusters.real.target import TARGET_KEYS, read_target
-
         if name in BUILT_IN:  # one is the default, and neither name says that it costs money
             raise entry.refuse(f'a real cluster cannot be named "{name}"', "Give the profile a name of its own.")
         entry.mapping((*PROFILE_KEYS, *TARGET_KEYS))
@@ -129,9 +126,7 @@ def _read_profile(name: str, entry: Entry, root: Path) -> Profile:
 
 
 def _read_slice(entry: Entry) -> str:
-    from doctorial.emulator.workloads.pool import slice_problem
-
-    if problem := slice_problem(entry.text()):
+    if problem := why_not_emulated(entry.text()):
         raise entry.refuse(problem, "Name a slice as xpk does, such as v5p-128.")
     return entry.text()
 

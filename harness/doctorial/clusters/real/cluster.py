@@ -8,9 +8,8 @@ from pathlib import Path
 
 from doctorial.clusters.protocol import Session
 from doctorial.clusters.real.meter import Meter
-from doctorial.clusters.real.target import Target
 from doctorial.clusters.real.tools import credentials
-from doctorial.config import Profile, Project
+from doctorial.config import Profile, Project, Target
 from doctorial.errors import Refusal
 
 

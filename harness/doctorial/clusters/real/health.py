@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Literal
 
 from doctorial.clusters.real.kube import JOBSETS, Kube
-from doctorial.clusters.real.target import Target
 from doctorial.clusters.real.tools import SIGN_IN, ToolError, run_tool, tool_environment
 from doctorial.clusters.real.values import read_secret
+from doctorial.config import Target
 from doctorial.errors import Refusal
 from doctorial.tools.tpus import find_slice
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from doctorial.clusters.real.target import Target
 from doctorial.clusters.real.tools import ToolError, run_tool
+from doctorial.config import Target
 
 Json = dict[str, Any]
 T = TypeVar("T")

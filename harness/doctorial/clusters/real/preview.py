@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from doctorial.clusters.real.intents import SUBMITS, submit_of
 from doctorial.clusters.real.session import NOT_COVERED
-from doctorial.clusters.real.target import Target
+from doctorial.config import Target
 from doctorial.pages.model import Line
 from doctorial.plan import Plan, Statement, shell_variables
 from doctorial.secrets import Secrets

@@ -18,9 +18,9 @@ from doctorial.clusters.real.journal import FOLDER, Journal
 from doctorial.clusters.real.kube import Kube, by_hand
 from doctorial.clusters.real.meter import Meter
 from doctorial.clusters.real.settings import gcloud_folder, gcluster_home
-from doctorial.clusters.real.target import Target
 from doctorial.clusters.real.tools import ToolError, secrets_among
 from doctorial.clusters.real.watch import Surroundings, Watch
+from doctorial.config import Target
 from doctorial.errors import Refusal
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload

@@ -7,8 +7,8 @@ import random
 import string
 from collections.abc import Iterator, Mapping
 
-from doctorial.clusters.real.target import SecretSource
 from doctorial.clusters.real.tools import ToolError, run_tool, tool_environment
+from doctorial.config.target import SecretSource
 
 RUN_MARK = "{run}"
 

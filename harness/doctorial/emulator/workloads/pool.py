@@ -5,18 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from doctorial.emulator import names
-from doctorial.tools.tpus import CHIPS_PER_HOST, FAMILIES, Slice, find_slice, slices, tpu_type
+from doctorial.tools.tpus import FAMILIES, Slice, slices
 
 HEAD_NODE = f"gke-{names.CLUSTER}-cpu-np-0"
-
-
-def slice_problem(name: str) -> str | None:
-    """Why the emulated cluster cannot have this slice."""
-    if not (shape := find_slice(name)):
-        return tpu_type(name)
-    if shape.chips < CHIPS_PER_HOST or shape.family.name.startswith("tpu7"):
-        return f"{name} is not modelled: an emulated host has {CHIPS_PER_HOST} chips, each of which is one device"
-    return None
 
 
 @dataclass(frozen=True)

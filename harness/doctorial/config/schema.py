@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from doctorial.clusters.real.target import NAMES, REQUIRED, SECRET_ID
 from doctorial.config import BUILT_IN, CONFIG_VERSION, KINDS
+from doctorial.config.target import NAMES, REQUIRED, SECRET_ID
 from doctorial.pages.front_matter import VARIABLE_NAME
 
 Schema = dict[str, Any]
