@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from doctorial.config.target import TARGET_KEYS, Target, read_target
 from doctorial.errors import Refusal, suggest
