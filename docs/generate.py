@@ -37,7 +37,7 @@ FORMATS = (
     ("Checkpoints on a RAM disk", "trainer.checkpoints.ramdisk.VERSION", "checkpointing.md#formats"),
     ("`diagnostics.json`", "trainer.diagnostics.record.VERSION", "diagnostics.md"),
     ("`infra/clusters.yaml`", "trainer.cluster.settings.VERSION", "ray.md#settings"),
-    ("The mark of a finished Ray job", "trainer.cluster.finished.VERSION", "ray.md#on-a-slice"),
+    ("The mark of a finished Ray job", "trainer.cluster.job_marks.VERSION", "ray.md#on-a-slice"),
 )
 
 

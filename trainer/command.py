@@ -24,7 +24,7 @@ def run(name: str, schema: type[ConfigT], main: Callable[[ConfigT], None]) -> No
     if {"-h", "--help"} & set(arguments):
         print(f"usage: python3 -m trainer.{name} [config.yml] key=value ...\n\n{describe(schema)}")
         sys.exit(0)
-    logging.getLogger("absl").addFilter(_is_news)
+    logging.getLogger("absl").addFilter(_is_worth_logging)
     try:
         main(load(schema, arguments))
     except Failure as failure:
@@ -38,22 +38,22 @@ def run(name: str, schema: type[ConfigT], main: Callable[[ConfigT], None]) -> No
         sys.exit(failure.status)
     except ModuleNotFoundError as error:
         print(f"trainer.{name}: error: {error}. In a clone, run: pip install '.[trainer]'", file=sys.stderr)
-        _leave_alone(2)
+        _exit_at_once(2)
     except KeyboardInterrupt:
-        _leave_alone(130)
+        _exit_at_once(130)
     except Exception:
         traceback.print_exc()
-        _leave_alone(1)
+        _exit_at_once(1)
     sys.exit(0)
 
 
-def _leave_alone(status: int) -> NoReturn:
+def _exit_at_once(status: int) -> NoReturn:
     """Exit without JAX's shutdown barrier, which the other hosts will not reach."""
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
     """Orbax warns when it cannot look up a bucket's layout, and then carries on correctly."""
     return "assuming non-zonal, non-hns" not in str(record.msg).lower()

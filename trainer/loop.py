@@ -22,7 +22,7 @@ from trainer.model.architecture import Params
 from trainer.model.hardware import Hardware
 from trainer.model.sharding import Layout
 from trainer.progress import Progress, given_numbers, say
-from trainer.speed import Work
+from trainer.throughput import Work
 from trainer.update import Objective, Updater
 
 

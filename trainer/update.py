@@ -14,7 +14,7 @@ from trainer.checkpoints.run import State
 from trainer.config.groups import TrainingKeys
 from trainer.model.architecture import Params
 from trainer.model.sharding import Layout
-from trainer.objectives import Sums
+from trainer.objectives.sums import Sums
 
 Objective = Callable[[Params, Any, Any], Sums]
 """From the trained parameters, the frozen ones and some rows of a batch to their sums."""

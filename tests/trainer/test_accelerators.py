@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from trainer import speed
+from trainer import throughput
 from trainer.config.groups import TrainingKeys
 from trainer.data.packing import Example, pack
 from trainer.methods import generation, tuning
@@ -87,7 +87,7 @@ def test_a_cpu_or_an_old_gpu_keeps_float32_and_plain_attention_and_a_setting_sta
 
 
 def test_utilisation_is_given_only_where_the_peak_is_known():
-    work = speed.Work(tokens=1000, flops=459e12)
+    work = throughput.Work(tokens=1000, flops=459e12)
     assert work.rates(4, TPU.peak_flops) == {"tokens_per_second": 250, "mfu": 0.25}
     assert work.rates(4, Hardware.here().peak_flops) == work.rates(4, OLD_GPU.peak_flops) == {"tokens_per_second": 250}
     assert dataclasses.replace(TPU, kind="TPU v5 lite").peak_flops == 197e12
@@ -99,6 +99,6 @@ def test_the_flops_of_a_step_are_near_the_compilers_own_count(qwen):
     batch = pack([[Example([1] * 33)]] * 4, 32)
     loss = jax.jit(jax.grad(lambda params: jnp.square(tuning.logits(Decoder(architecture), params, batch)).sum()))
     counted = loss.lower(random_parameters(architecture, 0)).cost_analysis()["flops"]
-    work = speed.Work.of([32] * 4, (architecture, speed.TRAINING))
+    work = throughput.Work.of([32] * 4, (architecture, throughput.TRAINING))
     assert work.tokens == 128
     assert 0.95 * counted < work.flops < counted

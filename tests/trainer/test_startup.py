@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -9,8 +11,11 @@ def python(*words):
     return subprocess.run([sys.executable, *words], cwd=ROOT, capture_output=True, text=True, timeout=120)
 
 
-def test_a_command_without_its_libraries_says_what_to_install():
-    done = python("-S", "-m", "trainer.sft", "steps=1")
+@pytest.mark.parametrize(
+    "command", ["pretrain", "sft", "distill", "rl", "convert", "decode", "evaluate", "metrics", "diagnostics"]
+)
+def test_a_command_without_its_libraries_says_what_to_install(command):
+    done = python("-S", "-m", f"trainer.{command}", "steps=1")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "pip install '.[trainer]'" in done.stderr
 
@@ -18,7 +23,7 @@ def test_a_command_without_its_libraries_says_what_to_install():
 def test_a_program_that_imports_the_trainer_keeps_its_collector_and_can_still_use_orbaxs_logger():
     done = python(
         "-c",
-        "import gc, sys; before = gc.get_threshold(); import trainer.checkpoints.arrays;"
+        "import gc, sys; before = gc.get_threshold(); import trainer.sft, trainer.checkpoints.arrays;"
         "assert gc.get_threshold() == before and 'google.cloud.logging' not in sys.modules;"
         "import orbax.checkpoint._src.logging.cloud_logger",
     )

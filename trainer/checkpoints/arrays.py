@@ -14,7 +14,7 @@ from etils import epath
 
 from trainer import files, hosts
 from trainer.checkpoints import folders
-from trainer.checkpoints.library import ocp
+from trainer.checkpoints.orbax_import import ocp
 from trainer.errors import InputError
 from trainer.model.architecture import Params
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 
-from trainer.cluster import chips, configs, dashboard, lifecycle, options, preflight, shells, status
+from trainer.cluster import configs, dashboard, lifecycle, options, preflight, shells, status, tpu_processes
 from trainer.cluster.configs import Cluster
 from trainer.errors import InputError, nearest
 
@@ -83,21 +83,28 @@ def _parser() -> argparse.ArgumentParser:
         "count slices, chips and jobs",
         lambda a: status.monitor(_cluster(a), a.samples, a.interval, a.wandb_project if a.wandb else None),
     )
-    monitor.add_argument("--samples", type=options.whole(0), default=1, help="0 goes on until Ctrl-C (default: 1)")
-    monitor.add_argument("--interval", type=options.whole(1), default=60, help="seconds between samples (default: 60)")
+    monitor.add_argument(
+        "--samples", type=options.whole_number(0), default=1, help="0 goes on until Ctrl-C (default: 1)"
+    )
+    monitor.add_argument(
+        "--interval", type=options.whole_number(1), default=60, help="seconds between samples (default: 60)"
+    )
     monitor.add_argument("--wandb", action="store_true", help="log to Weights & Biases too")
     monitor.add_argument("--wandb-project", default="ray-clusters", help="(default: ray-clusters)")
 
     logs = add(
         "show-logs", "print the autoscaler's log", lambda a: shells.show_logs(_cluster(a), a.tail, follow=a.follow)
     )
-    logs.add_argument("--tail", type=options.whole(0), default=100, metavar="LINES", help="(default: 100)")
+    logs.add_argument("--tail", type=options.whole_number(0), default=100, metavar="LINES", help="(default: 100)")
     logs.add_argument("--follow", "-f", action="store_true", help="go on until Ctrl-C")
 
     add(
         "open-dashboard", "forward the dashboard here", lambda a: dashboard.hold_open(_cluster(a), a.port)
     ).add_argument(
-        "--port", type=options.whole(0, 65535), default=dashboard.PORT, help="0 takes any free one (default: 8265)"
+        "--port",
+        type=options.whole_number(0, 65535),
+        default=dashboard.PORT,
+        help="0 takes any free one (default: 8265)",
     )
 
     shell = "open a shell, or run the command after `--`, on"
@@ -110,7 +117,7 @@ def _parser() -> argparse.ArgumentParser:
         add(
             "clean-tpu-processes",
             "end the processes that hold the chips",
-            lambda a: chips.clean(_cluster(a), a.tpu_type, dry_run=a.dry_run, yes=a.yes),
+            lambda a: tpu_processes.clean(_cluster(a), a.tpu_type, dry_run=a.dry_run, yes=a.yes),
             asks=True,
         ),
         add(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer.cluster import terminal
-from trainer.cluster.documents import Document
+from trainer.cluster.yaml_file import YamlFile
 from trainer.errors import InputError, nearest
 from trainer.files import read_text
 
@@ -37,7 +37,7 @@ def load(path: Path) -> Cluster:
 
 
 def parse(path: Path, text: str) -> Cluster:
-    document = Document(path, text)
+    document = YamlFile(path, text)
     _check_schema(document)
     config = document.value
     provider, docker, types = config["provider"], config.get("docker", {}), config.get("available_node_types", {})
@@ -65,7 +65,7 @@ def parse(path: Path, text: str) -> Cluster:
     )
 
 
-def _check_schema(document: Document) -> None:
+def _check_schema(document: YamlFile) -> None:
     import jsonschema
 
     # Ray's own check costs a second of imports, and knows no lines.

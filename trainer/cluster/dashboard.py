@@ -28,7 +28,7 @@ _SECONDS_TO_CONNECT = 120
 
 class Tunnel(NamedTuple):
     address: str
-    forwarder: programs.Tied
+    forwarder: programs.ChildProcess
 
 
 def get(address: str, path: str) -> Any:
@@ -68,9 +68,9 @@ def tunnel(cluster: Cluster, port: int = 0) -> Iterator[Tunnel]:
     machines.require_head(cluster)
     address = f"http://127.0.0.1:{port}"
     command = [programs.find("ray"), "dashboard", str(cluster.path), "--port", str(port)]
-    with tempfile.TemporaryFile() as log, closing(programs.Tied(command, log)) as forwarder:
+    with tempfile.TemporaryFile() as log, closing(programs.ChildProcess(command, log)) as forwarder:
         deadline = time.monotonic() + _SECONDS_TO_CONNECT
-        while not answers(address):
+        while not is_reachable(address):
             if forwarder.process.poll() is not None or time.monotonic() > deadline:
                 log.seek(0)
                 said = "\n".join(log.read().decode(errors="replace").splitlines()[-8:])
@@ -82,7 +82,7 @@ def tunnel(cluster: Cluster, port: int = 0) -> Iterator[Tunnel]:
         yield Tunnel(address, forwarder)
 
 
-def answers(address: str) -> bool:
+def is_reachable(address: str) -> bool:
     try:
         get(address, "/api/authentication_mode")  # which needs no token
     except Failure:

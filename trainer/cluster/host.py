@@ -7,17 +7,17 @@ import os
 import subprocess
 import tempfile
 
-from trainer.cluster.programs import Tied
+from trainer.cluster.programs import ChildProcess
 
 _CHUNK = 1 << 20
 
 
 class Host:
-    """The command is a process of its own, so that each attempt gets the chips afresh. It dies with the actor."""
+    """Runs the command in a new process, so that each attempt gets the chips afresh. It dies with the actor."""
 
     def start(self, command: list[str], variables: dict[str, str]) -> None:
         self._log, self._offset = tempfile.TemporaryFile("a+b"), 0  # noqa: SIM115
-        self._command = Tied(command, self._log, os.environ | variables)
+        self._command = ChildProcess(command, self._log, os.environ | variables)
 
     def read(self) -> tuple[list[str], int | None]:
         """New lines of output, and with the last of them the exit status."""

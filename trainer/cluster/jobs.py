@@ -116,7 +116,7 @@ def _submit(address: str, request: dict[str, Any], *, wait: bool) -> None:
         try:
             client = JobSubmissionClient(address)
         except AuthenticationError:  # with no token at all, this comes before any connection
-            raise Failure(dashboard.WRONG_TOKEN if dashboard.answers(address.rstrip("/")) else absent) from None
+            raise Failure(dashboard.WRONG_TOKEN if dashboard.is_reachable(address.rstrip("/")) else absent) from None
     with _explained(f"the job {job} was not submitted:"):
         client.submit_job(**request)
     lost = f"lost contact with the cluster. The job may still be running: see `ray job logs --follow {job}`."

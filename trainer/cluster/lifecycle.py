@@ -29,7 +29,7 @@ def _launch(cluster: Cluster) -> None:
 
 
 def stop(cluster: Cluster, *, yes: bool) -> None:
-    if not (listed := machines.everything(cluster)):
+    if not (listed := machines.vms_and_tpus(cluster)):
         print(f"{cluster.name} has no machines.")
         return
     machines.show(listed)

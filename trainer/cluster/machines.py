@@ -44,7 +44,7 @@ def vms(cluster: Cluster) -> list[Machine]:
 
 
 def tpus(cluster: Cluster, tpu_type: str | None = None) -> list[Machine]:
-    listed = programs.gcloud_json(*TPU_VM, "list", *place(cluster))
+    listed = programs.gcloud_json(*TPU_VM, "list", *location_flags(cluster))
     return [
         Machine(
             name=tpu["name"].rpartition("/")[2],
@@ -59,7 +59,7 @@ def tpus(cluster: Cluster, tpu_type: str | None = None) -> list[Machine]:
     ]
 
 
-def everything(cluster: Cluster) -> list[Machine]:
+def vms_and_tpus(cluster: Cluster) -> list[Machine]:
     return vms(cluster) + tpus(cluster)
 
 
@@ -67,7 +67,7 @@ def _own(cluster: Cluster, listed: list[dict[str, Any]]) -> list[dict[str, Any]]
     return [item for item in listed if item.get("labels", {}).get("ray-cluster-name") == cluster.name]
 
 
-def place(cluster: Cluster) -> tuple[str, ...]:
+def location_flags(cluster: Cluster) -> tuple[str, ...]:
     return "--zone", cluster.zone, "--project", cluster.project
 
 
@@ -85,15 +85,15 @@ def show(listed: Iterable[Machine]) -> None:
 
 
 def delete(cluster: Cluster, listed: Iterable[Machine]) -> None:
-    """One that cannot be deleted does not save the others."""
+    """Delete the machines, and go on to the rest if one cannot be deleted."""
     faults = []
     for machine in listed:
         group = TPU_VM if machine.is_tpu else ("compute", "instances")
         try:
-            programs.output("gcloud", *group, "delete", machine.name, *place(cluster), "--quiet")
+            programs.output("gcloud", *group, "delete", machine.name, *location_flags(cluster), "--quiet")
             print(f"deleted {machine.name}")
-        except programs.Refused as error:
-            if any(machine.name == other.name for other in everything(cluster)):
+        except programs.ProgramFailed as error:
+            if any(machine.name == other.name for other in vms_and_tpus(cluster)):
                 faults.append(str(error))
     if faults:
         raise Failure("\n".join(faults))

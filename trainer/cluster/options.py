@@ -21,7 +21,7 @@ def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
     return arguments
 
 
-def whole(least: int, most: int = 10**9) -> Callable[[str], int]:
+def whole_number(least: int, most: int = 10**9) -> Callable[[str], int]:
     def number(text: str) -> int:
         if not text.isdecimal() or not least <= int(text) <= most:
             raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from {least} to {most}")
@@ -48,7 +48,7 @@ def add_job(parser: argparse.ArgumentParser) -> None:
     add("--no_project_deps", action="store_true", help="trust the image for the project's dependencies")
     add("--working_dir", type=Path, default=Path(), metavar="FOLDER", help="the folder to send (default: this one)")
     add("--tpu", "--tpu-type", metavar="TYPE", help="run on every host of a slice, as trainer commands do by default")
-    add("--max_restarts", type=whole(0), metavar="N", help="give up after this many preemptions (default: 100)")
+    add("--max_restarts", type=whole_number(0), metavar="N", help="give up after this many preemptions (default: 100)")
     add("--force", action="store_true", help="run on a slice even if the same job has finished before")
     add("--submission_id", metavar="ID", help="the job's id (default: a new one)")
     add("--no_wait", action="store_true", help="return once the job is submitted")

@@ -5,13 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from trainer.cluster import programs, terminal
+from trainer.cluster.configs import Cluster
 from trainer.errors import Failure, InputError
-
-if TYPE_CHECKING:
-    from trainer.cluster.configs import Cluster
 
 
 def check(cluster: Cluster) -> None:
@@ -36,14 +33,14 @@ def _require_default_credentials() -> None:
     if not os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
         try:
             programs.output("gcloud", "auth", "application-default", "print-access-token")
-        except programs.Refused:
+        except programs.ProgramFailed:
             raise InputError("Ray has no credentials. Run: gcloud auth application-default login") from None
 
 
 def _require(what: str, advice: str, *arguments: str) -> dict[str, str]:
     try:
         return programs.gcloud_json(*arguments)
-    except programs.Refused as error:
+    except programs.ProgramFailed as error:
         raise InputError(f"{what} is missing, or you may not read it. {advice}\n{error.said}") from None
 
 

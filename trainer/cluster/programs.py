@@ -14,10 +14,10 @@ from trainer.errors import Failure, InputError
 
 _ADVICE = {"gcloud": "Install the Google Cloud CLI.", "ray": f"{INSTALL}, and activate that environment."}
 # A watcher in the command's own process group ends that group once standard input closes.
-_TIED = 'exec 3<&0 </dev/null; ({ read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 &); exec "$@" 3<&-'
+_END_WITH_PARENT = 'exec 3<&0 </dev/null; ({ read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 &); exec "$@" 3<&-'
 
 
-class Refused(Failure):
+class ProgramFailed(Failure):
     """A program ended with an error."""
 
     def __init__(self, command: Sequence[str], said: str) -> None:
@@ -32,7 +32,7 @@ def find(program: str) -> str:
 
 
 def run(program: str, *arguments: object) -> int:
-    """On this terminal."""
+    """Run a program on this terminal, and return its exit status."""
     status = subprocess.run([find(program), *map(str, arguments)]).returncode
     return status if status >= 0 else 128 - status
 
@@ -43,7 +43,7 @@ def output(program: str, *arguments: object) -> str:
         [find(program), *words], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
     )
     if done.returncode:
-        raise Refused([program, *words], done.stderr or done.stdout)
+        raise ProgramFailed([program, *words], done.stderr or done.stdout)
     return done.stdout
 
 
@@ -56,12 +56,12 @@ def as_command(words: Sequence[str]) -> list[str]:
     return ["bash", "-c", words[0]] if len(words) == 1 and len(words[0].split()) > 1 else list(words)
 
 
-class Tied:
+class ChildProcess:
     """A process that ends, with its descendants, at `close` or when this one dies, even by SIGKILL."""
 
     def __init__(self, command: Sequence[str], log: IO[bytes], environment: Mapping[str, str] | None = None) -> None:
         self.process = subprocess.Popen(
-            ["/bin/sh", "-c", _TIED, "sh", *command],
+            ["/bin/sh", "-c", _END_WITH_PARENT, "sh", *command],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

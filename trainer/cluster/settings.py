@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from trainer.cluster.documents import Document
 from trainer.cluster.shapes import shape
+from trainer.cluster.yaml_file import YamlFile
 from trainer.config.loading import Schema
 from trainer.errors import InputError, nearest
 from trainer.files import read_text
@@ -95,7 +95,7 @@ def load(folder: Path) -> dict[str, Region]:
     """Each region's values: its own, over those at the top of the file."""
     if not (path := folder / FILE).exists():
         raise InputError(f"{path} does not exist. Write it first, like this:\n{_EXAMPLE}")
-    document = Document(path, read_text(path))
+    document = YamlFile(path, read_text(path))
     shared = dict(document.value)
     if (version := shared.pop("version", None)) not in (VERSION, str(VERSION)):
         advice = "Add `version: 1`" if version is None else "Upgrade the trainer"
@@ -108,7 +108,7 @@ def load(folder: Path) -> dict[str, Region]:
     return {name: _region(document, name, shared, own) for name, own in regions.items()}
 
 
-def _region(document: Document, name: str, shared: dict[str, Any], own: object) -> Region:
+def _region(document: YamlFile, name: str, shared: dict[str, Any], own: object) -> Region:
     if not isinstance(own, dict):
         raise document.fault(["regions", name], f"expected `key: value` lines under {name}, such as `zone: {name}-a`.")
     values = shared | own

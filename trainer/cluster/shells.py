@@ -27,7 +27,7 @@ def show_logs(cluster: Cluster, lines: int, *, follow: bool) -> int:
 
 def ssh_arguments(cluster: Cluster, tpu: str, worker: int | str) -> list[str]:
     route = ["--internal-ip"] if cluster.internal_ips else []
-    return [*machines.TPU_VM, "ssh", tpu, *machines.place(cluster), "--worker", str(worker), *route]
+    return [*machines.TPU_VM, "ssh", tpu, *machines.location_flags(cluster), "--worker", str(worker), *route]
 
 
 def on_tpu(cluster: Cluster, target: str, worker: str | None, command: Sequence[str]) -> int:

@@ -25,7 +25,7 @@ _SECONDS_FOR_LAST_WORDS = 3
 _SECONDS_OF_NOTICE = 45  # a preempted VM lives for up to 30 seconds after its processes get SIGTERM
 
 
-class Lost(Exception):
+class HostLost(Exception):
     """A host of the slice is gone."""
 
 
@@ -75,7 +75,7 @@ def _alive() -> dict[str, dict[str, Any]]:
 
 def _require_alive(nodes: list[dict[str, Any]]) -> None:
     if not _alive().keys() >= {node["NodeID"] for node in nodes}:
-        raise Lost
+        raise HostLost
 
 
 def _await_hosts(first: str, count: int) -> tuple[str, list[dict[str, Any]]]:
@@ -91,11 +91,11 @@ def _await_hosts(first: str, count: int) -> tuple[str, list[dict[str, Any]]]:
                 f"{name} has {len(nodes)} hosts in the cluster, and not {count}. Delete that TPU, and resubmit."
             )
         time.sleep(1)
-    raise Lost
+    raise HostLost
 
 
 def run(slice_: Slice, command: list[str], variables: dict[str, str]) -> None:
-    """Raises `Lost` if the command lost a host, and `CommandFailed` if it failed with every host there."""
+    """Raises `HostLost` if the command lost a host, and `CommandFailed` if it failed with every host there."""
     try:
         failure = _relay(slice_, _start(slice_, command, variables))
     except RayError as error:
@@ -110,7 +110,7 @@ def _start(slice_: Slice, command: list[str], variables: dict[str, str]) -> list
     placed = placement_group_table(slice_.group)["bundles_to_node_id"]
     bundles = {node: index for index, node in placed.items()}
     if any(node["NodeID"] not in bundles for node in slice_.nodes):
-        raise Lost
+        raise HostLost
     actor: Any = ray.remote(num_cpus=0, resources={"TPU": slice_.chips_per_host})(Host)
     hosts = [
         actor.options(
@@ -159,4 +159,4 @@ def _require_answers(slice_: Slice, after_seconds: int) -> None:
     try:
         _results(slice_, [probe.options(scheduling_strategy=strategy).remote() for strategy in strategies])
     except RayError:
-        raise Lost from None
+        raise HostLost from None

@@ -20,7 +20,7 @@ _JOB_STATES = ("PENDING", "RUNNING", "SUCCEEDED", "FAILED", "STOPPED")
 
 
 def show(cluster: Cluster) -> None:
-    if listed := machines.everything(cluster):
+    if listed := machines.vms_and_tpus(cluster):
         machines.show(listed)
     machines.require_head(cluster, listed)
     print(f"{cluster.name} has {terminal.count(sum(m.state == 'READY' for m in listed), 'slice')} ready")

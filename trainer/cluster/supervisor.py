@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from trainer import files
-from trainer.cluster import entry, finished, preflight, terminal
+from trainer.cluster import entry, job_marks, preflight, terminal
 from trainer.errors import Failure, InputError
 
 
@@ -33,10 +33,10 @@ def main() -> None:
         raise InputError(f"this cluster has no {tpu_type}. It has {types}: pass one as --tpu, or add it and restart.")
 
     runtime_env = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
-    job = finished.fingerprint(command, tpu_type, runtime_env, Path.cwd())
-    mark = finished.Mark(prefix, job)
+    job = job_marks.fingerprint(command, tpu_type, runtime_env, Path.cwd())
+    mark = job_marks.Mark(prefix, job)
     files.require_bucket("TRAINER_PREFIX", mark.path)
-    with _alone(job):
+    with _only_copy(job):
         if arguments.force:
             mark.clear()  # or a failure now would pass for that earlier success
         elif when := mark.read():
@@ -55,8 +55,8 @@ def _setting(name: str) -> str:
 
 
 @contextmanager
-def _alone(job: str) -> Iterator[None]:
-    """Two copies of a job would write over each other's checkpoints. Drivers all run on the head."""
+def _only_copy(job: str) -> Iterator[None]:
+    """Refuse a second copy of a job, which would overwrite the first's checkpoints. All drivers run on the head."""
     with Path(tempfile.gettempdir(), f"trainer-job-{job}.lock").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -83,7 +83,7 @@ def _keep_running(command: list[str], tpu_type: str, max_restarts: int) -> int:
                 slices.run(reserved, command, {"TRAINER_RESTARTS": str(restarts)})
             print(f"finished on {name}, after {terminal.count(restarts, 'restart')}")
             return restarts
-        except slices.Lost:
+        except slices.HostLost:
             if name is None:  # it went before the command began
                 continue
             if restarts == max_restarts:

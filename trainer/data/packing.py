@@ -27,16 +27,12 @@ class Packed(NamedTuple):
     weights: Any  # 1 where the target counts
 
 
-def _inputs(example: Any) -> int:
-    return len(example.tokens) - 1
-
-
-def fill_rows(examples: Iterable[Item], length: int, inputs: Callable[[Item], int] = _inputs) -> Iterator[list[Item]]:
+def fill_rows(examples: Iterable[Example], length: int) -> Iterator[list[Example]]:
     """Group the examples, in order, into rows of at most `length` inputs. Each must fit in a row."""
-    row: list[Item] = []
+    row: list[Example] = []
     used = 0
     for example in examples:
-        size = inputs(example)
+        size = len(example.tokens) - 1
         if row and used + size > length:
             yield row
             row, used = [], 0

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from trainer import startup
+
+if __name__ == "__main__":
+    startup.prepare()  # before the imports, which may be missing
+
 import contextlib
 import logging
 import statistics

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from trainer import loop, speed
+from trainer import loop, throughput
 from trainer.checkpoints.folders import Checkpoint
 from trainer.checkpoints.run import RunCheckpoints
+from trainer.config.distill import Config, ModelKeys
 from trainer.data.examples import Split
 from trainer.data.packing import Packed
 from trainer.methods import generation, tuning
 from trainer.model.architecture import Params
 from trainer.model.decoder import Decoder
-from trainer.objectives import Sums
 from trainer.objectives.distillation import distillation_loss
-
-if TYPE_CHECKING:
-    from trainer.distill import Config, ModelKeys
+from trainer.objectives.sums import Sums
 
 
 def train(config: Config, teacher: Checkpoint, student: Checkpoint, training: Split, held_out: Split | None) -> None:
     layout = generation.open_layout(config)
-    data = tuning.Data(config, layout, training, held_out)
+    data = tuning.Batches(config, layout, training, held_out)
     inputs = {**data.inputs, "teacher_identity": teacher.identity, "student_identity": student.identity}
     checkpoints = RunCheckpoints(config, student.model, "checkpoints", "model_params", inputs=inputs)
 
@@ -46,6 +42,6 @@ def train(config: Config, teacher: Checkpoint, student: Checkpoint, training: Sp
             temperature=config.distill_temperature,
         )
 
-    passes = (learning.architecture, speed.TRAINING), (teaching.architecture, 1)
+    passes = (learning.architecture, throughput.TRAINING), (teaching.architecture, 1)
     method = data.method(objective, load(config.teacher_overrides, teacher), *passes)
     loop.train(config, layout, method, load(config.student_overrides, student), checkpoints)

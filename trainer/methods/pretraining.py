@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from trainer import loop, speed
+from trainer import loop, throughput
 from trainer.checkpoints.folders import Model
 from trainer.checkpoints.run import RunCheckpoints
+from trainer.config.pretrain import Config
 from trainer.data.corpus import Corpus
 from trainer.data.packing import Packed, pack
 from trainer.methods import generation, tuning
 from trainer.model.architecture import Params
 from trainer.model.decoder import random_parameters
 from trainer.model.sharding import put
-from trainer.objectives import Sums
-
-if TYPE_CHECKING:
-    from trainer.pretrain import Config
+from trainer.objectives.sums import Sums
 
 
 def train(config: Config, model: Model, corpus: Corpus) -> None:
@@ -25,10 +21,10 @@ def train(config: Config, model: Model, corpus: Corpus) -> None:
     checkpoints = RunCheckpoints(config, model, "checkpoints", "items")
     decoder = generation.make_decoder(config, layout, model.architecture, config.remat_policy)
 
-    def next_batch(step: int, _: Params) -> tuple[Packed, dict[str, float], speed.Work]:
+    def next_batch(step: int, _: Params) -> tuple[Packed, dict[str, float], throughput.Work]:
         examples = corpus(step, rows)
         lengths = [len(example.tokens) - 1 for row in examples for example in row]
-        work = speed.Work.of(lengths, (model.architecture, speed.TRAINING))
+        work = throughput.Work.of(lengths, (model.architecture, throughput.TRAINING))
         return pack(examples, config.max_target_length), {}, work
 
     def objective(params: Params, _: None, batch: Packed) -> Sums:

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
-from trainer import loop, speed
+from trainer import loop, throughput
 from trainer.checkpoints.folders import Checkpoint
 from trainer.checkpoints.run import RunCheckpoints
+from trainer.config.rl import Config
 from trainer.data.prompts import PromptSet
 from trainer.data.rows import batch_indices
 from trainer.methods import generation
 from trainer.model.architecture import Params
 from trainer.model.sampling import ENDED, Prompts
-from trainer.objectives import Sums, policy
+from trainer.objectives import policy
+from trainer.objectives.sums import Sums
 from trainer.progress import say
 from trainer.rewards import Reward
-
-if TYPE_CHECKING:
-    from trainer.rl import Config
 
 
 class Rollouts(NamedTuple):
@@ -51,7 +50,7 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
     sampler = generation.make_sampler(config, decoder, model, prompts.new_tokens)
     # Completions in one row share the work on their prompt. A group is split only to give every device a row.
     samples = math.gcd(rl.num_generations, config.batch_size * rl.num_generations // multiple)
-    passes = model.architecture, 2 + speed.TRAINING * rl.num_iterations  # sampling and the reference come first
+    passes = model.architecture, 2 + throughput.TRAINING * rl.num_iterations  # sampling and the reference come first
 
     def roll_out(both: tuple[Params, Params], rows: Prompts) -> tuple[Array, Array, Array]:
         tokens, log_probs = sampler.sample(both[0], rows)
@@ -60,7 +59,7 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
     # Gathering the tokens, for the rewards, is the only collective.
     sample = jax.jit(layout.map_rows(roll_out), out_shardings=(layout.replicated, layout.by_rows, layout.by_rows))
 
-    def next_batch(step: int, params: Params) -> tuple[Rollouts, dict[str, float], speed.Work]:
+    def next_batch(step: int, params: Params) -> tuple[Rollouts, dict[str, float], throughput.Work]:
         chosen = batch_indices(len(prompts.rows), config.batch_size, config.data_shuffle_seed, step)
         indices = [index for index in chosen for _ in range(rl.num_generations)]
         padded, segments, seeds = prompts.batch(indices, config.seed, step)
@@ -72,7 +71,9 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
         advantages = policy.group_advantages(rewards.reshape(-1, rl.num_generations)).astype(np.float32)
         asked, answered = segments.sum(-1), (_each(tokens) != ENDED).sum(-1)
         metrics = {"reward": float(rewards.mean()), "completion_length": float(answered.mean())}
-        work = speed.Work.of(asked[:: rl.num_generations], passes).plus(speed.Work.of(answered, passes, after=asked))
+        work = throughput.Work.of(asked[:: rl.num_generations], passes).plus(
+            throughput.Work.of(answered, passes, after=asked)
+        )
         batch = Rollouts(rows, tokens, old_log_probs, reference_log_probs, advantages.reshape(-1, samples))
         return batch, metrics, work
 

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from trainer.checkpoints.folders import Checkpoint
+from trainer.config.evaluate import Config
 from trainer.data.examples import PackedRows, Split
 from trainer.data.packing import Packed
 from trainer.methods import generation, tuning
 from trainer.model.architecture import Params
 from trainer.model.decoder import Decoder
-from trainer.objectives import Sums
 from trainer.objectives.distillation import kl_divergence
+from trainer.objectives.sums import Sums
 from trainer.progress import say
 from trainer.update import Objective
-
-if TYPE_CHECKING:
-    from trainer.evaluate import Config
 
 
 def score(config: Config, checkpoints: Sequence[Checkpoint], teacher: Checkpoint | None, split: Split) -> list[float]:

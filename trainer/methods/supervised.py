@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from trainer import loop, speed
+from trainer import loop, throughput
 from trainer.checkpoints import adapters, arrays
 from trainer.checkpoints.folders import Checkpoint
 from trainer.checkpoints.run import RunCheckpoints
+from trainer.config.sft import Config
 from trainer.data.examples import Split
 from trainer.data.packing import Packed
 from trainer.methods import generation, tuning
 from trainer.model.adapter import Adapter
 from trainer.model.architecture import Params
 from trainer.model.sharding import Layout, put
-from trainer.objectives import Sums
+from trainer.objectives.sums import Sums
 from trainer.progress import say
-
-if TYPE_CHECKING:
-    from trainer.sft import Config
 
 
 def train(config: Config, start: Checkpoint, adapter: Adapter | None, training: Split, held_out: Split | None) -> None:
     layout, architecture = generation.open_layout(config), start.model.architecture
-    data = tuning.Data(config, layout, training, held_out)
+    data = tuning.Batches(config, layout, training, held_out)
     inputs = {**data.inputs, "start_identity": start.identity}
     checkpoints = RunCheckpoints(config, start.model, "checkpoints", "model_params", adapter=adapter, inputs=inputs)
     decoder = generation.make_decoder(config, layout, architecture, config.remat_policy)
@@ -40,7 +36,7 @@ def train(config: Config, start: Checkpoint, adapter: Adapter | None, training: 
         return _factors(layout, start, adapter, config.init_weights_seed)
 
     base = generation.load_parameters(config, layout, adapters.base_of(start)) if adapter else None
-    method = data.method(objective, base, (architecture, speed.THROUGH_FROZEN if adapter else speed.TRAINING))
+    method = data.method(objective, base, (architecture, throughput.THROUGH_FROZEN if adapter else throughput.TRAINING))
     # No name holds the first parameters here, so the loop can free them.
     loop.train(config, layout, method, first_parameters(), checkpoints)
 

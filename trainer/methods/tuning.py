@@ -20,9 +20,10 @@ from trainer.errors import InputError
 from trainer.model.architecture import Architecture, Params
 from trainer.model.decoder import Decoder
 from trainer.model.sharding import Layout
-from trainer.objectives import Sums, language
+from trainer.objectives import language
+from trainer.objectives.sums import Sums
 from trainer.progress import say
-from trainer.speed import Work
+from trainer.throughput import Work
 from trainer.update import Objective
 
 _LARGE_VOCABULARY = 4096  # below this, logits cost too little to be worth saving
@@ -69,7 +70,7 @@ class Evaluator:
         return {name: value / total.weight for name, value in {"loss": total.loss, **total.metrics}.items()}
 
 
-class Data:
+class Batches:
     """A run's examples, dealt to the devices."""
 
     def __init__(self, config: TuningKeys, layout: Layout, training: Split, held_out: Split | None) -> None:

@@ -15,7 +15,6 @@ import safetensors.numpy
 from etils import epath
 
 from trainer import files
-from trainer.data.packing import fill_rows
 from trainer.errors import InputError
 from trainer.model.architecture import Architecture, Params
 
@@ -113,7 +112,7 @@ def write(folder: epath.Path, architecture: Architecture, params: Params, shard_
 
 
 def _write_weights(folder: epath.Path, tensors: Params, shard_bytes: int) -> None:
-    groups = list(fill_rows(tensors, shard_bytes, lambda name: tensors[name].nbytes))
+    groups = _group_by_size(tensors, shard_bytes)
     names = [f"model-{number:05}-of-{len(groups):05}.safetensors" for number in range(1, len(groups) + 1)]
     shards = dict(zip(names if len(groups) > 1 else ["model.safetensors"], groups, strict=True))
     for shard, group in shards.items():
@@ -123,6 +122,19 @@ def _write_weights(folder: epath.Path, tensors: Params, shard_bytes: int) -> Non
         size = sum(tensor.nbytes for tensor in tensors.values())
         holders = {name: shard for shard, group in shards.items() for name in group}
         files.write_json(folder / _INDEX, {"metadata": {"total_size": size}, "weight_map": holders})
+
+
+def _group_by_size(tensors: Params, shard_bytes: int) -> list[list[str]]:
+    """The names in each file, in order. A tensor that is larger than a shard gets a file of its own."""
+    groups: list[list[str]] = []
+    used = 0
+    for name, tensor in tensors.items():
+        if not groups or used + tensor.nbytes > shard_bytes:
+            groups.append([])
+            used = 0
+        groups[-1].append(name)
+        used += tensor.nbytes
+    return groups
 
 
 def layer_name(name: str, layer: int) -> str:

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from trainer.objectives import Sums
 from trainer.objectives.language import cross_entropy
+from trainer.objectives.sums import Sums
 
 
 def kl_divergence(student: Array, teacher: Array, weights: Array, temperature: float = 1.0) -> Array:

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from trainer.objectives import Sums
+from trainer.objectives.sums import Sums
 
 _LEAST_IN_A_CHUNK, _MOST_CHUNKS = 256, 8
 

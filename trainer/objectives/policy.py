@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from trainer.objectives import Sums
+from trainer.objectives.sums import Sums
 
 Ratio = Callable[[Array, Array], Array]
 """From each token's log(new / old) and the mask, both (rows, length), to its importance ratio."""

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doctorial.config import Project
+from doctorial.errors import Refusal
 
 PREFIX = "bundled:"
 COPY_PREFIX = "bundled-"
@@ -69,12 +70,25 @@ def unpack(project: Project) -> Path:
 def _files() -> Iterator[tuple[Path, Path]]:
     """Each file's place in a clone, and where it is now."""
     places = {name: _source() / name for name in BESIDE_THE_PACKAGES}
-    trainer = (PACKAGE.parent if CARRIED.is_dir() else _source()) / "trainer"
-    for name, top in {"harness/doctorial": PACKAGE, "trainer": trainer, **places}.items():
+    places["harness/doctorial"] = PACKAGE
+    places |= _installed_trainer() if CARRIED.is_dir() else {"trainer": _source() / "trainer"}
+    for name, top in places.items():
         for path in (top, *sorted(top.rglob("*"))):
             is_carried = top == PACKAGE and path.is_relative_to(CARRIED)
             if path.is_file() and path.parent.name != "__pycache__" and not is_carried:
                 yield name / path.relative_to(top), path
+
+
+def _installed_trainer() -> dict[str, Path]:
+    """The files that our wheel put in `trainer/`. Other distributions may share that folder."""
+    from importlib import metadata
+
+    installed = metadata.distributions(name="doctorial", path=[str(PACKAGE.parent)])
+    names = sorted(str(file) for each in installed for file in each.files or () if file.parts[0] == "trainer")
+    if not names:
+        message = f"the bundled tutorials need the list of Doctorial's files, and {PACKAGE.parent} has none"
+        raise Refusal(message, fix="Install Doctorial again, with pip or uv.")
+    return {name: PACKAGE.parent / name for name in names}
 
 
 def _source() -> Path:

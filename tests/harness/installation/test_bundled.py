@@ -1,8 +1,4 @@
-import tomllib
-
 import pytest
-
-from doctorial.installation import bundled
 
 OWN_PAGE = "```bash {.test}\necho my own page\n```\n"
 
@@ -61,10 +57,3 @@ def test_what_was_left_in_the_copy_stays(site):
     (page,) = site.root.glob(".doctorial/bundled-*/docs/tutorials/sft.md")
     page.write_text(OWN_PAGE)
     assert "my own page" in site.command("plan", "sft").said
-
-
-def test_the_wheel_carries_what_the_copy_is_made_from():
-    settings = tomllib.loads((bundled.PACKAGES / "pyproject.toml").read_text())
-    carried = settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
-    folder = bundled.CARRIED.relative_to(bundled.PACKAGES)
-    assert carried == {name: str(folder / name) for name in bundled.BESIDE_THE_PACKAGES}

@@ -9,7 +9,7 @@ import pytest
 
 from tests.harness.emulator.reader import until
 from trainer import ray_run
-from trainer.cluster import environment, finished, jobs
+from trainer.cluster import environment, job_marks, jobs
 from trainer.cluster.host import Host
 from trainer.errors import InputError
 
@@ -97,7 +97,7 @@ def test_an_address_with_no_dashboard_gives_a_clear_error():
 
 def test_a_changed_job_has_another_fingerprint_and_a_log_changes_nothing(tmp_path):
     def of(command="python3 a.py data=./data/*.jsonl", tpu="v5p-16", **runtime_env):
-        return finished.fingerprint(command.split(), tpu, runtime_env, tmp_path)
+        return job_marks.fingerprint(command.split(), tpu, runtime_env, tmp_path)
 
     seen = [of(), of("python3 a.py"), of(tpu="v5p-8"), of(env_vars={"A": "1"}), of(pip={"packages": ["a"]})]
     for name in ("a.py", "lib/b.py", "data/train.jsonl"):
@@ -111,7 +111,7 @@ def test_a_changed_job_has_another_fingerprint_and_a_log_changes_nothing(tmp_pat
 
 
 def test_a_mark_of_another_version_is_not_taken_for_finished(tmp_path):
-    mark = finished.Mark(str(tmp_path), "abc")
+    mark = job_marks.Mark(str(tmp_path), "abc")
     assert mark.read() is None
     mark.write("v5p-16", 2)
     stored = json.loads(mark.path.read_text())

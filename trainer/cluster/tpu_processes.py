@@ -19,7 +19,7 @@ _HOLDERS = (
 _LIST = _HOLDERS + 'for pid in $(holders); do echo "holder $pid $(ps -o args= -p "$pid")"; done'
 
 
-class Host(NamedTuple):
+class Worker(NamedTuple):
     tpu: str
     worker: int
 
@@ -34,7 +34,7 @@ def _kill(pids: Sequence[int]) -> str:
 
 def clean(cluster: Cluster, tpu_type: str | None, *, dry_run: bool, yes: bool) -> None:
     ready = [tpu for tpu in machines.tpus(cluster, tpu_type) if tpu.state == "READY"]
-    hosts = [Host(tpu.name, worker) for tpu in ready for worker in range(len(tpu.addresses))]
+    hosts = [Worker(tpu.name, worker) for tpu in ready for worker in range(len(tpu.addresses))]
     faults: list[str] = []
     listings = _on_each(cluster, hosts, lambda _: _LIST, faults)
     held = {host: found for host, said in listings.items() if (found := re.findall(r"(?m)^holder (\d+) (.*)", said))}
@@ -55,11 +55,13 @@ def clean(cluster: Cluster, tpu_type: str | None, *, dry_run: bool, yes: bool) -
         raise Failure("some hosts were not cleaned:\n" + "\n".join(faults))
 
 
-def _on_each(cluster: Cluster, hosts: list[Host], script: Callable[[Host], str], faults: list[str]) -> dict[Host, str]:
-    def visit(host: Host) -> str | None:
+def _on_each(
+    cluster: Cluster, hosts: list[Worker], script: Callable[[Worker], str], faults: list[str]
+) -> dict[Worker, str]:
+    def visit(host: Worker) -> str | None:
         try:
             return programs.output("gcloud", *shells.ssh_arguments(cluster, *host), f"--command={script(host)}")
-        except programs.Refused as error:
+        except programs.ProgramFailed as error:
             faults.append(f"{host.tpu}, worker {host.worker}: {error.said}")
             return None
 

@@ -54,6 +54,6 @@ class Mark:
                 self.path.unlink()
 
     def write(self, tpu_type: str, restarts: int) -> None:
-        """Without the command, which may hold a token."""
+        """Mark the job as finished. The command is left out, since it may hold a token."""
         finished = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
         files.write_json(self.path, {"version": VERSION, "finished": finished, "tpu": tpu_type, "restarts": restarts})

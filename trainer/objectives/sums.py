@@ -1,4 +1,4 @@
-"""Losses as pure functions of arrays."""
+"""What every objective returns."""
 
 from __future__ import annotations
 

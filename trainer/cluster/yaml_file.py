@@ -12,7 +12,7 @@ from trainer.errors import InputError
 _MOST_VALUES = 100_000  # with aliases expanded
 
 
-class Document:
+class YamlFile:
     def __init__(self, name: object, text: str) -> None:
         self.name = name
         try:

@@ -1,1 +1,0 @@
-"""Ray clusters of preemptible TPU slices on Google Cloud: their configs, management and jobs."""
