@@ -18,10 +18,10 @@ from statistics import median
 from measure import Cost, MemoryWatch, cost_of
 
 from doctorial.clusters.environment import clean_environment
-from doctorial.emulator import pythons
+from doctorial.emulator import venvs
+from doctorial.emulator.gke.pods import POD_MODULES
+from doctorial.emulator.machines.compile_cache import use_cache
 from doctorial.emulator.storage import StorageServer
-from doctorial.emulator.workloads.caches import use_cache
-from doctorial.emulator.workloads.hosts import POD_MODULES
 
 ROOT = Path(__file__).resolve().parents[2]
 VARIANTS = {"A process per host": "Local sources", "Pathways": "Release package"}
@@ -63,7 +63,7 @@ def by_hand(launcher, folder, cache):
     with StorageServer(folder / "buckets") as storage, MemoryWatch(include_self=True) as watch:
         storage.create_bucket("bench")
         hook = f"import _google_cloud, _tpu_host; _google_cloud.install({storage.url!r}, {storage.url!r})"
-        pythons.make_venv(folder / "python", [POD_MODULES, *pythons.harness_sites()], startup=hook)
+        venvs.make_venv(folder / "python", [POD_MODULES, *venvs.harness_sites()], startup=hook)
         use_cache(folder / "python", cache)
         environment = clean_environment(os.environ) | storage.environment | {"PATH": str(folder / "python" / "bin")}
         started = time.perf_counter()

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
-from doctorial.emulator.checkpointing.copies import Disk, files_in
+from doctorial.emulator.checkpointing.tiers import Disk, files_in
 from tests.harness.emulator.reader import node, pod
 from tests.trainer.cluster import TIERS, Cluster, events
 from trainer.checkpoints import arrays, folders

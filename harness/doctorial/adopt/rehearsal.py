@@ -10,8 +10,8 @@ from doctorial.adopt.commands import line_of, subcommands, written_words
 from doctorial.checks.reading.paths import python_target
 from doctorial.checks.reading.repository import Repository
 from doctorial.commands.shell import Call
-from doctorial.emulator.commands import STAND_INS
 from doctorial.emulator.names import CLOUD_TOOLS
+from doctorial.emulator.stand_in_table import STAND_INS
 from doctorial.tools import TOOLS, parse
 
 FETCHES = re.compile(

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from doctorial.clusters.protocol import Session
 from doctorial.config import Rehearse
+from doctorial.emulator.gke.memory import require_room
+from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.names import VALUES
-from doctorial.emulator.site import site_of
-from doctorial.emulator.workloads.memory import require_room
-from doctorial.emulator.workloads.pool import Pool
+from doctorial.emulator.project_names import project_names_from
 
 
 class EmulatedCluster:
@@ -35,7 +35,7 @@ class RehearsalCluster:
     def __init__(self, settings: Rehearse, given: Mapping[str, str], tpu_type: str | None = None) -> None:
         self._pool = Pool(tpu_type) if tpu_type else Pool()
         self._settings, self._given = settings, given
-        self.values: Mapping[str, str] = site_of(given).values | self._pool.values
+        self.values: Mapping[str, str] = project_names_from(given).values | self._pool.values
 
     def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
         from doctorial.emulator.rehearsal.session import RehearsalSession

@@ -9,21 +9,21 @@ from pathlib import Path
 
 from doctorial.emulator import names
 from doctorial.emulator.apis import GoogleApis
-from doctorial.emulator.apis.diagnostics import Diagnostics
 from doctorial.emulator.checkpointing.driver import Driver
+from doctorial.emulator.diagnostics.api import Diagnostics
 from doctorial.emulator.failures import Failure
+from doctorial.emulator.gke.model import JobSet
+from doctorial.emulator.gke.pods import Hosts
+from doctorial.emulator.gke.pool import Pool
+from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.images.registry import Images
-from doctorial.emulator.logging.book import Logbook
+from doctorial.emulator.logging.store import LogStore
+from doctorial.emulator.project_names import DEMO, ProjectNames
 from doctorial.emulator.ray import jobs
 from doctorial.emulator.ray.api import SERVICES, ProviderApi
 from doctorial.emulator.ray.fleet import Fleet
-from doctorial.emulator.site import DEMO, Site
 from doctorial.emulator.storage import StorageServer
-from doctorial.emulator.vms import Vm, Vms
-from doctorial.emulator.workloads.hosts import Hosts
-from doctorial.emulator.workloads.model import JobSet
-from doctorial.emulator.workloads.pool import Pool
-from doctorial.emulator.workloads.scheduler import Scheduler
+from doctorial.emulator.tpu_vms.vms import Vm, Vms
 from doctorial.errors import Refusal
 from doctorial.results.ledger import Ledger, LedgerEntry
 
@@ -42,7 +42,7 @@ class Settings:
 
 
 class Cloud:
-    site: Site = DEMO
+    site: ProjectNames = DEMO
 
     def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str], pool: Pool, log_delay: float) -> None:
         """`inherited` holds the machine's variables that pods need too, such as its proxies."""
@@ -52,7 +52,7 @@ class Cloud:
             raise Refusal(f"this kept cluster has the slice {kept}, not {pool.name}", fix="Run from the start.")
         self.settings = Settings(**state.get("settings", {}))
         self.ledger = Ledger([LedgerEntry(**entry) for entry in state.get("ledger", [])], state.get("unmodelled", []))
-        self.logs = Logbook(folder, self.ledger, log_delay)
+        self.logs = LogStore(folder, self.ledger, log_delay)
         self.images = Images(folder / "images", state.get("images"))
         # The same port if it is free, for the sake of variables that were saved along with this state.
         self.storage = StorageServer(folder / "storage", self.ledger.unmodelled.append, state.get("storage_port", 0))
@@ -112,12 +112,12 @@ class Cloud:
         return state
 
 
-def require_project(project: str, site: Site = DEMO) -> None:
+def require_project(project: str, site: ProjectNames = DEMO) -> None:
     if project not in site.projects:
         raise Failure(f"Project '{project}' not found or permission denied.", f"The project is {site.projects[0]}.")
 
 
-def require_cluster(project: str, location: str, cluster: str, site: Site = DEMO) -> None:
+def require_cluster(project: str, location: str, cluster: str, site: ProjectNames = DEMO) -> None:
     require_project(project, site)
     if location not in site.locations or cluster not in site.clusters:
         raise Failure(

@@ -13,14 +13,14 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from doctorial.emulator import names, pythons
+from doctorial.emulator import names, venvs
 from doctorial.emulator.cloud import Cloud
-from doctorial.emulator.commands.server import CommandServer
-from doctorial.emulator.logging.book import DELAY_VARIABLE
-from doctorial.emulator.ray.reader import guard_ssh, ray_function
+from doctorial.emulator.gke.pool import Pool
+from doctorial.emulator.logging.store import DELAY_VARIABLE
+from doctorial.emulator.machines.compile_cache import use_cache
+from doctorial.emulator.ray.shell_guards import guard_ssh, ray_function
+from doctorial.emulator.stand_ins.server import CommandServer
 from doctorial.emulator.storage import proxy_exceptions
-from doctorial.emulator.workloads.caches import use_cache
-from doctorial.emulator.workloads.pool import Pool
 from doctorial.emulator.workspace import copy_project
 from doctorial.errors import Refusal
 from doctorial.results.ledger import LedgerEntry
@@ -65,8 +65,8 @@ class EmulatedSession:
             copy_project(project, self.folder, scratch, environment)
         for name in ("home", "tmp", "cloud"):
             (scratch / name).mkdir(exist_ok=True)
-        pythons.make_venv(venv, pythons.harness_sites())
-        pythons.adopt_scripts(venv, pythons.SCRIPTS)
+        venvs.make_venv(venv, venvs.harness_sites())
+        venvs.adopt_scripts(venv, venvs.SCRIPTS)
 
         machine = {name: value for name, value in environment.items() if not DROPPED.fullmatch(name)}
         machine |= real_caches(environment) | proxy_exceptions(environment)
@@ -83,7 +83,7 @@ class EmulatedSession:
             undo.pop_all()
         self._closed = False
 
-        search_path = [scratch / "bin", venv / "bin", pythons.SCRIPTS, environment.get("PATH") or os.defpath]
+        search_path = [scratch / "bin", venv / "bin", venvs.SCRIPTS, environment.get("PATH") or os.defpath]
         self.environment = self._cloud.storage.environment | {
             name: value for name, value in machine.items() if name not in self._cloud.storage.environment
         }

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from doctorial.emulator.workloads import memory
+from doctorial.emulator.gke import memory
 
 AT = "--project <PROJECT_ID> --zone <ZONE> --cluster <GKE_CLUSTER>"
 

@@ -9,13 +9,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from doctorial.emulator import names, pythons
+from doctorial.emulator import names, venvs
 from doctorial.emulator.apis import metadata
-from doctorial.emulator.apis.diagnostics import Diagnostics
-from doctorial.emulator.apis.machines import Machines
+from doctorial.emulator.diagnostics.api import Diagnostics
 from doctorial.emulator.failures import NotModelled
 from doctorial.emulator.logging import api as logging_api
-from doctorial.emulator.logging.book import Logbook
+from doctorial.emulator.logging.store import LogStore
+from doctorial.emulator.ray.isolation import Machines
 from doctorial.emulator.web import ApiError, Request, Response, WebServer, error_response, json_response
 from doctorial.results.ledger import Ledger
 
@@ -24,7 +24,7 @@ class GoogleApis:
     def __init__(
         self,
         scratch: Path,
-        logs: Logbook,
+        logs: LogStore,
         diagnostics: Diagnostics,
         ledger: Ledger,
         storage_url: str,
@@ -53,8 +53,8 @@ class GoogleApis:
     ) -> None:
         """Make that environment's Python send its clients here."""
         self._identities[machine] = identity or metadata.Identity(attributes={"accelerator-type": accelerator})
-        pythons.redirect(venv, f"{self.url}/{kind}/{machine}", self._storage_url)
-        pythons.own_ray_command(venv, is_readers=kind == "reader")
+        venvs.redirect(venv, f"{self.url}/{kind}/{machine}", self._storage_url)
+        venvs.own_ray_command(venv, is_readers=kind == "reader")
 
     def _answer(self, request: Request) -> Response:
         try:

@@ -9,14 +9,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from doctorial.emulator.checkpointing.configuration import DRIVER, KIND, Configuration
-from doctorial.emulator.checkpointing.copies import Disk
 from doctorial.emulator.checkpointing.replicator import JAX_INFO, REQUEST, Replicator
+from doctorial.emulator.checkpointing.tiers import Disk
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.logging.book import Logbook
+from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.logging.entries import container_source
+from doctorial.emulator.logging.store import LogStore
 from doctorial.emulator.storage.store import Store
 from doctorial.emulator.web import ApiError
-from doctorial.emulator.workloads.pool import Pool
 from doctorial.results.ledger import Ledger
 
 NAMESPACE, CONTAINER = "gke-managed-checkpointing", "replication-worker"
@@ -24,7 +24,7 @@ CONFIGURATIONS = "configurations-v1.json"
 
 
 class Driver:
-    def __init__(self, folder: Path, store: Store, ledger: Ledger, logs: Logbook, pool: Pool) -> None:
+    def __init__(self, folder: Path, store: Store, ledger: Ledger, logs: LogStore, pool: Pool) -> None:
         self._pool = pool
         self._folder, self._store, self._ledger, self._logs = folder, store, ledger, logs
         folder.mkdir(parents=True, exist_ok=True)

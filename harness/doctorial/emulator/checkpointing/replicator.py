@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from doctorial.emulator.checkpointing.configuration import Configuration
-from doctorial.emulator.checkpointing.copies import Backup, Disk, Part, files_in, remove
+from doctorial.emulator.checkpointing.tiers import Backup, Disk, Part, files_in, remove
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.storage.store import Store
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from doctorial.emulator import pythons
+from doctorial.emulator import venvs
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.images.dockerfile import WORD, Instruction, expand, read_instructions, words
 from doctorial.emulator.images.files import Context, absolute, inside
@@ -30,9 +30,7 @@ PLATFORM_ARGUMENTS = {"TARGETPLATFORM": "linux/amd64", "BUILDPLATFORM": "linux/a
 def derive(images: Images, ledger: Ledger, base: Image, name: str) -> Image:
     """A new image that starts as a copy of `base`, which the page calls `name`."""
     if PYTHON_IMAGE.fullmatch(name := full_name(name).partition("@")[0]):
-        ledger.note(
-            "replaced", f"the image {name}", f"this machine's shell tools and Python {pythons.VERSION} stand in"
-        )
+        ledger.note("replaced", f"the image {name}", f"this machine's shell tools and Python {venvs.VERSION} stand in")
     image = images.add(Image(base.packages, workdir=base.workdir, platform=base.platform))
     image.variables, image.skipped = dict(base.variables), list(base.skipped)
     image.has_entrypoint = base.has_entrypoint

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from doctorial.emulator import pythons
+from doctorial.emulator import venvs
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.images.dockerfile import words
 from doctorial.emulator.images.files import Context, absolute, inside
@@ -137,7 +137,7 @@ class Run:
             if not any((source / name).exists() for name in ("pyproject.toml", "setup.py")):
                 name = absolute(source.relative_to(self.root).as_posix())
                 raise Failure(f"pip: Directory '{name}' is not installable: no 'setup.py' or 'pyproject.toml' found.")
-        pythons.site_packages(venv).mkdir(parents=True, exist_ok=True)
+        venvs.site_packages(venv).mkdir(parents=True, exist_ok=True)
         if packed := [path for path in paths if path not in sources]:
             self.pip(packed)
         for source in sources:
@@ -149,14 +149,14 @@ class Run:
                 if not NO_BACKEND.search(failure.message):
                     raise
             folder = source / "src" if (source / "src").is_dir() else source
-            with (pythons.site_packages(venv) / "sources.pth").open("a") as file:
-                print(os.path.relpath(folder, pythons.site_packages(venv)), file=file)
+            with (venvs.site_packages(venv) / "sources.pth").open("a") as file:
+                print(os.path.relpath(folder, venvs.site_packages(venv)), file=file)
             self.ledger.note("replaced", "RUN pip install of a source folder", "the folder is put on Python's path")
 
     def pip(self, paths: list[Path]) -> None:
         venv = self.root / VENV
         with tempfile.TemporaryDirectory(dir=self.root.parent) as scratch:
-            pythons.make_venv(Path(scratch), pythons.harness_sites())
+            venvs.make_venv(Path(scratch), venvs.harness_sites())
             command = [f"{scratch}/bin/python", *PIP_OFFLINE.split(), "--prefix", str(venv), *map(str, paths)]
             environment = {"PATH": os.defpath, "HOME": scratch, "TMPDIR": scratch}
             status, output = capture(command, self.root, environment, PIP_SECONDS)

@@ -8,22 +8,22 @@ from typing import Any
 
 from doctorial.emulator import names
 from doctorial.emulator.failures import NotModelled
-from doctorial.emulator.logging.book import LONGEST_LINE, Logbook, position
 from doctorial.emulator.logging.comparisons import InvalidFilter
 from doctorial.emulator.logging.entries import SEVERITIES, Entry, format_time, log_name, parse_time, read_json
+from doctorial.emulator.logging.store import LONGEST_LINE, LogStore, position
 from doctorial.emulator.web import ApiError, Request
 
 DEFAULT_PAGE, LARGEST_PAGE = 50, 1000
 
 
-def answer(logs: Logbook, request: Request, path: str) -> dict[str, Any]:
+def answer(logs: LogStore, request: Request, path: str) -> dict[str, Any]:
     calls = {("POST", "v2/entries:write"): write_entries, ("POST", "v2/entries:list"): list_entries}
     if (request.method, path) not in calls:
         raise NotModelled(f"Cloud Logging: {request.method} /{path}")
     return calls[request.method, path](logs, read_json(request.body.read()))
 
 
-def write_entries(logs: Logbook, body: dict[str, Any]) -> dict[str, Any]:
+def write_entries(logs: LogStore, body: dict[str, Any]) -> dict[str, Any]:
     shared = {name: body[name] for name in ("logName", "resource") if name in body}
     entries, errors = [], []
     for entry in body["entries"]:
@@ -59,7 +59,7 @@ def checked(entry: Entry) -> Entry:
     return entry
 
 
-def list_entries(logs: Logbook, body: dict[str, Any]) -> dict[str, Any]:
+def list_entries(logs: LogStore, body: dict[str, Any]) -> dict[str, Any]:
     """A page token holds the last entry's place, so that one which arrives between pages repeats none."""
     for name in body["resourceNames"]:
         if name.count("/") != 1 or not name.startswith("projects/"):

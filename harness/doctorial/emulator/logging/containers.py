@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from doctorial import processes
-from doctorial.emulator.logging.book import Logbook
 from doctorial.emulator.logging.entries import Entry
+from doctorial.emulator.logging.store import LogStore
 
 PIPE_BYTES = 1 << 20  # no less than a pipe holds, so that one read empties it
 
@@ -27,7 +27,7 @@ class Container(processes.Child):
         environment: Mapping[str, str],
         log: Path,
         root: Path,
-        logs: Logbook,
+        logs: LogStore,
         source: Entry,
     ) -> None:
         self._logs, self._key = logs, logs.open_container(source, log, root)

@@ -1,6 +1,6 @@
 """Points Ray's cluster launcher at the emulator. Its `gcp` provider runs as it is; ssh, rsync and Docker are replaced.
 
-`commands/ray_ssh.py` is the other end of `remote`.
+`ray/ssh.py` is the other end of `remote`.
 """
 
 import json

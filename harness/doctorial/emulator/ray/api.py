@@ -12,9 +12,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from doctorial.emulator.failures import NotModelled
+from doctorial.emulator.project_names import ProjectNames
 from doctorial.emulator.ray import catalog
 from doctorial.emulator.ray.fleet import COMPUTE, Fleet, Kind, Node
-from doctorial.emulator.site import Site
 from doctorial.emulator.web import ApiError, Request, Response, json_response
 
 SERVICES = [f"{name}.googleapis.com" for name in ("compute", "tpu", "iam", "cloudresourcemanager")]
@@ -22,7 +22,7 @@ Json = dict[str, Any]
 
 
 class ProviderApi:
-    def __init__(self, fleet: Fleet, site: Callable[[], Site]) -> None:
+    def __init__(self, fleet: Fleet, site: Callable[[], ProjectNames]) -> None:
         self._fleet, self._site = fleet, site
         self._project_metadata: Json = {"items": []}
 

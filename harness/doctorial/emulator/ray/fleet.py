@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from doctorial.emulator.apis.metadata import Identity
-from doctorial.emulator.ray import catalog, programs
+from doctorial.emulator.gke.pods import Hosts
+from doctorial.emulator.ray import catalog, required_programs
 from doctorial.emulator.ray.hosts import Host
 from doctorial.emulator.web import ApiError
-from doctorial.emulator.workloads.hosts import Hosts
 from doctorial.results.ledger import Ledger
 from doctorial.tools.tpus import Slice
 
@@ -71,7 +71,7 @@ class Fleet:
                 raise ApiError(403, f"Quota 'INSTANCES' exceeded. Limit: {MOST_INSTANCES} in region {zone[:-2]}.")
             identity = Identity(zone, {}, next(self._addresses), self._network(zone, body))
             host = Host(self._hosts, name, identity, {}, project, self._log(name))
-            host.has_docker = programs.boots_with_docker(body)
+            host.has_docker = required_programs.boots_with_docker(body)
             place = f"{COMPUTE}/projects/{project}/zones/{zone}"
             interface: dict[str, Any] = (body.get("networkInterfaces") or [{}])[0] | {"networkIP": host.address}
             if interface.get("accessConfigs"):

@@ -11,16 +11,16 @@ from pathlib import Path
 
 from doctorial.emulator import names
 from doctorial.emulator.apis.metadata import Identity
+from doctorial.emulator.gke.pods import Hosts
 from doctorial.emulator.images.files import inside
 from doctorial.emulator.images.registry import SYSTEM_PATH, Image
 from doctorial.emulator.images.runs import VENV
+from doctorial.emulator.machines.paths import Paths
 from doctorial.emulator.programs import write_script
-from doctorial.emulator.ray import programs
+from doctorial.emulator.ray import required_programs
 from doctorial.emulator.ray.machines import BASH, Machine
 from doctorial.emulator.ray.run_options import RunOptions
-from doctorial.emulator.vms import ROOT_VARIABLE
-from doctorial.emulator.workloads.hosts import Hosts
-from doctorial.emulator.workloads.paths import Paths
+from doctorial.emulator.tpu_vms.vms import ROOT_VARIABLE
 
 HOST_VARIABLE = "DOCTORIAL_HOST"  # by which a stand-in knows on which host it was called
 SUDO = f"""case "$1" in
@@ -71,7 +71,7 @@ class Host:
         given = {name: value.replace(str(self.vm.root), "") for name, value in options.variables.items()}
         variables = {"LANG": "C.UTF-8", "LC_ALL": "C.UTF-8"} | image.variables | given
         machine = self._furnish(root, image, home, image.workdir, variables, self._chips if options.privileged else {})
-        self.container = Container(name, image_name, programs.has(image, "ssh"), machine)
+        self.container = Container(name, image_name, required_programs.has(image, "ssh"), machine)
         return machine
 
     def stop_container(self) -> None:

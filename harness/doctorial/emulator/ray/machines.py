@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from doctorial import processes
-from doctorial.emulator.workloads.paths import Paths
+from doctorial.emulator.machines.paths import Paths
 
 BASH = shutil.which("bash") or "bash"
 LOGIN = Path(__file__).with_name("login.py")

@@ -25,7 +25,7 @@ class Ports:
         self._held, self._lock = contextlib.ExitStack(), threading.Lock()
 
     def claim(self, network: str, port: int) -> int:
-        from doctorial.emulator.workloads.attempt import reserved_port  # which imports this module
+        from doctorial.emulator.gke.attempt import reserved_port  # which imports this module
 
         with self._lock:
             if (network, port) not in self._real:

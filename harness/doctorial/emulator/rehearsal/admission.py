@@ -6,10 +6,10 @@ import time
 from collections.abc import Sequence
 
 from doctorial.checks import Finding, check_command
+from doctorial.emulator.gke.model import JobSet
+from doctorial.emulator.gke.pods import expand_references
 from doctorial.emulator.images.files import inside
 from doctorial.emulator.rehearsal.stage import Stage
-from doctorial.emulator.workloads.hosts import expand_references
-from doctorial.emulator.workloads.model import JobSet
 
 ABOUT_FILES = ("missing-path", "missing-module")
 

@@ -6,8 +6,8 @@ import re
 from posixpath import basename
 
 from doctorial.clusters.rehearsal import STAND_IN_VALUE, GapKind
-from doctorial.emulator.commands.call import Call
 from doctorial.emulator.rehearsal.stage import Stage
+from doctorial.emulator.stand_ins.call import Call
 
 SUBMITS = ("xpk workload create", "xpk workload create-pathways", "gcluster job submit")
 READS_LOGS = ("kubectl logs", "gcluster job logs", "gcloud logging read")

@@ -11,16 +11,16 @@ from pathlib import Path
 
 from doctorial.clusters.rehearsal import CLONES_VARIABLE, SKIP_PROGRAM, Gap
 from doctorial.config import Rehearse
-from doctorial.emulator.commands.call import Call
-from doctorial.emulator.commands.server import client_command
+from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.programs import write_script
+from doctorial.emulator.project_names import ProjectNames, project_names_from
 from doctorial.emulator.rehearsal.answers import classify
 from doctorial.emulator.rehearsal.skipping import skip
 from doctorial.emulator.rehearsal.stage import Stage
 from doctorial.emulator.session import EmulatedSession
-from doctorial.emulator.site import Site, site_of
+from doctorial.emulator.stand_ins.call import Call
+from doctorial.emulator.stand_ins.server import client_command
 from doctorial.emulator.web import ApiError
-from doctorial.emulator.workloads.pool import Pool
 from doctorial.errors import Refusal
 
 STOOD_IN = "doctorial-stood-in"
@@ -42,7 +42,7 @@ class RehearsalSession(EmulatedSession):
         with contextlib.ExitStack() as undo:
             undo.callback(super().close)
             self._stage = Stage(self._cloud, settings, values, self.folder)
-            self._adopt(site_of(values), is_new=is_new)
+            self._adopt(project_names_from(values), is_new=is_new)
             if settings.workloads:
                 from doctorial.emulator.rehearsal.admission import admit
 
@@ -70,7 +70,7 @@ class RehearsalSession(EmulatedSession):
         with contextlib.suppress(OSError):
             self._stage.save()
 
-    def _adopt(self, site: Site, *, is_new: bool) -> None:
+    def _adopt(self, site: ProjectNames, *, is_new: bool) -> None:
         cloud = self._cloud
         cloud.site, cloud.images.projects = site, site.projects
         for bucket in site.buckets[1:] if is_new else ():
@@ -79,7 +79,7 @@ class RehearsalSession(EmulatedSession):
             except ApiError as error:
                 fix = "Mend the profile's value: a bucket's name has lower-case letters, digits, dashes and dots."
                 raise Refusal(error.message, fix=fix) from None
-        if site != Site():
+        if site != ProjectNames():
             known = ", ".join([*site.projects, *site.locations, *site.clusters, *site.buckets[1:]])
             cloud.ledger.note("not checked", f"that these exist: {known}", "taken from the profile")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from posixpath import basename
 
 from doctorial.clusters.rehearsal import FOLLOWER, IS_CAPTURED, IS_PIPED_INTO, IS_POLLED, STAND_IN_VALUE
-from doctorial.emulator.commands.call import Call
 from doctorial.emulator.images.registry import Image, full_name
 from doctorial.emulator.rehearsal.stage import Stage
+from doctorial.emulator.stand_ins.call import Call
 from doctorial.tools import TOOLS, parse
 from doctorial.tools.docker import REFERENCE
 

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from doctorial.clusters.emulated import EmulatedCluster
-from doctorial.emulator.logging import book
+from doctorial.emulator.logging import store
 from doctorial.emulator.logging.entries import container_source
 from doctorial.errors import Refusal
 from doctorial.results.ledger import Ledger
@@ -65,8 +65,8 @@ def test_a_filter_that_is_wrong_or_not_modelled_is_an_error(reader):
 
 
 def test_late_entries_arrive_out_of_order_and_all_within_the_delay(tmp_path, monkeypatch):
-    logs, now = book.Logbook(tmp_path, Ledger(), delay=10), 1e9
-    monkeypatch.setattr(book.time, "time", lambda: now)
+    logs, now = store.LogStore(tmp_path, Ledger(), delay=10), 1e9
+    monkeypatch.setattr(store.time, "time", lambda: now)
     for number in range(40):
         logs.write(container_source("pod", "main", "node") | {"textPayload": str(number), "insertId": f"{number:02}"})
     seen = []

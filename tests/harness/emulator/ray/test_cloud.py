@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 
-from doctorial.emulator import pythons
+from doctorial.emulator import venvs
 from doctorial.emulator.programs import write_script
 from tests.harness.emulator.ray import configs
 from tests.harness.emulator.reader import Reader
@@ -174,7 +174,7 @@ def test_an_environment_that_the_page_activates_does_not_bring_its_own_ray(reade
 
 
 def test_without_ray_the_command_says_how_to_install_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(pythons, "harness_sites", list)
+    monkeypatch.setattr(venvs, "harness_sites", list)
     reader = Reader(tmp_path / "project", tmp_path / "scratch")
     try:
         assert "pip install '.[ray]'" in reader.fails("ray up cluster.yaml", 127)

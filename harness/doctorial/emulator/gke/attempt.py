@@ -1,0 +1,135 @@
+"""One start of a workload's pods: the kubelets' part, from their first process to their last."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import socket
+import threading
+import time
+from collections.abc import Iterator
+
+from doctorial.emulator.gke.model import JobSet, Pod
+from doctorial.emulator.gke.pods import Hosts
+from doctorial.processes import Child
+
+POLL_SECONDS = 0.02
+KILLED, TERMINATED = 128 + signal.SIGKILL, 128 + signal.SIGTERM
+# The grace of hosts that have lost their mesh, and of all when the session ends. Nobody waits for what they do.
+SHORT_GRACE_SECONDS = 2.0
+# Hosts tend to fail for one reason at about one time. Those still at work get this long to log that reason too.
+LAST_WORDS_SECONDS = 5.0
+IDLE_SECONDS = 0.3
+
+
+@contextlib.contextmanager
+def reserved_port() -> Iterator[int]:
+    """A loopback port that no other session will be given, and that a pod can still listen on."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        yield holder.getsockname()[1]
+
+
+def cpu_seconds(children: list[Child]) -> float:
+    import psutil
+
+    total = 0.0
+    for pid in filter(None, (child.pid for child in children)):
+        with contextlib.suppress(psutil.Error):
+            total += sum(sum(process.cpu_times()[:4]) for process in psutil.Process(pid).children(recursive=True))
+    return total
+
+
+def stop_together(children: list[Child], grace: float) -> None:
+    threads = [threading.Thread(target=child.stop, args=[grace]) for child in children]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+class Attempt:
+    def __init__(self, hosts: Hosts, jobset: JobSet, closing: threading.Event) -> None:
+        self._hosts, self._jobset, self._closing = hosts, jobset, closing
+        self._running: list[tuple[Pod, Child]] = []
+        self._asked_to_end: dict[str, float] = {}  # when each pod was sent SIGTERM
+
+    def run(self) -> Pod | None:
+        """Run the pods until all succeed, one fails or the workload is cancelled. Returns the one that failed."""
+        jobset, driver = self._jobset, self._hosts.driver
+        with reserved_port() as port:
+            try:
+                if jobset.spec.ramdisk:
+                    driver.mount(f"127.0.0.1:{port}")
+                self._running.extend((pod, self._hosts.start(jobset, pod, port)) for pod in jobset.pods if pod.host)
+                if failed := self._watch():
+                    jobset.reason, jobset.failed_host = self._explain(failed), failed.host
+                    self._hear_last_words()
+            finally:
+                self._stop()
+                driver.unmount()
+        return failed
+
+    def _watch(self) -> Pod | None:
+        while not self._closing.is_set():
+            for pod, child in self._running:
+                if pod.ended is None:
+                    self._tend(pod, child)
+            self._hosts.driver.replicate()
+            pods = [pod for pod, _ in self._running]
+            is_terminating = any(pod.ended is None and self._is_deleted(pod) for pod in pods)
+            if not is_terminating and self._jobset.deleted:
+                return None
+            if not is_terminating and any(pod.status for pod in pods):
+                # A CPU host fails when its peer is killed, where a TPU host would hang. The peer is the cause.
+                return max((pod for pod in pods if pod.status), key=lambda pod: (pod.deleted, pod.status == KILLED))
+            if all(pod.ended for pod in pods):
+                return None
+            self._closing.wait(POLL_SECONDS)
+        return None
+
+    def _tend(self, pod: Pod, child: Child) -> None:
+        if pod.lost:
+            child.stop(0)
+        elif self._is_deleted(pod):
+            if pod.name not in self._asked_to_end:
+                self._asked_to_end[pod.name] = time.monotonic()
+                child.send_signal(signal.SIGTERM)  # as in a container, the first process must pass it on
+            grace = self._jobset.spec.grace_seconds if pod.grace_seconds is None else pod.grace_seconds
+            if time.monotonic() - self._asked_to_end[pod.name] >= grace:
+                child.stop(0)
+        if (status := child.poll()) is not None:
+            # A deleted pod did not succeed, whatever status it chose.
+            pod.status = KILLED if pod.lost else status or (TERMINATED if self._is_deleted(pod) else 0)
+            pod.ended = time.time()
+
+    def _is_deleted(self, pod: Pod) -> bool:
+        return pod.deleted or self._jobset.deleted
+
+    def _explain(self, failed: Pod) -> str:
+        restarts = self._jobset.restarts
+        how = "lost its node" if failed.lost else "was deleted" if failed.deleted else ""
+        after = f" after {restarts} restart{'s' * (restarts > 1)}" if restarts else ""
+        return f"{failed.host} {how or f'exited with status {failed.status}'}{after}"
+
+    def _hear_last_words(self) -> None:
+        start = busy_at = time.monotonic()
+        used = 0.0
+        while alive := [child for _, child in self._running if child.poll() is None]:
+            self._hosts.driver.replicate()
+            if (now := time.monotonic()) - start > LAST_WORDS_SECONDS or now - busy_at > IDLE_SECONDS:
+                return
+            if abs((total := cpu_seconds(alive)) - used) > 0.025:
+                used, busy_at = total, time.monotonic()
+            if self._jobset.deleted or self._closing.wait(0.05):
+                return
+
+    def _stop(self) -> None:
+        jobset = self._jobset
+        stop_together([child for _, child in self._running], min(jobset.spec.grace_seconds, SHORT_GRACE_SECONDS))
+        for pod, child in self._running:
+            if pod.ended is None:
+                pod.status, pod.ended = child.poll() or (0 if jobset.failed_host else TERMINATED), time.time()
+            self._hosts.remove(jobset, pod)

@@ -1,0 +1,179 @@
+"""Admits one workload at a time to the slice, and sees it through: Kueue and the JobSet controller in one."""
+
+from __future__ import annotations
+
+import random
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+
+from doctorial.emulator.failures import Failure
+from doctorial.emulator.gke.attempt import Attempt
+from doctorial.emulator.gke.model import PATHWAYS_HEAD, PATHWAYS_WORKER, JobSet, Pod, Spec
+from doctorial.emulator.gke.pods import Hosts
+from doctorial.emulator.gke.pool import HEAD_NODE, Pool
+from doctorial.results.workloads import Workload
+from doctorial.tools.xpk import PRIORITIES
+
+
+class Scheduler:
+    instead_of_running: Callable[[JobSet], None] | None = None  # a rehearsal's way to end a workload
+
+    def __init__(self, hosts: Hosts, jobsets: list[JobSet], pool: Pool) -> None:
+        self.hosts, self.jobsets, self.pool = hosts, jobsets, pool
+        self._lock = threading.RLock()
+        self._threads: dict[str, threading.Thread] = {}
+        self.closing = threading.Event()
+
+    @property
+    def only_admits(self) -> bool:
+        return self.instead_of_running is not None
+
+    def resume(self) -> None:
+        """Start again what was running when the state was saved."""
+        with self._lock:
+            for jobset in self.listed():
+                if jobset.phase == "running":
+                    self._launch(jobset)
+            self._admit()
+
+    def close(self) -> None:
+        with self._lock:
+            self.closing.set()
+        for thread in self._threads.values():
+            thread.join()
+
+    def listed(self) -> list[JobSet]:
+        return [jobset for jobset in self.jobsets if not jobset.deleted]
+
+    def find(self, name: str) -> JobSet | None:
+        return next((jobset for jobset in self.listed() if jobset.spec.name == name), None)
+
+    def submit(self, spec: Spec) -> JobSet:
+        spec = replace(spec, tpu_type=self.pool.name)
+        image_id = reason = fix = ""
+        try:
+            image = self.hosts.images.pull(spec.image)
+            if image.packages == "scratch":
+                raise Failure(f'image "{spec.image}" has no bash', "Build it on an image that has a shell.")
+            if not any(platform.startswith("linux/amd64") for platform in image.platform.split(",")):
+                raise Failure(f'image "{spec.image}" is for {image.platform}', "Build it with --platform linux/amd64.")
+            image_id = image.id
+        except Failure as failure:
+            reason, fix = failure.message, failure.fix
+        with self._lock:
+            if self.find(spec.name):
+                raise Failure(f'jobsets.jobset.x-k8s.io "{spec.name}" already exists')
+            jobset = JobSet(f"{len(self.jobsets) + 1}-{spec.name}", spec, image_id, reason=reason, fix=fix)
+            self.jobsets.append(jobset)
+            self._admit()
+        return jobset
+
+    def delete(self, jobset: JobSet) -> None:
+        """Returns once its processes have ended."""
+        with self._lock:
+            if jobset.phase == "running" and jobset.failed_host:
+                jobset.enter("failed")
+            jobset.deleted = True
+            thread = self._threads.get(jobset.id)
+        if thread:
+            thread.join()
+        with self._lock:
+            self._admit()
+
+    def retry_mounts(self) -> None:
+        """Start the workload that lacked its RAM disks, if it now has them."""
+        with self._lock:
+            for jobset in self.listed():
+                if jobset.phase == "stuck" and not self.closing.is_set():
+                    self._start(jobset)
+
+    def blocker(self, jobset: JobSet) -> JobSet | None:
+        """The workload that can never start and that keeps this one from ending, which may be itself."""
+        stuck = next((other for other in self.listed() if other.phase == "stuck"), None)
+        return None if jobset.finished else stuck
+
+    def workloads(self) -> list[Workload]:
+        return [self._report(jobset) for jobset in self.jobsets]
+
+    def _report(self, jobset: JobSet) -> Workload:
+        spec, state = jobset.spec, jobset.state
+        reason, fix = (jobset.reason, jobset.fix) if state == "failed" else ("", "")
+        if state == "running" and (stuck := self.blocker(jobset)):
+            reason, fix = f'it is queued behind "{stuck.spec.name}", which can never start', "Delete that one first."
+        logs = {pod.host: self.hosts.log(jobset, pod.host) for pod in jobset.pods if pod.host}
+        flag = "--command" * jobset.is_rehearsed if jobset.image_id else spec.image_flag
+        failed_host = jobset.failed_host if state == "failed" else ""
+        return Workload(jobset.id, spec.name, spec.launcher, state, reason, fix, flag, logs, failed_host)
+
+    def _admit(self) -> None:
+        waiting = [jobset for jobset in self.listed() if not jobset.finished]
+        if self.closing.is_set() or not waiting or any(jobset.phase != "queued" for jobset in waiting):
+            return
+        self._launch(max(waiting, key=lambda jobset: PRIORITIES.split().index(jobset.spec.priority)))
+
+    def _launch(self, jobset: JobSet) -> None:
+        self._create_pods(jobset)
+        if jobset.image_id and self.instead_of_running:
+            self.instead_of_running(jobset)
+            self._admit()
+            return
+        self._start(jobset)
+
+    def _start(self, jobset: JobSet) -> None:
+        if jobset.image_id:
+            jobset.reason = jobset.fix = ""
+            try:
+                if jobset.spec.ramdisk:
+                    self.hosts.driver.require_disks()
+            except Failure as failure:
+                jobset.reason, jobset.fix = failure.message, failure.fix
+        jobset.enter("stuck" if jobset.reason else "running")
+        if jobset.phase == "running":
+            self._threads[jobset.id] = threading.Thread(target=self._supervise, args=[jobset], daemon=True)
+            self._threads[jobset.id].start()
+
+    def _create_pods(self, jobset: JobSet) -> None:
+        spec, pods = jobset.spec, []
+        places = [(spec.job, index, node, f"host-{index}") for index, node in enumerate(self.pool.nodes)]
+        if spec.pathways:
+            places = [(PATHWAYS_HEAD, 0, HEAD_NODE, PATHWAYS_HEAD)]
+            places += [(PATHWAYS_WORKER, index, node, "") for index, node in enumerate(self.pool.nodes)]
+        for job, index, node, host in places:
+            suffix = "".join(random.SystemRandom().choices("bcdfghjklmnpqrstvwxz2456789", k=5))
+            pods.append(pod := Pod(f"{spec.name}-{job}-0-{index}-{suffix}", job, index, node, host))
+            if host:
+                log = self.hosts.log(jobset, host)
+                log.parent.mkdir(parents=True, exist_ok=True)
+                log.touch()
+                pod.log_start = log.stat().st_size
+        jobset.pods, jobset.failed_host = pods, ""
+
+    def _supervise(self, jobset: JobSet) -> None:
+        spec = jobset.spec
+        try:
+            while (failed := Attempt(self.hosts, jobset, self.closing).run()) and self._may_restart(jobset, failed):
+                jobset.restarts += 1
+                self._create_pods(jobset)
+            has_failed = failed is not None
+        except Failure as failure:
+            jobset.reason, jobset.fix, has_failed = failure.message, failure.fix, True
+        except (OSError, ValueError) as error:
+            jobset.reason, has_failed = f"its hosts could not be started: {error}", True
+        with self._lock:
+            if has_failed:
+                jobset.enter("failed")
+            elif all(pod.status == 0 for pod in jobset.pods if pod.host):
+                jobset.enter("completed")
+            if spec.pathways and jobset.finished:
+                jobset.pods = [pod for pod in jobset.pods if pod.host]
+            self._admit()
+
+    def _may_restart(self, jobset: JobSet, failed: Pod) -> bool:
+        spec = jobset.spec
+        if self._is_cancelled(jobset) or jobset.restarts >= spec.max_restarts:
+            return False
+        return spec.restart_on is None or failed.status in spec.restart_on
+
+    def _is_cancelled(self, jobset: JobSet) -> bool:
+        return jobset.deleted or self.closing.is_set()

@@ -1,0 +1,50 @@
+"""What a submit does alike through xpk and through gcluster."""
+
+from __future__ import annotations
+
+from doctorial.emulator.failures import NotModelled
+from doctorial.emulator.gke.model import Spec
+from doctorial.emulator.images.build import SYSTEM_FOLDERS
+from doctorial.emulator.images.files import absolute
+from doctorial.emulator.stand_ins.call import Call
+from doctorial.tools import Parsed
+
+DEBUG_VARIABLES = {"TPU_STDERR_LOG_LEVEL": "0", "TPU_MIN_LOG_LEVEL": "0", "TF_CPP_MIN_LOG_LEVEL": "0"}
+
+
+def mount_point(parsed: Parsed, folder_flag: str, switch: str) -> str:
+    """Where the hosts get their node's RAM disk, if they do."""
+    if not (folder := parsed.value(folder_flag)):
+        return ""
+    if not parsed.on(switch):
+        raise NotModelled(f"{folder_flag} without {switch}", f"Add {switch} to use a CheckpointConfiguration.")
+    if (path := absolute(folder.lstrip("/"))) in SYSTEM_FOLDERS:
+        raise NotModelled(f"a RAM disk in place of {path}", "Mount it at a folder of its own, such as /local.")
+    return path
+
+
+def check_scratch_location(call: Call) -> None:
+    location = call.parsed.value("--pathways-gcs-location")
+    buckets = [f"gs://{bucket['name']}/" for bucket in call.cloud.storage.store.buckets()]
+    if not location:
+        call.cloud.ledger.note("not checked", "xpk's default Pathways scratch location", "it is not in your project")
+    elif not f"{location}/".startswith(tuple(buckets)):
+        raise NotModelled(f"a Pathways scratch location outside the project's buckets, {location},")
+
+
+def note_capacity(call: Call, count: int, device: str) -> None:
+    call.cloud.ledger.note("not checked", f"that the cluster has {count} x {device}", "a rehearsal admits any")
+
+
+def note_fidelity(call: Call, spec: Spec) -> None:
+    if call.cloud.scheduler.only_admits:
+        return
+    note, own = call.cloud.ledger.note, call.cloud.scheduler.pool.slice
+    note("emulated", f"the {own.name} slice", f"{own.hosts} hosts, with a CPU device for each of {own.chips} chips")
+    if spec.pathways:
+        note("real", "a Pathways workload's command", "one process, run from the image")
+        note("replaced", "Pathways and pathwaysutils", "no proxy or workers: the controller has every chip to itself")
+    else:
+        note("real", "a workload's command", "a process for each host, run from the image")
+    if "--priority" in call.parsed.given:
+        note("not checked", "preemption by priority", "priority only orders the queue")

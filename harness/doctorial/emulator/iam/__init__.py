@@ -1,0 +1,1 @@
+"""IAM: service accounts, roles and enabled APIs."""

@@ -1,0 +1,150 @@
+"""docker: building, naming and pushing images."""
+
+from __future__ import annotations
+
+import fnmatch
+import json
+import re
+from pathlib import Path
+
+from doctorial.emulator.failures import Failure, NotModelled
+from doctorial.emulator.images.build import Build
+from doctorial.emulator.images.dockerfile import decode
+from doctorial.emulator.images.files import Context
+from doctorial.emulator.images.registry import GOOGLE_REGISTRY, Image, full_name, registry_of, repository_of
+from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
+from doctorial.errors import nearest
+
+
+def build(call: Call) -> None:
+    parsed, images = call.parsed, call.cloud.images
+    where, tags = parsed.arguments[0], parsed.given.get("--tag", [])
+    if where == "-" or "://" in where:
+        raise NotModelled("a build context that is not a folder")
+    if not (where and (call.folder / where).is_dir()):
+        raise Failure(f'unable to prepare context: path "{where}" not found')
+    if parsed.on("--push") and not tags:
+        raise Failure("tag is needed when pushing to registry")
+    path = Path(parsed.value("--file") or Path(where, "Dockerfile"))
+    try:
+        source = b"".join(call.input()) if str(path) == "-" else (call.folder / path).read_bytes()
+    except (FileNotFoundError, IsADirectoryError):
+        raise Failure(f"failed to read dockerfile: open {path}: no such file or directory") from None
+    own_rules = call.folder / f"{path}.dockerignore"
+    context = Context(call.folder / where, own_rules if own_rules.is_file() else call.folder / where / ".dockerignore")
+    arguments = {}
+    for name, has_value, value in (word.partition("=") for word in parsed.given.get("--build-arg", [])):
+        if has_value or name in call.environment:
+            arguments[name] = value if has_value else call.environment[name]
+
+    report = (lambda _: None) if parsed.on("--quiet") else call.complain
+    platform = parsed.value("--platform") or call.environment.get("DOCKER_DEFAULT_PLATFORM", "")
+    builder = Build(images, call.cloud.ledger, context, arguments, platform, report)
+    image = builder.run(decode(source, path), path, parsed.value("--target"))
+    for name in tags:
+        images.local[full_name(name)] = image.id
+        report(f"naming to {full_name(name)} done")
+        if parsed.on("--push"):
+            push_image(call, name, image)
+    if parsed.on("--quiet"):
+        call.say(f"sha256:{image.id}")
+
+
+def local_image(call: Call, name: str, complaint: str = "No such image: {}") -> Image:
+    if image := call.cloud.images.find_local(name):
+        return image
+    known = call.cloud.images.local
+    match = nearest(full_name(name), known, 0.3)
+    raise Failure(complaint.format(name), f"Did you mean {match}?" if match else "Build or tag it first.")
+
+
+def tag(call: Call) -> None:
+    source, target = call.parsed.arguments
+    call.cloud.images.local[full_name(target)] = local_image(call, source).id
+
+
+def push(call: Call) -> None:
+    name = call.parsed.arguments[0]
+    push_image(call, name, local_image(call, name, "An image does not exist locally with the tag: {}"))
+
+
+def push_image(call: Call, name: str, image: Image) -> None:
+    registry = registry_of(name)
+    if registry == "docker.io":
+        fix = "A name without a registry goes to Docker Hub. Tag the image as gcr.io/PROJECT/NAME and push that."
+        raise Failure("denied: requested access to the resource is denied", fix)
+    if GOOGLE_REGISTRY.fullmatch(registry) and registry not in call.cloud.settings.docker_logins:
+        raise Failure("denied: Unauthenticated request.", f"First run: gcloud auth configure-docker {registry}")
+    call.cloud.images.push(name, image)
+    if call.parsed.on("--quiet"):
+        call.say(full_name(name))
+    else:
+        call.say(f"The push refers to repository [{repository_of(name)}]")
+        call.say(f"{full_name(name).rpartition(':')[2]}: digest: sha256:{image.id} size: 1024")
+
+
+def pull(call: Call) -> None:
+    name = call.parsed.arguments[0]
+    call.cloud.images.local[full_name(name)] = call.cloud.images.pull(name).id
+    call.say(full_name(name))
+
+
+def list_images(call: Call) -> None:
+    pattern = (call.parsed.arguments or ["*"])[0]
+    rows = [
+        {"Repository": repository_of(name), "Tag": name.rpartition(":")[2], "ID": id[:12]}
+        for name, id in reversed(call.cloud.images.local.items())
+        if fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(repository_of(name), pattern)
+    ]
+    if not (form := "{{.ID}}" if call.parsed.on("--quiet") else call.parsed.value("--format")):
+        call.table([["REPOSITORY", "TAG", "IMAGE ID"], *(list(row.values()) for row in rows)])
+        return
+    form, fields = re.subn(r"\{\{ *\.(Repository|Tag|ID) *\}\}", r"%(\1)s", form.replace("%", "%%"))
+    if not fields or "{{" in form or form.startswith("table"):
+        raise NotModelled(f"`{call.name} --format {call.parsed.value('--format')}`")
+    for row in rows:
+        call.say(form.replace("\\t", "\t") % row)
+
+
+def inspect(call: Call) -> None:
+    described = []
+    for image in (local_image(call, name) for name in call.parsed.arguments):
+        config = {"WorkingDir": image.workdir, "Env": [f"{name}={value}" for name, value in image.variables.items()]}
+        tags = [name for name, id in call.cloud.images.local.items() if id == image.id]
+        described.append({"Id": f"sha256:{image.id}", "RepoTags": tags, "Config": config})
+    call.say(json.dumps(described, indent=4))
+
+
+def remove(call: Call) -> None:
+    local = call.cloud.images.local
+    for name in call.parsed.arguments:
+        if call.parsed.on("--force") and not call.cloud.images.find_local(name):
+            continue
+        image = local_image(call, name)
+        for each in [full_name(name)] if full_name(name) in local else [n for n in local if local[n] == image.id]:
+            del local[each]
+            call.say(f"Untagged: {each}")
+
+
+def version(call: Call) -> None:
+    call.say("Docker version 28.2.2")
+
+
+# Nothing is cached and nothing is left behind, which is what --no-cache, --pull and --rm ask for.
+BUILD = Handler(
+    build,
+    "--tag --file --build-arg --target --platform --quiet --push --load --no-cache --pull --rm --progress",
+    ignored="--network --label",
+)
+BOTH = {
+    "build": BUILD,
+    "tag": Handler(tag),
+    "push": Handler(push, "--quiet"),
+    "pull": Handler(pull, "--quiet", ignored="--platform"),
+    "inspect": Handler(inspect),
+}
+HANDLERS = BOTH | {f"image {name}": handler for name, handler in BOTH.items()}
+HANDLERS |= dict.fromkeys(["images", "image ls"], Handler(list_images, "--quiet --format"))
+HANDLERS |= dict.fromkeys(["rmi", "image rm"], Handler(remove, "--force"))
+HANDLERS |= dict.fromkeys(["", "version"], Handler(version, "--version")) | {"buildx build": BUILD}
+STAND_IN = StandIn(HANDLERS, "ERROR: ")

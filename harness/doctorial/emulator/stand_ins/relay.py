@@ -1,0 +1,44 @@
+"""Passes the output of commands on a VM to the caller of a stand-in."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from doctorial.emulator.stand_ins.call import POLL_SECONDS, Call
+from doctorial.processes import Child
+
+
+class Relay(contextlib.ExitStack):
+    """`pipes` are named pipes for the two streams. A command opens them itself, so its keeper does not hold them."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__()
+        self._call, self._reading = call, {}
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir=call.cloud.folder)))
+        self._held_open = self.enter_context(contextlib.ExitStack())
+        self.pipes = [folder / "1", folder / "2"]
+        for pipe in self.pipes:
+            os.mkfifo(pipe)
+            self.callback(os.close, descriptor := os.open(pipe, os.O_RDONLY | os.O_NONBLOCK))
+            self._reading[descriptor] = pipe.name.encode()
+            self._held_open.callback(os.close, os.open(pipe, os.O_WRONLY))
+
+    def until_done(self, children: Sequence[Child]) -> list[int]:
+        """Their statuses, once they have ended and, as with ssh, nothing in the background still holds a stream."""
+        while self._reading:
+            if all(child.poll() is not None for child in children):
+                self._held_open.close()
+            if not select.select(list(self._reading), [], [], POLL_SECONDS)[0]:
+                self._call.pause()
+            for pipe, stream in list(self._reading.items()):
+                with contextlib.suppress(BlockingIOError):
+                    if data := os.read(pipe, 1 << 16):
+                        self._call.send(stream, data)
+                    else:
+                        del self._reading[pipe]
+        return [child.poll() or 0 for child in children]

@@ -1,0 +1,145 @@
+"""Files and objects behind one interface, for `gcloud storage`."""
+
+from __future__ import annotations
+
+import glob
+import mimetypes
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from doctorial.emulator.failures import Failure, NotModelled
+from doctorial.emulator.stand_ins.call import Call
+from doctorial.emulator.storage.listing import glob_pattern
+from doctorial.emulator.storage.store import BUCKET_NAME, Store
+from doctorial.emulator.web import CHUNK, ApiError
+
+WILDCARD = re.compile(r"[*?]|\[.+\]")
+
+
+@dataclass(frozen=True)
+class LocalPlace:
+    folder: Path  # where the command was typed
+    path: str
+
+    def __str__(self) -> str:
+        return f"file://{self.path}"
+
+    @property
+    def real(self) -> Path:
+        return self.folder / self.path
+
+    def is_file(self) -> bool:
+        return self.real.is_file()
+
+    def is_folder(self) -> bool:
+        return self.real.is_dir()
+
+    def child(self, name: str) -> LocalPlace:
+        if ".." in name.split("/"):
+            raise Failure(f"Refusing to write {name!r} outside {self.path}.")
+        return replace(self, path=posixpath.join(self.path, name.lstrip("/")))
+
+    def files(self) -> list[str]:
+        """The names below this folder."""
+        return sorted(path.relative_to(self.real).as_posix() for path in self.real.rglob("*") if path.is_file())
+
+    def expand(self) -> list[LocalPlace]:
+        if not WILDCARD.search(self.path):
+            return [self] if self.real.exists() else []
+        found = glob.glob(self.path, root_dir=self.folder, recursive=True, include_hidden=True)  # noqa: PTH207
+        places = [replace(self, path=path) for path in sorted(found)]
+        return [place for place in places if "**" not in self.path or place.is_file()]
+
+    def read(self) -> Iterator[bytes]:
+        with self.real.open("rb") as file:
+            yield from iter(lambda: file.read(CHUNK), b"")
+
+    def write(self, chunks: Iterable[bytes], content_type: str = "") -> None:
+        self.real.parent.mkdir(parents=True, exist_ok=True)
+        with self.real.open("wb") as file:
+            file.writelines(chunks)
+
+    def delete(self) -> None:
+        self.real.unlink()
+
+
+@dataclass(frozen=True)
+class CloudPlace:
+    store: Store
+    bucket: str
+    path: str
+
+    def __str__(self) -> str:
+        return f"gs://{self.bucket}/{self.path}"
+
+    @property
+    def prefix(self) -> str:
+        return self.path if self.path.endswith("/") or not self.path else f"{self.path}/"
+
+    def is_file(self) -> bool:
+        return self.path != self.prefix and self.store.stat(self.bucket, self.path) is not None
+
+    def is_folder(self) -> bool:
+        return not self.path or bool(self.files())
+
+    def child(self, name: str) -> CloudPlace:
+        return replace(self, path=self.prefix + name)
+
+    def files(self) -> list[str]:
+        return [name.removeprefix(self.prefix) for name in self.store.names(self.bucket, self.prefix)]
+
+    def expand(self) -> list[CloudPlace]:
+        """The objects and folders that this names. A folder's path ends in a slash, and `**` finds only objects."""
+        if not (wildcard := WILDCARD.search(self.path)):
+            return [self] * self.is_file() + [self.child("")] * self.is_folder()
+        pattern, found = glob_pattern(self.path), set()
+        for name in self.store.names(self.bucket, self.path[: wildcard.start()]):
+            found |= {name} if pattern.fullmatch(name) else set()
+            for slash in () if "**" in self.path else re.finditer("/", name):
+                if pattern.fullmatch(name[: slash.end() if self.path.endswith("/") else slash.start()]):
+                    found.add(name[: slash.end()])
+        return [replace(self, path=path) for path in sorted(found)]
+
+    def read(self) -> Iterator[bytes]:
+        return self.store.open(self.bucket, self.path).chunks()
+
+    def write(self, chunks: Iterable[bytes], content_type: str = "") -> None:
+        fields = {"contentType": content_type or mimetypes.guess_type(self.path)[0]}
+        self.store.write(self.bucket, self.path, chunks, fields)
+
+    def delete(self) -> None:
+        self.store.delete(self.bucket, self.path)
+
+
+Place = LocalPlace | CloudPlace
+
+
+def cloud_place(call: Call, url: str, *, must_exist: bool = True) -> CloudPlace:
+    if not url.startswith("gs://"):
+        raise Failure(f"This command only works for cloud URLs, and {url!r} is not one.", "Begin it with gs://.")
+    bucket, _, path = url.removeprefix("gs://").partition("/")
+    if WILDCARD.search(bucket) or re.search(r"#\d+$", path):
+        raise NotModelled("a wildcard in a bucket's name, or a generation in a URL,")
+    if not BUCKET_NAME.fullmatch(bucket):
+        raise Failure(f"Invalid bucket name in {url!r}.", "Is a variable empty, or does it hold gs:// already?")
+    store = call.cloud.storage.store
+    try:
+        if must_exist:
+            store.bucket(bucket)
+    except ApiError:
+        known = ", ".join(f"gs://{resource['name']}" for resource in store.buckets())
+        raise Failure(f"gs://{bucket} not found: 404.", known and f"The project has {known}.") from None
+    return CloudPlace(store, bucket, path)
+
+
+def place(call: Call, url: str) -> Place:
+    if url.startswith("gs://"):
+        return cloud_place(call, url)
+    if "://" in url.removeprefix("file://"):
+        raise NotModelled(f"the URL {url}")
+    if not url:
+        raise Failure("A URL is empty.", "Is a variable empty?")
+    return LocalPlace(call.folder, url.removeprefix("file://"))

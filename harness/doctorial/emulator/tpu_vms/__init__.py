@@ -1,0 +1,1 @@
+"""Standalone TPU VMs, and `gcloud compute tpus tpu-vm`."""

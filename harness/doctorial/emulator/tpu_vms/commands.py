@@ -1,0 +1,239 @@
+"""`gcloud compute tpus tpu-vm`."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from doctorial.emulator import names
+from doctorial.emulator.cloud import require_project
+from doctorial.emulator.failures import Failure, NotModelled
+from doctorial.emulator.gcloud.config import confirm, gcloud_project, gcloud_property, print_resources
+from doctorial.emulator.gcloud.filters import filtered
+from doctorial.emulator.images.files import absolute, inside
+from doctorial.emulator.ray.fleet import Node
+from doctorial.emulator.ray.machines import BASH
+from doctorial.emulator.stand_ins.call import Call, Handler
+from doctorial.emulator.stand_ins.relay import Relay
+from doctorial.emulator.stand_ins.terminal import converse
+from doctorial.emulator.tpu_vms.vms import HOME, Vm
+from doctorial.errors import suggest
+from doctorial.processes import Child
+from doctorial.tools.tpus import find_slice
+
+MOST_WORKERS = 2
+VERSIONS = ("v2-alpha-tpuv5", "tpu-ubuntu2204-base")
+REMOTE = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(.*)", re.DOTALL)
+
+
+def zone(call: Call) -> str:
+    require_project(gcloud_project(call))
+    if not (found := call.parsed.value("--zone") or gcloud_property(call, "compute/zone")):
+        fix = "Pass --zone, or run: gcloud config set compute/zone ZONE"
+        raise Failure("The required property [zone] is not currently set.", fix)
+    return found
+
+
+def full_name(place: str, name: str) -> str:
+    return f"projects/{names.PROJECT}/locations/{place}/nodes/{name}"
+
+
+def find(call: Call, name: str) -> Vm:
+    place, vms = zone(call), call.cloud.vms.by_name
+    if place != names.ZONE or name not in vms:
+        fix = f"It is in {names.ZONE}." if name in vms else suggest(name, vms)
+        raise Failure(f"NOT_FOUND: Resource '{full_name(place, name)}' was not found", fix)
+    return vms[name]
+
+
+def ray_node(call: Call) -> Node | None:
+    """The TPU that the command names, if Ray's launcher made it."""
+    name = call.parsed.arguments[0].rpartition("@")[2]
+    if full := re.fullmatch(r"projects/([^/]+)/locations/([^/]+)/nodes/([^/]+)", name):
+        require_project(full[1], call.cloud.site)
+        return call.cloud.fleet.find("tpu", full[2], full[3])
+    return call.cloud.fleet.find("tpu", zone(call), name)
+
+
+def resource(vm: Vm) -> dict[str, Any]:
+    return {
+        "name": full_name(names.ZONE, vm.name),
+        "acceleratorType": vm.accelerator,
+        "runtimeVersion": vm.version,
+        "state": "READY",
+        "health": "HEALTHY",
+        "networkEndpoints": [{"ipAddress": "127.0.0.1"}] * vm.shape.hosts,
+    }
+
+
+def create(call: Call) -> None:
+    name, version = call.parsed.arguments[0], call.parsed.value("--version")
+    accelerator = call.parsed.value("--accelerator-type")
+    if zone(call) != names.ZONE:
+        raise NotModelled(f"a TPU VM outside {names.ZONE}")
+    if not re.fullmatch(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", name):
+        raise Failure(f"INVALID_ARGUMENT: {name!r} is not a valid node id.", "Use lower-case letters, digits and '-'.")
+    shape = find_slice(accelerator)
+    if not shape or shape.name != accelerator or shape.family.name != "v5p" or shape.hosts > MOST_WORKERS:
+        raise NotModelled(f"a TPU VM of type {accelerator}", "Use --accelerator-type v5p-8 or v5p-16.")
+    if version not in VERSIONS:
+        raise NotModelled(f"the runtime version {version}", suggest(version, VERSIONS))
+    if name in call.cloud.vms.by_name:
+        raise Failure(f"ALREADY_EXISTS: Resource '{full_name(names.ZONE, name)}' already exists")
+    call.cloud.vms.by_name[name] = Vm(name, accelerator, version)
+    call.cloud.ledger.note("emulated", "a TPU VM", "a folder for each worker, with a CPU device for each chip")
+    call.cloud.ledger.note("not checked", "a TPU VM's own software", "its Python and shell tools are this machine's")
+    call.complain(f"Create request issued for: [{name}]", f"Created tpu [{name}].")
+
+
+def describe(call: Call) -> None:
+    node = ray_node(call)
+    print_resources(call, node.resource if node else resource(find(call, call.parsed.arguments[0])))
+
+
+def list_vms(call: Call) -> None:
+    vms = list(call.cloud.vms.by_name.values()) if zone(call) == names.ZONE else []
+    found = [*map(resource, vms), *(node.resource for node in call.cloud.fleet.nodes("tpu", zone(call)))]
+    found = filtered(call, found, "name state health acceleratorType runtimeVersion")
+    rows = [["NAME", "ZONE", "ACCELERATOR_TYPE", "STATUS"]]
+    rows += [[each["name"].rpartition("/")[2], zone(call), each["acceleratorType"], each["state"]] for each in found]
+    print_resources(call, found, lambda: call.table(rows) if found else call.complain("Listed 0 items."))
+
+
+def delete(call: Call) -> None:
+    call.complain(f"You are about to delete tpu [{call.parsed.arguments[0]}]")
+    confirm(call)
+    if node := ray_node(call):
+        call.cloud.fleet.delete(node)
+    else:
+        call.cloud.vms.delete(find(call, call.parsed.arguments[0]))
+    call.complain(f"Deleted tpu [{call.parsed.arguments[0]}].")
+
+
+def simulate_maintenance(call: Call) -> None:
+    if not (node := ray_node(call)):
+        find(call, call.parsed.arguments[0])
+    if not (node and node.is_preemptible):
+        raise NotModelled("maintenance of any TPU but a preemptible one that Ray made")
+    require_ready(node)
+    if not re.fullmatch(r"\d+(,\d+)*", chosen := call.parsed.value("--workers") or "0"):
+        raise NotModelled(f"`{call.name} --workers={chosen}`", "List their numbers, or leave the flag out.")
+    if max(map(int, chosen.split(","))) >= len(node.hosts):
+        raise Failure(f"INVALID_ARGUMENT: The TPU's workers are 0 to {len(node.hosts) - 1}.")
+    call.cloud.fleet.preempt(node)
+    call.cloud.ledger.note("emulated", "a preemption", "all of the slice's processes are killed at once")
+    call.complain(f"Request issued for: [{node.name}]")
+
+
+def require_ready(node: Node) -> None:
+    if not node.is_up:
+        raise Failure(f'This TPU has terminal state "{node.resource["state"]}", so it cannot be used anymore.')
+
+
+def workers(call: Call, count: int) -> list[int]:
+    if (text := call.parsed.value("--worker")).lower() == "all":
+        return list(range(count))
+    chosen: set[int] = set()
+    for part in text.split(","):
+        if not (span := re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", part)) or int(span[2] or 1e4) <= int(span[1]):
+            raise Failure(f"Invalid value for [--worker]: unable to parse {part!r}.", "Write 0, 0-1, 0,1 or all.")
+        chosen.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    if max(chosen) >= count:
+        raise Failure(f"Invalid value for [--worker]: only use indexes in the range [0, {count - 1}].")
+    return sorted(chosen)
+
+
+def ssh(call: Call) -> int:
+    if node := ray_node(call):
+        return ssh_to_node(call, node)
+    name, *extra = call.parsed.arguments
+    vm, command = find(call, name.rpartition("@")[2]), call.parsed.value("--command")
+    chosen = workers(call, vm.shape.hosts)
+    if extra or not command:
+        raise NotModelled("a login to a TPU VM without --command")
+    if re.search(r"\bpip3? +install\b", command):
+        vm.installed = sorted({*vm.installed, *chosen})
+        call.cloud.ledger.note("not checked", "what pip installs on a TPU VM", "it then sees the harness's packages")
+    return on_workers(call, chosen, lambda worker, pipes: call.cloud.vms.run(vm, worker, command, pipes))
+
+
+def ssh_to_node(call: Call, node: Node) -> int:
+    require_ready(node)
+    chosen, command = workers(call, len(node.hosts)), call.parsed.value("--command")
+    if call.parsed.arguments[1:]:
+        raise NotModelled("passing arguments on to ssh")
+    if not command and len(chosen) > 1:
+        raise Failure("Invalid value for [--worker]: cannot target multiple workers without the `--command` flag.")
+    if not command:
+        vm = node.hosts[chosen[0]].vm
+        return converse(call, vm, [BASH, "--rcfile", str(vm.home / ".bashrc")])
+
+    def start(worker: int, pipes: Sequence[Path]) -> Child:
+        vm = node.hosts[worker].vm
+        return vm.on_pipes([BASH, "-c", vm.localise(command)], pipes)
+
+    return on_workers(call, chosen, start)
+
+
+def on_workers(call: Call, chosen: list[int], start: Callable[[int, Sequence[Path]], Child]) -> int:
+    with Relay(call) as relay:
+        call.complain(*(f"SSH: Attempting to connect to worker {worker}..." for worker in chosen))
+        statuses = relay.until_done([start(worker, relay.pipes) for worker in chosen])
+    for worker, status in zip(chosen, statuses, strict=True):
+        if status and len(chosen) > 1:
+            call.complain(f"##### Command execution on worker {worker} failed with exit status {status}. Continuing.")
+    return next(filter(None, statuses), 0)
+
+
+def scp(call: Call) -> None:
+    *sources, destination = words = call.parsed.arguments
+    remotes = [found for word in words if (found := REMOTE.fullmatch(word))]
+    is_upload = bool(REMOTE.fullmatch(destination))
+    if len(remotes) != (1 if is_upload else len(sources)) or len({found[1] for found in remotes}) != 1:
+        raise Failure("Either all sources or the destination must be on one TPU VM.", "Write it as NAME:PATH.")
+    vm = find(call, remotes[0][1])
+    if len(chosen := workers(call, vm.shape.hosts)) > 1 and not is_upload:
+        raise Failure("Invalid value for [--worker]: cannot target multiple workers while copying files to client.")
+    for worker in chosen:
+        root = call.cloud.vms.root(vm, worker)
+        target = locate(call, root, destination)
+        if not target.is_dir() and (len(sources) > 1 or destination.endswith("/") or not target.parent.is_dir()):
+            raise Failure(f"scp: {destination}: No such directory")
+        for word in sources:
+            if REMOTE.fullmatch(word) and re.search(r"[*?\[{$]", word):
+                raise NotModelled(f"the remote pattern {word}")
+            if not (source := locate(call, root, word)).exists():
+                raise Failure(f"scp: {word}: No such file or directory")
+            if source.is_dir() and not call.parsed.on("--recurse"):
+                raise Failure(f"scp: {word}: not a regular file", "Pass --recurse to copy a folder.")
+            end = target / source.name if target.is_dir() and word != "." else target
+            shutil.copytree(source, end, dirs_exist_ok=True) if source.is_dir() else shutil.copy(source, end)
+
+
+def locate(call: Call, root: Path, word: str) -> Path:
+    if not (remote := REMOTE.fullmatch(word)):
+        return call.folder / word
+    return inside(root, absolute(re.sub(r"^~(/|$)", "", remote[2]), HOME))
+
+
+CONNECTION = "--internal-ip --ssh-key-file --strict-host-key-checking"
+HANDLERS = {
+    f"compute tpus tpu-vm {verb}": handler
+    for verb, handler in {
+        "create": Handler(
+            create,
+            "--zone --accelerator-type --version",
+            "--spot --preemptible --reserved --network --subnetwork --service-account --scopes --labels --description",
+        ),
+        "describe": Handler(describe, "--zone --format"),
+        "list": Handler(list_vms, "--zone --filter --format"),
+        "delete": Handler(delete, "--zone"),
+        "ssh": Handler(ssh, "--zone --worker --command", CONNECTION),
+        "scp": Handler(scp, "--zone --worker --recurse", f"{CONNECTION} --compress"),
+    }.items()
+}
+HANDLERS |= {f"alpha {name}": handler for name, handler in HANDLERS.items()}
+HANDLERS["alpha compute tpus tpu-vm simulate-maintenance-event"] = Handler(simulate_maintenance, "--zone --workers")
