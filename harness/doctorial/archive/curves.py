@@ -7,12 +7,10 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, NamedTuple
 
 from doctorial.archive import logs
-
-if TYPE_CHECKING:
-    from doctorial.archive.stored import StoredRun
+from doctorial.archive.stored import StoredRun
 
 # Compiled at their first use, since most runs have no curve.
 STEP_LINE = rb"step(?<![\w-]step)(?:: ?|=)(\d{1,15})[, \t]([^\r\n]{1,2000})"
@@ -22,6 +20,7 @@ PAIR = (
 FOREMOST = r"loss|reward|accuracy"
 SIGNS = ("step:", "step=", "left out")
 FEWEST_POINTS, MOST_LINES, MOST_CURVES, MOST_HOSTS = 3, 2000, 12, 8
+WIDTH, HEIGHT, MARGIN = 300, 100, 4  # within the viewBox in report/shared.html
 
 
 class Curves(NamedTuple):
@@ -31,6 +30,9 @@ class Curves(NamedTuple):
     step: int  # the number of the step that they belong to
     series: Mapping[str, Mapping[int, float]]
     is_sampled: bool
+
+    def charts(self) -> list[tuple[str, Mapping[int, float], str, float, float, int]]:
+        return [(name, points, *_plot(points)) for name, points in self.series.items()]
 
 
 def curves_of(run: StoredRun, excerpts: Mapping[str, str] | None = None) -> list[Curves]:
@@ -44,7 +46,8 @@ def curves_of(run: StoredRun, excerpts: Mapping[str, str] | None = None) -> list
                 with log:
                     series, is_sampled = read_series(log)
                 if series:
-                    found.extend([Curves(source, step, series, is_sampled)] * (not _repeats(series, found)))
+                    if not _repeats(series, found):
+                        found.append(Curves(source, step, series, is_sampled))
                     return
 
     numbers = {step.id: step.number for step in run.result.steps}
@@ -76,6 +79,20 @@ def read_series(log: IO[bytes]) -> tuple[dict[str, dict[int, float]], bool]:
         filter(lambda name: _is_a_curve(series[name]), series), key=lambda name: not re.search(FOREMOST, name)
     )
     return {name: dict(sorted(series[name].items())) for name in names[:MOST_CURVES]}, is_sampled
+
+
+def _plot(points: Mapping[int, float]) -> tuple[str, float, float, int]:
+    """An SVG path, the least and the greatest value, and how many are not finite."""
+    finite = {step: value for step, value in points.items() if math.isfinite(value)}
+    first, last, low, high = min(points), max(points), min(finite.values()), max(finite.values())
+    path, is_joined = [], False
+    for step, value in points.items():
+        if step in finite:
+            x = WIDTH * (step - first) / (last - first)
+            y = MARGIN + (HEIGHT - 2 * MARGIN) * ((high / 2 - value / 2) / ((high / 2 - low / 2) or 1))
+            path.append(f"L{x:.1f} {y:.1f}" if is_joined else f"M{x:.1f} {y:.1f}h0")
+        is_joined = step in finite  # a value that is not finite breaks the line
+    return "".join(path), low, high, len(points) - len(finite)
 
 
 def _is_a_curve(points: Mapping[int, float]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import re
@@ -9,7 +10,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 from doctorial import __version__
@@ -29,14 +29,7 @@ def page_hash(page: Page) -> str:
     return hashlib.sha256("\0".join([page.text, *(block.text for block in page.blocks)]).encode()).hexdigest()
 
 
-def describe_run(
-    plan: Plan,
-    cluster: str,
-    mask: Callable[[str], str],
-    *,
-    kind: str | None = None,
-    updating: bool | None = None,
-) -> dict[str, Any]:
+def describe_run(plan: Plan, cluster: str, mask: Callable[[str], str], *, kind: str, updating: bool) -> dict[str, Any]:
     """The fields of the manifest that are known before the first step."""
     now = time.time()
     return {
@@ -111,6 +104,9 @@ def _places(plan: Plan) -> Iterator[tuple[int, int, int | None]]:
 
 def _installed_packages() -> dict[str, str]:
     """From folder names, since importlib.metadata would read a file for each package before every run."""
-    folders = (found for place in reversed(sys.path) if place for found in Path(place).glob("*-*.dist-info"))
-    pairs = (folder.name.removesuffix(".dist-info").rpartition("-") for folder in folders)
+    names = []
+    for place in filter(None, reversed(sys.path)):
+        with contextlib.suppress(OSError):
+            names += [name for name in os.listdir(place) if name.endswith(".dist-info") and "-" in name]  # noqa: PTH208
+    pairs = (name.removesuffix(".dist-info").rpartition("-") for name in names)
     return dict(sorted({name.lower().replace("_", "-"): version for name, _, version in pairs}.items()))

@@ -26,14 +26,16 @@ def read_run(store: RunStore, run: str) -> StoredRun:
         if manifest["status"] == "running":
             manifest["status"] = "running" if store.is_running(run) else "killed"
             manifest["steps"] = _journal_steps(read_text(store, run, JOURNAL))
+            manifest["spans"] = {}  # written when a run ends
         elif "steps" not in manifest:
             raise KeyError("steps")
-        result = _as(PageResult, manifest | {"run": run, "archive": store.address(run)}, "the run")
+        result = _as_type(PageResult, manifest | {"run": run, "archive": store.address(run)}, "the run")
         found = stored_run(store, run, manifest, result)
         hints = {name: hint for name, hint in _hints(StoredRun).items() if name not in ("store", "result")}
-        return found._replace(**{name: _as(hint, getattr(found, name), name) for name, hint in hints.items()})
+        return found._replace(**{name: _as_type(hint, getattr(found, name), name) for name, hint in hints.items()})
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         line, problem = getattr(error, "lineno", None), getattr(error, "msg", repr(error))
+        problem = f"it has no field {error}" if isinstance(error, KeyError) else problem
         fix = "Restore the file, or delete this run."
         raise Refusal(f"is missing or damaged: {problem}", path=where, line=line, fix=fix) from None
 
@@ -50,7 +52,7 @@ def _journal_steps(journal: str) -> list[dict[str, Any]]:
     return list(steps.values())
 
 
-def _as(hint: Any, value: Any, name: str) -> Any:
+def _as_type(hint: Any, value: Any, name: str) -> Any:
     """JSON data as the type that `hint` names. Fields and words that a later release added are let through."""
     if hint in (str, bool) and type(value) is hint:
         return value
@@ -58,15 +60,15 @@ def _as(hint: Any, value: Any, name: str) -> Any:
         return value
     origin, inner = get_origin(hint), get_args(hint)
     if origin is Literal:
-        return _as(str, value, name)
+        return _as_type(str, value, name)
     if origin is UnionType:
-        return None if value is None else _as(inner[0], value, name)
+        return None if value is None else _as_type(inner[0], value, name)
     if isinstance(value, dict) and is_dataclass(hint) and isinstance(hint, type):
         fields = _hints(hint)
-        return hint(**{key: _as(fields[key], item, key) for key, item in value.items() if key in fields})
+        return hint(**{key: _as_type(fields[key], item, key) for key, item in value.items() if key in fields})
     if isinstance(value, dict) and origin in (dict, Mapping):
-        return {key: _as(inner[1], item, name) for key, item in value.items()}
+        return {key: _as_type(inner[1], item, name) for key, item in value.items()}
     if isinstance(value, list | tuple) and origin and origin not in (dict, Mapping):
         kinds = inner if origin is tuple and ... not in inner else inner[:1] * len(value)
-        return tuple(_as(kind, item, name) for kind, item in zip(kinds, value, strict=True))
+        return tuple(_as_type(kind, item, name) for kind, item in zip(kinds, value, strict=True))
     raise ValueError(f"{name} has the wrong type")

@@ -122,7 +122,8 @@ class Recorder:
             except FileNotFoundError:
                 (self.folder / name).parent.mkdir(parents=True)
                 self._logs[name] = FileIO(f"{self.folder}/{name}", "a")
-            self._names += [name] * (self._logs[name].tell() == 0)
+            if self._logs[name].tell() == 0:
+                self._names.append(name)
         return self._logs[name]
 
     def _close_logs(self) -> None:

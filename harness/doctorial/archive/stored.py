@@ -64,14 +64,13 @@ class StoredRun(NamedTuple):
     pages: dict[str, str]
     values: dict[str, str]
     versions: dict[str, str]
-    # The rest is missing from some stored runs.
-    kind: str | None = None
-    updating: bool | None = None
-    dirty: bool = False
-    altered: Sequence[str] = ()
-    page_hashes: Sequence[str] = ()
-    places: Sequence[tuple[int, int, int | None]] = ()  # of each step: its page, block and line, from 0
-    spans: Mapping[str, tuple[float, float]] = {}  # by log: seconds to its start and end
+    kind: str
+    updating: bool
+    dirty: bool
+    altered: Sequence[str]
+    page_hashes: Sequence[str]
+    places: Sequence[tuple[int, int, int | None]]  # of each step: its page, block and line, from 0
+    spans: Mapping[str, tuple[float, float]]  # by log: seconds to its start and end
 
     def text(self, name: str, limit: int = -1) -> str:
         return read_text(self.store, self.id, name, limit)
@@ -80,7 +79,7 @@ class StoredRun(NamedTuple):
 def stored_run(store: RunStore, run: str, manifest: dict[str, Any], result: PageResult) -> StoredRun:
     values = {name: value["value"] for name, value in manifest["values"].items()}
     known: dict[str, Any] = manifest | {"id": run, "store": store, "result": result, "values": values}
-    return StoredRun(**{name: known[name] for name in StoredRun._fields if name in known})
+    return StoredRun(**{name: known[name] for name in StoredRun._fields})
 
 
 def page_name(run: str) -> str:

@@ -107,7 +107,8 @@ def _show(archive: Archive, runs: dict[str, RunStore], arguments: argparse.Names
         "Notes": list(page.notes),
     }
     for title, lines in sections.items():
-        yield from [f"{title}:", *(f"  {line}" for line in lines)] * bool(lines)
+        if lines:
+            yield from (f"{title}:", *(f"  {line}" for line in lines))
     yield from filter(None, (text.describe_failures(page), text.describe_outcome(page)))
 
 
@@ -141,7 +142,7 @@ def _diff(runs: dict[str, RunStore], arguments: argparse.Namespace) -> Iterator[
     if len(arguments.runs) == 2:
         return diff_runs(_find(runs, arguments.runs[0]), new)
     for old in reversed(_readable({run: store for run, store in runs.items() if page_name(run) == page_name(new.id)})):
-        is_good = old.result.status in ("passed", "rehearsed" * (old.cluster == new.cluster))
+        is_good = old.result.status == "passed" or (old.result.status == "rehearsed" and old.cluster == new.cluster)
         if old.started < new.started and is_good and old.result.title == new.result.title:
             return diff_runs(old, new)
     raise Refusal(f"no run of {new.result.title} passed before {new.id}", fix="Name two runs: runs diff OLD NEW")

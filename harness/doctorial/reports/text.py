@@ -55,13 +55,15 @@ def describe_failures(page: PageResult) -> str:
     return "\n".join(describe_failure(failure, brief=index > 0) for index, failure in enumerate(page.failures))
 
 
+def ledger_rows(page: PageResult) -> list[tuple[str, str]]:
+    """The replaced values and then the ledger, each with its fidelity. One that a later release added comes last."""
+    entries = sorted(page.ledger, key=lambda entry: [*FIDELITIES, entry.fidelity].index(entry.fidelity))
+    rows = [("value", replacement) for replacement in page.replacements]
+    return rows + [(one.fidelity, f"{one.subject}: {one.detail}" if one.detail else one.subject) for one in entries]
+
+
 def describe_ledger(page: PageResult) -> Iterator[str]:
-    for replacement in page.replacements:
-        yield f"{'value':12} {replacement}"
-    for fidelity in FIDELITIES:
-        for entry in page.ledger:
-            if entry.fidelity == fidelity:
-                yield f"{fidelity:12} {entry.subject}" + (f": {entry.detail}" if entry.detail else "")
+    return (f"{fidelity:12} {words}" for fidelity, words in ledger_rows(page))
 
 
 def describe_outcome(page: PageResult) -> str:

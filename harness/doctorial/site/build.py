@@ -11,15 +11,15 @@ from doctorial.archive import REPORT
 from doctorial.archive.bucket import BucketError
 from doctorial.archive.curves import Curves, curves_of
 from doctorial.archive.logs import excerpt
-from doctorial.archive.report import stylesheet, to_html
+from doctorial.archive.report import to_html
 from doctorial.archive.stored import StoredRun
 from doctorial.config import Project
 from doctorial.errors import Refusal
 from doctorial.pages import read_page, with_required_pages
-from doctorial.site import marks
+from doctorial.reports.html import package_text, render
 from doctorial.site.evidence import Evidence, evidence_for
 from doctorial.site.form import secret_names
-from doctorial.site.page import SitePage
+from doctorial.site.page import MARKS, REPORTS, SitePage
 from doctorial.site.runs import History, read_history
 
 STYLE, SCRIPT = "assets/doctorial/site.css", "assets/doctorial/site.js"
@@ -32,10 +32,8 @@ class Build:
         self.project, self.warn = project, warn
         self.pages = {path: page for path in paths if (page := self._read(path))}
         self.secrets = secret_names([page for found in self.pages.values() for page in found.chain])
-        self.files = {
-            STYLE: stylesheet("shared.css") + Path(__file__).with_name("site.css").read_text(encoding="utf-8"),
-            SCRIPT: Path(__file__).with_name("site.js").read_text(encoding="utf-8"),
-        }
+        style = package_text("archive/report/shared.css") + package_text("site/site.css")
+        self.files = {STYLE: style, SCRIPT: package_text("site/site.js")}
 
     def gather(self, places: Sequence[str], cluster: str) -> list[Refusal]:
         """Take all that the site needs from the archive. Returns what is wrong with the runs that were passed over."""
@@ -61,7 +59,8 @@ class Build:
 
         def board(found: re.Match[str]) -> str:
             pages = ((self.pages.get(path), title, url) for path, title, url in links(found[1] or ""))
-            return marks.board([(title, url, page.evidence) for page, title, url in pages if page and page.evidence])
+            rows = [(title, url, page.evidence) for page, title, url in pages if page and page.evidence]
+            return render(MARKS, "board", rows)
 
         return BOARD.sub(board, html)
 
@@ -82,20 +81,20 @@ class Build:
     def _add_evidence(self, history: History) -> None:
         curves: dict[str, list[Curves]] = {}
         for found in (found for found in self.pages.values() if found.chain[-1].has_steps):
-            evidence = (
-                Evidence("unproven") if found.why_unproven else evidence_for(found.chain, self.project.root, history)
-            )
-            found.evidence, found.step_evidence = evidence, {}
-            for run in (match.run for match in (*evidence.passes, *evidence.others)):
-                if marks.report_path(run.id) not in self.files:
-                    self.files[marks.report_path(run.id)] = run.text(REPORT) or to_html(run)
+            evidence = Evidence("unproven")
+            if not found.why_unproven:
+                evidence = evidence_for(found.chain, self.project.root, history)
+            found.evidence, found.steps = evidence, {}
+            for run in (match.run for match in evidence.runs):
+                if (path := f"{REPORTS}/{run.id}.html") not in self.files:
+                    self.files[path] = run.text(REPORT) or to_html(run)
             for index in range(len(found.chain[-1].blocks)):
                 if proof := evidence.step_at((len(found.chain) - 1, index)):
                     run, step = proof[0].run, proof[1]
                     if run.id not in curves:
                         curves[run.id] = curves_of(run)
                     own = [drawn for drawn in curves[run.id] if drawn.step == step.number]
-                    found.step_evidence[index] = marks.StepEvidence(*proof, _output(run, step.log), own)
+                    found.steps[index] = (run, step, _output(run, step.log), own)
 
 
 def _output(run: StoredRun, name: str) -> str:

@@ -63,7 +63,6 @@ class MatchingRun:
             ENDINGS.get(page.status, f"was {page.status}"): page.status != "passed",
             "was resumed with --from": page.resumed_from,
             "rewrote its expected output with --update": run.updating,
-            "does not say how it was made": run.updating is None or run.kind is None,
             "left steps out": any(step.status not in ("passed", "skipped") or step.rehearsed for step in page.steps),
             "skipped every step": all(s.status == "skipped" for at, s in self.steps.items() if at[0] == own),
         }
@@ -76,6 +75,10 @@ class Evidence:
     passes: Sequence[MatchingRun] = ()  # the best first
     others: Sequence[MatchingRun] = ()  # failures that stand, or else the last run that proved nothing
     missing_tabs: Sequence[str] = ()
+
+    @property
+    def runs(self) -> list[MatchingRun]:
+        return [*self.passes, *self.others]
 
     def step_at(self, place: Place) -> tuple[MatchingRun, StepResult] | None:
         found = [(match, match.steps[place]) for match in self.passes if place in match.steps]
@@ -102,9 +105,7 @@ def evidence_for(chain: Sequence[Page], root: Path, history: History) -> Evidenc
         return Evidence("unproven", others=matches[-1:])
     if any(page_name(run) == file_name(chain[-1].path.stem) for run in history.unreadable):
         return Evidence("unknown")
-    if any(run.page_hashes for run in related):
-        return Evidence("changed")
-    return Evidence("unproven" if related else "never")
+    return Evidence("changed" if related else "never")
 
 
 def _is_path_of(page: Page, recorded: str, root: Path) -> bool:
@@ -144,7 +145,7 @@ def _standing(matches: Sequence[MatchingRun]) -> tuple[list[MatchingRun], list[M
     passes: list[MatchingRun] = []
     failures: list[MatchingRun] = []
     for variant in by_variant.values():
-        green: dict[str | None, MatchingRun] = {}
+        green: dict[str, MatchingRun] = {}
         red: dict[object, MatchingRun] = {}
         for match in variant:
             kind = match.run.kind

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import html
 import shlex
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from doctorial.archive.report.markup import escape
 from doctorial.pages.model import Page
 from doctorial.plan.placeholders import CAPITALS
+from doctorial.reports.html import render
 from doctorial.secrets import is_secret_name
-from doctorial.site.rendered import PLAIN_CODE, with_slots
+from doctorial.site.rendered import with_slots
 from doctorial.site.slots import Slot, slots_of, squeezed
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(NamedTuple):
     name: str
     hint: str = ""
     default: str | None = None
@@ -39,23 +39,14 @@ def secret_names(pages: Collection[Page]) -> set[str]:
 
 
 def form(chain: Sequence[Page], secrets: Collection[str]) -> str:
-    """For the page and those that it requires. It is hidden until the script that serves it runs."""
+    """For the page and those that it requires."""
     fields: dict[str, Field] = {}
     for field in (field for page in chain for field in _fields(page)):
         fields.setdefault(field.name, field)
     declared = {name: variable for page in chain for name, variable in page.front_matter.variables.items()}
     for name, variable in declared.items():  # as in a run, the last page to declare a name gives its default
         fields[name] = Field(name, variable.help or fields[name].hint, variable.default)
-    if not fields:
-        return ""
-    kept = "They stay in this browser" + ", but for secrets, which are never stored" * bool(fields.keys() & {*secrets})
-    return (
-        '<aside class="dt-values" aria-label="Your values" hidden><details class="dt-form" open>'
-        '<summary>Your values <span class="dt-count"></span></summary>'
-        f'<div class="dt-fields">{"".join(_input(field, field.name in secrets) for field in fields.values())}</div>'
-        f'<p>They are filled into the commands on every page. {kept}. <button type="button">Forget them</button></p>'
-        f'<p class="dt-trouble" role="status"></p></details></aside>{_exports(chain[-1], secrets)}'
-    )
+    return render("site/form.html", "form", fields.values(), secrets, _exports(chain[-1], secrets)) if fields else ""
 
 
 def _fields(page: Page) -> Iterator[Field]:
@@ -69,14 +60,6 @@ def _fields(page: Page) -> Iterator[Field]:
             yield Field(slot.names[-1], words.get(slot.names[-1], ""))
 
 
-def _input(field: Field, is_secret: bool) -> str:
-    kind = 'type="password" data-secret' if is_secret else f'type="text" placeholder="{escape(field.default or "")}"'
-    return (
-        f'<label><code>{escape(field.name)}</code><input {kind} data-name="{escape(field.name)}" autocomplete="off"'
-        f' autocapitalize="off" spellcheck="false"><small>{escape(field.hint)}</small></label>'
-    )
-
-
 def _exports(page: Page, secrets: Collection[str]) -> str:
     """A run exports each declared variable, so a reader must too, unless the page does."""
     text = "".join(block.text for block in page.blocks if not block.hidden)
@@ -86,6 +69,5 @@ def _exports(page: Page, secrets: Collection[str]) -> str:
             shown = f"<{name}>" if variable.default is None or name in secrets else shlex.quote(variable.default)
             start = len(f"export{name}=")
             slot = Slot(start, start + len(squeezed(shown)), (name,), shown, "bare")
-            lines.append(with_slots(escape(f"export {name}={shown}\n"), [slot], secrets))
-    block = f'<p>Set these first:</p><div class="highlight"><pre>{PLAIN_CODE}{"".join(lines)}</code></pre></div>'
-    return f'<aside class="dt-exports" role="note">{block}</aside>' if lines else ""
+            lines.append(with_slots(html.escape(f"export {name}={shown}\n"), [slot], secrets))
+    return "".join(lines)

@@ -5,17 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from html import escape
 
-from doctorial.archive.report.markup import escape
+from doctorial.archive.curves import Curves
+from doctorial.archive.stored import StoredRun
 from doctorial.errors import Refusal
-from doctorial.pages.model import Block, Page
-from doctorial.site import marks
+from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Page
+from doctorial.reports.html import render
+from doctorial.results.records import StepResult
 from doctorial.site.evidence import Evidence
 from doctorial.site.form import form, page_slots
 from doctorial.site.rendered import Edit, RenderedBlock, edited, find_blocks, text_of, with_slots
 from doctorial.site.slots import Slot, console_commands, squeezed
 
 KEEP_TABS = "Set `preserve_tabs: true` for pymdownx.superfences."
+MARKS, REPORTS = "site/marks.html", "assets/doctorial/runs"
 
 
 @dataclass
@@ -23,7 +27,8 @@ class SitePage:
     chain: Sequence[Page]
     why_unproven: str = ""  # why no run can vouch for what a reader sees
     evidence: Evidence | None = None  # None for a page with no steps
-    step_evidence: dict[int, marks.StepEvidence] = field(default_factory=dict)  # by block
+    # by block: the run that shows it, its result there, its output and its curves
+    steps: dict[int, tuple[StoredRun, StepResult, str, Sequence[Curves]]] = field(default_factory=dict)
 
     def compare(self, html: str) -> Refusal | None:
         """Withdraw the evidence if a tagged block is not shown as it is run. Returns what its writer can mend."""
@@ -37,7 +42,7 @@ class SitePage:
             found = shown.get(index)
             if not found or (_needs_tabs(block) and "\t" not in html[found.code_start : found.code_end]):
                 self.why_unproven = f"The block on line {block.opening.number} is not shown as the tests would run it."
-                self.evidence, self.step_evidence = Evidence("unproven"), {}
+                self.evidence, self.steps = Evidence("unproven"), {}
                 return block.opening.refuse("readers get spaces for this block's tabs", KEEP_TABS) if found else None
         return None
 
@@ -50,13 +55,18 @@ class SitePage:
                 edits += _fillable(html, block, page.blocks[index], slots[index], secrets)
                 edits += block.own_id(html)
             if self.evidence:
-                source, proof = (None, None) if index is None else (page.blocks[index], self.step_evidence.get(index))
-                edits.append(Edit(at := block.after_annotations(html), at, marks.under_block(source, proof)))
+                edits.append(Edit(at := block.after_annotations(html), at, self._under_block(index)))
         html = edited(html, edits)
         title, place = re.search("</h1>", html), _form_place(html, page)
         head = title.end() if title else 0
-        mark = marks.mark(self.evidence, top, why=self.why_unproven) if self.evidence else ""
+        mark = render(MARKS, "mark", self.evidence, top + REPORTS, self.why_unproven) if self.evidence else ""
         return edited(html, [Edit(head, head, mark), Edit(place, place, form(self.chain, secrets))])
+
+    def _under_block(self, index: int | None) -> str:
+        block = None if index is None else self.chain[-1].blocks[index]
+        if not block or not block.tags:
+            return render(MARKS, "under_untagged", block and block.language in SHELL_LANGUAGES | CONSOLE_LANGUAGES)
+        return render(MARKS, "under_step", *self.steps[index]) if index in self.steps else ""
 
 
 def _sources(page: Page, html: str, rendered: Sequence[RenderedBlock]) -> list[int | None]:
@@ -86,9 +96,8 @@ def _fillable(
             block.code_start, block.code_end, with_slots(html[block.code_start : block.code_end], slots, secrets)
         )
     if commands := console_commands(source, slots):
-        # What the copy button takes: a shell would run the prompts and the output too.
         text, at = with_slots(escape(commands[0]), commands[1], secrets), html.index(">", block.code_end) + 1
-        yield Edit(at, at, f'<samp class="dt-commands" hidden>{text}</samp>')
+        yield Edit(at, at, render("site/form.html", "to_copy", text))
 
 
 def _form_place(html: str, page: Page) -> int:

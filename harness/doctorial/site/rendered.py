@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from html.parser import HTMLParser
 from typing import NamedTuple
 
-from doctorial.archive.report.markup import escape
+from doctorial.reports.html import render
 from doctorial.site.slots import Slot, squeezed
 
 WRAPPERS = {"highlight", "codehilite"}
@@ -134,7 +134,4 @@ def with_slots(code: str, slots: Sequence[Slot], secrets: Collection[str]) -> st
 
 
 def _slot(slot: Slot, secrets: Collection[str]) -> str:
-    attributes = f'data-names="{escape(" ".join(slot.names))}" data-quoting="{slot.quoting}"'
-    attributes += f' data-delimiter="{escape(slot.delimiter)}"' * bool(slot.delimiter)
-    attributes += " data-secret" * any(name in secrets for name in slot.names)
-    return f'<span class="dt-slot" {attributes}>{escape(slot.text)}</span>'
+    return render("site/form.html", "slot", slot, any(name in secrets for name in slot.names))

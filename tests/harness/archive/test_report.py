@@ -19,7 +19,7 @@ from doctorial.archive.stored import FolderStore
 from doctorial.emulator.storage import StorageServer
 from doctorial.errors import Refusal
 
-VERSION_1 = Path(__file__).with_name("version_1")
+FAILED_RUN = sorted((Path(__file__).parents[2] / "released" / "runs").iterdir())[1]
 
 
 def report_of(outcome):
@@ -51,17 +51,8 @@ def test_a_failure_keeps_its_place_in_expected_output_and_below_an_include(site)
 def test_markup_stays_text_and_secrets_stay_masked(site):
     site.step("echo '<img src=x>' <A_KEY> <NAME>\nexport MADE_TOKEN=$(echo late-secret | rev); echo terces-etal; false")
     report = report_of(site.run("page.md", "--set", "A_KEY=hush-hush", "--set", 'NAME="><script>'))
-    assert "&lt;img src=x&gt; *** &quot;&gt;&lt;script&gt;" in report
+    assert "&lt;img src=x&gt; *** &#34;&gt;&lt;script&gt;" in report
     assert not re.search("<img|<script|hush-hush|terces-etal", report)
-
-
-def test_a_stored_run_of_version_1_gets_a_report_with_its_hosts_and_ledger(site):
-    assert "runs report" in site.command("runs", "show", "--archive", VERSION_1).said
-    assert site.command("runs", "report", "--archive", VERSION_1, "--output", "out.html").status == 0
-    report = (site.root / "out.html").read_text()
-    assert blamed(report)[0][0] == "6"
-    assert re.search(r'id="hosts".*host-0.*no luck.*host-1.*id="ledger".*emulated', report, re.DOTALL)
-    assert site.command("runs", "report", "--archive", VERSION_1, "--output", "no/out.html").status == 2
 
 
 @pytest.mark.parametrize(("ending", "status"), [("terminate", "interrupted"), ("kill", "killed")])
@@ -138,9 +129,9 @@ def places_in(data, above=()):
 
 
 def test_whichever_field_is_damaged_the_run_is_refused_or_has_a_report(tmp_path):
-    folder = shutil.copytree(next(VERSION_1.iterdir()), tmp_path / "run")
+    folder = shutil.copytree(FAILED_RUN, tmp_path / "run")
     whole = json.loads((folder / "manifest.json").read_text())
-    whole |= {"versions": {}, "dirty": True, "places": [[0, 0, 2]], "spans": {"steps/001-greet.log": [0, 1]}}
+    whole["versions"] = {"bash": "5"}
     refused = 0
     for (*above, key), wrong in itertools.product(places_in(whole), (None, -1, 0.5, "x", [1])):
         damaged = json.loads(json.dumps(whole))
@@ -158,6 +149,22 @@ def test_the_stored_report_is_the_one_that_the_stored_run_gives(site):
     outcome = site.run()
     folder = Path(outcome.report["pages"][0]["archive"])
     assert report_of(outcome) == to_html(read_run(FolderStore(folder.parent), folder.name)) + "\n"
+
+
+@pytest.mark.parametrize("cache", ["a folder", "a file", "open to others"])
+def test_compiled_templates_are_kept_only_in_a_private_folder_and_the_report_needs_none(site, monkeypatch, cache):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(site.root / "cache"))
+    folder = site.root / "cache" / "doctorial" / "templates"
+    if cache == "a file":
+        site.write("", "cache")
+    elif cache == "open to others":
+        folder.mkdir(parents=True)
+        folder.chmod(0o777)
+    site.step("echo so $((1 + 1))")
+    for _ in range(2):
+        assert site.start("run", "--cluster", "local", "page.md").wait() == 0
+    assert ["so 2" in path.read_text() for path in site.root.glob(".doctorial/runs/*/report.html")] == [True, True]
+    assert any(folder.glob("*")) == (cache == "a folder")
 
 
 def test_the_hash_follows_the_blocks_of_a_myst_include(site):

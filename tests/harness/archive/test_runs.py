@@ -10,7 +10,7 @@ import pytest
 from doctorial.archive import bucket
 from doctorial.emulator.storage import StorageServer
 
-VERSION_1 = Path(__file__).with_name("version_1")
+RELEASED = Path(__file__).parents[2] / "released" / "runs"
 
 
 def test_the_manifest_says_what_ran(site):
@@ -92,16 +92,9 @@ def test_a_run_that_cannot_be_uploaded_stays_on_disk_until_one_command_sends_it(
         assert site.command("runs", "show", "--archive", "gs://logs/ci", "--log", "step").said == "kept\n"
 
 
-def test_a_stored_run_of_version_1_opens_whole(site):
-    said = site.command("runs", "show", "--archive", VERSION_1).said
-    for words in ("A_KEY=***", "ok   page.md:1 greet", 'workload "job" failed', "| no luck", "emulated     xpk"):
-        assert words in said
-    assert site.command("runs", "show", "--archive", VERSION_1, "--log", "greet").said == "hello ***\n"
-
-
 @pytest.mark.parametrize(("text", "words"), [('{"version": 1,', "damaged"), ('{"version": 9}', "Upgrade doctorial")])
 def test_an_unreadable_run_is_named_and_hides_no_other(site, text, words):
-    shutil.copytree(VERSION_1, site.root / "out")
+    shutil.copytree(RELEASED, site.root / "out")
     site.write(text, "out/20200101-000000-old-000000/manifest.json")
     said = site.command("runs", "list", "--archive", "out").said
     assert words in said

@@ -250,7 +250,7 @@ def test_steps_and_placeholders_are_found_however_blocks_are_highlighted(docs, h
     docs.run("--set", "WHO=us")
     assert docs.mark()[0] == "passed"
     slots = re.findall(r'data-quoting="(\w+)">([^<]*)', docs.html())
-    assert slots == [("bare", "&lt;your team's name&gt;"), ("double", "&lt;WHO&gt;")]
+    assert slots == [("bare", "&lt;your team&#39;s name&gt;"), ("double", "&lt;WHO&gt;")]
     assert re.search(r'</(div|pre)><aside class="dt-step".*é 🙂 &amp; us', docs.html())
 
 
@@ -263,7 +263,9 @@ def test_a_block_that_another_plugin_rewrites_loses_the_mark(docs):
     assert (state, "line 3" in words) == ("unproven", True)
 
 
-@pytest.mark.parametrize("damage", [{"version": 9}, {"steps": 3}, {"seconds": "long"}, {"places": [[0]]}])
+@pytest.mark.parametrize(
+    "damage", [{"version": 9}, {"steps": 3}, {"seconds": "long"}, {"places": [[0]]}, {"kind": None}]
+)
 def test_a_later_run_that_cannot_be_read_may_have_failed(docs, damage):
     docs.step("true"), docs.step("true", "other.md")
     docs.run(), docs.run(page="other.md")
@@ -271,13 +273,6 @@ def test_a_later_run_that_cannot_be_read_may_have_failed(docs, damage):
     assert docs.mark()[0] == "unknown"
     assert docs.mark("other", rebuild=False)[0] == "passed"
     assert not docs.warnings
-
-
-def test_a_run_that_does_not_say_how_it_was_made_proves_nothing(docs):
-    docs.step("true")
-    shutil.copytree(Path(__file__).parents[1] / "archive" / "version_1", docs.site.root / "old")
-    docs.configure("archive: old")
-    assert docs.mark()[0] == "unproven"
 
 
 def test_runs_come_from_a_bucket_and_one_that_is_down_takes_every_mark_away(docs, monkeypatch, tmp_path):
