@@ -19,8 +19,8 @@ from measure import Cost, MemoryWatch, cost_of
 
 from doctorial.clusters.environment import clean_environment
 from doctorial.emulator import venvs
-from doctorial.emulator.gke.pods import POD_MODULES
 from doctorial.emulator.machines.compile_cache import use_cache
+from doctorial.emulator.machines.provisioner import POD_MODULES
 from doctorial.emulator.storage import StorageServer
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from doctorial.emulator.logging import api as logging_api
 from doctorial.emulator.web import ApiError
 from tests.harness.emulator.loopback import LOOPBACK_ONLY
 from tests.harness.emulator.reader import Reader
@@ -21,6 +20,7 @@ TINY = """base_emb_dim=16 base_mlp_dim=16 base_num_decoder_layers=1 base_num_que
 head_dim=8 per_device_batch_size=2 max_target_length=32 enable_checkpointing=false steps=8 log_period=3"""
 PODS = "$SLICE --base-docker-image $BASE_IMAGE --script-dir . --env JAX_NUM_CPU_DEVICES=1"
 SECRET = "hf_notarealtoken"
+DIAGNOSTICS = "hypercomputecluster.googleapis.com"
 SLOW_SECOND_HOST = """
 import time
 from trainer.data import packing
@@ -133,8 +133,8 @@ def test_training_ends_well_while_the_services_refuse_and_only_the_first_host_is
     def refuse(*_):
         raise ApiError(503, "The service is currently unavailable.")
 
-    monkeypatch.setattr(trainee.cloud.diagnostics, "answer", refuse)
-    monkeypatch.setattr(logging_api, "answer", refuse)
+    for service in (DIAGNOSTICS, "logging.googleapis.com"):
+        monkeypatch.setitem(trainee.cloud.apis.services, service, refuse)
     state, log = trainee.train("managed_mldiagnostics=True profiler=xplane")
     assert (state, log.count("warning: ML Diagnostics failed"), "Traceback" in log) == ("succeeded", 1, False), log
     assert "completed step: 7" in log
@@ -144,7 +144,7 @@ def test_training_ends_well_while_the_services_refuse_and_only_the_first_host_is
 
 def test_training_ends_well_while_the_service_never_answers(trainee, monkeypatch):
     over = threading.Event()
-    monkeypatch.setattr(trainee.cloud.diagnostics, "answer", lambda *_: over.wait() and {}["late"])
+    monkeypatch.setitem(trainee.cloud.apis.services, DIAGNOSTICS, lambda *_: over.wait() and {}["late"])
     try:
         state, log = trainee.train("managed_mldiagnostics=True profiler=xplane", IMPATIENT, "create-pathways")
     finally:
@@ -161,7 +161,7 @@ def test_a_run_is_registered_once_the_service_is_back_and_is_marked_failed_if_it
             raise refusals.pop()
         return answer(*arguments)
 
-    monkeypatch.setattr(trainee.cloud.diagnostics, "answer", recover)
+    monkeypatch.setitem(trainee.cloud.apis.services, DIAGNOSTICS, recover)
     diverge = """
 from trainer import loop
 

@@ -2,47 +2,53 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from doctorial.emulator import names
 from doctorial.emulator.apis import GoogleApis
 from doctorial.emulator.checkpointing.driver import Driver
 from doctorial.emulator.diagnostics.api import Diagnostics
-from doctorial.emulator.failures import Failure
+from doctorial.emulator.gcloud.config import Properties
+from doctorial.emulator.gke.clusters import Kubeconfigs
 from doctorial.emulator.gke.model import JobSet
-from doctorial.emulator.gke.pods import Hosts
+from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.gke.scheduler import Scheduler
-from doctorial.emulator.images.registry import Images
+from doctorial.emulator.iam import ServiceAccounts
+from doctorial.emulator.images.registry import DockerLogins, Images
+from doctorial.emulator.logging import api as logging_api
 from doctorial.emulator.logging.store import LogStore
+from doctorial.emulator.machines.provisioner import Provisioner
 from doctorial.emulator.project_names import DEMO, ProjectNames
 from doctorial.emulator.ray import jobs
 from doctorial.emulator.ray.api import SERVICES, ProviderApi
 from doctorial.emulator.ray.fleet import Fleet
+from doctorial.emulator.ray.isolation import Isolation
+from doctorial.emulator.secret_manager import StoredSecrets
+from doctorial.emulator.stand_ins.call import Service
 from doctorial.emulator.storage import StorageServer
 from doctorial.emulator.tpu_vms.vms import Vm, Vms
 from doctorial.errors import Refusal
 from doctorial.results.ledger import Ledger, LedgerEntry
 
 STATE_VERSION = 1
-
-
-@dataclass
-class Settings:
-    """What the reader's tools, and the project's smaller services, remember between calls."""
-
-    gcloud: dict[str, str] = field(default_factory=dict)  # by SECTION/PROPERTY
-    kubeconfigs: list[str] = field(default_factory=list)  # those that hold the cluster's credentials
-    docker_logins: list[str] = field(default_factory=list)  # registries
-    secrets: dict[str, list[str]] = field(default_factory=dict)  # Secret Manager's versions in base64, by name
-    service_accounts: list[str] = field(default_factory=list)
+# The services whose whole state is a list or a mapping, by the name under which it is saved.
+SETTINGS: dict[str, type] = {
+    "gcloud": Properties,
+    "kubeconfigs": Kubeconfigs,
+    "docker_logins": DockerLogins,
+    "secrets": StoredSecrets,
+    "service_accounts": ServiceAccounts,
+}
 
 
 class Cloud:
-    site: ProjectNames = DEMO
+    project_names: ProjectNames = DEMO
 
     def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str], pool: Pool, log_delay: float) -> None:
         """`inherited` holds the machine's variables that pods need too, such as its proxies."""
@@ -50,7 +56,7 @@ class Cloud:
         state = self._load()
         if (kept := state.get("slice", pool.name)) != pool.name:
             raise Refusal(f"this kept cluster has the slice {kept}, not {pool.name}", fix="Run from the start.")
-        self.settings = Settings(**state.get("settings", {}))
+        self.settings = {name: kind(state.get("settings", {}).get(name, ())) for name, kind in SETTINGS.items()}
         self.ledger = Ledger([LedgerEntry(**entry) for entry in state.get("ledger", [])], state.get("unmodelled", []))
         self.logs = LogStore(folder, self.ledger, log_delay)
         self.images = Images(folder / "images", state.get("images"))
@@ -59,28 +65,44 @@ class Cloud:
         if not state:
             self.storage.store.create_bucket(names.BUCKET, {"location": names.ZONE.rpartition("-")[0]})
         self.storage.__enter__()
-        driver = Driver(folder / "nodes", self.storage.store, self.ledger, self.logs, pool)
-        self.diagnostics = Diagnostics(state.get("diagnostics", {}), lambda name: self.scheduler.find(name))
-        self.apis = GoogleApis(
-            folder.parent, self.logs, self.diagnostics, self.ledger, self.storage.url, self.settings.gcloud
+        self.apis = GoogleApis(self.ledger, self.storage.url, self.settings["gcloud"])
+        self.provisioner = Provisioner(
+            folder, project, self.images, self.storage.environment | dict(inherited), self.apis
         )
-        shared = {**self.storage.environment, **inherited}
-        self.hosts = Hosts(folder, project, self.images, shared, self.logs, driver, self.apis)
-        self.vms = Vms(folder, self.hosts, [Vm(**vm) for vm in state.get("vms", [])])
-        self.fleet = Fleet(folder, self.hosts, self.ledger)
-        self.apis.services |= dict.fromkeys(SERVICES, ProviderApi(self.fleet, lambda: self.site).answer)
+        nodes = {node: pool.labels(node) for node in pool.nodes}
+        driver = Driver(folder / "nodes", self.storage.store, self.ledger, self.logs, nodes)
+        pods = PodRunner(folder, self.provisioner, self.logs, driver)
+        self.scheduler = Scheduler(pods, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])], pool)
+        self.closing = self.scheduler.closing
+        self.diagnostics = Diagnostics(state.get("diagnostics", {}), self.ledger, self.scheduler.pods_of)
+        self.vms = Vms(self.provisioner, [Vm(**vm) for vm in state.get("vms", [])])
+        self._isolation = Isolation(self.provisioner.stand_ins / ".on-nodes" / names.RAY_SSH, self.apis.identities)
+        self.fleet = Fleet(folder, self.provisioner, self._isolation.ports, self.ledger)
         self.ray_jobs = jobs.Jobs(self.fleet, self.ledger)
-        self.apis.services[jobs.SERVICE] = self.ray_jobs.answer
-        self.scheduler: Scheduler = Scheduler(
-            self.hosts, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])], pool
-        )
+        self.apis.services |= {
+            "logging.googleapis.com": functools.partial(logging_api.answer, self.logs),
+            "hypercomputecluster.googleapis.com": self.diagnostics.answer,
+            "machine": self._isolation.answer,
+            jobs.SERVICE: self.ray_jobs.answer,
+            **dict.fromkeys(SERVICES, ProviderApi(self.fleet, lambda: self.project_names.projects).answer),
+        }
+        services = [self.storage.store, self.logs, self.images, driver, pods, self.scheduler, self.vms, self.fleet]
+        self._services: dict[type, Any] = {type(each): each for each in [*services, *self.settings.values()]}
+
+    @property
+    def only_admits(self) -> bool:
+        return self.scheduler.only_admits
+
+    def service(self, kind: type[Service]) -> Service:
+        return self._services[kind]
 
     def close(self) -> None:
         self.scheduler.close()
         self.vms.close()
         self.fleet.close()
-        self.hosts.close()
+        self.provisioner.close()
         self.apis.close()
+        self._isolation.close()
         self.storage.__exit__()
 
     def save(self) -> None:
@@ -88,7 +110,7 @@ class Cloud:
             "version": STATE_VERSION,
             "storage_port": self.storage.port,
             "slice": self.scheduler.pool.name,
-            "settings": asdict(self.settings),
+            "settings": self.settings,
             "ledger": [asdict(entry) for entry in self.ledger.entries],
             "unmodelled": self.ledger.unmodelled,
             "images": self.images.to_json(),
@@ -110,17 +132,3 @@ class Cloud:
         if not isinstance(state, dict) or state.get("version") != STATE_VERSION:
             raise Refusal("this kept cluster is damaged or from another version", path=path, fix="Run from the start.")
         return state
-
-
-def require_project(project: str, site: ProjectNames = DEMO) -> None:
-    if project not in site.projects:
-        raise Failure(f"Project '{project}' not found or permission denied.", f"The project is {site.projects[0]}.")
-
-
-def require_cluster(project: str, location: str, cluster: str, site: ProjectNames = DEMO) -> None:
-    require_project(project, site)
-    if location not in site.locations or cluster not in site.clusters:
-        raise Failure(
-            f"ResponseError: code=404, message=Not found: projects/{project}/locations/{location}/clusters/{cluster}.",
-            f"No cluster named '{cluster}' in {location}. Did you mean {site.clusters[0]} in {site.locations[0]}?",
-        )

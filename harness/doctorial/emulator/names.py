@@ -1,6 +1,7 @@
 """What every emulated project starts with. Importing this costs nothing."""
 
 PROJECT = "demo-project"
+PROJECT_NUMBER = "123456789012"
 ZONE = "us-east5-a"
 CLUSTER = "demo-cluster"
 TPU_TYPE = "v5p-16"
@@ -27,3 +28,5 @@ SSH_TOOLS = "ssh scp sftp"
 REFUSED_ON_NODES = f"pkill killall shutdown reboot tmux screen {SSH_TOOLS}"
 RAY_SSH = "ray-ssh"  # what Ray's launcher calls in place of ssh
 READER_MACHINE = "laptop"
+# By these a stand-in knows that it was called on a host of a Ray node, and through sudo.
+HOST_VARIABLE, ROOT_VARIABLE = "DOCTORIAL_HOST", "SUDO_USER"

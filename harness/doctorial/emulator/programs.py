@@ -30,3 +30,8 @@ def write_script(path: Path, line: str) -> None:
     path.unlink(missing_ok=True)
     path.write_bytes(os.fsencode(f"#!/bin/sh\n{line}\n"))
     path.chmod(0o755)
+
+
+def writing_to(pipes: Sequence[Path], command: Sequence[str]) -> list[str]:
+    """A command that opens two named pipes as its output streams, and then becomes `command`."""
+    return ["/bin/sh", "-c", 'exec >"$1" 2>"$2"; shift 2; exec "$@"', "sh", *map(str, pipes), *command]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from doctorial.emulator import names
+from doctorial.emulator.failures import Failure
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,19 @@ class ProjectNames:
         own = {"PROJECT_ID": self.projects, "ZONE": self.locations, "GKE_CLUSTER": self.clusters}
         return names.VALUES | {name: found[0] for name, found in own.items()}
 
+    def require_project(self, project: str) -> None:
+        if project not in self.projects:
+            raise Failure(f"Project '{project}' not found or permission denied.", f"The project is {self.projects[0]}.")
+
+    def require_cluster(self, project: str, location: str, cluster: str) -> None:
+        self.require_project(project)
+        if location not in self.locations or cluster not in self.clusters:
+            path = f"projects/{project}/locations/{location}/clusters/{cluster}"
+            raise Failure(
+                f"ResponseError: code=404, message=Not found: {path}.",
+                f"No cluster named '{cluster}' in {location}. Did you mean {self.clusters[0]} in {self.locations[0]}?",
+            )
+
 
 DEMO = ProjectNames()
 
@@ -44,12 +58,15 @@ def project_names_from(values: Mapping[str, str]) -> ProjectNames:
     bare = [text.partition("/")[0] for text in named("BUCKET(_NAME)?") if "://" not in text and text[0] != "/"]
     return ProjectNames(
         unique(*(named("PROJECT_ID") + named("PROJECT(_NAME)?") or DEMO.projects)),
-        unique(*(named("ZONE") + _places(named("LOCATION")) or DEMO.locations), *_places(named("REGION"))),
+        unique(
+            *(named("ZONE") + _zones_and_regions(named("LOCATION")) or DEMO.locations),
+            *_zones_and_regions(named("REGION")),
+        ),
         unique(*(named("CLUSTER(_NAME)?") or DEMO.clusters)),
         unique(*DEMO.buckets, *bare, *addresses),
     )
 
 
-def _places(texts: list[str]) -> list[str]:
+def _zones_and_regions(texts: list[str]) -> list[str]:
     """A LOCATION may as well be a checkpoint's."""
     return [text for text in texts if re.fullmatch(r"[a-z]+-[a-z]+\d+(-[a-z0-9]+)?", text)]

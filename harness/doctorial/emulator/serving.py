@@ -1,4 +1,4 @@
-"""A listening socket with a thread for each connection, which closes at once and completely."""
+"""Loopback sockets: a listener with a thread for each connection that closes at once, and reserved ports."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import selectors
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 
 class Acceptor:
@@ -48,3 +48,13 @@ class Acceptor:
                 self._serve(connection)
         finally:
             del self._open[connection]
+
+
+@contextlib.contextmanager
+def reserved_port() -> Iterator[int]:
+    """A loopback port that no other session will be given, and that a pod can still listen on."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        yield holder.getsockname()[1]

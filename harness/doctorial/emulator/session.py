@@ -7,6 +7,7 @@ shell's Python; `cloud` holds buckets, images, logs and the saved state.
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import shutil
@@ -19,6 +20,8 @@ from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.logging.store import DELAY_VARIABLE
 from doctorial.emulator.machines.compile_cache import use_cache
 from doctorial.emulator.ray.shell_guards import guard_ssh, ray_function
+from doctorial.emulator.stand_in_table import INTERCEPTORS, STAND_INS
+from doctorial.emulator.stand_ins import dispatch
 from doctorial.emulator.stand_ins.server import CommandServer
 from doctorial.emulator.storage import proxy_exceptions
 from doctorial.emulator.workspace import copy_project
@@ -76,9 +79,10 @@ class EmulatedSession:
             self._cloud = Cloud(scratch / "cloud", project, inherited, pool, log_delay(environment))
             undo.callback(self._cloud.close)
             self._cloud.apis.connect(venv, "reader", names.READER_MACHINE)
-            use_cache(venv, self._cloud.hosts.cache)
-            self._cloud.apis.machines.ports.direct_curl(names.READER_MACHINE, home)
-            self._commands = CommandServer(self._cloud, scratch / "bin")
+            use_cache(venv, self._cloud.provisioner.cache)
+            self._cloud.fleet.ports.direct_curl(names.READER_MACHINE, home)
+            run = functools.partial(dispatch.run, STAND_INS, INTERCEPTORS)
+            self._commands = CommandServer(self._cloud, scratch / "bin", run)
             guard_ssh(scratch / "bin", environment.get("PATH") or os.defpath)
             undo.pop_all()
         self._closed = False

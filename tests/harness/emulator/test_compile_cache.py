@@ -3,7 +3,7 @@ from base64 import b64encode
 
 import pytest
 
-from doctorial.emulator.pod._compile_cache import Shelf
+from doctorial.emulator.pod._compile_cache import FileCache
 from tests.harness.emulator.reader import Reader
 
 # Prints its result, and how many programs XLA compiled.
@@ -69,19 +69,19 @@ def test_without_a_usable_cache_every_host_compiles(tmp_path, monkeypatch, setti
 
 
 def test_an_entry_under_another_name_is_not_trusted(tmp_path):
-    shelf = Shelf(tmp_path)
-    shelf.write("first", b"program")
-    assert shelf.read("first") == b"program"
+    cache = FileCache(tmp_path)
+    cache.write("first", b"program")
+    assert cache.read("first") == b"program"
     (tmp_path / "first").rename(tmp_path / "second")
     with pytest.raises(ValueError, match="damaged"):
-        shelf.read("second")
+        cache.read("second")
 
 
 def test_a_full_cache_drops_what_was_used_longest_ago(tmp_path):
-    shelf = Shelf(tmp_path, most_bytes=300)
+    cache = FileCache(tmp_path, most_bytes=300)
     for age, name in enumerate(["old but used", "unused"]):
-        shelf.write(name, bytes(100))
+        cache.write(name, bytes(100))
         os.utime(tmp_path / name, (age, age))
-    shelf.read("old but used")
-    shelf.write("new", bytes(100))
+    cache.read("old but used")
+    cache.write("new", bytes(100))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["new", "old but used"]

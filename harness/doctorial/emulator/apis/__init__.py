@@ -11,37 +11,22 @@ from typing import Literal
 
 from doctorial.emulator import names, venvs
 from doctorial.emulator.apis import metadata
-from doctorial.emulator.diagnostics.api import Diagnostics
 from doctorial.emulator.failures import NotModelled
-from doctorial.emulator.logging import api as logging_api
-from doctorial.emulator.logging.store import LogStore
-from doctorial.emulator.ray.isolation import Machines
-from doctorial.emulator.web import ApiError, Request, Response, WebServer, error_response, json_response
+from doctorial.emulator.web import ApiError, Request, Response, WebServer, error_response
 from doctorial.results.ledger import Ledger
 
 
 class GoogleApis:
-    def __init__(
-        self,
-        scratch: Path,
-        logs: LogStore,
-        diagnostics: Diagnostics,
-        ledger: Ledger,
-        storage_url: str,
-        gcloud: Mapping[str, str],
-    ) -> None:
+    def __init__(self, ledger: Ledger, storage_url: str, gcloud: Mapping[str, str]) -> None:
         """`gcloud` holds the reader's properties as they change."""
-        self.logs, self.diagnostics = logs, diagnostics
         self._ledger, self._storage_url, self._gcloud = ledger, storage_url, gcloud
-        self.scratch, self.machines = scratch, Machines(scratch / "bin" / ".on-nodes" / names.RAY_SSH)
-        self.services: dict[str, Callable[[Request, str, str], Response]] = {}  # further ones, by host name
-        self._identities: dict[str, metadata.Identity] = {}  # by machine
+        self.services: dict[str, Callable[[Request, str, str], Response]] = {}  # by host name, which each is given
+        self.identities: dict[str, metadata.Identity] = {}  # by machine
         self._web = WebServer(self._answer)
         self.url = f"http://127.0.0.1:{self._web.port}"
 
     def close(self) -> None:
         self._web.close()
-        self.machines.close()
 
     def connect(
         self,
@@ -52,7 +37,7 @@ class GoogleApis:
         identity: metadata.Identity | None = None,
     ) -> None:
         """Make that environment's Python send its clients here."""
-        self._identities[machine] = identity or metadata.Identity(attributes={"accelerator-type": accelerator})
+        self.identities[machine] = identity or metadata.Identity(attributes={"accelerator-type": accelerator})
         venvs.redirect(venv, f"{self.url}/{kind}/{machine}", self._storage_url)
         venvs.own_ray_command(venv, is_readers=kind == "reader")
 
@@ -79,16 +64,7 @@ class GoogleApis:
                 project = self._gcloud.get("core/project", "") if kind == "reader" else names.PROJECT
                 return Response(body=project.encode())
             case "metadata.google.internal" | "169.254.169.254":
-                return metadata.answer(request, kind, machine, self._identities[machine], path)
-            case "machine":
-                return self.machines.answer(request, machine, self._identities[machine], path)
+                return metadata.answer(request, kind, machine, self.identities[machine], path)
             case _ if host in self.services:
                 return self.services[host](request, host, path)
-            case "logging.googleapis.com":
-                return json_response(logging_api.answer(self.logs, request, path))
-            case "hypercomputecluster.googleapis.com":
-                self._ledger.note("real", "the ML Diagnostics SDK", "with its requests sent to loopback")
-                self._ledger.note("emulated", "the ML Diagnostics service", "runs and profiler sessions; no console")
-                self._ledger.note("not checked", "on-demand profiling", "JAX's profiler server is not started")
-                return self.diagnostics.answer(request, path)
         raise NotModelled(host)

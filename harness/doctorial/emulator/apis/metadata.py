@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from doctorial.emulator import names
+from doctorial.emulator.names import PROJECT_NUMBER
 from doctorial.emulator.web import Request, Response
-
-PROJECT_NUMBER = "123456789012"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from doctorial.emulator.checkpointing.configuration import DRIVER, KIND, Configu
 from doctorial.emulator.checkpointing.replicator import JAX_INFO, REQUEST, Replicator
 from doctorial.emulator.checkpointing.tiers import Disk
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.logging.entries import container_source
 from doctorial.emulator.logging.store import LogStore
 from doctorial.emulator.storage.store import Store
@@ -24,13 +23,16 @@ CONFIGURATIONS = "configurations-v1.json"
 
 
 class Driver:
-    def __init__(self, folder: Path, store: Store, ledger: Ledger, logs: LogStore, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(
+        self, folder: Path, store: Store, ledger: Ledger, logs: LogStore, nodes: dict[str, dict[str, str]]
+    ) -> None:
+        """`nodes` holds the labels of each TPU node."""
+        self._nodes = nodes
         self._folder, self._store, self._ledger, self._logs = folder, store, ledger, logs
         folder.mkdir(parents=True, exist_ok=True)
         saved = json.loads((folder / CONFIGURATIONS).read_bytes()) if (folder / CONFIGURATIONS).exists() else []
         self.configurations = {each["name"]: Configuration(**each) for each in saved}
-        self.disks = {node: Disk(node, folder / node) for node in self._pool.nodes}
+        self.disks = {node: Disk(node, folder / node) for node in self._nodes}
         self.lock = threading.RLock()  # held while the disks change
         self._replicator: Replicator | None = None
 
@@ -41,7 +43,7 @@ class Driver:
                 return "unchanged"
             if existing:
                 raise NotModelled(f"changing a {KIND}", "Delete it, and apply it again.")
-            selected = (node for node in self._pool.nodes if not configuration.mismatch(self._pool.labels(node)))
+            selected = (node for node in self._nodes if not configuration.mismatch(self._nodes[node]))
             if any(map(self._serving, selected)):
                 raise NotModelled(f"a second {KIND} for the same nodes", "Delete the first.")
             self._save(self.configurations | {configuration.name: configuration})
@@ -51,7 +53,7 @@ class Driver:
 
     def delete(self, name: str) -> None:
         with self.lock:
-            served = [node for node in self._pool.nodes if self._serving(node) == self.configurations[name]]
+            served = [node for node in self._nodes if self._serving(node) == self.configurations[name]]
             if served and self._replicator:
                 raise NotModelled(f"deleting a {KIND} that a running workload uses", "Delete the workload first.")
             for node in served:
@@ -64,9 +66,9 @@ class Driver:
 
     def require_disks(self) -> Configuration:
         """The configuration of the slice's nodes. Raises what keeps a pod from mounting its RAM disk."""
-        for node in self._pool.nodes:
+        for node in self._nodes:
             if not (configuration := self._serving(node)):
-                labels, applied = self._pool.labels(node), self.configurations.values()
+                labels, applied = self._nodes[node], self.configurations.values()
                 why = "; ".join(f'{KIND} "{each.name}" is applied, but {each.mismatch(labels)}' for each in applied)
                 raise Failure(
                     f"its RAM disk cannot be mounted: {node} has no driver {DRIVER}: {why or f'no {KIND} is applied'}",
@@ -98,17 +100,17 @@ class Driver:
                 self._ledger.unmodelled.append(str(error))
                 raise Failure(str(error)) from None
             except (OSError, ApiError) as error:  # a node, its files or the bucket went away meanwhile
-                self._print(self.disks[self._pool.nodes[0]], f"Failed: replication or backup: {error}")
+                self._print(self.disks[next(iter(self._nodes))], f"Failed: replication or backup: {error}")
 
     def unmount(self) -> None:
         with self.lock:
             self._replicator = None
 
     def _serving(self, node: str) -> Configuration | None:
-        return next((each for each in self.configurations.values() if not each.mismatch(self._pool.labels(node))), None)
+        return next((each for each in self.configurations.values() if not each.mismatch(self._nodes[node])), None)
 
     def _print(self, disk: Disk, line: str) -> None:
-        pod = f"multitier-driver-{self._pool.nodes.index(disk.node)}"
+        pod = f"multitier-driver-{list(self._nodes).index(disk.node)}"
         self._logs.print(container_source(pod, CONTAINER, disk.node, NAMESPACE), line)
 
     def _save(self, configurations: dict[str, Configuration]) -> None:

@@ -12,9 +12,9 @@ from typing import Any
 
 from doctorial.emulator import names
 from doctorial.emulator.failures import NotModelled
-from doctorial.emulator.gke.model import JobSet
 from doctorial.emulator.logging.entries import format_time
 from doctorial.emulator.web import ApiError, Request, Response, json_response
+from doctorial.results.ledger import Ledger
 
 Resource = dict[str, Any]
 
@@ -25,14 +25,14 @@ PATH = re.compile(
 PHASES = ("ACTIVE", "COMPLETED", "FAILED")
 
 
-def injected_variables(jobset: JobSet) -> dict[str, str]:
+def injected_variables(jobset: str, created: float) -> dict[str, str]:
     """What Kubernetes and the diagnostics webhook give each pod. The SDK makes the run's id from them."""
     cluster = f"projects/{names.PROJECT}/locations/{names.ZONE}/clusters/{names.CLUSTER}"
-    identity = {"metadata.name": jobset.spec.name, "metadata.kind": "JobSet", "namespace": "default"}
+    identity = {"metadata.name": jobset, "metadata.kind": "JobSet", "namespace": "default"}
     return {
         "KUBERNETES_SERVICE_HOST": "127.0.0.1",
         "GKE_DIAGON_IDENTIFIER": json.dumps({**identity, "clustername": cluster}),
-        "GKE_DIAGON_METADATA": json.dumps({"creation-timestamp": format_time(jobset.created)[:19] + "Z"}),
+        "GKE_DIAGON_METADATA": json.dumps({"creation-timestamp": format_time(created)[:19] + "Z"}),
     }
 
 
@@ -49,12 +49,18 @@ def camel_case(value: Any) -> Any:
 
 
 class Diagnostics:
-    def __init__(self, resources: dict[str, Resource], find_jobset: Callable[[str], JobSet | None]) -> None:
+    def __init__(
+        self, resources: dict[str, Resource], ledger: Ledger, pods_of: Callable[[str], dict[str, str] | None]
+    ) -> None:
+        """`pods_of` gives the node of each of a workload's pods, or None if there is no such workload."""
         self.resources = resources  # by full name
-        self._find_jobset = find_jobset
+        self._ledger, self._pods_of = ledger, pods_of
         self._lock = threading.Lock()
 
-    def answer(self, request: Request, path: str) -> Response:
+    def answer(self, request: Request, host: str, path: str) -> Response:
+        self._ledger.note("real", "the ML Diagnostics SDK", "with its requests sent to loopback")
+        self._ledger.note("emulated", "the ML Diagnostics service", "runs and profiler sessions; no console")
+        self._ledger.note("not checked", "on-demand profiling", "JAX's profiler server is not started")
         refusal = NotModelled(f"ML Diagnostics: {request.method} /{path}")
         if not (found := PATH.fullmatch(path)):
             raise refusal
@@ -80,8 +86,8 @@ class Diagnostics:
             raise ApiError(404, f"Resource '{name}' was not found")
         resource = self.resources[name]
         details = resource.get("workloadDetails", {})
-        if "gke" in details and (jobset := self._find_jobset(details["gke"]["id"])):
-            details["targets"] = [{"displayName": pod.name, "hostname": pod.node} for pod in jobset.pods]
+        if "gke" in details and (pods := self._pods_of(details["gke"]["id"])) is not None:
+            details["targets"] = [{"displayName": pod, "hostname": node} for pod, node in pods.items()]
         return resource
 
     def _create(self, collection: str, request: Request, body: Resource) -> Response:

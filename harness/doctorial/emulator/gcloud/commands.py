@@ -1,36 +1,20 @@
-"""gcloud: configuration, sign-in, clusters and registries."""
+"""`gcloud version`, `gcloud config` and `gcloud auth`."""
 
 from __future__ import annotations
 
 import re
 
 from doctorial.emulator import names
-from doctorial.emulator.cloud import require_cluster, require_project
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.gcloud.config import (
-    confirm,
-    gcloud_project,
-    gcloud_property,
-    print_resources,
-    store_credentials,
-)
-from doctorial.emulator.iam import commands as gcloud_iam
-from doctorial.emulator.images import artifacts as gcloud_artifacts
-from doctorial.emulator.images.registry import GOOGLE_REGISTRY, repository_of
-from doctorial.emulator.logging import commands as gcloud_logging
-from doctorial.emulator.ray import instances as gcloud_instances
-from doctorial.emulator.secret_manager import commands as gcloud_secrets
-from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
-from doctorial.emulator.storage import commands as gcloud_storage
-from doctorial.emulator.tpu_vms import commands as gcloud_tpus
+from doctorial.emulator.gcloud.config import Properties, gcloud_property
+from doctorial.emulator.gcloud.output import print_resources
+from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.errors import nearest
 
 PROPERTIES = """core/account core/project core/disable_prompts core/disable_usage_reporting compute/zone compute/region
     container/cluster artifacts/location billing/quota_project"""
 PROJECT_ID = re.compile(r"([\w.-]+:)?[a-z][a-z0-9-]*")
-CONTAINER_REGISTRIES = "gcr.io,us.gcr.io,eu.gcr.io,asia.gcr.io,staging-k8s.gcr.io,marketplace.gcr.io"
 VERSION = "528.0.0"
-PLACE = "--location --region --zone"
 
 
 def version(call: Call) -> None:
@@ -38,7 +22,7 @@ def version(call: Call) -> None:
 
 
 def print_access_token(call: Call) -> None:
-    call.cloud.ledger.note("replaced", call.name, "a token that nothing real accepts")
+    call.ledger.note("replaced", call.name, "a token that nothing real accepts")
     call.say("ya29.emulated")
 
 
@@ -58,14 +42,14 @@ def config_set(call: Call) -> None:
     name, value = property_name(call), call.parsed.arguments[1]
     if name == "core/project" and not PROJECT_ID.fullmatch(value):
         raise Failure(f"The project property must be set to a valid project ID, not [{value}]")
-    if name == "core/project" and value not in call.cloud.site.projects:
+    if name == "core/project" and value not in call.cloud.project_names.projects:
         call.complain(f"WARNING: You do not appear to have access to project [{value}] or it does not exist.")
-    call.cloud.settings.gcloud[name] = value
+    call.service(Properties)[name] = value
     call.complain(f"Updated property [{name}].")
 
 
 def config_unset(call: Call) -> None:
-    call.cloud.settings.gcloud.pop(name := property_name(call), None)
+    call.service(Properties).pop(name := property_name(call), None)
     call.complain(f"Unset property [{name}].")
 
 
@@ -91,7 +75,7 @@ def config_list(call: Call) -> None:
 
 
 def login(call: Call) -> None:
-    call.cloud.ledger.note("replaced", call.name, "the reader is signed in from the start")
+    call.ledger.note("replaced", call.name, "the reader is signed in from the start")
     call.complain(f"You are now logged in as [{names.ACCOUNT}].")
 
 
@@ -100,66 +84,6 @@ def auth_list(call: Call) -> None:
         raise NotModelled("this filter of `gcloud auth list`")
     rows = [["ACTIVE", "ACCOUNT"], ["*", names.ACCOUNT]]
     print_resources(call, [{"account": names.ACCOUNT, "status": "ACTIVE"}], lambda: call.table(rows))
-
-
-def configure_docker(call: Call) -> None:
-    logins = call.cloud.settings.docker_logins
-    wanted = (call.parsed.arguments or [CONTAINER_REGISTRIES])[0].split(",")
-    supported = [name for name in wanted if GOOGLE_REGISTRY.fullmatch(name) or name in CONTAINER_REGISTRIES.split(",")]
-    for name in sorted(set(wanted) - set(supported)):
-        call.complain(f"WARNING: {name} is not a supported registry")
-    if not (new := [name for name in supported if name not in logins]):
-        call.complain("gcloud credential helpers already registered correctly.")
-        return
-    call.complain(f"Adding credentials for: {', '.join(new)}")
-    confirm(call)
-    logins += new
-    call.complain("Docker configuration file updated.")
-
-
-def location_flag(call: Call) -> str:
-    return "".join(map(call.parsed.value, PLACE.split()))
-
-
-def find_cluster(call: Call) -> None:
-    location = location_flag(call) or gcloud_property(call, "compute/zone") or gcloud_property(call, "compute/region")
-    if not location:
-        raise Failure("One of [--location, --zone, --region] must be supplied.")
-    require_cluster(gcloud_project(call), location, call.parsed.arguments[0], call.cloud.site)
-
-
-def get_credentials(call: Call) -> None:
-    find_cluster(call)
-    store_credentials(call)
-    name = call.parsed.arguments[0]
-    call.complain("Fetching cluster endpoint and auth data.", f"kubeconfig entry generated for {name}.")
-
-
-def described_cluster(call: Call) -> dict[str, object]:
-    site = call.cloud.site
-    place = dict.fromkeys(["location", "zone"], location_flag(call) or site.locations[0])
-    node_count = call.cloud.scheduler.pool.slice.hosts + 1
-    return {"name": site.clusters[0], **place, "status": "RUNNING", "currentNodeCount": node_count}
-
-
-def describe_cluster(call: Call) -> None:
-    find_cluster(call)
-    print_resources(call, described_cluster(call))
-
-
-def list_clusters(call: Call) -> None:
-    require_project(gcloud_project(call), call.cloud.site)
-    if location_flag(call) in ("", *call.cloud.site.locations):
-        cluster = described_cluster(call)
-        rows = [[cluster[key] for key in ("name", "location", "currentNodeCount", "status")]]
-        print_resources(call, [cluster], lambda: call.table([["NAME", "LOCATION", "NUM_NODES", "STATUS"], *rows]))
-
-
-def list_images(call: Call) -> None:
-    prefix = call.parsed.value("--repository") or f"gcr.io/{gcloud_project(call)}"
-    require_project([*prefix.split("/"), ""][1], call.cloud.site)
-    found = sorted({repository_of(name) for name in call.cloud.images.pushed if name.startswith(f"{prefix}/")})
-    print_resources(call, [{"name": name} for name in found], lambda: call.say("\n".join(["NAME", *found])))
 
 
 LOGIN = Handler(login, "--launch-browser --browser --update-adc --brief --force")
@@ -176,17 +100,4 @@ HANDLERS = {
     "auth application-default login": LOGIN,
     "auth application-default print-access-token": Handler(print_access_token),
     "auth list": Handler(auth_list, "--filter --format"),
-    "auth configure-docker": Handler(configure_docker),
-    "container clusters get-credentials": Handler(get_credentials, PLACE, ignored="--dns-endpoint --internal-ip"),
-    "container clusters describe": Handler(describe_cluster, f"{PLACE} --format"),
-    "container clusters list": Handler(list_clusters, f"{PLACE} --format"),
-    "container images list": Handler(list_images, "--repository --format"),
-    **gcloud_artifacts.HANDLERS,
-    **gcloud_iam.HANDLERS,
-    **gcloud_instances.HANDLERS,
-    **gcloud_secrets.HANDLERS,
-    **gcloud_logging.HANDLERS,
-    **gcloud_storage.HANDLERS,
-    **gcloud_tpus.HANDLERS,
 }
-STAND_IN = StandIn(HANDLERS, "ERROR: ({command}) ", "--project --quiet", ignored="--verbosity --user-output-enabled")

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import signal
-import socket
 import threading
 import time
-from collections.abc import Iterator
 
 from doctorial.emulator.gke.model import JobSet, Pod
-from doctorial.emulator.gke.pods import Hosts
+from doctorial.emulator.gke.pods import PodRunner
+from doctorial.emulator.serving import reserved_port
 from doctorial.processes import Child
 
 POLL_SECONDS = 0.02
@@ -20,16 +19,6 @@ SHORT_GRACE_SECONDS = 2.0
 # Hosts tend to fail for one reason at about one time. Those still at work get this long to log that reason too.
 LAST_WORDS_SECONDS = 5.0
 IDLE_SECONDS = 0.3
-
-
-@contextlib.contextmanager
-def reserved_port() -> Iterator[int]:
-    """A loopback port that no other session will be given, and that a pod can still listen on."""
-    with socket.socket() as holder:
-        holder.bind(("127.0.0.1", 0))
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-        yield holder.getsockname()[1]
 
 
 def cpu_seconds(children: list[Child]) -> float:
@@ -51,19 +40,19 @@ def stop_together(children: list[Child], grace: float) -> None:
 
 
 class Attempt:
-    def __init__(self, hosts: Hosts, jobset: JobSet, closing: threading.Event) -> None:
-        self._hosts, self._jobset, self._closing = hosts, jobset, closing
+    def __init__(self, runner: PodRunner, jobset: JobSet, closing: threading.Event) -> None:
+        self._runner, self._jobset, self._closing = runner, jobset, closing
         self._running: list[tuple[Pod, Child]] = []
         self._asked_to_end: dict[str, float] = {}  # when each pod was sent SIGTERM
 
     def run(self) -> Pod | None:
         """Run the pods until all succeed, one fails or the workload is cancelled. Returns the one that failed."""
-        jobset, driver = self._jobset, self._hosts.driver
+        jobset, driver = self._jobset, self._runner.driver
         with reserved_port() as port:
             try:
                 if jobset.spec.ramdisk:
                     driver.mount(f"127.0.0.1:{port}")
-                self._running.extend((pod, self._hosts.start(jobset, pod, port)) for pod in jobset.pods if pod.host)
+                self._running.extend((pod, self._runner.start(jobset, pod, port)) for pod in jobset.pods if pod.host)
                 if failed := self._watch():
                     jobset.reason, jobset.failed_host = self._explain(failed), failed.host
                     self._hear_last_words()
@@ -77,7 +66,7 @@ class Attempt:
             for pod, child in self._running:
                 if pod.ended is None:
                     self._tend(pod, child)
-            self._hosts.driver.replicate()
+            self._runner.driver.replicate()
             pods = [pod for pod, _ in self._running]
             is_terminating = any(pod.ended is None and self._is_deleted(pod) for pod in pods)
             if not is_terminating and self._jobset.deleted:
@@ -118,7 +107,7 @@ class Attempt:
         start = busy_at = time.monotonic()
         used = 0.0
         while alive := [child for _, child in self._running if child.poll() is None]:
-            self._hosts.driver.replicate()
+            self._runner.driver.replicate()
             if (now := time.monotonic()) - start > LAST_WORDS_SECONDS or now - busy_at > IDLE_SECONDS:
                 return
             if abs((total := cpu_seconds(alive)) - used) > 0.025:
@@ -132,4 +121,4 @@ class Attempt:
         for pod, child in self._running:
             if pod.ended is None:
                 pod.status, pod.ended = child.poll() or (0 if jobset.failed_host else TERMINATED), time.time()
-            self._hosts.remove(jobset, pod)
+            self._runner.remove(jobset, pod)

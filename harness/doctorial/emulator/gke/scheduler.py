@@ -10,7 +10,7 @@ from dataclasses import replace
 from doctorial.emulator.failures import Failure
 from doctorial.emulator.gke.attempt import Attempt
 from doctorial.emulator.gke.model import PATHWAYS_HEAD, PATHWAYS_WORKER, JobSet, Pod, Spec
-from doctorial.emulator.gke.pods import Hosts
+from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.gke.pool import HEAD_NODE, Pool
 from doctorial.results.workloads import Workload
 from doctorial.tools.xpk import PRIORITIES
@@ -19,8 +19,8 @@ from doctorial.tools.xpk import PRIORITIES
 class Scheduler:
     instead_of_running: Callable[[JobSet], None] | None = None  # a rehearsal's way to end a workload
 
-    def __init__(self, hosts: Hosts, jobsets: list[JobSet], pool: Pool) -> None:
-        self.hosts, self.jobsets, self.pool = hosts, jobsets, pool
+    def __init__(self, runner: PodRunner, jobsets: list[JobSet], pool: Pool) -> None:
+        self.runner, self.jobsets, self.pool = runner, jobsets, pool
         self._lock = threading.RLock()
         self._threads: dict[str, threading.Thread] = {}
         self.closing = threading.Event()
@@ -46,6 +46,10 @@ class Scheduler:
     def listed(self) -> list[JobSet]:
         return [jobset for jobset in self.jobsets if not jobset.deleted]
 
+    def pods_of(self, name: str) -> dict[str, str] | None:
+        """The node of each of the workload's pods."""
+        return {pod.name: pod.node for pod in jobset.pods} if (jobset := self.find(name)) else None
+
     def find(self, name: str) -> JobSet | None:
         return next((jobset for jobset in self.listed() if jobset.spec.name == name), None)
 
@@ -53,7 +57,7 @@ class Scheduler:
         spec = replace(spec, tpu_type=self.pool.name)
         image_id = reason = fix = ""
         try:
-            image = self.hosts.images.pull(spec.image)
+            image = self.runner.provisioner.images.pull(spec.image)
             if image.packages == "scratch":
                 raise Failure(f'image "{spec.image}" has no bash', "Build it on an image that has a shell.")
             if not any(platform.startswith("linux/amd64") for platform in image.platform.split(",")):
@@ -101,7 +105,7 @@ class Scheduler:
         reason, fix = (jobset.reason, jobset.fix) if state == "failed" else ("", "")
         if state == "running" and (stuck := self.blocker(jobset)):
             reason, fix = f'it is queued behind "{stuck.spec.name}", which can never start', "Delete that one first."
-        logs = {pod.host: self.hosts.log(jobset, pod.host) for pod in jobset.pods if pod.host}
+        logs = {pod.host: self.runner.log(jobset, pod.host) for pod in jobset.pods if pod.host}
         flag = "--command" * jobset.is_rehearsed if jobset.image_id else spec.image_flag
         failed_host = jobset.failed_host if state == "failed" else ""
         return Workload(jobset.id, spec.name, spec.launcher, state, reason, fix, flag, logs, failed_host)
@@ -125,7 +129,7 @@ class Scheduler:
             jobset.reason = jobset.fix = ""
             try:
                 if jobset.spec.ramdisk:
-                    self.hosts.driver.require_disks()
+                    self.runner.driver.require_disks()
             except Failure as failure:
                 jobset.reason, jobset.fix = failure.message, failure.fix
         jobset.enter("stuck" if jobset.reason else "running")
@@ -143,7 +147,7 @@ class Scheduler:
             suffix = "".join(random.SystemRandom().choices("bcdfghjklmnpqrstvwxz2456789", k=5))
             pods.append(pod := Pod(f"{spec.name}-{job}-0-{index}-{suffix}", job, index, node, host))
             if host:
-                log = self.hosts.log(jobset, host)
+                log = self.runner.log(jobset, host)
                 log.parent.mkdir(parents=True, exist_ok=True)
                 log.touch()
                 pod.log_start = log.stat().st_size
@@ -152,7 +156,7 @@ class Scheduler:
     def _supervise(self, jobset: JobSet) -> None:
         spec = jobset.spec
         try:
-            while (failed := Attempt(self.hosts, jobset, self.closing).run()) and self._may_restart(jobset, failed):
+            while (failed := Attempt(self.runner, jobset, self.closing).run()) and self._may_restart(jobset, failed):
                 jobset.restarts += 1
                 self._create_pods(jobset)
             has_failed = failed is not None

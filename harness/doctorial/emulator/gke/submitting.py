@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from doctorial.emulator.failures import NotModelled
 from doctorial.emulator.gke.model import Spec
+from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.images.build import SYSTEM_FOLDERS
 from doctorial.emulator.images.files import absolute
 from doctorial.emulator.stand_ins.call import Call
+from doctorial.emulator.storage.store import Store
 from doctorial.tools import Parsed
 
 DEBUG_VARIABLES = {"TPU_STDERR_LOG_LEVEL": "0", "TPU_MIN_LOG_LEVEL": "0", "TF_CPP_MIN_LOG_LEVEL": "0"}
@@ -25,21 +27,21 @@ def mount_point(parsed: Parsed, folder_flag: str, switch: str) -> str:
 
 def check_scratch_location(call: Call) -> None:
     location = call.parsed.value("--pathways-gcs-location")
-    buckets = [f"gs://{bucket['name']}/" for bucket in call.cloud.storage.store.buckets()]
+    buckets = [f"gs://{bucket['name']}/" for bucket in call.service(Store).buckets()]
     if not location:
-        call.cloud.ledger.note("not checked", "xpk's default Pathways scratch location", "it is not in your project")
+        call.ledger.note("not checked", "xpk's default Pathways scratch location", "it is not in your project")
     elif not f"{location}/".startswith(tuple(buckets)):
         raise NotModelled(f"a Pathways scratch location outside the project's buckets, {location},")
 
 
 def note_capacity(call: Call, count: int, device: str) -> None:
-    call.cloud.ledger.note("not checked", f"that the cluster has {count} x {device}", "a rehearsal admits any")
+    call.ledger.note("not checked", f"that the cluster has {count} x {device}", "a rehearsal admits any")
 
 
 def note_fidelity(call: Call, spec: Spec) -> None:
-    if call.cloud.scheduler.only_admits:
+    if call.cloud.only_admits:
         return
-    note, own = call.cloud.ledger.note, call.cloud.scheduler.pool.slice
+    note, own = call.ledger.note, call.service(Scheduler).pool.slice
     note("emulated", f"the {own.name} slice", f"{own.hosts} hosts, with a CPU device for each of {own.chips} chips")
     if spec.pathways:
         note("real", "a Pathways workload's command", "one process, run from the image")

@@ -1,1 +1,5 @@
 """IAM: service accounts, roles and enabled APIs."""
+
+
+class ServiceAccounts(list[str]):
+    """Their email addresses."""

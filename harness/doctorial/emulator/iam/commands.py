@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import re
 
-from doctorial.emulator.cloud import require_project
 from doctorial.emulator.failures import Failure
-from doctorial.emulator.gcloud.config import confirm, gcloud_project, print_resources
+from doctorial.emulator.gcloud.config import confirm, existing_project
+from doctorial.emulator.gcloud.output import print_resources
+from doctorial.emulator.iam import ServiceAccounts
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.errors import suggest
 
 
 def create_account(call: Call) -> None:
-    require_project(project := gcloud_project(call), call.cloud.site)
+    project = existing_project(call)
     if not re.fullmatch(r"[a-z][a-z0-9-]{4,28}[a-z0-9]", name := call.parsed.arguments[0]):
         raise Failure("argument NAME: use 6 to 30 lower-case letters, digits and dashes.", status=2)
-    if (email := f"{name}@{project}.iam.gserviceaccount.com") in call.cloud.settings.service_accounts:
+    if (email := f"{name}@{project}.iam.gserviceaccount.com") in call.service(ServiceAccounts):
         raise Failure(f"Service account {name} already exists within project projects/{project}.")
-    call.cloud.settings.service_accounts.append(email)
+    call.service(ServiceAccounts).append(email)
     call.complain(f"Created service account [{name}].")
 
 
 def account(call: Call, email: str) -> str:
-    if email not in (known := call.cloud.settings.service_accounts):
+    if email not in (known := call.service(ServiceAccounts)):
         raise Failure(f"NOT_FOUND: Service account {email} does not exist.", suggest(email, known))
     return email
 
@@ -34,12 +35,12 @@ def describe_account(call: Call) -> None:
 def delete_account(call: Call) -> None:
     email = account(call, call.parsed.arguments[0])
     confirm(call)
-    call.cloud.settings.service_accounts.remove(email)
+    call.service(ServiceAccounts).remove(email)
     call.complain(f"deleted service account [{email}]")
 
 
 def bind_role(call: Call) -> None:
-    require_project(project := call.parsed.arguments[0], call.cloud.site)
+    call.cloud.project_names.require_project(project := call.parsed.arguments[0])
     kind, _, member = call.parsed.value("--member").partition(":")
     if kind not in ("user", "group", "serviceAccount", "domain") or not member:
         raise Failure("INVALID_ARGUMENT: The member is of an unknown type.", "Write it as serviceAccount:EMAIL.")
@@ -47,16 +48,16 @@ def bind_role(call: Call) -> None:
         account(call, member)
     if not re.fullmatch(r"((projects|organizations)/[^/]+/)?roles/[\w.]+", role := call.parsed.value("--role")):
         raise Failure(f"INVALID_ARGUMENT: The role name must be in the form roles/ROLE, not {role}.")
-    call.cloud.ledger.note("not checked", f"the role {role}", "accepted, with no effect")
+    call.ledger.note("not checked", f"the role {role}", "accepted, with no effect")
     call.complain(f"Updated IAM policy for project [{project}].")
 
 
 def enable_services(call: Call) -> None:
-    require_project(gcloud_project(call), call.cloud.site)
+    existing_project(call)
     for service in call.parsed.arguments:
         if not re.fullmatch(r"[a-z][a-z0-9-]*(\.googleapis\.com)?", service):
             raise Failure(f"Service {service} was not found or permission was denied.")
-        call.cloud.ledger.note("not checked", f"enabling {service}", "accepted, with no effect")
+        call.ledger.note("not checked", f"enabling {service}", "accepted, with no effect")
 
 
 HANDLERS = {

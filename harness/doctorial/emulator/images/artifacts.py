@@ -1,16 +1,17 @@
-"""`gcloud artifacts`: Artifact Registry's Docker repositories."""
+"""gcloud's commands for registries: `artifacts`, `container images` and `auth configure-docker`."""
 
 from __future__ import annotations
 
 import re
 
-from doctorial.emulator.cloud import require_project
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.gcloud.config import confirm, gcloud_project, gcloud_property, print_resources
-from doctorial.emulator.images.registry import full_name, repository_of
+from doctorial.emulator.gcloud.config import confirm, existing_project, gcloud_project, gcloud_property
+from doctorial.emulator.gcloud.output import print_listing, print_resources
+from doctorial.emulator.images.registry import GOOGLE_REGISTRY, DockerLogins, Images, full_name, repository_of
 from doctorial.emulator.stand_ins.call import Call, Handler
 
 HOST = "-docker.pkg.dev"
+CONTAINER_REGISTRIES = "gcr.io,us.gcr.io,eu.gcr.io,asia.gcr.io,staging-k8s.gcr.io,marketplace.gcr.io"
 
 
 def location(call: Call) -> str:
@@ -19,7 +20,7 @@ def location(call: Call) -> str:
 
 def named_repository(call: Call) -> str:
     """As HOST/PROJECT/NAME."""
-    require_project(gcloud_project(call), call.cloud.site)
+    existing_project(call)
     if not (place := location(call)):
         raise Failure("Failed to find attribute [location].", "Pass --location.")
     if not re.fullmatch(r"us|europe|asia|[a-z]+-[a-z]+\d+", place):
@@ -28,7 +29,7 @@ def named_repository(call: Call) -> str:
 
 
 def existing_repository(call: Call) -> str:
-    if not call.cloud.images.has_repository(path := named_repository(call)):
+    if not call.service(Images).has_repository(path := named_repository(call)):
         raise Failure(f"NOT_FOUND: The repository {resource(path)['name']} was not found.")
     return path
 
@@ -45,9 +46,9 @@ def create(call: Call) -> None:
         raise NotModelled("a repository that is not for Docker images")
     if not re.fullmatch(r"[a-z]([a-z0-9-]*[a-z0-9])?", name):
         raise Failure("Names may only contain lowercase letters, numbers, and hyphens, and must begin with a letter.")
-    if path in call.cloud.images.repositories:
+    if path in call.service(Images).repositories:
         raise Failure("ALREADY_EXISTS: the repository already exists")
-    call.cloud.images.repositories.append(path)
+    call.service(Images).repositories.append(path)
     call.complain(f"Created repository [{name}].")
 
 
@@ -56,17 +57,15 @@ def describe(call: Call) -> None:
 
 
 def list_repositories(call: Call) -> None:
-    require_project(gcloud_project(call), call.cloud.site)
+    existing_project(call)
     start = "" if location(call) in ("", "all") else f"{location(call)}{HOST}/"
-    found = sorted(path for path in call.cloud.images.repositories if path.startswith(start))
+    found = sorted(path for path in call.service(Images).repositories if path.startswith(start))
     rows = [["REPOSITORY", "FORMAT", "LOCATION"], *([p.split("/")[2], "DOCKER", p.split(HOST)[0]] for p in found)]
-    print_resources(
-        call, list(map(resource, found)), lambda: call.table(rows) if found else call.complain("Listed 0 items.")
-    )
+    print_listing(call, list(map(resource, found)), rows)
 
 
 def delete(call: Call) -> None:
-    path, images = existing_repository(call), call.cloud.images
+    path, images = existing_repository(call), call.service(Images)
     call.complain(f"You are about to delete repository [{call.parsed.arguments[0]}]")
     confirm(call)
     images.repositories = [other for other in images.repositories if other != path]
@@ -78,16 +77,40 @@ def describe_image(call: Call) -> None:
     name = call.parsed.arguments[0]
     if call.parsed.path[0] == "artifacts" and not re.match(rf"[a-z0-9-]+{HOST}/|(\w+\.)?gcr\.io/", name):
         raise Failure(f"Invalid Docker image {name}.", "Write it as LOCATION-docker.pkg.dev/PROJECT/REPOSITORY/IMAGE.")
-    digest = f"sha256:{call.cloud.images.pull(name).id}"
+    digest = f"sha256:{call.service(Images).pull(name).id}"
     summary = {"digest": digest, "fully_qualified_digest": f"{repository_of(full_name(name))}@{digest}"}
     print_resources(call, {"image_summary": summary})
 
 
+def list_images(call: Call) -> None:
+    prefix = call.parsed.value("--repository") or f"gcr.io/{gcloud_project(call)}"
+    call.cloud.project_names.require_project([*prefix.split("/"), ""][1])
+    found = sorted({repository_of(name) for name in call.service(Images).pushed if name.startswith(f"{prefix}/")})
+    print_resources(call, [{"name": name} for name in found], lambda: call.say("\n".join(["NAME", *found])))
+
+
+def configure_docker(call: Call) -> None:
+    logins = call.service(DockerLogins)
+    wanted = (call.parsed.arguments or [CONTAINER_REGISTRIES])[0].split(",")
+    supported = [name for name in wanted if GOOGLE_REGISTRY.fullmatch(name) or name in CONTAINER_REGISTRIES.split(",")]
+    for name in sorted(set(wanted) - set(supported)):
+        call.complain(f"WARNING: {name} is not a supported registry")
+    if not (new := [name for name in supported if name not in logins]):
+        call.complain("gcloud credential helpers already registered correctly.")
+        return
+    call.complain(f"Adding credentials for: {', '.join(new)}")
+    confirm(call)
+    logins += new
+    call.complain("Docker configuration file updated.")
+
+
 HANDLERS = {
+    "auth configure-docker": Handler(configure_docker),
     "artifacts repositories create": Handler(create, "--repository-format --location", "--description"),
     "artifacts repositories describe": Handler(describe, "--location --format"),
     "artifacts repositories list": Handler(list_repositories, "--location --format"),
     "artifacts repositories delete": Handler(delete, "--location"),
     "artifacts docker images describe": Handler(describe_image, "--format"),
+    "container images list": Handler(list_images, "--repository --format"),
     "container images describe": Handler(describe_image, "--format"),
 }

@@ -11,13 +11,21 @@ from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.images.build import Build
 from doctorial.emulator.images.dockerfile import decode
 from doctorial.emulator.images.files import Context
-from doctorial.emulator.images.registry import GOOGLE_REGISTRY, Image, full_name, registry_of, repository_of
+from doctorial.emulator.images.registry import (
+    GOOGLE_REGISTRY,
+    DockerLogins,
+    Image,
+    Images,
+    full_name,
+    registry_of,
+    repository_of,
+)
 from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
 from doctorial.errors import nearest
 
 
 def build(call: Call) -> None:
-    parsed, images = call.parsed, call.cloud.images
+    parsed, images = call.parsed, call.service(Images)
     where, tags = parsed.arguments[0], parsed.given.get("--tag", [])
     if where == "-" or "://" in where:
         raise NotModelled("a build context that is not a folder")
@@ -39,7 +47,7 @@ def build(call: Call) -> None:
 
     report = (lambda _: None) if parsed.on("--quiet") else call.complain
     platform = parsed.value("--platform") or call.environment.get("DOCKER_DEFAULT_PLATFORM", "")
-    builder = Build(images, call.cloud.ledger, context, arguments, platform, report)
+    builder = Build(images, call.ledger, context, arguments, platform, report)
     image = builder.run(decode(source, path), path, parsed.value("--target"))
     for name in tags:
         images.local[full_name(name)] = image.id
@@ -51,16 +59,16 @@ def build(call: Call) -> None:
 
 
 def local_image(call: Call, name: str, complaint: str = "No such image: {}") -> Image:
-    if image := call.cloud.images.find_local(name):
+    if image := call.service(Images).find_local(name):
         return image
-    known = call.cloud.images.local
+    known = call.service(Images).local
     match = nearest(full_name(name), known, 0.3)
     raise Failure(complaint.format(name), f"Did you mean {match}?" if match else "Build or tag it first.")
 
 
 def tag(call: Call) -> None:
     source, target = call.parsed.arguments
-    call.cloud.images.local[full_name(target)] = local_image(call, source).id
+    call.service(Images).local[full_name(target)] = local_image(call, source).id
 
 
 def push(call: Call) -> None:
@@ -73,9 +81,9 @@ def push_image(call: Call, name: str, image: Image) -> None:
     if registry == "docker.io":
         fix = "A name without a registry goes to Docker Hub. Tag the image as gcr.io/PROJECT/NAME and push that."
         raise Failure("denied: requested access to the resource is denied", fix)
-    if GOOGLE_REGISTRY.fullmatch(registry) and registry not in call.cloud.settings.docker_logins:
+    if GOOGLE_REGISTRY.fullmatch(registry) and registry not in call.service(DockerLogins):
         raise Failure("denied: Unauthenticated request.", f"First run: gcloud auth configure-docker {registry}")
-    call.cloud.images.push(name, image)
+    call.service(Images).push(name, image)
     if call.parsed.on("--quiet"):
         call.say(full_name(name))
     else:
@@ -85,7 +93,7 @@ def push_image(call: Call, name: str, image: Image) -> None:
 
 def pull(call: Call) -> None:
     name = call.parsed.arguments[0]
-    call.cloud.images.local[full_name(name)] = call.cloud.images.pull(name).id
+    call.service(Images).local[full_name(name)] = call.service(Images).pull(name).id
     call.say(full_name(name))
 
 
@@ -93,7 +101,7 @@ def list_images(call: Call) -> None:
     pattern = (call.parsed.arguments or ["*"])[0]
     rows = [
         {"Repository": repository_of(name), "Tag": name.rpartition(":")[2], "ID": id[:12]}
-        for name, id in reversed(call.cloud.images.local.items())
+        for name, id in reversed(call.service(Images).local.items())
         if fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(repository_of(name), pattern)
     ]
     if not (form := "{{.ID}}" if call.parsed.on("--quiet") else call.parsed.value("--format")):
@@ -110,15 +118,15 @@ def inspect(call: Call) -> None:
     described = []
     for image in (local_image(call, name) for name in call.parsed.arguments):
         config = {"WorkingDir": image.workdir, "Env": [f"{name}={value}" for name, value in image.variables.items()]}
-        tags = [name for name, id in call.cloud.images.local.items() if id == image.id]
+        tags = [name for name, id in call.service(Images).local.items() if id == image.id]
         described.append({"Id": f"sha256:{image.id}", "RepoTags": tags, "Config": config})
     call.say(json.dumps(described, indent=4))
 
 
 def remove(call: Call) -> None:
-    local = call.cloud.images.local
+    local = call.service(Images).local
     for name in call.parsed.arguments:
-        if call.parsed.on("--force") and not call.cloud.images.find_local(name):
+        if call.parsed.on("--force") and not call.service(Images).find_local(name):
             continue
         image = local_image(call, name)
         for each in [full_name(name)] if full_name(name) in local else [n for n in local if local[n] == image.id]:

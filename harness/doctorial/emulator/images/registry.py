@@ -54,6 +54,10 @@ def repository_of(name: str) -> str:
     return re.sub(r"(:[^/@]*)?(@.*)?$", "", name)
 
 
+class DockerLogins(list[str]):
+    """The registries that the reader's Docker may push to."""
+
+
 class Assumptions(Protocol):
     """What a rehearsal takes to exist, though no command that ran has made it."""
 

@@ -11,16 +11,16 @@ from doctorial.emulator.failures import NotModelled
 from doctorial.emulator.logging.comparisons import InvalidFilter
 from doctorial.emulator.logging.entries import SEVERITIES, Entry, format_time, log_name, parse_time, read_json
 from doctorial.emulator.logging.store import LONGEST_LINE, LogStore, position
-from doctorial.emulator.web import ApiError, Request
+from doctorial.emulator.web import ApiError, Request, Response, json_response
 
 DEFAULT_PAGE, LARGEST_PAGE = 50, 1000
 
 
-def answer(logs: LogStore, request: Request, path: str) -> dict[str, Any]:
+def answer(logs: LogStore, request: Request, host: str, path: str) -> Response:
     calls = {("POST", "v2/entries:write"): write_entries, ("POST", "v2/entries:list"): list_entries}
     if (request.method, path) not in calls:
         raise NotModelled(f"Cloud Logging: {request.method} /{path}")
-    return calls[request.method, path](logs, read_json(request.body.read()))
+    return json_response(calls[request.method, path](logs, read_json(request.body.read())))
 
 
 def write_entries(logs: LogStore, body: dict[str, Any]) -> dict[str, Any]:

@@ -7,11 +7,13 @@ import re
 import time
 from typing import Any
 
-from doctorial.emulator.cloud import require_project
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.gcloud.config import gcloud_project, print_resources
+from doctorial.emulator.gcloud.config import gcloud_project
+from doctorial.emulator.gcloud.output import print_resources
 from doctorial.emulator.logging.comparisons import InvalidFilter
 from doctorial.emulator.logging.entries import format_time
+from doctorial.emulator.logging.store import LogStore
+from doctorial.emulator.project_names import DEMO
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.tools.gcloud import duration_seconds
 
@@ -20,11 +22,11 @@ KEY = re.compile(rf"(?:\.?(?:{KEY_PART}))+")
 
 
 def read(call: Call) -> None:
-    require_project(gcloud_project(call))
+    DEMO.require_project(gcloud_project(call))
     parsed = call.parsed
     text, newest_first = "".join(parsed.arguments), parsed.value("--order") == "desc"
     try:
-        found = call.cloud.logs.query(text, newest_first=newest_first)
+        found = call.service(LogStore).query(text, newest_first=newest_first)
     except InvalidFilter as error:
         raise Failure(f"INVALID_ARGUMENT: {error}") from None
     if newest_first and "timestamp" not in text:  # otherwise gcloud ignores --freshness

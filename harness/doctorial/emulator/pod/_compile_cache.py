@@ -33,7 +33,7 @@ def install(compiler: Any, folder: str) -> None:
 
     if not __version__.startswith(KNOWN_JAX):
         return
-    compile_afresh, shelf = compiler.backend_compile_and_load, Shelf(Path(folder, f"xla-{VERSION}"))
+    compile_afresh, cache = compiler.backend_compile_and_load, FileCache(Path(folder, f"xla-{VERSION}"))
 
     def compile_once(backend: Any, module: Any, devices: Any, options: Any, host_callbacks: Any) -> Any:
         if host_callbacks or not (key := key_of(backend, module, devices, options)):
@@ -41,16 +41,16 @@ def install(compiler: Any, folder: str) -> None:
 
         def load() -> Any:
             with contextlib.suppress(Exception):  # whatever is wrong with an entry, compiling is right
-                return backend.deserialize_executable(shelf.read(key), devices, options)
+                return backend.deserialize_executable(cache.read(key), devices, options)
 
         if executable := load():
             return executable
-        with shelf.turn(key):
+        with cache.turn(key):
             if executable := load():  # another host had the turn before
                 return executable
             executable = compile_afresh(backend, module, devices, options, host_callbacks)
             with contextlib.suppress(Exception):
-                shelf.write(key, executable.serialize())
+                cache.write(key, executable.serialize())
             return executable
 
     compiler.backend_compile_and_load = compile_once
@@ -82,7 +82,7 @@ def machine() -> object:
     return platform.uname(), os.cpu_count()
 
 
-class Shelf:
+class FileCache:
     """Files that any number of processes may use at once. Each starts with a hash of its name and content."""
 
     def __init__(self, folder: Path, most_bytes: int = MOST_BYTES) -> None:

@@ -12,7 +12,6 @@ from typing import Any
 from urllib.parse import unquote
 
 from doctorial.emulator.failures import NotModelled
-from doctorial.emulator.project_names import ProjectNames
 from doctorial.emulator.ray import catalog
 from doctorial.emulator.ray.fleet import COMPUTE, Fleet, Kind, Node
 from doctorial.emulator.web import ApiError, Request, Response, json_response
@@ -22,15 +21,15 @@ Json = dict[str, Any]
 
 
 class ProviderApi:
-    def __init__(self, fleet: Fleet, site: Callable[[], ProjectNames]) -> None:
-        self._fleet, self._site = fleet, site
+    def __init__(self, fleet: Fleet, projects: Callable[[], tuple[str, ...]]) -> None:
+        self._fleet, self._projects = fleet, projects
         self._project_metadata: Json = {"items": []}
 
     def answer(self, request: Request, service: str, path: str) -> Response:
         parts = unquote(path).split("/")
         parts = parts[parts.index("projects") + 1 :]
         project = parts[0].partition(":")[0] if parts else request.json().get("projectId")
-        if project not in (projects := self._site().projects):
+        if project not in (projects := self._projects()):
             raise ApiError(
                 403, f"Project '{project}' was not found, or access is denied. The project is {projects[0]}."
             )

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from doctorial.emulator.apis.metadata import Identity
-from doctorial.emulator.gke.pods import Hosts
+from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
 from doctorial.emulator.ray import catalog, required_programs
 from doctorial.emulator.ray.hosts import Host
+from doctorial.emulator.ray.network import Ports
 from doctorial.emulator.web import ApiError
 from doctorial.results.ledger import Ledger
 from doctorial.tools.tpus import Slice
@@ -41,10 +42,10 @@ class Node:
 
 
 class Fleet:
-    def __init__(self, folder: Path, hosts: Hosts, ledger: Ledger) -> None:
+    def __init__(self, folder: Path, provisioner: Provisioner, ports: Ports, ledger: Ledger) -> None:
         self._nodes: list[Node] = []
         self._every_host: list[Host] = []
-        self._folder, self._hosts, self._ledger = folder, hosts, ledger
+        self._folder, self._provisioner, self.ports, self._ledger = folder, provisioner, ports, ledger
         self._addresses = (f"127.0.{1 + count // 250}.{2 + count % 250}" for count in itertools.count())
         self._lock = threading.RLock()
         self._closed = False
@@ -70,7 +71,7 @@ class Fleet:
             if len(self.nodes("instance")) >= MOST_INSTANCES:
                 raise ApiError(403, f"Quota 'INSTANCES' exceeded. Limit: {MOST_INSTANCES} in region {zone[:-2]}.")
             identity = Identity(zone, {}, next(self._addresses), self._network(zone, body))
-            host = Host(self._hosts, name, identity, {}, project, self._log(name))
+            host = Host(self._provisioner, name, identity, {}, project, self._log(name))
             host.has_docker = required_programs.boots_with_docker(body)
             place = f"{COMPUTE}/projects/{project}/zones/{zone}"
             interface: dict[str, Any] = (body.get("networkInterfaces") or [{}])[0] | {"networkIP": host.address}
@@ -93,20 +94,15 @@ class Fleet:
             self._admit("tpu", zone, name, body)
             self._check_quota(shape, zone)
             network, serial = self._network(zone, body), secrets.token_hex(4)
-            coordinator = f"127.0.0.1:{self._hosts.apis.machines.ports.claim(name, 8476)}"
+            coordinator = f"127.0.0.1:{self.ports.claim(name, 8476)}"
             hosts = []
             for index in range(shape.hosts):
                 attributes = {"accelerator-type": shape.name, "instance-id": name, "agent-worker-number": str(index)}
                 attributes["tpu-env"] = f"ACCELERATOR_TYPE: '{shape.name}'\nTOPOLOGY: '{shape.topology}'\n"
-                chips = {
-                    "DOCTORIAL_TPU_WORKER": f"{index}/{shape.hosts}",
-                    "JAX_COORDINATOR_ADDRESS": coordinator,
-                    "JAX_COORDINATOR_BIND_ADDRESS": coordinator,
-                    "JAX_PLATFORMS": "cpu",
-                    "JAX_NUM_CPU_DEVICES": str(shape.chips_per_host),
-                }
+                chips = jax_variables(coordinator, shape.chips_per_host)
+                chips["DOCTORIAL_TPU_WORKER"] = f"{index}/{shape.hosts}"
                 identity, own = Identity(zone, attributes, next(self._addresses), network), f"t1v-n-{serial}-w-{index}"
-                hosts.append(Host(self._hosts, own, identity, chips, project, self._log(own)))
+                hosts.append(Host(self._provisioner, own, identity, chips, project, self._log(own)))
             resource = body | {
                 "name": f"projects/{project}/locations/{zone}/nodes/{name}",
                 "acceleratorConfig": {"type": shape.family.name.upper(), "topology": shape.topology},

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,18 +10,15 @@ from pathlib import Path
 
 from doctorial.emulator import names
 from doctorial.emulator.apis.metadata import Identity
-from doctorial.emulator.gke.pods import Hosts
 from doctorial.emulator.images.files import inside
 from doctorial.emulator.images.registry import SYSTEM_PATH, Image
 from doctorial.emulator.images.runs import VENV
-from doctorial.emulator.machines.paths import Paths
-from doctorial.emulator.programs import write_script
+from doctorial.emulator.machines.provisioner import Provisioner
+from doctorial.emulator.names import HOST_VARIABLE, ROOT_VARIABLE
 from doctorial.emulator.ray import required_programs
 from doctorial.emulator.ray.machines import BASH, Machine
 from doctorial.emulator.ray.run_options import RunOptions
-from doctorial.emulator.tpu_vms.vms import ROOT_VARIABLE
 
-HOST_VARIABLE = "DOCTORIAL_HOST"  # by which a stand-in knows on which host it was called
 SUDO = f"""case "$1" in
   kill) exec bash -c '"$@"' bash "$@";;
   docker|gcloud|true|find|ps|ls|cat|tail) export {ROOT_VARIABLE}=reader; exec "$@";;
@@ -40,28 +36,26 @@ class Container:
 
 class Host:
     def __init__(
-        self, hosts: Hosts, name: str, identity: Identity, chips: Mapping[str, str], project: str, log: Path
+        self, provisioner: Provisioner, name: str, identity: Identity, chips: Mapping[str, str], project: str, log: Path
     ) -> None:
         """`chips` holds the variables by which JAX finds the host's chips and its peers."""
         self.name, self.address, self.identity, self.log = name, identity.address, identity, log
         self.docker_logins: set[tuple[bool, str]] = set()  # whether root's, and the registry
         self.has_docker = True
         self.container: Container | None = None
-        self._hosts, self._chips, self._project = hosts, dict(chips), project
+        self._provisioner, self._chips, self._project = provisioner, dict(chips), project
         self._logs = {name: log}
         log.parent.mkdir(parents=True, exist_ok=True)
-        self._scratch = hosts.apis.scratch
-        root = hosts.roots / name
+        root = self._provisioner.roots / name
         self._devices = Path(os.path.realpath(root / "dev"))
         self.waiting = root / ".mounts"  # files for the container's home, copied before it starts
         self._devices.mkdir(parents=True)
         self.vm = self._furnish(root, Image("none"), "/home/reader", "/home/reader", {"USER": "reader"}, self._chips)
-        for tool in ("gcloud", "gsutil", "docker"):
-            shutil.copy(self._scratch / "bin" / tool, root / VENV / "bin" / tool)
+        self._provisioner.add_stand_ins(root, "gcloud", "gsutil", "docker")
 
     def start_container(self, name: str, image_name: str, image: Image, options: RunOptions) -> Machine:
-        root = self._hosts.roots / f"{self.name}-container"
-        shutil.copytree(self._hosts.images.files(image), root, symlinks=True)
+        root = self._provisioner.roots / f"{self.name}-container"
+        shutil.copytree(self._provisioner.images.files(image), root, symlinks=True)
         home = image.variables.get("HOME", "/root")
         if self.waiting.is_dir():
             shutil.copytree(self.waiting, inside(root, home), dirs_exist_ok=True)
@@ -124,18 +118,16 @@ class Host:
             inside(root, path).mkdir(parents=True, exist_ok=True)
         if not (startup := inside(root, home) / ".bashrc").exists():
             startup.write_text(f"PS1='{self.name}:\\W\\$ '\n")
-        paths = Paths(root, [self._scratch / name for name in ("project", "home", "tmp")])
+        paths = self._provisioner.paths(root)
         paths.localise_scripts()
-        environment = self._hosts.shared | {"TMPDIR": f"{root}/tmp", "HOSTNAME": self.name, "TERM": "xterm"}
+        environment = self._provisioner.shared | {"TMPDIR": f"{root}/tmp", "HOSTNAME": self.name, "TERM": "xterm"}
         environment |= {"SHELL": BASH, "CLOUDSDK_CORE_PROJECT": self._project}
         environment |= {name: paths.localise(value) for name, value in variables.items()} | dict(chips)
         environment |= {"HOME": str(inside(root, home)), HOST_VARIABLE: self.address}
         if chips:
             environment["DOCTORIAL_TPU_DEVICE"] = str(self._devices / "accel0")
-        environment["PATH"] = self._hosts.furnish(image, root, variables.get("PATH", SYSTEM_PATH))
-        self._hosts.apis.connect(root / VENV, "vm", self.name, identity=self.identity)
-        stand_ins = self._scratch / "bin"
-        write_script(root / VENV / "bin" / "sudo", SUDO.format(refuse=shlex.quote(str(stand_ins / "sudo"))))
-        for tool in names.REFUSED_ON_NODES.split():
-            shutil.copy(stand_ins / ".on-nodes" / tool, root / VENV / "bin" / tool)
+        environment["PATH"] = self._provisioner.furnish(image, root, variables.get("PATH", SYSTEM_PATH))
+        self._provisioner.apis.connect(root / VENV, "vm", self.name, identity=self.identity)
+        self._provisioner.add_sudo(root, SUDO)
+        self._provisioner.add_stand_ins(root, *(f".on-nodes/{tool}" for tool in names.REFUSED_ON_NODES.split()))
         return Machine(paths, inside(root, folder), environment, self._devices)

@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
-from doctorial.emulator.cloud import require_project
 from doctorial.emulator.failures import Failure
-from doctorial.emulator.gcloud.config import confirm, gcloud_project, gcloud_property, print_resources
-from doctorial.emulator.gcloud.filters import filtered
+from doctorial.emulator.gcloud.config import confirm, existing_project, gcloud_property
+from doctorial.emulator.gcloud.output import filtered, print_listing, print_resources
 from doctorial.emulator.ray.catalog import require_zone
-from doctorial.emulator.ray.fleet import Node
+from doctorial.emulator.ray.fleet import Fleet, Node
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.errors import suggest
 
 
 def find(call: Call, name: str) -> Node:
-    require_project(project := gcloud_project(call), call.cloud.site)
+    project = existing_project(call)
     if not (zone := call.parsed.value("--zone") or gcloud_property(call, "compute/zone")):
         raise Failure(f"Underspecified resource [{name}]. Specify the [--zone] flag.")
-    if not (node := call.cloud.fleet.find("instance", zone, name)):
-        fix = suggest(name, [node.name for node in call.cloud.fleet.nodes("instance", zone)])
+    if not (node := call.service(Fleet).find("instance", zone, name)):
+        fix = suggest(name, [node.name for node in call.service(Fleet).nodes("instance", zone)])
         raise Failure(f"The resource 'projects/{project}/zones/{zone}/instances/{name}' was not found", fix)
     return node
 
 
 def list_instances(call: Call) -> None:
-    require_project(gcloud_project(call), call.cloud.site)
+    existing_project(call)
     zones = [zone for zone in call.parsed.value("--zones").split(",") if zone]
     for zone in zones:
         require_zone(zone)
-    nodes = [node for zone in zones or [""] for node in call.cloud.fleet.nodes("instance", zone)]
+    nodes = [node for zone in zones or [""] for node in call.service(Fleet).nodes("instance", zone)]
     found = filtered(call, [node.resource for node in nodes], "name zone status machineType")
     rows = [["NAME", "ZONE", "MACHINE_TYPE", "INTERNAL_IP", "STATUS"]]
     for each in found:
         short = [each[key].rpartition("/")[2] for key in ("name", "zone", "machineType")]
         rows.append([*short, each["networkInterfaces"][0]["networkIP"], each["status"]])
-    print_resources(call, found, lambda: call.table(rows) if found else call.complain("Listed 0 items."))
+    print_listing(call, found, rows)
 
 
 def describe(call: Call) -> None:
@@ -44,7 +43,7 @@ def delete(call: Call) -> None:
     call.complain(f"The following instances will be deleted: {', '.join(call.parsed.arguments)}")
     confirm(call)
     for node in [find(call, name) for name in call.parsed.arguments]:
-        call.cloud.fleet.delete(node)
+        call.service(Fleet).delete(node)
         call.complain(f"Deleted [{node.resource['selfLink']}].")
 
 

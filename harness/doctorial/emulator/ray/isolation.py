@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from doctorial.emulator.apis.metadata import Identity
@@ -10,14 +11,15 @@ from doctorial.emulator.ray.network import Ports, ShortPaths
 from doctorial.emulator.web import Request, Response
 
 
-class Machines:
-    def __init__(self, ssh: Path) -> None:
-        self._ssh = ssh
+class Isolation:
+    def __init__(self, ssh: Path, identities: Mapping[str, Identity]) -> None:
+        self._ssh, self._identities = ssh, identities
         self.ports, self._short = Ports(), ShortPaths()
         self._addresses: dict[str, str] = {}  # by Ray's node id
 
-    def answer(self, request: Request, machine: str, identity: Identity, question: str) -> Response:
+    def answer(self, request: Request, host: str, question: str) -> Response:
         """The answer as text, which is empty for none."""
+        identity = self._identities[machine := request.path.split("/")[2]]
         network, value = identity.network or machine, request.query["value"]
         answer: object = ""
         match question:

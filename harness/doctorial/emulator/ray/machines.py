@@ -13,6 +13,7 @@ from pathlib import Path
 
 from doctorial import processes
 from doctorial.emulator.machines.paths import Paths
+from doctorial.emulator.programs import writing_to
 
 BASH = shutil.which("bash") or "bash"
 LOGIN = Path(__file__).with_name("login.py")
@@ -36,7 +37,7 @@ class Machine:
         return self._start([sys.executable, "-I", "-S", str(LOGIN), terminal, *words])
 
     def on_pipes(self, words: Sequence[str], pipes: Sequence[Path]) -> processes.Child:
-        return self._start(["/bin/sh", "-c", 'exec >"$1" 2>"$2"; shift 2; exec "$@"', "sh", *map(str, pipes), *words])
+        return self._start(writing_to(pipes, words))
 
     def shut_down(self) -> None:
         """Kill every process, with no warning."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from doctorial import processes
 from doctorial.emulator import names
+from doctorial.emulator.serving import reserved_port
 
 DASHBOARD_PORT, CLOSED_PORT = 8265, -1
 # The keeper sends SIGTERM even when the harness is killed, and would send it to `rm` too.
@@ -25,8 +26,6 @@ class Ports:
         self._held, self._lock = contextlib.ExitStack(), threading.Lock()
 
     def claim(self, network: str, port: int) -> int:
-        from doctorial.emulator.gke.attempt import reserved_port  # which imports this module
-
         with self._lock:
             if (network, port) not in self._real:
                 self._real[network, port] = self._held.enter_context(reserved_port())

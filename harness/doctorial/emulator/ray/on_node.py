@@ -5,11 +5,12 @@ from __future__ import annotations
 import shlex
 
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.images.registry import GOOGLE_REGISTRY, Image, full_name, registry_of
-from doctorial.emulator.ray.hosts import HOST_VARIABLE, Container, Host
+from doctorial.emulator.images.registry import GOOGLE_REGISTRY, Image, Images, full_name, registry_of
+from doctorial.emulator.names import HOST_VARIABLE, ROOT_VARIABLE
+from doctorial.emulator.ray.fleet import Fleet
+from doctorial.emulator.ray.hosts import Container, Host
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.emulator.stand_ins.relay import Relay
-from doctorial.emulator.tpu_vms.vms import ROOT_VARIABLE
 
 AS_ANYWHERE = ("storage", "logging", "secrets", "compute", "artifacts", "version", "--version")
 
@@ -18,7 +19,7 @@ def intercept(call: Call) -> int | None:
     """The status of a call that differs on a node, or None for one that does not."""
     if HOST_VARIABLE not in call.environment:
         return None
-    if not (host := call.cloud.fleet.host_at(call.environment[HOST_VARIABLE])):
+    if not (host := call.service(Fleet).host_at(call.environment[HOST_VARIABLE])):
         raise ConnectionError
     try:
         return carry_out(call, host, [call.tool, *call.words])
@@ -40,7 +41,7 @@ def carry_out(call: Call, host: Host, words: list[str]) -> int | None:
             host.docker_logins |= {(as_root, registry) for registry in registries.split(",")}
             call.complain("Docker configuration file updated.")
         case ["sudo", "usermod" | "systemctl" | "chmod" as program, *rest] if "docker" in " ".join(rest):
-            call.cloud.ledger.note("not checked", f"sudo {program} on a Ray node", "Docker there is open to its user")
+            call.ledger.note("not checked", f"sudo {program} on a Ray node", "Docker there is open to its user")
         case ["docker", "pull", image]:
             pull(call, host, image, as_root=as_root)
         case ["docker", "ps", "-q" | "--quiet"]:
@@ -77,6 +78,6 @@ def pull(call: Call, host: Host, name: str, *, as_root: bool) -> Image:
         message = f"Error response from daemon: unauthenticated request to {registry}"
         raise Failure(message, f"Add to the config's initialization_commands: {login}")
     try:
-        return call.cloud.images.pull(name)
+        return call.service(Images).pull(name)
     except Failure as failure:
         raise Failure(f"Error response from daemon: {failure.message}", failure.fix) from None

@@ -15,29 +15,33 @@ from pathlib import Path
 from doctorial.emulator import names
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.images.files import inside
+from doctorial.emulator.names import HOST_VARIABLE
 from doctorial.emulator.programs import capture
 from doctorial.emulator.ray import on_node, required_programs
-from doctorial.emulator.ray.hosts import HOST_VARIABLE, Host
+from doctorial.emulator.ray.fleet import Fleet
+from doctorial.emulator.ray.hosts import Host
 from doctorial.emulator.ray.machines import BASH
 from doctorial.emulator.ray.network import DASHBOARD_PORT
 from doctorial.emulator.ray.run_options import read_options
+from doctorial.emulator.ray.terminal import converse
 from doctorial.emulator.serving import Acceptor
 from doctorial.emulator.stand_ins.call import Call
-from doctorial.emulator.stand_ins.terminal import converse
 
 SSH_FAILED = 255
 # Ray's own wrapping, less the login profile, which would be this machine's.
 PREAMBLE = "source ~/.bashrc; export OMP_NUM_THREADS=1 PYTHONWARNINGS=ignore"
 
 
-def serve(call: Call) -> int:
+def intercept(call: Call) -> int | None:
+    if call.tool != names.RAY_SSH:
+        return None
     verb, address, details = call.words
-    call.cloud.ledger.note("replaced", "ssh, rsync and Docker under Ray's launcher", "commands run in a host's folder")
+    call.ledger.note("replaced", "ssh, rsync and Docker under Ray's launcher", "commands run in a host's folder")
     verbs: dict[str, Callable[..., int | None]] = {"run": run, "find": find, "start": start, "copy": copy}
-    if not (host := call.cloud.fleet.host_at(address)):
+    if not (host := call.service(Fleet).host_at(address)):
         call.complain(f"ssh: connect to host {address} port 22: Connection timed out")
         return SSH_FAILED
-    caller = call.cloud.fleet.host_at(call.environment.get(HOST_VARIABLE, ""))
+    caller = call.service(Fleet).host_at(call.environment.get(HOST_VARIABLE, ""))
     try:
         if caller and caller.container and not caller.container.has_ssh:
             raise Failure("ssh: command not found", "The head's image needs openssh-client, to set up workers.", 127)
@@ -68,7 +72,7 @@ def run(call: Call, host: Host, command: str | None, in_container: bool, ports: 
 
 @contextlib.contextmanager
 def tunnel(call: Call, host: Host, local: int, remote: int) -> Iterator[None]:
-    ports = call.cloud.apis.machines.ports
+    ports = call.service(Fleet).ports
     real = ports.claim(names.READER_MACHINE, local) if local == DASHBOARD_PORT else local
     try:
         listener = socket.create_server(("127.0.0.1", real))
@@ -119,9 +123,9 @@ def start(call: Call, host: Host, name: str, image: str, options: str) -> None:
         raise Failure(f"docker run's options could not be read: {output}", status=2)
     words = output.split("\0")[1:-1]
     machine = host.start_container(
-        name, image, pulled, read_options(words, host.vm.home, host.vm.environment, call.cloud.ledger)
+        name, image, pulled, read_options(words, host.vm.home, host.vm.environment, call.ledger)
     )
-    call.cloud.apis.machines.ports.direct_curl(host.identity.network, machine.home)
+    call.service(Fleet).ports.direct_curl(host.identity.network, machine.home)
 
 
 def copy(
@@ -139,7 +143,7 @@ def copy(
 
     origin, end = (call.folder / source, on_host(target)) if is_upload else (on_host(source), call.folder / target)
     if filter:
-        call.cloud.ledger.note("not checked", "a Ray config's rsync_filter", "the files are copied all the same")
+        call.ledger.note("not checked", "a Ray config's rsync_filter", "the files are copied all the same")
     if not origin.exists():
         raise Failure(f'rsync: link_stat "{source}" failed: No such file or directory (2)', status=23)
     if origin.is_dir():

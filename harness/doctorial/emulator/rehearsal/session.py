@@ -72,7 +72,7 @@ class RehearsalSession(EmulatedSession):
 
     def _adopt(self, site: ProjectNames, *, is_new: bool) -> None:
         cloud = self._cloud
-        cloud.site, cloud.images.projects = site, site.projects
+        cloud.project_names, cloud.images.projects = site, site.projects
         for bucket in site.buckets[1:] if is_new else ():
             try:
                 cloud.storage.store.create_bucket(bucket)

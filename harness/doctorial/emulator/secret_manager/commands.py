@@ -5,10 +5,11 @@ from __future__ import annotations
 import base64
 import re
 
-from doctorial.emulator.apis.metadata import PROJECT_NUMBER
-from doctorial.emulator.cloud import require_project
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.gcloud.config import confirm, gcloud_project, print_resources
+from doctorial.emulator.gcloud.config import confirm, existing_project
+from doctorial.emulator.gcloud.output import print_listing, print_resources
+from doctorial.emulator.names import PROJECT_NUMBER
+from doctorial.emulator.secret_manager import StoredSecrets
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.errors import suggest
 
@@ -16,8 +17,8 @@ LARGEST = 64 << 10
 
 
 def stored(call: Call) -> dict[str, list[str]]:
-    require_project(gcloud_project(call), call.cloud.site)
-    return call.cloud.settings.secrets
+    existing_project(call)
+    return call.service(StoredSecrets)
 
 
 def path(name: str) -> str:
@@ -88,9 +89,7 @@ def describe(call: Call) -> None:
 def list_secrets(call: Call) -> None:
     found = sorted(stored(call))
     rows = [["NAME", "REPLICATION_POLICY"], *([name, "automatic"] for name in found)]
-    print_resources(
-        call, list(map(resource, found)), lambda: call.table(rows) if found else call.complain("Listed 0 items.")
-    )
+    print_listing(call, list(map(resource, found)), rows)
 
 
 def delete(call: Call) -> None:

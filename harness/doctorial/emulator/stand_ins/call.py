@@ -7,11 +7,29 @@ import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
+from typing import Protocol, TypeVar
 
-from doctorial.emulator.cloud import Cloud
+from doctorial.emulator.project_names import ProjectNames
+from doctorial.results.ledger import Ledger
 from doctorial.tools import Parsed
 
 POLL_SECONDS = 0.025
+Service = TypeVar("Service")
+
+
+class CloudView(Protocol):
+    """What every command sees of the emulated project. It asks for a service by its class, so must import that."""
+
+    folder: Path
+    ledger: Ledger
+    project_names: ProjectNames
+    closing: Event
+
+    @property
+    def only_admits(self) -> bool: ...
+
+    def service(self, kind: type[Service]) -> Service: ...
 
 
 @dataclass(frozen=True)
@@ -37,8 +55,9 @@ class Call:
 
     parsed: Parsed
 
-    def __init__(self, cloud: Cloud, connection: socket.socket) -> None:
+    def __init__(self, cloud: CloudView, connection: socket.socket) -> None:
         self.cloud, self._connection = cloud, connection
+        self.ledger, self.service = cloud.ledger, cloud.service
         self.tool, *self.words = os.fsdecode(self._receive()).split("\0")
         folder, *variables = os.fsdecode(self._receive()).split("\0")
         self.folder = Path(folder)
@@ -84,7 +103,7 @@ class Call:
 
     def pause(self) -> None:
         """Wait a moment, within a loop that watches something."""
-        if self.cloud.scheduler.closing.wait(POLL_SECONDS):
+        if self.cloud.closing.wait(POLL_SECONDS):
             raise ConnectionError
         try:
             self._connection.recv(1, socket.MSG_DONTWAIT)

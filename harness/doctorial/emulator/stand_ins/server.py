@@ -9,11 +9,10 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from doctorial.emulator import names, stand_in_table
-from doctorial.emulator.cloud import Cloud
+from doctorial.emulator import names
 from doctorial.emulator.programs import write_script
 from doctorial.emulator.serving import Acceptor
-from doctorial.emulator.stand_ins.call import Call
+from doctorial.emulator.stand_ins.call import Call, CloudView
 
 CLIENT = Path(__file__).with_name("client.py")
 
@@ -25,8 +24,8 @@ def client_command(folder: Path, tool: str) -> str:
 class CommandServer:
     """On a loopback port, since a Unix socket's path must be short. A key keeps the machine's other users out."""
 
-    def __init__(self, cloud: Cloud, folder: Path) -> None:
-        self._cloud, self._key = cloud, secrets.token_hex(16).encode()
+    def __init__(self, cloud: CloudView, folder: Path, run: Callable[[Call], int]) -> None:
+        self._cloud, self._run, self._key = cloud, run, secrets.token_hex(16).encode()
         self.around: Callable[[Call, Callable[[Call], int]], int] = lambda call, run: run(call)
         self._address = folder / ".address"
         for tool in names.CLOUD_TOOLS.split():
@@ -48,7 +47,7 @@ class CommandServer:
             return
         call = Call(self._cloud, connection)
         try:
-            status = self.around(call, stand_in_table.run)
+            status = self.around(call, self._run)
         except ConnectionError:
             return
         except Exception as error:  # a fault of ours must not pass, nor show the page's author our stack

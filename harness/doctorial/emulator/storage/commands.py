@@ -7,12 +7,12 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from doctorial.emulator.cloud import require_project
 from doctorial.emulator.failures import Failure
-from doctorial.emulator.gcloud.config import gcloud_project, print_resources
+from doctorial.emulator.gcloud.config import existing_project
+from doctorial.emulator.gcloud.output import print_resources
 from doctorial.emulator.stand_ins.call import Call, Handler
-from doctorial.emulator.storage.store import Resource
-from doctorial.emulator.storage.urls import WILDCARD, CloudPlace, LocalPlace, Place, cloud_place, place
+from doctorial.emulator.storage.store import Resource, Store
+from doctorial.emulator.storage.urls import WILDCARD, CloudUrl, FileUrl, Url, cloud_url, storage_url
 
 
 def no_match(urls: Sequence[object]) -> Failure:
@@ -25,7 +25,7 @@ def copy(call: Call) -> None:
         raise Failure("Must have URL arguments if not reading paths from stdin.")
     if target == "-":
         return cat(call, urls)
-    destination, content_type = place(call, target), call.parsed.value("--content-type")
+    destination, content_type = storage_url(call, target), call.parsed.value("--content-type")
     if urls == ["-"]:
         if destination.is_folder() or target.endswith("/"):
             raise Failure("Destination object name needed when source is stdin.")
@@ -47,14 +47,14 @@ def copy(call: Call) -> None:
         raise no_match(missing)
 
 
-def refuse_local(source: Place, destination: Place) -> None:
-    if isinstance(source, LocalPlace) and isinstance(destination, LocalPlace):
+def refuse_local(source: Url, destination: Url) -> None:
+    if isinstance(source, FileUrl) and isinstance(destination, FileUrl):
         raise Failure("Local copies not supported.", "Did you leave out gs://?")
 
 
-def sources(call: Call, url: str, recursive: bool) -> list[Place]:
-    kept: list[Place] = []
-    for source in place(call, url).expand():
+def sources(call: Call, url: str, recursive: bool) -> list[Url]:
+    kept: list[Url] = []
+    for source in storage_url(call, url).expand():
         if recursive or source.is_file():
             kept.append(source)
         else:
@@ -62,12 +62,12 @@ def sources(call: Call, url: str, recursive: bool) -> list[Place]:
     return kept
 
 
-def pair_up(found: list[Place], destination: Place) -> Iterator[tuple[Place, Place]]:
+def pair_up(found: list[Url], destination: Url) -> Iterator[tuple[Url, Url]]:
     """Each file to copy, and where it goes. As with cp, a folder goes inside a destination that exists."""
     exists = destination.is_folder()
     goes_inside = exists or len(found) > 1 or destination.path.endswith("/")
     needs_folder = goes_inside or not all(source.is_file() for source in found)
-    if needs_folder and isinstance(destination, LocalPlace) and not exists:
+    if needs_folder and isinstance(destination, FileUrl) and not exists:
         message = f"Destination URL must name an existing directory. Provided: {destination.path}."
         raise Failure(message, "Make it first, with mkdir -p.")
     for source in found:
@@ -82,17 +82,17 @@ def pair_up(found: list[Place], destination: Place) -> Iterator[tuple[Place, Pla
 
 def cat(call: Call, urls: Sequence[str] = ()) -> None:
     for url in urls or call.parsed.arguments:
-        if not (found := [source for source in cloud_place(call, url).expand() if source.is_file()]):
+        if not (found := [source for source in cloud_url(call, url).expand() if source.is_file()]):
             raise no_match([url])
         for chunk in (chunk for source in found for chunk in source.read()):
             call.write(chunk)
 
 
 def list_urls(call: Call) -> None:
-    store, sizes = call.cloud.storage.store, []
-    shown: list[CloudPlace] = []
+    store, sizes = call.service(Store), []
+    shown: list[CloudUrl] = []
 
-    def show(entry: CloudPlace) -> None:
+    def show(entry: CloudUrl) -> None:
         shown.append(entry)
         resource = store.stat(entry.bucket, entry.path) if entry.is_file() else None
         if not call.parsed.on("--long"):
@@ -103,7 +103,7 @@ def list_urls(call: Call) -> None:
         else:
             call.say(f"{'':33}{entry}")
 
-    def show_folder(folder: CloudPlace, heading: bool) -> None:
+    def show_folder(folder: CloudUrl, heading: bool) -> None:
         names = {"".join(name.partition("/")[:2]) for name in folder.files()}
         if heading:
             call.say("\n" * bool(shown) + f"{folder}:")
@@ -115,11 +115,11 @@ def list_urls(call: Call) -> None:
                 show(folder.child(name))
 
     if not call.parsed.arguments:
-        require_project(gcloud_project(call), call.cloud.site)
+        existing_project(call)
         for bucket in store.buckets():
             call.say(f"gs://{bucket['name']}/")
     for url in call.parsed.arguments:
-        if not (found := cloud_place(call, url).expand()):
+        if not (found := cloud_url(call, url).expand()):
             raise Failure("One or more URLs matched no objects.", f"Nothing is at {url}")
         for entry in sorted(found, key=lambda entry: not entry.is_file()):
             if entry.is_file() or "**" in url or (call.parsed.on("--buckets") and not entry.path):
@@ -140,7 +140,7 @@ def remove(call: Call) -> None:
         raise Failure("Without the --read-paths-from-stdin flag, the rm command requires at least one URL argument.")
     recursive, missing = call.parsed.on("--recursive"), []
     for url in call.parsed.arguments:
-        found = cloud_place(call, url).expand()
+        found = cloud_url(call, url).expand()
         found = [entry for entry in found if recursive or entry.is_file() or "**" in url]
         missing += [url] * (not found)
         for entry in found:
@@ -155,7 +155,7 @@ def remove(call: Call) -> None:
 
 
 def rsync(call: Call) -> None:
-    source, destination = (place(call, url) for url in call.parsed.arguments)
+    source, destination = (storage_url(call, url) for url in call.parsed.arguments)
     refuse_local(source, destination)
     if not source.is_folder():
         raise Failure(f"Did not find existing container at: {call.parsed.arguments[0]}")
@@ -164,7 +164,7 @@ def rsync(call: Call) -> None:
     except re.error as error:
         raise Failure(f"--exclude takes regular expressions, not globs: {error}") from None
 
-    def names(folder: Place) -> list[str]:
+    def names(folder: Url) -> list[str]:
         found = [name for name in folder.files() if name and not name.endswith("/")]
         found = [name for name in found if call.parsed.on("--recursive") or "/" not in name]
         return [name for name in found if not any(pattern.match(name) for pattern in excluded)]
@@ -181,7 +181,7 @@ def rsync(call: Call) -> None:
             destination.child(name).delete()
 
 
-def digest(file: Place) -> bytes:
+def digest(file: Url) -> bytes:
     total = hashlib.sha256()
     for chunk in file.read():
         total.update(chunk)
@@ -190,39 +190,39 @@ def digest(file: Place) -> bytes:
 
 def bucket_names(call: Call, *, must_exist: bool = True) -> Iterator[str]:
     for url in call.parsed.arguments:
-        if (found := cloud_place(call, url, must_exist=must_exist)).path:
+        if (found := cloud_url(call, url, must_exist=must_exist)).path:
             raise Failure(f"Expected a bucket's URL, and {url} names an object.")
         yield found.bucket
 
 
 def create_buckets(call: Call) -> None:
-    require_project(gcloud_project(call), call.cloud.site)
+    existing_project(call)
     location = call.parsed.value("--location") or "US"
     if not re.fullmatch(r"us|eu|asia|(nam|eur|asia)\d|[a-z]+-[a-z]+\d+", location.lower()):
         raise Failure("HTTPError 400: The specified location constraint is not valid.", "Name a region, not a zone.")
     for name in bucket_names(call, must_exist=False):
         call.complain(f"Creating gs://{name}/...")
-        call.cloud.storage.store.create_bucket(name, {"location": location})
+        call.service(Store).create_bucket(name, {"location": location})
 
 
 def delete_buckets(call: Call) -> None:
     for name in bucket_names(call):
         call.complain(f"Removing gs://{name}/...")
-        call.cloud.storage.store.delete_bucket(name)
+        call.service(Store).delete_bucket(name)
 
 
 def summary(bucket: Resource) -> Resource:
-    place = {"location": bucket["location"], "location_type": bucket["locationType"]}
-    return {"name": bucket["name"], "storage_url": f"gs://{bucket['name']}/", **place}
+    where = {"location": bucket["location"], "location_type": bucket["locationType"]}
+    return {"name": bucket["name"], "storage_url": f"gs://{bucket['name']}/", **where}
 
 
 def describe_bucket(call: Call) -> None:
-    print_resources(call, summary(call.cloud.storage.store.bucket(next(bucket_names(call)))))
+    print_resources(call, summary(call.service(Store).bucket(next(bucket_names(call)))))
 
 
 def list_buckets(call: Call) -> None:
-    require_project(gcloud_project(call), call.cloud.site)
-    print_resources(call, [summary(bucket) for bucket in call.cloud.storage.store.buckets()])
+    existing_project(call)
+    print_resources(call, [summary(bucket) for bucket in call.service(Store).buckets()])
 
 
 COPY = Handler(copy, "--recursive --no-clobber --content-type")

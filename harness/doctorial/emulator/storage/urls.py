@@ -20,7 +20,7 @@ WILDCARD = re.compile(r"[*?]|\[.+\]")
 
 
 @dataclass(frozen=True)
-class LocalPlace:
+class FileUrl:
     folder: Path  # where the command was typed
     path: str
 
@@ -37,7 +37,7 @@ class LocalPlace:
     def is_folder(self) -> bool:
         return self.real.is_dir()
 
-    def child(self, name: str) -> LocalPlace:
+    def child(self, name: str) -> FileUrl:
         if ".." in name.split("/"):
             raise Failure(f"Refusing to write {name!r} outside {self.path}.")
         return replace(self, path=posixpath.join(self.path, name.lstrip("/")))
@@ -46,12 +46,12 @@ class LocalPlace:
         """The names below this folder."""
         return sorted(path.relative_to(self.real).as_posix() for path in self.real.rglob("*") if path.is_file())
 
-    def expand(self) -> list[LocalPlace]:
+    def expand(self) -> list[FileUrl]:
         if not WILDCARD.search(self.path):
             return [self] if self.real.exists() else []
         found = glob.glob(self.path, root_dir=self.folder, recursive=True, include_hidden=True)  # noqa: PTH207
-        places = [replace(self, path=path) for path in sorted(found)]
-        return [place for place in places if "**" not in self.path or place.is_file()]
+        urls = [replace(self, path=path) for path in sorted(found)]
+        return [url for url in urls if "**" not in self.path or url.is_file()]
 
     def read(self) -> Iterator[bytes]:
         with self.real.open("rb") as file:
@@ -67,7 +67,7 @@ class LocalPlace:
 
 
 @dataclass(frozen=True)
-class CloudPlace:
+class CloudUrl:
     store: Store
     bucket: str
     path: str
@@ -85,13 +85,13 @@ class CloudPlace:
     def is_folder(self) -> bool:
         return not self.path or bool(self.files())
 
-    def child(self, name: str) -> CloudPlace:
+    def child(self, name: str) -> CloudUrl:
         return replace(self, path=self.prefix + name)
 
     def files(self) -> list[str]:
         return [name.removeprefix(self.prefix) for name in self.store.names(self.bucket, self.prefix)]
 
-    def expand(self) -> list[CloudPlace]:
+    def expand(self) -> list[CloudUrl]:
         """The objects and folders that this names. A folder's path ends in a slash, and `**` finds only objects."""
         if not (wildcard := WILDCARD.search(self.path)):
             return [self] * self.is_file() + [self.child("")] * self.is_folder()
@@ -114,10 +114,10 @@ class CloudPlace:
         self.store.delete(self.bucket, self.path)
 
 
-Place = LocalPlace | CloudPlace
+Url = FileUrl | CloudUrl
 
 
-def cloud_place(call: Call, url: str, *, must_exist: bool = True) -> CloudPlace:
+def cloud_url(call: Call, url: str, *, must_exist: bool = True) -> CloudUrl:
     if not url.startswith("gs://"):
         raise Failure(f"This command only works for cloud URLs, and {url!r} is not one.", "Begin it with gs://.")
     bucket, _, path = url.removeprefix("gs://").partition("/")
@@ -125,21 +125,21 @@ def cloud_place(call: Call, url: str, *, must_exist: bool = True) -> CloudPlace:
         raise NotModelled("a wildcard in a bucket's name, or a generation in a URL,")
     if not BUCKET_NAME.fullmatch(bucket):
         raise Failure(f"Invalid bucket name in {url!r}.", "Is a variable empty, or does it hold gs:// already?")
-    store = call.cloud.storage.store
+    store = call.service(Store)
     try:
         if must_exist:
             store.bucket(bucket)
     except ApiError:
         known = ", ".join(f"gs://{resource['name']}" for resource in store.buckets())
         raise Failure(f"gs://{bucket} not found: 404.", known and f"The project has {known}.") from None
-    return CloudPlace(store, bucket, path)
+    return CloudUrl(store, bucket, path)
 
 
-def place(call: Call, url: str) -> Place:
+def storage_url(call: Call, url: str) -> Url:
     if url.startswith("gs://"):
-        return cloud_place(call, url)
+        return cloud_url(call, url)
     if "://" in url.removeprefix("file://"):
         raise NotModelled(f"the URL {url}")
     if not url:
         raise Failure("A URL is empty.", "Is a variable empty?")
-    return LocalPlace(call.folder, url.removeprefix("file://"))
+    return FileUrl(call.folder, url.removeprefix("file://"))

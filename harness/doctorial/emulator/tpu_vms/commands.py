@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from doctorial.emulator import names
-from doctorial.emulator.cloud import require_project
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.gcloud.config import confirm, gcloud_project, gcloud_property, print_resources
-from doctorial.emulator.gcloud.filters import filtered
+from doctorial.emulator.gcloud.config import confirm, gcloud_project, gcloud_property
+from doctorial.emulator.gcloud.output import filtered, print_listing, print_resources
 from doctorial.emulator.images.files import absolute, inside
-from doctorial.emulator.ray.fleet import Node
+from doctorial.emulator.project_names import DEMO
+from doctorial.emulator.ray.fleet import Fleet, Node
 from doctorial.emulator.ray.machines import BASH
+from doctorial.emulator.ray.terminal import converse
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.emulator.stand_ins.relay import Relay
-from doctorial.emulator.stand_ins.terminal import converse
-from doctorial.emulator.tpu_vms.vms import HOME, Vm
+from doctorial.emulator.tpu_vms.vms import HOME, Vm, Vms
 from doctorial.errors import suggest
 from doctorial.processes import Child
 from doctorial.tools.tpus import find_slice
@@ -30,7 +30,7 @@ REMOTE = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(.*)", re.DOTALL)
 
 
 def zone(call: Call) -> str:
-    require_project(gcloud_project(call))
+    DEMO.require_project(gcloud_project(call))
     if not (found := call.parsed.value("--zone") or gcloud_property(call, "compute/zone")):
         fix = "Pass --zone, or run: gcloud config set compute/zone ZONE"
         raise Failure("The required property [zone] is not currently set.", fix)
@@ -42,7 +42,7 @@ def full_name(place: str, name: str) -> str:
 
 
 def find(call: Call, name: str) -> Vm:
-    place, vms = zone(call), call.cloud.vms.by_name
+    place, vms = zone(call), call.service(Vms).by_name
     if place != names.ZONE or name not in vms:
         fix = f"It is in {names.ZONE}." if name in vms else suggest(name, vms)
         raise Failure(f"NOT_FOUND: Resource '{full_name(place, name)}' was not found", fix)
@@ -53,9 +53,9 @@ def ray_node(call: Call) -> Node | None:
     """The TPU that the command names, if Ray's launcher made it."""
     name = call.parsed.arguments[0].rpartition("@")[2]
     if full := re.fullmatch(r"projects/([^/]+)/locations/([^/]+)/nodes/([^/]+)", name):
-        require_project(full[1], call.cloud.site)
-        return call.cloud.fleet.find("tpu", full[2], full[3])
-    return call.cloud.fleet.find("tpu", zone(call), name)
+        call.cloud.project_names.require_project(full[1])
+        return call.service(Fleet).find("tpu", full[2], full[3])
+    return call.service(Fleet).find("tpu", zone(call), name)
 
 
 def resource(vm: Vm) -> dict[str, Any]:
@@ -81,11 +81,11 @@ def create(call: Call) -> None:
         raise NotModelled(f"a TPU VM of type {accelerator}", "Use --accelerator-type v5p-8 or v5p-16.")
     if version not in VERSIONS:
         raise NotModelled(f"the runtime version {version}", suggest(version, VERSIONS))
-    if name in call.cloud.vms.by_name:
+    if name in call.service(Vms).by_name:
         raise Failure(f"ALREADY_EXISTS: Resource '{full_name(names.ZONE, name)}' already exists")
-    call.cloud.vms.by_name[name] = Vm(name, accelerator, version)
-    call.cloud.ledger.note("emulated", "a TPU VM", "a folder for each worker, with a CPU device for each chip")
-    call.cloud.ledger.note("not checked", "a TPU VM's own software", "its Python and shell tools are this machine's")
+    call.service(Vms).by_name[name] = Vm(name, accelerator, version)
+    call.ledger.note("emulated", "a TPU VM", "a folder for each worker, with a CPU device for each chip")
+    call.ledger.note("not checked", "a TPU VM's own software", "its Python and shell tools are this machine's")
     call.complain(f"Create request issued for: [{name}]", f"Created tpu [{name}].")
 
 
@@ -95,21 +95,21 @@ def describe(call: Call) -> None:
 
 
 def list_vms(call: Call) -> None:
-    vms = list(call.cloud.vms.by_name.values()) if zone(call) == names.ZONE else []
-    found = [*map(resource, vms), *(node.resource for node in call.cloud.fleet.nodes("tpu", zone(call)))]
+    vms = list(call.service(Vms).by_name.values()) if zone(call) == names.ZONE else []
+    found = [*map(resource, vms), *(node.resource for node in call.service(Fleet).nodes("tpu", zone(call)))]
     found = filtered(call, found, "name state health acceleratorType runtimeVersion")
     rows = [["NAME", "ZONE", "ACCELERATOR_TYPE", "STATUS"]]
     rows += [[each["name"].rpartition("/")[2], zone(call), each["acceleratorType"], each["state"]] for each in found]
-    print_resources(call, found, lambda: call.table(rows) if found else call.complain("Listed 0 items."))
+    print_listing(call, found, rows)
 
 
 def delete(call: Call) -> None:
     call.complain(f"You are about to delete tpu [{call.parsed.arguments[0]}]")
     confirm(call)
     if node := ray_node(call):
-        call.cloud.fleet.delete(node)
+        call.service(Fleet).delete(node)
     else:
-        call.cloud.vms.delete(find(call, call.parsed.arguments[0]))
+        call.service(Vms).delete(find(call, call.parsed.arguments[0]))
     call.complain(f"Deleted tpu [{call.parsed.arguments[0]}].")
 
 
@@ -123,8 +123,8 @@ def simulate_maintenance(call: Call) -> None:
         raise NotModelled(f"`{call.name} --workers={chosen}`", "List their numbers, or leave the flag out.")
     if max(map(int, chosen.split(","))) >= len(node.hosts):
         raise Failure(f"INVALID_ARGUMENT: The TPU's workers are 0 to {len(node.hosts) - 1}.")
-    call.cloud.fleet.preempt(node)
-    call.cloud.ledger.note("emulated", "a preemption", "all of the slice's processes are killed at once")
+    call.service(Fleet).preempt(node)
+    call.ledger.note("emulated", "a preemption", "all of the slice's processes are killed at once")
     call.complain(f"Request issued for: [{node.name}]")
 
 
@@ -156,8 +156,8 @@ def ssh(call: Call) -> int:
         raise NotModelled("a login to a TPU VM without --command")
     if re.search(r"\bpip3? +install\b", command):
         vm.installed = sorted({*vm.installed, *chosen})
-        call.cloud.ledger.note("not checked", "what pip installs on a TPU VM", "it then sees the harness's packages")
-    return on_workers(call, chosen, lambda worker, pipes: call.cloud.vms.run(vm, worker, command, pipes))
+        call.ledger.note("not checked", "what pip installs on a TPU VM", "it then sees the harness's packages")
+    return on_workers(call, chosen, lambda worker, pipes: call.service(Vms).run(vm, worker, command, pipes))
 
 
 def ssh_to_node(call: Call, node: Node) -> int:
@@ -198,7 +198,7 @@ def scp(call: Call) -> None:
     if len(chosen := workers(call, vm.shape.hosts)) > 1 and not is_upload:
         raise Failure("Invalid value for [--worker]: cannot target multiple workers while copying files to client.")
     for worker in chosen:
-        root = call.cloud.vms.root(vm, worker)
+        root = call.service(Vms).root(vm, worker)
         target = locate(call, root, destination)
         if not target.is_dir() and (len(sources) > 1 or destination.endswith("/") or not target.parent.is_dir()):
             raise Failure(f"scp: {destination}: No such directory")

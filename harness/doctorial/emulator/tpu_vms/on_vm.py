@@ -6,10 +6,11 @@ import re
 import shlex
 
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.images.registry import GOOGLE_REGISTRY, Image, full_name, registry_of
+from doctorial.emulator.images.registry import GOOGLE_REGISTRY, Image, Images, full_name, registry_of
+from doctorial.emulator.names import ROOT_VARIABLE
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.emulator.stand_ins.relay import Relay
-from doctorial.emulator.tpu_vms.vms import ROOT_VARIABLE, WORKER_VARIABLE, Vm
+from doctorial.emulator.tpu_vms.vms import WORKER_VARIABLE, Vm, Vms
 
 SWITCHES = ("--rm", "--privileged")
 OPTIONS = {"--net": "--network", "--network": "--network", "-e": "--env", "--env": "--env"}
@@ -18,7 +19,7 @@ OPTIONS = {"--net": "--network", "--network": "--network", "-e": "--env", "--env
 def intercept(call: Call) -> int | None:
     """The status of a call that differs on a VM, or None for one that does not."""
     name, _, number = call.environment.get(WORKER_VARIABLE, "").partition(" ")
-    if not (vm := call.cloud.vms.by_name.get(name)):
+    if not (vm := call.service(Vms).by_name.get(name)):
         return None
     words = [call.tool, *call.words]
     try:
@@ -49,7 +50,7 @@ def pull(call: Call, vm: Vm, worker: int, name: str, status: int) -> Image:
         if GOOGLE_REGISTRY.fullmatch(registry) and f"{worker} {registry}" not in vm.docker_logins:
             fix = f"On the VM, run: sudo gcloud auth configure-docker {registry} --quiet"
             raise Failure(f"Error response from daemon: unauthenticated request to {registry}", fix)
-        return call.cloud.images.pull(name)
+        return call.service(Images).pull(name)
     except Failure as failure:
         raise Failure(failure.message, failure.fix, status) from None
 
@@ -75,6 +76,9 @@ def run(call: Call, vm: Vm, worker: int, words: list[str]) -> int:
     variables = dict(word.split("=", 1) for word in given["--env"] if "=" in word)
     if image.has_entrypoint:
         raise NotModelled("`docker run` of an image with an ENTRYPOINT")
-    call.cloud.ledger.note("real", "`docker run`'s command", "a process, run from the image")
-    with Relay(call) as relay, call.cloud.vms.container(vm, worker, image, words[1:], variables, relay.pipes) as child:
+    call.ledger.note("real", "`docker run`'s command", "a process, run from the image")
+    with (
+        Relay(call) as relay,
+        call.service(Vms).container(vm, worker, image, words[1:], variables, relay.pipes) as child,
+    ):
         return relay.until_done([child])[0]

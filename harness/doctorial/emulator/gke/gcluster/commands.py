@@ -10,6 +10,8 @@ from doctorial.emulator.gke.gcluster.submit import submit
 from doctorial.emulator.gke.kubectl.logs import SELECTOR_TAIL, Stream
 from doctorial.emulator.gke.model import JobSet
 from doctorial.emulator.gke.objects import pods, timestamp
+from doctorial.emulator.gke.pods import PodRunner
+from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
 from doctorial.errors import suggest
 from doctorial.tools.gcluster import CONFIG_KEYS, MULTI_TIER
@@ -25,7 +27,7 @@ class ErrorStream(Stream):
 
 def own_jobs(call: Call) -> list[JobSet]:
     """xpk's workloads share the cluster and its names, but gcluster does not see them."""
-    found = [jobset for jobset in call.cloud.scheduler.listed() if LABEL in jobset.spec.labels]
+    found = [jobset for jobset in call.service(Scheduler).listed() if LABEL in jobset.spec.labels]
     return sorted(found, key=lambda jobset: jobset.spec.name)
 
 
@@ -33,7 +35,7 @@ def named_job(call: Call) -> JobSet:
     connect(call)
     name, jobs = call.parsed.arguments[0], {jobset.spec.name: jobset for jobset in own_jobs(call)}
     if name not in jobs:
-        fix = "xpk submitted it, and gcluster sees only its own jobs." if call.cloud.scheduler.find(name) else ""
+        fix = "xpk submitted it, and gcluster sees only its own jobs." if call.service(Scheduler).find(name) else ""
         raise Failure(f"job '{name}' not found in any namespace", fix or suggest(name, jobs))
     return jobs[name]
 
@@ -60,7 +62,7 @@ def logs(call: Call) -> None:
         streams, is_empty = [], True
         for item in pods([jobset]):
             if item.pod and item.pod.host:
-                file = files.enter_context(call.cloud.hosts.log(jobset, item.pod.host).open("rb"))
+                file = files.enter_context(call.service(PodRunner).log(jobset, item.pod.host).open("rb"))
                 streams.append((Stream if follow else ErrorStream)(call, item, file, SELECTOR_TAIL))
                 is_empty = is_empty and not file.peek(1)
         if is_empty and not follow:
@@ -72,7 +74,7 @@ def logs(call: Call) -> None:
 def cancel(call: Call) -> None:
     jobset = named_job(call)
     action = "Cleanup" if jobset.finished else "Cancel"
-    call.cloud.scheduler.delete(jobset)
+    call.service(Scheduler).delete(jobset)
     say(call, f"{action} operation on Job '{jobset.spec.name}' completed successfully.")
 
 

@@ -6,9 +6,8 @@ import json
 import time
 from pathlib import Path
 
-from doctorial.emulator.cloud import require_cluster
 from doctorial.emulator.failures import Failure
-from doctorial.emulator.gcloud.config import store_credentials
+from doctorial.emulator.gke.clusters import store_credentials
 from doctorial.emulator.gke.model import JobSet
 from doctorial.emulator.gke.objects import timestamp
 from doctorial.emulator.stand_ins.call import Call
@@ -47,7 +46,7 @@ def connect(call: Call) -> dict[str, str]:
     for key in ("cluster", "location", "project"):
         if not target[key]:
             raise Failure(f"{key} is required", f"Pass --{key}, or run: gcluster job config set {key} VALUE")
-    require_cluster(target["project"], target["location"], target["cluster"], call.cloud.site)
+    call.cloud.project_names.require_cluster(target["project"], target["location"], target["cluster"])
     store_credentials(call)
     return target
 

@@ -12,6 +12,7 @@ from doctorial.emulator.gke.gcluster.common import LABEL, connect, say, status
 from doctorial.emulator.gke.gcluster.hardware import requested_slice
 from doctorial.emulator.gke.model import JobSet, Spec
 from doctorial.emulator.gke.objects import QUEUE
+from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.gke.submitting import (
     DEBUG_VARIABLES,
     check_scratch_location,
@@ -21,6 +22,7 @@ from doctorial.emulator.gke.submitting import (
 )
 from doctorial.emulator.images.build import derive
 from doctorial.emulator.images.files import Context
+from doctorial.emulator.images.registry import DockerLogins, Images
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.tools import Parsed
 from doctorial.tools.gcluster import DEFAULTS, LONGEST_PATHWAYS_NAME, NEEDS
@@ -32,7 +34,7 @@ NEVER_IN_IMAGE = ".git .terraform .ghpc .ansible vendor bin pkg node_modules *.l
 
 
 def submit(call: Call) -> None:
-    parsed, scheduler = call.parsed, call.cloud.scheduler
+    parsed, scheduler = call.parsed, call.service(Scheduler)
     name = parsed.value("--name")
     check_flags(parsed)
     target = connect(call)
@@ -52,7 +54,7 @@ def submit(call: Call) -> None:
     note_logins(call, target)
     if spec.pathways and "JAX_BACKEND_TARGET" not in " ".join([spec.command, *spec.variables]):
         why = "the emulator sets them, and the real gcluster may not"
-        call.cloud.ledger.note("not checked", "JAX_PLATFORMS and JAX_BACKEND_TARGET", why)
+        call.ledger.note("not checked", "JAX_PLATFORMS and JAX_BACKEND_TARGET", why)
     say(call, "GKE workload deployed successfully.")
     say(call, f"Follow your workload with: gcluster job logs {name}")
     if parsed.on("--await-job-completion") or parsed.value("--timeout") != DEFAULTS["--timeout"]:
@@ -82,11 +84,11 @@ def check_flags(parsed: Parsed) -> None:
 def check_fit(call: Call) -> None:
     parsed = call.parsed
     compute_type, topology = parsed.value("--compute-type"), parsed.value("--topology")
-    own = call.cloud.scheduler.pool.slice
+    own = call.service(Scheduler).pool.slice
     wanted, count = requested_slice(compute_type, topology, own), int(parsed.value("--num-slices"))
     if count < 1:
         raise NotModelled("a workload of no slices")
-    if call.cloud.scheduler.only_admits:
+    if call.cloud.only_admits:
         note_capacity(call, count, f"{compute_type} {topology}".rstrip())
         return
     if not wanted:
@@ -109,14 +111,14 @@ def region_of(location: str) -> str:
 
 def build_image(call: Call, target: dict[str, str]) -> str:
     """Unlike xpk, gcluster puts the folder's files at the image's root, and leaves its working folder alone."""
-    parsed, images = call.parsed, call.cloud.images
+    parsed, images = call.parsed, call.service(Images)
     if not (repository := call.environment.get("GCLUSTER_IMAGE_REPO")):
         fix = "Set it to the name of an Artifact Registry repository."
         raise Failure("GCLUSTER_IMAGE_REPO environment variable is required when using --build-context", fix)
     folder, base = call.folder / parsed.value("--build-context"), parsed.value("--base-image")
     if not folder.is_dir():
         raise Failure(f"image build failed: the build context {parsed.value('--build-context')} is not a directory")
-    built = derive(images, call.cloud.ledger, images.pull(base), base)
+    built = derive(images, call.ledger, images.pull(base), base)
     built.platform = parsed.value("--platform")
     Context(folder, folder / ".dockerignore", NEVER_IN_IMAGE.split()).copy("/", images.files(built), "/")
     registry = f"{region_of(target['location'])}-docker.pkg.dev"
@@ -173,9 +175,9 @@ def whole_seconds(value: str) -> int:
 def note_logins(call: Call, target: dict[str, str]) -> None:
     """A machine needs these once, so a page may fairly take them as given."""
     registries = ["gcr.io", f"{region_of(target['location'])}-docker.pkg.dev"]
-    if missing := [name for name in registries if name not in call.cloud.settings.docker_logins]:
+    if missing := [name for name in registries if name not in call.service(DockerLogins)]:
         needs = f"it needs `gcloud auth configure-docker {','.join(missing)}` once"
-        call.cloud.ledger.note("not checked", "gcluster's prerequisites", needs)
+        call.ledger.note("not checked", "gcluster's prerequisites", needs)
 
 
 def wait(call: Call, jobset: JobSet) -> None:
@@ -187,7 +189,7 @@ def wait(call: Call, jobset: JobSet) -> None:
     while not jobset.finished:
         if jobset.deleted:
             raise Failure(f"job '{name}' was deleted before it finished")
-        if stuck := call.cloud.scheduler.blocker(jobset):
+        if stuck := call.service(Scheduler).blocker(jobset):
             cause = f'workload "{stuck.spec.name}" holds the slice and can never start: {stuck.reason}'
             raise Failure(f"job timed out: {cause}", stuck.fix)
         if time.monotonic() >= deadline:

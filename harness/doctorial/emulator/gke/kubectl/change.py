@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from doctorial.emulator.checkpointing.configuration import Configuration, read_manifests
+from doctorial.emulator.checkpointing.driver import Driver
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.kubectl.selection import Found, connect, every, not_found, require_names, select, targets
 from doctorial.emulator.gke.objects import CONFIGURATION, JOBSET, NODE, POD, Item
+from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.stand_ins.call import Call
 
 SHORTEST_GRACE_SECONDS = 2  # the kubelet allows this much, whatever is asked
@@ -27,7 +29,7 @@ def manifests(call: Call, *, names_only: bool = False) -> list[Configuration]:
 
 def require_real_run(call: Call, subject: str) -> None:
     """A rehearsal does not know the cluster's nodes and configurations, so it must not call them missing."""
-    if call.cloud.scheduler.only_admits:
+    if call.cloud.only_admits:
         raise NotModelled(subject)
 
 
@@ -36,9 +38,9 @@ def apply(call: Call) -> None:
         raise Failure("error: must specify one of -f and -k")
     connect(call)
     for configuration in manifests(call):
-        outcome = call.cloud.hosts.driver.apply(configuration)
+        outcome = call.service(Driver).apply(configuration)
         call.say(f"{CONFIGURATION.singular}/{configuration.name} {outcome}")
-    call.cloud.scheduler.retry_mounts()
+    call.service(Scheduler).retry_mounts()
 
 
 def delete(call: Call) -> None:
@@ -49,7 +51,7 @@ def delete(call: Call) -> None:
     ending: list[Item] = []
     for kind, item in found:
         if kind == CONFIGURATION:
-            call.cloud.hosts.driver.delete(item.name)
+            call.service(Driver).delete(item.name)
         elif kind == NODE:
             ending += delete_node(call, item.name)
         elif item.pod:
@@ -57,7 +59,7 @@ def delete(call: Call) -> None:
             item.pod.grace_seconds, item.pod.deleted = grace, True
             ending.append(item)
         elif item.jobset:
-            call.cloud.scheduler.delete(item.jobset)
+            call.service(Scheduler).delete(item.jobset)
         call.say(f'{kind.singular} "{item.name}" deleted')
     while call.parsed.value("--wait") != "false" and any(map(is_alive, ending)):
         call.pause()
@@ -93,17 +95,17 @@ def grace_period(call: Call) -> int | None:
 
 def delete_node(call: Call, node: str) -> list[Item]:
     """The machine is lost at once, and an empty one takes its name. Returns the pods that were on it."""
-    if node not in call.cloud.scheduler.pool.nodes:
+    if node not in call.service(Scheduler).pool.nodes:
         raise NotModelled("deleting a node that has no TPUs")
-    driver = call.cloud.hosts.driver
+    driver = call.service(Driver)
     with driver.lock:  # so that the workload cannot restart before the disk is gone
-        pods = [item for item in POD.items(call.cloud.scheduler.listed()) if item.pod and item.pod.node == node]
+        pods = [item for item in POD.items(call.service(Scheduler).listed()) if item.pod and item.pod.node == node]
         for item in pods:
             require_process(item)
         for pod in filter(None, (item.pod for item in pods)):
             pod.lost = pod.deleted = True
         driver.erase(node)
-    call.cloud.ledger.note("emulated", "the loss of a node", "its pods are killed, and it is replaced at once")
+    call.ledger.note("emulated", "the loss of a node", "its pods are killed, and it is replaced at once")
     return pods
 
 

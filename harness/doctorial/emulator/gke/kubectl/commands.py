@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.gcloud.config import as_yaml
+from doctorial.emulator.gcloud.output import as_yaml
 from doctorial.emulator.gke.kubectl.change import apply, delete
 from doctorial.emulator.gke.kubectl.jsonpath import as_text, lookup, render
 from doctorial.emulator.gke.kubectl.logs import logs
@@ -23,6 +23,7 @@ from doctorial.emulator.gke.kubectl.selection import (
     targets,
 )
 from doctorial.emulator.gke.objects import Item, Json
+from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
 from doctorial.tools.grammar import seconds
 
@@ -165,7 +166,7 @@ def wait(call: Call) -> None:
         timed_out = f"error: timed out waiting for the condition on {kind.name}s/{first.name}"
         while True:
             jobset = first.jobset
-            is_settled = jobset and (jobset.finished or call.cloud.scheduler.blocker(jobset))
+            is_settled = jobset and (jobset.finished or call.service(Scheduler).blocker(jobset))
             item = next((item for item in existing(call, kind) if item.name == first.name), None)
             if holds(item) if item else goal == "delete":
                 break
@@ -180,14 +181,14 @@ def wait(call: Call) -> None:
 
 def current_context(call: Call) -> None:
     connect(call)
-    call.say(call.cloud.site.context)
+    call.say(call.cloud.project_names.context)
 
 
 def set_context(call: Call) -> None:
     connect(call)
-    if namespace(call) != "default" or call.parsed.arguments not in ([], [call.cloud.site.context]):
+    if namespace(call) != "default" or call.parsed.arguments not in ([], [call.cloud.project_names.context]):
         raise NotModelled("a context other than the cluster's default namespace")
-    call.say(f'Context "{call.cloud.site.context}" modified.')
+    call.say(f'Context "{call.cloud.project_names.context}" modified.')
 
 
 def can_i(call: Call) -> None:

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.kubectl.selection import connect, every, find_kind, namespace, not_found
 from doctorial.emulator.gke.objects import JOB, POD, Item
+from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.emulator.web import CHUNK
 
@@ -23,7 +24,7 @@ class Stream:
     def __init__(self, call: Call, item: Item, file: BinaryIO, tail: int) -> None:
         assert item.jobset and item.pod
         self.call, self.jobset, self.pod, self.file = call, item.jobset, item.pod, file
-        self.root = os.fsencode(call.cloud.hosts.root(self.jobset, self.pod))
+        self.root = os.fsencode(call.service(PodRunner).root(self.jobset, self.pod))
         self.prefix = f"[pod/{item.name}/{self.jobset.spec.container}] ".encode() * call.parsed.on("--prefix")
         self.held = b""
         file.seek(self.pod.log_start)
@@ -66,10 +67,10 @@ def logs(call: Call) -> None:
             assert item.jobset and item.pod
             check_container(call, item)
             if item.pod.host:
-                file = files.enter_context(call.cloud.hosts.log(item.jobset, item.pod.host).open("rb"))
+                file = files.enter_context(call.service(PodRunner).log(item.jobset, item.pod.host).open("rb"))
                 streams.append(Stream(call, item, file, tail))
             else:
-                call.cloud.ledger.note("replaced", "the logs of Pathways workers", "they are empty")
+                call.ledger.note("replaced", "the logs of Pathways workers", "they are empty")
         while streams := [stream for stream in streams if stream.pump(is_last=not parsed.on("--follow"))]:
             call.pause()
 

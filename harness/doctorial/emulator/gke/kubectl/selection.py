@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 
+from doctorial.emulator.checkpointing.driver import Driver
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.gcloud.config import kubeconfig
+from doctorial.emulator.gke.clusters import Kubeconfigs, kubeconfig
 from doctorial.emulator.gke.kubectl.jsonpath import render
 from doctorial.emulator.gke.objects import CONFIGURATION, KINDS, NODE, Item, Kind, configurations, nodes
+from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.stand_ins.call import Call
 
 Found = list[tuple[Kind, Item]]
@@ -16,13 +18,13 @@ LABEL = r"[A-Za-z0-9][\w./-]*"
 
 
 def connect(call: Call) -> None:
-    if kubeconfig(call) not in call.cloud.settings.kubeconfigs:
+    if kubeconfig(call) not in call.service(Kubeconfigs):
         raise Failure(
             "The connection to the server localhost:8080 was refused - did you specify the right host or port?",
             "kubectl has no credentials. Run: gcloud container clusters get-credentials CLUSTER --location ZONE",
         )
-    if (context := call.parsed.value("--context")) not in ("", call.cloud.site.context):
-        raise Failure(f'error: context "{context}" does not exist', f"Did you mean {call.cloud.site.context}?")
+    if (context := call.parsed.value("--context")) not in ("", call.cloud.project_names.context):
+        raise Failure(f'error: context "{context}" does not exist', f"Did you mean {call.cloud.project_names.context}?")
     if namespace(call).endswith("-system") or namespace(call).startswith(("gke-", "kube-")):
         raise NotModelled(f"the namespace {namespace(call)}")
 
@@ -40,10 +42,10 @@ def find_kind(word: str) -> Kind:
 
 def existing(call: Call, kind: Kind) -> list[Item]:
     if kind is NODE:
-        return list(nodes(call.cloud.scheduler.pool))
+        return list(nodes(call.service(Scheduler).pool))
     if kind == CONFIGURATION:
-        return list(configurations(call.cloud.hosts.driver.configurations.values()))
-    return list(kind.items(call.cloud.scheduler.listed()))
+        return list(configurations(call.service(Driver).configurations.values()))
+    return list(kind.items(call.service(Scheduler).listed()))
 
 
 def every(call: Call, kind: Kind) -> list[Item]:

@@ -7,6 +7,7 @@ import time
 from doctorial.emulator.failures import Failure
 from doctorial.emulator.gke.model import JobSet
 from doctorial.emulator.gke.objects import queue_status, timestamp
+from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.gke.xpk.common import connect, consent, finish, say
 from doctorial.emulator.gke.xpk.create import create
 from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
@@ -26,7 +27,7 @@ TIMED_OUT, UNSUCCESSFUL = 124, 125
 
 def matching(call: Call, part_of_name: str) -> list[JobSet]:
     phases = PHASES[call.parsed.value("--filter-by-status")].split()
-    found = [jobset for jobset in call.cloud.scheduler.listed() if part_of_name in jobset.spec.name]
+    found = [jobset for jobset in call.service(Scheduler).listed() if part_of_name in jobset.spec.name]
     return sorted((jobset for jobset in found if jobset.phase in phases), key=lambda jobset: jobset.spec.name)
 
 
@@ -48,7 +49,7 @@ def list_workloads(call: Call) -> None:
 
 
 def wait(call: Call, name: str) -> None:
-    scheduler, limit = call.cloud.scheduler, int(call.parsed.value("--timeout") or -1)
+    scheduler, limit = call.service(Scheduler), int(call.parsed.value("--timeout") or -1)
     if not (jobset := scheduler.find(name)):
         raise Failure(f"Workload named {name} does not exist.")
     deadline = time.monotonic() + limit if limit >= 0 else float("inf")
@@ -69,7 +70,7 @@ def wait(call: Call, name: str) -> None:
 def delete(call: Call) -> None:
     connect(call)
     if name := call.parsed.value("--workload"):
-        if not (jobset := call.cloud.scheduler.find(name)):
+        if not (jobset := call.service(Scheduler).find(name)):
             raise Failure(f'Error from server (NotFound): jobsets.jobset.x-k8s.io "{name}" not found')
         chosen = [jobset]
     elif not (chosen := matching(call, call.parsed.value("--filter-by-job"))):
@@ -80,7 +81,7 @@ def delete(call: Call) -> None:
             say(call, "Skipping delete command.")
             chosen = []
     for jobset in sorted(chosen, key=lambda jobset: jobset.phase != "queued"):  # so that none is admitted meanwhile
-        call.cloud.scheduler.delete(jobset)
+        call.service(Scheduler).delete(jobset)
         call.say(f'jobset.jobset.x-k8s.io "{jobset.spec.name}" deleted')
     finish(call)
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from doctorial.emulator.cloud import require_cluster
 from doctorial.emulator.failures import Failure
-from doctorial.emulator.gcloud.config import gcloud_property, store_credentials
+from doctorial.emulator.gcloud.config import gcloud_property
+from doctorial.emulator.gke.clusters import store_credentials
 from doctorial.emulator.stand_ins.call import Call
 
 
@@ -20,7 +20,7 @@ def connect(call: Call) -> None:
         if not found[flag]:
             raise Failure(f"No {flag} is given or set.", f"Pass --{flag}, or run: gcloud config set {setting} VALUE")
     say(call, f"Working on {found['project']} and {found['zone']}")
-    require_cluster(found["project"], found["zone"], call.parsed.value("--cluster"), call.cloud.site)
+    call.cloud.project_names.require_cluster(found["project"], found["zone"], call.parsed.value("--cluster"))
     if (namespace := call.parsed.value("--namespace")) not in ("", "default"):
         raise Failure(f'namespaces "{namespace}" not found')
     store_credentials(call)

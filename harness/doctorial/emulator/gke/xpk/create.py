@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.model import PATHWAYS_HEAD, Spec
+from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.gke.submitting import (
     DEBUG_VARIABLES,
     check_scratch_location,
@@ -18,6 +19,7 @@ from doctorial.emulator.gke.submitting import (
 from doctorial.emulator.gke.xpk.common import connect, consent, finish, say
 from doctorial.emulator.images.build import derive
 from doctorial.emulator.images.files import Context
+from doctorial.emulator.images.registry import DockerLogins, Images
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.tools import Parsed
 from doctorial.tools.tpus import find_slice
@@ -41,7 +43,7 @@ exit $status
 
 
 def create(call: Call) -> None:
-    parsed, scheduler = call.parsed, call.cloud.scheduler
+    parsed, scheduler = call.parsed, call.service(Scheduler)
     name = parsed.value("--workload")
     connect(call)
     if existing := scheduler.find(name):
@@ -68,9 +70,9 @@ def create(call: Call) -> None:
 
 
 def check_fit(call: Call) -> None:
-    parsed, own = call.parsed, call.cloud.scheduler.pool.slice
+    parsed, own = call.parsed, call.service(Scheduler).pool.slice
     device, count = parsed.value("--tpu-type") or parsed.value("--device-type"), int(parsed.value("--num-slices"))
-    if count > 0 and call.cloud.scheduler.only_admits:
+    if count > 0 and call.cloud.only_admits:
         note_capacity(call, count, device)
         return
     if find_slice(device) != own:
@@ -126,7 +128,7 @@ def through_yaml(name: str, value: str) -> str:
 
 
 def choose_image(call: Call) -> str:
-    parsed, images = call.parsed, call.cloud.images
+    parsed, images = call.parsed, call.service(Images)
     if "--docker-image" in parsed.given:
         for flag in ("--script-dir", "--base-docker-image"):
             if flag in parsed.given:
@@ -144,15 +146,13 @@ def choose_image(call: Call) -> str:
     folder, base = call.folder / parsed.value("--script-dir"), parsed.value("--base-docker-image")
     if not folder.is_dir():
         raise Failure(f"argument --script-dir: {parsed.value('--script-dir')} is not a directory", status=2)
-    built = derive(images, call.cloud.ledger, images.pull(base), base)
+    built = derive(images, call.ledger, images.pull(base), base)
     say(call, f"Adding {folder} to container image")
     Context(folder, folder / ".dockerignore").copy("/", images.files(built), "/app")
     built.workdir = "/app"
-    if "gcr.io" not in call.cloud.settings.docker_logins:
-        call.cloud.ledger.note(
-            "not checked", "xpk's own push to gcr.io", "it needs `gcloud auth configure-docker` once"
-        )
-    name = f"gcr.io/{call.cloud.site.projects[0]}/reader-runner:{secrets.token_hex(4)}"
+    if "gcr.io" not in call.service(DockerLogins):
+        call.ledger.note("not checked", "xpk's own push to gcr.io", "it needs `gcloud auth configure-docker` once")
+    name = f"gcr.io/{call.cloud.project_names.projects[0]}/reader-runner:{secrets.token_hex(4)}"
     images.push(name, built)
     return name
 
