@@ -10,6 +10,7 @@ from doctorial.commands.nested import opens_a_shell_elsewhere
 from doctorial.commands.programs import PYTHON, SHELLS
 from doctorial.commands.shell import Call
 from doctorial.commands.words import Word
+from doctorial.tools import verbs
 
 # Each pattern is matched at the start of a command, with single spaces between its words.
 INTERACTIVE = re.compile(
@@ -32,9 +33,6 @@ DESTROYS = re.compile(
     r"(?:git (?:push|clean|reset --hard)|(?:twine|hf|huggingface-cli) upload|(?:npm|uv|poetry|cargo) publish"
     r"|gh (?:pr|release|repo) (?:create|delete|merge)|shred|find .* -delete)(?: |$)"
 )
-DELETING = frozenset({"delete", "rm", "rmi", "rb", "destroy", "down", "uninstall", "cancel"})
-CREATING = re.compile(r"create(?:-\w+)?|apply|run|submit|up|deploy|install|build|mb|cp|rsync")
-CLOUD = frozenset({"gcloud", "gsutil", "xpk", "gcluster", "kubectl", "docker", "ray", "helm", "terraform", "aws"})
 
 
 def line_of(call: Call) -> str:
@@ -48,17 +46,17 @@ def written_words(call: Call) -> list[str]:
 
 def why_not_unattended(call: Call, earlier: Sequence[Call]) -> str:
     """Why a test must not run this command, after those `earlier` on its page. Empty if it may."""
-    line, wrapper = line_of(call), call.node.program
-    if wrapper == "sudo":
+    line, wrappers = line_of(call), call.unwrapped.wrappers
+    if "sudo" in wrappers:
         return "sudo changes the machine that it runs on"
     if call.program in SHELLS and len(call.words) == 1 and any(one.program in ("curl", "wget") for one in earlier):
         return "it runs a script from the network"
     is_prompt = len(call.words) == 1 and (call.program in SHELLS or PYTHON.fullmatch(call.program))
     asks = (is_prompt or call.program == "read") and not _has_input(call)
-    if asks or opens_a_shell_elsewhere(call.words) or INTERACTIVE.match(line):
+    if asks or opens_a_shell_elsewhere(call.program, call.texts) or INTERACTIVE.match(line):
         return f"`{_name(call)}` is interactive"
-    if wrapper != "timeout" and (wrapper == "watch" or ENDLESS.match(line)) and not _in_background(call):
-        return f"`{'watch' if wrapper == 'watch' else _name(call)}` runs until it is stopped: tag it .test .background"
+    if "timeout" not in wrappers and ("watch" in wrappers or ENDLESS.match(line)) and not _in_background(call):
+        return f"`{'watch' if 'watch' in wrappers else _name(call)}` runs until it is stopped: tag it .test .background"
     if CHANGES_MACHINE.match(line):
         return f"`{_name(call)}` changes the machine that it runs on"
     if DESTROYS.match(line):
@@ -69,11 +67,19 @@ def why_not_unattended(call: Call, earlier: Sequence[Call]) -> str:
 
 
 def deletes(call: Call) -> bool:
-    return call.program in ("rm", "rmdir") or (call.program in CLOUD and bool(DELETING & set(subcommands(call))))
+    return call.program in ("rm", "rmdir") or verbs.deletes(call.program, call.texts[1:])
 
 
 def subcommands(call: Call) -> list[str]:
-    return list(takewhile(re.compile(r"[a-z][a-z-]*").fullmatch, call.texts[1:]))
+    return verbs.subcommands(call.texts[1:])
+
+
+def submits(call: Call) -> bool:
+    return bool(call.invocation and call.invocation.submit)
+
+
+def _creates(call: Call) -> bool:
+    return verbs.creates(call.program, call.texts[1:])
 
 
 def _made_by(call: Call, earlier: Sequence[Call]) -> bool:
@@ -93,18 +99,14 @@ def _made_by(call: Call, earlier: Sequence[Call]) -> bool:
         return all(address in made for address in addresses)
     if {"--all", "-A", "--all-namespaces"} & set(call.texts):
         return False
-    noun = list(takewhile(lambda word: word not in DELETING, subcommands(call)))
-    if call.program == "xpk" and noun == ["workload"] and not any(text.startswith("--workload") for text in call.texts):
+    noun = list(takewhile(lambda word: word not in verbs.DELETING, subcommands(call)))
+    if call.invocation and call.invocation.tool.launcher and (delete := call.invocation.delete) and not delete.names:
         return False  # with no name, it deletes every workload
     kin = [one for one in others if one.program == call.program and subcommands(one)[: len(noun)] == noun]
     if call.program == "kubectl":  # what it deletes may have been made by any tool, so the name must be the page's own
         spelt = {text.rpartition("=")[2] for one in others if _creates(one) for text in one.texts}
         return bool(targets) and targets[-1].text.rpartition("/")[2] in spelt | {t.rpartition("/")[2] for t in spelt}
     return any(map(_creates, kin))
-
-
-def _creates(call: Call) -> bool:
-    return call.program in CLOUD and any(map(CREATING.fullmatch, subcommands(call)))
 
 
 def _destination(call: Call) -> list[Word]:
@@ -116,7 +118,8 @@ def _written_by(call: Call) -> list[Word]:
 
 
 def _name(call: Call) -> str:
-    return " ".join([call.program, *(subcommands(call)[:3] if call.program in CLOUD | {"git", "hf", "gh"} else ())])
+    has_subcommands = verbs.is_cloud_tool(call.program) or call.program in ("git", "hf", "gh")
+    return " ".join([call.program, *(subcommands(call)[:3] if has_subcommands else ())])
 
 
 def _has_input(call: Call) -> bool:

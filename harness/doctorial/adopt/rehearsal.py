@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from doctorial.adopt.commands import line_of, subcommands, written_words
+from doctorial.adopt.commands import line_of, subcommands, submits, written_words
 from doctorial.checks.reading.paths import python_target
 from doctorial.checks.reading.repository import Repository
 from doctorial.commands.shell import Call
@@ -19,7 +19,6 @@ FETCHES = re.compile(
     r"|(?:hf|huggingface-cli) download|git lfs|curl(?=.* https://)|conda activate"
 )
 TRAINS = re.compile(r"torchrun|deepspeed|accelerate launch|sbatch|srun")
-SUBMITS = re.compile(r"xpk workload create|gcluster job submit")
 FRAMEWORK = re.compile(r"""(?:^|["'])(?:jax|torch|tensorflow)\b""", re.MULTILINE)
 
 
@@ -42,7 +41,7 @@ def propose_rehearsal(calls: Sequence[Call], repository: Repository) -> Rehearsa
             prefix = words[: words.index(last_word) + 1]
             if all(re.fullmatch(r"[\w./=+-]+", word) for word in prefix):
                 skip[" ".join(prefix)] = why
-    return Rehearsal(any(SUBMITS.match(line_of(call)) for call in calls), dict(sorted(skip.items())))
+    return Rehearsal(any(map(submits, calls)), dict(sorted(skip.items())))
 
 
 def _why_skipped(call: Call, repository: Repository, *, is_heavy: bool) -> tuple[str, str]:

@@ -11,10 +11,11 @@ from doctorial.adopt.context import Context, contexts
 from doctorial.adopt.tagging import Tagger
 from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.source import Source, blank_placeholders
-from doctorial.commands.nested import flag_values, opens_a_shell_elsewhere
+from doctorial.commands.nested import opens_a_shell_elsewhere
 from doctorial.commands.programs import AMBIENT
 from doctorial.commands.script import read_script
 from doctorial.commands.shell import DECLARERS, Call, Scope, Shell
+from doctorial.commands.words import flag_values
 from doctorial.pages import Block, Line, Page
 
 
@@ -83,7 +84,10 @@ class Survey:
             or self._same_workload(decision, before)
             or tagger.obstacle(block)
         )
-        if any(opens_a_shell_elsewhere(call.words) for call in decision.calls) and not context.why_aside():
+        if (
+            any(opens_a_shell_elsewhere(call.program, call.texts) for call in decision.calls)
+            and not context.why_aside()
+        ):
             self.left_at = self.left_at or block.opening.number
         if any(call.program in ("exit", "logout") for call in decision.calls):
             self.left_at = 0
@@ -136,10 +140,10 @@ def _unsafe(decision: Decision, before: Sequence[Decision]) -> str:
 
 
 def _workload_names(decision: Decision) -> set[str]:
-    submits = (
-        call for call in decision.calls if re.match("xpk workload create|gcluster job sub", commands.line_of(call))
+    named = (
+        (call, call.invocation.tool.launcher) for call in decision.calls if call.invocation and call.invocation.submit
     )
-    words = (word for call in submits for word in flag_values(call.words, "--workload", "--name"))
+    words = (word for call, launcher in named if launcher for word in flag_values(call.words, *launcher.name.split()))
     return {re.sub(r'^--\w+=|["{}?]', "", word.spelling) for word in words if "$(" not in word.spelling}
 
 

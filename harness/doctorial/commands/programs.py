@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
+from doctorial.tools import TOOLS
+
 PYTHON = re.compile(r"python[\d.]*")
+PYTHON_SWITCH = re.compile(r"-[uBOEIsSq]+")
 SHELLS = frozenset({"bash", "sh", "zsh", "dash"})
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 FLAG = re.compile(r"--?[A-Za-z][\w.-]*(?:=|$)")
@@ -41,7 +44,7 @@ STAND_IN = re.compile(
 
 
 def is_command(word: str) -> bool:
-    return word in COMMON or bool(PYTHON.fullmatch(word)) or word.startswith("./")
+    return word in COMMON or word in TOOLS or bool(PYTHON.fullmatch(word)) or word.startswith("./")
 
 
 def starts_like_command(text: str) -> bool:

@@ -39,6 +39,7 @@ class Script:
     text: str
     origins: Sequence[int]  # each character's offset in the page's shell text
     is_quoted: bool = False  # it is the argument of --command, bash -c or the like
+    is_exact: bool = False  # it is about to run, so nothing in it is mended, and no value is guessed
     code: str = ""
     context: str = ""
     tree: Node = field(default_factory=lambda: Node("script", 0))
@@ -58,9 +59,11 @@ class Script:
         return bool(CURLY.search(self.text, statement.start, statement.end))
 
 
-def read_script(text: str, origins: Sequence[int], *, is_quoted: bool = False) -> Script:
-    script = Script(text, origins, is_quoted, code=text)
+def read_script(text: str, origins: Sequence[int], *, is_quoted: bool = False, is_exact: bool = False) -> Script:
+    script = Script(text, origins, is_quoted, is_exact, code=text)
     _parse(script)
+    if is_exact:
+        return script
     script.links = [link for link in MARKDOWN_LINK.finditer(text) if script.is_bare(link.start())]
     for link in script.links:
         target = link[2] if link[1] == link[2] else HOLE

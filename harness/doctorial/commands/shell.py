@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from posixpath import basename
 from typing import NamedTuple
 
 from doctorial.commands import nested
@@ -13,11 +14,14 @@ from doctorial.commands.nested import Place
 from doctorial.commands.programs import NAME
 from doctorial.commands.script import HOLE, Script, read_script
 from doctorial.commands.words import Word, expand
+from doctorial.commands.wrappers import Unwrapped, unwrap
 from doctorial.syntax import Node
+from doctorial.tools import TOOLS, Invocation
 
 DECLARERS = frozenset({"export", "declare", "local", "readonly", "typeset"})
 READERS = frozenset({"read", "mapfile", "readarray", "getopts", "let"})
 LOOKS_ASSIGNED = re.compile(r"(?:(?<![\w$.-])|(?<=\\n))([A-Za-z_]\w*)\+?=|\b(?:for|read(?: -\w+)*) +(\w+)", re.ASCII)
+REPEATING = {"for": "a loop", "while": "a loop", "function": "a function"}
 DEEPEST_QUOTING = 4
 
 
@@ -28,10 +32,15 @@ class Scope(NamedTuple):
     place: Place = "here"
     subshells: tuple[int, ...] = ()  # a `cd` lasts to the end of the innermost
     is_guarded: bool = False  # its failure is handled, or it may never run
-    is_deferred: bool = False  # in a function or a loop, so later assignments may come first
+    repeats_in: str = ""  # "a loop" or "a function"
     launcher: Call | None = None  # the command whose argument this script is
     depth: int = 0
     function: str = ""  # the one that it lies in, if nothing else guards it
+
+    @property
+    def is_deferred(self) -> bool:
+        """Whether later assignments may come first."""
+        return bool(self.repeats_in)
 
 
 @dataclass(frozen=True)
@@ -41,12 +50,24 @@ class Call:
     words: Sequence[Word]
     node: Node
     scope: Scope
+    unwrapped: Unwrapped
     outputs: Sequence[Word] = ()  # the files that it redirects to
     environment: Sequence[Word] = ()  # the values of the assignments before it
 
-    @cached_property
+    @property
     def program(self) -> str:
-        return nested.program_of(self.words)
+        return self.unwrapped.program
+
+    @cached_property
+    def invocation(self) -> Invocation | None:
+        """What it does, if its program is a known tool."""
+        unknown = [index for index, word in enumerate(self.words[1:]) if not word.is_known]
+        return TOOLS[self.program].read(self.texts[1:], unknown) if self.program in TOOLS else None
+
+    @property
+    def lineage(self) -> list[Call]:
+        """The commands in whose arguments it lies, outermost first, and last itself."""
+        return [*self.scope.launcher.lineage, self] if self.scope.launcher else [self]
 
     @cached_property
     def texts(self) -> list[str]:
@@ -85,6 +106,18 @@ class Shell:
     exported: set[str] = field(default_factory=set)
     functions: set[str] = field(default_factory=set)
     tested: set[str] = field(default_factory=set)  # the page asks whether they are set, so it copes if they are not
+    set_by_functions: set[str] = field(default_factory=set)
+
+    @classmethod
+    def starting_with(cls, environment: Mapping[str, str]) -> Shell:
+        values = {name: Word(text, [0] * len(text), 0) for name, text in environment.items()}
+        return cls(values=values, exported=set(environment))
+
+    def calls_in(self, statement: str) -> list[Call]:
+        """Follow a statement that is about to run. A word of its calls is known only where its value is certain."""
+        before = len(self.calls)
+        self.follow(Scope(read_script(statement, range(len(statement)), is_exact=True)))
+        return self.calls[before:]
 
     def follow(self, scope: Scope) -> None:
         script = scope.script
@@ -110,14 +143,17 @@ class Shell:
             self.tested.update(part.value for part in node.walk() if part.kind == "parameter" and _asks(node, scope))
         elif kind == "function":
             self.functions.add(node.value)
+            self.set_by_functions.update(part.value for part in node.walk() if part.kind == "assignment")
         elif kind == "for" and node.value:
             self.forget_value(node.value, scope.script.at(node.start))
         if not node.children:
             return
         if kind in ("subshell", "substitution", "function"):
             scope = scope._replace(subshells=(*scope.subshells, scope.script.at(node.start)))
-        if kind in ("function", "while", "for"):
-            scope = scope._replace(is_deferred=True)
+        if kind in REPEATING:
+            scope = scope._replace(repeats_in=REPEATING[kind])
+        if scope.script.is_exact and (scope.subshells or (kind in ("list", "pipeline") and len(node.children) > 1)):
+            scope = scope._replace(is_guarded=True)  # so that what it assigns is not taken for certain
         if kind in ("if", "case", "function", "condition") or (kind == "list" and _has_fallback(node)):
             scope = scope._replace(is_guarded=True, function=node.value * (kind == "function" and not scope.is_guarded))
         for child in node.children:
@@ -146,6 +182,8 @@ class Shell:
         script, program = scope.script, node.program
         if program in ("[", "test") and _asks(node, scope):
             self.tested.update(part.value for part in node.walk() if part.kind == "parameter")
+        for name in self.set_by_functions if script.is_exact else ():
+            self.forget_value(name, 0)
         stands_alone = not node.of_kind("word")
         words, outputs, environment = [], [], []
         for child in node.children:
@@ -164,8 +202,9 @@ class Shell:
             for child, value in zip(node.of_kind("assignment"), environment, strict=True):
                 self.assign(child, value, scope, is_exported=is_exported)
         self.builtin(words)
-        inner, stays = nested.unwrap(words)
-        self.run(Call(inner, node, scope if stays else scope._replace(place="elsewhere"), outputs, environment))
+        self.run(_call(words, node, scope, outputs, environment))
+        if script.is_exact and program in ("source", ".", "eval"):
+            self.values = {}
 
     def assign(self, node: Node, value: Word, scope: Scope, *, is_exported: bool) -> None:
         name, at = node.value, scope.script.at(node.start)
@@ -201,14 +240,15 @@ class Shell:
         if scope.depth >= DEEPEST_QUOTING:
             return
         inside = scope._replace(subshells=(*scope.subshells, call.at), launcher=call, depth=scope.depth + 1)
-        quoted = list(nested.quoted_commands(call.words))
-        for word, place in quoted:
+        quoted = list(nested.quoted_scripts(call.program, call.texts))
+        for index, offset, place in quoted:
+            word = call.words[index].after(offset)
             if word.text.strip(f"{HOLE} \n"):
-                script = read_script(word.text, word.origins, is_quoted=True)
+                script = read_script(word.text, word.origins, is_quoted=True, is_exact=scope.script.is_exact)
                 self.child_shell(inside._replace(script=script, place=scope.place if place == "here" else place))
-        if not quoted and (launched := nested.launched_command(call.words)):
-            place = scope.place if call.program in ("srun", "mpirun") else "elsewhere"
-            self.run(Call(launched, call.node, inside._replace(place=place)))
+        if not quoted and (trailing := nested.trailing_command(call.program, call.texts)):
+            place = scope.place if trailing.place == "here" else trailing.place
+            self.run(_call(call.words[trailing.word :], call.node, inside._replace(place=place)))
 
     def child_shell(self, scope: Scope) -> None:
         outer, self.values = self.values, {}
@@ -224,6 +264,29 @@ class Shell:
         exported = set(self.exported)
         self.follow(scope)
         self.values, self.exported = outer, exported
+
+
+def _call(
+    words: Sequence[Word], node: Node, scope: Scope, outputs: Sequence[Word] = (), environment: Sequence[Word] = ()
+) -> Call:
+    unwrapped = unwrap([word.text for word in words])
+    own, wrappers = list(words[unwrapped.start :]), unwrapped.wrappers
+    if wrappers and own and basename(own[0].text) != unwrapped.program:  # as after `python -m`
+        own[0] = Word(unwrapped.program, (), own[0].at)
+    if "xargs" in wrappers and own:
+        own = _with_input(own, words[: unwrapped.start])
+    if "xargs" in wrappers or "watch" in wrappers:
+        scope = scope._replace(repeats_in="a loop")
+    if not unwrapped.keeps_folder:
+        scope = scope._replace(place="elsewhere")
+    return Call(own, node, scope, unwrapped, outputs, environment)
+
+
+def _with_input(command: Sequence[Word], wrappers: Sequence[Word]) -> list[Word]:
+    """xargs puts words that are not known in place of the mark that -I names, or else at the end."""
+    if mark := re.search(r"\0-I\0?([^\0]+)", "\0".join(word.text for word in wrappers)):
+        return [word._replace(text=word.text.replace(mark[1], HOLE * len(mark[1]))) for word in command]
+    return [*command, Word(HOLE, (), command[-1].at)]
 
 
 def _has_fallback(commands: Node) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from doctorial.commands.nested import flag_places
 from doctorial.commands.script import HOLE, Script
 from doctorial.syntax import Node
 
@@ -67,7 +68,11 @@ def _pieces(node: Node, script: Script, values: Mapping[str, Word], *, quoted: b
             yield from _pieces(part, script, values, quoted=True)
         elif part.kind == "parameter" and part.value in values and _is_plain(part, script):
             yield values[part.value].text, values[part.value].origins, not quoted
-        elif part.kind == "substitution" and (date := DATE.fullmatch(script.code, part.start, part.end)):
+        elif (
+            part.kind == "substitution"
+            and not script.is_exact
+            and (date := DATE.fullmatch(script.code, part.start, part.end))
+        ):
             sample = SOME_DAY.strftime(date[1])  # any day gives the same length and the same kinds of character
             yield sample, [here] * len(sample), False
         else:
@@ -80,3 +85,13 @@ def _is_plain(parameter: Node, script: Script) -> bool:
 
 def without_holes(text: str) -> str:
     return re.sub(f"{HOLE}+", "...", text)
+
+
+def flag_values(command: Sequence[Word], *names: str) -> Iterator[Word]:
+    """The value of each `--name VALUE` and `--name=VALUE`."""
+    return (command[index].after(offset) for index, offset in flag_places([word.text for word in command], *names))
+
+
+def as_written(word: Node, text: str) -> str:
+    """A word without its quotes, and with its expansions as the page spells them."""
+    return text[word.start : word.end].replace('"', "") if word.literal is None else word.literal

@@ -23,11 +23,9 @@ PATH = re.compile(r"""[^\s()\[\]^\\|]*(?:/[^\s()\[\]^\\|]*|\.(?:ya?ml|jsonl?|py|
 ADDRESS = re.compile(r"(?<!gs)://|\w@\w")
 IMAGE_FLAGS = words("--docker-image --base-docker-image --image --base-image --tag")
 SWITCHES = words("--recursive --force --quiet --yes --verbose --upgrade --user --system --rm --all --privileged")
-# Their arguments name things on the cluster. Elsewhere, an absolute path is one of this machine.
-LAUNCHERS = words("xpk gcluster kubectl ray")
 
 
-class Slip(NamedTuple):
+class Mistake(NamedTuple):
     target: str  # a short name for what it changes
     description: str
     start: int
@@ -35,15 +33,15 @@ class Slip(NamedTuple):
     new: str = ""
 
 
-def drop_command(reading: Reading) -> Iterator[Slip]:
-    return (slip for slip, assigns in _dropped_statements(reading) if not assigns)
+def drop_command(reading: Reading) -> Iterator[Mistake]:
+    return (mistake for mistake, assigns in _dropped_statements(reading) if not assigns)
 
 
-def drop_export(reading: Reading) -> Iterator[Slip]:
-    return (slip for slip, assigns in _dropped_statements(reading) if assigns)
+def drop_export(reading: Reading) -> Iterator[Mistake]:
+    return (mistake for mistake, assigns in _dropped_statements(reading) if assigns)
 
 
-def drop_flag(reading: Reading) -> Iterator[Slip]:
+def drop_flag(reading: Reading) -> Iterator[Mistake]:
     """A flag with its value, or a `key=value` argument."""
     for command in reading.commands:
         for index, text in list(enumerate(command.texts))[1:]:
@@ -56,17 +54,17 @@ def drop_flag(reading: Reading) -> Iterator[Slip]:
                 end = gap.end()
             else:
                 start = len(re.sub(r"(?:[ \t]|\\\n)+\Z", "", reading.text[:start]))
-            yield Slip(name.lstrip("-"), f"drop {name}", start, end)
+            yield Mistake(name.lstrip("-"), f"drop {name}", start, end)
 
 
-def misspell_flag(reading: Reading) -> Iterator[Slip]:
+def misspell_flag(reading: Reading) -> Iterator[Mistake]:
     for command in reading.commands:
         for word, text in list(zip(command.words, command.texts, strict=True))[1:]:
             if flag := FLAG.match(text):
                 yield from _misspelt(flag[0], word.start)
 
 
-def misspell_key(reading: Reading) -> Iterator[Slip]:
+def misspell_key(reading: Reading) -> Iterator[Mistake]:
     for command in reading.commands:
         for index, word in enumerate(command.words):
             if key := _key(command, index):
@@ -76,34 +74,32 @@ def misspell_key(reading: Reading) -> Iterator[Slip]:
             yield from _misspelt(key[1], key.start(1))
 
 
-def misspell_variable(reading: Reading) -> Iterator[Slip]:
+def misspell_variable(reading: Reading) -> Iterator[Mistake]:
     """Where it is set, or in one place where it is read."""
     for node in reading.nodes("assignment", "parameter", "name"):
         if name := NAME.match(node.value):
             yield from _misspelt(name[0], reading.text.index(name[0], node.start))
 
 
-def break_line(reading: Reading) -> Iterator[Slip]:
+def break_line(reading: Reading) -> Iterator[Mistake]:
     """The backslash is lost, or a space follows it."""
     commands, heredocs = list(reading.nodes("list")), list(reading.nodes("heredoc"))
     for found in re.finditer(r"[ \t]*(?<!\\)\\\n(?=\W*([\w.-]*))", reading.text):
         at = found.end() - 2
         if any(one.start <= at < one.end for one in commands) and not any(h.start <= at < h.end for h in heredocs):
             if random.Random(found[1]).random() < 0.5:
-                yield Slip(found[1], "drop the backslash", found.start(), at + 1)
+                yield Mistake(found[1], "drop the backslash", found.start(), at + 1)
             else:
-                yield Slip(found[1], "put a space after the backslash", at + 1, at + 1, " ")
+                yield Mistake(found[1], "put a space after the backslash", at + 1, at + 1, " ")
 
 
-def change_path(reading: Reading) -> Iterator[Slip]:
+def change_path(reading: Reading) -> Iterator[Mistake]:
     """The last written-out part of a path or a Python module."""
     images = {id(word) for word in _image_words(reading)}
     for command in reading.commands:
         for word, start, is_module in _values(command):
             text = reading.text[start : word.end]
-            is_outside = (
-                re.match(r"""["']?(?:/|\.\./)""", text) and (command.launcher or command.program) not in LAUNCHERS
-            )
+            is_outside = re.match(r"""["']?(?:/|\.\./)""", text) and not command.is_on_cluster
             is_risky = is_outside or ADDRESS.search(text) or (command.program == "rm" and text.lstrip("\"'")[:1] == "/")
             if id(word) in images or is_risky or not (is_module or PATH.fullmatch(text)):
                 continue
@@ -113,7 +109,7 @@ def change_path(reading: Reading) -> Iterator[Slip]:
                 yield from _misspelt(name[0], name.start())
 
 
-def change_image(reading: Reading) -> Iterator[Slip]:
+def change_image(reading: Reading) -> Iterator[Mistake]:
     """Another name or tag, or the name without its registry."""
     spans = [(word.start, word.end) for word in _image_words(reading)]
     spans += [
@@ -126,13 +122,13 @@ def change_image(reading: Reading) -> Iterator[Slip]:
             start, end = start + 1, end - 1
         if not (image := reading.text[start:end]) or image.startswith("<"):
             continue
-        yield Slip("other", f"change {image} to {image}-v2", end, end, "-v2")
+        yield Mistake("other", f"change {image} to {image}-v2", end, end, "-v2")
         variable = re.fullmatch(r"\$\{?(\w*IMAGE)\??\}?", image)
         if (bare := f"${{{variable[1]}##*/}}" if variable else image.rpartition("/")[2]) != image:
-            yield Slip("bare", f"drop the registry of {image}", start, end, bare)
+            yield Mistake("bare", f"drop the registry of {image}", start, end, bare)
 
 
-OPERATORS: dict[str, Callable[[Reading], Iterator[Slip]]] = {
+OPERATORS: dict[str, Callable[[Reading], Iterator[Mistake]]] = {
     "drop-step": drop_command,
     "drop-flag": drop_flag,
     "drop-export": drop_export,
@@ -145,7 +141,7 @@ OPERATORS: dict[str, Callable[[Reading], Iterator[Slip]]] = {
 }
 
 
-def _dropped_statements(reading: Reading) -> Iterator[tuple[Slip, bool]]:
+def _dropped_statements(reading: Reading) -> Iterator[tuple[Mistake, bool]]:
     """Each statement that has its lines to itself, and whether it only sets variables."""
     text = reading.text
     statements = reading.trees[0].children if reading.is_typed else []
@@ -158,24 +154,24 @@ def _dropped_statements(reading: Reading) -> Iterator[tuple[Slip, bool]]:
             end = text.rfind("\n", 0, later[0].start) + 1 if later else len(text)
         first = statement.children[0].children[0]
         if (set_here := first.of_kind("assignment")) and (first.program == "export" or not first.of_kind("word")):
-            yield Slip(set_here[0].value, f"drop the line that sets {set_here[0].value}", start, end), True
+            yield Mistake(set_here[0].value, f"drop the line that sets {set_here[0].value}", start, end), True
         else:
             name = re.match(r"(?:[\w./][\w./-]* *|-m +){0,4}", text[statement.start :])
             shown = (name[0].strip() if name else "") or "a command"
-            yield Slip(re.sub(r"\W+", "-", shown), f"drop `{shown}`", start, end), False
+            yield Mistake(re.sub(r"\W+", "-", shown), f"drop `{shown}`", start, end), False
 
 
-def _misspelt(name: str, at: int) -> Iterator[Slip]:
-    """Two letters change places, or one is lost or doubled. A name always gets the same slip."""
+def _misspelt(name: str, at: int) -> Iterator[Mistake]:
+    """Two letters change places, or one is lost or doubled. A name always gets the same mistake."""
     if not (runs := list(LETTERS.finditer(name.rpartition("/")[2]))):
         return
     chance = random.Random(name)
     run = chance.choice(runs)
     place = name.rfind("/") + 1 + chance.randrange(run.start() + 1, run.end() - 1)
     pair = name[place : place + 2]
-    new = chance.choice([slip for slip in (pair[::-1], pair[1], pair[0] + pair) if slip != pair])
+    new = chance.choice([mistake for mistake in (pair[::-1], pair[1], pair[0] + pair) if mistake != pair])
     wrong = name[:place] + new + name[place + 2 :]
-    yield Slip(name.lstrip("-"), f"write {wrong} for {name}", at, at + len(name), wrong)
+    yield Mistake(name.lstrip("-"), f"write {wrong} for {name}", at, at + len(name), wrong)
 
 
 def _key(command: Command, index: int) -> re.Match[str] | None:
@@ -187,7 +183,11 @@ def _has_value(command: Command, index: int) -> bool:
     flag, value = [*command.texts[index : index + 2], "-"][:2]
     if not FLAG.fullmatch(flag) or value.startswith("-"):
         return False
-    if command.program in TOOLS and flag in (known := _takes_value(command.program)):
+    if (
+        index > command.unwrapped.start
+        and command.program in TOOLS
+        and flag in (known := _takes_value(command.program))
+    ):
         return known[flag]
     is_only_argument = [text for text in command.texts[1:] if not text.startswith("-")] == command.texts[-1:]
     is_switch = not flag.startswith("--") or flag.startswith("--no-") or flag in SWITCHES or is_only_argument
@@ -207,9 +207,10 @@ def _takes_value(program: str) -> dict[str, bool]:
 
 def _values(command: Command) -> Iterator[tuple[Node, int, bool]]:
     """Each word that could be a path, where its value starts, and whether it names a module."""
+    is_python = any(layer.program.startswith("python") for layer in command.unwrapped.layers)
     for index, (word, text) in enumerate(zip(command.words, command.texts, strict=True)):
         name = re.match(r"""["']?[\w./-]+=""", text)
-        is_module = index > 0 and command.texts[index - 1] == "-m" and command.program.startswith("python")
+        is_module = index > 0 and command.texts[index - 1] == "-m" and is_python
         yield word, word.start + (name.end() if name else 0), is_module
     for holder in command.node.children:
         if holder.kind in ("assignment", "redirect"):
@@ -235,10 +236,10 @@ def _image_words(reading: Reading) -> Iterator[Node]:
         for assignment in command.node.of_kind("assignment"):
             if re.search(r"(?:^|_)IMAGE(?:_NAME)?$", assignment.value):
                 yield assignment.children[0]
-        is_docker = command.program == "docker"
+        is_docker, verb = command.program == "docker", command.unwrapped.start + 1
         for index, (word, text) in list(enumerate(zip(command.words, texts, strict=True)))[1:]:
             is_flagged = texts[index - 1] in IMAGE_FLAGS or ("=" in text and text.partition("=")[0] in IMAGE_FLAGS)
-            is_argument = is_docker and texts[1] in ("tag", "push", "pull") and index > 1 and not FLAG.match(text)
+            is_argument = is_docker and index > verb and texts[verb] in ("tag", "push", "pull") and not FLAG.match(text)
             is_built = (is_docker and "build" in texts and texts[index - 1] == "-t") or texts[:index] == ["FROM"]
             if is_flagged or is_argument or is_built or (is_docker and "$" in text and "IMAGE" in text):
                 yield word

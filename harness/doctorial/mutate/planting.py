@@ -11,7 +11,7 @@ from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
 from doctorial.mutate.model import KINDS, Mutant
-from doctorial.mutate.operators import OPERATORS, Slip
+from doctorial.mutate.operators import OPERATORS, Mistake
 from doctorial.mutate.reading import Reading
 from doctorial.pages.model import Block, Line, Page
 from doctorial.plan.steps import identified
@@ -69,11 +69,13 @@ def _within(page: Page, unit: Unit) -> Iterator[Mutant]:
     yield Mutant(name, "drop-step", description, step.opening, page, unit.blocks, left)
     reading = Reading(step)
     for kind, operator in OPERATORS.items():
-        for slip in sorted(set(operator(reading)), key=lambda slip: (slip.start, slip)):
-            blank = re.compile(r"(?:[ \t]|\\\n)*" if kind == "drop-flag" else "").match(reading.text, slip.start)
-            where = step.lines[reading.text.count("\n", 0, blank.end() if blank else slip.start)]
-            after = replace(step, lines=_edited(step, slip))
-            yield Mutant(_name(page, unit, kind, slip.target), kind, slip.description, where, page, (step,), (after,))
+        for mistake in sorted(set(operator(reading)), key=lambda mistake: (mistake.start, mistake)):
+            blank = re.compile(r"(?:[ \t]|\\\n)*" if kind == "drop-flag" else "").match(reading.text, mistake.start)
+            where = step.lines[reading.text.count("\n", 0, blank.end() if blank else mistake.start)]
+            after = replace(step, lines=_edited(step, mistake))
+            yield Mutant(
+                _name(page, unit, kind, mistake.target), kind, mistake.description, where, page, (step,), (after,)
+            )
 
 
 def _swaps(page: Page, units: list[Unit]) -> Iterator[Mutant]:
@@ -103,10 +105,10 @@ def _meet(first: Unit, second: Unit) -> bool:
     return not any(a.label != b.label and (a.label in b.among.labels or b.label in a.among.labels) for a, b in pairs)
 
 
-def _edited(block: Block, slip: Slip) -> tuple[Line, ...]:
+def _edited(block: Block, mistake: Mistake) -> tuple[Line, ...]:
     text = block.text
-    first, last = text.count("\n", 0, slip.start), text.count("\n", 0, slip.end)
-    head, tail = text[: slip.start].rpartition("\n")[2], text[slip.end :].partition("\n")[0]
-    if last > first and not head and text[slip.end - 1] == "\n":
+    first, last = text.count("\n", 0, mistake.start), text.count("\n", 0, mistake.end)
+    head, tail = text[: mistake.start].rpartition("\n")[2], text[mistake.end :].partition("\n")[0]
+    if last > first and not head and text[mistake.end - 1] == "\n":
         return block.lines[:first] + block.lines[last:]
-    return (*block.lines[:first], block.lines[first]._replace(text=head + slip.new + tail), *block.lines[last + 1 :])
+    return (*block.lines[:first], block.lines[first]._replace(text=head + mistake.new + tail), *block.lines[last + 1 :])

@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from posixpath import basename
 
-from doctorial.commands.programs import SHELLS, starts_like_command
+from doctorial.commands.nested import quoted_scripts
+from doctorial.commands.programs import starts_like_command
+from doctorial.commands.words import as_written
+from doctorial.commands.wrappers import Unwrapped, unwrap
 from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block
 from doctorial.plan.placeholders import blank_out
 from doctorial.plan.statements import split_console
 from doctorial.syntax import Node, parse_until_error
+from doctorial.tools import TOOLS
 
-COMMAND_FLAGS = ("--command", "--cmd", "--wrap")
 YAML_START = re.compile(r"\s*(?:#.*\s*|---\s*)*[\w.-]+:\s")
 
 
@@ -23,12 +25,17 @@ class Command:
     node: Node
     words: list[Node]
     texts: list[str]  # of the words, as they are spelt
-    launcher: str  # the outermost program, when this command is quoted in its arguments
+    unwrapped: Unwrapped
+    launchers: tuple[str, ...]  # the programs in whose arguments it is quoted, outermost first
 
     @property
     def program(self) -> str:
-        names = (basename(text) for text in self.texts if text != "sudo")
-        return next(names, "")
+        return self.unwrapped.program
+
+    @property
+    def is_on_cluster(self) -> bool:
+        """Whether its arguments name things on a cluster. Elsewhere, an absolute path is one of this machine."""
+        return any(map(_reaches_cluster, self.launchers or (self.program,)))
 
 
 class Reading:
@@ -47,7 +54,7 @@ class Reading:
             self.yaml.append(range(len(self.text)))
         elif self.is_typed or is_dockerfile or block.language in SHELL_LANGUAGES:  # a Dockerfile parses as bash
             is_console = self.is_typed and block.language in CONSOLE_LANGUAGES
-            self._read(blank_out(_without_output(block) if is_console else self.text), "")
+            self._read(blank_out(_without_output(block) if is_console else self.text), ())
 
     def nodes(self, *kinds: str) -> Iterator[Node]:
         return (node for tree in self.trees for node in tree.walk() if node.kind in kinds)
@@ -55,30 +62,33 @@ class Reading:
     def spelling(self, node: Node) -> str:
         return self.text[node.start : node.end]
 
-    def _read(self, code: str, launcher: str) -> None:
+    def _read(self, code: str, launchers: tuple[str, ...]) -> None:
         self.trees.append(tree := parse_until_error(code)[0])
         for node in tree.walk():
             if node.kind == "heredoc" and YAML_START.match(code, node.start, node.end):
                 self.yaml.append(range(node.start, node.end))
             elif node.kind == "command":
                 words = node.of_kind("word")
-                self.commands.append(command := Command(node, words, list(map(self.spelling, words)), launcher))
-                for quotes in _quoted_commands(command, code):
+                plain = [as_written(word, code) for word in words]
+                self.commands.append(
+                    command := Command(node, words, list(map(self.spelling, words)), unwrap(plain), launchers)
+                )
+                for quotes in _quoted_commands(command, plain, code):
                     inside = code[quotes.start + 1 : quotes.end - 1]
                     if quotes.kind == "double":  # the outer shell takes these escapes away
                         inside = inside.replace('\\"', "%%").replace("\\$", "%$")
-                    self._read(" " * (quotes.start + 1) + inside, launcher or command.program or "=")
+                    self._read(" " * (quotes.start + 1) + inside, (*launchers, command.program))
 
 
-def _quoted_commands(command: Command, code: str) -> Iterator[Node]:
-    """The strings that a shell will read: `--command "..."`, `bash -c`, `ssh HOST "..."`, or kept in a variable."""
+def _reaches_cluster(program: str) -> bool:
+    return program in TOOLS and bool(TOOLS[program].verbs or TOOLS[program].remote.quotes_script)
+
+
+def _quoted_commands(command: Command, plain: list[str], code: str) -> Iterator[Node]:
+    """The strings that a shell will read: those among its arguments, and commands that are kept in a variable."""
+    start = command.unwrapped.start
     values = [(assignment.children[0], False) for assignment in command.node.of_kind("assignment")]
-    has_shell = any(basename(text) in SHELLS for text in command.texts)
-    for flag, word in pairwise(command.words):
-        before, own = code[flag.start : flag.end], code[word.start : word.end].partition("=")[0]
-        is_script = {before, own} & {*COMMAND_FLAGS} or (has_shell and re.fullmatch(r"-[a-z]*c", before))
-        if is_script or command.program in ("ssh", "ray"):
-            values.append((word, bool(is_script)))
+    values += [(command.words[start + found.word], True) for found in quoted_scripts(command.program, plain[start:])]
     for word, is_sure in values:
         for quotes in word.children[-1:]:
             inside = code[quotes.start + 1 : quotes.end - 1]

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from posixpath import basename
 
+from doctorial.commands.words import as_written
+from doctorial.commands.wrappers import unwrap
 from doctorial.mutate.model import Mutant
-from doctorial.mutate.operators import LAUNCHERS
 from doctorial.mutate.reading import Reading
 from doctorial.plan import Plan, shell_variables
 from doctorial.syntax import parse
@@ -28,7 +29,7 @@ def why_unsafe(mutant: Mutant, unmutated: Plan, mutated: Plan) -> str:
 def _shared_with_pods(mutant: Mutant) -> Iterator[str]:
     """An emulated pod that has lost its mount or image sees this machine's folder of the same name."""
     for block in mutant.after if len(mutant.before) == 1 else ():
-        commands = [command for command in Reading(block).commands if command.launcher in LAUNCHERS]
+        commands = [command for command in Reading(block).commands if command.launchers and command.is_on_cluster]
         if any(command.program in REMOVERS for command in commands):
             tops = (TOP_FOLDER.match(text) for command in commands for text in command.texts)
             yield from (top[1] for top in tops if top and Path(top[1]).exists())
@@ -41,6 +42,11 @@ def _unset_in_removals(plan: Plan) -> Iterator[str]:
         for node in parse(statement.text).walk():
             if node.kind in ("assignment", "for"):
                 known.add(node.value)
-            elif REMOVERS.intersection(basename(word.literal or "") for word in node.of_kind("word")[:2]):
+            elif _removes([as_written(word, statement.text) for word in node.of_kind("word")]):
                 reads = (part for part in node.walk() if part.kind == "parameter" and "?" not in part.operator)
                 yield from (part.value for part in reads if part.value not in known)
+
+
+def _removes(texts: list[str]) -> bool:
+    """Also as a subcommand, as in `git rm`."""
+    return not REMOVERS.isdisjoint(map(basename, texts[unwrap(texts).start :][:2]))

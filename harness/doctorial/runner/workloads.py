@@ -17,7 +17,6 @@ from doctorial.results.workloads import Workload
 from doctorial.runner.output import LogStream
 from doctorial.secrets import Secrets
 from doctorial.shell.verdict import Fault
-from doctorial.syntax import parse
 from doctorial.text import clock, file_name
 
 READ_BYTES, READS_A_TICK = 1 << 16, 64
@@ -30,17 +29,14 @@ class Submission(NamedTuple):
 
     def line(self, workload: Workload) -> Line:
         """The launcher's command, or within it the flag at fault."""
-        text = self.statement.text
-        launches = [node for node in parse(text).walk() if node.program == workload.launcher]
-        submits = [node for node in launches if any(_submits(word.literal) for word in node.of_kind("word"))]
-        for command in (submits or launches)[:1]:
-            flags = (word for word in command.of_kind("word") if text.startswith(workload.blamed_flag, word.start))
-            return self.statement.line_at(next(flags, command).start if workload.blamed_flag else command.start)
+        from doctorial.commands.shell import Shell
+        from doctorial.tools.verbs import creates
+
+        calls = [call for call in Shell().calls_in(self.statement.text) if call.program == workload.launcher]
+        for call in [call for call in calls if creates(call.program, call.texts[1:])] or calls:
+            flags = (word.at for word in call.words if word.text.partition("=")[0] == workload.blamed_flag != "")
+            return self.statement.line_at(next(flags, call.scope.script.at(call.node.start)))
         return self.statement.line_at(0)
-
-
-def _submits(word: str | None) -> bool:
-    return (word or "").startswith(("create", "submit"))
 
 
 class HostLog:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from doctorial.tools.grammar import Command, Tool, flags
+from doctorial.tools.grammar import Command, flags
+from doctorial.tools.tool import INTERACTIVE, Tool
 
 LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
 COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
@@ -57,4 +58,5 @@ DOCKER = Tool(
     usage_status=1,
     flag_status=125,
     everywhere=flags("--help|-h"),
+    remote=INTERACTIVE,
 )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from doctorial.tools.grammar import Command, OneOf, Tool, choice, flags, named
+from doctorial.tools.grammar import Command, OneOf, choice, flags, named
+from doctorial.tools.tool import Remote, Tool
 
 EVERYWHERE = flags(
     """--access-token-file= --account= --billing-project= --configuration= --flags-file= --flatten= --format=
@@ -159,4 +160,13 @@ TOP = {
     "version": Command(complete=True),
 }
 
-GCLOUD = Tool("gcloud", "gcloud", Command(commands=TOP), usage_status=2, everywhere=EVERYWHERE)
+GCLOUD = Tool(
+    "gcloud",
+    "gcloud",
+    Command(commands=TOP),
+    usage_status=2,
+    everywhere=EVERYWHERE,
+    reports={"logging read": "logs"},
+    machines=r"(alpha |beta )?(compute (tpus \S+|instances)|container (clusters|node-pools)) create\S*",
+    remote=Remote(script_flag="--command", opens_shell=r"^(\S+ ){0,4}ssh( |$)"),
+)

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
-from doctorial.tools.grammar import Check, Command, OneOf, Tool, choice, flags, go_duration, integer, named
+from doctorial.tools.grammar import Check, Command, OneOf, choice, flags, go_duration, integer, named
+from doctorial.tools.parser import Parsed
+from doctorial.tools.tool import OBJECT_NAME, Caller, Delete, Destination, Launcher, Tool, total_chips
+from doctorial.tools.tpus import FAMILIES, find_slice
 
 LONGEST_NAME = 28
 # JobSet labels each Pathways pod with NAME-pathways-head-0-0.NAME, and a label holds 63 characters. So does xpk's.
@@ -95,10 +102,71 @@ TOP = {
     **named("create deploy destroy expand export-outputs import-inputs completion telemetry help"),
 }
 
+
+def chips(parsed: Parsed) -> int | None:
+    return total_chips(slice_chips(parsed), parsed.value("--num-slices"))
+
+
+def slice_chips(parsed: Parsed) -> int | None:
+    """None where only the cluster knows, as for a machine type with no topology."""
+    if topology := parsed.value("--topology"):
+        shapes = (find_slice(f"{family}-{topology}") for family in FAMILIES)
+        return next((shape.chips for shape in shapes if shape), None)
+    family, _, size = (compute_type := parsed.value("--compute-type").lower()).partition("-")
+    if family not in FAMILIES or not size.isdecimal():
+        return None
+    return 4 if compute_type == "v4-8" else int(size)  # the other sizes count chips
+
+
+def cancel(parsed: Parsed) -> Delete | None:
+    if not (names := parsed.arguments[:1]):
+        return None
+    label = f"gcluster.google.com/workload={names[0]}" if OBJECT_NAME.fullmatch(names[0]) else ""
+    return Delete(names, label_anywhere=label)
+
+
+def destination(parsed: Parsed, caller: Caller) -> Destination:
+    saved = {}
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        saved = dict(json.loads(Path(caller.environment.get("HOME", ""), ".gcluster/context.json").read_bytes()))
+    keys = {"--project": "project_id", "--location": "location", "--cluster": "cluster_name"}
+    return Destination(*(parsed.value(flag) or str(saved.get(key, "")) for flag, key in keys.items()))
+
+
+def defaults(parsed: Parsed) -> dict[str, str]:
+    is_on_cluster = len(parsed.path) == 2 and parsed.path[0] == "job" and parsed.path[1] != "config"
+    return {f"--{key}": f"gcluster job config set {key}" for key in CONFIG_KEYS if is_on_cluster}
+
+
+def lacks(parsed: Parsed) -> Iterator[tuple[str, str]]:
+    for flag, needed in NEEDS.items():
+        if flag in parsed.given and needed not in parsed.given:
+            yield f"{flag} needs {needed}", f"Add {needed}."
+
+
 GCLUSTER = Tool(
     "gcluster",
     "cobra",
     Command(flags("--version|-v"), TOP, complete=True),
     usage_status=1,
     everywhere=flags("--help|-h --no-color --download-dependencies"),
+    launcher=Launcher(
+        submits=("job submit",),
+        name="--name -n",
+        command="--command -e",
+        image="--image -i",
+        chips=chips,
+        grace="--grace-period",
+        context="--build-context -b",
+        is_pathways=lambda parsed: "--pathways" in parsed.given,
+        uses_kubectl=True,
+    ),
+    deletes={"job cancel": cancel},
+    reports={"job list": "state", "job logs": "logs"},
+    name_filter="--name-contains",
+    dry_run="--dry-run-out",
+    destination=destination,
+    lacks=lacks,
+    defaults=defaults,
+    machines="deploy",
 )

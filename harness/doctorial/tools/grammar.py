@@ -51,7 +51,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Tool:
+class Grammar:
     """`style` names the library whose habits the real parser has.
 
     argparse takes any unambiguous prefix of a flag, gcloud does not, and cobra also joins short flags (`-fl x`),

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
-from doctorial.tools.grammar import Check, Command, Tool, flags, go_duration, integer
+import contextlib
+import re
+from pathlib import Path
+
+from doctorial.tools.grammar import Check, Command, flags, go_duration, integer
+from doctorial.tools.parser import Parsed
+from doctorial.tools.tool import INTERACTIVE, Caller, Delete, Destination, Tool
 
 CHECKS: dict[str, Check] = {
     **dict.fromkeys(["--timeout", "--since", "--pod-running-timeout"], go_duration),
@@ -16,6 +22,7 @@ EVERYWHERE = flags(
     --match-server-version --namespace|-n= --password= --profile= --profile-output= --request-timeout= --server|-s=
     --tls-server-name= --token= --user= --username= --v|-v= --vmodule= --warnings-as-errors --help|-h"""
 )
+JOBSET_KIND = re.compile(r"(js|jobsets?)(\..*)?", re.IGNORECASE)
 SELECT = "--all-namespaces|-A --filename|-f= --recursive|-R --selector|-l="
 PRINT = "--output|-o= --allow-missing-template-keys --show-managed-fields --template="
 
@@ -24,6 +31,17 @@ def command(words: str, arguments: str = "[RESOURCE...]") -> Command:
     return Command(flags(words, CHECKS, DEFAULTS), arguments=arguments, complete=True)
 
 
+# `create` and `replace` take their files as `apply` does. Not complete, since each has more flags or commands.
+APPLY = Command(
+    flags(
+        f"""{PRINT} --filename|-f= --recursive|-R --selector|-l= --all --cascade --dry-run --field-manager= --force
+        --force-conflicts --grace-period= --kustomize|-k= --openapi-patch --overwrite --prune --prune-allowlist=
+        --record --server-side --subresource= --timeout= --validate --wait""",
+        CHECKS,
+        DEFAULTS | {"--validate": "strict"},
+    ),
+    arguments="[COMMAND...]",
+)
 TOP = {
     "get": command(
         f"""{SELECT} {PRINT} --chunk-size= --field-selector= --ignore-not-found --kustomize|-k= --label-columns|-L=
@@ -38,16 +56,7 @@ TOP = {
         arguments="[POD] [CONTAINER]",
     ),
     "wait": command(f"{SELECT} {PRINT} --all --field-selector= --for=! --local --timeout="),
-    "apply": Command(  # not complete, since it has commands of its own too
-        flags(
-            f"""{PRINT} --filename|-f= --recursive|-R --selector|-l= --all --cascade --dry-run --field-manager= --force
-            --force-conflicts --grace-period= --kustomize|-k= --openapi-patch --overwrite --prune --prune-allowlist=
-            --record --server-side --subresource= --timeout= --validate --wait""",
-            CHECKS,
-            DEFAULTS | {"--validate": "strict"},
-        ),
-        arguments="[COMMAND...]",
-    ),
+    **dict.fromkeys(["apply", "create", "replace"], APPLY),
     "delete": command(
         f"""{SELECT} --all --cascade --dry-run --field-selector= --force --grace-period= --ignore-not-found
         --interactive|-i --kustomize|-k= --now --output|-o= --raw= --timeout= --wait"""
@@ -66,4 +75,55 @@ TOP = {
     "version": command("--client --output|-o=", arguments=""),
 }
 
-KUBECTL = Tool("kubectl", "cobra", Command(commands=TOP), usage_status=1, everywhere=EVERYWHERE)
+
+def delete(parsed: Parsed) -> Delete | None:
+    """The JobSets among `TYPE[,TYPE] [NAME...]` or `TYPE/NAME...`."""
+    words = parsed.arguments
+    if words and "/" not in words[0]:
+        kinds, names = words[0].split(","), words[1:]
+    else:
+        pairs = [word.partition("/") for word in words]
+        kinds, names = [pair[0] for pair in pairs], [pair[2] for pair in pairs if JOBSET_KIND.fullmatch(pair[0])]
+    selectors = [f"{flag}={parsed.value(flag)}" for flag in ("--selector", "--field-selector") if parsed.value(flag)]
+    if not any(map(JOBSET_KIND.fullmatch, kinds)) or not (names or selectors or parsed.on("--all")):
+        return None
+    takes_more = not all(map(JOBSET_KIND.fullmatch, kinds))
+    return Delete(names, selectors, in_every_namespace=parsed.on("--all-namespaces"), takes_more=takes_more)
+
+
+def destination(parsed: Parsed, caller: Caller) -> Destination:
+    config = [f"--kubeconfig={parsed.value('--kubeconfig')}"] if "--kubeconfig" in parsed.given else []
+    context = parsed.value("--context") or caller.ask("kubectl", "config", "current-context", *config)
+    namespace = parsed.value("--namespace") or namespace_of(context, parsed, caller)
+    parts = context.split("_")
+    if len(parts) == 4 and parts[0] == "gke":
+        return Destination(parts[1], parts[2], parts[3], namespace)
+    return Destination(cluster=context, namespace=namespace)
+
+
+def namespace_of(context: str, parsed: Parsed, caller: Caller) -> str:
+    import yaml
+
+    with contextlib.suppress(OSError, KeyError, TypeError, yaml.YAMLError):
+        config = Path(caller.folder, parsed.value("--kubeconfig") or caller.environment["KUBECONFIG"])
+        for entry in yaml.safe_load(config.read_bytes())["contexts"]:
+            if entry["name"] == context:
+                return str(entry["context"]["namespace"])
+    return "default"
+
+
+KUBECTL = Tool(
+    "kubectl",
+    "cobra",
+    Command(commands=TOP),
+    usage_status=1,
+    everywhere=EVERYWHERE,
+    deletes={"delete": delete},
+    manifests={"apply": "submit", "create": "submit", "replace": "submit", "delete": "delete"},
+    reports={"get": "state", "describe": "state", "wait": "state", "logs": "logs"},
+    name_filter="--selector",
+    dry_run="--dry-run",
+    destination=destination,
+    machines=r"delete (node|namespace)s?\b",
+    remote=INTERACTIVE,
+)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from doctorial.errors import nearest, suggest
-from doctorial.tools.grammar import Command, Flag, Tool
+from doctorial.tools.grammar import Command, Flag, Grammar
 
 Kind = Literal[
     "unknown-command",
@@ -57,7 +57,7 @@ class Parsed:
         return self.value(name) == "true"
 
 
-def parse(tool: Tool, words: Sequence[str], unknown: Collection[int] = ()) -> Parsed:
+def parse(tool: Grammar, words: Sequence[str], unknown: Collection[int] = ()) -> Parsed:
     """Read the words that follow the tool's name.
 
     `unknown` holds the indexes of words whose text is not certain, such as `$FLAGS` or `--zone=$ZONE` on a page
@@ -67,7 +67,7 @@ def parse(tool: Tool, words: Sequence[str], unknown: Collection[int] = ()) -> Pa
 
 
 class Reader:
-    def __init__(self, tool: Tool, words: Sequence[str], unknown: Collection[int]) -> None:
+    def __init__(self, tool: Grammar, words: Sequence[str], unknown: Collection[int]) -> None:
         self.tool, self.words, self.unknown = tool, words, unknown
         self.parsed = Parsed(tool.root)
         self.next = 0

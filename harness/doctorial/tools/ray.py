@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from doctorial.tools.grammar import Check, Command, Tool, choice, flags, integer, named
+from doctorial.tools.grammar import Check, Command, choice, flags, integer, named
+from doctorial.tools.tool import Remote, Tool
 
 INTEGERS = """--port --num-cpus --num-gpus --min-workers --max-workers --dashboard-port --object-store-memory --lines
     --remote-port --port-forward --grace-period"""
@@ -100,4 +101,6 @@ RAY = Tool(
     Command(flags("--logging-level= --logging-format= --version"), TOP, complete=True),
     usage_status=2,
     everywhere=flags("--help"),
+    machines=r"up\b",
+    remote=Remote(quotes_script=True, ends_with_command=True, opens_shell=r"^attach( |$)"),
 )

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
-from doctorial.tools.grammar import Check, Command, OneOf, Tool, choice, flags, integer
-from doctorial.tools.tpus import device_type, tpu_type
+from doctorial.tools.grammar import Check, Command, OneOf, choice, flags, integer
+from doctorial.tools.parser import Parsed
+from doctorial.tools.tool import Caller, Delete, Destination, Launcher, Tool, total_chips
+from doctorial.tools.tpus import device_type, find_slice, tpu_type
 
 LONGEST_NAME = 40
 NAME = r"[a-z]([-a-z0-9]*[a-z0-9])?"
 RESTART_EXIT_CODES = (42, *range(127, 256))
+FROM_GCLOUD = (("--project", "project"), ("--zone", "compute/zone"))  # each flag, and the property behind it
 PRIORITIES = "very-low low medium high very-high"
 
 
@@ -49,7 +53,7 @@ SHARED = """--project= --project-number= --zone= --namespace= --[no-]dry-run --[
 DEVICE = "--tpu-type= --device-type="
 ONE_DEVICE = OneOf(("--tpu-type", "--device-type"), required=True)
 ONE_ENV = OneOf(("--env-file", "--env"))
-CAPACITY = "--on-demand --reservation= --spot --flex"
+CAPACITY = "--on-demand --spot --flex --reservation="
 SUBMIT = f"""--workload=! --cluster=! --docker-name= --[no-]use-parallel-containers --output-manifest-file=
     --num-slices= --priority= --max-restarts= --ttl-seconds-after-finished= --termination-grace-period-seconds|-tgps=
     --colocated-python-sidecar-image= --enable-debug-logs --env-file= --env= --base-docker-image= --script-dir=
@@ -133,4 +137,62 @@ TOP = {
     "version": command(""),
 }
 
-XPK = Tool("xpk", "argparse", group(TOP), usage_status=2, everywhere=flags("--help|-h"))
+
+def chips(parsed: Parsed) -> int | None:
+    shape = find_slice(parsed.value("--tpu-type") or parsed.value("--device-type"))
+    return total_chips(shape.chips if shape else None, parsed.value("--num-slices"))
+
+
+def delete(parsed: Parsed) -> Delete:
+    names = [parsed.value("--workload")] if parsed.value("--workload") else []
+    return Delete(names, part_of_name=parsed.value("--filter-by-job"))
+
+
+def destination(parsed: Parsed, caller: Caller) -> Destination:
+    project, zone = (parsed.value(flag) or caller.ask("gcloud", "config", "get", key) for flag, key in FROM_GCLOUD)
+    return Destination(project, zone, parsed.value("--cluster"), parsed.value("--namespace") or "default")
+
+
+def defaults(parsed: Parsed) -> dict[str, str]:
+    is_on_cluster = len(parsed.path) == 2 and parsed.path[0] in ("workload", "cluster")
+    return {flag: f"gcloud config set {key}" for flag, key in reversed(FROM_GCLOUD) if is_on_cluster}
+
+
+def lacks(parsed: Parsed) -> Iterator[tuple[str, str]]:
+    subcommand, given = " ".join(parsed.path), parsed.given.keys()
+    capacities = CAPACITY.replace("=", "").split()
+    if subcommand.startswith("cluster create") and given.isdisjoint(capacities):
+        yield "needs a type of capacity", f"Add one of {', '.join(capacities)}."
+    missing = [flag for flag in ("--mtc-ramdisk-size", "--mtc-gcs-bucket") if flag not in given]
+    if "--enable-mtc" in given and missing:
+        yield f"--enable-mtc needs {' and '.join(missing)}", "Add what is missing."
+    if subcommand == "workload create-pathways" and given.isdisjoint(("--command", "--headless")):
+        yield "needs --command, unless it is --headless", "Add one of the two."
+
+
+XPK = Tool(
+    "xpk",
+    "argparse",
+    group(TOP),
+    usage_status=2,
+    everywhere=flags("--help|-h"),
+    launcher=Launcher(
+        submits=("workload create", "workload create-pathways"),
+        name="--workload",
+        command="--command",
+        image="--docker-image",
+        chips=chips,
+        grace="--termination-grace-period-seconds",
+        context="--script-dir",
+        is_pathways=lambda parsed: parsed.path == ("workload", "create-pathways") or "--use-pathways" in parsed.given,
+    ),
+    deletes={"workload delete": delete},
+    reports={"workload list": "state"},
+    name_filter="--filter-by-job",
+    dry_run="--dry-run",
+    destination=destination,
+    lacks=lacks,
+    defaults=defaults,
+    machines=r"cluster create\S*",
+    python_names=("xpk", "xpk.main", "xpk.py"),
+)

@@ -50,4 +50,4 @@ def test_a_command_that_makes_no_jobset_is_let_through(intent, words):
 
 def test_a_kubeconfig_beside_the_page_decides_the_cluster_and_the_namespace(intent):
     found = intent("--kubeconfig other delete jobset job")
-    assert (found.place, found.deletes[0].namespace) == (("project", "zone", "other"), "research")
+    assert (found.destination[:3], found.deletes[0].namespace) == (("project", "zone", "other"), "research")

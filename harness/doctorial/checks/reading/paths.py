@@ -9,10 +9,11 @@ from posixpath import basename, join, normpath
 from typing import Literal, NamedTuple
 
 from doctorial.checks.reading.repository import Repository, canonical
-from doctorial.commands.nested import flag_values, opens_a_shell_elsewhere
-from doctorial.commands.programs import KEY, PYTHON, SHELLS, words
+from doctorial.commands.nested import opens_a_shell_elsewhere
+from doctorial.commands.programs import KEY, PYTHON, PYTHON_SWITCH, SHELLS, words
 from doctorial.commands.shell import Call
-from doctorial.commands.words import Word
+from doctorial.commands.words import Word, flag_values
+from doctorial.tools import TOOLS
 
 # A `script` is run and an `input` is read. An `argument` only looks like a path, and may be something to write.
 Role = Literal["script", "input", "folder", "argument", "module"]
@@ -64,7 +65,7 @@ def python_target(command: Sequence[Word]) -> tuple[Word, Role, Sequence[Word]] 
             return command[index + 1], "module", command[index + 2 :]
         if word.text.endswith(".py") and not word.text.startswith("-"):
             return word, "script", command[index + 1 :]
-        if is_python and not re.fullmatch(r"-[uBOEIsSq]+", word.text):
+        if is_python and not PYTHON_SWITCH.fullmatch(word.text):
             break
     return None
 
@@ -92,12 +93,13 @@ class PathFinder:
         self._note_outputs(call)
         if call.program in ("cd", "pushd", "popd"):
             self.folders[subshells], self.previous = self._move(call, folder), folder
-        elif opens_a_shell_elsewhere(call.words):
+        elif opens_a_shell_elsewhere(call.program, call.texts):
             self.folders[subshells] = Folder(folder.path, folder.entered, is_sure=False)
 
     def _start_of(self, submit: Call) -> Folder:
         """A workload starts in a copy of the folder that its image is built from."""
-        given = [word.text for word in flag_values(submit.words, "--script-dir", "--build-context")]
+        launcher = TOOLS[submit.program].launcher if submit.program in TOOLS else None
+        given = [word.text for word in flag_values(submit.words, *launcher.context.split())] if launcher else []
         path = inside(self._folder_of(submit).path or "", given[-1]) if given else ""
         return Folder(path if self.repository.is_folder(path) else None)
 

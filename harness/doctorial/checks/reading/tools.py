@@ -12,7 +12,7 @@ from doctorial.commands.programs import STAND_IN
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call
 from doctorial.commands.words import Word
-from doctorial.tools import TOOLS, Parsed, parse
+from doctorial.tools import TOOLS, Parsed, Tool, parse
 from doctorial.tools.parser import Kind
 
 # How usage lines and examples ask for a value: CLUSTER_NAME, [flags], {name}, a|b, cluster-name, and patterns.
@@ -27,6 +27,7 @@ FIXES = {
 
 class ToolCall(NamedTuple):
     call: Call
+    tool: Tool
     parsed: Parsed
     is_whole: bool  # no word stands for others, and every word was understood
     is_sketch: bool  # it has an ellipsis or optional parts, or trails off with a backslash
@@ -75,7 +76,7 @@ def _read(call: Call, is_tagged: bool) -> ToolCall:
     is_understood = all(problem.kind == "invalid-value" for problem in parsed.problems)
     may_hold_flags = bool(parsed.arguments) or any(re.match(rf"-[\w-]*{HOLE}", word.text) for word in arguments)
     is_whole = is_understood and not (is_sketch or may_hold_flags or parsed.on("--help"))
-    return ToolCall(call, parsed, is_whole, is_sketch)
+    return ToolCall(call, TOOLS[call.program], parsed, is_whole, is_sketch)
 
 
 def _is_open(word: Word, is_tagged: bool) -> bool:

@@ -3,53 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.subject import Subject
 from doctorial.checks.reading.tools import ToolCall, problems, tool_calls
-from doctorial.tools import gcluster
-
-# What the tools insist on after their parsers have accepted the line.
-CAPACITY = ("--on-demand", "--spot", "--flex", "--reservation")
-XPK_NEEDS = {"--enable-mtc": ("--mtc-ramdisk-size", "--mtc-gcs-bucket")}
-XPK_DEFAULTS = {"--zone": "compute/zone", "--project": "project"}
 
 
 def check(subject: Subject) -> Iterator[Fault]:
     yield from problems(subject, "missing-flag")
-    for use in tool_calls(subject):
-        if use.is_whole and use.call.program == "xpk":
-            yield from _xpk(subject, use)
-        elif use.is_whole and use.call.program == "gcluster":
-            yield from _gcluster(subject, use)
+    for use in (use for use in tool_calls(subject) if use.is_whole):
+        for complaint, fix in use.tool.lacks(use.parsed):
+            yield Fault(use.call.at, f"{use.name}{':' if complaint.startswith('-') else ''} {complaint}", fix)
+        yield from _without_default(subject, use, use.tool.defaults(use.parsed))
 
 
-def _xpk(subject: Subject, use: ToolCall) -> Iterator[Fault]:
-    path, given, at = use.parsed.path, use.parsed.given, use.call.at
-    if len(path) != 2 or path[0] not in ("workload", "cluster"):
-        return
-    if path[0] == "cluster" and path[1].startswith("create") and not given.keys() & CAPACITY:
-        yield Fault(at, f"{use.name} needs a type of capacity", f"Add one of {', '.join(CAPACITY)}.")
-    for flag, needed in XPK_NEEDS.items():
-        if flag in given and (missing := [name for name in needed if name not in given]):
-            yield Fault(at, f"{use.name}: {flag} needs {' and '.join(missing)}", "Add what is missing.")
-    if path == ("workload", "create-pathways") and not given.keys() & {"--command", "--headless"}:
-        yield Fault(at, f"{use.name} needs --command, unless it is --headless", "Add one of the two.")
-    yield from _without_default(subject, use, {flag: f"gcloud config set {key}" for flag, key in XPK_DEFAULTS.items()})
-
-
-def _gcluster(subject: Subject, use: ToolCall) -> Iterator[Fault]:
-    path, given = use.parsed.path, use.parsed.given
-    for flag, needed in gcluster.NEEDS.items():
-        if flag in given and needed not in given:
-            yield Fault(use.call.at, f"{use.name}: {flag} needs {needed}", f"Add {needed}.")
-    if len(path) == 2 and path[0] == "job" and path[1] != "config":
-        setters = {f"--{key}": f"gcluster job config set {key}" for key in gcluster.CONFIG_KEYS}
-        yield from _without_default(subject, use, setters)
-
-
-def _without_default(subject: Subject, use: ToolCall, setters: dict[str, str]) -> Iterator[Fault]:
+def _without_default(subject: Subject, use: ToolCall, setters: Mapping[str, str]) -> Iterator[Fault]:
     """`setters` holds, for each flag, the command that makes it unnecessary."""
     at = use.call.at
     missing = [flag for flag in setters if flag not in use.parsed.given and not _is_set(subject, at, setters[flag])]

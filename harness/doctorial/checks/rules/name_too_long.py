@@ -8,20 +8,17 @@ from collections.abc import Iterator
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.subject import Subject
 from doctorial.checks.reading.tools import tool_calls
-from doctorial.commands.nested import flag_values
 from doctorial.commands.programs import STAND_IN
 from doctorial.commands.script import HOLE
+from doctorial.commands.words import flag_values
 from doctorial.tools import gcluster
 
 
 def check(subject: Subject) -> Iterator[Fault]:
     for use in tool_calls(subject):
-        given = use.parsed.given
-        is_pathways = use.parsed.path == ("workload", "create-pathways") or given.keys() & {
-            "--use-pathways",
-            "--pathways",
-        }
-        for word in flag_values(use.call.words, "--workload", "--name", "-n") if is_pathways else ():
+        if not (launcher := use.tool.launcher) or not launcher.is_pathways(use.parsed):
+            continue
+        for word in flag_values(use.call.words, *launcher.name.split()):
             # Each unknown part is at least one letter.
             length = len(re.sub(f"{HOLE}+", "x", word.text))
             if length > gcluster.LONGEST_PATHWAYS_NAME and not STAND_IN.search(word.text):

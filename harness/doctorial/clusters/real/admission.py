@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from doctorial.clusters.real import jobsets
 from doctorial.clusters.real.call import Call
 from doctorial.clusters.real.gate import Ending, NotRun
-from doctorial.clusters.real.intents import OBJECT_NAME, Delete, Submit, intent_of
+from doctorial.clusters.real.intents import intent_of
 from doctorial.clusters.real.journal import Record, fingerprint
 from doctorial.clusters.real.kube import T
 from doctorial.clusters.real.tools import ToolError
 from doctorial.clusters.real.watch import Surroundings, Watch
+from doctorial.tools.tool import OBJECT_NAME, Delete, Submit
 
 OWN_NAME = "Give each run a name of its own: put {run} in the profile's value for it, or $RANDOM in the page's."
 
@@ -51,14 +52,15 @@ class Admission:
     def _admit(self, call: Call) -> Ending | None:
         if not (intent := intent_of(call)):
             return None
-        self._require_target(call.tool, *intent.place)
+        self._require_target(call.tool, *intent.destination[:3])
         doomed = [watch for delete in intent.deletes for watch in self._to_be_deleted(delete)]
         earlier = [self._require_name(submit) for submit in intent.submits]
         self._require_room(intent.submits)
         doomed += filter(None, earlier)  # xpk overwrites
         for watch in doomed:
             watch.before_deletion()
-        if intent.deletes and not intent.deletes_more and doomed and all(watch.was_removed for watch in doomed):
+        only_workloads = intent.deletes and not any(delete.takes_more for delete in intent.deletes)
+        if only_workloads and doomed and all(watch.was_removed for watch in doomed):
             raise NotRun(f'workload "{doomed[0].record.name}" has been deleted already', status=0)
         started = self._start(call.tool, intent.submits, earlier)
 

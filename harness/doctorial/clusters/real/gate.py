@@ -14,8 +14,8 @@ from doctorial.clusters.real import wrapper
 from doctorial.clusters.real.call import Call
 from doctorial.emulator.programs import write_script
 from doctorial.emulator.serving import Acceptor
+from doctorial.tools import TOOLS
 
-WRAPPED = ("xpk", "gcluster", "kubectl")
 # Takes the tool's exit status, or None if it was killed.
 Ending = Callable[[int | None], None]
 
@@ -34,13 +34,17 @@ class Gate:
     def __init__(self, folder: Path, admit: Callable[[Call], Ending | None], homes: Mapping[str, Path]) -> None:
         """`homes` has the tools that get a HOME of their own."""
         self._admit, self._key = admit, secrets.token_hex(16).encode()
-        for tool in WRAPPED:
-            command = shlex.join([sys.executable, "-I", "-S", wrapper.__file__, str(folder), tool])
-            home = f"export HOME={shlex.quote(str(homes[tool]))}; " if tool in homes else ""
-            write_script(folder / tool, f'{home}exec {command} "$@"')
-        # For BASH_ENV. A script may activate an environment that holds xpk, which brings its own kubectl.
-        self.for_scripts = folder / ".start-up"
-        self.for_scripts.write_text(f'xpk() {{ {shlex.quote(str(folder / "xpk"))} "$@"; }}\n')
+        # For BASH_ENV. A script may activate an environment that holds a launcher, which may bring its own kubectl.
+        self.for_scripts, functions = folder / ".start-up", ""
+        for name, tool in ((name, tool) for name, tool in TOOLS.items() if tool.verbs):
+            command = shlex.join(
+                [sys.executable, "-I", "-S", wrapper.__file__, str(folder), " ".join(tool.verbs), name]
+            )
+            home = f"export HOME={shlex.quote(str(homes[name]))}; " if name in homes else ""
+            write_script(folder / name, f'{home}exec {command} "$@"')
+            if tool.launcher and not tool.launcher.uses_kubectl:
+                functions += f'{name}() {{ {shlex.quote(str(folder / name))} "$@"; }}\n'
+        self.for_scripts.write_text(functions)
         self._address = folder / wrapper.ADDRESS_FILE
         self._address.touch(0o600)
         listener = socket.create_server(("127.0.0.1", 0))

@@ -9,11 +9,11 @@ from datetime import datetime
 from typing import Any
 
 from doctorial.clusters.real.kube import Json
+from doctorial.tools.tool import GRACE_SECONDS
 
 LABELS = "jobset.sigs.k8s.io/"
 HOST_JOBS = ("slice-job", "main-job")  # xpk's and gcluster's
 CHIPS = ("google.com/tpu", "nvidia.com/gpu")
-GRACE_SECONDS = 30  # Kubernetes' default
 PULLING = ("ErrImagePull", "ImagePullBackOff")
 HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
 # A pull that failed for any other reason, such as a busy registry, may work at the kubelet's next try.

@@ -3,31 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from doctorial.clusters.real.intents import SUBMITS, submit_of
 from doctorial.clusters.real.session import NOT_COVERED
+from doctorial.commands.programs import SHELLS
+from doctorial.commands.script import HOLE
+from doctorial.commands.shell import Call, Shell
+from doctorial.commands.words import without_holes
 from doctorial.config import Target
 from doctorial.pages.model import Line
-from doctorial.plan import Plan, Statement, shell_variables
+from doctorial.plan import Plan, Statement, Step, shell_variables
 from doctorial.secrets import Secrets
 from doctorial.syntax import Node, parse
 from doctorial.text import clock, shown
 from doctorial.tools import TOOLS
-from doctorial.tools import parse as parse_words
 
-UNKNOWN = "\0"  # stands before text that only the run will know
-REPEATING = {"for": "a loop", "while": "a loop", "function": "a function"}
-STRAIGHT = ("script", "list", "pipeline")
-FORGETTING = frozenset({"source", ".", "eval", "read", "unset", "mapfile", "readarray", "getopts", "let"})
-DECLARING = frozenset({"export", "declare", "typeset", "readonly"})
-THROUGH_PATH = frozenset({"env", "time", "timeout", "nohup", "command", "exec", "xargs", "nice"})
-UNCOUNTED = re.compile(
-    r"gcloud (alpha |beta )?(compute (tpus \S+|instances)|container (clusters|node-pools)) create\S*"
-    r"|xpk cluster create\S*|gcluster deploy|ray up|python3? -m trainer\.cluster( \w+)?"
-    r"|kubectl delete (node|namespace)s?\b"
-)
+RAY_TOOL = re.compile(r"python[\d.]* -m trainer\.cluster( \w+)?")
 
 
 @dataclass(frozen=True)
@@ -67,71 +59,45 @@ def preview(profile: str, target: Target, plans: Sequence[Plan]) -> str:
 
 
 def expected_submissions(plan: Plan) -> Iterator[Expected]:
-    variables, set_by_functions = shell_variables(plan), set[str]()
     steps = [step for step in (*plan.steps, *plan.cleanup) if not step.skipped]
-    for place, step in enumerate(steps):
-        # The harness waits for workloads after the steps, and again after the cleanup.
-        waits = 1 + (step.tags.role == "test" and bool(plan.cleanup))
-        seconds = sum(later.timeout for later in steps[place:]) + waits * plan.timeout
-        for statement in (statement for statement in step.statements if not statement.error):
-            outer = "a step with retry=" if step.tags.retry else ""
-            tree = parse(statement.text)
-            functions = (node for node in tree.walk() if node.kind == "function")
-            set_by_functions |= {node.value for one in functions for node in one.walk() if node.kind == "assignment"}
-            for node, repeats_in in _commands(tree, statement.text, variables, outer):
-                for name in set_by_functions:
-                    variables.pop(name, None)
-                if expected := _submission(node, statement, variables, seconds, repeats_in):
-                    yield expected
-
-
-def _commands(
-    node: Node, text: str, variables: dict[str, str], repeats_in: str, is_certain: bool = True
-) -> Iterator[tuple[Node, str]]:
-    """In order, keeping `variables` to those whose values are certain when each command runs."""
-    if node.kind == "command":
-        yield node, repeats_in
-        if node.program in FORGETTING:
-            variables.clear()
-        for assignment in node.of_kind("assignment") if node.program in DECLARING or not node.of_kind("word") else ():
-            value = "".join(_text(word, text, variables) for word in assignment.children)
-            is_plain = is_certain and text.startswith(f"{assignment.value}=", assignment.start)
-            variables[assignment.value] = value if is_plain else f"{UNKNOWN}${assignment.value}"
-    is_certain = is_certain and node.kind in STRAIGHT and (node.kind == "script" or len(node.children) == 1)
-    for child in node.children:
-        yield from _commands(child, text, variables, REPEATING.get(node.kind, repeats_in), is_certain)
-
-
-def _text(node: Node, text: str, variables: Mapping[str, str]) -> str:
-    if (literal := node.literal) is not None:
-        return literal
-    if node.kind in ("word", "double"):
-        return "".join(_text(child, text, variables) for child in node.children)
-    is_plain = node.kind == "parameter" and node.operator in ("", "?", ":?") and "#" not in text[node.start : node.end]
-    return variables[node.value] if is_plain and node.value in variables else UNKNOWN + text[node.start : node.end]
-
-
-def _submission(
-    node: Node, statement: Statement, variables: Mapping[str, str], seconds: float, repeats_in: str
-) -> Expected | None:
-    words = [_text(word, statement.text, variables) for word in node.of_kind("word")]
-    for place, word in enumerate(words):
-        launcher = word.rpartition("/")[2].removesuffix(".py").removesuffix(".main")
-        if launcher not in SUBMITS or words[0] == "echo":
+    for step, statement, call in _calls(plan):
+        if not (call.invocation and (submit := call.invocation.submit)) or _is_quoted_elsewhere(call):
             continue
-        rest = words[place + 1 :]
-        parsed = parse_words(TOOLS[launcher], rest, [at for at, later in enumerate(rest) if UNKNOWN in later])
-        if parsed.path in SUBMITS[launcher] and not parsed.on("--dry-run") and not parsed.on("--help"):
-            submit = submit_of(launcher, parsed)
-            # An expansion that is not a flag's value may hold more flags, such as --num-slices.
-            values = {value for given in parsed.given.values() for value in given}
-            is_open = any(UNKNOWN in one and one not in values and not one.startswith("--") for one in rest)
-            # gcluster submits through the kubectl on PATH, but xpk brings its own.
-            is_direct = word == "xpk" and (place == 0 or words[0] in THROUGH_PATH)
-            is_unseen = launcher == "xpk" and (not is_direct or _changes_path(statement.text, node))
-            about = (submit.name.replace(UNKNOWN, ""), None if is_open else submit.chips, seconds + submit.grace)
-            return Expected(statement.line_at(node.start), launcher, *about, repeats_in, is_unseen)
-    return None
+        # The harness waits for workloads after the steps, and again after the cleanup.
+        waits = 2 if step.tags.role == "test" and plan.cleanup else 1
+        seconds = sum(later.timeout for later in steps[steps.index(step) :]) + waits * plan.timeout + submit.grace
+        # An expansion that is not a flag's value may hold more flags, such as the number of slices.
+        values = {value for given in call.invocation.parsed.given.values() for value in given}
+        is_open = any(HOLE in text and text not in values and not text.startswith("--") for text in call.texts[1:])
+        yield Expected(
+            statement.line_at(call.lineage[0].node.start),
+            call.program,
+            without_holes(submit.name),
+            None if is_open else submit.chips,
+            seconds,
+            call.scope.repeats_in or ("a step with retry=" if step.tags.retry else ""),
+            _is_unseen(call, statement),
+        )
+
+
+def _calls(plan: Plan) -> Iterator[tuple[Step, Statement, Call]]:
+    shell = Shell.starting_with(shell_variables(plan))
+    for step in (step for step in (*plan.steps, *plan.cleanup) if not step.skipped):
+        for statement in (statement for statement in step.statements if not statement.error):
+            yield from ((step, statement, call) for call in shell.calls_in(statement.text))
+
+
+def _is_quoted_elsewhere(call: Call) -> bool:
+    """Whether it lies in a script for another machine, whose tools may be aimed at any cluster."""
+    return call.scope.script.is_quoted and any(one.program not in SHELLS for one in call.lineage[:-1])
+
+
+def _is_unseen(call: Call, statement: Statement) -> bool:
+    if (launcher := TOOLS[call.program].launcher) and launcher.uses_kubectl:
+        return False
+    keeps_path = all(one.unwrapped.keeps_path and (one is call or one.program in SHELLS) for one in call.lineage)
+    is_direct = keeps_path and call.unwrapped.is_by_name
+    return not is_direct or _changes_path(statement.text, call.lineage[0].node)
 
 
 def _changes_path(text: str, launch: Node) -> bool:
@@ -150,11 +116,15 @@ def _describe(one: Expected) -> str:
 
 
 def _uncounted(plan: Plan) -> Iterator[str]:
-    for step in (step for step in plan.steps if not step.skipped):
-        for statement in step.statements:
-            for found in UNCOUNTED.finditer(statement.text):
-                place = _place(statement.line_at(found.start()))
-                yield f"  {place}: NOT COVERED by the cap or the clean-up: {found[0]}"
+    for _, statement, call in _calls(plan):
+        tool, line = TOOLS.get(call.program), " ".join([call.program, *call.texts[1:]])
+        found = re.match(f"{tool.name} ({tool.machines})", line) if tool and tool.machines else RAY_TOOL.match(line)
+        what = found[0] if found else ""
+        if call.invocation and call.invocation.submit and _is_quoted_elsewhere(call):
+            what = f"{call.program} {call.invocation.subcommand}, in another program's script"
+        if what:
+            place = _place(statement.line_at(call.lineage[0].node.start))
+            yield f"  {place}: NOT COVERED by the cap or the clean-up: {what}"
 
 
 def _place(line: Line) -> str:

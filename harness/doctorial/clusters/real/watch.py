@@ -17,10 +17,10 @@ from doctorial.clusters.real.tools import ToolError
 from doctorial.results.workloads import Workload, WorkloadState
 from doctorial.secrets import Secrets
 from doctorial.text import clock
+from doctorial.tools import TOOLS
 
 FETCH_SECONDS, HURRIED_FETCH_SECONDS = 120.0, 3.0
 DELETE_SECONDS = 10.0  # allowed for a last look, the hurried fetch and the deletion
-IMAGE_FLAGS = {"xpk": "--docker-image", "gcluster": "--image"}
 IMAGE_FIX = "Check its name, that it was pushed, and that the cluster's nodes may read the registry."
 QUEUE_FIX = "See what holds the quota with `kubectl get workloads`, and check the slice that the page asks for."
 
@@ -243,7 +243,8 @@ class Watch:
     def _publish(self) -> None:
         """`report` is replaced whole, so the runner reads it without a lock. It is None if nothing was made."""
         record = self.record
-        flag = IMAGE_FLAGS.get(record.launcher, "") if record.fix == IMAGE_FIX else ""
+        launcher = TOOLS[record.launcher].launcher
+        flag = launcher.image.split()[0] if launcher and record.fix == IMAGE_FIX else ""
         about = (record.state, record.reason, record.fix, flag, self.logs.paths, record.failed_host)
         was_made = record.uid or record.is_abandoned or not record.is_gone
         self.report = (

@@ -1,7 +1,7 @@
-"""What stands first on a page's PATH: `python -I -S wrapper.py FOLDER TOOL WORD...`.
+"""What stands first on a page's PATH: `python -I -S wrapper.py FOLDER VERBS TOOL WORD...`.
 
-It runs the real tool. If the command may submit or delete a workload, it first asks the harness, and says when the
-tool has ended. Each message is a line of JSON.
+It runs the real tool. If the command has one of the verbs that submit or delete a workload, it first asks the
+harness, and says when the tool has ended. Each message is a line of JSON.
 """
 
 import os
@@ -12,17 +12,16 @@ from pathlib import Path
 ADDRESS_FILE = ".doctorial-gate"
 # Set for a launcher that has been announced, whose own calls of kubectl then pass straight through.
 ANNOUNCED = "__doctorial_announced"
-VERBS = {"create", "create-pathways", "submit", "cancel", "delete", "apply", "replace"}
 
 
-def main(folder: str, tool: str, *words: str) -> int:
+def main(folder: str, verbs: str, tool: str, *words: str) -> int:
     places = [place for place in os.get_exec_path() if not os.access(Path(place, ADDRESS_FILE), os.F_OK)]
     paths = (Path(place, tool).absolute() for place in places)
     real = next((path for path in paths if os.access(path, os.X_OK) and path.is_file()), None)
     if not real:
         print(f"bash: {tool}: command not found", file=sys.stderr)
         return 127
-    if VERBS.isdisjoint(words) or ANNOUNCED in os.environ:
+    if set(verbs.split()).isdisjoint(words) or ANNOUNCED in os.environ:
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores
             signal.signal(number, signal.SIG_DFL)
         os.execv(real, [tool, *words])
@@ -94,5 +93,5 @@ if __name__ == "__main__":
         sys.exit(main(*sys.argv[1:]))
     except (OSError, ValueError) as error:
         sys.exit(
-            f"doctorial: {sys.argv[2]} was not run to its end, since its run is over or cannot be reached: {error}"
+            f"doctorial: {sys.argv[3]} was not run to its end, since its run is over or cannot be reached: {error}"
         )
