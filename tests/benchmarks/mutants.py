@@ -15,11 +15,10 @@ from pathlib import Path
 
 import yaml
 
-from doctorial.mutate import CAUGHT, KINDS, Campaign, RedPage, report, shuffled
+from doctorial.mutate import CAUGHT, KINDS, Campaign, FailingPage, report, shuffled
 from doctorial.reports.text import describe_failure
 from doctorial.runner.interrupts import Interrupts
-from doctorial.runner.options import Options, resolve
-from doctorial.runner.selection import select_plans
+from doctorial.runner.options import Options, resolve, select_plans
 
 ROOT = Path(__file__).resolve().parents[2]
 HARMLESS = Path(__file__).with_name("harmless_mutants.yml")
@@ -83,7 +82,7 @@ def try_page(campaign, mutants, earlier, results):
         outcome = outcome or campaign.run(mutant, every_variant=True)
         if campaign.interrupts.count:
             return
-        row = {"version": 1, "pages": pages, **report.record(outcome, campaign.secrets.mask)}
+        row = {"version": 1, "pages": pages, **report.record(outcome, campaign.context.secrets.mask)}
         if outcome.verdict != "check":
             print(f"{outcome.seconds:5.0f} s  {report.progress(outcome)}", flush=True)
             if results:
@@ -131,7 +130,7 @@ def main():
             with contextlib.closing(campaigns[name]) as campaign:
                 try:
                     rows += try_page(campaign, chosen[name], earlier, arguments.results)
-                except RedPage as red:
+                except FailingPage as red:
                     sys.exit("\n".join([*map(describe_failure, red.failures), f"{red} fails without any mutant."]))
     print_summary(rows, passed_over)
     print(f"\n{'Interrupted after' if interrupts.count else 'It took'} {time.monotonic() - started:.0f} s.")

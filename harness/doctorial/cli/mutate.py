@@ -14,12 +14,13 @@ from doctorial.cli import complain
 from doctorial.cli.common import add_value_arguments, options_from
 from doctorial.errors import Refusal, nearest
 from doctorial.gate.outputs import write_report
-from doctorial.mutate import KINDS, Campaign, Mutant, Outcome, RedPage, report, require_harmless_cluster, shuffled
+from doctorial.mutate import KINDS, Campaign, FailingPage, Mutant, Outcome, report, require_harmless_cluster, shuffled
+from doctorial.plan import Plan
 from doctorial.reports.text import describe_failure, printable
 from doctorial.runner.interrupts import Interrupts
-from doctorial.runner.options import resolve
+from doctorial.runner.options import resolve, select_plans
 from doctorial.runner.scratch import sweep
-from doctorial.runner.selection import require_values, select_plans
+from doctorial.runner.selection import require_values
 from doctorial.text import shown
 
 DEFAULT_COUNT = 30
@@ -67,7 +68,7 @@ def main(arguments: argparse.Namespace) -> int:
     ):
 
         def say(text: str) -> None:
-            print(printable(campaign.secrets.mask(text)), flush=True)
+            print(printable(campaign.context.secrets.mask(text)), flush=True)
 
         budget = dict(arguments.budget)
         possible = _chosen(campaign.mutants(required=arguments.required or bool(arguments.mutant)), arguments)
@@ -77,14 +78,14 @@ def main(arguments: argparse.Namespace) -> int:
             say("\n".join(map(report.headline, sorted(mutants, key=lambda mutant: mutant.where[1:]))))
             return 0
         campaign.deadline = started + (budget.get("seconds") or campaign.deadline)
-        campaign.on_green = lambda plan: say(f"Running the page unmutated{f' [{plan.variant}]' * bool(plan.variant)}")
+        campaign.on_reference = lambda plan: say(_announcement(plan))
         outcomes: list[Outcome] = []
         status = "finished"
         try:
             for outcome in _try(campaign, mutants, arguments):
                 outcomes.append(outcome)
                 say(report.progress(outcome))
-        except RedPage as red:
+        except FailingPage as red:
             status, outcomes = "failed", []
             say("\n".join(map(describe_failure, red.failures)))
             complain(f"{red} fails as it stands, so every mutant would look caught. Mend it first.")
@@ -102,14 +103,14 @@ def main(arguments: argparse.Namespace) -> int:
                 "cluster": context.profile.name,
             }
             about |= {"seed": arguments.seed, "check_only": arguments.check_only, "possible": len(possible)}
-            write_report(arguments.json, report.to_json(about, outcomes, campaign.secrets.mask))
+            write_report(arguments.json, report.to_json(about, outcomes, campaign.context.secrets.mask))
     return 130 if interrupts.count else int(status == "failed" or _falls_short(outcomes, arguments.fail_under))
 
 
 def _try(campaign: Campaign, mutants: Sequence[Mutant], arguments: argparse.Namespace) -> Iterator[Outcome]:
     """Strictly in turn. If the cheap ones went first, a budget that ends early would flatter the page."""
     runs, needed = not arguments.check_only, (plan for mutant in mutants for plan in campaign.plans_for(mutant))
-    if runs and not campaign.green(next(needed, campaign.plans[0])):
+    if runs and not campaign.reference(next(needed, campaign.plans[0])):
         return
     for mutant in mutants:
         if campaign.why_stopped():
@@ -155,3 +156,7 @@ def _percent(text: str) -> float:
     if not re.fullmatch(r"[0-9]+(?:\.[0-9]+)?%?", text) or float(text.rstrip("%")) > 100:
         raise argparse.ArgumentTypeError("give a number from 0 to 100")
     return float(text.rstrip("%"))
+
+
+def _announcement(plan: Plan) -> str:
+    return f"Running the page unmutated [{plan.variant}]" if plan.variant else "Running the page unmutated"

@@ -12,10 +12,9 @@ from doctorial.errors import Refusal
 from doctorial.plan import Plan, Step
 from doctorial.plan.placeholders import carrier
 from doctorial.reports.text import printable
-from doctorial.runner.options import resolve
+from doctorial.runner.options import resolve, select_plans
 from doctorial.runner.page import describe_replacements
-from doctorial.runner.selection import select_plans
-from doctorial.secrets import MASK, Secrets
+from doctorial.secrets import MASK
 from doctorial.shell.script import to_script
 from doctorial.text import clock, shown
 
@@ -30,18 +29,18 @@ def main(arguments: argparse.Namespace) -> int:
     plans = select_plans(context := resolve(options_from(arguments)))
     if not arguments.script:
         for plan in plans:
-            print(printable(Secrets(plan.secrets).mask("\n".join(_describe(plan)))), end="\n\n")
+            print(printable(context.secrets.mask("\n".join(_describe(plan)))), end="\n\n")
         if target := context.profile.target:
             from doctorial.clusters.real.preview import preview
 
-            print(printable(preview(context.profile.name, target, plans)))
+            print(printable(context.secrets.mask(preview(context.profile.name, target, plans))))
         return 0
     if len({plan.page.path for plan in plans}) > 1:
         raise Refusal("a script is made of one page", fix="Name one.")
     if len(plans) > 1:
         complain(f"This is the variant {plans[0].variant}. Choose another with --variant LABEL.")
     sys.stdout.flush()
-    sys.stdout.buffer.write(to_script(plans[0]).encode(errors="surrogateescape"))
+    sys.stdout.buffer.write(to_script(plans[0], context.secrets).encode(errors="surrogateescape"))
     return 0
 
 

@@ -17,8 +17,8 @@ from doctorial.reports.console import Console
 from doctorial.reports.json_report import to_json
 from doctorial.results.records import RunResult
 from doctorial.runner import run_plans
-from doctorial.runner.options import Options, resolve
-from doctorial.runner.selection import MissingValues, select_plans
+from doctorial.runner.options import Options, resolve, select_plans
+from doctorial.runner.selection import MissingValues
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -91,9 +91,9 @@ def _run(options: Options, console: Console, arguments: argparse.Namespace, *, h
     context = resolve(options)
     plans = select_plans(context)
     if arguments.check_first and not has_asked:
-        from doctorial.checks.precheck import check_first
+        from doctorial.runner.precheck import check_first
 
-        check_first(context.project, plans)
+        check_first(context, plans)
 
     def consent(preview: str) -> None:
         console.say(preview)

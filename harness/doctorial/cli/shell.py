@@ -15,16 +15,13 @@ from pathlib import Path
 
 from doctorial.cli import complain
 from doctorial.cli.common import add_value_arguments, options_from
-from doctorial.clusters.environment import clean_environment
-from doctorial.clusters.guarded import Guarded
 from doctorial.clusters.protocol import Session
 from doctorial.errors import Refusal
 from doctorial.processes import Child
 from doctorial.runner.interrupts import Interrupts
-from doctorial.runner.options import RunContext, resolve
+from doctorial.runner.options import RunContext, resolve, select_plans
 from doctorial.runner.resume import restored_shell
 from doctorial.runner.scratch import Scratch, kept_folder
-from doctorial.runner.selection import select_plans
 from doctorial.secrets import is_secret_name
 from doctorial.shell.terminal import Terminal, find_bash
 
@@ -42,15 +39,13 @@ def main(arguments: argparse.Namespace) -> int:
     context = resolve(options_from(arguments))
     sources = context.sources
     values = {**sources.cluster, **sources.profile, **sources.env_file, **sources.given}
+    context.secrets.add(text for name, text in values.items() if name in sources.secret_names or is_secret_name(name))
     with contextlib.ExitStack() as stack:
         scratch, state = _kept(context) if arguments.page else (Scratch(), "")
         stack.callback(scratch.release)
-        session = context.cluster.open(context.project.root, scratch.folder / "cluster", clean_environment(os.environ))
-        if isinstance(session, Guarded):
-            session.secrets.add(
-                text for name, text in values.items() if name in sources.secret_names or is_secret_name(name)
-            )
-            session.keeps_ended = bool(arguments.page)
+        session = context.cluster.open(context.project.root, scratch.folder / "cluster", context.environment)
+        if arguments.page:
+            session.keep()
         stack.callback(_close_unhurried, session)
         (start_up := scratch.folder / "bashrc").write_text(START_UP)
         prompt = shlex.quote(f"({context.profile.name}) \\W\\$ ")
@@ -65,7 +60,7 @@ def main(arguments: argparse.Namespace) -> int:
 def _close_unhurried(session: Session) -> None:
     with Interrupts():  # a real cluster's workloads are deleted now, which Ctrl-C must not cut short
         session.close()
-    for note in session.notes if isinstance(session, Guarded) else ():
+    for note in session.notes:
         complain(note)
 
 

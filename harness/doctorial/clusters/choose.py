@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from doctorial.clusters.local import LocalCluster
 from doctorial.clusters.protocol import Cluster
 from doctorial.config import Profile, Project
+from doctorial.secrets import Secrets
 
 
-def cluster_for(profile: Profile, project: Project) -> Cluster:
+def cluster_for(profile: Profile, project: Project, secrets: Secrets) -> Cluster:
     if profile.kind == "local":
         return LocalCluster()
     if profile.target:
         from doctorial.clusters.real.cluster import RealCluster
 
-        return RealCluster(profile, profile.target, project)
+        return RealCluster(profile, profile.target, project, secrets)
     from doctorial.clusters.emulated import EmulatedCluster, RehearsalCluster
 
     if profile.rehearse:
         return RehearsalCluster(profile.rehearse, profile.values, profile.tpu_type)
     return EmulatedCluster(profile.tpu_type)
+
+
+def profile_values(profile: Profile) -> Mapping[str, str]:
+    if not profile.target:
+        return profile.values
+    from doctorial.clusters.real.values import ProfileValues
+
+    return ProfileValues(profile.values, profile.target.secrets)

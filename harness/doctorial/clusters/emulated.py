@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from doctorial.clusters.protocol import Session
+from doctorial.clusters.protocol import Cluster, Session
 from doctorial.config import Rehearse
 from doctorial.emulator.gke.memory import require_room
 from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.names import VALUES
 from doctorial.emulator.project_names import project_names_from
+from doctorial.plan import Plan
 
 
-class EmulatedCluster:
+class EmulatedCluster(Cluster):
     kind = "emulated"
 
     def __init__(self, tpu_type: str | None = None) -> None:
@@ -27,7 +28,7 @@ class EmulatedCluster:
         return EmulatedSession(project.resolve(), scratch.resolve(), environment, self._pool)
 
 
-class RehearsalCluster:
+class RehearsalCluster(Cluster):
     """The same under the profile's names, and without running what the profile leaves out."""
 
     kind = "emulated"
@@ -36,6 +37,11 @@ class RehearsalCluster:
         self._pool = Pool(tpu_type) if tpu_type else Pool()
         self._settings, self._given = settings, given
         self.values: Mapping[str, str] = project_names_from(given).values | self._pool.values
+
+    def prepare(self, plan: Plan) -> Plan:
+        from doctorial.emulator.rehearsal.skip_rules import with_skips
+
+        return with_skips(plan, self._settings.skip)
 
     def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
         from doctorial.emulator.rehearsal.session import RehearsalSession

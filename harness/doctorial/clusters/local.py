@@ -3,35 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from doctorial.clusters.protocol import Cluster, Session
 from doctorial.results.ledger import LedgerEntry
-from doctorial.results.workloads import Workload
 
 
-@dataclass(frozen=True)
-class LocalSession:
-    folder: Path
-    environment: Mapping[str, str]
-
-    def workloads(self) -> Sequence[Workload]:
-        return ()
-
-    def unmodelled(self) -> Sequence[str]:
-        return ()
+class LocalSession(Session):
+    def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
+        self.folder, self.environment = folder, dict(environment)
 
     def ledger(self) -> Sequence[LedgerEntry]:
         return (LedgerEntry("real", "every command", "run on this machine"),)
 
-    def close(self) -> None:
-        """It holds nothing but the shell, which its runner ends."""
 
+class LocalCluster(Cluster):
+    def __init__(self) -> None:
+        self.kind, self.values = "local", {}
 
-@dataclass(frozen=True)
-class LocalCluster:
-    kind: str = "local"
-    values: Mapping[str, str] = field(default_factory=dict)
-
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> LocalSession:
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
         return LocalSession(project, environment)

@@ -1,46 +1,89 @@
-"""The whole of what the runner knows about a cluster."""
+"""The whole of what the runner knows about a cluster. Where a member has a body, most clusters need no other."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from doctorial.pages.model import Line
+from doctorial.plan import Plan, Statement, Step
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload
+from doctorial.shell.verdict import Fault
+
+# Is shown what a run will do, and raises a Refusal unless it may.
+Consent = Callable[[str], None]
+
+
+class Excuses(Protocol):
+    """In a rehearsal, tells a step's true faults from those that only follow from what was not run."""
+
+    is_rehearsed: bool
+
+    def begin(self, statement: Statement) -> None: ...
+    def is_polling(self) -> bool: ...
+    def excuses(
+        self, statement: Statement, fault: Fault | None, output: Callable[[], Sequence[str]], *, is_last: bool
+    ) -> bool: ...
+    def excuses_output(self, unmet: Line, statements: Sequence[Statement]) -> bool: ...
+    def excuses_ready(self, statement: Statement, *, is_last: bool) -> bool: ...
+    def with_hint(self, fault: Fault, fix: str) -> str: ...
 
 
 class Session(Protocol):
-    """One run's hold on a cluster. The three queries are called after every command, so they must be cheap."""
+    """One run's hold on a cluster. The queries are called after every command, so they must be cheap."""
+
+    folder: Path  # where the page's shell starts
+    environment: dict[str, str]  # the shell's whole environment, before the page's values are added
+    before_statement: str = ""  # bash to run before each statement
+    # These two hold once the session is closed.
+    notes: Sequence[str] = ()
+    has_left_running: bool = False
 
     @property
-    def folder(self) -> Path:
-        """Where the page's shell starts."""
-
-    @property
-    def environment(self) -> Mapping[str, str]:
-        """The shell's whole environment, before the page's values are added."""
+    def is_rehearsed(self) -> bool:
+        """Whether anything has been left out so far, in this run or in the kept one that it goes on from."""
+        return False
 
     def workloads(self) -> Sequence[Workload]:
         """Every workload submitted so far, oldest first."""
+        return ()
 
-    def unmodelled(self) -> Sequence[str]:
-        """A message for each call that was refused as not modelled, oldest first."""
+    def machine_logs(self) -> Mapping[str, Path]:
+        """Those of machines that belong to no workload, such as Ray's nodes, by name."""
+        return {}
+
+    def refusals(self) -> Sequence[tuple[str, str]]:
+        """A message and a fix for each command that was not modelled or not let through, oldest first."""
+        return ()
+
+    def excuses_for(self, step: Step) -> Excuses | None:
+        return None
 
     def ledger(self) -> Sequence[LedgerEntry]: ...
 
+    def keep(self) -> None:
+        """Say that a later run may go on from this one, so that closing leaves the workloads that have ended."""
+        return
+
     def close(self) -> None:
         """End every process and free every port. Files stay, and the queries still answer."""
+        return
 
 
 class Cluster(Protocol):
-    @property
-    def kind(self) -> str:
-        """What `only=` is compared with."""
+    kind: str  # what `only=` is compared with
+    values: Mapping[str, str]  # names of its own things, which fill placeholders and never replace a literal
+    needs_consent: bool = False  # until `approve` has returned
 
-    @property
-    def values(self) -> Mapping[str, str]:
-        """Names of the cluster's own things. They fill placeholders and never replace a literal."""
+    def prepare(self, plan: Plan) -> Plan:
+        """The plan as it runs here."""
+        return plan
+
+    def approve(self, plans: Sequence[Plan], consent: Consent | None) -> None:
+        """Raises a Refusal unless these plans may run here."""
+        return
 
     def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
         """Start a session for the project at `project`, given the clean environment of a reader's shell.

@@ -13,6 +13,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from doctorial.emulator import names, venvs
 from doctorial.emulator.cloud import Cloud
@@ -26,6 +27,7 @@ from doctorial.emulator.stand_ins.server import CommandServer
 from doctorial.emulator.storage import proxy_exceptions
 from doctorial.emulator.workspace import copy_project
 from doctorial.errors import Refusal
+from doctorial.plan import Step
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload
 
@@ -60,6 +62,10 @@ def log_delay(environment: Mapping[str, str]) -> float:
 
 
 class EmulatedSession:
+    before_statement = ""
+    notes: Sequence[str] = ()
+    has_left_running = False
+
     def __init__(self, project: Path, scratch: Path, environment: Mapping[str, str], pool: Pool) -> None:
         self.folder, home, venv = scratch / "project", scratch / "home", scratch / "python"
         if not (scratch / "cloud" / "state.json").exists():
@@ -116,6 +122,20 @@ class EmulatedSession:
 
     def unmodelled(self) -> Sequence[str]:
         return list(self._cloud.ledger.unmodelled)
+
+    def refusals(self) -> Sequence[tuple[str, str]]:
+        fix = "The emulator cannot say whether this works. Give the step only=real."
+        return [(message.partition("\n")[0], fix) for message in self.unmodelled()]
+
+    @property
+    def is_rehearsed(self) -> bool:
+        return False
+
+    def excuses_for(self, step: Step) -> Any:
+        """Only a rehearsal has any."""
+
+    def keep(self) -> None:
+        """Closing always saves the cluster."""
 
     def ledger(self) -> Sequence[LedgerEntry]:
         return list(self._cloud.ledger.entries)

@@ -12,10 +12,11 @@ import pytest
 
 from doctorial.errors import Refusal
 from doctorial.pages import is_page
-from doctorial.plan import Plan, make_plans
+from doctorial.plan import Plan
 from doctorial.reports.console import Console
 from doctorial.reports.text import describe_failures, printable
 from doctorial.runner import run_plans
+from doctorial.runner.approval import approve
 from doctorial.runner.options import Options, RunContext, resolve
 from doctorial.runner.selection import Chain, parts_of, read_if_tutorial, require_values
 
@@ -61,7 +62,6 @@ class Tutorials:
             return
         if session.testsfailed and not config.option.continue_on_collection_errors:
             return  # pytest stops by itself
-        from doctorial.runner.approval import approve
 
         def consent(preview: str) -> None:
             if terminal := config.pluginmanager.get_plugin("terminalreporter"):
@@ -84,7 +84,7 @@ class PageFile(pytest.File):
             chain: Chain | None = read_if_tutorial(self.context.project, self.path)
             if not chain and self.session.isinitpath(self.path):
                 raise Refusal("has no step, so it cannot pass", path=self.nodeid, fix="Tag a block: ```bash {.test}")
-            plans = make_plans(chain, self.context.sources, self.context.cluster.kind) if chain else []
+            plans = self.context.plans_for(chain) if chain else []
         except Refusal as refusal:
             raise self.CollectError(str(refusal)) from None
         for plan in plans:
@@ -104,9 +104,9 @@ class Variant(pytest.Item):
 
     def runtest(self) -> None:
         if self.config.getoption("tutorials_check_first"):
-            from doctorial.checks.precheck import check_first
+            from doctorial.runner.precheck import check_first
 
-            check_first(self.context.project, [self.plan])
+            check_first(self.context, [self.plan])
         progress = io.StringIO()
         result = run_plans(self.context, [self.plan], Console(progress).page_reporter)
         self.add_report_section("call", "doctorial", progress.getvalue())

@@ -15,28 +15,26 @@ from doctorial.installation.extras import require_extras
 from doctorial.mutate.bench import Bench
 from doctorial.mutate.model import CAUGHT, KINDS, Blame, Mutant, Outcome
 from doctorial.mutate.planting import mutants_of, shuffled
-from doctorial.mutate.reference_run import Green, run_green
+from doctorial.mutate.reference_run import ReferenceRun, run_reference
 from doctorial.mutate.trial import run_mutant
 from doctorial.pages import Block, Page
-from doctorial.plan import Plan, make_plans
-from doctorial.plan.skips import with_skips
+from doctorial.plan import Plan
 from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.options import RunContext
 from doctorial.runner.selection import require_values
-from doctorial.secrets import Secrets
 from doctorial.text import shown
 
-__all__ = ["CAUGHT", "KINDS", "Campaign", "Mutant", "Outcome", "RedPage", "require_harmless_cluster", "shuffled"]
+__all__ = ["CAUGHT", "KINDS", "Campaign", "FailingPage", "Mutant", "Outcome", "require_harmless_cluster", "shuffled"]
 
 OUT_OF_TIME = "the time was used up"
 
 
-class RedPage(Exception):
+class FailingPage(Exception):
     """The page fails as it stands, so every mutant would look caught."""
 
-    def __init__(self, green: Green) -> None:
-        super().__init__(shown(green.plan.page.path))
-        self.variant, self.failures = green.plan.variant, green.failures
+    def __init__(self, reference: ReferenceRun) -> None:
+        super().__init__(shown(reference.plan.page.path))
+        self.variant, self.failures = reference.plan.variant, reference.failures
 
 
 def require_harmless_cluster(context: RunContext) -> None:
@@ -53,12 +51,11 @@ class Campaign:
     ) -> None:
         require_harmless_cluster(context)
         self.context, self.interrupts, self.fresh = context, interrupts, fresh
-        self.plans = [self._as_run(plan) for plan in plans]
+        self.plans = [self.context.cluster.prepare(plan) for plan in plans]
         self.pages = plans[0].pages
-        self.secrets = Secrets(secret for plan in plans for secret in plan.secrets)
         self.deadline = math.inf
-        self.on_green: Callable[[Plan], None] = lambda _: None
-        self.greens: dict[str | None, Green] = {}
+        self.on_reference: Callable[[Plan], None] = lambda _: None
+        self.references: dict[str | None, ReferenceRun] = {}
         self._repository = Repository(context.project.root)
         self._bench: Bench | None = None
 
@@ -82,7 +79,7 @@ class Campaign:
         return None
 
     def run(self, mutant: Mutant, *, every_variant: bool = False) -> Outcome:
-        """In one variant, or in each until one catches it. Raises RedPage if one fails without the mutant."""
+        """In one variant, or in each until one catches it. Raises FailingPage if one fails without the mutant."""
         outcome = Outcome(mutant, "survived", note="no run on this cluster reaches it")
         for plan in self.plans_for(mutant)[: None if every_variant else 1]:
             if (outcome := self._run_in(plan, mutant)).verdict != "survived":
@@ -90,7 +87,7 @@ class Campaign:
         return outcome
 
     def _run_in(self, plan: Plan, mutant: Mutant) -> Outcome:
-        if self.why_stopped() or not (green := self.green(plan)):
+        if self.why_stopped() or not (reference := self.reference(plan)):
             return Outcome(mutant, "not-run", note=self.why_stopped())
         started = time.monotonic()
         try:
@@ -99,29 +96,29 @@ class Campaign:
             place = str(refusal.path or shown(mutant.where.path)), refusal.line or mutant.where.number
             outcome = Outcome(mutant, "run", Blame(*place, refusal.message))
         else:
-            outcome = run_mutant(self.bench, green, mutant, mutated)
+            outcome = run_mutant(self.bench, reference, mutant, mutated)
         return replace(outcome, variant=plan.variant, seconds=round(time.monotonic() - started, 3))
 
     def plans_for(self, mutant: Mutant) -> list[Plan]:
         """The variants that run the mutated block, and first those that have already passed."""
-        return sorted(self._holding(mutant, running=True), key=lambda plan: plan.variant not in self.greens)
+        return sorted(self._holding(mutant, running=True), key=lambda plan: plan.variant not in self.references)
 
-    def green(self, plan: Plan) -> Green | None:
-        """None if the run was stopped. Raises RedPage if it failed."""
-        if plan.variant not in self.greens or self.greens[plan.variant].is_old:
+    def reference(self, plan: Plan) -> ReferenceRun | None:
+        """None if the run was stopped. Raises FailingPage if it failed."""
+        if plan.variant not in self.references or self.references[plan.variant].is_old:
             require_values([plan])
             if all(step.skipped for step in plan.steps):
                 message = f"every step is skipped on the {self.context.profile.name} cluster"
                 raise Refusal(message, path=shown(plan.page.path), fix="Add --check-only.")
             require_extras(self.context.project.root, self.context.profile, [plan])
-            self.on_green(plan)
-            green = run_green(self.bench, plan, saves=not self.fresh)
-            if not green.passed and self.why_stopped():
+            self.on_reference(plan)
+            reference = run_reference(self.bench, plan, saves=not self.fresh)
+            if not reference.passed and self.why_stopped():
                 return None
-            if not green.passed:
-                raise RedPage(green)
-            self.greens[plan.variant] = green
-        return self.greens[plan.variant]
+            if not reference.passed:
+                raise FailingPage(reference)
+            self.references[plan.variant] = reference
+        return self.references[plan.variant]
 
     @property
     def bench(self) -> Bench:
@@ -152,20 +149,16 @@ class Campaign:
         needed = [mutant.before[0], *mutant.after[: mutant.kind == "swap-steps"]]
         return [plan for plan in self.plans if all(holds(plan, block) for block in needed)]
 
-    def _mutated_plan(self, mutant: Mutant, green: Plan) -> Plan:
+    def _mutated_plan(self, mutant: Mutant, reference: Plan) -> Plan:
         """The same variant. A tab whose only step was dropped is no variant any more, so its choice is kept by hand."""
         blocks = [block for page in self.pages for block in page.blocks if block.tabs]
-        unseen = {id(block) for block in blocks if any(tab.label not in green.labels for tab in block.tabs)}
-        steps = {id(step.block) for step in (*green.steps, *green.cleanup)}
+        unseen = {id(block) for block in blocks if any(tab.label not in reference.labels for tab in block.tabs)}
+        steps = {id(step.block) for step in (*reference.steps, *reference.cleanup)}
         unseen |= {id(one) for one in blocks if one.tags and one.tags.role != "expect" and id(one) not in steps}
         pages = [
             replace(page, blocks=tuple(replace(block, tabs=()) for block in page.blocks if id(block) not in unseen))
             for page in self._mutated(mutant)
         ]
-        plan = make_plans(pages, self.context.sources, self.context.cluster.kind)[0]
+        plan = self.context.plans_for(pages)[0]
         require_values([plan])
-        return self._as_run(plan)
-
-    def _as_run(self, plan: Plan) -> Plan:
-        rehearse = self.context.profile.rehearse
-        return with_skips(plan, rehearse.skip) if rehearse else plan
+        return self.context.cluster.prepare(plan)

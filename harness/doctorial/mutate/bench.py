@@ -12,20 +12,18 @@ from pathlib import Path
 
 import psutil
 
-from doctorial.clusters.environment import clean_environment, url_passwords
-from doctorial.clusters.local import LocalSession
+from doctorial.clusters.local import LocalCluster, LocalSession
 from doctorial.clusters.protocol import Session
 from doctorial.emulator.session import DROPPED, real_caches
 from doctorial.emulator.workspace import copy_project
-from doctorial.plan import Plan, shell_variables
+from doctorial.plan import Plan
 from doctorial.runner import resume
 from doctorial.runner.execution import Execution
 from doctorial.runner.interrupts import Interrupts
+from doctorial.runner.opening import Start, open_execution
 from doctorial.runner.options import RunContext
 from doctorial.runner.scratch import Kept, Scratch
-from doctorial.secrets import Secrets
-from doctorial.shell.bash import Bash
-from doctorial.shell.sources import StatementFiles
+from doctorial.runner.watchdog import Watchdog
 
 SNAPSHOT_BYTES = 2 << 30  # for all of a bench's snapshots together
 
@@ -44,12 +42,25 @@ class StaleSnapshot(Exception):
     """The cluster came back with other addresses than the saved variables may hold."""
 
 
+class LocalCopy(LocalCluster):
+    """The local cluster, but in a copy of the project and with a home of its own."""
+
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
+        copy, home, tmp = (scratch / name for name in ("project", "home", "tmp"))
+        copy_project(project, copy, scratch.parent, environment)
+        home.mkdir()
+        tmp.mkdir()
+        machine = {name: text for name, text in environment.items() if not DROPPED.fullmatch(name)}
+        places = {"HOME": str(home), "TMPDIR": str(tmp), "PWD": str(copy)}
+        return LocalSession(copy, machine | real_caches(environment) | places)
+
+
 class Bench:
     """Every run uses the same folder, since a cluster's state holds absolute paths."""
 
     def __init__(self, context: RunContext, interrupts: Interrupts, must_stop: Callable[[], str]) -> None:
-        self.context, self.interrupts, self.must_stop = context, interrupts, must_stop
-        self.environment = clean_environment(os.environ)
+        self.context = context._replace(cluster=LocalCopy()) if context.profile.kind == "local" else context
+        self.interrupts, self.must_stop = interrupts, must_stop
         self._scratch = Scratch()
         self._cluster = self._scratch.folder / "cluster"
         self._room = SNAPSHOT_BYTES
@@ -66,46 +77,26 @@ class Bench:
             self._empty()
             if snapshot:
                 shutil.copytree(snapshot.folder, self._cluster, symlinks=True, dirs_exist_ok=True)
-        done = plan.steps[: snapshot.done] if snapshot else ()
+        start = Start(self._scratch.folder, snapshot.kept, snapshot.done) if snapshot else Start(self._scratch.folder)
         with contextlib.ExitStack() as stack:
-            session = self._open_session()
-            stack.callback(session.close)
-            if snapshot and session.environment != snapshot.environment:
+            watchdog = Watchdog(self.interrupts, self.must_stop, lambda _: None)
+            execution = open_execution(stack, self.context, plan, start, watchdog)
+            if snapshot and execution.around.session.environment != snapshot.environment:
                 raise StaleSnapshot
-            sources = StatementFiles(
-                self._scratch.folder / "statements", [one for step in done for one in step.statements]
-            )
-            state = resume.restored_shell(plan, snapshot.kept) if snapshot else ""
-            bash = Bash(session.folder, {**session.environment, **shell_variables(plan)}, sources, state)
-            stack.callback(bash.close)
-            workloads = [workload.id for workload in session.workloads()]
-            execution = Execution(
-                plan,
-                session,
-                bash,
-                secrets=Secrets([*plan.secrets, *url_passwords(self.environment)]),
-                emit=lambda _: None,
-                interrupts=self.interrupts,
-                disk_trouble=self.must_stop,
-                updates=None,
-                earlier=resume.earlier_submissions(done, snapshot.kept, workloads) if snapshot else {},
-                trap_step=resume.trap_step(done, snapshot.kept) if snapshot else None,
-            )
-            stack.callback(lambda: None if execution.closing else execution.close(leave=False))
             self._processes = _process_count()
             yield execution
 
     def is_at_rest(self, execution: Execution) -> bool:
         """Whether all of a run's state is on disk or in its shell's variables."""
-        if self.context.profile.kind == "local" or execution.backgrounds or execution.bash.last_job_at:
+        if self.context.profile.kind == "local" or execution.late.backgrounds or execution.bash.last_job_at:
             return False
         is_busy = execution.workloads.unfinished() or any(execution.workloads.faults())
         return not is_busy and _process_count() <= self._processes and _size(self._cluster) < self._room
 
     def save(self, execution: Execution, done: int) -> Snapshot:
         """Ends the run's cluster, and keeps a copy of what it leaves."""
-        session, kept = execution.session, resume.save(execution, "")
-        execution.close(leave=False)
+        session, kept = execution.around.session, resume.save(execution, "")
+        execution.suspend()
         session.close()
         self._count += 1
         folder = self._scratch.folder / f"snapshot-{self._count}"
@@ -119,18 +110,6 @@ class Bench:
         self._cluster.rename(used.folder / "used")
         self._cluster.mkdir()
         used.release()
-
-    def _open_session(self) -> Session:
-        root = self.context.project.root
-        if self.context.profile.kind != "local":
-            return self.context.cluster.open(root, self._cluster, self.environment)
-        project, home, tmp = (self._cluster / name for name in ("project", "home", "tmp"))
-        copy_project(root, project, self._scratch.folder, self.environment)
-        home.mkdir()
-        tmp.mkdir()
-        machine = {name: text for name, text in self.environment.items() if not DROPPED.fullmatch(name)}
-        places = {"HOME": str(home), "TMPDIR": str(tmp), "PWD": str(project)}
-        return LocalSession(project, machine | real_caches(self.environment) | places)
 
 
 def _process_count() -> int:

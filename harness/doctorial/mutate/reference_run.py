@@ -22,7 +22,7 @@ PATIENCE, GRACE_SECONDS = 4, 20.0
 
 
 @dataclass
-class Green:
+class ReferenceRun:
     plan: Plan
     seconds: dict[object, float] = field(default_factory=dict)  # by a step's opening line
     last_wait: float = 0.0  # for workloads, after the last step
@@ -62,61 +62,56 @@ class Green:
         return replace(mutated, pages=(*mutated.pages[:-1], page), steps=steps, cleanup=cleanup)
 
 
-def run_green(bench: Bench, plan: Plan, *, saves: bool) -> Green:
+def run_reference(bench: Bench, plan: Plan, *, saves: bool) -> ReferenceRun:
     """It goes on from each snapshot that it takes, so a pass shows that they hold all that the page needs."""
-    green = Green(plan)
+    reference = ReferenceRun(plan)
     try:
-        while _run_to_snapshot(bench, green, saves=saves):
+        while _run_to_snapshot(bench, reference, saves=saves):
             pass
     except (StaleSnapshot, OSError):
         if not saves:
             raise
-        return run_green(bench, plan, saves=False)
-    if green.snapshots and not green.passed and not (bench.interrupts.count or bench.must_stop()):
-        return run_green(bench, plan, saves=False)
-    return green
+        return run_reference(bench, plan, saves=False)
+    if reference.snapshots and not reference.passed and not (bench.interrupts.count or bench.must_stop()):
+        return run_reference(bench, plan, saves=False)
+    return reference
 
 
 def finish(execution: Execution, steps: Sequence[Step]) -> None:
     """Run these last steps, judge the workloads, and clean up whatever happens."""
-    execution.prepare_cleanup()
     try:
         execution.run_steps(steps)
     finally:
         execution.run_cleanup(execution.plan.cleanup)
-        execution.close(leave=True)
 
 
-def _run_to_snapshot(bench: Bench, green: Green, *, saves: bool) -> bool:
+def _run_to_snapshot(bench: Bench, reference: ReferenceRun, *, saves: bool) -> bool:
     """Go on from the last snapshot. Returns whether it stopped to take another."""
-    plan, last = green.plan, next(reversed(green.snapshots), None)
+    plan, last = reference.plan, next(reversed(reference.snapshots), None)
     done = last.done if last else 0
     with bench.open(plan, last, in_place=bool(last)) as execution:
         started = time.monotonic()
         for step in plan.steps[done:]:
             began = time.monotonic()
-            if execution.must_stop(step, 0) or not execution.run_step(step):
-                execution.judge_backgrounds()
-                execution.judge_workloads()
-                execution.run_cleanup(plan.cleanup)
-                execution.close(leave=True)
+            if not execution.advance(step):
                 break
             done += 1
-            green.seconds[step.block.opening] = time.monotonic() - began
+            reference.seconds[step.block.opening] = time.monotonic() - began
             saves = saves and not any(OUTSIDE.search(one.block.text) for one in plan.steps[:done] if not one.tags.file)
             if saves and time.monotonic() - started > WORTH_SAVING_SECONDS and bench.is_at_rest(execution):
-                green.snapshots.append(bench.save(execution, done))
+                reference.snapshots.append(bench.save(execution, done))
                 return True
-        else:
-            began = time.monotonic()
-            finish(execution, ())
-            green.last_wait = time.monotonic() - began
+        began = time.monotonic()
+        finish(execution, ())
+        reference.last_wait = time.monotonic() - began
         results = execution.board.results
-    green.failures = [result.failure for result in results if result.failure]
+    reference.failures = [result.failure for result in results if result.failure]
     for step, result in zip(plan.cleanup, results[len(plan.steps) :], strict=True):
-        green.seconds[step.block.opening] = result.seconds
-        green.last_wait = max(0.0, green.last_wait - result.seconds)
-    green.passed = done == len(plan.steps) and not (green.failures or bench.interrupts.count or bench.must_stop())
+        reference.seconds[step.block.opening] = result.seconds
+        reference.last_wait = max(0.0, reference.last_wait - result.seconds)
+    reference.passed = done == len(plan.steps) and not (
+        reference.failures or bench.interrupts.count or bench.must_stop()
+    )
     return False
 
 

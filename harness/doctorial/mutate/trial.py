@@ -7,7 +7,7 @@ import re
 from doctorial.errors import Refusal
 from doctorial.mutate.bench import Bench, Snapshot, StaleSnapshot
 from doctorial.mutate.model import Blame, Mutant, Outcome
-from doctorial.mutate.reference_run import Green, finish
+from doctorial.mutate.reference_run import ReferenceRun, finish
 from doctorial.mutate.safety import why_unsafe
 from doctorial.plan import Plan
 from doctorial.results.records import Failure, StepResult
@@ -18,13 +18,13 @@ MACHINE_TROUBLE = re.compile(
 )
 
 
-def run_mutant(bench: Bench, green: Green, mutant: Mutant, plan: Plan) -> Outcome:
-    if danger := why_unsafe(mutant, green.plan, plan):
+def run_mutant(bench: Bench, reference: ReferenceRun, mutant: Mutant, plan: Plan) -> Outcome:
+    if danger := why_unsafe(mutant, reference.plan, plan):
         return Outcome(mutant, "not-run", note=danger)
-    bounded = green.bounded(plan)
+    bounded = reference.bounded(plan)
     try:
         try:
-            results = _run(bench, bounded, green.snapshot_for(plan))
+            results = _run(bench, bounded, reference.snapshot_for(plan))
         except StaleSnapshot:
             results = _run(bench, bounded, None)
     except (OSError, Refusal) as error:
@@ -35,7 +35,7 @@ def run_mutant(bench: Bench, green: Green, mutant: Mutant, plan: Plan) -> Outcom
     if not failed:
         return Outcome(mutant, "survived")
     index, failure = failed
-    blame, shared = Blame(failure.path, failure.line, failure.message), green.shared_steps(plan)
+    blame, shared = Blame(failure.path, failure.line, failure.message), reference.shared_steps(plan)
     if index < shared and _stopped_early(results[index:], shared - index, len(plan.steps) - index, failure):
         return Outcome(mutant, "error", blame, note="its run failed before it reached the mistake")
     if MACHINE_TROUBLE.search("\n".join([failure.message, *failure.output])):

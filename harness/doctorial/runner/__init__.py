@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from doctorial.clusters.protocol import Consent
 from doctorial.errors import Refusal
 from doctorial.installation.extras import require_extras
 from doctorial.plan import Plan
 from doctorial.results.events import Reporter
 from doctorial.results.records import PageResult, RunResult
+from doctorial.runner.approval import approve
 from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.options import RunContext
 from doctorial.runner.page import PageRun
@@ -22,7 +24,7 @@ def run_plans(
     context: RunContext,
     plans: Sequence[Plan],
     new_reporter: Callable[[], Reporter],
-    consent: Callable[[str], None] | None = None,
+    consent: Consent | None = None,
 ) -> RunResult:
     """Run each plan on a cluster of its own. Raises a Refusal if a value is missing or `--from` cannot be met.
 
@@ -33,10 +35,7 @@ def run_plans(
     require_values(plans)
     if options.resume_from:
         plans = resumable(context, plans, options.resume_from)
-    if context.profile.target:
-        from doctorial.runner.approval import approve
-
-        approve(context, plans, consent)
+    approve(context, plans, consent)
     updates = Updates() if options.update else None
     refusals: list[Refusal] = []
     sweep()
@@ -47,7 +46,7 @@ def run_plans(
             return run.result if interrupts.count else run.run(updates)
         except Refusal as refusal:
             refusals.append(refusal)
-            return PageResult(run.result.path, plan.variant, "failed", notes=(run.secrets.mask(str(refusal)),))
+            return PageResult(run.result.path, plan.variant, "failed", notes=(context.secrets.mask(str(refusal)),))
 
     with Interrupts() as interrupts:
         if options.jobs == 1:

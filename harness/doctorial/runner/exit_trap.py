@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,9 +11,7 @@ from doctorial.pages.model import Line, Tags
 from doctorial.plan import Statement, Step
 from doctorial.plan.model import Part
 from doctorial.results.ledger import LedgerEntry
-from doctorial.runner.step import StepRun
 from doctorial.shell.bash import Bash
-from doctorial.shell.instrument import evaluates_tool
 from doctorial.shell.verdict import Fault
 from doctorial.syntax import BashSyntaxError, Node, parse
 
@@ -30,34 +28,30 @@ class Setter(NamedTuple):
 class ExitTrap:
     def __init__(self, bash: Bash, kept_from: Step | None) -> None:
         """`kept_from` is the step of a kept run that set the trap with which `bash` starts."""
-        self._bash, self._text = bash, bash.exit_trap
-        self.setter = kept_from and Setter(kept_from, _trap_line(kept_from), is_kept=True)  # None: not the page's own
+        self.bash, self._text = bash, bash.exit_trap
+        self.setter = Setter(kept_from, _trap_line(kept_from), is_kept=True) if kept_from else None
         self.ledger: list[LedgerEntry] = []
         self._called = bash.pipe_folder / "called"  # a file, since `set -e` may end the shell before it reports
 
-    def note(self, step: Step, statement: Statement) -> None:
-        """Call it after each statement."""
-        if line := self._bash.exit_trap_line:
+    def note(self, step: Step) -> None:
+        """Call it after each statement. A trap is the page's only if one of the page's `trap` commands set it."""
+        if line := self.bash.exit_trap_line:
             self.setter = Setter(step, line)
-        elif self._bash.exit_trap != self._text:
-            # Not by a plain `trap` of the page. Unless a script ran, it was still the page: by an alias, say.
-            sources = self._bash.sources
-            has_scripts = any(map(_reads_script, _nodes(*sources.earlier, *sources.statements)))
-            is_script = has_scripts and self._may_run_script(statement, sources.definitions(), set())
-            self.setter = None if is_script else Setter(step, statement.line_at(0))
-        self._text = self._bash.exit_trap
+        elif self.bash.exit_trap != self._text:
+            self.setter = None
+        self._text = self.bash.exit_trap
 
-    def judge(self, start: Callable[[Step], StepRun]) -> tuple[Step, Fault] | None:
+    def judge(self, run: Callable[[Step], Fault | None]) -> tuple[Step, Fault] | None:
         """Run the trap, if the page set it. A failure comes with the step that did."""
         if not (setter := self.setter):
-            why = "a script set it, or it is from a kept run and may need that run's jobs or later steps"
+            why = "no `trap` command of the page set it, or it may need the jobs or later steps of a kept run"
             self.ledger.append(LedgerEntry("not checked", "the EXIT trap", why))
             return None
         line = Line(*setter.line)  # a copy, to tell the trap's own commands from a function's
-        text = self._marking_call(_statement(self._bash.exit_trap, line))
+        text = self._marking_call(_statement(self.bash.exit_trap, line))
         statements = tuple(_statement(command, line) for command in (*PREPARATION, text))
         tags = Tags("cleanup", answers=setter.step.tags.answers)
-        fault = start(replace(setter.step, tags=tags, parts=(Part(statements),), expected=())).run()
+        fault = run(replace(setter.step, tags=tags, parts=(Part(statements),), expected=()))
         if not fault or (fault.cause, fault.status) == ("shell ended", 0):
             return None
         if fault.cause == "status" and fault.line is line and self._called.exists():
@@ -67,28 +61,14 @@ class ExitTrap:
             fix += " The trap is as the kept run set it, so a change to this line needs a new run."
         return setter.step, replace(fault, message=f"in the EXIT trap: {fault.message}", fix=fix)
 
-    def _may_run_script(self, statement: Statement, own: Mapping[str, Statement], seen: set[str]) -> bool:
-        """Itself, through a script's function, or through one of the page's `own`."""
-        for node in _nodes(statement):
-            name = node.program
-            if node.kind != "command" or not node.of_kind("word") or name in seen:
-                continue
-            if name is None or _reads_script(node):
-                return True
-            if self._bash.snapshot.has_function(name):
-                seen.add(name)
-                if name not in own or self._may_run_script(own[name], own, seen):
-                    return True
-        return False
-
     def _marking_call(self, trap: Statement) -> str:
         """Where the trap only calls a function of the page, make it leave a mark once its redirections have worked."""
         text = trap.text
         commands = [node for node in _nodes(trap) if node.kind in ("command", "test", "calculation")]
-        if len(commands) != 1 or (name := commands[0].program or "") not in self._bash.sources.definitions():
+        if len(commands) != 1 or (name := commands[0].program or "") not in self.bash.sources.definitions():
             return text
         call = commands[0]
-        if not self._bash.snapshot.has_function(name) or any(node.kind == "heredoc" for node in call.walk()):
+        if not self.bash.snapshot.has_function(name) or any(node.kind == "heredoc" for node in call.walk()):
             return text
         words = " ".join(text[part.start : part.end] for part in call.children if part.kind != "redirect")
         after = " ".join(text[part.start : part.end] for part in call.of_kind("redirect"))
@@ -96,12 +76,8 @@ class ExitTrap:
         return f"{text[: call.start]}{{ {mark}; {words}; }} {after}{text[call.end :]}"
 
 
-def _nodes(*statements: Statement) -> Iterator[Node]:
-    return (node for statement in statements if not statement.error for node in parse(statement.text).walk())
-
-
-def _reads_script(node: Node) -> bool:
-    return evaluates_tool(node) or node.program in ("source", ".")
+def _nodes(statement: Statement) -> Iterator[Node]:
+    return iter(()) if statement.error else parse(statement.text).walk()
 
 
 def _trap_line(step: Step) -> Line:

@@ -9,12 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doctorial.archive.places import Archive, choose_archive
-from doctorial.clusters.choose import cluster_for
+from doctorial.clusters.choose import cluster_for, profile_values
+from doctorial.clusters.environment import clean_environment, url_passwords
 from doctorial.clusters.protocol import Cluster
 from doctorial.config import Profile, Project, find_project
-from doctorial.plan import ValueSources
+from doctorial.errors import Refusal, suggest
+from doctorial.pages import Page
+from doctorial.plan import Plan, ValueSources, make_plans
 from doctorial.plan.values import parse_assignments, read_env_file
-from doctorial.runner.selection import project_for
+from doctorial.runner.selection import find_pages, project_for
+from doctorial.secrets import Secrets
 
 
 @dataclass(frozen=True)
@@ -41,24 +45,42 @@ class RunContext(NamedTuple):
     cluster: Cluster
     sources: ValueSources
     archive: Archive
+    environment: Mapping[str, str]  # what a page's shell starts from
+    secrets: Secrets  # of the whole run, for all that writes
+
+    def plans_for(self, pages: Sequence[Page], labels: Sequence[str] = ()) -> list[Plan]:
+        """As `make_plans`. Their secrets are masked from here on."""
+        plans = make_plans(pages, self.sources, self.cluster.kind, labels)
+        self.secrets.add(secret for plan in plans for secret in plan.secrets)
+        return plans
 
 
 def resolve(options: Options, start: Path | None = None) -> RunContext:
     project = project_for(find_project(start), options.pages)
     profile = project.profile(options.cluster)
-    cluster = cluster_for(profile, project)
-    values, secret_names = profile.values, frozenset[str]()
-    if profile.target:
-        from doctorial.clusters.real.values import ProfileValues
-
-        values, secret_names = ProfileValues(values, profile.target.secrets), frozenset(profile.target.secrets)
+    environment = clean_environment(os.environ)
+    secrets = Secrets(url_passwords(environment))
+    cluster = cluster_for(profile, project, secrets)
     sources = ValueSources(
         given=parse_assignments(options.assignments),
         env_file={name: text for path in options.env_files for name, text in read_env_file(path).items()},
-        profile=values,
+        profile=profile_values(profile),
         typed=options.typed,
         cluster=cluster.values,
         environment=dict(os.environ),
-        secret_names=secret_names,
+        secret_names=frozenset(profile.target.secrets if profile.target else ()),
     )
-    return RunContext(options, project, profile, cluster, sources, choose_archive(project, profile, options.archive))
+    archive = choose_archive(project, profile, options.archive)
+    return RunContext(options, project, profile, cluster, sources, archive, environment, secrets)
+
+
+def select_plans(context: RunContext) -> list[Plan]:
+    chains = find_pages(context.project, context.options.pages)
+    labels = context.options.variants
+    plans = [plan for chain in chains for plan in context.plans_for(chain, labels)]
+    if not plans:
+        known = {tab.label for chain in chains for page in chain for block in page.blocks for tab in block.tabs}
+        unknown = [label for label in labels if label.casefold() not in map(str.casefold, known)]
+        fix = suggest(unknown[0], known) if unknown else "`doctorial plan PAGE` shows the variants."
+        raise Refusal(f"no variant shows the tab {' with '.join(labels)}", fix=fix)
+    return plans

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import re
 import shlex
 import threading
 import time
@@ -15,34 +13,28 @@ from doctorial.archive.bucket import BucketError
 from doctorial.archive.places import upload
 from doctorial.archive.provenance import describe_run, new_run_id
 from doctorial.archive.recorder import Recorder
-from doctorial.clusters.environment import clean_environment, url_passwords
-from doctorial.clusters.guarded import Guarded
 from doctorial.errors import Refusal
-from doctorial.plan import Plan, shell_variables
-from doctorial.plan.skips import with_skips
+from doctorial.plan import Plan
 from doctorial.results import events
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.records import PageResult
 from doctorial.runner import resume
 from doctorial.runner.execution import Execution
 from doctorial.runner.interrupts import Interrupts
+from doctorial.runner.opening import Start, open_execution
 from doctorial.runner.options import RunContext
 from doctorial.runner.scratch import Scratch, kept_folder
 from doctorial.runner.update import Updates
-from doctorial.secrets import MASK, Secrets
+from doctorial.runner.watchdog import Watchdog
+from doctorial.secrets import MASK
 from doctorial.shell.bash import Bash
-from doctorial.shell.sources import StatementFiles
 from doctorial.text import shown
 
 
 class PageRun:
     def __init__(self, plan: Plan, context: RunContext, reporter: events.Reporter, interrupts: Interrupts) -> None:
-        if context.profile.rehearse:
-            plan = with_skips(plan, context.profile.rehearse.skip)
-        self.plan, self.context, self.interrupts = plan, context, interrupts
-        self.reporters = [reporter]
-        self.environment = clean_environment(os.environ)
-        self.secrets = Secrets([*plan.secrets, *url_passwords(self.environment)])
+        self.plan, self.context, self.interrupts = context.cluster.prepare(plan), context, interrupts
+        self.reporters, self.secrets = [reporter], context.secrets
         self.result = PageResult(shown(plan.page.path), plan.variant, "not-run")
         self.notes: list[str] = []
         resume_from = context.options.resume_from
@@ -81,34 +73,11 @@ class PageRun:
         kept = scratch.read_kept() if context.options.resume_from else None
         if kept and kept.cluster != context.profile.name:
             raise Refusal(f"the kept run was on the {kept.cluster} cluster", fix=f"Add --cluster {kept.cluster}.")
-        state = resume.restored_shell(plan, kept) if kept else ""
-
-        logs = stack.enter_context(contextlib.ExitStack())  # closed after the hosts have written their last
-        session = context.cluster.open(context.project.root, scratch.folder / "cluster", self.environment)
-        stack.callback(session.close)
-        if isinstance(session, Guarded):
-            session.secrets.add(self.secrets.values)
-            self.secrets = session.secrets
-        environment = {**session.environment, **shell_variables(plan)}
-        earlier = [statement for step in plan.steps[: self.first] for statement in step.statements]
-        sources = StatementFiles(scratch.folder / "statements", earlier)
-        bash = Bash(session.folder, environment, sources, state, meanwhile=self.describe)
-        stack.callback(bash.close)
-        self.recorder = self.start_record(bash)
-        workloads = [workload.id for workload in session.workloads()]
-        execution = Execution(
-            plan,
-            session,
-            bash,
-            secrets=self.secrets,
-            emit=self.emit,
-            interrupts=self.interrupts,
-            disk_trouble=lambda: self.recorder.trouble,
-            updates=updates,
-            earlier=resume.earlier_submissions(plan.steps[: self.first], kept, workloads) if kept else {},
-            trap_step=resume.trap_step((*plan.steps, *plan.cleanup)[: self.first], kept) if kept else None,
+        watchdog = Watchdog(self.interrupts, lambda: self.recorder.trouble, self.emit)
+        execution = open_execution(
+            stack, context, plan, Start(scratch.folder, kept, self.first), watchdog, updates, self.describe
         )
-        logs.callback(execution.workloads.close)
+        self.recorder = self.start_record(execution.bash)
         return execution
 
     def describe(self) -> None:
@@ -120,7 +89,7 @@ class PageRun:
 
     def start_record(self, bash: Bash) -> Recorder:
         archive, manifest = self.context.archive, self.manifest
-        manifest["versions"]["bash"] = next(iter(bash.snapshot.values(re.compile("BASH_VERSION="))), ("", ""))[1]
+        manifest["versions"]["bash"] = bash.snapshot.values(lambda name: name == "BASH_VERSION").get("BASH_VERSION", "")
         texts = (self.secrets.mask(page.text) for page in self.plan.pages)
         files = dict(zip(manifest["pages"].values(), texts, strict=True)) | archive.pending_note()
         recorder = Recorder(archive.folder / new_run_id(self.plan), manifest, files)
@@ -135,7 +104,6 @@ class PageRun:
         for step in done:
             if step not in again:
                 execution.board.skip(step, "before --from")
-        execution.prepare_cleanup()
         try:
             execution.run_steps([*again, *steps])
             keep = keep and self.keep(execution)
@@ -143,7 +111,6 @@ class PageRun:
             if not keep:
                 self.scratch.forget()
                 execution.run_cleanup(plan.cleanup[max(0, self.first - len(plan.steps)) :])
-            execution.close(leave=not keep)
 
     def keep(self, execution: Execution) -> bool:
         kept, board = resume.save(execution, self.context.profile.name), execution.board
@@ -152,8 +119,7 @@ class PageRun:
         except OSError as error:
             self.notes.append(f"The run could not be kept, so it was cleaned up: {error.strerror}")
             return False
-        if execution.guard:
-            execution.guard.keeps_ended = True
+        execution.around.session.keep()
         failed = (step for step, result in zip(board.steps, board.results, strict=True) if result.failure)
         self.notes.append(resume.how_to_go_on(self.plan, self.result.path, next(failed, None)))
         if execution.bash.exit_trap and not execution.bash.is_alive:
@@ -161,17 +127,17 @@ class PageRun:
         return True
 
     def conclude(self, execution: Execution, seconds: float) -> PageResult:
-        status, steps = execution.board.status, execution.board.results
+        status, steps, session = execution.board.status, execution.board.results, execution.around.session
         if self.first >= len(self.plan.steps) and status == "skipped":
             status = "passed"  # only cleanup was asked for
-        if status == "passed" and execution.doubts.is_rehearsed:
+        if status == "passed" and session.is_rehearsed:
             status = "rehearsed"
         if trouble := self.recorder.trouble:
             status = "failed"
             self.notes.append(f"The logs are not whole: {trouble}")
-        if execution.guard:
-            status = "failed" if execution.guard.has_left_running else status
-            self.notes += execution.guard.notes
+        if session.has_left_running:
+            status = "failed"
+        self.notes += session.notes
         skipped = [step for step in execution.board.steps if step.skipped]
         return replace(
             self.result,
@@ -180,9 +146,8 @@ class PageRun:
             seconds=round(seconds, 3),
             workloads=tuple(execution.workloads.results()),
             ledger=(
-                *execution.session.ledger(),
+                *session.ledger(),
                 *execution.workloads.ledger(),
-                *execution.doubts.ledger,
                 *execution.exit_trap.ledger,
                 *(LedgerEntry("not checked", f"step {step.id}", step.skipped) for step in skipped),
             ),

@@ -51,8 +51,8 @@ class Scoreboard:
 
     def finish(self, run: StepRun, fault: Fault | None) -> None:
         failure = fault and describe(fault, self.steps, run.stream.tail())
-        if fault and failure:
-            failure = replace(failure, fix=run.doubts.with_hint(fault, failure.fix))
+        if fault and failure and run.excuses:
+            failure = replace(failure, fix=run.excuses.with_hint(fault, failure.fix))
         self._change(
             run.step,
             status="failed" if fault else "passed",
@@ -60,7 +60,7 @@ class Scoreboard:
             seconds=round(run.seconds, 3),
             failure=failure,
             note=run.note,
-            rehearsed=run.doubts.is_rehearsed,
+            rehearsed=bool(run.excuses and run.excuses.is_rehearsed),
         )
 
     def fail_later(self, step: Step, fault: Fault, output: tuple[str, ...], output_of: str) -> None:

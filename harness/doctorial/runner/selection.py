@@ -5,17 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from doctorial.config import Project
-from doctorial.errors import Refusal, nearest, suggest
+from doctorial.errors import Refusal, nearest
 from doctorial.installation import bundled
 from doctorial.pages import Page, SnippetSettings, page_files, read_page, with_required_pages
-from doctorial.plan import Plan, Value, make_plans
+from doctorial.plan import Plan, Value
 from doctorial.text import shown
-
-if TYPE_CHECKING:
-    from doctorial.runner.options import RunContext
 
 # Whether a page that cannot be read was meant for us. A folder may hold any Markdown.
 MEANT_FOR_US = re.compile(rb"\.(test|cleanup|expect)\b[^\n]*\}|<!--\s*test|^tutorial:", re.MULTILINE)
@@ -32,18 +28,6 @@ class MissingValues(Refusal):
         ]
         fix = "\n".join([*lines, "Give each with --set NAME=VALUE, in an --env-file, or in the environment."])
         super().__init__(f"no value for {', '.join(value.name for value in self.values)}", fix=fix)
-
-
-def select_plans(context: RunContext) -> list[Plan]:
-    chains = find_pages(context.project, context.options.pages)
-    labels = context.options.variants
-    plans = [plan for chain in chains for plan in make_plans(chain, context.sources, context.cluster.kind, labels)]
-    if not plans:
-        known = {tab.label for chain in chains for page in chain for block in page.blocks for tab in block.tabs}
-        unknown = [label for label in labels if label.casefold() not in map(str.casefold, known)]
-        fix = suggest(unknown[0], known) if unknown else "`doctorial plan PAGE` shows the variants."
-        raise Refusal(f"no variant shows the tab {' with '.join(labels)}", fix=fix)
-    return plans
 
 
 def require_values(plans: Sequence[Plan]) -> None:

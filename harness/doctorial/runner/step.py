@@ -5,13 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple
 
+from doctorial.clusters.protocol import Session
 from doctorial.plan import Statement, Step
 from doctorial.runner.failures import unmet
 from doctorial.runner.output import LogStream
-from doctorial.runner.rehearsal_gaps import Doubts, StepDoubts
+from doctorial.runner.statements import StatementWatch
 from doctorial.runner.update import Updates
+from doctorial.runner.watchdog import Watchdog
 from doctorial.secrets import Secrets
 from doctorial.shell.bash import TICK, Bash
 from doctorial.shell.expect import Expectation, Prompts
@@ -22,18 +24,14 @@ from doctorial.text import clock
 LATE_OUTPUT_SECONDS = 0.2
 
 
-class Surroundings(Protocol):
+class Surroundings(NamedTuple):
     """What a step needs from the run that it is part of."""
 
+    session: Session
     secrets: Secrets
+    statements: StatementWatch
+    watchdog: Watchdog
     updates: Updates | None
-    doubts: Doubts
-
-    def before_statement(self, bash: Bash, step: Step, statement: Statement) -> None: ...
-
-    def after_statement(self, bash: Bash, step: Step, statement: Statement) -> Fault | None: ...
-
-    def must_stop(self, step: Step, seconds: float) -> bool: ...
 
 
 class StepRun:
@@ -44,7 +42,7 @@ class StepRun:
         self.is_ready = not step.tags.ready
         self.status: int | None = None
         self.note = ""
-        self.doubts = StepDoubts(around.doubts, step)
+        self.excuses = around.session.excuses_for(step)
         self._ready_text = Prompts([(step.tags.ready, "")] if step.tags.ready else [])
         self._prompts = Prompts(step.tags.answers)
         self._expectations: list[Expectation] = []
@@ -89,7 +87,7 @@ class StepRun:
 
     def must_stop(self) -> bool:
         self.stream.release_if_due()
-        return self.around.must_stop(self.step, self.seconds) or self._is_late()
+        return self.around.watchdog.must_stop(self.step, self.seconds) or self._is_late()
 
     def _is_late(self) -> bool:
         return self.has_deadline and self.seconds > self.step.timeout
@@ -124,17 +122,19 @@ class StepRun:
     def _run_statement(self, statement: Statement, *, is_last: bool) -> Fault | None:
         if self.must_stop():
             return Fault("stopped", statement.line_at(0), "was stopped")
-        self.around.before_statement(self.bash, self.step, statement)
-        self.doubts.begin(statement)
-        fault = self.bash.run(statement, self.hear, lambda: self.must_stop() or self.doubts.is_polling())
+        self.around.statements.before(self.bash, self.step, statement)
+        if excuses := self.excuses:
+            excuses.begin(statement)
+        fault = self.bash.run(statement, self.hear, lambda: self.must_stop() or bool(excuses and excuses.is_polling()))
         self.status = fault.status if fault else 0
-        refused = self.around.after_statement(self.bash, self.step, statement)
+        refused = self.around.statements.after(self.bash, self.step, statement)
         self.stream.release()
         wanted = self.step.tags.exit
-        if not refused and self.doubts.excuses(statement, fault, self.stream.tail, is_last=is_last):
+        if not refused and excuses and excuses.excuses(statement, fault, self.stream.tail, is_last=is_last):
             self.bash.recover()
             return None
-        self.is_ready = self.is_ready or (not fault and self.doubts.excuses_ready(statement, is_last=is_last))
+        if excuses and not fault and not self.is_ready:
+            self.is_ready = excuses.excuses_ready(statement, is_last=is_last)
         if refused or not wanted or (fault and fault.cause != "status"):
             return refused or fault
         if not is_last:
@@ -153,7 +153,7 @@ class StepRun:
 
     def _check(self, expectation: Expectation, statements: Sequence[Statement]) -> Fault | None:
         expectation.end_line()
-        if expectation.unmet and self.doubts.excuses_output(expectation.unmet.line, statements):
+        if expectation.unmet and self.excuses and self.excuses.excuses_output(expectation.unmet.line, statements):
             self._expectations.remove(expectation)  # so that --update leaves it alone
             return None
         if expectation.unmet and not self.step.tags.retry:

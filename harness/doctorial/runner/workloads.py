@@ -92,8 +92,7 @@ class WorkloadWatch:
                         self._hosts[workload.id, host] = HostLog(path, stream)
                         self.emit(Output(stream.log, "", stream.host))
                     self._hosts[workload.id, host].follow(most_reads)
-            # The emulated cluster's other machines, such as Ray's nodes, belong to no workload.
-            for host, path in getattr(self.session, "machine_logs", dict)().items():
+            for host, path in self.session.machine_logs().items():
                 if ("", host) not in self._hosts:
                     stream = LogStream(f"machines/{file_name(host)}.log", self.secrets, self.emit, host)
                     self._hosts["", host] = HostLog(path, stream)
@@ -112,6 +111,12 @@ class WorkloadWatch:
             if problem := self._problem(workload, submission.step.tags.workload_fails):
                 message, fix = f'workload "{workload.name}" {problem[0]}', problem[1]
                 yield workload, submission.step, Fault("cluster", submission.line(workload), message, fix)
+
+    def missing_from(self, step: Step) -> Fault | None:
+        if step.tags.workload_fails and not any(found.step is step for _, found in self.current()):
+            fix = "Put the option on the step that submits. On the local cluster, add only=emulated."
+            return Fault("cluster", step.block.opening, "the step says workload=fails but submitted no workload", fix)
+        return None
 
     def log_end(self, workload: Workload) -> tuple[tuple[str, ...], str]:
         """The end of the log that best explains the workload's fate, and whose it is."""

@@ -52,7 +52,7 @@ def is_guard(pipeline: Node) -> bool:
     return len(commands) == 1 and (commands[0].kind in ("test", "calculation") or commands[0].program in GUARDS)
 
 
-def evaluates_tool(node: Node) -> bool:
+def _evaluates_tool(node: Node) -> bool:
     """Whether it is `eval "$(TOOL)"`, with no text of the page's own."""
     if node.program != "eval" or len(words := node.of_kind("word")) != 2:
         return False
@@ -191,7 +191,7 @@ class Rewriter:
         """Check the page's own text like the rest of it, and a tool's like a script. Returns what follows the words."""
         if any(words[0].start < part.start < words[-1].end for part in node.of_kind("redirect")):
             return ""
-        if evaluates_tool(node):
+        if _evaluates_tool(node):
             self.edits.replace(words[0].start, words[0].end, AS_SCRIPT[0])
             return AS_SCRIPT[1]
         if handled or not self.variables or "$?" in self.text[node.start : node.end]:  # rewriting would change it

@@ -20,11 +20,11 @@ NEEDS_BASH_5 = '((BASH_VERSINFO[0] >= 5)) || { echo "This needs bash 5 or newer,
 TO_OUTPUT = '>>"$__doctorial_tmp/output" 2>&1'
 
 
-def to_script(plan: Plan) -> str:
+def to_script(plan: Plan, secrets: Secrets) -> str:
     """Secrets and missing values are read from the environment, so the script holds none that were given."""
     title = " ".join(f"{shown(plan.page.path)} {plan.variant or ''}".split())
-    writer = _Writer(plan)
-    lines = ["#!/usr/bin/env bash", f"# {title}", NEEDS_BASH_5, "", *_values(plan), ""]
+    writer = _Writer(plan, secrets)
+    lines = ["#!/usr/bin/env bash", f"# {title}", NEEDS_BASH_5, "", *_values(plan, secrets), ""]
     lines += [part.read_text() for part in PRELUDE]
     for number, step in enumerate(plan.cleanup, 1):
         lines += [f"__doctorial_cleanup_{number}() {{", "__doctorial_arm", *writer.step(step), "}"]
@@ -34,8 +34,7 @@ def to_script(plan: Plan) -> str:
     return "\n".join([*lines, "__doctorial_judge_ended", "__doctorial_finished=1", ""])
 
 
-def _values(plan: Plan) -> Iterator[str]:
-    secrets = Secrets(plan.secrets)
+def _values(plan: Plan, secrets: Secrets) -> Iterator[str]:
     for name, value in plan.values.items():
         is_private = value.text is None or value.secret or secrets.mask(value.text) != value.text
         text = f'"${{{name}?set it in the environment}}"' if is_private else shlex.quote(value.text or "")
@@ -44,8 +43,8 @@ def _values(plan: Plan) -> Iterator[str]:
 
 
 class _Writer:
-    def __init__(self, plan: Plan) -> None:
-        self.secrets = Secrets(plan.secrets)
+    def __init__(self, plan: Plan, secrets: Secrets) -> None:
+        self.secrets = secrets
         self.secret_names = {value.text: name for name, value in plan.values.items() if value.secret and value.text}
         self.functions = 0
 

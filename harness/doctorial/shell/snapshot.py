@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,12 +55,10 @@ class Snapshot:
     def has_function(self, name: str) -> bool:
         return f"\n{name} () \n" in f"\n{self.functions}"
 
-    def values(self, names: re.Pattern[str]) -> Iterator[tuple[str, str]]:
-        """The name and text of each plain variable whose name holds a match of `names`."""
-        if names.search(self.variables):
-            for match in DECLARATION.finditer(self.variables):
-                if match[3] and match[3][0] != "(" and names.search(f"{match[2]}="):
-                    yield match[2], _unquote(match[3])
+    def values(self, is_wanted: Callable[[str], bool]) -> dict[str, str]:
+        """The text of each plain variable whose name is wanted."""
+        matches = (match for match in DECLARATION.finditer(self.variables) if is_wanted(match[2]))
+        return {match[2]: _unquote(match[3]) for match in matches if match[3] and match[3][0] != "("}
 
     def changes_since(self, start: Snapshot) -> str:
         """The commands that bring a new shell to this state. Its own ports and paths are left as it got them."""

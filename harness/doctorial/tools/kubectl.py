@@ -121,7 +121,6 @@ KUBECTL = Tool(
     deletes={"delete": delete},
     manifests={"apply": "submit", "create": "submit", "replace": "submit", "delete": "delete"},
     reports={"get": "state", "describe": "state", "wait": "state", "logs": "logs"},
-    name_filter="--selector",
     dry_run="--dry-run",
     destination=destination,
     machines=r"delete (node|namespace)s?\b",

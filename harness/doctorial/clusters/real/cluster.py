@@ -3,29 +3,52 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from doctorial.clusters.protocol import Session
+from doctorial.clusters.protocol import Cluster, Consent, Session
+from doctorial.clusters.real.health import require_ready
+from doctorial.clusters.real.journal import unattended
 from doctorial.clusters.real.meter import Meter
-from doctorial.clusters.real.tools import credentials
+from doctorial.clusters.real.preview import expected_submissions, preview
+from doctorial.clusters.real.session import RealSession
+from doctorial.clusters.real.tools import credentials, secrets_among
 from doctorial.config import Profile, Project, Target
 from doctorial.errors import Refusal
+from doctorial.plan import Plan
+from doctorial.secrets import Secrets
 
 
-class RealCluster:
+class RealCluster(Cluster):
     kind = "real"
 
-    def __init__(self, profile: Profile, target: Target, project: Project) -> None:
+    def __init__(self, profile: Profile, target: Target, project: Project, secrets: Secrets) -> None:
         self.name, self.target, self._project = profile.name, target, project
         self.values: Mapping[str, str] = target.values
         self.meter = Meter(target.max_chip_hours)
-        self.is_approved = False
+        self.needs_consent, self._secrets = True, secrets
+        secrets.add(secrets_among(os.environ))
+
+    def approve(self, plans: Sequence[Plan], consent: Consent | None) -> None:
+        for unseen in (one for plan in plans for one in expected_submissions(plan) if one.is_unseen):
+            message = f"a workload that {unseen.launcher} submits this way could not be watched, counted or deleted"
+            earlier = "Change PATH, or activate an environment, in an earlier command."
+            raise unseen.line.refuse(message, f"Call it as `{unseen.launcher}`, from PATH. {earlier}")
+        text = self._secrets.mask(preview(self.name, self.target, plans))
+        if unattended(self._project.state):
+            text += f"\nAn earlier run may have left workloads. See: doctorial clean --cluster {shlex.quote(self.name)}"
+        if not consent:
+            raise Refusal(f"{text}\nNothing was run, because nobody was asked", fix="Use `doctorial run`.")
+        consent(text)
+        try:
+            require_ready(self.target)
+        except Refusal as refusal:
+            raise Refusal(self._secrets.mask(refusal.message), fix=refusal.fix) from None
+        self.needs_consent = False
 
     def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
-        from doctorial.clusters.real.session import RealSession
-
         if self.meter.is_spent():
             raise Refusal(f"not started, since the cap has stopped the run: it has used {self.meter}")
         state, signed_in = self._project.make_state(), {**environment, **credentials(os.environ)}
-        return RealSession(self.name, self.target, self.meter, state, project, scratch, signed_in)
+        return RealSession(self.name, self.target, self.meter, self._secrets, state, project, scratch, signed_in)

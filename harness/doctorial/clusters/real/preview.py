@@ -14,7 +14,6 @@ from doctorial.commands.words import without_holes
 from doctorial.config import Target
 from doctorial.pages.model import Line
 from doctorial.plan import Plan, Statement, Step, shell_variables
-from doctorial.secrets import Secrets
 from doctorial.syntax import Node, parse
 from doctorial.text import clock, shown
 from doctorial.tools import TOOLS
@@ -55,7 +54,7 @@ def preview(profile: str, target: Target, plans: Sequence[Plan]) -> str:
         "The cap and the clean-up cover workloads, for as long as this command runs and can reach the cluster.",
         f"They do not cover {NOT_COVERED}.",
     ]
-    return Secrets(secret for plan in plans for secret in plan.secrets).mask("\n".join(lines))
+    return "\n".join(lines)
 
 
 def expected_submissions(plan: Plan) -> Iterator[Expected]:

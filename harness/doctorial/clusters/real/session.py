@@ -12,13 +12,14 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from doctorial.clusters.protocol import Session
 from doctorial.clusters.real.admission import Admission
 from doctorial.clusters.real.gate import Gate
 from doctorial.clusters.real.journal import FOLDER, Journal
 from doctorial.clusters.real.kube import Kube, by_hand
 from doctorial.clusters.real.meter import Meter
 from doctorial.clusters.real.settings import gcloud_folder, gcluster_home
-from doctorial.clusters.real.tools import ToolError, secrets_among
+from doctorial.clusters.real.tools import ToolError
 from doctorial.clusters.real.watch import Surroundings, Watch
 from doctorial.config import Target
 from doctorial.errors import Refusal
@@ -30,19 +31,19 @@ NOT_COVERED = "Jobs and pods outside JobSets, TPU VMs, clusters, node pools, ima
 KEPT_JOURNAL = "journal.json"
 
 
-class RealSession:
+class RealSession(Session):
     def __init__(
         self,
         profile: str,
         target: Target,
         meter: Meter,
+        secrets: Secrets,
         state: Path,
         project: Path,
         scratch: Path,
         environment: Mapping[str, str],
     ) -> None:
         self.folder, self._scratch, self._profile = project, scratch, profile
-        self.secrets = secrets = Secrets(secrets_among(environment))
         for name in ("kube", "page-kube"):
             (scratch / name).mkdir(exist_ok=True)
         kube = Kube(target, environment, scratch / "kube")
@@ -69,15 +70,11 @@ class RealSession:
         self.environment |= {"CLOUDSDK_CONFIG": str(gcloud), "BASH_ENV": str(self._gate.for_scripts)}
         first = shlex.quote(f"{wrappers}{os.pathsep}")
         self.before_statement = f"[[ ${{PATH-}} == {first}* ]] || PATH={first}${{PATH-}}"
-        self.keeps_ended = False
+        self._keeps_ended = False
         self.notes: list[str] = []
-        self.has_left_running = False
 
     def workloads(self) -> Sequence[Workload]:
         return [report for watch in self._admission.watches if (report := watch.report)]
-
-    def unmodelled(self) -> Sequence[str]:
-        return ()
 
     def refusals(self) -> Sequence[tuple[str, str]]:
         return list(self._admission.refusals)
@@ -90,6 +87,9 @@ class RealSession:
         if endpoint := self.environment.get("STORAGE_EMULATOR_HOST"):
             entries.append(LedgerEntry("replaced", "Cloud Storage", f"STORAGE_EMULATOR_HOST names {endpoint}"))
         return [*entries, LedgerEntry("not checked", NOT_COVERED, "neither counted nor deleted, if the page makes any")]
+
+    def keep(self) -> None:
+        self._keeps_ended = True
 
     def close(self) -> None:
         if self._around.closing.is_set():
@@ -118,7 +118,7 @@ class RealSession:
         """Returns why its JobSet may still be there."""
         watch.join()
         watch.is_launching = False
-        if self.keeps_ended:
+        if self._keeps_ended:
             with contextlib.suppress(Exception):  # one that cannot be judged is deleted
                 watch.look()  # it may have ended since the last poll
             if watch.has_ended:

@@ -9,16 +9,16 @@ from doctorial.checks import Finding, check_command
 from doctorial.emulator.gke.model import JobSet
 from doctorial.emulator.gke.pods import expand_references
 from doctorial.emulator.images.files import inside
-from doctorial.emulator.rehearsal.stage import Stage
+from doctorial.emulator.rehearsal.record import Record
 
 ABOUT_FILES = ("missing-path", "missing-module")
 
 
-def admit(stage: Stage, jobset: JobSet) -> None:
+def admit(record: Record, jobset: JobSet) -> None:
     """Ends the workload at once: as completed, or as failed if `check` finds an error in its command."""
     spec = jobset.spec
     command = expand_references(spec.command, spec.variables)
-    errors = find_errors(stage, jobset, command)
+    errors = find_errors(record, jobset, command)
     for pod in jobset.pods:
         pod.status, pod.ended = int(bool(errors)), time.time()
     jobset.is_rehearsed = True
@@ -26,16 +26,16 @@ def admit(stage: Stage, jobset: JobSet) -> None:
         jobset.reason = "; ".join(f"{error.message} [{error.rule}]" for error in errors)
         jobset.fix = "\n".join(error.fix for error in errors if error.fix)
     else:
-        stage.promises.add_addresses(" ".join([command, *spec.variables.values()]))
-    stage.record("not run", spec.launcher, f'workload "{spec.name}"')
+        record.outputs.add_addresses(" ".join([command, *spec.variables.values()]))
+    record.note("not run", spec.launcher, f'workload "{spec.name}"')
     jobset.enter("failed" if errors else "completed")
 
 
-def find_errors(stage: Stage, jobset: JobSet, command: str) -> Sequence[Finding]:
+def find_errors(record: Record, jobset: JobSet, command: str) -> Sequence[Finding]:
     """The image is taken to hold the project. Where the page really built it, a file may come from there too."""
-    errors = [found for found in check_command(command, stage.project_copy) if found.severity == "error"]
-    image = stage.cloud.images.by_id[jobset.image_id]
-    folder = inside(stage.cloud.images.files(image), image.workdir)
+    errors = [found for found in check_command(command, record.project_copy) if found.severity == "error"]
+    image = record.cloud.images.by_id[jobset.image_id]
+    folder = inside(record.cloud.images.files(image), image.workdir)
     if any(error.rule in ABOUT_FILES for error in errors) and folder.is_dir() and any(folder.iterdir()):
         in_image = {(found.rule, found.line) for found in check_command(command, folder)}
         return [error for error in errors if error.rule not in ABOUT_FILES or (error.rule, error.line) in in_image]

@@ -15,7 +15,7 @@ ADDRESS = re.compile(r"""gs://[^\s'",;)\]}]+""")
 
 
 @dataclass
-class Promises:
+class AssumedOutputs:
     addresses: list[str] = field(default_factory=list)  # in buckets
     paths: list[str] = field(default_factory=list)  # on the reader's machine
     words: list[str] = field(default_factory=list)  # any of which may name an image
@@ -40,7 +40,7 @@ class Promises:
                 self.paths.append(path)
 
     def has_address(self, address: str) -> bool:
-        """Whether it lies under a promised one, or is a folder or a pattern that would hold one."""
+        """Whether it lies under a assumed one, or is a folder or a pattern that would hold one."""
         start = re.split(r"[*?\[]", address)[0]
         above = start if start != address else f"{address.rstrip('/')}/"
         return any(f"{start}/".startswith(f"{one}/") or one.startswith(above) for one in self.addresses)

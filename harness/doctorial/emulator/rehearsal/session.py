@@ -6,22 +6,24 @@ import contextlib
 import functools
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from doctorial.clusters.rehearsal import CLONES_VARIABLE, SKIP_PROGRAM, Gap
 from doctorial.config import Rehearse
 from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.programs import write_script
 from doctorial.emulator.project_names import ProjectNames, project_names_from
 from doctorial.emulator.rehearsal.answers import classify
+from doctorial.emulator.rehearsal.gaps import StepGaps
+from doctorial.emulator.rehearsal.record import Record
+from doctorial.emulator.rehearsal.skip_rules import CLONES_VARIABLE, SKIP_PROGRAM
 from doctorial.emulator.rehearsal.skipping import skip
-from doctorial.emulator.rehearsal.stage import Stage
 from doctorial.emulator.session import EmulatedSession
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.emulator.stand_ins.server import client_command
 from doctorial.emulator.web import ApiError
 from doctorial.errors import Refusal
+from doctorial.plan import Step
 
 STOOD_IN = "doctorial-stood-in"
 
@@ -41,34 +43,31 @@ class RehearsalSession(EmulatedSession):
         self._project_name = project.name
         with contextlib.ExitStack() as undo:
             undo.callback(super().close)
-            self._stage = Stage(self._cloud, settings, values, self.folder)
+            self._record = Record(self._cloud, settings, values, self.folder)
             self._adopt(project_names_from(values), is_new=is_new)
             if settings.workloads:
                 from doctorial.emulator.rehearsal.admission import admit
 
-                self._cloud.scheduler.instead_of_running = functools.partial(admit, self._stage)
-            self._cloud.images.assumptions = self._stage
+                self._cloud.scheduler.instead_of_running = functools.partial(admit, self._record)
+            self._cloud.images.assumptions = self._record
             self._commands.around = self._answer
             write_script(scratch / "bin" / SKIP_PROGRAM, f'exec {client_command(scratch / "bin", SKIP_PROGRAM)} "$@"')
-            self.environment[CLONES_VARIABLE] = str(self._stage.clones)
+            self.environment[CLONES_VARIABLE] = str(self._record.clones)
             if settings.stand_ins:
                 self._install_stand_ins(settings.stand_ins, scratch)
             undo.pop_all()
 
     @property
     def is_rehearsed(self) -> bool:
-        return self._stage.is_rehearsed
+        return self._record.is_rehearsed
 
-    def gaps(self) -> Sequence[Gap]:
-        return self._stage.gaps
-
-    def promised(self, text: str) -> str:
-        return self._stage.promises.path_in(text)
+    def excuses_for(self, step: Step) -> StepGaps:
+        return StepGaps(self._record, step)
 
     def close(self) -> None:
         super().close()
         with contextlib.suppress(OSError):
-            self._stage.save()
+            self._record.save()
 
     def _adopt(self, site: ProjectNames, *, is_new: bool) -> None:
         cloud = self._cloud
@@ -86,18 +85,18 @@ class RehearsalSession(EmulatedSession):
     def _answer(self, call: Call, run: Callable[[Call], int]) -> int:
         if call.tool == SKIP_PROGRAM:
             try:
-                return skip(self._stage, call, self._project_name)
+                return skip(self._record, call, self._project_name)
             except (PermissionError, NotADirectoryError, FileExistsError) as error:  # as the real command would fail
                 call.complain(str(error))
                 return 1
         if call.tool == STOOD_IN:
             program = call.words[0]
-            self._stage.record("stood in", program, f"`{program}`", "the profile's own stand-in ran in its place")
+            self._record.note("stood in", program, f"`{program}`", "the profile's own stand-in ran in its place")
             return 0
         status = run(call)
-        if hasattr(call, "parsed") and (kind := classify(self._stage, call, status)):
+        if hasattr(call, "parsed") and (kind := classify(self._record, call, status)):
             why = "" if kind == "refused" else "its answer depends on what was not run"
-            self._stage.record(kind, call.tool, f"`{call.name}`", why)
+            self._record.note(kind, call.tool, f"`{call.name}`", why)
         return status
 
     def _install_stand_ins(self, folder: Path, scratch: Path) -> None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 import tomllib
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from posixpath import basename
 
-from doctorial.clusters.rehearsal import FOLLOWER, IS_CAPTURED, IS_PIPED_INTO, IS_POLLED, STAND_IN_VALUE
+from doctorial.commands.wrappers import unwrap
 from doctorial.emulator.images.registry import Image, full_name
-from doctorial.emulator.rehearsal.stage import Stage
+from doctorial.emulator.rehearsal.record import Record
+from doctorial.emulator.rehearsal.skip_rules import FOLLOWER, IS_CAPTURED, IS_PIPED_INTO, IS_POLLED, STAND_IN_VALUE
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.tools import TOOLS, parse
 from doctorial.tools.docker import REFERENCE
@@ -20,32 +21,31 @@ CLONE_OPTIONS = ("-b", "--branch", "--depth", "-o", "--origin", "-c", "--config"
 VENV_OPTIONS = ("-p", "--python", "--prompt")
 
 
-def skip(stage: Stage, call: Call, project_name: str) -> int:
+def skip(record: Record, call: Call, project_name: str) -> int:
     use, rule, *words = call.words
     if rule == FOLLOWER:
         subject, why = f"`{basename(''.join(words[:1]))}`", "skipped, since it takes the output of a skipped command"
     else:
-        subject, why = f"`{stage.settings.skip[int(rule)]}`", "skipped"
-    stage.record("unknown" if IS_CAPTURED in use or IS_POLLED in use else "not run", call.tool, subject, why)
+        subject, why = f"`{record.settings.skip[int(rule)]}`", "skipped"
+    record.note("unknown" if IS_CAPTURED in use or IS_POLLED in use else "not run", call.tool, subject, why)
     if IS_PIPED_INTO in use:  # so that the writer does not meet a closed pipe
         for _ in islice(call.input(), MOST_READS):
             pass
-    if (arguments := after(words, "docker")) is not None and name_built_images(stage, arguments):
+    command = unwrap(words)
+    program, arguments = command.program, words[command.start + 1 :]
+    subcommand = (program, *arguments[:1])
+    if program == "docker" and name_built_images(record, arguments):
         pass  # built, but not pushed
-    elif (arguments := after(words, "git", "clone")) is not None:
-        clone(stage, call.folder, positional(arguments, CLONE_OPTIONS), project_name)
-    elif (arguments := after(words, "uv", "venv")) is not None or (arguments := after(words, "-m", "venv")) is not None:
-        make_activator(call.folder / [*positional(arguments, VENV_OPTIONS), ".venv"][0])
+    elif subcommand == ("git", "clone"):
+        clone(record, call.folder, positional(arguments[1:], CLONE_OPTIONS), project_name)
+    elif subcommand == ("uv", "venv") or ("-m", "venv") in pairwise(arguments):
+        folders = positional(arguments[arguments.index("venv") + 1 :], VENV_OPTIONS)
+        make_activator(call.folder / [*folders, ".venv"][0])
     else:
-        stage.promises.add_command(words, call.folder)
+        record.outputs.add_command(words, call.folder)
     if IS_CAPTURED in use:
         call.say(STAND_IN_VALUE)
     return 0
-
-
-def after(words: list[str], *start: str) -> list[str] | None:
-    places = (at for at in range(len(words)) if tuple(words[at : at + len(start)]) == start)
-    return next((words[at + len(start) :] for at in places), None)
 
 
 def positional(words: list[str], take_values: tuple[str, ...]) -> list[str]:
@@ -53,8 +53,8 @@ def positional(words: list[str], take_values: tuple[str, ...]) -> list[str]:
     return [word for before, word in pairs if word and not word.startswith("-") and before not in take_values]
 
 
-def name_built_images(stage: Stage, arguments: list[str]) -> bool:
-    parsed, images = parse(TOOLS["docker"], arguments), stage.cloud.images
+def name_built_images(record: Record, arguments: list[str]) -> bool:
+    parsed, images = parse(TOOLS["docker"], arguments), record.cloud.images
     if parsed.path[-1:] != ("build",) or parsed.on("--push") or "--tag" not in parsed.given:
         return False
     image = images.add(Image("all"))
@@ -62,24 +62,24 @@ def name_built_images(stage: Stage, arguments: list[str]) -> bool:
     return True
 
 
-def clone(stage: Stage, folder: Path, arguments: list[str], project_name: str) -> None:
+def clone(record: Record, folder: Path, arguments: list[str], project_name: str) -> None:
     """A clone of the project itself leads to its copy, and any other is an empty folder."""
     if not arguments:
         return
     name = re.sub(r"\.git$", "", re.split(r"[/:]", arguments[0].rstrip("/"))[-1])
     destination = [*arguments, name][1]
-    is_ours = name.lower() in (project_name.lower(), declared_name(stage.project_copy))
+    is_ours = name.lower() in (project_name.lower(), declared_name(record.project_copy))
     target = folder / destination
     if is_ours and target.exists():  # as the project's package may well be named
-        target = stage.clones / target.name
+        target = record.clones / target.name
     if target.exists():
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     if is_ours:
-        target.symlink_to(stage.project_copy)
+        target.symlink_to(record.project_copy)
     else:
         target.mkdir()
-        stage.promises.add_paths([destination], folder)
+        record.outputs.add_paths([destination], folder)
 
 
 def declared_name(project: Path) -> str:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from doctorial.checks import Finding, baseline, check_pages, report
-from doctorial.config import Project
 from doctorial.plan import Plan
 from doctorial.reports.problems import Findings
+from doctorial.runner.options import RunContext
 from doctorial.secrets import Secrets
 
 
-def check_first(project: Project, plans: Sequence[Plan]) -> None:
+def check_first(context: RunContext, plans: Sequence[Plan]) -> None:
+    project = context.project
     steps = [step for plan in plans for step in (*plan.steps, *plan.cleanup) if not step.skipped]
     executed = {(line.path, line.number) for step in steps for line in (step.block.opening, *step.block.lines)}
     pages = list(dict.fromkeys(page.path for plan in plans for page in plan.pages))
@@ -21,8 +22,7 @@ def check_first(project: Project, plans: Sequence[Plan]) -> None:
         findings = baseline.sift(findings, baseline.read_baseline(accepted), pages, project.root).new
     errors = [one for one in findings if one.severity == "error" and (Path(one.path).resolve(), one.line) in executed]
     if errors:
-        secrets = Secrets(secret for plan in plans for secret in plan.secrets)
-        errors = [_masked(error, secrets) for error in errors]
+        errors = [_masked(error, context.secrets) for error in errors]
         message = f"the check before the run found {report.count(len(errors), 'error')}, so nothing was run"
         raise Findings(message, errors, "\n".join(map(report.as_text, errors)))
 

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
 from posixpath import basename
 
-from doctorial.clusters.rehearsal import CLONES_VARIABLE, FOLLOWER, IS_CAPTURED, IS_PIPED_INTO, IS_POLLED, SKIP_PROGRAM
+from doctorial.commands.programs import PYTHON_SWITCH
+from doctorial.commands.shell import DECLARERS
+from doctorial.commands.words import as_written
+from doctorial.commands.wrappers import interpreted, unwrap
 from doctorial.plan.model import Plan, Statement, Step
 from doctorial.syntax import Node, parse
 from doctorial.syntax.edits import Edits
+from doctorial.tools import TOOLS
 
-# What may stand before the command that a prefix names. `bash setup.sh` runs the script `setup.sh`.
-WRAPPER = re.compile(r"sudo|env|nohup|exec|nice|timeout|xargs|stdbuf|bash|sh|source|\.|python|uv run|poetry run")
-OPTION = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?", re.DOTALL)
-PYTHON_OPTION = re.compile(r"-[uBOEIsSq]+")
-OPTIONS_WITH_VALUES = frozenset({"-u", "-g", "-s", "-I", "--with", "--extra", "--group", "--python"})
-DECLARING = frozenset({"export", "declare", "local", "readonly", "typeset"})
-LAUNCHERS = frozenset({"xpk", "gcluster"})  # always run, since later steps name their workloads
+# A skipped command becomes `doctorial-skip USE RULE WORD...`, so that bash still expands its words.
+SKIP_PROGRAM = "doctorial-skip"
+# USE holds these letters, or a dash.
+IS_PIPED_INTO, IS_CAPTURED, IS_POLLED = "p", "c", "w"
+FOLLOWER = "-"  # as RULE, for a command that only takes what a skipped one prints; else the index of the prefix
+CLONES_VARIABLE = "__doctorial_clones"  # a folder of links, for a clone whose name the project's copy already uses
+STAND_IN_VALUE = "rehearsed"  # what `$(skipped command)` gives
 
 
 def with_skips(plan: Plan, prefixes: Sequence[str]) -> Plan:
@@ -73,9 +77,9 @@ class Skipper:
             lacks_words |= self.visit(child, "")
         if not (words := node.of_kind("word")):
             return lacks_input
-        written = [self.spelling(word) for word in words]
+        written = [as_written(word, self.text) for word in words]
         rule = next((str(index) for index, rule in enumerate(self.rules) if matches(rule, written)), "")
-        follows = (lacks_input or lacks_words) and node.program not in DECLARING | LAUNCHERS | {"read", "mapfile"}
+        follows = (lacks_input or lacks_words) and not _always_runs(unwrap(written).program)
         if rule or follows:
             self.edits.insert(words[0].start, f"{SKIP_PROGRAM} {use or '-'} {rule or FOLLOWER} ")
             self.has_cloned |= matches(["git", "clone"], written)
@@ -84,20 +88,24 @@ class Skipper:
             self.has_cloned = False
         return bool(rule or follows)
 
-    def spelling(self, word: Node) -> str:
-        return self.text[word.start : word.end].replace('"', "") if word.literal is None else word.literal
-
 
 def matches(rule: Sequence[str], written: Sequence[str]) -> bool:
     wanted = [_plain(word) for word in rule]
     wanted[1:] = _arguments(wanted[0], wanted[1:])
-    for words in _unwrapped([_plain(word) for word in written]):
-        program = words[0] if "/" in wanted[0] else _plain(basename(words[0]))
-        words = [program, *_arguments(program, words[1:])]
-        *first, last = wanted
-        if len(words) >= len(wanted) and words[: len(first)] == first and _begins(words[len(first)], last):
-            return True
+    *first, last = wanted
+    command = unwrap(written)
+    for name, start in (*command.layers, *filter(None, [interpreted(written, command)])):
+        own, *arguments = map(_plain, written[start:] or [""])
+        for program in [own] if "/" in wanted[0] else {_plain(name), _plain(basename(own))}:
+            words = [program, *_arguments(program, arguments)]
+            if len(words) >= len(wanted) and words[: len(first)] == first and _begins(words[len(first)], last):
+                return True
     return False
+
+
+def _always_runs(program: str) -> bool:
+    """Later steps need the variables that it sets, or name the workload that it submits."""
+    return program in DECLARERS or program in ("read", "mapfile") or bool(program in TOOLS and TOOLS[program].launcher)
 
 
 def _plain(word: str) -> str:
@@ -108,7 +116,7 @@ def _plain(word: str) -> str:
 
 def _arguments(program: str, words: list[str]) -> list[str]:
     """Python's own switches, such as -u, make no difference."""
-    return list(dropwhile(PYTHON_OPTION.fullmatch, words)) if program == "python" else words
+    return list(dropwhile(PYTHON_SWITCH.fullmatch, words)) if program == "python" else words
 
 
 def _begins(word: str, last: str) -> bool:
@@ -116,15 +124,3 @@ def _begins(word: str, last: str) -> bool:
     if last.endswith("..."):
         return word.startswith(last.removesuffix("..."))
     return word == last or word.startswith((f"{last}.", f"{last.rstrip('/')}/"))
-
-
-def _unwrapped(words: list[str]) -> Iterator[list[str]]:
-    while words:
-        yield words
-        program = _plain(basename(words[0]))
-        size = 1 if WRAPPER.fullmatch(program) else 2 if WRAPPER.fullmatch(" ".join(words[:2])) else 0
-        if not size:
-            return
-        words = words[size:]
-        while words and OPTION.fullmatch(words[0]):
-            words = words[1 + (words[0] in OPTIONS_WITH_VALUES and program not in ("python", "bash", "sh")) :]

@@ -6,11 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from doctorial.clusters.protocol import Session
-from doctorial.clusters.rehearsal import Gap, GapKind, Rehearsing
+from doctorial.emulator.rehearsal.record import Gap, GapKind, Record
 from doctorial.pages.model import Line
 from doctorial.plan import Statement, Step
-from doctorial.results.ledger import LedgerEntry
 from doctorial.shell.verdict import Fault
 from doctorial.syntax import Node, parse
 from doctorial.text import shown
@@ -23,35 +21,20 @@ HINT = (
 )
 
 
-class Doubts:
-    """For a whole run. Outside a rehearsal it has none."""
+class StepGaps:
+    """What one step met that was not run."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session if isinstance(session, Rehearsing) else None
-        self.ledger: list[LedgerEntry] = []
-        self.made_up: set[str] = set()  # variables and files, as the page spells them, that hold no true value
-        self.has_background = False
-
-    @property
-    def is_rehearsed(self) -> bool:
-        return bool(self.session and self.session.is_rehearsed)
-
-    def gaps(self) -> Sequence[Gap]:
-        return self.session.gaps() if self.session else ()
-
-
-class StepDoubts:
-    def __init__(self, doubts: Doubts, step: Step) -> None:
-        self.doubts, self.step = doubts, step
+    def __init__(self, record: Record, step: Step) -> None:
+        self.record, self.step = record, step
         self.is_rehearsed = False
         self._silent: set[int] = set()  # the ids of the statements that did not print what they would
         self._start, self._text, self._nodes = 0, "", list[Node]()
 
     def begin(self, statement: Statement) -> None:
-        self._start, self._text = len(self.doubts.gaps()), statement.text
-        self._nodes = list(parse(statement.text).walk()) if self.doubts.session and not statement.error else []
+        self._start, self._text = len(self.record.gaps), statement.text
+        self._nodes = list(parse(statement.text).walk()) if not statement.error else []
         starts_job = any(node.kind == "operator" and node.value == "&" for node in self._nodes)
-        self.doubts.has_background |= starts_job or self.step.tags.background
+        self.record.has_background |= starts_job or self.step.tags.background
 
     def is_polling(self) -> bool:
         """Whether a loop asks again for something that will never come."""
@@ -64,20 +47,18 @@ class StepDoubts:
         self, statement: Statement, fault: Fault | None, output: Callable[[], Sequence[str]], *, is_last: bool
     ) -> bool:
         """Takes note of how a statement ended, and says whether that cannot be held against the page."""
-        if not self.doubts.session:
-            return False
         kinds = {gap.kind for gap in self._gaps()}
-        is_unknown = "unknown" in kinds or bool(self._reads(statement) & self.doubts.made_up)
+        is_unknown = "unknown" in kinds or bool(self._reads(statement) & self.record.made_up)
         is_excused = bool(fault and self._follows(fault, kinds, output(), is_unknown=is_unknown))
         self.is_rehearsed |= is_unknown or is_excused or bool(kinds - {"refused"})
         if is_unknown or is_excused or kinds & {"not run", "state"}:
             self._silent.add(id(statement))
         variables, files = self._writes(statement)
-        self.doubts.made_up -= variables | files
+        self.record.made_up -= variables | files
         if is_unknown or is_excused:
-            self.doubts.made_up |= variables | files
+            self.record.made_up |= variables | files
         elif "not run" in kinds:
-            self.doubts.made_up |= files
+            self.record.made_up |= files
         if fault and is_excused:
             return self._excuse("the command", fault.line, "it needs what was not run")
         if is_last and self.step.tags.exit and not fault and id(statement) in self._silent:
@@ -93,31 +74,29 @@ class StepDoubts:
         return is_silent and self._excuse("the ready= text", self.step.block.opening, "what prints it was not run")
 
     def with_hint(self, fault: Fault, fix: str) -> str:
-        is_open = fault.cause in ("status", "expectation") and self.doubts.is_rehearsed
+        is_open = fault.cause in ("status", "expectation") and self.record.is_rehearsed
         is_refused = any(gap.kind == "refused" for gap in self._gaps())
         return f"{fix}\n{HINT}" if is_open and not is_refused else fix
 
     def _excuse(self, subject: str, line: Line, why: str) -> bool:
-        entry = LedgerEntry("not checked", f"{subject} at {shown(line.path)}:{line.number}", why)
-        self.doubts.ledger += [entry] * (entry not in self.doubts.ledger)
+        self.record.cloud.ledger.note("not checked", f"{subject} at {shown(line.path)}:{line.number}", why)
         return True
 
     def _gaps(self) -> Sequence[Gap]:
         """Those since the statement began. Once others may run beside it, only those of programs that it names."""
-        gaps = self.doubts.gaps()[self._start :]
-        return [gap for gap in gaps if gap.program in self._text] if self.doubts.has_background else gaps
+        gaps = self.record.gaps[self._start :]
+        return [gap for gap in gaps if gap.program in self._text] if self.record.has_background else gaps
 
     def _follows(self, fault: Fault, kinds: set[GapKind], output: Sequence[str], *, is_unknown: bool) -> bool:
         if fault.cause == "stopped":
             return self.is_polling()
         if fault.cause == "unset":  # an excused command may have ended before it set the variable
-            return f"${fault.message.partition(' ')[0]}" in self.doubts.made_up
+            return f"${fault.message.partition(' ')[0]}" in self.record.made_up
         if fault.cause != "status" or "refused" in kinds:
             return False
         if (is_unknown and fault.status not in CANNOT_RUN) or ("state" in kinds and fault.status == 1):
             return True
-        session = self.doubts.session
-        return any(session and NO_SUCH_FILE.search(line) and session.promised(line) for line in output[-1:])
+        return any(NO_SUCH_FILE.search(line) and self.record.outputs.path_in(line) for line in output[-1:])
 
     def _reads(self, statement: Statement) -> set[str]:
         variables = {f"${node.value.partition('[')[0]}" for node in self._nodes if node.kind == "parameter"}

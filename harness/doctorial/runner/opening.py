@@ -1,0 +1,60 @@
+"""Opens a cluster and a shell for a plan. `run` and `mutate` both start here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from doctorial.plan import Plan, shell_variables
+from doctorial.runner import resume
+from doctorial.runner.execution import Execution
+from doctorial.runner.exit_trap import ExitTrap
+from doctorial.runner.options import RunContext
+from doctorial.runner.scoreboard import Scoreboard
+from doctorial.runner.scratch import Kept
+from doctorial.runner.statements import StatementWatch
+from doctorial.runner.step import Surroundings
+from doctorial.runner.update import Updates
+from doctorial.runner.watchdog import Watchdog
+from doctorial.runner.workloads import WorkloadWatch
+from doctorial.shell.bash import Bash
+from doctorial.shell.sources import StatementFiles
+
+
+class Start(NamedTuple):
+    """Where a run keeps its state, and what it goes on from."""
+
+    scratch: Path
+    kept: Kept | None = None
+    done: int = 0  # how many of the steps and cleanup steps the kept run has been through
+
+
+def open_execution(
+    stack: ExitStack,
+    context: RunContext,
+    plan: Plan,
+    start: Start,
+    watchdog: Watchdog,
+    updates: Updates | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> Execution:
+    """Start everything, leaving on `stack` what ends it."""
+    kept, done, secrets, emit = start.kept, plan.steps[: start.done], context.secrets, watchdog.emit
+    state = resume.restored_shell(plan, kept) if kept else ""
+    logs = stack.enter_context(ExitStack())  # closed after the hosts have written their last
+    session = context.cluster.open(context.project.root, start.scratch / "cluster", context.environment)
+    stack.callback(session.close)
+    files = StatementFiles(start.scratch / "statements", [one for step in done for one in step.statements])
+    bash = Bash(session.folder, {**session.environment, **shell_variables(plan)}, files, state, meanwhile)
+    stack.callback(bash.close)
+
+    earlier = resume.earlier_submissions(done, kept, [one.id for one in session.workloads()]) if kept else {}
+    workloads = WorkloadWatch(session, secrets, emit, earlier)
+    logs.callback(workloads.close)
+    trap = ExitTrap(bash, resume.trap_step((*plan.steps, *plan.cleanup)[: start.done], kept) if kept else None)
+    around = Surroundings(session, secrets, StatementWatch(plan, session, secrets, workloads, trap), watchdog, updates)
+    execution = Execution(Scoreboard(plan, secrets, emit), trap, workloads, around)
+    stack.callback(execution.suspend)
+    return execution
