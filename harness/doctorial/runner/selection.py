@@ -52,7 +52,7 @@ def project_for(project: Project, names: Sequence[str]) -> Project:
         name = next(name for name, root in roots.items() if root)
         raise Refusal(f'"{name}" is a bundled tutorial, which runs in a project of its own', fix="Run it by itself.")
     root = next(iter(roots.values()), None)
-    return bundled.BundledProject(root, project.profiles, SnippetSettings(), project) if root else project
+    return bundled.BundledProject(root, project.config, SnippetSettings(), project) if root else project
 
 
 def _bundled_root(project: Project, name: str) -> Path | None:

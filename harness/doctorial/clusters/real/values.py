@@ -8,7 +8,7 @@ import string
 from collections.abc import Iterator, Mapping
 
 from doctorial.clusters.real.tools import ToolError, run_tool, tool_environment
-from doctorial.config.target import SecretSource
+from doctorial.config import SecretSource
 
 RUN_MARK = "{run}"
 
@@ -37,10 +37,10 @@ class ProfileValues(Mapping[str, str]):
 
 
 def read_secret(name: str, source: SecretSource) -> str:
-    if source.variable:
-        if text := os.environ.get(source.variable):
+    if source.env:
+        if text := os.environ.get(source.env):
             return text
-        raise source.entry.refuse(f"the secret {name} has no value", f"Set {source.variable} in the environment.")
+        raise source.entry.refuse(f"the secret {name} has no value", f"Set {source.env} in the environment.")
     command = ["gcloud", "secrets", "versions", "access", source.version]
     command += [f"--secret={source.name}", f"--project={source.project}"]
     try:  # gcloud copies what it prints into a log file of its own

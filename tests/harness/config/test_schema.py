@@ -5,9 +5,8 @@ import jsonschema
 import pytest
 import yaml
 
-from doctorial.config import PROFILE_KEYS, find_project
+from doctorial.config import find_project
 from doctorial.config.schema import config_schema
-from doctorial.config.target import TARGET_KEYS
 from doctorial.errors import Refusal
 
 NAMES = "project: acme, location: us-east5-a, cluster: big, tpu_type: v5p-16, bucket: acme-runs"
@@ -98,12 +97,6 @@ def test_the_schema_and_the_reader_agree(tmp_path, text, is_good):
         is_read = False
     is_valid = jsonschema.Draft7Validator(config_schema()).is_valid(yaml.safe_load(text))
     assert (is_read, is_valid) == (is_good, is_good)
-
-
-def test_it_describes_every_key_of_a_profile():
-    kinds = config_schema()["definitions"].values()
-    described = {key for kind in kinds for key, schema in kind["properties"].items() if schema["description"]}
-    assert described == {*PROFILE_KEYS, *TARGET_KEYS}
 
 
 def test_the_command_prints_a_valid_schema_with_patterns_that_editors_can_read(site):

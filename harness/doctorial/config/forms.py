@@ -1,0 +1,106 @@
+"""The forms of value that a type and a pattern cannot check alone, such as a duration or a TPU slice."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from doctorial.pages.front_matter import VARIABLE_NAME
+from doctorial.pages.tags import duration
+from doctorial.tools.tpus import tpu_type, why_not_emulated
+from doctorial.yaml_input import Entry
+
+CONFIG_VERSION = "1"
+POSITIVE = r"(?=[0-9.]*[1-9])([0-9]+\.?[0-9]*|\.[0-9]+)"
+
+
+class Form(NamedTuple):
+    read: Callable[[Entry, Path], Any]  # takes the project's root too, and raises Refusal
+    schema: dict[str, Any] | None = None  # how it is written, where its type does not say
+
+
+def _matching(pattern: str) -> dict[str, Any]:
+    return {"type": "string", "pattern": f"^({pattern})$"}
+
+
+def _version(entry: Entry, root: Path) -> str:
+    if entry.text() != CONFIG_VERSION:
+        message = f"version {entry.text()} of this file is not known"
+        raise entry.refuse(message, f"Upgrade doctorial, or write version: {CONFIG_VERSION}.")
+    return entry.text()
+
+
+def _variable(entry: Entry, root: Path) -> str:
+    if not VARIABLE_NAME.fullmatch(entry.text()):
+        raise entry.refuse(f'"{entry.text()}" is not a variable name', "Use letters, digits and underscores.")
+    return entry.text()
+
+
+def _folder_or_url(entry: Entry, root: Path) -> str:
+    if not entry.text() or "://" in entry.text():
+        return entry.text()
+    try:
+        return str(root / Path(entry.text()).expanduser())
+    except RuntimeError:
+        raise entry.refuse(f'"{entry.text()}" starts with no known user\'s home', "Write ~/ for your own.") from None
+
+
+def _existing_folder(entry: Entry, root: Path) -> Path:
+    if not entry.text() or not (root / entry.text()).is_dir():
+        raise entry.refuse(f'"{entry.text()}" is not a folder', "Give an existing folder, from the project's root.")
+    return root / entry.text()
+
+
+def _command_start(entry: Entry, root: Path) -> str:
+    try:
+        words = shlex.split(entry.text())
+    except ValueError:
+        words = []
+    if not words or not words[0].strip(".") or {"|", "&&", "||", ";"} & set(words):
+        raise entry.refuse(f'"{entry.text()}" is not the start of one command', "Write it like: pip install")
+    return entry.text()
+
+
+def _slice(entry: Entry, root: Path) -> str:
+    if problem := tpu_type(entry.text()):
+        raise entry.refuse(f"tpu_type: {problem}", "Write it as xpk's --tpu-type takes it.")
+    return entry.text()
+
+
+def _emulated_slice(entry: Entry, root: Path) -> str:
+    if problem := why_not_emulated(entry.text()):
+        raise entry.refuse(problem, "Name a slice as xpk does, such as v5p-128.")
+    return entry.text()
+
+
+def _chip_hours(entry: Entry, root: Path) -> float:
+    try:
+        hours = float(entry.text())
+    except ValueError:
+        hours = 0
+    if not 0 < hours < math.inf:
+        raise entry.refuse("max_chip_hours must be a number above zero", "Eight chips for half an hour are 4.")
+    return hours
+
+
+def _seconds(entry: Entry, root: Path) -> float:
+    try:
+        return duration(entry.text())
+    except ValueError as error:
+        raise entry.refuse(f'{entry.name} cannot be "{entry.text()}"', str(error)) from None
+
+
+VERSION = Form(_version, {"enum": [int(CONFIG_VERSION), CONFIG_VERSION]})
+VARIABLE = Form(_variable, _matching(VARIABLE_NAME.pattern))
+FOLDER_OR_URL = Form(_folder_or_url)
+EXISTING_FOLDER = Form(_existing_folder, {"type": "string", "minLength": 1})
+COMMAND_START = Form(
+    _command_start, {"type": "string", "pattern": r"[^\s.]", "not": {"pattern": r"(^|\s)(\|\|?|&&|;)(\s|$)"}}
+)
+SLICE = Form(_slice, _matching(r"[a-z0-9]+-[0-9x]+"))
+EMULATED_SLICE = Form(_emulated_slice, SLICE.schema)
+CHIP_HOURS = Form(_chip_hours, {"anyOf": [{"type": "number", "exclusiveMinimum": 0}, _matching(POSITIVE)]})
+SECONDS = Form(_seconds, _matching(f"{POSITIVE}[smh]"))

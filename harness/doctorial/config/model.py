@@ -1,0 +1,162 @@
+"""The model of `doctorial.yaml`. A field whose annotation has a `key` is read, validated and put in the schema."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from doctorial.config import forms
+from doctorial.pages.front_matter import VARIABLE_NAME
+from doctorial.tools.tpus import find_slice
+from doctorial.yaml_input import Entry
+
+if TYPE_CHECKING:
+    from msgspec import Meta
+
+BUILT_IN = ("emulated", "local")
+KINDS = (*BUILT_IN, "real")
+
+# None of these can begin with a dash, since each becomes a tool's argument.
+PROJECT = r"([a-z0-9][a-z0-9.-]*:)?[a-z][a-z0-9-]*"
+LOCATION = r"[a-z]+-[a-z]+[0-9]+(-[a-z0-9]+)?"
+CLUSTER = r"[a-z]([-a-z0-9]*[a-z0-9])?"
+BUCKET = r"[a-z0-9][a-z0-9._-]+[a-z0-9]"
+REGISTRY = r"([a-z]+\.)?gcr\.io/[\w./-]+|[a-z0-9-]+-docker\.pkg\.dev(/[\w.-]+){2}"
+SECRET_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]*"
+SECRET = rf"(?:projects/([a-z0-9][A-Za-z0-9_.:-]*)/secrets/)?({SECRET_NAME})(?:/versions/({SECRET_NAME}))?"
+
+
+def key(
+    description: str | None = None,
+    *,
+    form: forms.Form | None = None,
+    pattern: str | None = None,
+    like: object = None,
+    kinds: tuple[str, ...] = KINDS,
+    **limits: Any,
+) -> Meta:
+    """What a key means and takes. `like` is an example, `kinds` the profiles that have it, `limits` msgspec's own.
+
+    Annotations are evaluated only to read a file, so a project without one never imports msgspec.
+    """
+    from msgspec import Meta
+
+    return Meta(
+        description=description,
+        pattern=pattern and rf"^(?:{pattern})$(?!\n)",  # Python's $ also matches before a last newline
+        examples=None if like is None else [like],
+        extra={"form": form, "kinds": kinds},
+        extra_json_schema={"written": form.schema} if form and form.schema else None,
+        **limits,
+    )
+
+
+@dataclass(frozen=True)
+class Rehearse:
+    """What a profile leaves out, for jobs that are too large for this machine."""
+
+    workloads: Annotated[bool, key("Admit workloads, and do not run them.")] = False
+    skip: Annotated[
+        tuple[Annotated[str, key(form=forms.COMMAND_START)], ...], key("The first words of commands that are not run.")
+    ] = ()
+    stand_ins: Annotated[
+        Path | None, key("A folder of executables that come first on PATH.", form=forms.EXISTING_FOLDER)
+    ] = None
+
+
+@dataclass(frozen=True)
+class SecretSource:
+    """A variable of the harness's environment, or else a version in Secret Manager."""
+
+    entry: Entry  # where the profile says so
+    env: Annotated[str, key("A variable of the environment.", pattern=VARIABLE_NAME.pattern)] = ""
+    secret_manager: Annotated[str, key("A secret's name or path in Secret Manager.", pattern=SECRET)] = ""
+    project: str = ""  # these three are the parts of `secret_manager`
+    name: str = ""
+    version: str = "latest"
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a `kind: real` profile names, and its limits. These keys stand beside the profile's own."""
+
+    project: Annotated[str, key("The Google Cloud project. It fills PROJECT_ID.", pattern=PROJECT, like="my-project")]
+    location: Annotated[str, key("The cluster's zone or region. It fills ZONE.", pattern=LOCATION, like="us-east5-a")]
+    cluster: Annotated[str, key("The GKE cluster. It fills GKE_CLUSTER.", pattern=CLUSTER, like="my-cluster")]
+    tpu_type: Annotated[
+        str,
+        key(
+            "The slice, as xpk spells it. It fills TPU_TYPE, COMPUTE_TYPE and TOPOLOGY.",
+            form=forms.SLICE,
+            like="v5p-16",
+        ),
+    ]
+    bucket: Annotated[str, key("A bucket, without gs://. It fills BUCKET.", pattern=BUCKET, like="my-bucket")]
+    max_chip_hours: Annotated[float, key("The most that one `run` may use.", form=forms.CHIP_HOURS, like=20)]
+    registry: Annotated[
+        str,
+        key(
+            "The image registry that `doctor` checks. The default is gcr.io/PROJECT.",
+            pattern=REGISTRY,
+            like="gcr.io/my-project",
+        ),
+    ] = ""
+    secrets: Annotated[
+        Mapping[Annotated[str, key(form=forms.VARIABLE)], SecretSource],
+        key("Where each secret value is read from: `env` or `secret_manager`."),
+    ] = field(default_factory=dict)
+    poll_interval: Annotated[float, key("How often workloads are looked at, such as 5s.", form=forms.SECONDS)] = 5.0
+    connection_timeout: Annotated[
+        float, key("How long the cluster may be out of reach, such as 2m.", form=forms.SECONDS)
+    ] = 120.0
+
+    def __post_init__(self) -> None:
+        if not self.registry:
+            object.__setattr__(self, "registry", f"gcr.io/{self.project.replace(':', '/')}")
+
+    def __str__(self) -> str:
+        return f"{self.cluster} in {self.project}, {self.location}"
+
+    @property
+    def values(self) -> dict[str, str]:
+        """Under the names that the emulated cluster gives its own."""
+        shape = find_slice(self.tpu_type)
+        assert shape
+        machine = shape.family.machine_type.replace("-4t", f"-{shape.chips_per_host}t")
+        names = {"PROJECT_ID": self.project, "ZONE": self.location, "GKE_CLUSTER": self.cluster, "BUCKET": self.bucket}
+        return names | {"TPU_TYPE": self.tpu_type, "COMPUTE_TYPE": machine, "TOPOLOGY": shape.topology}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What `--cluster NAME` stands for."""
+
+    name: str
+    kind: Annotated[str, key("`emulated`, `local` or `real`. A profile with one of these names needs none.")] = ""
+    values: Annotated[
+        Mapping[Annotated[str, key(form=forms.VARIABLE)], str], key("Values for the pages' variables.")
+    ] = field(default_factory=dict)
+    archive: Annotated[
+        str | None,
+        key("Where runs are kept: a folder, from the project's root, or gs://BUCKET/PREFIX.", form=forms.FOLDER_OR_URL),
+    ] = None
+    tpu_type: Annotated[
+        str | None,
+        key("The slice, as xpk spells it. The default is v5p-16.", form=forms.EMULATED_SLICE, kinds=("emulated",)),
+    ] = None
+    rehearse: Annotated[
+        Rehearse | None, key("What to leave out, for jobs that are too large for this machine.", kinds=("emulated",))
+    ] = None
+    target: Target | None = None  # for kind: real
+
+
+@dataclass(frozen=True)
+class Config:
+    """The whole file."""
+
+    version: Annotated[str, key("The version of this file's format.", form=forms.VERSION)] = forms.CONFIG_VERSION
+    clusters: Annotated[Mapping[str, Profile], key("Profiles, by the name that --cluster takes.")] = field(
+        default_factory=dict
+    )
