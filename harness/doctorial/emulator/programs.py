@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from doctorial import processes
+
+BASH = shutil.which("bash") or "bash"
 
 
 def capture(

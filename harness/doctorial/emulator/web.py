@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import parse_qsl
 
+from doctorial.emulator.failures import NotModelled
 from doctorial.emulator.serving import Acceptor
 
 CHUNK = 1 << 20
@@ -75,6 +76,25 @@ def error_response(error: ApiError) -> Response:
         return Response(304)
     detail = {"message": error.message, "domain": "global", "reason": REASONS.get(error.status, "invalid")}
     return json_response({"error": {"code": error.status, "message": error.message, "errors": [detail]}}, error.status)
+
+
+def guarded(
+    route: Callable[[Request], Response], request: Request, on_unmodelled: Callable[[str], object], owner: str
+) -> Response:
+    """What `route` answers, or its error in Google's shape. `owner` is whose disk may fail, such as "bucket"."""
+    try:
+        return route(request)
+    except NotModelled as refusal:
+        on_unmodelled(str(refusal))
+        return error_response(ApiError(400, str(refusal)))  # not 501, which some clients retry for minutes
+    except ApiError as error:
+        return error_response(error)
+    except ConnectionError:
+        raise
+    except OSError as error:
+        return error_response(ApiError(507, f"The emulated {owner}'s disk failed: {error}"))
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        return error_response(ApiError(400, f"Invalid request: {error!r}"))
 
 
 class Body(io.RawIOBase):

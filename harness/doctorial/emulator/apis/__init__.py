@@ -12,49 +12,29 @@ from typing import Literal
 from doctorial.emulator import names, venvs
 from doctorial.emulator.apis import metadata
 from doctorial.emulator.failures import NotModelled
-from doctorial.emulator.web import ApiError, Request, Response, WebServer, error_response
+from doctorial.emulator.web import Request, Response, WebServer, guarded
 from doctorial.results.ledger import Ledger
+
+Kind = Literal["gke", "vm", "reader"]
 
 
 class GoogleApis:
     def __init__(self, ledger: Ledger, storage_url: str, gcloud: Mapping[str, str]) -> None:
         """`gcloud` holds the reader's properties as they change."""
-        self._ledger, self._storage_url, self._gcloud = ledger, storage_url, gcloud
+        self._storage_url, self._gcloud = storage_url, gcloud
         self.services: dict[str, Callable[[Request, str, str], Response]] = {}  # by host name, which each is given
         self.identities: dict[str, metadata.Identity] = {}  # by machine
-        self._web = WebServer(self._answer)
+        self._web = WebServer(lambda request: guarded(self._route, request, ledger.unmodelled.append, "service"))
         self.url = f"http://127.0.0.1:{self._web.port}"
 
     def close(self) -> None:
         self._web.close()
 
-    def connect(
-        self,
-        venv: Path,
-        kind: Literal["gke", "vm", "reader"],
-        machine: str,
-        accelerator: str = "",
-        identity: metadata.Identity | None = None,
-    ) -> None:
+    def connect(self, venv: Path, kind: Kind, machine: str, identity: metadata.Identity | None = None) -> None:
         """Make that environment's Python send its clients here."""
-        self.identities[machine] = identity or metadata.Identity(attributes={"accelerator-type": accelerator})
+        self.identities[machine] = identity or metadata.Identity()
         venvs.redirect(venv, f"{self.url}/{kind}/{machine}", self._storage_url)
         venvs.own_ray_command(venv, is_readers=kind == "reader")
-
-    def _answer(self, request: Request) -> Response:
-        try:
-            return self._route(request)
-        except NotModelled as refusal:
-            self._ledger.unmodelled.append(str(refusal))
-            return error_response(ApiError(400, str(refusal)))
-        except ApiError as error:
-            return error_response(error)
-        except ConnectionError:
-            raise
-        except OSError as error:
-            return error_response(ApiError(507, f"The emulated service's disk failed: {error}"))
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            return error_response(ApiError(400, f"Invalid request: {error!r}"))
 
     def _route(self, request: Request) -> Response:
         _, kind, machine, host, *rest = request.path.split("/")

@@ -8,16 +8,17 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from doctorial import processes
+from doctorial.emulator.apis.metadata import Identity
 from doctorial.emulator.checkpointing.driver import Driver
 from doctorial.emulator.diagnostics.api import injected_variables
 from doctorial.emulator.gke.model import PATHWAYS_HEAD, JobSet, Pod
 from doctorial.emulator.gke.objects import job_labels, pod_template
 from doctorial.emulator.images.files import inside
-from doctorial.emulator.images.runs import VENV
 from doctorial.emulator.logging.containers import Container
 from doctorial.emulator.logging.entries import container_source
 from doctorial.emulator.logging.store import LogStore
 from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
+from doctorial.emulator.programs import BASH
 
 
 def expand_references(text: str, variables: Mapping[str, str]) -> str:
@@ -57,12 +58,12 @@ class PodRunner:
         folder = inside(root, image.workdir)
         environment = {**self.provisioner.shared, "HOME": f"{root}/root", "TMPDIR": f"{root}/tmp", "HOSTNAME": pod.node}
         environment |= {name: paths.localise(value) for name, value in variables.items()}
-        environment |= {"PATH": self.provisioner.furnish(image, root, variables["PATH"]), "PWD": str(folder)}
-        self.provisioner.apis.connect(root / VENV, "gke", pod.node)
+        environment["PATH"] = self.provisioner.furnish(image, root, variables["PATH"], "gke", pod.node, Identity())
+        environment["PWD"] = str(folder)
         command = paths.localise(expand_references(jobset.spec.command, declared))
         labels = pod_template(jobset.spec, pod.job)["metadata"]["labels"] | job_labels(jobset.spec, pod.job)
         return Container(
-            [shutil.which("bash") or "bash", "-c", command, "bash"],
+            [BASH, "-c", command, "bash"],
             folder=folder,
             environment=environment,
             log=self.log(jobset, pod.host),

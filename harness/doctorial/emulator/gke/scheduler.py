@@ -175,9 +175,6 @@ class Scheduler:
 
     def _may_restart(self, jobset: JobSet, failed: Pod) -> bool:
         spec = jobset.spec
-        if self._is_cancelled(jobset) or jobset.restarts >= spec.max_restarts:
+        if jobset.deleted or self.closing.is_set() or jobset.restarts >= spec.max_restarts:
             return False
         return spec.restart_on is None or failed.status in spec.restart_on
-
-    def _is_cancelled(self, jobset: JobSet) -> bool:
-        return jobset.deleted or self.closing.is_set()

@@ -89,7 +89,7 @@ class Run:
             self.ledger.note("replaced", "an image's downloaded packages", "the harness's own stand in for them")
 
     def pip_install(self, text: str, arguments: Iterator[str]) -> None:
-        local, wanted, shelves, downloads, editable = [], [], [], False, False
+        local, wanted, link_folders, downloads, editable = [], [], [], False, False
         for word in arguments:
             option, _, value = word.partition("=")
             if option in PIP_PLACE_OPTIONS:
@@ -98,7 +98,7 @@ class Run:
                 self.require(value or next(arguments, ""))
                 downloads = True
             elif option in ("-f", "--find-links"):
-                shelves.append(value or next(arguments, ""))
+                link_folders.append(value or next(arguments, ""))
             elif word in PIP_VALUE_OPTIONS:
                 next(arguments, "")
             elif word.startswith("-"):
@@ -112,7 +112,7 @@ class Run:
             else:
                 wanted.append(re.sub(r"[-.]", "_", re.split(r"[^\w.-]", word)[0]))
         for name in wanted:
-            found = [wheel for shelf in shelves for wheel in self.find(f"{shelf}/{name}-*.whl")][-1:]
+            found = [wheel for folder in link_folders for wheel in self.find(f"{folder}/{name}-*.whl")][-1:]
             local += found
             downloads |= not found
         if local:

@@ -11,7 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from doctorial.emulator import names, venvs
-from doctorial.emulator.apis import GoogleApis
+from doctorial.emulator.apis import GoogleApis, Kind
+from doctorial.emulator.apis.metadata import Identity
 from doctorial.emulator.images.files import inside
 from doctorial.emulator.images.registry import Image, Images
 from doctorial.emulator.images.runs import VENV
@@ -33,7 +34,7 @@ class Provisioner:
     def __init__(
         self, folder: Path, project: Path, images: Images, shared: Mapping[str, str], apis: GoogleApis
     ) -> None:
-        self.images, self.apis, self._folder, self._project = images, apis, folder, project
+        self.images, self._apis, self._folder, self._project = images, apis, folder, project
         self.stand_ins = folder.parent / "bin"
         self.shared, self.cache = dict(shared), cache_folder(project)
         if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in shared):
@@ -69,8 +70,8 @@ class Provisioner:
         """`script` passes what it does not carry out to {refuse}."""
         write_script(root / VENV / "bin" / "sudo", script.format(refuse=shlex.quote(str(self.stand_ins / "sudo"))))
 
-    def furnish(self, image: Image, root: Path, search_path: str) -> str:
-        """Give the host its Python, hide the machine's cloud tools from it, and return its PATH."""
+    def furnish(self, image: Image, root: Path, search_path: str, kind: Kind, name: str, identity: Identity) -> str:
+        """Give the host a Python that calls the emulator, hide this machine's cloud tools, and return its PATH."""
         layers, scripts = [], []
         if image.packages == "all":
             layers, scripts = venvs.harness_sites(), [venvs.SCRIPTS]
@@ -82,6 +83,7 @@ class Provisioner:
         else:
             venvs.make_venv(root / VENV, [])
         use_cache(root / VENV, self.cache)
+        self._apis.connect(root / VENV, kind, name, identity)
         for tool in names.CLOUD_TOOLS.split():
             write_script(root / VENV / "bin" / tool, f"echo '{tool}: command not found' >&2; exit 127")
         if any(map(INSTALLS_GCLOUD.search, image.skipped)):

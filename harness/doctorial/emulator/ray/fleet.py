@@ -14,7 +14,7 @@ from doctorial.emulator.apis.metadata import Identity
 from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
 from doctorial.emulator.ray import catalog, required_programs
 from doctorial.emulator.ray.hosts import Host
-from doctorial.emulator.ray.network import Ports
+from doctorial.emulator.ray.isolation import Ports
 from doctorial.emulator.web import ApiError
 from doctorial.results.ledger import Ledger
 from doctorial.tools.tpus import Slice

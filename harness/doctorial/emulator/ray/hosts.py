@@ -12,11 +12,11 @@ from doctorial.emulator import names
 from doctorial.emulator.apis.metadata import Identity
 from doctorial.emulator.images.files import inside
 from doctorial.emulator.images.registry import SYSTEM_PATH, Image
-from doctorial.emulator.images.runs import VENV
 from doctorial.emulator.machines.provisioner import Provisioner
 from doctorial.emulator.names import HOST_VARIABLE, ROOT_VARIABLE
+from doctorial.emulator.programs import BASH
 from doctorial.emulator.ray import required_programs
-from doctorial.emulator.ray.machines import BASH, Machine
+from doctorial.emulator.ray.machines import Machine
 from doctorial.emulator.ray.run_options import RunOptions
 
 SUDO = f"""case "$1" in
@@ -126,8 +126,8 @@ class Host:
         environment |= {"HOME": str(inside(root, home)), HOST_VARIABLE: self.address}
         if chips:
             environment["DOCTORIAL_TPU_DEVICE"] = str(self._devices / "accel0")
-        environment["PATH"] = self._provisioner.furnish(image, root, variables.get("PATH", SYSTEM_PATH))
-        self._provisioner.apis.connect(root / VENV, "vm", self.name, identity=self.identity)
+        search_path = variables.get("PATH", SYSTEM_PATH)
+        environment["PATH"] = self._provisioner.furnish(image, root, search_path, "vm", self.name, self.identity)
         self._provisioner.add_sudo(root, SUDO)
         self._provisioner.add_stand_ins(root, *(f".on-nodes/{tool}" for tool in names.REFUSED_ON_NODES.split()))
         return Machine(paths, inside(root, folder), environment, self._devices)

@@ -15,7 +15,6 @@ from doctorial import processes
 from doctorial.emulator.machines.paths import Paths
 from doctorial.emulator.programs import writing_to
 
-BASH = shutil.which("bash") or "bash"
 LOGIN = Path(__file__).with_name("login.py")
 CHIP_DEVICES = re.compile(r"(?<![\w./-])/dev/(?=accel|vfio)")
 

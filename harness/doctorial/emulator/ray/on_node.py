@@ -21,14 +21,7 @@ def intercept(call: Call) -> int | None:
         return None
     if not (host := call.service(Fleet).host_at(call.environment[HOST_VARIABLE])):
         raise ConnectionError
-    try:
-        return carry_out(call, host, [call.tool, *call.words])
-    except Failure as failure:
-        call.complain(failure.message, failure.fix)
-        return failure.status
-
-
-def carry_out(call: Call, host: Host, words: list[str]) -> int | None:
+    words = [call.tool, *call.words]
     as_root = ROOT_VARIABLE in call.environment
     match [word for word in words if word not in ("--quiet", "-q")] if call.tool == "gcloud" else words:
         case ["gcloud", group, *_] if group in AS_ANYWHERE:

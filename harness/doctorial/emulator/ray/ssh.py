@@ -16,16 +16,15 @@ from doctorial.emulator import names
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.images.files import inside
 from doctorial.emulator.names import HOST_VARIABLE
-from doctorial.emulator.programs import capture
+from doctorial.emulator.programs import BASH, capture
 from doctorial.emulator.ray import on_node, required_programs
 from doctorial.emulator.ray.fleet import Fleet
 from doctorial.emulator.ray.hosts import Host
-from doctorial.emulator.ray.machines import BASH
-from doctorial.emulator.ray.network import DASHBOARD_PORT
+from doctorial.emulator.ray.isolation import DASHBOARD_PORT
 from doctorial.emulator.ray.run_options import read_options
-from doctorial.emulator.ray.terminal import converse
 from doctorial.emulator.serving import Acceptor
 from doctorial.emulator.stand_ins.call import Call
+from doctorial.emulator.stand_ins.relay import converse
 
 SSH_FAILED = 255
 # Ray's own wrapping, less the login profile, which would be this machine's.
@@ -62,7 +61,7 @@ def run(call: Call, host: Host, command: str | None, in_container: bool, ports: 
             script = machine.localise(command)
             script = script.replace("~/", f"{machine.home}/") if in_container else script
             words = [BASH, "--norc", "-i", "-c", f"{PREAMBLE} && ({script})"]
-            status = converse(call, machine, words, host.record)
+            status = converse(call, lambda terminal: machine.on_terminal(words, terminal), host.record)
         while not command and host.vm.is_up:
             call.pause()
     if not host.vm.is_up:

@@ -20,6 +20,9 @@ def run(stand_ins: Mapping[str, StandIn], interceptors: Sequence[Callable[[Call]
         if call.tool not in stand_ins:
             raise NotModelled(f"`{shlex.join([call.tool, *call.words[:1]])}`")
         return dispatch(stand_ins[call.tool], call)
+    except Failure as failure:
+        call.complain(failure.message, failure.fix)
+        return failure.status
     except NotModelled as refusal:
         call.ledger.unmodelled.append(str(refusal))
         call.complain(f"doctorial: {refusal}", refusal.fix or "Tag the block only=real to run it on a real cluster.")

@@ -1,4 +1,4 @@
-"""Passes the output of commands on a VM to the caller of a stand-in."""
+"""Joins the caller of a stand-in to commands on a VM, by pipes or by a terminal."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import contextlib
 import os
 import select
 import tempfile
-from collections.abc import Sequence
+import termios
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from doctorial.emulator.stand_ins.call import POLL_SECONDS, Call
@@ -42,3 +43,29 @@ class Relay(contextlib.ExitStack):
                     else:
                         del self._reading[pipe]
         return [child.poll() or 0 for child in children]
+
+
+def converse(call: Call, start: Callable[[str], Child], record: Callable[[bytes], object] = len) -> int:
+    """As `ssh -tt`: the status of what `start` runs on a terminal, which hangs up if the caller goes first."""
+    ours, theirs = os.openpty()
+    try:
+        termios.tcsetwinsize(theirs, (24, 120))
+        os.set_blocking(ours, False)
+        child = start(os.ttyname(theirs))
+        call.send(b"t")
+        typed = b""
+        while True:
+            status = child.poll()
+            ready = select.select([ours] if typed else [ours, call.fileno()], [], [], POLL_SECONDS)[0]
+            if call.fileno() in ready:
+                typed = call.typed()
+            with contextlib.suppress(BlockingIOError):
+                typed = typed[os.write(ours, typed) :] if typed else b""
+            if ours in ready:
+                record(output := os.read(ours, 1 << 16))
+                call.write(output)
+            elif status is not None:
+                return status
+    finally:
+        os.close(ours)
+        os.close(theirs)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from urllib.parse import quote, unquote
 
+from doctorial.emulator.failures import NotModelled
 from doctorial.emulator.storage.listing import list_objects
 from doctorial.emulator.storage.store import WRITABLE, Blob, Conditions, Resource, Store, check_conditions
 from doctorial.emulator.storage.uploads import (
@@ -18,7 +19,7 @@ from doctorial.emulator.storage.uploads import (
     split_multipart,
     stated_hashes,
 )
-from doctorial.emulator.web import ApiError, Request, Response, error_response, json_response
+from doctorial.emulator.web import ApiError, Request, Response, guarded, json_response
 
 CONDITIONS = ("GenerationMatch", "GenerationNotMatch", "MetagenerationMatch", "MetagenerationNotMatch")
 # Options that would change what a later request sees, so ignoring them could pass what GCS fails.
@@ -27,14 +28,10 @@ UNMODELLED_OPTIONS |= {"versioning", "retentionPolicy", "hierarchicalNamespace",
 MOST_COMPONENTS = 32
 
 
-class Unmodelled(Exception):
-    pass
-
-
 def refuse_options(given: Resource) -> Resource:
     for name in UNMODELLED_OPTIONS & given.keys():
         if given[name] not in (None, False, "false", "False", {}, {"enabled": False}):
-            raise Unmodelled(name)
+            raise NotModelled(f"Cloud Storage: {name}")
     return given
 
 
@@ -48,21 +45,11 @@ class Api:
         self.uploads = ResumableUploads(store)
 
     def answer(self, request: Request) -> Response:
-        try:
-            refuse_options({**request.query, **request.headers})
-            result = self._route(request)
-        except Unmodelled as error:
-            message = f"Cloud Storage: {error} is not modelled by the emulated cluster"
-            self._on_unmodelled(message)
-            return error_response(ApiError(400, message))  # not 501, which some clients retry for minutes
-        except ApiError as error:
-            return error_response(error)
-        except ConnectionError:
-            raise
-        except OSError as error:
-            return error_response(ApiError(507, f"The emulated bucket's disk failed: {error}"))
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            return error_response(ApiError(400, f"Invalid request: {error!r}"))
+        return guarded(self._answer, request, self._on_unmodelled, "bucket")
+
+    def _answer(self, request: Request) -> Response:
+        refuse_options({**request.query, **request.headers})
+        result = self._route(request)
         if isinstance(result, Response):
             return result
         for item in (result, result.get("resource", {}), *result.get("items", [])):
@@ -126,7 +113,7 @@ class Api:
                 copy = self._copy(request, bucket, name, bucket, to_name)
                 store.delete(bucket, name)
                 return copy
-        raise Unmodelled(f"{request.method} {request.path}")
+        raise NotModelled(f"Cloud Storage: {request.method} {request.path}")
 
     @staticmethod
     def _origin(request: Request) -> str:
@@ -177,7 +164,7 @@ class Api:
             headers["Content-Encoding"] = encoding
             if encoding == "gzip" and "gzip" not in request.headers.get("accept-encoding", ""):
                 with blob:
-                    raise Unmodelled("decompressive transcoding")
+                    raise NotModelled("Cloud Storage: decompressive transcoding")
         span = re.fullmatch(r"bytes=(\d*)-(\d*)", request.headers.get("range", ""))
         if span and any(span.groups()) and (blob.size or int(span[1] or 0)):
             first, last = span.groups()

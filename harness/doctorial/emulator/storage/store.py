@@ -87,7 +87,7 @@ class Draft:
             file.truncate()
         self.path.replace(destination)
 
-    def discard(self) -> None:
+    def close(self) -> None:
         self.path.unlink(missing_ok=True)
 
 
@@ -189,12 +189,9 @@ class Store:
     def write(
         self, bucket: str, name: str, chunks: Iterable[bytes], fields: Resource, conditions: Conditions | None = None
     ) -> Resource:
-        draft = self.draft()
-        try:
+        with contextlib.closing(self.draft()) as draft:
             draft.extend(chunks)
             return self.commit(bucket, name, draft, fields, conditions or {})
-        finally:
-            draft.discard()
 
     def commit(self, bucket: str, name: str, draft: Draft, fields: Resource, conditions: Conditions) -> Resource:
         """Make the draft a new generation. Checksums among the `fields` must be those of its bytes."""
@@ -227,12 +224,9 @@ class Store:
             resource = {key: value for key, value in resource.items() if value is not None}
             resource |= {"metageneration": str(int(resource["metageneration"]) + 1), "updated": timestamp()}
             resource["etag"] = "{generation}-{metageneration}".format_map(resource)
-            draft = self.draft()
-            try:
+            with contextlib.closing(self.draft()) as draft:
                 draft.extend(blob.chunks())
                 draft.seal(resource, self._path(bucket, name))
-            finally:
-                draft.discard()
         return resource
 
     def delete(self, bucket: str, name: str, conditions: Conditions | None = None) -> None:

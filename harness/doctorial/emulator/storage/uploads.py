@@ -86,7 +86,7 @@ class ResumableUploads:
         if not (upload := self._uploads.get(key)):
             raise ApiError(404, "No such upload.")
         if request.method == "DELETE":
-            self._uploads.pop(key).draft.discard()
+            self._uploads.pop(key).draft.close()
             return Response(499)
         stated = request.headers.get("content-range")
         if not (span := CONTENT_RANGE.fullmatch(stated or "bytes 0-*/*")):
@@ -109,10 +109,10 @@ class ResumableUploads:
                 fields = upload.fields | stated_hashes(request)
                 upload.result = self._store.commit(upload.bucket, upload.name, draft, fields, upload.conditions)
             except ApiError:
-                self._uploads.pop(key).draft.discard()
+                self._uploads.pop(key).draft.close()
                 raise
             return upload.result
 
     def discard(self) -> None:
         while self._uploads:
-            self._uploads.popitem()[1].draft.discard()
+            self._uploads.popitem()[1].draft.close()

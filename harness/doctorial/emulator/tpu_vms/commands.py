@@ -13,12 +13,11 @@ from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gcloud.config import confirm, gcloud_project, gcloud_property
 from doctorial.emulator.gcloud.output import filtered, print_listing, print_resources
 from doctorial.emulator.images.files import absolute, inside
+from doctorial.emulator.programs import BASH
 from doctorial.emulator.project_names import DEMO
 from doctorial.emulator.ray.fleet import Fleet, Node
-from doctorial.emulator.ray.machines import BASH
-from doctorial.emulator.ray.terminal import converse
 from doctorial.emulator.stand_ins.call import Call, Handler
-from doctorial.emulator.stand_ins.relay import Relay
+from doctorial.emulator.stand_ins.relay import Relay, converse
 from doctorial.emulator.tpu_vms.vms import HOME, Vm, Vms
 from doctorial.errors import suggest
 from doctorial.processes import Child
@@ -169,7 +168,7 @@ def ssh_to_node(call: Call, node: Node) -> int:
         raise Failure("Invalid value for [--worker]: cannot target multiple workers without the `--command` flag.")
     if not command:
         vm = node.hosts[chosen[0]].vm
-        return converse(call, vm, [BASH, "--rcfile", str(vm.home / ".bashrc")])
+        return converse(call, lambda terminal: vm.on_terminal([BASH, "--rcfile", str(vm.home / ".bashrc")], terminal))
 
     def start(worker: int, pipes: Sequence[Path]) -> Child:
         vm = node.hosts[worker].vm

@@ -11,15 +11,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from doctorial import processes
 from doctorial.emulator import names
+from doctorial.emulator.apis.metadata import Identity
 from doctorial.emulator.images.files import inside
 from doctorial.emulator.images.registry import SYSTEM_PATH, Image
-from doctorial.emulator.images.runs import VENV
 from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
 from doctorial.emulator.names import ROOT_VARIABLE
-from doctorial.emulator.programs import writing_to
+from doctorial.emulator.programs import BASH, writing_to
 from doctorial.emulator.serving import reserved_port
+from doctorial.processes import Child, detached
 from doctorial.tools.tpus import Slice, find_slice
 
 HOME = "/home/reader"
@@ -43,6 +43,9 @@ class Vm:
 
     def hostname(self, worker: int) -> str:
         return f"t1v-n-{self.name}-w-{worker}"
+
+    def identity(self, worker: int) -> tuple[str, Identity]:
+        return self.hostname(worker), Identity(attributes={"accelerator-type": self.accelerator})
 
 
 class Vms:
@@ -76,15 +79,15 @@ class Vms:
             inside(root, path).mkdir(parents=True, exist_ok=True)
         return root
 
-    def run(self, vm: Vm, worker: int, command: str, pipes: Sequence[Path]) -> processes.Child:
+    def run(self, vm: Vm, worker: int, command: str, pipes: Sequence[Path]) -> Child:
         """As a login would. What it leaves in the background goes on until the VM is deleted."""
         root = self.root(vm, worker)
         home = inside(root, HOME)
         environment = self._environment(vm, worker, root) | {"HOME": str(home), "USER": "reader"}
         environment |= {"PATH": self._furnish(vm, worker, root), "CLOUDSDK_CORE_PROJECT": names.PROJECT}
         environment[WORKER_VARIABLE] = f"{vm.name} {worker}"
-        words = [shutil.which("bash") or "bash", "-c", self._provisioner.paths(root).localise(command)]
-        return self._start(vm, words, home, environment, pipes, linger=True)
+        words = [BASH, "-c", self._provisioner.paths(root).localise(command)]
+        return self._start(vm, writing_to(pipes, words), home, environment, linger=True)
 
     @contextlib.contextmanager
     def container(
@@ -95,41 +98,30 @@ class Vms:
         words: Sequence[str],
         variables: Mapping[str, str],
         pipes: Sequence[Path],
-    ) -> Iterator[processes.Child]:
+    ) -> Iterator[Child]:
         """A command in a fresh copy of the image, with the worker's chips."""
         root = self._provisioner.roots / f"container-{secrets.token_hex(4)}"
-        try:
+        with contextlib.ExitStack() as undo:
+            undo.callback(shutil.rmtree, root, ignore_errors=True)
             self._provisioner.unpack(image, root)
             paths, variables = self._provisioner.paths(root), {**image.variables, **variables}
             paths.localise_scripts()
             environment = self._environment(vm, worker, root) | {"HOME": f"{root}/root"}
             environment |= {name: paths.localise(value) for name, value in variables.items()}
-            environment["PATH"] = self._provisioner.furnish(image, root, variables["PATH"])
-            self._provisioner.apis.connect(root / VENV, "vm", vm.hostname(worker), vm.accelerator)
-            folder = inside(root, image.workdir)
-            child = self._start(vm, list(map(paths.localise, words)), folder, environment, pipes, linger=False)
-            try:
-                yield child
-            finally:
-                child.stop()
-        finally:
-            shutil.rmtree(root, ignore_errors=True)
+            environment["PATH"] = self._provisioner.furnish(image, root, variables["PATH"], "vm", *vm.identity(worker))
+            command = writing_to(pipes, list(map(paths.localise, words)))
+            child = self._start(vm, command, inside(root, image.workdir), environment, linger=False)
+            undo.callback(child.stop)
+            yield child
 
     def _start(
-        self,
-        vm: Vm,
-        words: Sequence[str],
-        folder: Path,
-        environment: Mapping[str, str],
-        pipes: Sequence[Path],
-        *,
-        linger: bool,
-    ) -> processes.Child:
-        launch = processes.detached(folder, environment, subprocess.DEVNULL, subprocess.DEVNULL)
+        self, vm: Vm, command: list[str], folder: Path, environment: Mapping[str, str], *, linger: bool
+    ) -> Child:
+        launch = detached(folder, environment, subprocess.DEVNULL, subprocess.DEVNULL)
         with self._lock:
             if self._closed or vm.name not in self.by_name:
                 raise ConnectionError
-            child = processes.Child(writing_to(pipes, words), launch, linger=linger)
+            child = Child(command, launch, linger=linger)
             self._held[vm.name].callback(child.stop)
             return child
 
@@ -152,8 +144,8 @@ class Vms:
         has_packages = worker in vm.installed
         with self._lock:
             if root not in self._furnished or self._furnished[root][0] != has_packages:
-                path = self._provisioner.furnish(Image("third-party" if has_packages else "none"), root, SYSTEM_PATH)
-                self._provisioner.apis.connect(root / VENV, "vm", vm.hostname(worker), vm.accelerator)
+                image = Image("third-party" if has_packages else "none")
+                path = self._provisioner.furnish(image, root, SYSTEM_PATH, "vm", *vm.identity(worker))
                 self._provisioner.add_stand_ins(root, "gcloud", "gsutil", "docker")
                 self._provisioner.add_sudo(root, SUDO)
                 self._furnished[root] = has_packages, path

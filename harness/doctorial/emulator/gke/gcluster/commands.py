@@ -10,7 +10,6 @@ from doctorial.emulator.gke.gcluster.submit import submit
 from doctorial.emulator.gke.kubectl.logs import SELECTOR_TAIL, Stream
 from doctorial.emulator.gke.model import JobSet
 from doctorial.emulator.gke.objects import pods, timestamp
-from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
 from doctorial.errors import suggest
@@ -59,13 +58,9 @@ def logs(call: Call) -> None:
     if jobset.phase == "stuck":
         raise Failure(f"timed out waiting for job to start: {jobset.reason}", jobset.fix)
     with contextlib.ExitStack() as files:
-        streams, is_empty = [], True
-        for item in pods([jobset]):
-            if item.pod and item.pod.host:
-                file = files.enter_context(call.service(PodRunner).log(jobset, item.pod.host).open("rb"))
-                streams.append((Stream if follow else ErrorStream)(call, item, file, SELECTOR_TAIL))
-                is_empty = is_empty and not file.peek(1)
-        if is_empty and not follow:
+        kind = Stream if follow else ErrorStream
+        streams = [kind(call, item, files, SELECTOR_TAIL) for item in pods([jobset]) if item.pod and item.pod.host]
+        if not follow and all(stream.is_empty for stream in streams):
             call.complain("Job exists but has no live logs available")
         while streams := [stream for stream in streams if stream.pump(is_last=not follow)]:
             call.pause()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 from collections import deque
-from typing import BinaryIO
 
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.kubectl.selection import connect, every, find_kind, namespace, not_found
@@ -21,9 +20,11 @@ PATHWAYS_SIDECARS = ("pathways-proxy", "pathways-rm")
 class Stream:
     """One pod's log, read as it grows."""
 
-    def __init__(self, call: Call, item: Item, file: BinaryIO, tail: int) -> None:
+    def __init__(self, call: Call, item: Item, files: contextlib.ExitStack, tail: int) -> None:
         assert item.jobset and item.pod
-        self.call, self.jobset, self.pod, self.file = call, item.jobset, item.pod, file
+        self.call, self.jobset, self.pod = call, item.jobset, item.pod
+        self.file = file = files.enter_context(call.service(PodRunner).log(self.jobset, self.pod.host).open("rb"))
+        self.is_empty = not file.peek(1)
         self.root = os.fsencode(call.service(PodRunner).root(self.jobset, self.pod))
         self.prefix = f"[pod/{item.name}/{self.jobset.spec.container}] ".encode() * call.parsed.on("--prefix")
         self.held = b""
@@ -67,8 +68,7 @@ def logs(call: Call) -> None:
             assert item.jobset and item.pod
             check_container(call, item)
             if item.pod.host:
-                file = files.enter_context(call.service(PodRunner).log(item.jobset, item.pod.host).open("rb"))
-                streams.append(Stream(call, item, file, tail))
+                streams.append(Stream(call, item, files, tail))
             else:
                 call.ledger.note("replaced", "the logs of Pathways workers", "they are empty")
         while streams := [stream for stream in streams if stream.pump(is_last=not parsed.on("--follow"))]:
