@@ -7,8 +7,8 @@ import pytest
 
 from doctorial.emulator import workspace
 from doctorial.errors import Refusal
+from tests.harness.emulator.images.test_docker import wheel
 from tests.harness.emulator.reader import Reader, until
-from tests.harness.emulator.test_docker import wheel
 
 
 def copied_files(tmp_path, names, git=False):
