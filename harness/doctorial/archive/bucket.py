@@ -9,15 +9,12 @@ import re
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from doctorial.archive import MANIFEST, PENDING
-from doctorial.errors import Refusal
 
 DEFAULT_URL = "gs://doctorial-archive/runs"
-URL = re.compile(r"gs://([a-z0-9][a-z0-9._-]{1,61}[a-z0-9])(?:/(.*))?")
 RETRY_PAUSES = (0.5, 1.0, 2.0)
 TIMEOUT = (5, 30)  # to connect, and between bytes
 CHUNK_BYTES, READ_BYTES = 8 << 20, 1 << 20
@@ -29,14 +26,9 @@ class BucketError(Exception):
     """The bucket is down or refuses."""
 
 
-@dataclass(frozen=True)
-class BucketPlace:
+class BucketAddress(NamedTuple):
     url: str
     emulated_at: Path | None = None  # the folder that holds the emulated buckets; None for Google's
-
-    def __post_init__(self) -> None:
-        if not URL.fullmatch(self.url):
-            raise Refusal(f'"{self.url}" is not a bucket address', fix="Write gs://BUCKET/PREFIX, or give a folder.")
 
     @property
     def may_hold_runs(self) -> bool:

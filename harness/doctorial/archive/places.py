@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from doctorial.archive import PENDING
-from doctorial.archive.bucket import DEFAULT_URL, BucketError, BucketPlace
+from doctorial.archive.bucket import DEFAULT_URL, BucketAddress, BucketError
 from doctorial.config import Profile, Project
+from doctorial.errors import Refusal
 
 
 class Archive(NamedTuple):
     folder: Path  # where runs are written
-    bucket: BucketPlace | None = None  # where they go from there
+    bucket: BucketAddress | None = None  # where they go from there
 
     def pending_note(self) -> dict[str, str]:
         """The file that marks a run as not uploaded yet. It is there from the start, in case the run is killed."""
@@ -33,7 +35,7 @@ def choose_archive(project: Project, profile: Profile, wanted: str | None) -> Ar
     return Archive(project.state / "runs", _bucket(project, place, is_ours) if place else None)
 
 
-def pending_bucket(project: Project, run: Path) -> BucketPlace | None:
+def pending_bucket(project: Project, run: Path) -> BucketAddress | None:
     try:
         note = json.loads((run / PENDING).read_text())
         return _bucket(project, note["url"], note["emulated"])
@@ -41,7 +43,7 @@ def pending_bucket(project: Project, run: Path) -> BucketPlace | None:
         return None
 
 
-def upload(run: Path, bucket: BucketPlace) -> str:
+def upload(run: Path, bucket: BucketAddress) -> str:
     """Upload a run and return its address. Raises BucketError, and then the run stays marked as pending."""
     with bucket.connect() as store:
         store.upload(run)
@@ -52,5 +54,7 @@ def upload(run: Path, bucket: BucketPlace) -> str:
         return store.address(run.name)
 
 
-def _bucket(project: Project, url: str, is_emulated: bool) -> BucketPlace:
-    return BucketPlace(url, project.state / "buckets" if is_emulated else None)
+def _bucket(project: Project, url: str, is_emulated: bool) -> BucketAddress:
+    if not re.fullmatch(r"gs://[a-z0-9][a-z0-9._-]{1,61}[a-z0-9](/.*)?", url):
+        raise Refusal(f'"{url}" is not a bucket address', fix="Write gs://BUCKET/PREFIX, or give a folder.")
+    return BucketAddress(url, project.state / "buckets" if is_emulated else None)

@@ -15,7 +15,7 @@ from typing import IO, Any
 from doctorial.archive import JOURNAL, MANIFEST, REPORT
 from doctorial.archive.report import to_html
 from doctorial.archive.stored import FolderStore, stored_run
-from doctorial.reports.json_report import plain
+from doctorial.reports.json_report import fields_of
 from doctorial.results import events
 from doctorial.results.records import PageResult
 from doctorial.secrets import MaskedStream, Secrets
@@ -23,6 +23,7 @@ from doctorial.secrets import MaskedStream, Secrets
 # Held back, and given up when the disk fills, so that cleanup's logs and the manifest still fit.
 RESERVE_BYTES = 256 * 1024
 SHORT_LOG_BYTES = 2048
+_encode = json.JSONEncoder(default=fields_of, check_circular=False).encode
 
 
 class CachingStore(FolderStore):
@@ -66,17 +67,21 @@ class Recorder:
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Output) and event.log not in self._cut_short:
             self._note_time(event.log)
-            with self._guarded(event.log):
+            try:
                 self._store.note(event.log, _write_all(self._open(event.log), event.text))
-        elif isinstance(event, events.StepStarted | events.StepFinished):
-            with self._guarded(JOURNAL):
-                _write_all(self._journal, json.dumps(plain(event.step)) + "\n")
+            except OSError as error:
+                self._give_up(event.log, error)
+        elif isinstance(event, (events.StepStarted, events.StepFinished)):
+            try:
+                _write_all(self._journal, _encode(event.step) + "\n")
                 if isinstance(event, events.StepStarted):
                     self._note_time(event.step.log)
                     if self._open(event.step.log).tell() == 0:
                         self._store.short_logs[event.step.log] = b""
                 elif log := self._logs.pop(event.step.log, None):
                     log.close()
+            except OSError as error:
+                self._give_up(JOURNAL, error)
 
     def mask_again(self, secrets: Secrets) -> None:
         """For secrets that the page made after something had already been written."""
@@ -99,7 +104,7 @@ class Recorder:
         self.manifest["spans"] = self._spans
         self._close_logs()
         self._reserve.unlink(missing_ok=True)
-        outcome = {name: value for name, value in plain(result).items() if name not in ("archive", "report")}
+        outcome = {name: value for name, value in fields_of(result).items() if name not in ("archive", "report")}
         with self._guarded(MANIFEST), self._journal:
             self._replace(MANIFEST, _to_json(self.manifest | outcome))
             (self.folder / JOURNAL).unlink()
@@ -140,25 +145,29 @@ class Recorder:
         try:
             yield
         except OSError as error:
-            self.trouble = self.trouble or f"{name} could not be written in {self.folder}: {error.strerror}"
-            self._cut_short.add(name)
-            self._store.short_logs.pop(name, None)
-            with contextlib.suppress(OSError):
-                self._reserve.unlink()
+            self._give_up(name, error)
+
+    def _give_up(self, name: str, error: OSError) -> None:
+        self.trouble = self.trouble or f"{name} could not be written in {self.folder}: {error.strerror}"
+        self._cut_short.add(name)
+        self._store.short_logs.pop(name, None)
+        with contextlib.suppress(OSError):
+            self._reserve.unlink()
 
 
 def _to_json(manifest: dict[str, Any]) -> str:
-    """A line for each field, and for each item of a list. `indent` would take json's slow path."""
+    """A line for each field, step, workload and ledger entry. `indent` would take json's slow path."""
 
     def written(value: Any) -> str:
-        is_list = isinstance(value, list) and value
-        return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]" if is_list else json.dumps(value)
+        is_tuple = isinstance(value, tuple) and value
+        return "[\n  " + ",\n  ".join(map(_encode, value)) + "\n ]" if is_tuple else _encode(value)
 
     return "{\n" + ",\n".join(f' "{name}": {written(value)}' for name, value in manifest.items()) + "\n}"
 
 
 def _write_all(file: FileIO, text: str) -> bytes:
-    rest = memoryview(data := text.encode(errors="replace"))
-    while rest:
-        rest = rest[file.write(rest) :]
+    data = text.encode(errors="replace")
+    done = file.write(data)
+    while done < len(data):
+        done += file.write(data[done:])
     return data
