@@ -17,8 +17,8 @@ STEP_LINE = rb"step(?<![\w-]step)(?:: ?|=)(\d{1,15})[, \t]([^\r\n]{1,2000})"
 PAIR = (
     r"(?<![^\s,;|])([A-Za-z_][\w/.-]{0,59})(?:: ?|=)([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf))(?![^\s,;|])"
 )
-FOREMOST = r"loss|reward|accuracy"
-SIGNS = ("step:", "step=", "left out")
+SHOWN_FIRST = r"loss|reward|accuracy"
+CURVE_HINTS = ("step:", "step=", "left out")
 FEWEST_POINTS, MOST_LINES, MOST_CURVES, MOST_HOSTS = 3, 2000, 12, 8
 WIDTH, HEIGHT, MARGIN = 300, 100, 4  # within the viewBox in report/shared.html
 
@@ -41,8 +41,8 @@ def curves_of(run: StoredRun, excerpts: Mapping[str, str] | None = None) -> list
 
     def add_first(source: str, step: int, names: Iterable[str]) -> None:
         for name in names:
-            known = (excerpts or {}).get(name, SIGNS[0])
-            if any(sign in known for sign in SIGNS) and (log := run.store.open(run.id, name)):
+            known = (excerpts or {}).get(name, CURVE_HINTS[0])
+            if any(sign in known for sign in CURVE_HINTS) and (log := run.store.open(run.id, name)):
                 with log:
                     series, is_sampled = read_series(log)
                 if series:
@@ -76,7 +76,7 @@ def read_series(log: IO[bytes]) -> tuple[dict[str, dict[int, float]], bool]:
                 for name, number in re.findall(PAIR, rest.decode(errors="replace"))[: 4 * MOST_CURVES]:
                     series[name][int(step)] = float(number)
     names = sorted(
-        filter(lambda name: _is_a_curve(series[name]), series), key=lambda name: not re.search(FOREMOST, name)
+        filter(lambda name: _is_a_curve(series[name]), series), key=lambda name: not re.search(SHOWN_FIRST, name)
     )
     return {name: dict(sorted(series[name].items())) for name in names[:MOST_CURVES]}, is_sampled
 

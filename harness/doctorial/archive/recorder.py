@@ -27,7 +27,7 @@ _encode = json.JSONEncoder(default=fields_of, check_circular=False).encode
 
 
 class CachingStore(FolderStore):
-    """Remembers short logs, since opening each again would be half the cost of a report."""
+    """A folder that keeps short logs in memory, so that the report need not open each again."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)

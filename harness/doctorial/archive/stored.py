@@ -1,4 +1,4 @@
-"""A stored run, and the stores that hold runs. Every run imports this, so it has no dataclass: each costs 2 ms."""
+"""A stored run, and where runs are read from: a folder here, and a bucket in bucket.py."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class FolderStore:
         return False
 
 
-class StoredRun(NamedTuple):
+class StoredRun(NamedTuple):  # a dataclass would add 2 ms to every run
     id: str
     store: RunStore
     result: PageResult  # its status may also be "running" or "killed"

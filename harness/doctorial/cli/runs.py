@@ -13,8 +13,8 @@ from pathlib import Path
 
 from doctorial.archive import REPORT
 from doctorial.archive.bucket import BucketError
+from doctorial.archive.destinations import Archive, choose_archive, pending_bucket, upload
 from doctorial.archive.diff import diff_runs
-from doctorial.archive.places import Archive, choose_archive, pending_bucket, upload
 from doctorial.archive.reader import read_run
 from doctorial.archive.report import to_html
 from doctorial.archive.stored import FolderStore, RunStore, StoredRun, page_name, stores_by_run

@@ -40,7 +40,7 @@ class DoctorialPlugin(BasePlugin[Options]):
         paths = [Path(file.abs_src_path) for file in files.documentation_pages() if file.abs_src_path]
         try:
             self.build = Build(find_project(home), paths, log.warning)
-            for trouble in self.build.gather(list(_places(self.config.archive, home)), self.config.cluster):
+            for trouble in self.build.read_archive(list(_places(self.config.archive, home)), self.config.cluster):
                 log.info(str(trouble))
         except Refusal as refusal:
             raise PluginError(f"doctorial: {refusal}") from None

@@ -98,7 +98,7 @@ class PageProgress:
             case events.PageStarted(title, cluster, steps):
                 self.total = steps
                 self.prefix = f"{title}  " if self.console.side_by_side else "  "
-                self.console.say(f"{title}: {steps} step{'s' * (steps != 1)} on the {cluster} cluster")
+                self.console.say(f"{title}: {steps} step{'' if steps == 1 else 's'} on the {cluster} cluster")
             case events.StepStarted():
                 self.next_beat = time.monotonic() + FIRST_BEAT_SECONDS
                 self.latest = self.latest if self.latest.host else events.Output("", "")

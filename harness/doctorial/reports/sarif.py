@@ -26,17 +26,19 @@ def to_sarif(problems: Sequence[Problem], top: Path, descriptions: Mapping[str, 
     ]
     invocation = {
         "executionSuccessful": not any(problem.rule == REFUSED for problem in problems),
-        "toolExecutionNotifications": [_said(problem) for problem in problems if not problem.path],
+        "toolExecutionNotifications": [_level_and_message(problem) for problem in problems if not problem.path],
     }
     run = {
         "tool": {"driver": {"name": "doctorial", "version": __version__, "rules": rules}},
         "invocations": [invocation],
-        "results": [{"ruleId": one.rule, **_said(one), "locations": [_location(one, top)]} for one in placed],
+        "results": [
+            {"ruleId": one.rule, **_level_and_message(one), "locations": [_location(one, top)]} for one in placed
+        ],
     }
     return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _said(problem: Problem) -> dict[str, Any]:
+def _level_and_message(problem: Problem) -> dict[str, Any]:
     # Viewers show `[text](address)` in a message as a link.
     return {"level": problem.severity, "message": {"text": CONTROL.sub("?", problem.text).replace("](", "] (")}}
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from doctorial.archive.places import Archive, choose_archive
+from doctorial.archive.destinations import Archive, choose_archive
 from doctorial.clusters.choose import cluster_for, profile_values
 from doctorial.clusters.environment import clean_environment, url_passwords
 from doctorial.clusters.protocol import Cluster

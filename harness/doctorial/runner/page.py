@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from doctorial.archive.bucket import BucketError
-from doctorial.archive.places import upload
+from doctorial.archive.destinations import upload
 from doctorial.archive.provenance import describe_run, new_run_id
 from doctorial.archive.recorder import Recorder
 from doctorial.errors import Refusal

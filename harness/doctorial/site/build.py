@@ -19,8 +19,8 @@ from doctorial.pages import read_page, with_required_pages
 from doctorial.reports.html import package_text, render
 from doctorial.site.evidence import Evidence, evidence_for
 from doctorial.site.form import secret_names
+from doctorial.site.history import History, read_history
 from doctorial.site.page import MARKS, REPORTS, SitePage
-from doctorial.site.runs import History, read_history
 
 STYLE, SCRIPT = "assets/doctorial/site.css", "assets/doctorial/site.js"
 OUTPUT_BYTES = 8 << 10
@@ -35,7 +35,7 @@ class Build:
         style = package_text("archive/report/shared.css") + package_text("site/site.css")
         self.files = {STYLE: style, SCRIPT: package_text("site/site.js")}
 
-    def gather(self, places: Sequence[str], cluster: str) -> list[Refusal]:
+    def read_archive(self, places: Sequence[str], cluster: str) -> list[Refusal]:
         """Take all that the site needs from the archive. Returns what is wrong with the runs that were passed over."""
         try:
             with contextlib.ExitStack() as stack:

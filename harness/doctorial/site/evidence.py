@@ -12,7 +12,7 @@ from doctorial.archive.provenance import page_hash
 from doctorial.archive.stored import StoredRun, page_name
 from doctorial.pages.model import Page
 from doctorial.results.records import StepResult
-from doctorial.site.runs import History
+from doctorial.site.history import History
 from doctorial.text import file_name
 
 State = Literal["passed", "partly", "altered", "failed", "changed", "unproven", "unknown", "never"]
@@ -34,8 +34,8 @@ class MatchingRun:
     def variant(self) -> object:
         return frozenset(self.steps), self.labels
 
-    def mends(self, failure: MatchingRun) -> bool:
-        """Only by doing what failed, with no more help than that run had."""
+    def makes_up_for(self, failure: MatchingRun) -> bool:
+        """Whether this run passed the steps that failed, on as real a cluster and with no more help."""
         return (
             (self.run.kind == "real" or failure.run.kind != "real")
             and (self.is_first or not failure.is_first)
@@ -92,7 +92,7 @@ def evidence_for(chain: Sequence[Page], root: Path, history: History) -> Evidenc
     hashes = [page_hash(page) for page in chain]
     related = [run for run in history.runs if any(_is_path_of(chain[-1], path, root) for path in run.pages)]
     matches = [found for run in related if (found := _match(run, chain, hashes, root))]
-    passes, failures = _standing(matches)
+    passes, failures = _passes_and_failures(matches)
     if failures:
         return Evidence("failed", others=failures)
     if any(_may_be_outdated(match.run, chain[-1], history) for match in passes):
@@ -137,7 +137,7 @@ def _match(run: StoredRun, chain: Sequence[Page], hashes: Sequence[str], root: P
     return MatchingRun(run, steps, ours.get(len(stored) - 1) == len(chain) - 1, max(ours) < len(chain), labels)
 
 
-def _standing(matches: Sequence[MatchingRun]) -> tuple[list[MatchingRun], list[MatchingRun]]:
+def _passes_and_failures(matches: Sequence[MatchingRun]) -> tuple[list[MatchingRun], list[MatchingRun]]:
     """The newest passes and the unmended failures of each variant."""
     by_variant = defaultdict(list)
     for match in matches:
@@ -153,7 +153,7 @@ def _standing(matches: Sequence[MatchingRun]) -> tuple[list[MatchingRun], list[M
                 red[kind, match.is_first, match.faults, tuple(match.run.altered)] = match
                 green.pop(kind, None)
             elif not match.why_no_proof:
-                red = {found: failure for found, failure in red.items() if not match.mends(failure)}
+                red = {found: failure for found, failure in red.items() if not match.makes_up_for(failure)}
                 if kind not in green or green[kind].run.altered or not match.run.altered:
                     green[kind] = match
         passes += green.values()

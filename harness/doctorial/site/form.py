@@ -12,7 +12,7 @@ from doctorial.plan.placeholders import CAPITALS
 from doctorial.reports.html import render
 from doctorial.secrets import is_secret_name
 from doctorial.site.rendered import with_slots
-from doctorial.site.slots import Slot, slots_of, squeezed
+from doctorial.site.slots import Slot, slots_of, without_spaces
 
 
 class Field(NamedTuple):
@@ -68,6 +68,6 @@ def _exports(page: Page, secrets: Collection[str]) -> str:
         if f"export {name}=" not in text:
             shown = f"<{name}>" if variable.default is None or name in secrets else shlex.quote(variable.default)
             start = len(f"export{name}=")
-            slot = Slot(start, start + len(squeezed(shown)), (name,), shown, "bare")
+            slot = Slot(start, start + len(without_spaces(shown)), (name,), shown, "bare")
             lines.append(with_slots(html.escape(f"export {name}={shown}\n"), [slot], secrets))
     return "".join(lines)

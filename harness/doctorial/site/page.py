@@ -16,7 +16,7 @@ from doctorial.results.records import StepResult
 from doctorial.site.evidence import Evidence
 from doctorial.site.form import form, page_slots
 from doctorial.site.rendered import Edit, RenderedBlock, edited, find_blocks, text_of, with_slots
-from doctorial.site.slots import Slot, console_commands, squeezed
+from doctorial.site.slots import Slot, console_commands, without_spaces
 
 KEEP_TABS = "Set `preserve_tabs: true` for pymdownx.superfences."
 MARKS, REPORTS = "site/marks.html", "assets/doctorial/runs"
@@ -35,7 +35,7 @@ class SitePage:
         if not self.evidence or self.why_unproven:
             return None
         page, rendered = self.chain[-1], find_blocks(html)
-        shown = dict(zip(_sources(page, html, rendered), rendered, strict=True))
+        shown = dict(zip(_source_blocks(page, html, rendered), rendered, strict=True))
         for index, block in enumerate(page.blocks):
             if not block.tags or block.hidden:
                 continue
@@ -50,9 +50,9 @@ class SitePage:
         """`top` leads from the page to the site's root."""
         page, rendered = self.chain[-1], find_blocks(html)
         slots, edits = page_slots(page), list[Edit]()
-        for block, index in zip(rendered, _sources(page, html, rendered), strict=True):
+        for block, index in zip(rendered, _source_blocks(page, html, rendered), strict=True):
             if index is not None:
-                edits += _fillable(html, block, page.blocks[index], slots[index], secrets)
+                edits += _slot_edits(html, block, page.blocks[index], slots[index], secrets)
                 edits += block.own_id(html)
             if self.evidence:
                 edits.append(Edit(at := block.after_annotations(html), at, self._under_block(index)))
@@ -69,12 +69,12 @@ class SitePage:
         return render(MARKS, "under_step", *self.steps[index]) if index in self.steps else ""
 
 
-def _sources(page: Page, html: str, rendered: Sequence[RenderedBlock]) -> list[int | None]:
+def _source_blocks(page: Page, html: str, rendered: Sequence[RenderedBlock]) -> list[int | None]:
     """Which of the page's blocks each rendered one is."""
     waiting: dict[str, list[int]] = {}
     for index, block in enumerate(page.blocks):
         if not block.hidden:
-            waiting.setdefault(squeezed(block.text), []).append(index)
+            waiting.setdefault(without_spaces(block.text), []).append(index)
     texts = (text_of(html[block.code_start : block.code_end]) for block in rendered)
     return [waiting[text].pop(0) if waiting.get(text) else None for text in texts]
 
@@ -87,7 +87,7 @@ def _needs_tabs(block: Block) -> bool:
     return any("\t" in (line.text if is_data else line.text.strip()) for line in block.lines)
 
 
-def _fillable(
+def _slot_edits(
     html: str, block: RenderedBlock, source: Block, slots: Sequence[Slot], secrets: Collection[str]
 ) -> Iterator[Edit]:
     if slots:

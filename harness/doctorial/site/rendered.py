@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 from typing import NamedTuple
 
 from doctorial.reports.html import render
-from doctorial.site.slots import Slot, squeezed
+from doctorial.site.slots import Slot, without_spaces
 
 WRAPPERS = {"highlight", "codehilite"}
 # Inline line numbers are in the code's markup, but are not its text.
@@ -112,8 +112,8 @@ def find_blocks(page: str) -> list[RenderedBlock]:
 
 
 def text_of(code: str) -> str:
-    """Without white space."""
-    return squeezed("".join(html.unescape(piece[0]) for piece in PIECE.finditer(code) if not piece[1]))
+    """The text of a block's HTML, without white space."""
+    return without_spaces("".join(html.unescape(piece[0]) for piece in PIECE.finditer(code) if not piece[1]))
 
 
 def with_slots(code: str, slots: Sequence[Slot], secrets: Collection[str]) -> str:

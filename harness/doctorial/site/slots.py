@@ -57,7 +57,7 @@ def console_commands(block: Block, slots: Sequence[Slot]) -> tuple[str, list[Slo
     return (bare.text, found) if exchanges else None
 
 
-def squeezed(text: str) -> str:
+def without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
@@ -125,6 +125,6 @@ def _bounds(block: Block, lines: Sequence[Line], text: str, start: int, end: int
     """Counted back from the line's end, since a console block's prompts are not in `text`."""
     line = lines[text.count("\n", 0, start)]
     at = next(at for at, other in enumerate(block.lines) if other[1:] == line[1:])
-    line_end = sum(len(squeezed(other.text)) for other in block.lines[: at + 1])
-    first = line_end - len(squeezed(text[start : text.index("\n", start)]))
-    return first, first + len(squeezed(text[start:end]))
+    line_end = sum(len(without_spaces(other.text)) for other in block.lines[: at + 1])
+    first = line_end - len(without_spaces(text[start : text.index("\n", start)]))
+    return first, first + len(without_spaces(text[start:end]))

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from doctorial.archive.places import choose_archive
+from doctorial.archive.destinations import choose_archive
 from doctorial.archive.reader import read_run
 from doctorial.archive.stored import FolderStore, RunStore, StoredRun, page_name, stores_by_run
 from doctorial.config import Project
