@@ -6,7 +6,6 @@ import contextlib
 import hashlib
 import os
 import re
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from typing import Any
 
 from doctorial import __version__
 from doctorial.archive import FORMAT_VERSION
+from doctorial.git import git
 from doctorial.pages.model import Page
 from doctorial.plan import Plan
 from doctorial.secrets import MASK
@@ -63,12 +63,7 @@ def describe_run(plan: Plan, cluster: str, mask: Callable[[str], str], *, kind: 
 
 def _checkout(plan: Plan) -> dict[str, Any]:
     """The commit, and whether a tracked file differs from it or a page is not in it."""
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-z"]
-    try:
-        answer = subprocess.run(command, cwd=plan.page.path.parent, capture_output=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
-        return {"commit": None, "dirty": False}
-    entries = os.fsdecode(answer.stdout).split("\0")
+    entries = git(plan.page.path.parent, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-z").entries
     commits = (entry.split()[2] for entry in entries if re.fullmatch(r"# branch\.oid \w+", entry))
     files = [str(path) for page in plan.pages for path in (page.path, *page.includes)]
     untracked = (f"/{entry[2:].rstrip('/')}/" for entry in entries if entry.startswith("? "))

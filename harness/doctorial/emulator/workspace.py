@@ -6,16 +6,16 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
-from doctorial.emulator.programs import capture
 from doctorial.errors import Refusal
+from doctorial.git import git
 
 MOST_FILES = 100_000
 MOST_BYTES = 2 << 30
 NEVER_COPIED = {".git", ".hg", ".nox", ".tox", ".doctorial", "__pycache__"}
 CACHES = {"node_modules", ".cache", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"}
-LIST_FILES = "git check-ignore -q . 2>/dev/null && exit 1; git ls-files -z -c -o --exclude-standard 2>/dev/null"
 
 
 def copy_project(project: Path, copy: Path, scratch: Path, environment: Mapping[str, str]) -> None:
@@ -53,8 +53,9 @@ def project_files(project: Path, scratch: Path, environment: Mapping[str, str]) 
     """What git tracks or would track. Outside a repository, all but environments and caches."""
     listed = None
     if any((folder / ".git").exists() for folder in (project, *project.parents)):
-        status, output = capture(["sh", "-c", LIST_FILES], project, environment, timeout=120)
-        listed = dict.fromkeys(output.split("\0")[:-1]) if status == 0 else None
+        ask = partial(git, project, environment=environment, timeout=120)
+        if not ask("check-ignore", "-q", ".").ok and (files := ask("ls-files", "-zco", "--exclude-standard")).ok:
+            listed = dict.fromkeys(files.entries)
     if listed is None:
         yield from walk(project, scratch)
         return
