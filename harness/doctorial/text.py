@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 import re
 from pathlib import Path
@@ -11,14 +11,8 @@ from typing import NamedTuple
 from doctorial import limits
 from doctorial.errors import Refusal
 
-# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
-MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+BOM = "\ufeff"
+PADDED_WORD = re.compile(rb"\0(?:[A-Za-z]\0){3}")  # three ASCII letters in UTF-16
 LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -26,7 +20,7 @@ class TextFile(NamedTuple):
     """A file's text, with what it takes to write the same bytes back."""
 
     raw: str
-    mark: bytes
+    mark: str
     encoding: str
 
     @property
@@ -38,7 +32,7 @@ class TextFile(NamedTuple):
         return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", self.raw)
 
     def encode(self, raw: str) -> bytes:
-        return self.mark + raw.encode(self.encoding)
+        return (self.mark + raw).encode(self.encoding)
 
 
 def shown(path: Path) -> str:
@@ -61,30 +55,28 @@ def file_name(text: str) -> str:
 
 def read_file(path: Path) -> TextFile:
     try:
-        with path.open("rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
+        with path.open("rb") as stream:
+            data = stream.read(limits.FILE_BYTES + 1)
     except OSError as error:
         raise Refusal(f"cannot be read: {error.strerror}", path=shown(path), fix="Check the path.") from None
     if len(data) > limits.FILE_BYTES:
         raise Refusal(f"is over the limit of {limits.FILE_BYTES >> 20} MiB", path=shown(path), fix="Split the file.")
 
-    mark, encoding = next((pair for pair in MARKS if data.startswith(pair[0])), (b"", _unmarked_encoding(data)))
-    body = data[len(mark) :]
     try:
-        raw = body.decode(encoding)
+        file = decode(data)
     except UnicodeDecodeError as error:
-        line = body[: error.start].decode(encoding, "replace").count("\n") + 1
-        message = f"byte 0x{body[error.start]:02x} is not {encoding.upper()} text"
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        message = f"byte 0x{error.object[error.start]:02x} is not {error.encoding.upper()} text"
         raise Refusal(message, path=shown(path), line=line, fix="Save the file as UTF-8.") from None
-    if "\0" in raw:
-        line = raw.count("\n", 0, raw.index("\0")) + 1
+    if "\0" in file.raw:
+        line = file.raw.count("\n", 0, file.raw.index("\0")) + 1
         raise Refusal("holds a NUL byte, so it is not text", path=shown(path), line=line, fix="Save the file as UTF-8.")
-    return TextFile(raw, mark, encoding)
+    return file
 
 
-def _unmarked_encoding(data: bytes) -> str:
-    """UTF-16 without a mark shows itself by the zero half of each ASCII character."""
-    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
-    if len(data) % 2 or max(even, odd) * 8 <= len(data[:4096]):
-        return "utf-8"
-    return "utf-16-be" if even > odd else "utf-16-le"
+def decode(data: bytes, errors: str = "strict") -> TextFile:
+    # The library takes the first character that it is shown to be ASCII, as in JSON. A page's may not be.
+    word = PADDED_WORD.search(data)
+    encoding = json.detect_encoding(data[(word.start() + 1) // 2 * 2 :] if word else data)
+    text = data.decode(encoding, errors)
+    return TextFile(text.removeprefix(BOM), BOM if text.startswith(BOM) else "", encoding)

@@ -11,11 +11,11 @@ from pathlib import Path
 from doctorial.config import CONFIG_PLACES, Project
 from doctorial.errors import Refusal
 from doctorial.gate.changes import Change, known_files
-from doctorial.gate.globs import matching
+from doctorial.gate.watch import matching
 from doctorial.pages import Page, is_page, page_files, read_page
 from doctorial.pages.snippets import find_file
 from doctorial.runner.selection import find_pages, locate, parts_of, read_if_tutorial
-from doctorial.text import shown
+from doctorial.text import decode, shown
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Reasons:
         if (page.includes or is_broken) and self.has_changed(site := self.project.root / "mkdocs.yml"):
             yield f"finds its includes through {self.describe(site)}"
         if is_broken:  # an include that is gone is in no list, but the page or another include still names it
-            texts = [page.text, *(path.read_text(errors="replace") for path in page.includes)]
+            texts = [page.text, *(decode(path.read_bytes(), errors="replace").text for path in page.includes)]
             gone = (path for path in self.paths if not path.exists())
             for path in (path for path in gone if any(path.name in text for text in texts)):
                 self.bereft.append(page.path)

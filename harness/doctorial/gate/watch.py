@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from contextlib import suppress
 from pathlib import Path
+
+from doctorial.globs import Glob
 
 
 def matching(pattern: str, folder: Path, paths: Iterable[Path]) -> Path | None:
-    """The first of `paths` that `pattern`, read from `folder`, names or holds. `**` stands for any folders."""
+    """The first of `paths` that `pattern`, read from `folder`, names or holds."""
     parts = [part for part in os.path.normpath(pattern.lstrip("/") or ".").split("/") if part != "."]
     while parts[:1] == [".."]:
         folder, parts = folder.parent, parts[1:]
-    depth = len(folder.parts)
-    return next((path for path in paths if path.parts[:depth] == folder.parts and _fits(parts, path, depth)), None)
-
-
-def _fits(pattern: list[str], path: Path, depth: int) -> bool:
-    reached = {0}  # how many parts of the pattern the names so far can have used up
-    for name in path.parts[depth:]:
-        for index, part in enumerate(pattern):
-            if index in reached and part == "**":
-                reached.add(index + 1)
-        if len(pattern) in reached:
-            return True
-        stay = {index for index in reached if pattern[index] == "**"}
-        reached = stay | {index + 1 for index in reached if name == pattern[index] or fnmatchcase(name, pattern[index])}
-        if not reached:
-            return False
+    whole = _readings(parts or ["**"])
     # git names a submodule, and not the files that changed in it.
-    return len(pattern) in reached or (0 not in reached and path.is_dir())
+    on_the_way = [glob for end in range(1, len(parts)) if parts[0] != "**" for glob in _readings(parts[:end])]
+    depth = len(folder.parts)
+    for path in (path for path in paths if path.parts[:depth] == folder.parts):
+        name = "/".join(path.parts[depth:])
+        if any(glob.covers(name) for glob in whole) or (any(glob.names(name) for glob in on_the_way) and path.is_dir()):
+            return path
+    return None
+
+
+def _readings(parts: list[str]) -> list[Glob]:
+    """Brackets may be a set of characters, or part of a name such as `[id].py`."""
+    pattern = "/".join(parts).replace("\\", r"\\")
+    globs = [Glob(re.sub(r"([\[\s])", r"\\\1", pattern))]
+    if "[" in pattern:
+        with suppress(ValueError):
+            globs.append(Glob(pattern))
+    return globs

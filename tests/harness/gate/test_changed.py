@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from doctorial.gate.globs import matching
+from doctorial.gate.watch import matching
 
 BOTH = ["docs/a.md", "docs/b.md"]
 
@@ -96,6 +96,13 @@ def test_a_glob_that_matches_nothing_is_pointed_out(docs):
         ("./a/", "a/c.py", True),
         ("/a/c.py", "a/c.py", True),
         ("a/[id].py", "a/[id].py", True),
+        ("a/[id]/*.py", "a/[id]/c.py", True),
+        ("a/[id].py", "a/d.py", True),
+        ("a/[z-a", "a/[z-a", True),
+        ("a/*", "a/b/c.py", True),
+        ("!a", "!a", True),
+        ("#a b", "#a b", True),
+        (".", "a/c.py", True),
         ("../x/*", "../x/y", True),
         ("a/b/c.py", "a/b", False),
     ],

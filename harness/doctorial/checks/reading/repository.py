@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import stat
@@ -17,6 +16,8 @@ from posixpath import basename, dirname, join
 from typing import Any
 
 from doctorial import limits
+from doctorial.checks.reading import gitignore
+from doctorial.text import decode
 
 NOT_SOURCE = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 CODE = (".py", ".sh", ".bash", ".yml", ".yaml", ".toml", ".cfg", ".go", ".rs", ".js", ".ts", ".cc", ".cpp", ".tf")
@@ -53,10 +54,7 @@ class Repository:
 
     def text(self, path: str | Path) -> str:
         if path not in self._texts:
-            data = self.data(path)
-            encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-            text = data.decode(encoding, "replace").removeprefix("\ufeff")
-            self._texts[path] = text.replace("\r\n", "\n") if "\r" in text else text
+            self._texts[path] = decode(self.data(path), errors="replace").raw.replace("\r\n", "\n")
         return self._texts[path]
 
     def holding(self, word: str, paths: Iterable[str]) -> Iterator[str]:
@@ -134,14 +132,8 @@ class Repository:
 
     def is_ignored(self, path: str) -> bool:
         """Whether a .gitignore covers it, which means that a build or the reader makes it."""
-        parts = path.split("/")
-        for depth in range(len(parts)):
-            for line in self.text("/".join([*parts[:depth], ".gitignore"])).splitlines():
-                pattern, rest = line.strip().rstrip("/").removeprefix("**/"), parts[depth:]
-                names = ["/".join(rest[: count + 1]) for count in range(len(rest))] if "/" in pattern else rest
-                if pattern and pattern[0] not in "#!" and _matches_any(pattern.lstrip("/"), names):
-                    return True
-        return False
+        # A path that is not there may be either.
+        return any(gitignore.is_ignored(path, self.text, is_folder=kind) for kind in {False, path not in self.files})
 
     def code_mentions(self, name: str) -> bool:
         names = (path for path in self.files if path.endswith(CODE) or "Dockerfile" in path or "Makefile" in path)

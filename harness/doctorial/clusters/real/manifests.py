@@ -11,6 +11,7 @@ from doctorial.clusters.real import jobsets
 from doctorial.clusters.real.call import Call
 from doctorial.clusters.real.kube import Json
 from doctorial.clusters.real.wrapper import descriptor_of
+from doctorial.text import decode
 from doctorial.tools import Parsed
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -36,7 +37,7 @@ def _texts(call: Call, parsed: Parsed) -> Iterator[str]:
             path = Path(call.folder, name)
             inside = sorted(path.glob("**/*" if parsed.on("--recursive") else "*"))
             files = (path, *(one for one in inside if one.suffix in SUFFIXES))
-            yield from (file.read_text(errors="replace") for file in files if file.is_file())
+            yield from (decode(file.read_bytes(), errors="replace").text for file in files if file.is_file())
 
 
 def _documents(text: str) -> Iterator[object]:

@@ -13,8 +13,7 @@ from pathlib import Path
 
 from doctorial.emulator.failures import Failure
 from doctorial.emulator.images.dockerfile import decode
-from doctorial.emulator.storage.listing import glob_pattern
-from doctorial.emulator.web import ApiError
+from doctorial.globs import Glob
 
 
 def absolute(path: str, start: str = "/") -> str:
@@ -31,19 +30,23 @@ class Context:
 
     def __init__(self, root: Path, ignore_file: Path | None = None, ignored: Sequence[str] = ()) -> None:
         self.root = root.resolve()
-        self._rules: list[tuple[bool, re.Pattern[str]]] = []
+        self._rules: list[tuple[bool, Glob]] = []
         text = decode(ignore_file.read_bytes(), ignore_file) if ignore_file and ignore_file.is_file() else ""
         for line in [*ignored, *text.splitlines()]:
             if line.strip() and not line.startswith("#"):
+                # Unlike git, Docker reads every rule from the root, and takes `**.log` for `**/*.log`.
+                pattern = re.sub(r"^/\*\*(?=[^/])", "/**/*", absolute(line.strip().removeprefix("!").strip()))
                 try:
-                    pattern = glob_pattern(absolute(line.strip().removeprefix("!").strip())).pattern
-                except ApiError as error:
-                    raise Failure(f"{ignore_file}: {error.message}") from None
-                self._rules.append((not line.strip().startswith("!"), re.compile(f"{pattern}(/.*)?")))
+                    if pattern != "/":
+                        self._rules.append((not line.strip().startswith("!"), Glob(pattern)))
+                except ValueError:
+                    fix = "Close each [, and put a backslash only before a character that is meant as it is."
+                    raise Failure(f"{ignore_file}: syntax error in pattern {line.strip()}", fix) from None
         self._has_exceptions = not all(ignores for ignores, _ in self._rules)
 
     def ignores(self, path: str) -> bool:
-        return path != "/" and next((ignores for ignores, rule in reversed(self._rules) if rule.fullmatch(path)), False)
+        verdicts = (ignores for ignores, rule in reversed(self._rules) if rule.covers(path[1:]))
+        return path != "/" and next(verdicts, False)
 
     def walk(self, path: str) -> Iterator[str]:
         """The path and all below it that is not ignored."""

@@ -169,6 +169,30 @@ def test_dockerignore_rules_are_anchored_and_the_last_match_wins(tmp_path):
     assert found == ["/", "/d", "/d/b.log", "/data/small", "/keep.log"]
 
 
+@pytest.mark.parametrize(
+    ("rules", "path", "is_ignored"),
+    [
+        ("data", "/d/data/x", False),
+        ("data/", "/data", True),
+        ("./d/../data", "/data/x", True),
+        ("*/*.log", "/d/a.log", True),
+        ("**.log", "/d/e/a.log", True),
+        ("*.{log,txt}", "/a.log", False),
+        ("\\[id].py", "/[id].py", True),
+        ("*\n! d", "/d/a.log", False),
+        (".\n/", "/a.log", False),
+    ],
+)
+def test_dockerignore_follows_docker_where_git_or_a_shell_differs(tmp_path, rules, path, is_ignored):
+    (tmp_path / ".dockerignore").write_text(rules)
+    assert Context(tmp_path, tmp_path / ".dockerignore").ignores(path) == is_ignored
+
+
+def test_a_malformed_dockerignore_rule_fails_the_build(reader):
+    reader.write({"Dockerfile": BASE, ".dockerignore": "logs/[a\n"})
+    assert "syntax error in pattern logs/[a" in reader.fails("docker build -t app .")
+
+
 def test_a_link_in_an_image_does_not_lead_to_this_machine(reader, tmp_path):
     (tmp_path / "outside").write_text("")
     reader.ok(f"mkdir d; ln -s {tmp_path}/outside d/link")

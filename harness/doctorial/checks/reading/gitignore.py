@@ -1,0 +1,48 @@
+"""Says what git would ignore, without starting it.
+
+pathspec's GitIgnoreSpec reads one file, and lets `!data/keep.sh` undo `data/`, which git does not.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+
+from doctorial.globs import Glob
+
+
+def is_ignored(path: str, read: Callable[[str], str], *, is_folder: bool) -> bool:
+    """`read` gives the text of a file in the repository. Nothing in an ignored folder can be brought back."""
+    parts = path.split("/")
+    return any(_excludes(parts[:end], read, is_folder or end < len(parts)) for end in range(1, len(parts) + 1))
+
+
+def _excludes(parts: list[str], read: Callable[[str], str], is_folder: bool) -> bool:
+    """The last rule that matches decides, in the nearest .gitignore that has one."""
+    for depth in reversed(range(len(parts))):
+        path = "/".join(parts[depth:])
+        for line in reversed(read("/".join([*parts[:depth], ".gitignore"])).split("\n")):
+            if not line.startswith("#") and _matches(line.removeprefix("!"), path, is_folder):
+                return not line.startswith("!")
+    return False
+
+
+def _matches(pattern: str, path: str, is_folder: bool) -> bool:
+    if pattern.rstrip().endswith("/"):
+        pattern = pattern.rstrip()[:-1] if is_folder else ""
+    # Globs are slow to compile, and most rules fail on their plain start.
+    if not pattern.strip() or _plain_start(pattern) not in path:
+        return False
+    try:
+        return _compiled(pattern if "/" in pattern else f"**/{pattern}").names(path)
+    except ValueError:  # git passes over a malformed rule
+        return False
+
+
+@functools.cache
+def _plain_start(pattern: str) -> str:
+    return re.split(r"[*?[\\\s]", pattern.lstrip("*/"))[0]
+
+
+_compiled = functools.cache(Glob)

@@ -1,0 +1,31 @@
+"""Globs over paths, for ignore files and `watch`. pathspec translates them."""
+
+from __future__ import annotations
+
+import re
+
+
+class Glob:
+    """A pattern that is read from the top folder. `*` stays within a name, and `**` stands for any folders.
+
+    Paths are relative, with no slash at either end. A malformed pattern, such as `[a`, raises ValueError.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern  # takes 5% of a short run to import
+
+        try:  # a long row of stars would make the regular expression backtrack for minutes
+            self._pattern = GitIgnoreSpecPattern("/" + re.sub(r"\*{3,}", "**", pattern).strip("/"))
+        except re.error as error:
+            raise ValueError(error) from None
+        if self._pattern.include is None:
+            raise ValueError("it is empty, or a [ is not closed")
+
+    def covers(self, path: str) -> bool:
+        """Whether it matches the path, or a folder that holds it."""
+        return bool(self._pattern.match_file(path))
+
+    def names(self, path: str) -> bool:
+        """Whether it matches the path itself."""
+        found = self._pattern.match_file(path)
+        return found is not None and found.match.lastgroup is None  # pathspec's one group marks a match of a folder
