@@ -51,7 +51,7 @@ def _why_skipped(call: Call, repository: Repository, *, is_heavy: bool) -> tuple
         return fetch[0].split()[-1], "installs or downloads"
     if launcher := TRAINS.match(line):
         return launcher[0].split()[-1], "trains"
-    if program in CLOUD_TOOLS.split() and program not in STAND_INS:
+    if program in CLOUD_TOOLS and program not in STAND_INS:
         return program, "the emulated cluster does not model it"
     if program in STAND_INS and (words := subcommands(call)):
         parsed = parse(TOOLS[program], words)

@@ -1,4 +1,6 @@
-"""What every emulated project starts with. Importing this costs nothing."""
+"""What every emulated project starts with."""
+
+from doctorial.tools import TOOLS
 
 PROJECT = "demo-project"
 PROJECT_NUMBER = "123456789012"
@@ -21,8 +23,9 @@ VALUES = {
 }
 
 # Stand-ins answer to all these, so that a page never reaches the real ones. sudo would, by resetting PATH.
-CLOUD_TOOLS = """gcloud xpk kubectl docker gsutil bq gcluster ghpc helm kustomize crane gcrane skaffold terraform podman
-    buildah docker-compose gcsfuse kjob kueuectl gke-gcloud-auth-plugin docker-credential-gcloud aws az sudo"""
+OTHER_CLOUD_TOOLS = """gsutil bq ghpc helm kustomize crane gcrane skaffold terraform podman buildah docker-compose
+    gcsfuse kjob kueuectl gke-gcloud-auth-plugin docker-credential-gcloud aws az sudo"""
+CLOUD_TOOLS = [*(name for name in TOOLS if name != "ray"), *OTHER_CLOUD_TOOLS.split()]  # Ray itself is the real one
 SSH_TOOLS = "ssh scp sftp"
 # On a Ray node these would act on the whole of this machine.
 REFUSED_ON_NODES = f"pkill killall shutdown reboot tmux screen {SSH_TOOLS}"

@@ -6,6 +6,7 @@ from doctorial.emulator.gcloud import commands as gcloud
 from doctorial.emulator.gke import clusters
 from doctorial.emulator.gke.gcluster import commands as gcluster
 from doctorial.emulator.gke.kubectl import commands as kubectl
+from doctorial.emulator.gke.submitting import plain_stand_in
 from doctorial.emulator.gke.xpk import commands as xpk
 from doctorial.emulator.iam import commands as iam
 from doctorial.emulator.images import artifacts, docker
@@ -16,6 +17,7 @@ from doctorial.emulator.stand_ins.call import StandIn
 from doctorial.emulator.storage import commands as storage
 from doctorial.emulator.tpu_vms import commands as tpu_vms
 from doctorial.emulator.tpu_vms import on_vm
+from doctorial.tools import TOOLS
 
 GCLOUD_HANDLERS = {
     **gcloud.HANDLERS,
@@ -29,6 +31,7 @@ GCLOUD_HANDLERS = {
     **tpu_vms.HANDLERS,
 }
 STAND_INS = {
+    **{name: plain_stand_in(tool, tool.launcher) for name, tool in TOOLS.items() if tool.launcher},
     "docker": docker.STAND_IN,
     "gcloud": StandIn(GCLOUD_HANDLERS, "ERROR: ({command}) ", "--project --quiet", "--verbosity --user-output-enabled"),
     "gcluster": gcluster.STAND_IN,

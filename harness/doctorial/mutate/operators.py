@@ -11,7 +11,7 @@ from typing import NamedTuple
 from doctorial.commands.programs import NAME, words
 from doctorial.mutate.reading import Command, Reading
 from doctorial.syntax import Node
-from doctorial.tools import TOOLS, grammar
+from doctorial.tools import TOOLS
 
 FLAG = re.compile(r"--?[A-Za-z][\w-]*(?==|$)")
 KEY = re.compile(r"""["']?([A-Za-z_][\w./-]*)=""")
@@ -196,13 +196,8 @@ def _has_value(command: Command, index: int) -> bool:
 
 @cache
 def _takes_value(program: str) -> dict[str, bool]:
-    def flags(command: grammar.Command) -> Iterator[grammar.Flag]:
-        yield from command.flags
-        for inner in command.commands.values():
-            yield from flags(inner)
-
     tool = TOOLS[program]
-    return {name: flag.takes_value for flag in (*flags(tool.root), *tool.everywhere) for name in flag.spellings}
+    return {name: flag.takes_value for flag in (*tool.root.all_flags, *tool.everywhere) for name in flag.spellings}
 
 
 def _values(command: Command) -> Iterator[tuple[Node, int, bool]]:

@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
 
 from doctorial import limits
 from doctorial.errors import Refusal
-from doctorial.pages import markdown
 from doctorial.pages.model import Block, Line, Page
 from doctorial.pages.snippets import SnippetSettings, find_file
 from doctorial.text import shown
 
 __all__ = ["Block", "Line", "Page", "SnippetSettings", "is_page", "page_files", "read_page", "with_required_pages"]
 
-Reader = Callable[[Path, SnippetSettings, list[Refusal] | None], Page]
-READERS: dict[str, Reader] = {  # by suffix
-    **dict.fromkeys(markdown.SUFFIXES, markdown.read),
+FORMATS = ("markdown",)  # each is a file here with SUFFIXES and a function `read`
+READERS: dict[str, Callable[[Path, SnippetSettings, list[Refusal] | None], Page]] = {
+    suffix: module.read
+    for module in (import_module(f"{__name__}.{name}") for name in FORMATS)
+    for suffix in module.SUFFIXES
 }
 NOT_DOCS = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 
 
 def read_page(path: Path, snippets: SnippetSettings | None = None, faults: list[Refusal] | None = None) -> Page:
     """Read a page, raising a Refusal at its first fault. Given a list of `faults`, add them to it and go on."""
-    page = READERS.get(path.suffix.lower(), markdown.read)(path.resolve(), snippets or SnippetSettings(), faults)
+    page = READERS.get(path.suffix.lower(), READERS[".md"])(path.resolve(), snippets or SnippetSettings(), faults)
     by_id: dict[str, Block] = {}
     for block in page.blocks:
         if block.tags and block.tags.id and (first := by_id.setdefault(block.tags.id, block)) is not block:

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from doctorial.tools.docker import DOCKER
-from doctorial.tools.gcloud import GCLOUD
-from doctorial.tools.gcluster import GCLUSTER
-from doctorial.tools.kubectl import KUBECTL
+from importlib import import_module
+
 from doctorial.tools.parser import Parsed, Problem, parse
-from doctorial.tools.ray import RAY
 from doctorial.tools.tool import INTERACTIVE, Invocation, Remote, Tool
-from doctorial.tools.xpk import XPK
 
 __all__ = ["TOOLS", "Invocation", "Parsed", "Problem", "Tool", "parse", "remote_of"]
 
-TOOLS = {tool.name: tool for tool in (XPK, GCLUSTER, GCLOUD, KUBECTL, DOCKER, RAY)}
+NAMES = ("xpk", "gcluster", "gcloud", "kubectl", "docker", "ray")  # each is a file here that defines TOOL
+TOOLS: dict[str, Tool] = {name: import_module(f"{__name__}.{name}").TOOL for name in NAMES}
 
 
 # Programs with no grammar that run commands elsewhere.

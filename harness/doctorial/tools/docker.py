@@ -51,7 +51,7 @@ TOP = BOTH | {
     "version": Command(),
 }
 
-DOCKER = Tool(
+TOOL = Tool(
     "docker",
     "cobra",
     Command(flags("--version|-v"), TOP),

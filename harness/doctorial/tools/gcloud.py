@@ -160,7 +160,7 @@ TOP = {
     "version": Command(complete=True),
 }
 
-GCLOUD = Tool(
+TOOL = Tool(
     "gcloud",
     "gcloud",
     Command(commands=TOP),

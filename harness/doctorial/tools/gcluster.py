@@ -144,7 +144,7 @@ def lacks(parsed: Parsed) -> Iterator[tuple[str, str]]:
             yield f"{flag} needs {needed}", f"Add {needed}."
 
 
-GCLUSTER = Tool(
+TOOL = Tool(
     "gcluster",
     "cobra",
     Command(flags("--version|-v"), TOP, complete=True),

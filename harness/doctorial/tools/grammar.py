@@ -49,6 +49,11 @@ class Command:
     complete: bool = False
     check_argument: Check | None = None
 
+    @property
+    def all_flags(self) -> list[Flag]:
+        """With those of its subcommands."""
+        return [*self.flags, *(flag for inner in self.commands.values() for flag in inner.all_flags)]
+
 
 @dataclass(frozen=True)
 class Grammar:

@@ -112,7 +112,7 @@ def namespace_of(context: str, parsed: Parsed, caller: Caller) -> str:
     return "default"
 
 
-KUBECTL = Tool(
+TOOL = Tool(
     "kubectl",
     "cobra",
     Command(commands=TOP),

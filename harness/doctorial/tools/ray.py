@@ -95,7 +95,7 @@ TOP = {
     **named("rsync_up rsync_down get_head_ip create-or-update teardown install-nightly"),
 }
 
-RAY = Tool(
+TOOL = Tool(
     "ray",
     "click",
     Command(flags("--logging-level= --logging-format= --version"), TOP, complete=True),

@@ -170,7 +170,7 @@ def lacks(parsed: Parsed) -> Iterator[tuple[str, str]]:
         yield "needs --command, unless it is --headless", "Add one of the two."
 
 
-XPK = Tool(
+TOOL = Tool(
     "xpk",
     "argparse",
     group(TOP),

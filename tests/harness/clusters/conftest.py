@@ -45,7 +45,7 @@ class Apart:
         self.stand_ins = own["PATH"].split(os.pathsep)[0]
         for made in (self.faults, self.bin, folder / "home"):
             made.mkdir()
-        for tool in CLOUD_TOOLS.split():  # so that none of this machine's own can be reached
+        for tool in CLOUD_TOOLS:  # so that none of this machine's own can be reached
             places = {"faults": shlex.quote(str(self.faults)), "stand_ins": shlex.quote(self.stand_ins)}
             (self.bin / tool).write_text(FRONT.format(tool=tool, **places))
             (self.bin / tool).chmod(0o755)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from doctorial.emulator.failures import NotModelled
+import functools
+from dataclasses import replace
+
+from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.model import Spec
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.images.build import SYSTEM_FOLDERS
 from doctorial.emulator.images.files import absolute
-from doctorial.emulator.stand_ins.call import Call
+from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
 from doctorial.emulator.storage.store import Store
-from doctorial.tools import Parsed
+from doctorial.tools import Invocation, Parsed, Tool
+from doctorial.tools.tool import Launcher
 
 DEBUG_VARIABLES = {"TPU_STDERR_LOG_LEVEL": "0", "TPU_MIN_LOG_LEVEL": "0", "TF_CPP_MIN_LOG_LEVEL": "0"}
 
@@ -50,3 +54,24 @@ def note_fidelity(call: Call, spec: Spec) -> None:
         note("real", "a workload's command", "a process for each host, run from the image")
     if "--priority" in call.parsed.given:
         note("not checked", "preemption by priority", "priority only orders the queue")
+
+
+def plain_stand_in(tool: Tool, launcher: Launcher) -> StandIn:
+    """For a launcher with no stand-in of its own. The ledger lists the flags that its tool file does not explain."""
+    modelled = " ".join([launcher.name, launcher.command, launcher.image, launcher.grace])
+    handler = Handler(
+        functools.partial(_submit, tool, launcher), modelled, " ".join(f.name for f in tool.root.all_flags)
+    )
+    return StandIn(dict.fromkeys(launcher.submits, handler), f"{tool.name}: ")
+
+
+def _submit(tool: Tool, launcher: Launcher, call: Call) -> None:
+    invocation, scheduler = Invocation(tool, call.parsed), call.service(Scheduler)
+    if not (submit := invocation.submit):
+        return
+    if not call.cloud.only_admits and submit.chips != (own := scheduler.pool.slice).chips:
+        raise Failure(f"the cluster has one {own.name} slice, of {own.chips} chips")
+    image, flag = invocation.value(launcher.image), launcher.image.split()[0]
+    spec = Spec(submit.name, tool.name, submit.command, image, flag, "main-job", "main", {})
+    scheduler.submit(replace(spec, grace_seconds=int(submit.grace)))
+    note_fidelity(call, spec)

@@ -84,7 +84,7 @@ class Provisioner:
             venvs.make_venv(root / VENV, [])
         use_cache(root / VENV, self.cache)
         self._apis.connect(root / VENV, kind, name, identity)
-        for tool in names.CLOUD_TOOLS.split():
+        for tool in names.CLOUD_TOOLS:
             write_script(root / VENV / "bin" / tool, f"echo '{tool}: command not found' >&2; exit 127")
         if any(map(INSTALLS_GCLOUD.search, image.skipped)):
             self.add_stand_ins(root, "gcloud", "gsutil")

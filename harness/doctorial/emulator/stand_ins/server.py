@@ -28,7 +28,7 @@ class CommandServer:
         self._cloud, self._run, self._key = cloud, run, secrets.token_hex(16).encode()
         self.around: Callable[[Call, Callable[[Call], int]], int] = lambda call, run: run(call)
         self._address = folder / ".address"
-        for tool in names.CLOUD_TOOLS.split():
+        for tool in names.CLOUD_TOOLS:
             write_script(folder / tool, f'exec {client_command(folder, tool)} "$@"')
         for tool in [names.RAY_SSH, *names.REFUSED_ON_NODES.split()]:
             write_script(folder / ".on-nodes" / tool, f'exec {client_command(folder, tool)} "$@"')
