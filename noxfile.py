@@ -76,6 +76,12 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def planted(session: nox.Session) -> None:
+    """Plant one mistake in each family of tutorials, and see that the page fails. `acceptance` plants the rest."""
+    run_marked(session, "planted")
+
+
+@nox.session
 def ray(session: nox.Session) -> None:
     """Run the tests that start a Ray cluster."""
     run_marked(session, "ray")
@@ -115,9 +121,8 @@ def references(session: nox.Session) -> None:
 
 @nox.session
 def acceptance(session: nox.Session) -> None:
-    """Run the tests that take minutes: training over several seeds, and tutorials with planted mistakes."""
-    install_everything(session)
-    session.run("pytest", "-m", "slow and not ray and not real_path", *session.posargs)
+    """Run the tests that take minutes: every planted mistake, training over several seeds, and thirty kills."""
+    run_marked(session, "slow and not ray and not real_path")  # .ci/run has the sessions of those two
 
 
 @nox.session

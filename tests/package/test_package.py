@@ -98,7 +98,7 @@ def test_with_the_command_that_it_prints_the_wheel_runs_the_main_tutorial(to_ext
     installed = to_extend.shell(install_command(to_extend, "rl_multihost", tmp_path), tmp_path)
     assert installed.returncode == 0, installed.stdout
 
-    # The other two tabs differ only in commands that `nox -s tutorials` runs, but for the image that is built.
+    # .ci/run leaves this launch tab to this test, and runs the Pathways one from the checkout.
     main_job = 'doctorial run rl_multihost --variant "Release package" --variant "A process per host"'
     done = to_extend.shell(
         f"{main_job} --json run.json && doctorial run build_image --variant 'Local sources'", tmp_path

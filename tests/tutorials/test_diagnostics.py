@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from tests.tutorials.planted import cases
+
 pytestmark = pytest.mark.slow
 PAGE = "diagnostics.md"
 WAYS = ("A process per host", "Pathways", "A TPU VM")
@@ -21,7 +23,7 @@ def test_the_page_passes_when_entries_arrive_late_and_its_loss_falls(tutorial, m
     assert float(losses["24"]) < float(losses["9"])
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", cases(WAYS, planted="A TPU VM"))
 def test_without_the_flag_the_page_fails_and_names_it(tutorial, way):
     run = tutorial("diagnostics", *variant(way), edit=(PAGE, '-metrics" managed_mldiagnostics=True', '-metrics"'))
     assert (run.status, run.failed_step) == (1, "read-metrics")

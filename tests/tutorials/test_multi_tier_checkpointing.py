@@ -1,5 +1,7 @@
 import pytest
 
+from tests.tutorials.planted import cases
+
 pytestmark = pytest.mark.slow
 NAME, PAGE = "multi_tier_checkpointing", "multi_tier_checkpointing.md"
 SOURCES = ("--variant", "Local sources")
@@ -16,7 +18,7 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("mistake", MISTAKES)
+@pytest.mark.parametrize("mistake", cases(MISTAKES, planted="mount"))
 def test_leaving_something_out_fails_the_page_with_the_cause(tutorial, mistake):
     left_out, step, cause = MISTAKES[mistake]
     run = tutorial(NAME, *SOURCES, edit=(PAGE, left_out, ""))

@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from tests.tutorials.planted import cases
+
 pytestmark = pytest.mark.slow
 PAGES = ["sft", "lora", "distillation"]
 SOURCES = ("--variant", "Local sources")
@@ -41,7 +43,7 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("mistake", MISTAKES)
+@pytest.mark.parametrize("mistake", cases(MISTAKES, planted="columns not named"))
 def test_a_mistake_fails_the_page_at_its_command_with_the_cause(tutorial, mistake):
     page, edit, blamed, cause = MISTAKES[mistake]
     run = tutorial(page, *SOURCES, edit=(f"{page}.md", *edit))

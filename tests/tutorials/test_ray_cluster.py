@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 NAME, PAGE = "ray_cluster", "ray_cluster.md"
 
 
-@pytest.mark.ray
+@pytest.mark.planted
 def test_a_forgotten_push_fails_the_page_with_the_image(tutorial):
     run = tutorial(NAME, edit=(PAGE, "  docker push ", "  echo "))
     assert (run.status, run.failed_step) == (1, "distant-bucket")

@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from tests.tutorials.planted import cases
+
 pytestmark = pytest.mark.slow
 PAGE, IMAGE_PAGE = "rl_multihost.md", "build_image.md"
 HOSTS = ("--variant", "Local sources", "--variant", "A process per host")
@@ -30,9 +32,17 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("variant", [HOSTS, PATHWAYS], ids=["hosts", "pathways"])
+@pytest.mark.parametrize("mistake", cases(MISTAKES, planted="misspelt key"))
+def test_a_mistake_fails_the_run_at_its_line_with_the_cause(tutorial, mistake):
+    assert_caught(tutorial, mistake, HOSTS)
+
+
 @pytest.mark.parametrize("mistake", MISTAKES)
-def test_a_mistake_fails_the_run_at_its_line_with_the_cause(tutorial, mistake, variant):
+def test_it_does_so_on_pathways_too(tutorial, mistake):
+    assert_caught(tutorial, mistake, PATHWAYS)
+
+
+def assert_caught(tutorial, mistake, variant):
     edit, blamed, cause = MISTAKES[mistake]
     run = tutorial("rl_multihost", *variant, edit=edit)
     assert run.status == 1

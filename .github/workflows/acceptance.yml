@@ -1,0 +1,24 @@
+# The tests that are too slow for every change: all planted mistakes, training over several seeds, and thirty kills.
+name: Acceptance
+
+on:
+  schedule:
+    - cron: "43 3 * * 6"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  acceptance:
+    runs-on: ubuntu-latest
+    timeout-minutes: 300
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Run the slow tests
+        run: pip install nox && nox -s acceptance
