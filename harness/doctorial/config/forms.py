@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from doctorial.pages.front_matter import VARIABLE_NAME
 from doctorial.pages.tags import duration
-from doctorial.tools.tpus import tpu_type, why_not_emulated
 from doctorial.yaml_input import Entry
 
 CONFIG_VERSION = "1"
@@ -65,12 +64,16 @@ def _command_start(entry: Entry, root: Path) -> str:
 
 
 def _slice(entry: Entry, root: Path) -> str:
+    from doctorial.tools.tpus import tpu_type  # with it come all the tools' grammars, which a local run never needs
+
     if problem := tpu_type(entry.text()):
         raise entry.refuse(f"tpu_type: {problem}", "Write it as xpk's --tpu-type takes it.")
     return entry.text()
 
 
 def _emulated_slice(entry: Entry, root: Path) -> str:
+    from doctorial.tools.tpus import why_not_emulated
+
     if problem := why_not_emulated(entry.text()):
         raise entry.refuse(problem, "Name a slice as xpk does, such as v5p-128.")
     return entry.text()

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from doctorial.config import forms
 from doctorial.pages.front_matter import VARIABLE_NAME
-from doctorial.tools.tpus import find_slice
 from doctorial.yaml_input import Entry
 
 if TYPE_CHECKING:
@@ -122,6 +121,8 @@ class Target:
     @property
     def values(self) -> dict[str, str]:
         """Under the names that the emulated cluster gives its own."""
+        from doctorial.tools.tpus import find_slice
+
         shape = find_slice(self.tpu_type)
         assert shape
         machine = shape.family.machine_type.replace("-4t", f"-{shape.chips_per_host}t")

@@ -86,4 +86,4 @@ def test_a_local_run_imports_nothing_heavy(site):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "pexpect" in modules
-    assert not modules & {"jax", "trainer", "google.cloud.storage", "rich", "doctorial.emulator.cloud"}
+    assert not modules & {"jax", "trainer", "google.cloud.storage", "rich", "doctorial.emulator", "doctorial.tools"}
