@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import jsonschema
 import pytest
@@ -103,3 +105,10 @@ def test_the_command_prints_a_valid_schema_with_patterns_that_editors_can_read(s
     printed = site.command("schema").said
     jsonschema.Draft7Validator.check_schema(json.loads(printed))
     assert not re.search(r"\(\?[Pi]", printed)
+
+
+def test_a_project_without_the_file_imports_neither_msgspec_nor_the_tools(tmp_path):
+    program = "import sys, doctorial.config as config; config.find_project(); print(*sys.modules)"
+    (tmp_path / "pyproject.toml").touch()
+    imported = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).split()
+    assert not {"msgspec", "doctorial.tools"} & set(imported)
