@@ -10,10 +10,10 @@ from pathlib import Path
 
 from doctorial.cli import complain
 from doctorial.cli.common import agrees, can_ask
-from doctorial.clusters.real.journal import Journal, unattended
+from doctorial.clusters.real.journal import Journal, journals_left_behind
 from doctorial.clusters.real.kube import Kube
 from doctorial.clusters.real.leftovers import describe, find_own
-from doctorial.clusters.real.tools import ToolError, tool_environment
+from doctorial.clusters.real.run_tool import ToolError, tool_environment
 from doctorial.config import Project, Target, find_project
 from doctorial.errors import Refusal
 from doctorial.reports.text import printable
@@ -50,7 +50,7 @@ def main(arguments: argparse.Namespace) -> int:
 def _open_journals(project: Project, target: Target, stack: contextlib.ExitStack) -> tuple[list[Journal], bool]:
     """Those of this cluster, and whether none was damaged. A run that is still going keeps its own locked."""
     found, is_all_read = [], True
-    for path in unattended(project.state):
+    for path in journals_left_behind(project.state):
         try:
             journal = Journal(path)
         except BlockingIOError:

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from doctorial.cli.common import add_cluster_argument
 from doctorial.clusters.real.health import VERSION, Diagnosis, check_bucket, examine
-from doctorial.clusters.real.journal import unattended
-from doctorial.clusters.real.tools import ToolError, run_tool, secrets_among
+from doctorial.clusters.real.journal import journals_left_behind
+from doctorial.clusters.real.run_tool import ToolError, run_tool, secrets_among
 from doctorial.config import Profile, Project, find_project
 from doctorial.reports.text import printable
 from doctorial.secrets import Secrets
@@ -60,7 +60,7 @@ def _diagnoses(project: Project, profile: Profile) -> Iterator[Diagnosis]:
     is_apart = (profile.archive or "").startswith("gs://") and archive != profile.target.bucket
     if is_apart and ("credentials", "ok") in statuses:
         yield check_bucket(archive)
-    if unattended(project.state):
+    if journals_left_behind(project.state):
         fix = f"doctorial clean --cluster {shlex.quote(profile.name)}"
         yield Diagnosis("warn", "earlier runs", "one may have left workloads", fix)
 
@@ -87,7 +87,7 @@ def _folders(project: Project) -> Iterator[Diagnosis]:
             yield Diagnosis("FAIL", f"{subject} folder", f"{folder} cannot be written", fix)
         else:
             is_tight, detail = free < LEAST_FREE_BYTES, f"{folder} has {free / 2**30:.1f} GiB free"
-            yield Diagnosis("warn" if is_tight else "ok", f"{subject} folder", detail, fix * is_tight)
+            yield Diagnosis("warn" if is_tight else "ok", f"{subject} folder", detail, fix if is_tight else "")
 
 
 def _loopback() -> Diagnosis:

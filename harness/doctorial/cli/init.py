@@ -76,5 +76,5 @@ def _outcome(proposal: Proposal, *, is_written: bool) -> str:
     if not is_written:
         return f"This would tag {tally}. Apply it with --write, or with `git apply` in {proposal.top}."
     created = "".join(f" Created {shown(change.path)}." for change in proposal.changes if change.old is None)
-    run = f", then `doctorial run --cluster {proposal.profile}`" * any(tagged)
+    run = f", then `doctorial run --cluster {proposal.profile}`" if any(tagged) else ""
     return f"Tagged {tally}.{created}\nRead the changes, since tagged blocks will run. Next: `doctorial check`{run}."

@@ -85,10 +85,10 @@ def main(arguments: argparse.Namespace) -> int:
             for outcome in _try(campaign, mutants, arguments):
                 outcomes.append(outcome)
                 say(report.progress(outcome))
-        except FailingPage as red:
+        except FailingPage as failing:
             status, outcomes = "failed", []
-            say("\n".join(map(describe_failure, red.failures)))
-            complain(f"{red} fails as it stands, so every mutant would look caught. Mend it first.")
+            say("\n".join(map(describe_failure, failing.failures)))
+            complain(f"{failing} fails as it stands, so every mutant would look caught. Mend it first.")
         else:
             if stopped := len(outcomes) < len(mutants) and campaign.why_stopped():
                 status = "interrupted" if interrupts.count else "out-of-time"

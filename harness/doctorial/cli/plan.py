@@ -53,7 +53,7 @@ def _describe(plan: Plan) -> Iterator[str]:
         yield f"  {value.name}{text}  ({value.source})  {value.help}".rstrip()
     yield from (f"  {replacement}" for replacement in describe_replacements(plan))
     for title, steps in (("Steps:", plan.steps), ("Cleanup:", plan.cleanup)):
-        yield from [title] * bool(steps)
+        yield from [title] if steps else []
         for step in steps:
             opening = step.block.opening
             yield f"  {step.id}  {shown(opening.path)}:{opening.number}  ({', '.join(_remarks(step))})"

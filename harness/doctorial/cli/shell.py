@@ -46,18 +46,18 @@ def main(arguments: argparse.Namespace) -> int:
         session = context.cluster.open(context.project.root, scratch.folder / "cluster", context.environment)
         if arguments.page:
             session.keep()
-        stack.callback(_close_unhurried, session)
+        stack.callback(_close_uninterrupted, session)
         (start_up := scratch.folder / "bashrc").write_text(START_UP)
         prompt = shlex.quote(f"({context.profile.name}) \\W\\$ ")
         environment = {**session.environment, **values, STATE_VARIABLE: f"PS1={prompt}; unset HISTFILE\n{state}"}
         complain(_greeting(context, is_kept=bool(arguments.page)))
-        status = (_attach if sys.stdin.isatty() else _feed)(session, environment, start_up)
+        status = (_attach if sys.stdin.isatty() else _run_piped)(session, environment, start_up)
         for workload in session.workloads():
             complain(f'workload "{workload.name}": {workload.state} {workload.reason}'.rstrip())
         return status
 
 
-def _close_unhurried(session: Session) -> None:
+def _close_uninterrupted(session: Session) -> None:
     with Interrupts():  # a real cluster's workloads are deleted now, which Ctrl-C must not cut short
         session.close()
     for note in session.notes:
@@ -108,7 +108,7 @@ def _attach(session: Session, environment: Mapping[str, str], start_up: Path) ->
         terminal.close()
 
 
-def _feed(session: Session, environment: Mapping[str, str], start_up: Path) -> int:
+def _run_piped(session: Session, environment: Mapping[str, str], start_up: Path) -> int:
     """Run the commands that come on standard input."""
 
     def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:

@@ -35,27 +35,27 @@ class Child:
     """
 
     def __init__(self, command: Sequence[str], launch: Launcher, *, linger: bool = False) -> None:
-        self._line, theirs = socket.socketpair()
+        self._socket, theirs = socket.socketpair()
         with theirs:
             keeper = [sys.executable, "-I", "-S", KEEPER, _folder_of_psutil(), str(theirs.fileno())]
             keeper.append("linger" if linger else "strict")
             self._reap = launch([*keeper, *command], theirs.fileno())
-        self._line.setblocking(False)
-        self._heard = b""
-        self._silent = False
+        self._socket.setblocking(False)
+        self._received = b""
+        self._has_hung_up = False
         self._lock = threading.Lock()
         self._stopping = threading.Lock()
 
     def fileno(self) -> int:
         """Readable when `poll` may have news."""
-        return self._line.fileno()
+        return self._socket.fileno()
 
     def poll(self) -> int | None:
         """The command's status as a shell gives it (128 + N for signal N), or None while it runs."""
         numbers = self._listen()
         if len(numbers) > 1:
             return numbers[1]
-        return 137 if self._silent else None
+        return 137 if self._has_hung_up else None
 
     def wait(self, timeout: float | None = None) -> int | None:
         """The status, or None if the command still runs after `timeout` seconds."""
@@ -65,7 +65,7 @@ class Child:
     @property
     def pid(self) -> int | None:
         """The command's process id, or None if it never started."""
-        self._until(lambda: bool(self._listen()) or self._silent, None)
+        self._until(lambda: bool(self._listen()) or self._has_hung_up, None)
         return next(iter(self._listen()), None)
 
     def send_signal(self, number: int) -> None:
@@ -75,36 +75,36 @@ class Child:
                 os.kill(pid, number)
 
     def stop(self, grace: float = 1.0) -> None:
-        """Send SIGTERM to the whole family, and SIGKILL after `grace` seconds. Returns when all have ended."""
+        """Send SIGTERM to every process, and SIGKILL after `grace` seconds. Returns when all have ended."""
         with self._stopping:
-            if self._line.fileno() < 0:
+            if self._socket.fileno() < 0:
                 return
             with contextlib.suppress(OSError):
-                self._line.send(b"%f" % grace)
-            self._until(lambda: self._listen() is not None and self._silent, None)
+                self._socket.send(b"%f" % grace)
+            self._until(lambda: self._listen() is not None and self._has_hung_up, None)
             self._reap()
             with self._lock:
-                self._line.close()
+                self._socket.close()
 
     def _listen(self) -> list[int]:
         with self._lock:
-            while not self._silent:
+            while not self._has_hung_up:
                 try:
-                    news = self._line.recv(64)
+                    news = self._socket.recv(64)
                 except BlockingIOError:
                     break
                 except OSError:
                     news = b""
-                self._heard += news
-                self._silent = not news
-            return [int(number) for number in self._heard.split(b"\n")[:-1]]
+                self._received += news
+                self._has_hung_up = not news
+            return [int(number) for number in self._received.split(b"\n")[:-1]]
 
     def _until(self, done: Callable[[], bool], timeout: float | None) -> None:
         deadline = float("inf") if timeout is None else time.monotonic() + timeout
         while not done() and (left := deadline - time.monotonic()) > 0:
             # Short naps, since another thread may take the news or close the socket.
             with contextlib.suppress(OSError, ValueError):
-                select.select([self._line], [], [], min(left, 0.1))
+                select.select([self._socket], [], [], min(left, 0.1))
 
 
 def start(command: Sequence[str], *, folder: Path, environment: Mapping[str, str], output: IO[bytes] | int) -> Child:

@@ -2,7 +2,7 @@
 
 This is a program, not a module: `python -I -S keeper.py PSUTIL_FOLDER FD linger|strict COMMAND...`. FD is a socket
 to the owner, which gets the command's process id and later its status, a line each. The owner's end closes even on
-SIGKILL, which is what makes the promise hold. Its start delays every shell, so it imports little.
+SIGKILL, so no process outlives its owner. Its start delays every shell, so it imports little.
 """
 
 import _signal as signal  # `signal` itself imports enum, which doubles the time to start
@@ -17,7 +17,7 @@ DEFAULT_GRACE_SECONDS = 1.0
 RESET_IN_CHILD = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM)
 
 
-class Family:
+class ProcessTree:
     """The command and everything below it."""
 
     def __init__(self, command: list[str], owner: int) -> None:
@@ -63,7 +63,7 @@ class Family:
         return found
 
     def end(self, grace: float) -> None:
-        """Ask, wait, then kill."""
+        """Sends SIGTERM, and SIGKILL after `grace` seconds."""
         deadline = time.monotonic() + grace
         asked: set[int] = set()
         while (members := self.members()) and time.monotonic() < deadline + 5:
@@ -108,9 +108,9 @@ def main() -> int:
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
 
-    family = Family(command, owner)
+    tree = ProcessTree(command, owner)
     grace = DEFAULT_GRACE_SECONDS
-    while linger or family.status is None:
+    while linger or tree.status is None:
         ready, _, _ = select.select([owner, woken], [], [])
         if owner in ready:
             try:
@@ -120,9 +120,9 @@ def main() -> int:
             break
         if signal.SIGTERM in os.read(woken, 512):
             break
-        family.reap()
-    family.end(grace)
-    return family.status or 0
+        tree.reap()
+    tree.end(grace)
+    return tree.status or 0
 
 
 if __name__ == "__main__":

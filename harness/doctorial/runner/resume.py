@@ -39,7 +39,7 @@ def name_of(plan: Plan, step: Step) -> str:
 
 
 def save(execution: Execution, cluster: str) -> Kept:
-    """Given secrets are not saved: `--from` takes them from its own values."""
+    """What `--keep` stores. Given secrets are left out: `--from` takes them from its own values."""
     plan, bash, setter = execution.plan, execution.bash, execution.exit_trap.setter
     shell = bash.saved_state()
     if bash.exit_trap and bash.is_alive:

@@ -13,8 +13,8 @@ from doctorial.pages import Page, SnippetSettings, page_files, read_page, with_r
 from doctorial.plan import Plan, Value
 from doctorial.text import shown
 
-# Whether a page that cannot be read was meant for us. A folder may hold any Markdown.
-MEANT_FOR_US = re.compile(rb"\.(test|cleanup|expect)\b[^\n]*\}|<!--\s*test|^tutorial:", re.MULTILINE)
+# Whether a page that cannot be read was meant to have steps. A folder may hold any Markdown.
+STEP_TAG = re.compile(rb"\.(test|cleanup|expect)\b[^\n]*\}|<!--\s*test|^tutorial:", re.MULTILINE)
 Chain = tuple[Page, ...]
 
 
@@ -116,7 +116,7 @@ def tutorials_under(project: Project, folder: Path) -> Iterator[Chain]:
 def parts_of(chain: Chain) -> set[Path]:
     """The other pages all of whose steps this one runs."""
     included = {block.opening.path for page in chain for block in page.blocks if block.tags}
-    whole = {path for path in included if _tagged_count(chain, path) >= len(MEANT_FOR_US.findall(path.read_bytes()))}
+    whole = {path for path in included if _tagged_count(chain, path) >= len(STEP_TAG.findall(path.read_bytes()))}
     return ({page.path for page in chain} | whole) - {chain[-1].path}
 
 
@@ -131,7 +131,7 @@ def _is_tagged(project: Project, path: Path) -> bool:
     except Refusal:
         try:
             with path.open("rb") as file:
-                return bool(MEANT_FOR_US.search(file.read(64 << 20).replace(b"\0", b"")))
+                return bool(STEP_TAG.search(file.read(64 << 20).replace(b"\0", b"")))
         except OSError:
             return False
     return page.has_steps or any("includ" not in fault.message for fault in faults)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from doctorial.clusters.real.tools import credentials
+from doctorial.clusters.real.run_tool import credentials
 from doctorial.emulator.names import BASE_IMAGE, CLOUD_TOOLS
 
 AT = "--project demo-project --zone us-east5-a --cluster demo-cluster"

@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from doctorial.clusters.real.call import Call
 from doctorial.clusters.real.intents import intent_of
+from doctorial.clusters.real.wrapped_call import WrappedCall
 from doctorial.emulator.programs import write_script
 
 JOBSET = {"kind": "JobSet", "metadata": {"name": "job"}}
@@ -32,7 +32,7 @@ def intent(tmp_path):
     }.items():
         (tmp_path / name).write_text(text)
     environment = {"PATH": str(tmp_path / "bin")}
-    return lambda words: intent_of(Call("kubectl", shlex.split(words), str(tmp_path), environment, {}))
+    return lambda words: intent_of(WrappedCall("kubectl", shlex.split(words), str(tmp_path), environment, {}))
 
 
 @pytest.mark.parametrize(

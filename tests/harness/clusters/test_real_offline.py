@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from doctorial.clusters.real import jobsets
-from doctorial.clusters.real.logs import BEGINS_ANEW, ContainerLog
+from doctorial.clusters.real.logs import RESTART_NOTICE, ContainerLog
 from doctorial.clusters.real.meter import Meter
 from doctorial.secrets import Secrets
 
@@ -135,7 +135,7 @@ def test_a_log_that_is_read_again_in_any_pieces_is_written_once_and_masked(tmp_p
     log.rewind()
     log.take(b"rotated\n")
     log.flush()
-    assert log.path.read_bytes() == whole.replace(b"top-secret", b"***") + BEGINS_ANEW + b"rotated\n"
+    assert log.path.read_bytes() == whole.replace(b"top-secret", b"***") + RESTART_NOTICE + b"rotated\n"
 
 
 @pytest.mark.parametrize(("message", "is_hopeless"), [("x: not found", True), ("503 Service Unavailable", False)])

@@ -7,26 +7,26 @@ import time
 from collections.abc import Callable, Sequence
 
 from doctorial.clusters.real import jobsets
-from doctorial.clusters.real.call import Call
-from doctorial.clusters.real.gate import Ending, NotRun
 from doctorial.clusters.real.intents import intent_of
 from doctorial.clusters.real.journal import Record, fingerprint
 from doctorial.clusters.real.kube import T
-from doctorial.clusters.real.tools import ToolError
-from doctorial.clusters.real.watch import Surroundings, Watch
+from doctorial.clusters.real.run_tool import ToolError
+from doctorial.clusters.real.watch import Watch, WatchContext
+from doctorial.clusters.real.wrapped_call import WrappedCall
+from doctorial.clusters.real.wrapper_server import NotRun, OnExit
 from doctorial.tools.tool import OBJECT_NAME, Delete, Submit
 
 OWN_NAME = "Give each run a name of its own: put {run} in the profile's value for it, or $RANDOM in the page's."
 
 
 class Admission:
-    def __init__(self, around: Surroundings) -> None:
-        self._around, self._kube = around, around.kube
-        self.watches = [Watch(record, around, is_launching=False) for record in around.journal.records]
+    def __init__(self, context: WatchContext) -> None:
+        self._context, self._kube = context, context.kube
+        self.watches = [Watch(record, context, is_launching=False) for record in context.journal.records]
         self.refusals: list[tuple[str, str]] = []
         self._lock = threading.Lock()
 
-    def admit(self, call: Call) -> Ending | None:
+    def admit(self, call: WrappedCall) -> OnExit | None:
         """Raises NotRun. Returns None for a command that touches no workload."""
         try:
             return self._admit(call)
@@ -44,33 +44,33 @@ class Admission:
         self.refusals.append((message, fix or "Check the cluster with `doctorial doctor`."))
         raise NotRun(message)
 
-    def end_all(self) -> None:
+    def stop_admitting(self) -> None:
         """No submission is admitted after this."""
         with self._lock:
-            self._around.closing.set()
+            self._context.closing.set()
 
-    def _admit(self, call: Call) -> Ending | None:
+    def _admit(self, call: WrappedCall) -> OnExit | None:
         if not (intent := intent_of(call)):
             return None
         self._require_target(call.tool, *intent.destination[:3])
-        doomed = [watch for delete in intent.deletes for watch in self._to_be_deleted(delete)]
+        to_delete = [watch for delete in intent.deletes for watch in self._to_be_deleted(delete)]
         earlier = [self._require_name(submit) for submit in intent.submits]
         self._require_room(intent.submits)
-        doomed += filter(None, earlier)  # xpk overwrites
-        for watch in doomed:
+        to_delete += filter(None, earlier)  # xpk overwrites
+        for watch in to_delete:
             watch.before_deletion()
         only_workloads = intent.deletes and not any(delete.takes_more for delete in intent.deletes)
-        if only_workloads and doomed and all(watch.was_removed for watch in doomed):
-            raise NotRun(f'workload "{doomed[0].record.name}" has been deleted already', status=0)
+        if only_workloads and to_delete and all(watch.was_removed for watch in to_delete):
+            raise NotRun(f'workload "{to_delete[0].record.name}" has been deleted already', status=0)
         started = self._start(call.tool, intent.submits, earlier)
 
-        def ending(status: int | None) -> None:
-            for watch in doomed:
+        def on_exit(status: int | None) -> None:
+            for watch in to_delete:
                 watch.after_deletion()
             for watch in started:
                 watch.launched(status)
 
-        return ending
+        return on_exit
 
     def _require_target(self, tool: str, project: str, location: str, cluster: str) -> None:
         """A part that is missing is left for the tool to refuse. xpk takes a zone for the region that it lies in."""
@@ -88,8 +88,8 @@ class Admission:
         return self._owner(submit.namespace, submit.name, f'a workload named "{submit.name}" is already there, and')
 
     def _require_room(self, submits: Sequence[Submit]) -> None:
-        meter = self._around.meter
-        seconds = self._around.stop_seconds(max((submit.grace for submit in submits), default=0))
+        meter = self._context.meter
+        seconds = self._context.stop_seconds(max((submit.grace for submit in submits), default=0))
         if submits and not meter.has_room(chips := sum(submit.chips or 0 for submit in submits), seconds):
             problem = f"{chips} chips could not be stopped within the cap: the run has used {meter}"
             raise NotRun(problem, "Raise max_chip_hours in the profile.")
@@ -99,14 +99,14 @@ class Admission:
             raise NotRun("it would delete workloads in every namespace", "Delete the page's own by name.")
         kube, names = self._kube, list(delete.names)
         if not names:
-            present = self._patiently(lambda: kube.jobset_names(delete.namespace, *delete.selectors))
+            present = self._with_retries(lambda: kube.jobset_names(delete.namespace, *delete.selectors))
             names = sorted(name for name in present if delete.part_of_name in name)
         places = {(delete.namespace, name) for name in names if OBJECT_NAME.fullmatch(name)}
         if delete.label_anywhere:
-            places |= self._patiently(lambda: kube.jobsets_anywhere(delete.label_anywhere))
+            places |= self._with_retries(lambda: kube.jobsets_anywhere(delete.label_anywhere))
         found = []
         for namespace, name in sorted(places):
-            where = f" in the namespace {namespace}" * (namespace != "default")
+            where = f" in the namespace {namespace}" if namespace != "default" else ""
             owner = self._owner(namespace, name, f'it would delete the workload "{name}"{where}, and')
             found += [owner] if owner else [w for w in self._named(namespace, name)[-1:] if w.was_removed]
         return found
@@ -121,23 +121,23 @@ class Admission:
                     watch.look()
             return jobsets.uid_of(kube.jobset(namespace, name))
 
-        uid = self._patiently(ask)
+        uid = self._with_retries(ask)
         owner = next((watch for watch in named if uid and watch.record.uid == uid), None)
         if uid and not owner:
             raise NotRun(f"{problem} this run did not submit it", OWN_NAME)
         return owner
 
-    def _patiently(self, ask: Callable[[], T]) -> T:
+    def _with_retries(self, ask: Callable[[], T]) -> T:
         is_lost = any(watch.record.is_abandoned for watch in self.watches)  # it has been waited for already
-        return ask() if is_lost else self._kube.patiently(ask)
+        return ask() if is_lost else self._kube.with_retries(ask)
 
     def _named(self, namespace: str, name: str) -> list[Watch]:
         return [watch for watch in self.watches if (watch.record.namespace, watch.record.name) == (namespace, name)]
 
     def _start(self, launcher: str, submits: Sequence[Submit], earlier: Sequence[Watch | None]) -> list[Watch]:
-        journal = self._around.journal
+        journal = self._context.journal
         with self._lock:
-            if self._around.closing.is_set():
+            if self._context.closing.is_set():
                 raise NotRun("the run is over")
             before = len(journal.records)
             for submit, holder in zip(submits, earlier, strict=True):
@@ -150,6 +150,6 @@ class Admission:
             except OSError:
                 del journal.records[before:]
                 raise
-            started = [Watch(record, self._around, is_launching=True) for record in journal.records[before:]]
+            started = [Watch(record, self._context, is_launching=True) for record in journal.records[before:]]
             self.watches = [*self.watches, *started]
         return started

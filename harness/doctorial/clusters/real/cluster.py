@@ -9,11 +9,11 @@ from pathlib import Path
 
 from doctorial.clusters.protocol import Cluster, Consent, Session
 from doctorial.clusters.real.health import require_ready
-from doctorial.clusters.real.journal import unattended
+from doctorial.clusters.real.journal import journals_left_behind
 from doctorial.clusters.real.meter import Meter
 from doctorial.clusters.real.preview import expected_submissions, preview
+from doctorial.clusters.real.run_tool import credentials, secrets_among
 from doctorial.clusters.real.session import RealSession
-from doctorial.clusters.real.tools import credentials, secrets_among
 from doctorial.config import Profile, Project, Target
 from doctorial.errors import Refusal
 from doctorial.plan import Plan
@@ -34,9 +34,9 @@ class RealCluster(Cluster):
         for unseen in (one for plan in plans for one in expected_submissions(plan) if one.is_unseen):
             message = f"a workload that {unseen.launcher} submits this way could not be watched, counted or deleted"
             earlier = "Change PATH, or activate an environment, in an earlier command."
-            raise unseen.line.refuse(message, f"Call it as `{unseen.launcher}`, from PATH. {earlier}")
+            raise unseen.line.refuse(message, f"WrappedCall it as `{unseen.launcher}`, from PATH. {earlier}")
         text = self._secrets.mask(preview(self.name, self.target, plans))
-        if unattended(self._project.state):
+        if journals_left_behind(self._project.state):
             text += f"\nAn earlier run may have left workloads. See: doctorial clean --cluster {shlex.quote(self.name)}"
         if not consent:
             raise Refusal(f"{text}\nNothing was run, because nobody was asked", fix="Use `doctorial run`.")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from doctorial.clusters.real.kube import JOBSETS, Kube
-from doctorial.clusters.real.tools import SIGN_IN, ToolError, run_tool, tool_environment
+from doctorial.clusters.real.run_tool import SIGN_IN, ToolError, run_tool, tool_environment
 from doctorial.clusters.real.values import read_secret
 from doctorial.config import Target
 from doctorial.errors import Refusal
@@ -68,7 +68,7 @@ def check_tool(tool: str) -> Diagnosis:
     try:
         found = VERSION.search(_run(tool, *asking.split()))
     except ToolError as error:
-        detail = error.said.removeprefix(f"{tool}: ") + "; pages that use it will fail" * (not is_needed)
+        detail = error.said.removeprefix(f"{tool}: ") + ("" if is_needed else "; pages that use it will fail")
         return Diagnosis("FAIL" if is_needed else "warn", tool, detail, fix)
     if found and (int(found[1]), int(found[2])) < oldest:
         return Diagnosis("warn", tool, f"{found[0]} is older than {oldest[0]}.{oldest[1]}", fix)
@@ -168,7 +168,7 @@ def _docker_knows(host: str) -> bool:
 
 
 def check_bucket(bucket: str) -> Diagnosis:
-    """Writes an object and deletes it, since leave to read says nothing of checkpoints."""
+    """Writes an object and deletes it, since permission to read does not show that checkpoints can be saved."""
     probe = f"gs://{bucket}/doctorial-probe-{secrets.token_hex(8)}"
     with tempfile.NamedTemporaryFile() as empty:
         try:
@@ -183,7 +183,7 @@ def check_bucket(bucket: str) -> Diagnosis:
 
 
 def require_ready(target: Target) -> None:
-    """The faults that would waste a run, or leave it unable to clean up. Raises a Refusal."""
+    """Raises a Refusal for a fault that would waste a run, or leave it unable to clean up."""
 
     def require(found: Diagnosis) -> None:
         if found.status == "FAIL":

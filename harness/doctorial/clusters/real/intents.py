@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from doctorial.clusters.real import jobsets
-from doctorial.clusters.real.call import Call
 from doctorial.clusters.real.kube import Json
 from doctorial.clusters.real.manifests import objects_of
+from doctorial.clusters.real.wrapped_call import WrappedCall
 from doctorial.tools import TOOLS
 from doctorial.tools.tool import OBJECT_NAME, Delete, Destination, Submit
 
@@ -21,7 +21,7 @@ class Intent(NamedTuple):
     deletes: Sequence[Delete]
 
 
-def intent_of(call: Call) -> Intent | None:
+def intent_of(call: WrappedCall) -> Intent | None:
     invocation = (tool := TOOLS[call.tool]).read(call.words)
     if invocation.changes_nothing:
         return None

@@ -15,7 +15,7 @@ LABELS = "jobset.sigs.k8s.io/"
 HOST_JOBS = ("slice-job", "main-job")  # xpk's and gcluster's
 CHIPS = ("google.com/tpu", "nvidia.com/gpu")
 PULLING = ("ErrImagePull", "ImagePullBackOff")
-HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
+NEVER_PULLED = ("InvalidImageName", "ErrImageNeverPull")
 # A pull that failed for any other reason, such as a busy registry, may work at the kubelet's next try.
 NO_SUCH_IMAGE = re.compile(r"not found|NotFound|manifest unknown|denied|unauthorized|forbidden|no match for", re.I)
 
@@ -107,7 +107,7 @@ def first_failure(found: Sequence[Container]) -> tuple[str, str] | None:
     if not failed:
         return None
     first = min(failed, key=lambda one: (one.details.get("finishedAt") or "", one.details["exitCode"] in (137, 143)))
-    why = ", out of memory" * (first.details.get("reason") == "OOMKilled")
+    why = ", out of memory" if first.details.get("reason") == "OOMKilled" else ""
     return first.host, f"{first.host} ended with status {first.details['exitCode']}{why}"
 
 
@@ -126,7 +126,7 @@ def bad_image(found: Sequence[Container]) -> str:
     """Why the pods can never start, if that is certain."""
     for one in (one for one in found if one.state == "waiting"):
         reason, message = one.details.get("reason"), one.details.get("message", "")
-        if reason in HOPELESS or (reason in PULLING and NO_SUCH_IMAGE.search(message)):
+        if reason in NEVER_PULLED or (reason in PULLING and NO_SUCH_IMAGE.search(message)):
             return f"its image cannot be pulled: {message or reason}"
     return ""
 

@@ -39,23 +39,23 @@ class Record:
     failed_host: str = ""
     is_abandoned: bool = False
 
-    def is_sound(self) -> bool:
+    def is_well_formed(self) -> bool:
         """Whether one that was read from disk can be acted on."""
         has_names = all(isinstance(text, str) for text in (self.name, self.namespace, self.uid))
         return has_names and isinstance(self.announced, int | float) and isinstance(self.command_length, int)
 
     def is_run_by(self, scripts: Iterable[str]) -> bool:
-        """Whether one holds the command. Launchers wrap it in a script of their own, and indent it."""
-        texts, length = (_squeezed(script) for script in scripts), self.command_length
+        """Whether a script holds the command. Launchers wrap it in a script of their own, and indent it."""
+        texts, length = (_without_spaces(script) for script in scripts), self.command_length
         spans = (text[start : start + length] for text in texts for start in range(len(text) - length + 1))
         return any(hashlib.sha256(span).hexdigest() == self.command_digest for span in spans)
 
 
 def fingerprint(command: str) -> tuple[int, str]:
-    return len(text := _squeezed(command)), hashlib.sha256(text).hexdigest()
+    return len(text := _without_spaces(command)), hashlib.sha256(text).hexdigest()
 
 
-def _squeezed(text: str) -> bytes:
+def _without_spaces(text: str) -> bytes:
     return "".join(text.split()).encode(errors="replace")
 
 
@@ -81,7 +81,7 @@ class Journal:
             if data["version"] == JOURNAL_VERSION:
                 self.profile, self.cluster = data["profile"], data["cluster"]
                 self.records = [Record(**record) for record in data["workloads"]]
-                if all(record.is_sound() for record in self.records):
+                if all(record.is_well_formed() for record in self.records):
                     return
         except (OSError, ValueError, TypeError, KeyError):
             pass
@@ -99,16 +99,16 @@ class Journal:
             draft.replace(path or self.path)
 
     def update(self) -> None:
-        """The entry that is already there suffices to find the workload, so a full disk must not stop the watch."""
+        """Saves if it can. A full disk must not stop the watch, and the earlier entry still finds the workload."""
         with contextlib.suppress(OSError):
             self.save()
 
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         with contextlib.suppress(OSError):
             os.utime(self._lock.name)
 
     @property
-    def last_beat(self) -> float:
+    def last_heartbeat(self) -> float:
         """About when its run ended. A JobSet that was made later is not that run's."""
         return max(os.fstat(self._lock.fileno()).st_mtime, *(record.announced for record in self.records))
 
@@ -119,7 +119,7 @@ class Journal:
         self._lock.close()
 
 
-def unattended(state: Path) -> Sequence[Path]:
+def journals_left_behind(state: Path) -> Sequence[Path]:
     """The journals of runs that have ended and may have left something."""
     found = []
     for path in sorted((state / FOLDER).glob("*.json")):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from doctorial.clusters.real.tools import ToolError, run_tool
+from doctorial.clusters.real.run_tool import ToolError, run_tool
 from doctorial.config import Target
 
 Json = dict[str, Any]
@@ -23,7 +23,7 @@ def get_credentials(target: Target) -> list[str]:
     return ["gcloud", "container", "clusters", "get-credentials", target.cluster, *place]
 
 
-def by_hand(target: Target, namespace: str, name: str) -> str:
+def delete_command(target: Target, namespace: str, name: str) -> str:
     """The commands that delete a JobSet from any machine."""
     delete = ["kubectl", "delete", JOBSETS, name, "--namespace", namespace]
     return f"{shlex.join(get_credentials(target))} && {shlex.join(delete)}"
@@ -47,7 +47,7 @@ class Kube:
             except ToolError:
                 raise error from None
 
-    def patiently(self, ask: Callable[[], T]) -> T:
+    def with_retries(self, ask: Callable[[], T]) -> T:
         """Try until the profile's connection_timeout has passed, so that a blip fails nothing."""
         deadline = time.monotonic() + self.target.connection_timeout
         while True:
@@ -78,7 +78,7 @@ class Kube:
         return self._json(namespace, "workloads.kueue.x-k8s.io", selector).get("items", [])
 
     def delete(self, namespace: str, name: str) -> None:
-        """Call only straight after seeing that the name still has the uid of this run's JobSet."""
+        """Use only straight after seeing that the name still has the uid of this run's JobSet."""
         self.run(namespace, "delete", JOBSETS, name, "--ignore-not-found")
 
     def logs(self, namespace: str, *words: str, sink: Callable[[bytes], object], must_stop: Callable[[], bool]) -> None:

@@ -17,7 +17,7 @@ def find_own(kube: Kube, journal: Journal, record: Record) -> Json | None:
     if record.uid:
         return jobset if uid == record.uid else None
     # The run ended before it saw the JobSet, which must then have its command and date from its time.
-    latest = journal.last_beat + kube.target.poll_interval + CLOCK_SECONDS
+    latest = journal.last_heartbeat + kube.target.poll_interval + CLOCK_SECONDS
     is_in_time = record.announced - CLOCK_SECONDS <= jobsets.created(jobset) <= latest
     return jobset if is_in_time and record.is_run_by(jobsets.scripts(jobset)) else None
 

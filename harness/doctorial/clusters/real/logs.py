@@ -11,14 +11,14 @@ from pathlib import Path
 
 from doctorial.clusters.real.jobsets import Container
 from doctorial.clusters.real.kube import Kube
-from doctorial.clusters.real.tools import ToolError
+from doctorial.clusters.real.run_tool import ToolError
 from doctorial.secrets import MaskedStream, Secrets
 from doctorial.text import file_name
 
 MOST_FOLLOWED, MOST_FETCHED = 32, 8  # kubectl processes at once
 OPENING_BYTES = 4096
-LAST_WORDS_SECONDS = 1.0
-BEGINS_ANEW = b"\n[doctorial: the cluster has rotated or restarted this log, so lines may be missing or repeated]\n"
+DRAIN_SECONDS = 1.0
+RESTART_NOTICE = b"\n[doctorial: the cluster has rotated or restarted this log, so lines may be missing or repeated]\n"
 
 
 class ContainerLog:
@@ -37,7 +37,7 @@ class ContainerLog:
     def take(self, data: bytes) -> None:
         known = self._opening[self._place : self._place + len(data)]
         if not data.startswith(known):
-            self._write(BEGINS_ANEW)
+            self._write(RESTART_NOTICE)
             data, self._opening, self._size, self._place = self._opening[: self._place] + data, b"", 0, 0
         new = data[self._size - self._place :]
         self._write(new)
@@ -56,7 +56,7 @@ class ContainerLog:
 
 
 class Logs:
-    """Not for two threads at once, but for `paths`."""
+    """One workload's logs. Only `paths` is safe to use from two threads at once."""
 
     def __init__(self, kube: Kube, namespace: str, folder: Path, secrets: Secrets) -> None:
         self._kube, self._namespace, self._folder, self._secrets = kube, namespace, folder, secrets
@@ -92,7 +92,7 @@ class Logs:
 
     def _stop(self, ending: Sequence[ContainerLog]) -> None:
         """Those that are `ending` have lost their pods, so their followers hold the only copy of the last lines."""
-        deadline = time.monotonic() + LAST_WORDS_SECONDS
+        deadline = time.monotonic() + DRAIN_SECONDS
         for thread in filter(None, map(self._followers.get, ending)):
             thread.join(max(0, deadline - time.monotonic()))
         self._stopping.set()
@@ -106,8 +106,8 @@ class Logs:
             if (key := (container.pod, container.name)) not in self._logs:
                 self._logs[key] = ContainerLog(self._folder / f"{file_name(container.host)}.log", self._secrets)
                 self.paths = {**self.paths, container.host: self._logs[key].path}
-            found += [(container, self._logs[key])] * (not self._logs[key].is_whole)
-        return found
+            found.append((container, self._logs[key]))
+        return [(container, log) for container, log in found if not log.is_whole]
 
     def _read(self, container: Container, log: ContainerLog, must_stop: Callable[[], bool], *flags: str) -> str:
         """Returns what went wrong."""

@@ -8,8 +8,8 @@ from pathlib import Path
 import yaml
 
 from doctorial.clusters.real import jobsets
-from doctorial.clusters.real.call import Call
 from doctorial.clusters.real.kube import Json
+from doctorial.clusters.real.wrapped_call import WrappedCall
 from doctorial.clusters.real.wrapper import descriptor_of
 from doctorial.text import decode
 from doctorial.tools import Parsed
@@ -17,14 +17,14 @@ from doctorial.tools import Parsed
 SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def objects_of(call: Call, parsed: Parsed) -> Iterator[Json]:
+def objects_of(call: WrappedCall, parsed: Parsed) -> Iterator[Json]:
     """Raises ToolError for a source that only kubectl can read, if it cannot."""
     for text in _texts(call, parsed):
         for document in _documents(text):
             yield from jobsets.dig(document, "items") or [document]
 
 
-def _texts(call: Call, parsed: Parsed) -> Iterator[str]:
+def _texts(call: WrappedCall, parsed: Parsed) -> Iterator[str]:
     if folder := parsed.value("--kustomize"):
         yield call.run("kubectl", "kustomize", folder)
     for name in (name for names in parsed.given.get("--filename", []) for name in names.split(",")):

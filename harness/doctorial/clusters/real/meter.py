@@ -15,7 +15,7 @@ class Hold(NamedTuple):
 
 class Meter:
     def __init__(self, cap_hours: float, clock: Callable[[], float] = time.time) -> None:
-        """By the wall clock, since a monotonic one stands still while a laptop sleeps, and the chips do not."""
+        """`clock` is the wall clock, since a monotonic one stands still while a laptop sleeps, and the chips do not."""
         self.cap_hours, self.clock = cap_hours, clock
         self._chip_seconds = 0.0
         self._holds: dict[object, Hold] = {}
@@ -52,7 +52,7 @@ class Meter:
             return not self._is_spent and self.hours + stopping / 3600 < self.cap_hours
 
     def is_spent(self) -> bool:
-        """Stays true once it is, since the cap ends the whole command."""
+        """Whether the run has reached its cap on chip-hours. That is final, since the cap ends the whole command."""
         with self._lock:
             self._is_spent = not self.has_room()
             return self._is_spent

@@ -1,4 +1,4 @@
-"""One page's hold on a real cluster. The page runs in the project itself, with the user's tools and credentials."""
+"""One page's run on a real cluster. The page runs in the project itself, with the user's tools and credentials."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from pathlib import Path
 
 from doctorial.clusters.protocol import Session
 from doctorial.clusters.real.admission import Admission
-from doctorial.clusters.real.gate import Gate
 from doctorial.clusters.real.journal import FOLDER, Journal
-from doctorial.clusters.real.kube import Kube, by_hand
+from doctorial.clusters.real.kube import Kube, delete_command
 from doctorial.clusters.real.meter import Meter
-from doctorial.clusters.real.settings import gcloud_folder, gcluster_home
-from doctorial.clusters.real.tools import ToolError
-from doctorial.clusters.real.watch import Surroundings, Watch
+from doctorial.clusters.real.run_tool import ToolError
+from doctorial.clusters.real.user_config import gcloud_folder, gcluster_home
+from doctorial.clusters.real.watch import Watch, WatchContext
+from doctorial.clusters.real.wrapper_server import WrapperServer
 from doctorial.config import Target
 from doctorial.errors import Refusal
 from doctorial.results.ledger import LedgerEntry
@@ -61,13 +61,13 @@ class RealSession(Session):
             if self._journal.cluster != str(target):
                 raise Refusal(f"the kept run was on {self._journal.cluster}", fix="Run the page from its start.")
         self._journal.profile, self._journal.cluster = profile, str(target)
-        self._around = Surroundings(kube, self._journal, meter, secrets, scratch / "logs", threading.Event())
-        self._admission = Admission(self._around)
-        self._gate = Gate(wrappers := scratch / "bin", self._admission.admit, homes)
+        self._context = WatchContext(kube, self._journal, meter, secrets, scratch / "logs", threading.Event())
+        self._admission = Admission(self._context)
+        self._server = WrapperServer(wrappers := scratch / "bin", self._admission.admit, homes)
         # With a kubeconfig of its own, the page can neither change the user's context nor reach its cluster.
         search_path = f"{wrappers}{os.pathsep}{environment.get('PATH') or os.defpath}"
         self.environment = {**environment, "PATH": search_path, "KUBECONFIG": str(scratch / "page-kube" / "config")}
-        self.environment |= {"CLOUDSDK_CONFIG": str(gcloud), "BASH_ENV": str(self._gate.for_scripts)}
+        self.environment |= {"CLOUDSDK_CONFIG": str(gcloud), "BASH_ENV": str(self._server.for_scripts)}
         first = shlex.quote(f"{wrappers}{os.pathsep}")
         self.before_statement = f"[[ ${{PATH-}} == {first}* ]] || PATH={first}${{PATH-}}"
         self._keeps_ended = False
@@ -82,7 +82,7 @@ class RealSession(Session):
     def ledger(self) -> Sequence[LedgerEntry]:
         entries = [
             LedgerEntry("real", "every command", "run on this machine, with the tools on its PATH"),
-            LedgerEntry("real", f"the cluster {self._around.kube.target}", f"used up to {self._around.meter}"),
+            LedgerEntry("real", f"the cluster {self._context.kube.target}", f"used up to {self._context.meter}"),
         ]
         if endpoint := self.environment.get("STORAGE_EMULATOR_HOST"):
             entries.append(LedgerEntry("replaced", "Cloud Storage", f"STORAGE_EMULATOR_HOST names {endpoint}"))
@@ -92,12 +92,12 @@ class RealSession(Session):
         self._keeps_ended = True
 
     def close(self) -> None:
-        if self._around.closing.is_set():
+        if self._context.closing.is_set():
             return
-        self._admission.end_all()
+        self._admission.stop_admitting()
         with ThreadPoolExecutor(16) as pool:
-            problems = list(pool.map(self._settle, watches := self._admission.watches))
-        self._gate.close()
+            problems = list(pool.map(self._clean_up, watches := self._admission.watches))
+        self._server.close()
         for watch, problem in zip(watches, problems, strict=True):
             watch.logs.close()
             self.notes += self._describe(watch, problem)
@@ -105,7 +105,7 @@ class RealSession(Session):
         if any(problems):
             self.notes.append(f"Remove what is left with: doctorial clean --cluster {shlex.quote(self._profile)}")
         else:
-            self._note_strangers()
+            self._note_unwatched_jobsets()
         is_clear = all(record.is_gone for record in self._journal.records)
         with contextlib.suppress(OSError):
             self._journal.save(self._scratch / KEPT_JOURNAL)
@@ -114,8 +114,8 @@ class RealSession(Session):
         shutil.rmtree(self._scratch / "kube", ignore_errors=True)
         (self._scratch / "page-kube" / "gke_gcloud_auth_plugin_cache").unlink(missing_ok=True)  # it holds a token
 
-    def _settle(self, watch: Watch) -> str:
-        """Returns why its JobSet may still be there."""
+    def _clean_up(self, watch: Watch) -> str:
+        """Deletes its JobSet, unless that has ended and is to be kept. Returns why it may still be there."""
         watch.join()
         watch.is_launching = False
         if self._keeps_ended:
@@ -124,7 +124,7 @@ class RealSession(Session):
             if watch.has_ended:
                 return ""
         try:
-            self._around.kube.patiently(watch.remove)
+            self._context.kube.with_retries(watch.remove)
         except Exception as error:  # whatever it is, the others must be deleted and this one reported
             return str(error)
         return ""
@@ -132,13 +132,13 @@ class RealSession(Session):
     def _describe(self, watch: Watch, problem: str) -> list[str]:
         record, notes = watch.record, []
         name = f'Workload "{record.name}"'
-        command = by_hand(self._around.kube.target, record.namespace, record.name)
+        command = delete_command(self._context.kube.target, record.namespace, record.name)
         if record.state == "deleted" and record.reason:
             notes.append(f"{name} did not get to its end: {record.reason}")
         if watch.logs.trouble:
             notes.append(f"{name} may lack some of its logs: {watch.logs.trouble}")
-        if watch.doubt and not record.uid:
-            notes += [f"{name} is on the cluster, but {watch.doubt}. If it is yours:", f"  {command}"]
+        if watch.mismatch and not record.uid:
+            notes += [f"{name} is on the cluster, but {watch.mismatch}. If it is yours:", f"  {command}"]
         if watch.was_removed:
             notes.append(f"{name} was deleted from the cluster.")
         if problem:
@@ -146,12 +146,12 @@ class RealSession(Session):
             notes += [f"{name} {fate} could not be deleted: {problem}", f"  {command}"]
         return notes
 
-    def _note_strangers(self) -> None:
-        """That includes one which appeared only after its launcher had failed."""
-        own = {watch.record.name for watch in self._admission.watches if watch.doubt or watch.record.uid}
+    def _note_unwatched_jobsets(self) -> None:
+        """Those that appeared during the run, even one that came only after its launcher had failed."""
+        own = {watch.record.name for watch in self._admission.watches if watch.mismatch or watch.record.uid}
         with contextlib.suppress(ToolError):
-            if strangers := self._around.kube.jobset_names("default") - self._there_before - own:
+            if unwatched := self._context.kube.jobset_names("default") - self._there_before - own:
                 self.notes.append(
-                    f"These appeared on the cluster during the run: {', '.join(sorted(strangers))}. The page was not "
+                    f"These appeared on the cluster during the run: {', '.join(sorted(unwatched))}. The page was not "
                     "seen to make them, so they were not judged, counted or deleted."
                 )

@@ -7,7 +7,7 @@ import random
 import string
 from collections.abc import Iterator, Mapping
 
-from doctorial.clusters.real.tools import ToolError, run_tool, tool_environment
+from doctorial.clusters.real.run_tool import ToolError, run_tool, tool_environment
 from doctorial.config import SecretSource
 
 RUN_MARK = "{run}"

@@ -1,4 +1,4 @@
-"""Sees one submission through: finds its JobSet, meters it, judges it, keeps its logs and deletes it."""
+"""Watches one submission: finds its JobSet, meters it, judges it, keeps its logs and deletes it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from doctorial.clusters.real.journal import Journal, Record
 from doctorial.clusters.real.kube import Json, Kube
 from doctorial.clusters.real.logs import Logs
 from doctorial.clusters.real.meter import Meter
-from doctorial.clusters.real.tools import ToolError
+from doctorial.clusters.real.run_tool import ToolError
 from doctorial.results.workloads import Workload, WorkloadState
 from doctorial.secrets import Secrets
 from doctorial.text import clock
@@ -26,7 +26,7 @@ QUEUE_FIX = "See what holds the quota with `kubectl get workloads`, and check th
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class WatchContext:
     """What the watches of one session share."""
 
     kube: Kube
@@ -41,18 +41,18 @@ class Surroundings:
 
 
 class Watch:
-    def __init__(self, record: Record, around: Surroundings, *, is_launching: bool) -> None:
-        self.record, self._around = record, around
-        self.logs = Logs(around.kube, record.namespace, around.folder / record.id, around.secrets)
+    def __init__(self, record: Record, context: WatchContext, *, is_launching: bool) -> None:
+        self.record, self._context = record, context
+        self.logs = Logs(context.kube, record.namespace, context.folder / record.id, context.secrets)
         self.is_launching = is_launching
         self.page_is_deleting = False
         # And so holds no chips. A kept run may have failed to delete one that had not.
         self.has_ended = record.state != "running" and not record.is_abandoned
         self.was_removed = False  # by the harness
-        self.doubt = ""  # about a JobSet of this name that was left alone
+        self.mismatch = ""  # why a JobSet of this name was taken for someone else's
         self._launcher_passed = False
         self._grace = 0
-        self._looked_at, self._reached_at = around.meter.clock(), time.monotonic()
+        self._looked_at, self._reached_at = context.meter.clock(), time.monotonic()
         self._containers: list[jobsets.Container] = []
         self._lock = threading.RLock()
         self._thread = threading.Thread(target=self._keep_watch, daemon=True)
@@ -72,12 +72,12 @@ class Watch:
                 self._judge(jobset)
 
     def before_deletion(self) -> None:
-        """Its verdict and logs would go with it."""
+        """Judges it and fetches its logs, which the page's deletion would lose."""
         if self.record.is_abandoned:
             self.remove()  # as its watch is about to, which would make the page's command fail
         elif not self.has_ended:
             try:
-                self._around.kube.patiently(self.look)
+                self._context.kube.with_retries(self.look)
             except ToolError as error:
                 self._abandon(f"could not be judged before the page deleted it: {error}", error.fix)
             with self._lock:
@@ -86,7 +86,7 @@ class Watch:
         self.page_is_deleting = True
 
     def after_deletion(self) -> None:
-        """The page's command may have failed, or been declined."""
+        """Looks again, since the page's command may have failed, or been declined."""
         with contextlib.suppress(ToolError):
             self.look()
             self.page_is_deleting = False
@@ -101,22 +101,22 @@ class Watch:
                     self._fetch_logs()
                 jobset = self._find()  # since that took time
             if jobset:
-                self._around.kube.delete(self.record.namespace, self.record.name)
+                self._context.kube.delete(self.record.namespace, self.record.name)
                 self.was_removed = True
                 self._note_gone()
 
     def join(self) -> None:
-        """Call once the session is closing."""
+        """Waits for its thread, which ends once the session is closing."""
         self._thread.join()
 
     def _keep_watch(self) -> None:
-        around, record, target = self._around, self.record, self._around.kube.target
-        while not self.has_ended and not record.is_gone and not around.closing.wait(target.poll_interval):
-            around.journal.beat()
+        context, record, target = self._context, self.record, self._context.kube.target
+        while not self.has_ended and not record.is_gone and not context.closing.wait(target.poll_interval):
+            context.journal.heartbeat()
             try:
-                if not self._must_go():
+                if not self._must_be_removed():
                     self.look()
-                if self._must_go():
+                if self._must_be_removed():
                     self.remove()
             except ToolError as error:
                 if time.monotonic() - self._reached_at > target.connection_timeout:
@@ -124,8 +124,8 @@ class Watch:
             except Exception as error:  # nobody would see it in this thread, and the page must not pass
                 self._abandon(f"could not be watched: the cluster's answer was not understood ({error!r})", "")
 
-    def _must_go(self) -> bool:
-        meter = self._around.meter
+    def _must_be_removed(self) -> bool:
+        meter = self._context.meter
         with self._lock:
             if not self.has_ended and not self.record.is_gone and meter.is_spent():
                 fix = "Shorten the run, or raise max_chip_hours in the profile."
@@ -134,16 +134,16 @@ class Watch:
 
     def _find(self) -> Json | None:
         """Its JobSet, if it has one now."""
-        record, asked_at = self.record, self._around.meter.clock()
+        record, asked_at = self.record, self._context.meter.clock()
         if record.is_gone:
             return None
-        jobset = self._around.kube.jobset(record.namespace, record.name)
+        jobset = self._context.kube.jobset(record.namespace, record.name)
         uid = jobsets.uid_of(jobset)
         is_new = uid not in ("", record.earlier_uid)
         # The name was free, but someone else may have taken it since.
         if not record.uid and is_new and (self._launcher_passed or record.is_run_by(jobsets.scripts(jobset or {}))):
             record.uid = uid
-            self._around.journal.update()
+            self._context.journal.update()
         if jobset and record.uid and uid == record.uid:
             self._meter(jobset)
             self._looked_at = asked_at
@@ -155,14 +155,14 @@ class Watch:
             fix = "If it went to another cluster or namespace, it is not watched: delete it there."
             self._abandon(f"was not found on the cluster, though {record.launcher} ended with status 0", fix)
         elif not record.uid and is_new:
-            self.doubt = "it has another command than the page's, so it was taken for someone else's and left alone"
+            self.mismatch = "it has another command than the page's, so it was taken for someone else's and left alone"
         if record.uid or not self.is_launching:
             self._note_gone()
         return None
 
     def _meter(self, jobset: Json) -> None:
-        """Between two looks, it counts as having held its chips all the time."""
-        meter, self._grace = self._around.meter, jobsets.grace_seconds(jobset)
+        """Counts its chips as held for all the time since the last look."""
+        meter, self._grace = self._context.meter, jobsets.grace_seconds(jobset)
         is_over = jobsets.is_over(jobset)
         chips, is_queued = jobsets.chips(jobset), jobset["spec"].get("suspend")
         if not is_queued and not self.has_ended:
@@ -170,12 +170,12 @@ class Watch:
         if is_over or is_queued:
             meter.release(self, after=0 if is_over else self._grace)
         if not is_over and not self.has_ended:
-            meter.reserve(self, chips, self._around.stop_seconds(self._grace))
+            meter.reserve(self, chips, self._context.stop_seconds(self._grace))
 
     def _judge(self, jobset: Json) -> None:
         if self.has_ended:
             return
-        record, kube = self.record, self._around.kube
+        record, kube = self.record, self._context.kube
         # The pods of an earlier JobSet of this name may still be ending.
         made = jobsets.created(jobset)
         pods = [pod for pod in kube.pods(record.namespace, record.name) if jobsets.created(pod) >= made]
@@ -209,7 +209,7 @@ class Watch:
             self._decide("running", jobsets.why_pending(pods, found))
 
     def _fetch_logs(self) -> None:
-        started, meter = time.monotonic(), self._around.meter
+        started, meter = time.monotonic(), self._context.meter
 
         def must_stop() -> bool:
             return time.monotonic() - started > (FETCH_SECONDS if meter.has_room() else HURRIED_FETCH_SECONDS)
@@ -219,19 +219,19 @@ class Watch:
 
     def _note_gone(self) -> None:
         record = self.record
-        self._around.meter.release(self, after=self._grace)
+        self._context.meter.release(self, after=self._grace)
         self.logs.close()
         record.is_gone = True
         self._decide("failed" if record.failed_host else "deleted", record.reason, record.fix, record.failed_host)
-        self._around.journal.update()
+        self._context.journal.update()
 
     def _decide(self, state: WorkloadState, reason: str = "", fix: str = "", host: str = "") -> None:
-        """A verdict is final."""
+        """Records its state, unless it has a verdict already."""
         record = self.record
         with self._lock:
             if record.state == "running":
                 record.state, record.fix, record.failed_host = state, fix, host
-                record.reason = self._around.secrets.mask(reason)
+                record.reason = self._context.secrets.mask(reason)
             self._publish()
 
     def _abandon(self, reason: str, fix: str) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from doctorial.clusters.real.tools import ToolError, run_tool
+from doctorial.clusters.real.run_tool import ToolError, run_tool
 from doctorial.clusters.real.wrapper import ANNOUNCED
 
 
 @dataclass(frozen=True)
-class Call:
+class WrappedCall:
     tool: str
     words: Sequence[str]
     folder: str

@@ -42,7 +42,7 @@ CAUSES = (  # by what the tool printed
     ),
 )
 CALL_SECONDS, NAP_SECONDS = 60.0, 0.1
-MOST_WORDS = 400  # characters of a tool's complaint
+MOST_CHARACTERS = 400  # of a tool's error message
 
 
 class ToolError(Exception):
@@ -50,7 +50,7 @@ class ToolError(Exception):
         self.cause, self.fix = next(((cause, fix) for form, cause, fix in CAUSES if re.search(form, said)), ("", ""))
         lines = [line.strip() for line in said.splitlines() if line.strip()] or ["nothing"]
         telling = next((line for line in lines if re.match(r"error|unable", line, re.IGNORECASE)), lines[-1])
-        self.said = f"{words[0]}: {telling[:MOST_WORDS]}"
+        self.said = f"{words[0]}: {telling[:MOST_CHARACTERS]}"
         super().__init__(f"{self.cause} ({self.said})" if self.cause else self.said)
 
 

@@ -11,13 +11,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from doctorial.clusters.real import wrapper
-from doctorial.clusters.real.call import Call
+from doctorial.clusters.real.wrapped_call import WrappedCall
 from doctorial.emulator.programs import write_script
 from doctorial.emulator.serving import Acceptor
 from doctorial.tools import TOOLS
 
 # Takes the tool's exit status, or None if it was killed.
-Ending = Callable[[int | None], None]
+OnExit = Callable[[int | None], None]
 
 
 class NotRun(Exception):
@@ -28,10 +28,10 @@ class NotRun(Exception):
         self.message, self.fix, self.status = message, fix, status
 
 
-class Gate:
+class WrapperServer:
     """On a loopback port, with a key that keeps the machine's other users out."""
 
-    def __init__(self, folder: Path, admit: Callable[[Call], Ending | None], homes: Mapping[str, Path]) -> None:
+    def __init__(self, folder: Path, admit: Callable[[WrappedCall], OnExit | None], homes: Mapping[str, Path]) -> None:
         """`homes` has the tools that get a HOME of their own."""
         self._admit, self._key = admit, secrets.token_hex(16).encode()
         # For BASH_ENV. A script may activate an environment that holds a launcher, which may bring its own kubectl.
@@ -59,7 +59,7 @@ class Gate:
             if not secrets.compare_digest(lines.read(len(self._key)), self._key):
                 return
             try:
-                ending = self._admit(Call(**json.loads(lines.readline())))
+                on_exit = self._admit(WrappedCall(**json.loads(lines.readline())))
             except NotRun as refusal:
                 connection.sendall(json.dumps({"status": refusal.status, "message": refusal.message}).encode() + b"\n")
                 return
@@ -67,9 +67,9 @@ class Gate:
                 return
             status = None
             try:
-                connection.sendall(json.dumps({"watched": bool(ending)}).encode() + b"\n")
+                connection.sendall(json.dumps({"watched": bool(on_exit)}).encode() + b"\n")
                 status = int(line) if (line := lines.readline()) else None
             finally:
-                if ending:
-                    ending(status)
+                if on_exit:
+                    on_exit(status)
             connection.sendall(b"\n")

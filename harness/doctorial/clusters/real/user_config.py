@@ -1,4 +1,4 @@
-"""Gives a page the user's credentials without the user's defaults, which it can then neither lean on nor change."""
+"""Gives a page the user's credentials without the user's defaults, which it can then neither use nor change."""
 
 from __future__ import annotations
 
