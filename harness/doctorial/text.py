@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import os
 import re
@@ -11,8 +12,7 @@ from typing import NamedTuple
 from doctorial import limits
 from doctorial.errors import Refusal
 
-BOM = "\ufeff"
-PADDED_WORD = re.compile(rb"\0(?:[A-Za-z]\0){3}")  # three ASCII letters in UTF-16
+NOT_TEXT = re.compile("[\0\u0a00]")  # NUL, and a line break of UTF-16 that was read in the wrong byte order
 LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -20,8 +20,8 @@ class TextFile(NamedTuple):
     """A file's text, with what it takes to write the same bytes back."""
 
     raw: str
-    mark: str
     encoding: str
+    data: bytes
 
     @property
     def text(self) -> str:
@@ -32,7 +32,9 @@ class TextFile(NamedTuple):
         return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", self.raw)
 
     def encode(self, raw: str) -> bytes:
-        return (self.mark + raw).encode(self.encoding)
+        if self.data.startswith(codecs.BOM_UTF16_BE):  # Python would write this machine's byte order
+            return codecs.BOM_UTF16_BE + raw.encode("utf-16-be")
+        return raw.encode(self.encoding)
 
 
 def shown(path: Path) -> str:
@@ -68,15 +70,13 @@ def read_file(path: Path) -> TextFile:
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         message = f"byte 0x{error.object[error.start]:02x} is not {error.encoding.upper()} text"
         raise Refusal(message, path=shown(path), line=line, fix="Save the file as UTF-8.") from None
-    if "\0" in file.raw:
-        line = file.raw.count("\n", 0, file.raw.index("\0")) + 1
-        raise Refusal("holds a NUL byte, so it is not text", path=shown(path), line=line, fix="Save the file as UTF-8.")
+    if found := NOT_TEXT.search(file.raw):
+        message = "holds a NUL byte, so it is not text, or is UTF-16 that needs a byte order mark"
+        line = file.raw.count("\n", 0, found.start()) + 1
+        raise Refusal(message, path=shown(path), line=line, fix="Save the file as UTF-8.")
     return file
 
 
 def decode(data: bytes, errors: str = "strict") -> TextFile:
-    # The library takes the first character that it is shown to be ASCII, as in JSON. A page's may not be.
-    word = PADDED_WORD.search(data)
-    encoding = json.detect_encoding(data[(word.start() + 1) // 2 * 2 :] if word else data)
-    text = data.decode(encoding, errors)
-    return TextFile(text.removeprefix(BOM), BOM if text.startswith(BOM) else "", encoding)
+    encoding = json.detect_encoding(data)
+    return TextFile(data.decode(encoding, errors), encoding, data)

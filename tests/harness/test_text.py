@@ -11,6 +11,10 @@ def test_a_page_is_read_and_written_back_whatever_it_begins_with(tmp_path, encod
     text = f"{start}\n\n```bash\necho é\n```\n"
     data = (mark + text.replace("\n", "\r\n")).encode(encoding)
     (tmp_path / "page.md").write_bytes(data)
+    if not mark and encoding != "utf-8" and ord(start[0]) > 0xFF:
+        with pytest.raises(Refusal, match="Save the file as UTF-8"):
+            read_file(tmp_path / "page.md")
+        return
     file = read_file(tmp_path / "page.md")
     assert file.text == text
     assert file.encode(file.raw) == data
