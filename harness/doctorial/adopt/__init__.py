@@ -46,9 +46,8 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
     proposal = Proposal(project, repository_top(project.root))
     proposal.profile = REHEARSAL if REHEARSAL in project.profiles else proposal.profile
     repository = Repository(project.root)
-    found = (
-        [path for path in _markdown_files(place) if not NOT_TUTORIALS.match(path.name)] if place.is_dir() else [place]
-    )
+    tutorials = (path for path in _markdown_files(place) if not NOT_TUTORIALS.match(path.name))
+    found = list(tutorials) if place.is_dir() else [place]
     if not found:
         raise Refusal("holds no Markdown page", path=shown(place), fix="Name a page, or a folder that holds .md files.")
     paths = list(dict.fromkeys(map(Path.resolve, found)))
@@ -130,7 +129,7 @@ def _add_workflow(proposal: Proposal, place: Path, source: str) -> None:
     existing = (path for path in sorted(target.parent.glob("*.y*ml")) if path.is_file())
     ours = (path for path in existing if re.search(rb"\bdoctorial (?:run|check)\b", path.read_bytes()))
     if taken := target if os.path.lexists(target) else next(ours, None):
-        proposal.notes += [f"{shown(taken)} is kept as it is."] * bool(proposal.changes)
+        proposal.notes += [f"{shown(taken)} is kept as it is."] if proposal.changes else []
         return
     paths = [] if place.is_relative_to(project.docs) else [place.relative_to(project.root).as_posix()]
     text = to_workflow(source, proposal.profile, project.root.relative_to(proposal.top).as_posix(), paths)

@@ -39,11 +39,6 @@ def line_of(call: Call) -> str:
     return " ".join([call.program, *call.texts[1:]])
 
 
-def written_words(call: Call) -> list[str]:
-    """The command's words as typed, wrappers included, up to the first that holds an expansion."""
-    return [word for word in takewhile(bool, (word.literal for word in call.node.of_kind("word"))) if word]
-
-
 def why_not_unattended(call: Call, earlier: Sequence[Call]) -> str:
     """Why a test must not run this command, after those `earlier` on its page. Empty if it may."""
     line, wrappers = line_of(call), call.unwrapped.wrappers
@@ -72,10 +67,6 @@ def deletes(call: Call) -> bool:
 
 def subcommands(call: Call) -> list[str]:
     return verbs.subcommands(call.texts[1:])
-
-
-def submits(call: Call) -> bool:
-    return bool(call.invocation and call.invocation.submit)
 
 
 def _creates(call: Call) -> bool:

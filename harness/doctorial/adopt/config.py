@@ -24,9 +24,14 @@ def to_config(values: Mapping[str, Proposed], rehearsal: Rehearsal, root: Path) 
         lines += [f"      {line}" for line in value_lines(values, root)]
     if rehearsal:
         lines += ["", '  # Its pages are reported as "rehearsed", with all that was not run listed as not checked.']
-        lines += [f"  {REHEARSAL}:", "    kind: emulated", *["    values: *values"] * bool(values), "    rehearse:"]
-        lines += ["      workloads: true  # admitted, and not run"] * rehearsal.workloads
-        lines += ["      skip:"] * bool(rehearsal.skip)
+        lines += [
+            f"  {REHEARSAL}:",
+            "    kind: emulated",
+            *(["    values: *values"] if values else []),
+            "    rehearse:",
+        ]
+        lines += ["      workloads: true  # admitted, and not run"] if rehearsal.workloads else []
+        lines += ["      skip:"] if rehearsal.skip else []
         lines += [f"        - {scalar(prefix)}  # {why}" for prefix, why in rehearsal.skip.items()]
     return "".join(f"{line}\n" for line in lines)
 

@@ -25,7 +25,7 @@ class FileChange(NamedTuple):
 def to_diff(change: FileChange, top: Path) -> bytes:
     name = os.fsencode(change.path.relative_to(top).as_posix())
     before, after = _quoted(b"a/" + name), _quoted(b"b/" + name)
-    lines = [b"diff --git %s %s\n" % (before, after), *[b"new file mode 100644\n"] * (change.old is None)]
+    lines = [b"diff --git %s %s\n" % (before, after), b"new file mode 100644\n" if change.old is None else b""]
     if change.old and b"\0" in change.old:  # UTF-16
         return b"".join([*lines, *_binary(change.old, change.new)])
     old, new = LINE.findall(change.old or b""), LINE.findall(change.new)

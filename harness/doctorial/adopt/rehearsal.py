@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
-from doctorial.adopt.commands import line_of, subcommands, submits, written_words
+from doctorial.adopt.commands import line_of, subcommands
 from doctorial.checks.reading.paths import python_target
 from doctorial.checks.reading.repository import Repository
 from doctorial.commands.shell import Call
@@ -36,12 +37,13 @@ def propose_rehearsal(calls: Sequence[Call], repository: Repository) -> Rehearsa
     skip = {}
     for call in calls:
         last_word, why = _why_skipped(call, repository, is_heavy=is_heavy)
-        words = written_words(call)
+        # As typed, wrappers included, up to the first word that holds an expansion.
+        words = list(takewhile(bool, (word.literal or "" for word in call.node.of_kind("word"))))
         if why and last_word in words:
             prefix = words[: words.index(last_word) + 1]
             if all(re.fullmatch(r"[\w./=+-]+", word) for word in prefix):
                 skip[" ".join(prefix)] = why
-    return Rehearsal(any(map(submits, calls)), dict(sorted(skip.items())))
+    return Rehearsal(any(call.invocation and call.invocation.submit for call in calls), dict(sorted(skip.items())))
 
 
 def _why_skipped(call: Call, repository: Repository, *, is_heavy: bool) -> tuple[str, str]:

@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from doctorial.adopt import commands, shapes
+from doctorial.adopt.block_text import commands_of, may_be_commands, why_not_typed
+from doctorial.adopt.commands import deletes, why_not_unattended
 from doctorial.adopt.context import Context, contexts
 from doctorial.adopt.tagging import Tagger
 from doctorial.checks.reading.prose import Prose
-from doctorial.checks.reading.source import Source, blank_placeholders
+from doctorial.checks.reading.source import Source
 from doctorial.commands.nested import opens_a_shell_elsewhere
 from doctorial.commands.programs import AMBIENT
-from doctorial.commands.script import read_script
 from doctorial.commands.shell import DECLARERS, Call, Scope, Shell
 from doctorial.commands.words import flag_values
 from doctorial.pages import Block, Line, Page
@@ -70,13 +70,12 @@ class Survey:
         if tagged:
             last = tagged[-1].shell
             shell = Shell(values=dict(last.values), exported=set(last.exported), tested=set(last.tested))
-        if lines := shapes.commands_of(block):
-            span = self.source.add(lines, block)
-            shell.follow(Scope(read_script(blank_placeholders(self.source.text[span.start :]), span)))
+        if lines := commands_of(block):
+            shell.follow(Scope(self.source.read(lines, block)))
         decision = Decision(block, shell)
         before = [other for other in tagged if _can_both_show(other.block, block)]
         decision.reason = (
-            shapes.why_not_typed(block, context)
+            why_not_typed(block, context)
             or (f"it is typed in the shell that line {self.left_at} opens" if self.left_at else "")
             or context.why_aside()
             or self._other_option(context)
@@ -84,10 +83,8 @@ class Survey:
             or self._same_workload(decision, before)
             or tagger.obstacle(block)
         )
-        if (
-            any(opens_a_shell_elsewhere(call.program, call.texts) for call in decision.calls)
-            and not context.why_aside()
-        ):
+        leaves = any(opens_a_shell_elsewhere(call.program, call.texts) for call in decision.calls)
+        if leaves and not context.why_aside():
             self.left_at = self.left_at or block.opening.number
         if any(call.program in ("exit", "logout") for call in decision.calls):
             self.left_at = 0
@@ -105,7 +102,7 @@ class Survey:
         names = _workload_names(decision)
         changed = {one.name for one in decision.shell.assignments}
         for other in reversed(before):
-            if any(map(commands.deletes, other.calls)):
+            if any(map(deletes, other.calls)):
                 break
             if any(not changed & set(re.findall(r"\w+", name)) for name in names & _workload_names(other)):
                 line = other.block.opening.number
@@ -117,11 +114,11 @@ class Survey:
 def survey(page: Page, tagger: Tagger) -> Survey:
     result = Survey(page)
     for block, context in contexts(page):
-        if block.opening.path == page.path and shapes.may_be_commands(block):
+        if block.opening.path == page.path and may_be_commands(block):
             result.decide(block, context, tagger)
     # Only the deletes that end a page are cleanup. One in the middle makes room for what follows.
     for decision in reversed(result.tagged):
-        if not decision.calls or not all(map(commands.deletes, decision.calls)):
+        if not decision.calls or not all(map(deletes, decision.calls)):
             break
         decision.role = "cleanup"
     if not any(decision.does_something for decision in result.tagged if decision.role == "test"):
@@ -133,7 +130,7 @@ def survey(page: Page, tagger: Tagger) -> Survey:
 def _unsafe(decision: Decision, before: Sequence[Decision]) -> str:
     earlier = [call for other in before for call in other.calls]
     for call in decision.calls:
-        if reason := commands.why_not_unattended(call, earlier):
+        if reason := why_not_unattended(call, earlier):
             return reason
         earlier.append(call)
     return ""

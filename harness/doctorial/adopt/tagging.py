@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from doctorial.pages import Block, Page
 from doctorial.pages.dialects import markdown
@@ -77,7 +78,7 @@ class Tagger:
         if self.lines[index].startswith(("```", "~~~", ":::")):
             return True
         # mkdocs keeps indented text in a list that CommonMark has ended, so indented code must follow plain prose.
-        for above, token in zip(self.top_level, self.top_level[1:], strict=False):
+        for above, token in pairwise(self.top_level):
             if token.type == "code_block" and token.map and above.map and token.map[0] == index:
                 return above.type in ("paragraph_open", "heading_open") and self.lines[above.map[0]][0] not in " \t"
         return False

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from doctorial.adopt.shapes import TO_REPLACE, commands_of
+from doctorial.adopt.block_text import TO_REPLACE, commands_of
 from doctorial.adopt.survey import Survey
 from doctorial.emulator import names
 from doctorial.pages import Line

@@ -9,10 +9,10 @@ from itertools import chain
 from pathlib import Path
 
 from doctorial.checks.findings import Edit, Fault, Finding
-from doctorial.checks.reading.named import named_by
+from doctorial.checks.reading.context import RuleContext, rule_contexts
+from doctorial.checks.reading.dependencies import dependencies_of
 from doctorial.checks.reading.repository import Repository
 from doctorial.checks.reading.source import Source
-from doctorial.checks.reading.subject import Subject, subjects
 from doctorial.checks.rules import RULES
 from doctorial.checks.sharing import shared_map
 from doctorial.checks.silencing import Silences
@@ -29,7 +29,7 @@ __all__ = ["DESCRIPTIONS", "Finding", "check_command", "check_page", "check_page
 INVALID_PAGE = "invalid-page"
 UNSET_RULES = ("variable-never-set", "variable-misspelt")
 SUBMIT_RULES = ("unknown-subcommand", "unknown-flag", "missing-flag", "missing-backslash", "space-after-backslash")
-DESCRIPTIONS = {name: rule.description for name, rule in RULES.items()} | {
+DESCRIPTIONS = {name: rule.__doc__ or "" for name, rule in RULES.items()} | {
     INVALID_PAGE: "A page that cannot be read, or whose tags, front matter, includes or silencing comments are wrong."
 }
 
@@ -74,7 +74,7 @@ def check_page(
 ) -> list[Finding]:
     """The findings in a page that is already read. Faults in its silencing comments go to `refusals`."""
     silences = Silences(page, DESCRIPTIONS, [] if refusals is None else refusals)
-    return [found for one in subjects(page, required, repository, given) for found in _apply_rules(one, silences)]
+    return [found for one in rule_contexts(page, required, repository, given) for found in _apply_rules(one, silences)]
 
 
 def check_command(command: str, root: Path, path: str = "command", line: int = 1) -> list[Finding]:
@@ -87,8 +87,8 @@ def check_command(command: str, root: Path, path: str = "command", line: int = 1
     page, source, shell = Page(Path(path), lines, FrontMatter(), (block,)), Source(), Shell()
     span = source.add(lines, block)
     shell.follow(Scope(read_script(source.text, span, is_quoted=True), place="workload"))
-    subject = Subject(page, Repository(root), source, 0, shell)
-    return _in_order(_apply_rules(subject, Silences(page, DESCRIPTIONS, [])))
+    context = RuleContext(page, Repository(root), source, 0, shell)
+    return _in_order(_apply_rules(context, Silences(page, DESCRIPTIONS, [])))
 
 
 def named_paths(pages: Iterable[Path], root: Path, snippets: SnippetSettings | None = None) -> dict[Path, set[str]]:
@@ -101,7 +101,7 @@ def named_paths(pages: Iterable[Path], root: Path, snippets: SnippetSettings | N
     found: dict[Path, set[str]] = {}
     for path in pages:
         page, required, _ = _read(path, snippets)
-        found[path] = named_by(page, required, repository) if page else set()
+        found[path] = dependencies_of(page, required, repository) if page else set()
     return found
 
 
@@ -126,21 +126,21 @@ def _read(path: Path, snippets: SnippetSettings | None) -> tuple[Page | None, Se
         return page, (), [*refusals, refusal]
 
 
-def _apply_rules(subject: Subject, silences: Silences) -> Iterator[Finding]:
+def _apply_rules(context: RuleContext, silences: Silences) -> Iterator[Finding]:
     for name, rule in RULES.items():
-        for fault in rule.check(subject):
-            if fault.at < subject.start:
+        for fault in rule.check(context):
+            if fault.at < context.start:
                 continue
-            if not _may_be_meant(name, fault, subject) and not silences.covers(name, subject.source.line(fault.at)):
-                yield _finding(name, fault, subject.source)
+            if not _may_be_meant(name, fault, context) and not silences.covers(name, context.source.line(fault.at)):
+                yield _finding(name, fault, context.source)
 
 
-def _may_be_meant(rule: str, fault: Fault, subject: Subject) -> bool:
+def _may_be_meant(rule: str, fault: Fault, context: RuleContext) -> bool:
     """A step may be meant to fail, but never by an unset variable. With `workload=fails`, the submit must succeed."""
-    tags = subject.source.block(fault.at).tags
+    tags = context.source.block(fault.at).tags
     if not tags or not (tags.exit or tags.workload_fails) or rule in UNSET_RULES:
         return False
-    is_in_workload = any(script.is_quoted and fault.at in script.origins for script in subject.scripts)
+    is_in_workload = any(script.is_quoted and fault.at in script.origins for script in context.scripts)
     return bool(tags.exit) or is_in_workload or rule not in SUBMIT_RULES
 
 

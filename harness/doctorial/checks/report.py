@@ -17,7 +17,7 @@ def as_text(finding: Finding) -> str:
     """A finding as a compiler would print it. A page's control characters never reach the terminal."""
     lines = [f"{finding.path}:{finding.line}: {finding.severity}: {finding.message} [{finding.rule}]"]
     if source := finding.source:
-        lines.append(f"   {finding.line} | {source[:WIDEST_SOURCE]}{'...' * (len(source) > WIDEST_SOURCE)}")
+        lines.append(f"   {finding.line} | {source[:WIDEST_SOURCE]}{'...' if len(source) > WIDEST_SOURCE else ''}")
     if finding.fix:
         lines.append(f"   {finding.fix}")
     return "\n".join(CONTROL.sub(lambda match: ascii(match[0])[1:-1], line) for line in lines)
@@ -30,7 +30,7 @@ def as_json(findings: Sequence[Finding]) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def summary(findings: Sequence[Finding], pages: int) -> str:

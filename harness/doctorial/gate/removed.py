@@ -11,9 +11,9 @@ from pathlib import Path
 from posixpath import basename, join
 
 from doctorial.checks import DESCRIPTIONS, Finding
+from doctorial.checks.reading.context import RuleContext, rule_contexts
 from doctorial.checks.reading.paths import Mention
 from doctorial.checks.reading.repository import Repository
-from doctorial.checks.reading.subject import Subject, subjects
 from doctorial.checks.silencing import Silences
 from doctorial.errors import Refusal
 from doctorial.gate.changes import Change
@@ -59,12 +59,12 @@ def _on_page(
     except Refusal:  # the rules report it
         return
     silences = Silences(page, DESCRIPTIONS, [])
-    for subject in subjects(page, required, repository):
-        for mention in subject.mentions:
-            if mention.word.at < subject.start or not (name := _lost(subject, mention, gone)):
+    for context in rule_contexts(page, required, repository):
+        for mention in context.mentions:
+            if mention.word.at < context.start or not (name := _lost(context, mention, gone)):
                 continue
-            at = subject.blame(mention.word.origin(len(mention.word.text) - 1), mention.word.at)
-            line, tags = subject.source.line(at), subject.source.block(at).tags
+            at = context.blame(mention.word.origin(len(mention.word.text) - 1), mention.word.at)
+            line, tags = context.source.line(at), context.source.block(at).tags
             rule = "missing-module" if mention.role == "module" else "missing-path"
             if not silences.covers(rule, line) and not (tags and (tags.exit or tags.workload_fails)):
                 message = f"{name} was {'moved' if gone[name] else 'moved or deleted'} since {since}"
@@ -72,8 +72,8 @@ def _on_page(
                 yield Finding(shown(line.path), line.number, rule, "error", message, fix, line.text.strip())
 
 
-def _lost(subject: Subject, mention: Mention, gone: Mapping[str, str]) -> str:
-    repository, folder = subject.repository, mention.folder.path
+def _lost(context: RuleContext, mention: Mention, gone: Mapping[str, str]) -> str:
+    repository, folder = context.repository, mention.folder.path
     if mention.is_made or mention.call.scope.is_guarded or not mention.folder.is_sure:
         return ""
     if mention.role != "module":
@@ -85,5 +85,5 @@ def _lost(subject: Subject, mention: Mention, gone: Mapping[str, str]) -> str:
         names = [stem + ending for stem in stems for ending in (".py", "/__main__.py")]
     name = next((name for name in names if name in gone), "")
     # A file may leave the repository because a build, or the reader, now makes it.
-    is_made_now = name and (repository.is_ignored(name) or (not gone[name] and subject.shows_file(basename(name))))
+    is_made_now = name and (repository.is_ignored(name) or (not gone[name] and context.shows_file(basename(name))))
     return "" if is_made_now else name

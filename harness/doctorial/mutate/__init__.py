@@ -12,10 +12,11 @@ from doctorial.checks import Finding, check_page
 from doctorial.checks.reading.repository import Repository
 from doctorial.errors import Refusal
 from doctorial.installation.extras import require_extras
-from doctorial.mutate.bench import Bench
-from doctorial.mutate.model import CAUGHT, KINDS, Blame, Mutant, Outcome
+from doctorial.mutate.model import Blame, Mutant, Outcome
+from doctorial.mutate.operators import KINDS
 from doctorial.mutate.planting import mutants_of, shuffled
 from doctorial.mutate.reference_run import ReferenceRun, run_reference
+from doctorial.mutate.scratch_runner import ScratchRunner
 from doctorial.mutate.trial import run_mutant
 from doctorial.pages import Block, Page
 from doctorial.plan import Plan
@@ -24,9 +25,7 @@ from doctorial.runner.options import RunContext
 from doctorial.runner.selection import require_values
 from doctorial.text import shown
 
-__all__ = ["CAUGHT", "KINDS", "Campaign", "FailingPage", "Mutant", "Outcome", "require_harmless_cluster", "shuffled"]
-
-OUT_OF_TIME = "the time was used up"
+__all__ = ["KINDS", "Campaign", "FailingPage", "Mutant", "Outcome", "require_harmless_cluster", "shuffled"]
 
 
 class FailingPage(Exception):
@@ -57,11 +56,10 @@ class Campaign:
         self.on_reference: Callable[[Plan], None] = lambda _: None
         self.references: dict[str | None, ReferenceRun] = {}
         self._repository = Repository(context.project.root)
-        self._bench: Bench | None = None
+        self._runner = ScratchRunner(context, interrupts, self.why_stopped)
 
     def close(self) -> None:
-        if self._bench:
-            self._bench.close()
+        self._runner.close()
 
     def mutants(self, *, required: bool = False) -> list[Mutant]:
         """Those of the chosen variants. With `required`, also those of the pages that this one requires."""
@@ -69,11 +67,14 @@ class Campaign:
         return [mutant for mutant in found if not self.context.options.variants or self._holding(mutant)]
 
     def why_stopped(self) -> str:
-        return "interrupted" if self.interrupts.count else OUT_OF_TIME if time.monotonic() > self.deadline else ""
+        if self.interrupts.count:
+            return "interrupted"
+        return "the time was used up" if time.monotonic() > self.deadline else ""
 
     def check(self, mutant: Mutant) -> Outcome | None:
         """Caught, if `check` finds an error that the unmutated page lacks."""
-        for error in self._errors(self._mutated(mutant), self._place(mutant)):
+        first = next(index for index, page in enumerate(self.pages) if page is mutant.page)
+        for error in self._errors(self._mutated(mutant), first):
             if not {(error.rule, error.message), (error.rule, error.path, error.line)} & self._old_errors:
                 return Outcome(mutant, "check", Blame(error.path, error.line, error.message), error.rule)
         return None
@@ -96,7 +97,7 @@ class Campaign:
             place = str(refusal.path or shown(mutant.where.path)), refusal.line or mutant.where.number
             outcome = Outcome(mutant, "run", Blame(*place, refusal.message))
         else:
-            outcome = run_mutant(self.bench, reference, mutant, mutated)
+            outcome = run_mutant(self._runner, reference, mutant, mutated)
         return replace(outcome, variant=plan.variant, seconds=round(time.monotonic() - started, 3))
 
     def plans_for(self, mutant: Mutant) -> list[Plan]:
@@ -112,18 +113,13 @@ class Campaign:
                 raise Refusal(message, path=shown(plan.page.path), fix="Add --check-only.")
             require_extras(self.context.project.root, self.context.profile, [plan])
             self.on_reference(plan)
-            reference = run_reference(self.bench, plan, saves=not self.fresh)
+            reference = run_reference(self._runner, plan, saves=not self.fresh)
             if not reference.passed and self.why_stopped():
                 return None
             if not reference.passed:
                 raise FailingPage(reference)
             self.references[plan.variant] = reference
         return self.references[plan.variant]
-
-    @property
-    def bench(self) -> Bench:
-        self._bench = self._bench or Bench(self.context, self.interrupts, self.why_stopped)
-        return self._bench
 
     @cached_property
     def _old_errors(self) -> set[tuple[object, ...]]:
@@ -136,9 +132,6 @@ class Campaign:
         checked = (check_page(pages[at], pages[:at], self._repository, given) for at in range(first, len(pages)))
         return [finding for findings in checked for finding in findings if finding.severity == "error"]
 
-    def _place(self, mutant: Mutant) -> int:
-        return next(index for index, page in enumerate(self.pages) if page is mutant.page)
-
     def _mutated(self, mutant: Mutant) -> list[Page]:
         return [mutant.mutated_page() if page is mutant.page else page for page in self.pages]
 
@@ -146,7 +139,7 @@ class Campaign:
         def holds(plan: Plan, block: Block) -> bool:
             return any(one.block is block and not (running and one.skipped) for one in (*plan.steps, *plan.cleanup))
 
-        needed = [mutant.before[0], *mutant.after[: mutant.kind == "swap-steps"]]
+        needed = [mutant.before[0], mutant.after[0]] if mutant.kind == "swap-steps" else [mutant.before[0]]
         return [plan for plan in self.plans if all(holds(plan, block) for block in needed)]
 
     def _mutated_plan(self, mutant: Mutant, reference: Plan) -> Plan:

@@ -9,18 +9,6 @@ from typing import Literal, NamedTuple
 
 from doctorial.pages.model import Block, Line, Page
 
-KINDS = (
-    "drop-step",
-    "drop-flag",
-    "drop-export",
-    "misspell-flag",
-    "misspell-key",
-    "misspell-variable",
-    "break-line",
-    "change-path",
-    "change-image",
-    "swap-steps",
-)
 # "timeout" is a run that was cut at a bound of ours. "not-run" and "error" say nothing about the page's tests.
 Verdict = Literal["check", "run", "timeout", "survived", "not-run", "error"]
 CAUGHT: tuple[Verdict, ...] = ("check", "run", "timeout")

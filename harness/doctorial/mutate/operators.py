@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from doctorial.commands.programs import NAME, words
-from doctorial.mutate.reading import Command, Reading
+from doctorial.mutate.parsed_block import Command, ParsedBlock
 from doctorial.syntax import Node
 from doctorial.tools import TOOLS
 
@@ -33,58 +33,58 @@ class Mistake(NamedTuple):
     new: str = ""
 
 
-def drop_command(reading: Reading) -> Iterator[Mistake]:
-    return (mistake for mistake, assigns in _dropped_statements(reading) if not assigns)
+def drop_command(parsed: ParsedBlock) -> Iterator[Mistake]:
+    return (mistake for mistake, assigns in _dropped_statements(parsed) if not assigns)
 
 
-def drop_export(reading: Reading) -> Iterator[Mistake]:
-    return (mistake for mistake, assigns in _dropped_statements(reading) if assigns)
+def drop_export(parsed: ParsedBlock) -> Iterator[Mistake]:
+    return (mistake for mistake, assigns in _dropped_statements(parsed) if assigns)
 
 
-def drop_flag(reading: Reading) -> Iterator[Mistake]:
+def drop_flag(parsed: ParsedBlock) -> Iterator[Mistake]:
     """A flag with its value, or a `key=value` argument."""
-    for command in reading.commands:
+    for command in parsed.commands:
         for index, text in list(enumerate(command.texts))[1:]:
             flag, key = FLAG.match(text), _key(command, index)
             if not (name := flag[0] if flag else key and key[1]):
                 continue
             first, last = command.words[index], command.words[index + _has_value(command, index)]
             start, end = first.start, last.end
-            if gap := re.compile(r"[ \t]+(?=[^\s\\])").match(reading.text, end, command.node.end):
+            if gap := re.compile(r"[ \t]+(?=[^\s\\])").match(parsed.text, end, command.node.end):
                 end = gap.end()
             else:
-                start = len(re.sub(r"(?:[ \t]|\\\n)+\Z", "", reading.text[:start]))
+                start = len(re.sub(r"(?:[ \t]|\\\n)+\Z", "", parsed.text[:start]))
             yield Mistake(name.lstrip("-"), f"drop {name}", start, end)
 
 
-def misspell_flag(reading: Reading) -> Iterator[Mistake]:
-    for command in reading.commands:
+def misspell_flag(parsed: ParsedBlock) -> Iterator[Mistake]:
+    for command in parsed.commands:
         for word, text in list(zip(command.words, command.texts, strict=True))[1:]:
             if flag := FLAG.match(text):
                 yield from _misspelt(flag[0], word.start)
 
 
-def misspell_key(reading: Reading) -> Iterator[Mistake]:
-    for command in reading.commands:
+def misspell_key(parsed: ParsedBlock) -> Iterator[Mistake]:
+    for command in parsed.commands:
         for index, word in enumerate(command.words):
             if key := _key(command, index):
                 yield from _misspelt(key[1], word.start + key.start(1))
-    for span in reading.yaml:
-        for key in YAML_KEY.finditer(reading.text, span.start, span.stop):
+    for span in parsed.yaml:
+        for key in YAML_KEY.finditer(parsed.text, span.start, span.stop):
             yield from _misspelt(key[1], key.start(1))
 
 
-def misspell_variable(reading: Reading) -> Iterator[Mistake]:
+def misspell_variable(parsed: ParsedBlock) -> Iterator[Mistake]:
     """Where it is set, or in one place where it is read."""
-    for node in reading.nodes("assignment", "parameter", "name"):
+    for node in parsed.nodes("assignment", "parameter", "name"):
         if name := NAME.match(node.value):
-            yield from _misspelt(name[0], reading.text.index(name[0], node.start))
+            yield from _misspelt(name[0], parsed.text.index(name[0], node.start))
 
 
-def break_line(reading: Reading) -> Iterator[Mistake]:
+def break_line(parsed: ParsedBlock) -> Iterator[Mistake]:
     """The backslash is lost, or a space follows it."""
-    commands, heredocs = list(reading.nodes("list")), list(reading.nodes("heredoc"))
-    for found in re.finditer(r"[ \t]*(?<!\\)\\\n(?=\W*([\w.-]*))", reading.text):
+    commands, heredocs = list(parsed.nodes("list")), list(parsed.nodes("heredoc"))
+    for found in re.finditer(r"[ \t]*(?<!\\)\\\n(?=\W*([\w.-]*))", parsed.text):
         at = found.end() - 2
         if any(one.start <= at < one.end for one in commands) and not any(h.start <= at < h.end for h in heredocs):
             if random.Random(found[1]).random() < 0.5:
@@ -93,34 +93,34 @@ def break_line(reading: Reading) -> Iterator[Mistake]:
                 yield Mistake(found[1], "put a space after the backslash", at + 1, at + 1, " ")
 
 
-def change_path(reading: Reading) -> Iterator[Mistake]:
+def change_path(parsed: ParsedBlock) -> Iterator[Mistake]:
     """The last written-out part of a path or a Python module."""
-    images = {id(word) for word in _image_words(reading)}
-    for command in reading.commands:
+    images = {id(word) for word in _image_words(parsed)}
+    for command in parsed.commands:
         for word, start, is_module in _values(command):
-            text = reading.text[start : word.end]
+            text = parsed.text[start : word.end]
             is_outside = re.match(r"""["']?(?:/|\.\./)""", text) and not command.is_on_cluster
             is_risky = is_outside or ADDRESS.search(text) or (command.program == "rm" and text.lstrip("\"'")[:1] == "/")
             if id(word) in images or is_risky or not (is_module or PATH.fullmatch(text)):
                 continue
             stem = word.end if is_module else start + len(re.sub(r"""\.\w+["']?\Z""", "", text))
-            names = [found for part in _written(word) for found in _names(reading.text, part, start, stem)]
+            names = [found for part in _written(word) for found in _names(parsed.text, part, start, stem)]
             for name in names[-1:]:
                 yield from _misspelt(name[0], name.start())
 
 
-def change_image(reading: Reading) -> Iterator[Mistake]:
+def change_image(parsed: ParsedBlock) -> Iterator[Mistake]:
     """Another name or tag, or the name without its registry."""
-    spans = [(word.start, word.end) for word in _image_words(reading)]
+    spans = [(word.start, word.end) for word in _image_words(parsed)]
     spans += [
-        found.span(1) for span in reading.yaml for found in YAML_IMAGE.finditer(reading.text, span.start, span.stop)
+        found.span(1) for span in parsed.yaml for found in YAML_IMAGE.finditer(parsed.text, span.start, span.stop)
     ]
     for start, end in spans:
-        if flag := FLAG.match(reading.text, start, end):
+        if flag := FLAG.match(parsed.text, start, end):
             start = flag.end() + 1
-        if reading.text[start : start + 1] in ("'", '"') and reading.text[end - 1] == reading.text[start]:
+        if parsed.text[start : start + 1] in ("'", '"') and parsed.text[end - 1] == parsed.text[start]:
             start, end = start + 1, end - 1
-        if not (image := reading.text[start:end]) or image.startswith("<"):
+        if not (image := parsed.text[start:end]) or image.startswith("<"):
             continue
         yield Mistake("other", f"change {image} to {image}-v2", end, end, "-v2")
         variable = re.fullmatch(r"\$\{?(\w*IMAGE)\??\}?", image)
@@ -128,7 +128,7 @@ def change_image(reading: Reading) -> Iterator[Mistake]:
             yield Mistake("bare", f"drop the registry of {image}", start, end, bare)
 
 
-OPERATORS: dict[str, Callable[[Reading], Iterator[Mistake]]] = {
+OPERATORS: dict[str, Callable[[ParsedBlock], Iterator[Mistake]]] = {
     "drop-step": drop_command,
     "drop-flag": drop_flag,
     "drop-export": drop_export,
@@ -139,12 +139,13 @@ OPERATORS: dict[str, Callable[[Reading], Iterator[Mistake]]] = {
     "change-path": change_path,
     "change-image": change_image,
 }
+KINDS = (*OPERATORS, "swap-steps")
 
 
-def _dropped_statements(reading: Reading) -> Iterator[tuple[Mistake, bool]]:
+def _dropped_statements(parsed: ParsedBlock) -> Iterator[tuple[Mistake, bool]]:
     """Each statement that has its lines to itself, and whether it only sets variables."""
-    text = reading.text
-    statements = reading.trees[0].children if reading.is_typed else []
+    text = parsed.text
+    statements = parsed.trees[0].children if parsed.is_typed else []
     ends = [text.index("\n", max(node.end for node in one.walk()) - 1) + 1 for one in statements]
     for index, (statement, end) in enumerate(zip(statements, ends, strict=True)):
         start, later = text.rfind("\n", 0, statement.start) + 1, statements[index + 1 : index + 2]
@@ -183,11 +184,8 @@ def _has_value(command: Command, index: int) -> bool:
     flag, value = [*command.texts[index : index + 2], "-"][:2]
     if not FLAG.fullmatch(flag) or value.startswith("-"):
         return False
-    if (
-        index > command.unwrapped.start
-        and command.program in TOOLS
-        and flag in (known := _takes_value(command.program))
-    ):
+    is_for_a_tool = index > command.unwrapped.start and command.program in TOOLS
+    if is_for_a_tool and flag in (known := _takes_value(command.program)):
         return known[flag]
     is_only_argument = [text for text in command.texts[1:] if not text.startswith("-")] == command.texts[-1:]
     is_switch = not flag.startswith("--") or flag.startswith("--no-") or flag in SWITCHES or is_only_argument
@@ -225,8 +223,8 @@ def _names(text: str, part: Node, start: int, end: int) -> list[re.Match[str]]:
     return [name for name in found if LETTERS.search(name[0]) and not name[0].startswith("<")]
 
 
-def _image_words(reading: Reading) -> Iterator[Node]:
-    for command in reading.commands:
+def _image_words(parsed: ParsedBlock) -> Iterator[Node]:
+    for command in parsed.commands:
         texts = command.texts
         for assignment in command.node.of_kind("assignment"):
             if re.search(r"(?:^|_)IMAGE(?:_NAME)?$", assignment.value):

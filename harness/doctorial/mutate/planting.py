@@ -10,17 +10,18 @@ from dataclasses import replace
 from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
-from doctorial.mutate.model import KINDS, Mutant
-from doctorial.mutate.operators import OPERATORS, Mistake
-from doctorial.mutate.reading import Reading
-from doctorial.pages.model import Block, Line, Page
+from doctorial.mutate.model import Mutant
+from doctorial.mutate.operators import KINDS, OPERATORS, Mistake
+from doctorial.mutate.parsed_block import ParsedBlock
+from doctorial.pages.model import Block, Line, Page, Role
 from doctorial.plan.steps import identified
 
 
-class Unit(NamedTuple):
+class StepGroup(NamedTuple):
     """A step that readers see, with the blocks up to the next one."""
 
     id: str
+    role: Role
     blocks: tuple[Block, ...]
 
     @property
@@ -30,10 +31,10 @@ class Unit(NamedTuple):
 
 def mutants_of(page: Page) -> list[Mutant]:
     """In page order. Hidden steps and expected output are the page's tests, so no mistake is planted in them."""
-    units = _units(page)
+    groups = _step_groups(page)
     seen: Counter[str] = Counter()
     mutants = []
-    for mutant in chain(*(_within(page, unit) for unit in units), _swaps(page, units)):
+    for mutant in chain(*(_within(page, group) for group in groups), _swaps(page, groups)):
         seen[mutant.id] += 1
         mutants.append(replace(mutant, id=f"{mutant.id}:{seen[mutant.id]}") if seen[mutant.id] > 1 else mutant)
     return sorted(mutants, key=lambda mutant: mutant.where.number)
@@ -50,56 +51,50 @@ def shuffled(mutants: Iterable[Mutant], seed: int) -> list[Mutant]:
     return [mutant for turn in zip_longest(*by_kind) for mutant in turn if mutant]
 
 
-def _units(page: Page) -> list[Unit]:
-    ids = {id(block): name for block, tags, name in identified(page) if tags.role != "expect" and not block.hidden}
-    starts = [index for index, block in enumerate(page.blocks) if id(block) in ids]
-    return [Unit(ids[id(page.blocks[a])], page.blocks[a:b]) for a, b in pairwise([*starts, len(page.blocks)])]
+def _step_groups(page: Page) -> list[StepGroup]:
+    steps = {id(one): (name, tags.role) for one, tags, name in identified(page) if tags.role != "expect"}
+    starts = [index for index, block in enumerate(page.blocks) if id(block) in steps and not block.hidden]
+    return [StepGroup(*steps[id(page.blocks[a])], page.blocks[a:b]) for a, b in pairwise([*starts, len(page.blocks)])]
 
 
-def _name(page: Page, unit: Unit, *parts: str) -> str:
-    return ":".join(re.sub(r"[^\w.-]+", "-", part).strip("-") for part in (page.path.stem, unit.id, *parts) if part)
+def _id_for(page: Page, group: StepGroup, *parts: str) -> str:
+    return ":".join(re.sub(r"[^\w.-]+", "-", part).strip("-") for part in (page.path.stem, group.id, *parts) if part)
 
 
-def _within(page: Page, unit: Unit) -> Iterator[Mutant]:
-    step = unit.step
+def _within(page: Page, group: StepGroup) -> Iterator[Mutant]:
+    step = group.step
     # An author who deletes a step deletes the output that is shown for it.
-    hidden = next((index for index, block in enumerate(unit.blocks) if block.hidden), len(unit.blocks))
-    left = (*(block for block in unit.blocks[:hidden] if not block.tags), *unit.blocks[hidden:])
-    name, description = _name(page, unit, "drop-step"), f"drop the step {unit.id}"
-    yield Mutant(name, "drop-step", description, step.opening, page, unit.blocks, left)
-    reading = Reading(step)
+    hidden = next((index for index, block in enumerate(group.blocks) if block.hidden), len(group.blocks))
+    left = (*(block for block in group.blocks[:hidden] if not block.tags), *group.blocks[hidden:])
+    name, description = _id_for(page, group, "drop-step"), f"drop the step {group.id}"
+    yield Mutant(name, "drop-step", description, step.opening, page, group.blocks, left)
+    parsed = ParsedBlock(step)
     for kind, operator in OPERATORS.items():
-        for mistake in sorted(set(operator(reading)), key=lambda mistake: (mistake.start, mistake)):
-            blank = re.compile(r"(?:[ \t]|\\\n)*" if kind == "drop-flag" else "").match(reading.text, mistake.start)
-            where = step.lines[reading.text.count("\n", 0, blank.end() if blank else mistake.start)]
+        for mistake in sorted(set(operator(parsed)), key=lambda mistake: (mistake.start, mistake)):
+            blank = re.compile(r"(?:[ \t]|\\\n)*" if kind == "drop-flag" else "").match(parsed.text, mistake.start)
+            where = step.lines[parsed.text.count("\n", 0, blank.end() if blank else mistake.start)]
             after = replace(step, lines=_edited(step, mistake))
-            yield Mutant(
-                _name(page, unit, kind, mistake.target), kind, mistake.description, where, page, (step,), (after,)
-            )
+            name = _id_for(page, group, kind, mistake.target)
+            yield Mutant(name, kind, mistake.description, where, page, (step,), (after,))
 
 
-def _swaps(page: Page, units: list[Unit]) -> Iterator[Mutant]:
+def _swaps(page: Page, groups: list[StepGroup]) -> Iterator[Mutant]:
     """Each step with each that can follow it at once, which is several where a set of tabs begins."""
-    for index, first in enumerate(units):
-        between: list[Unit] = []
-        for second in units[index + 1 :]:
-            if _meet(first, second) and not any(_meet(first, one) and _meet(one, second) for one in between):
-                assert first.step.tags
-                assert second.step.tags
-                if first.step.tags.role == second.step.tags.role:
-                    middle = tuple(block for unit in between for block in unit.blocks)
-                    before, after = (*first.blocks, *middle, *second.blocks), (*second.blocks, *first.blocks, *middle)
-                    name, description = (
-                        _name(page, first, "swap-steps", second.id),
-                        f"put {second.id} before {first.id}",
-                    )
-                    yield Mutant(name, "swap-steps", description, first.step.opening, page, before, after)
+    for index, first in enumerate(groups):
+        between: list[StepGroup] = []
+        for second in groups[index + 1 :]:
+            is_parted = any(_coexist(first, one) and _coexist(one, second) for one in between)
+            if first.role == second.role and _coexist(first, second) and not is_parted:
+                middle = tuple(block for group in between for block in group.blocks)
+                before, after = (*first.blocks, *middle, *second.blocks), (*second.blocks, *first.blocks, *middle)
+                name, description = _id_for(page, first, "swap-steps", second.id), f"put {second.id} before {first.id}"
+                yield Mutant(name, "swap-steps", description, first.step.opening, page, before, after)
             if not second.step.tabs:
                 break
             between.append(second)
 
 
-def _meet(first: Unit, second: Unit) -> bool:
+def _coexist(first: StepGroup, second: StepGroup) -> bool:
     """Whether a reader sees both. Sets with the same labels are linked."""
     pairs = ((a, b) for a in first.step.tabs for b in second.step.tabs)
     return not any(a.label != b.label and (a.label in b.among.labels or b.label in a.among.labels) for a, b in pairs)

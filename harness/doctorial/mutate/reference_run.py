@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from doctorial.mutate.bench import Bench, Snapshot, StaleSnapshot
+from doctorial.mutate.scratch_runner import ScratchRunner, Snapshot, StaleSnapshot
 from doctorial.plan import Plan, Step, shell_variables
 from doctorial.results.records import Failure
 from doctorial.runner.execution import Execution
@@ -34,7 +34,7 @@ class ReferenceRun:
     def shared_steps(self, mutated: Plan) -> int:
         """How many steps a mutant runs before it differs."""
         pairs = zip(self.plan.steps, mutated.steps, strict=False)
-        differs = (index for index, (old, new) in enumerate(pairs) if _gist(old) != _gist(new))
+        differs = (index for index, (old, new) in enumerate(pairs) if _fingerprint(old) != _fingerprint(new))
         return next(differs, min(len(self.plan.steps), len(mutated.steps)))
 
     def snapshot_for(self, mutated: Plan) -> Snapshot | None:
@@ -49,8 +49,8 @@ class ReferenceRun:
 
     def bounded(self, mutated: Plan) -> Plan:
         """With limits that a hang soon meets. Any step may now have to do the waiting of one that was changed."""
-        unchanged = {_gist(step) for step in mutated.steps}
-        changed = {step.block.opening for step in self.plan.steps if _gist(step) not in unchanged}
+        unchanged = {_fingerprint(step) for step in mutated.steps}
+        changed = {step.block.opening for step in self.plan.steps if _fingerprint(step) not in unchanged}
 
         def bound(step: Step) -> Step:
             usual = self.last_wait + sum(self.seconds.get(opening, 0) for opening in {step.block.opening, *changed})
@@ -62,18 +62,18 @@ class ReferenceRun:
         return replace(mutated, pages=(*mutated.pages[:-1], page), steps=steps, cleanup=cleanup)
 
 
-def run_reference(bench: Bench, plan: Plan, *, saves: bool) -> ReferenceRun:
+def run_reference(runner: ScratchRunner, plan: Plan, *, saves: bool) -> ReferenceRun:
     """It goes on from each snapshot that it takes, so a pass shows that they hold all that the page needs."""
     reference = ReferenceRun(plan)
     try:
-        while _run_to_snapshot(bench, reference, saves=saves):
+        while _run_to_snapshot(runner, reference, saves=saves):
             pass
     except (StaleSnapshot, OSError):
         if not saves:
             raise
-        return run_reference(bench, plan, saves=False)
-    if reference.snapshots and not reference.passed and not (bench.interrupts.count or bench.must_stop()):
-        return run_reference(bench, plan, saves=False)
+        return run_reference(runner, plan, saves=False)
+    if reference.snapshots and not reference.passed and not runner.must_stop():
+        return run_reference(runner, plan, saves=False)
     return reference
 
 
@@ -85,11 +85,11 @@ def finish(execution: Execution, steps: Sequence[Step]) -> None:
         execution.run_cleanup(execution.plan.cleanup)
 
 
-def _run_to_snapshot(bench: Bench, reference: ReferenceRun, *, saves: bool) -> bool:
+def _run_to_snapshot(runner: ScratchRunner, reference: ReferenceRun, *, saves: bool) -> bool:
     """Go on from the last snapshot. Returns whether it stopped to take another."""
     plan, last = reference.plan, next(reversed(reference.snapshots), None)
     done = last.done if last else 0
-    with bench.open(plan, last, in_place=bool(last)) as execution:
+    with runner.open(plan, last, in_place=bool(last)) as execution:
         started = time.monotonic()
         for step in plan.steps[done:]:
             began = time.monotonic()
@@ -98,8 +98,8 @@ def _run_to_snapshot(bench: Bench, reference: ReferenceRun, *, saves: bool) -> b
             done += 1
             reference.seconds[step.block.opening] = time.monotonic() - began
             saves = saves and not any(OUTSIDE.search(one.block.text) for one in plan.steps[:done] if not one.tags.file)
-            if saves and time.monotonic() - started > WORTH_SAVING_SECONDS and bench.is_at_rest(execution):
-                reference.snapshots.append(bench.save(execution, done))
+            if saves and time.monotonic() - started > WORTH_SAVING_SECONDS and runner.is_at_rest(execution):
+                reference.snapshots.append(runner.save(execution, done))
                 return True
         began = time.monotonic()
         finish(execution, ())
@@ -109,13 +109,11 @@ def _run_to_snapshot(bench: Bench, reference: ReferenceRun, *, saves: bool) -> b
     for step, result in zip(plan.cleanup, results[len(plan.steps) :], strict=True):
         reference.seconds[step.block.opening] = result.seconds
         reference.last_wait = max(0.0, reference.last_wait - result.seconds)
-    reference.passed = done == len(plan.steps) and not (
-        reference.failures or bench.interrupts.count or bench.must_stop()
-    )
+    reference.passed = done == len(plan.steps) and not reference.failures and not runner.must_stop()
     return False
 
 
-def _gist(step: Step) -> object:
+def _fingerprint(step: Step) -> object:
     texts = tuple(statement.text for statement in step.statements)
     expected = tuple(line for part in step.parts for line in part.expected)
     return step.block.opening, step.id, texts, expected, step.expected

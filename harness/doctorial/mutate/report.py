@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, get_args
+from typing import Any
 
 from doctorial.mutate.model import CAUGHT, Mutant, Outcome, Verdict
 from doctorial.text import shown
@@ -44,13 +44,13 @@ def summary(outcomes: Sequence[Outcome], possible: int, seed: int) -> Iterator[s
     survivors = [outcome.mutant for outcome in outcomes if outcome.verdict == "survived"]
     for mutant in sorted(survivors, key=lambda mutant: mutant.where[1:]):
         diff = mutant.diff()
-        more = [f"... and {len(diff) - MOST_DIFF_LINES} more lines"] * (len(diff) > MOST_DIFF_LINES)
+        more = [f"... and {len(diff) - MOST_DIFF_LINES} more lines"] if len(diff) > MOST_DIFF_LINES else []
         yield "\n   ".join([f"\nSurvived: {headline(mutant)}", *diff[:MOST_DIFF_LINES], *more])
     counts = Counter(outcome.verdict for outcome in outcomes)
     parts = ", ".join(f"{counts[verdict]} {label}" for verdict, label in LABELS.items() if counts[verdict])
     yield f"\n{len(outcomes)} of {possible} possible mutants, with seed {seed}: {parts}."
     if (caught := share(outcomes)) is not None:
-        yield f"Caught {int(caught * 10) / 10:g}% of those judged{', timeouts included' * bool(counts['timeout'])}."
+        yield f"Caught {int(caught * 10) / 10:g}% of those judged{', timeouts included' if counts['timeout'] else ''}."
     if survivors:
         yield "A survivor is harmless, or shows what the page does not assert. Try one again with --mutant ID."
 
@@ -74,7 +74,7 @@ def record(outcome: Outcome, mask: Callable[[str], str]) -> dict[str, Any]:
 
 
 def to_json(about: dict[str, Any], outcomes: Sequence[Outcome], mask: Callable[[str], str]) -> str:
-    counts = {verdict: sum(outcome.verdict == verdict for outcome in outcomes) for verdict in get_args(Verdict)}
+    counts = {verdict: sum(outcome.verdict == verdict for outcome in outcomes) for verdict in LABELS}
     mutants = [record(outcome, mask) for outcome in outcomes]
     report = {"version": VERSION, **about, "counts": counts, "caught_percent": share(outcomes), "mutants": mutants}
     return json.dumps(report, indent=2) + "\n"

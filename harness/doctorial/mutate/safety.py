@@ -10,7 +10,7 @@ from posixpath import basename
 from doctorial.commands.words import as_written
 from doctorial.commands.wrappers import unwrap
 from doctorial.mutate.model import Mutant
-from doctorial.mutate.reading import Reading
+from doctorial.mutate.parsed_block import ParsedBlock
 from doctorial.plan import Plan, shell_variables
 from doctorial.syntax import parse
 
@@ -29,7 +29,7 @@ def why_unsafe(mutant: Mutant, unmutated: Plan, mutated: Plan) -> str:
 def _shared_with_pods(mutant: Mutant) -> Iterator[str]:
     """An emulated pod that has lost its mount or image sees this machine's folder of the same name."""
     for block in mutant.after if len(mutant.before) == 1 else ():
-        commands = [command for command in Reading(block).commands if command.launchers and command.is_on_cluster]
+        commands = [command for command in ParsedBlock(block).commands if command.launchers and command.is_on_cluster]
         if any(command.program in REMOVERS for command in commands):
             tops = (TOP_FOLDER.match(text) for command in commands for text in command.texts)
             yield from (top[1] for top in tops if top and Path(top[1]).exists())

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 
 from doctorial.errors import Refusal
-from doctorial.mutate.bench import Bench, Snapshot, StaleSnapshot
 from doctorial.mutate.model import Blame, Mutant, Outcome
 from doctorial.mutate.reference_run import ReferenceRun, finish
 from doctorial.mutate.safety import why_unsafe
+from doctorial.mutate.scratch_runner import ScratchRunner, Snapshot, StaleSnapshot
 from doctorial.plan import Plan
 from doctorial.results.records import Failure, StepResult
 
@@ -18,18 +18,18 @@ MACHINE_TROUBLE = re.compile(
 )
 
 
-def run_mutant(bench: Bench, reference: ReferenceRun, mutant: Mutant, plan: Plan) -> Outcome:
+def run_mutant(runner: ScratchRunner, reference: ReferenceRun, mutant: Mutant, plan: Plan) -> Outcome:
     if danger := why_unsafe(mutant, reference.plan, plan):
         return Outcome(mutant, "not-run", note=danger)
     bounded = reference.bounded(plan)
     try:
         try:
-            results = _run(bench, bounded, reference.snapshot_for(plan))
+            results = _run(runner, bounded, reference.snapshot_for(plan))
         except StaleSnapshot:
-            results = _run(bench, bounded, None)
+            results = _run(runner, bounded, None)
     except (OSError, Refusal) as error:
         return Outcome(mutant, "error", note=f"its run could not start: {error}")
-    if stopped := "interrupted" if bench.interrupts.count else bench.must_stop():
+    if stopped := runner.must_stop():
         return Outcome(mutant, "not-run", note=stopped)
     failed = next(((index, one.failure) for index, one in enumerate(results) if one.failure), None)
     if not failed:
@@ -47,8 +47,8 @@ def run_mutant(bench: Bench, reference: ReferenceRun, mutant: Mutant, plan: Plan
     )
 
 
-def _run(bench: Bench, plan: Plan, snapshot: Snapshot | None) -> tuple[StepResult, ...]:
-    with bench.open(plan, snapshot) as execution:
+def _run(runner: ScratchRunner, plan: Plan, snapshot: Snapshot | None) -> tuple[StepResult, ...]:
+    with runner.open(plan, snapshot) as execution:
         finish(execution, plan.steps[snapshot.done if snapshot else 0 :])
         return execution.board.results
 

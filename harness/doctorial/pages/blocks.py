@@ -136,7 +136,7 @@ class BlockFinder:
     def directive(self, token: Token, own: Sequence[Line], tabs: Tabs, depth: int) -> None:
         lines, options = _content(token, own[1:]), {}
         name, argument = match.groups() if (match := DIRECTIVE.fullmatch(token.info.strip())) else ("", "")
-        if name and token.type == "fence" and name in ("test", "cleanup", "expect"):
+        if token.type == "fence" and name in ("test", "cleanup", "expect"):
             raise own[0].refuse(f'unknown tag "{name}"', f"Did you mean ```bash {{.{name}}}?")
         while name and lines and (option := DIRECTIVE_OPTION.fullmatch(lines[0].text)):
             options[option[1]], lines = option[2].strip(), lines[1:]

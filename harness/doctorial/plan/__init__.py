@@ -9,7 +9,7 @@ from doctorial.plan.model import Plan, Statement, Step, Value
 from doctorial.plan.placeholders import carrier
 from doctorial.plan.steps import StepMaker
 from doctorial.plan.values import Resolver, ValueSources
-from doctorial.plan.variants import Choice, choose_tabs, labels_of
+from doctorial.plan.variants import Choice, choose_tabs
 
 __all__ = ["Plan", "Statement", "Step", "Value", "ValueSources", "make_plans", "shell_variables"]
 
@@ -38,7 +38,7 @@ def _make_plan(pages: tuple[Page, ...], sources: ValueSources, kind: str, choice
     secrets = {value.text for value in resolver.used.values() if value.secret and value.text}
     return Plan(
         pages=pages,
-        labels=labels_of(choice),
+        labels=tuple(dict.fromkeys(choice.values())),
         steps=tuple(step for steps in by_page for step in steps if step.tags.role == "test"),
         cleanup=tuple(step for steps in reversed(by_page) for step in steps if step.tags.role == "cleanup"),
         values=resolver.used,

@@ -14,10 +14,6 @@ def is_shown(tabs: Route, choice: Choice) -> bool:
     return all(choice.get(tab.among) == tab.label for tab in tabs)
 
 
-def labels_of(choice: Choice) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(choice.values()))
-
-
 def choose_tabs(blocks: Sequence[Block], wanted: Sequence[str] = ()) -> list[Choice]:
     """One choice for each run. With `wanted` labels, only the runs that show them all."""
     routes = list(dict.fromkeys(block.tabs for block in blocks if block.tags and block.tabs))

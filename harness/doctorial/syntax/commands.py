@@ -242,7 +242,7 @@ class Parser(WordParser):
             last_line = re.compile(f"^{tabs}{re.escape(delimiter)}$", re.MULTILINE)
             if not (end := last_line.search(self.text, self.at, self.stop)):
                 raise self.unclosed(f"the here-document {delimiter}", redirect.start)
-            body = Node("heredoc", self.at, end.end(), value=delimiter, operator="'" * (spelling != delimiter))
+            body = Node("heredoc", self.at, end.end(), value=delimiter, operator="'" if spelling != delimiter else "")
             if body.operator:
                 body.children.append(Node("literal", self.at, end.start(), value=self.text[self.at : end.start()]))
             else:

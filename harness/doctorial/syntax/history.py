@@ -11,11 +11,11 @@ SWITCH = re.compile(r"\bset +([-+])(?:[a-z]*H|o +histexpand)")
 
 
 def history_event(node: Node, text: str) -> re.Match[str] | None:
+    if node.kind in ("heredoc", "arithmetic", "parameter") or "!" not in text[node.start : node.end]:
+        return None
     if node.kind == "literal":
         bangs = (at for at in range(node.start, node.end) if text[at] == "!")
         return next(filter(None, (EVENT.match(text, at) for at in bangs)), None)
-    if node.kind in ("heredoc", "arithmetic", "parameter"):
-        return None
     return next(filter(None, (history_event(child, text) for child in node.children)), None)
 
 

@@ -13,7 +13,7 @@ from doctorial.checks.reading.repository import Repository
 from doctorial.clusters.real.preview import expected_submissions
 from doctorial.commands.shell import Shell
 from doctorial.emulator.rehearsal.skip_rules import with_skips
-from doctorial.mutate.reading import Reading
+from doctorial.mutate.parsed_block import ParsedBlock
 from doctorial.pages import read_page
 from doctorial.plan import ValueSources, make_plans
 from doctorial.results.workloads import Workload
@@ -93,7 +93,7 @@ def test_all_readers_of_a_page_agree(site, wrapper, tool, subcommand, arguments,
 
     # mutate
     page = page_of(site, f"true && \\\n{wrapped()}")
-    assert tool in [command.program for command in Reading(page.blocks[0]).commands]
+    assert tool in [command.program for command in ParsedBlock(page.blocks[0]).commands]
 
     # A rehearsal's skip, which does not reach into a string.
     plan = plan_of(page)
@@ -123,7 +123,7 @@ def test_all_readers_of_a_page_agree(site, wrapper, tool, subcommand, arguments,
 def test_check_and_mutate_read_a_command_that_runs_elsewhere(site, outer, tool, subcommand, arguments, effect):
     page = page_of(site, outer.format(shlex.quote(f"sudo -E {tool} {subcommand} {arguments} --num-slcies=2")))
     assert [finding.rule for finding in check_pages([page.path], site.root)] == ["unknown-flag"]
-    assert Reading(page.blocks[0]).commands[-1].program == tool
+    assert ParsedBlock(page.blocks[0]).commands[-1].program == tool
     assert [one.chips for one in expected_submissions(plan_of(page))] == ([4] if outer.startswith("xpk") else [])
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from posixpath import basename, dirname, join
 
 from doctorial.checks.reading.repository import Repository
@@ -28,10 +28,8 @@ class Config:
         modules: list[str] = []
         for source, bracketed, plain, module in IMPORT.findall(f"\n{self.repository.text(self.program)}"):
             source = source.lstrip(".")
-            modules += [
-                module or source,
-                *(f"{source}.{name}".lstrip(".") for name in re.findall(r"\w+", bracketed or plain)),
-            ]
+            modules.append(module or source)
+            modules += [f"{source}.{name}".lstrip(".") for name in re.findall(r"\w+", bracketed or plain)]
         files = (self.repository.module_file(module, (dirname(self.program),)) for module in modules if module)
         return list(dict.fromkeys([self.program, *filter(None, files)]))
 
@@ -61,11 +59,7 @@ class Config:
 
     @cached_property
     def keys(self) -> frozenset[str]:
-        memo = self.repository.memo
-        if self.files not in memo:
-            memo[self.files] = frozenset().union(*(keys_of(self.repository, path) for path in self.files))
-        keys: frozenset[str] = memo[self.files]
-        return keys
+        return frozenset().union(*(keys_of(self.repository.text(path)) for path in self.files))
 
     @cached_property
     def sources(self) -> list[str]:
@@ -122,7 +116,7 @@ class Config:
         """Whether `file`, the files that it names, or the source give the key."""
         files = [file]
         for path in files:
-            if key in keys_of(self.repository, path):
+            if key in keys_of(self.repository.text(path)):
                 return True
             lines = (line for ending in YAML for line in self.repository.lines_holding(ending, [path]))
             names = {name for line in lines for name in NAMES_A_FILE.findall(line)}
@@ -173,19 +167,17 @@ class SchemaConfig(Config):
         return None if None in parts else ".".join(filter(None, parts))
 
 
-def keys_of(repository: Repository, path: str) -> frozenset[str]:
+@lru_cache(maxsize=4096)  # many programs share the same files
+def keys_of(text: str) -> frozenset[str]:
     """Every dotted key of a YAML file."""
-    if ("keys", path) not in repository.memo:
-        text, keys = repository.text(path), set()
-        stack: list[tuple[int, str]] = []
-        for margin, name, value in YAML_KEY.findall(f"\n{text}") if "apiVersion:" not in text else ():
-            while stack and stack[-1][0] >= len(margin):
-                stack.pop()
-            key = f"{stack[-1][1]}.{name}" if stack else name
-            stack.append((len(margin), key))
-            keys.add(key)
-            if value.startswith("{"):
-                keys.update(f"{key}.{inner}" for inner in re.findall(r"(\w+)[\"']?: ", value))
-        repository.memo["keys", path] = frozenset(keys)
-    found: frozenset[str] = repository.memo["keys", path]
-    return found
+    keys = set()
+    stack: list[tuple[int, str]] = []
+    for margin, name, value in YAML_KEY.findall(f"\n{text}") if "apiVersion:" not in text else ():
+        while stack and stack[-1][0] >= len(margin):
+            stack.pop()
+        key = f"{stack[-1][1]}.{name}" if stack else name
+        stack.append((len(margin), key))
+        keys.add(key)
+        if value.startswith("{"):
+            keys.update(f"{key}.{inner}" for inner in re.findall(r"(\w+)[\"']?: ", value))
+    return frozenset(keys)

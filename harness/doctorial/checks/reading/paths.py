@@ -86,7 +86,7 @@ class PathFinder:
             own = subshells[: len(launcher.scope.subshells) + 1]
             self.folders.setdefault(own, self._start_of(launcher) if call.scope.place == "workload" else Folder(None))
         folder = Folder(None) if call.scope.place == "elsewhere" else self._folder_of(call)
-        for word, role in _named(call):
+        for word, role in _paths_in(call):
             is_made = any(part in self.made for part in word.text.split("/") if role != "module")
             if role == "module" or PATH.fullmatch(word.text):
                 self.mentions.append(Mention(word, role, call, folder, is_made))
@@ -155,9 +155,9 @@ class PathFinder:
         self.made -= {"", ".", ".."}
 
 
-def _named(call: Call) -> Iterator[tuple[Word, Role]]:
-    found = dict(_with_known_roles(call))
-    yield from ((word, role) for word, role in found.values())
+def _paths_in(call: Call) -> Iterator[tuple[Word, Role]]:
+    found = {word.at: (word, role) for word, role in _with_known_roles(call)}
+    yield from found.values()
     if call.program in NAMES_NO_INPUT or not call.words or call.program.startswith("-"):
         return
     arguments = call.words[1 : -1 if {"cp", "mv"} & set(call.texts[:4]) else None]
@@ -170,7 +170,7 @@ def _named(call: Call) -> Iterator[tuple[Word, Role]]:
             yield value, "argument"
 
 
-def _with_known_roles(call: Call) -> Iterator[tuple[int, tuple[Word, Role]]]:
+def _with_known_roles(call: Call) -> list[tuple[Word, Role]]:
     program, texts = call.program, call.texts
     plain = [word for word in call.words[1:] if not word.text.startswith("-")]
     found: list[tuple[Word, Role]] = []
@@ -194,4 +194,4 @@ def _with_known_roles(call: Call) -> Iterator[tuple[int, tuple[Word, Role]]]:
     if tool in INPUT_FLAGS and {"install", "build", "apply", "create"} & set(texts[:4]):
         found += [(word, "input") for word in flag_values(call.words, *INPUT_FLAGS[tool])]
         found += [(word, "input") for word in plain if tool == "pip" and word.text.endswith(".whl")]
-    yield from ((word.at, (word, role)) for word, role in found)
+    return found

@@ -71,8 +71,8 @@ class Prose:
         return [passage for passage in self.passages if name in passage and re.search(spelt, passage)]
 
     def says_to_set(self, name: str) -> bool:
-        entry = re.compile(rf"^\s*(?:[-*|]|\d+\.) [*`$ {{]*{name}\b|\b{name}=", re.MULTILINE)
-        return any(ASKS.search(passage) or entry.search(passage) for passage in self.mentions(name))
+        entry = rf"(?m)^\s*(?:[-*|]|\d+\.) [*`$ {{]*{name}\b|\b{name}="
+        return any(ASKS.search(passage) or re.search(entry, passage) for passage in self.mentions(name))
 
     def assigns(self, name: str) -> bool:
         pattern = rf"(?:^[ \t>$]*|\bexport +(?:\S+ +)*?){name}=(?!.*\\$)"

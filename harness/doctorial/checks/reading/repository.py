@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
 import re
 import stat
@@ -9,7 +10,6 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from posixpath import basename, dirname, join
@@ -17,9 +17,9 @@ from typing import Any
 
 from doctorial import limits
 from doctorial.checks.reading import gitignore
+from doctorial.pages import NOT_DOCS
 from doctorial.text import decode
 
-NOT_SOURCE = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 CODE = (".py", ".sh", ".bash", ".yml", ".yaml", ".toml", ".cfg", ".go", ".rs", ".js", ".ts", ".cc", ".cpp", ".tf")
 ENTRY_POINT = re.compile(r"""([\w.-]+) *= *([\w.]+):[\w.]+""")
 
@@ -73,7 +73,7 @@ class Repository:
 
     def has(self, path: str) -> bool:
         if any(mark in path for mark in "*?["):
-            return _matches_any(path, (*self.files, *self.folders))
+            return bool(fnmatch.filter((*self.files, *self.folders), path))
         return path in self.files or path in self.folders or self._is_unlisted(path)
 
     def is_folder(self, path: str) -> bool:
@@ -125,10 +125,7 @@ class Repository:
 
     def under(self, folder: str, endings: tuple[str, ...]) -> list[str]:
         prefix = f"{folder}/" if folder else ""
-        if ("under", prefix, endings) not in self.memo:
-            found = [path for path in self.files if path.endswith(endings) and path.startswith(prefix)]
-            self.memo["under", prefix, endings] = found
-        return list(self.memo["under", prefix, endings])
+        return [path for path in self.files if path.endswith(endings) and path.startswith(prefix)]
 
     def is_ignored(self, path: str) -> bool:
         """Whether a .gitignore covers it, which means that a build or the reader makes it."""
@@ -208,21 +205,16 @@ class Repository:
         roots = (join(home, inner).rstrip("/") for home in homes for inner in ("", "src", "python"))
         return [root for root in dict.fromkeys(roots) if root in self.folders]
 
+    def module_paths(self, module: str, folders: tuple[str, ...] = ()) -> Iterator[str]:
+        """Where a module may lie, in the order in which `module_file` looks."""
+        stems = [f"{root}/{module.replace('.', '/')}".lstrip("/") for root in (*folders, *self.import_roots)]
+        return (stem + ending for ending in ("/__main__.py", ".py", "/__init__.py") for stem in stems)
+
     def module_file(self, module: str, folders: tuple[str, ...] = ()) -> str | None:
         """The file that `python -m` would run, or a package's __init__.py if it has no such file."""
-        stems = [f"{root}/{module.replace('.', '/')}".lstrip("/") for root in (*folders, *self.import_roots)]
-        paths = (stem + ending for ending in ("/__main__.py", ".py", "/__init__.py") for stem in stems)
-        return next((path for path in paths if path in self.files), None)
-
-
-def _matches_any(pattern: str, names: Iterable[str]) -> bool:
-    """A glob is slow to compile, so first see whether its plain ends fit."""
-    pieces = re.split(r"[*?\[\]]", pattern)
-    return any(
-        name.startswith(pieces[0]) and name.endswith(pieces[-1]) and fnmatchcase(name, pattern) for name in names
-    )
+        return next((path for path in self.module_paths(module, folders) if path in self.files), None)
 
 
 def _is_closed(parent: str, name: str) -> bool:
     is_hidden = name.startswith(".") and name not in (".github", ".ci")
-    return is_hidden or name in NOT_SOURCE or os.path.islink(f"{parent}/{name}")  # noqa: PTH114 - quicker
+    return is_hidden or name in NOT_DOCS or os.path.islink(f"{parent}/{name}")  # noqa: PTH114 - quicker

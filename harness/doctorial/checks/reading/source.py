@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from doctorial.commands.programs import starts_like_command
-from doctorial.commands.script import HOLE
+from doctorial.commands.script import HOLE, Script, read_script
 from doctorial.errors import Refusal
 from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line
 from doctorial.plan.statements import split_console
@@ -42,6 +42,11 @@ class Source:
         self.text += "".join(f"{line.text}\n" for line in lines)
         return range(start, at)
 
+    def read(self, lines: Sequence[Line], block: Block) -> Script:
+        """Append some lines, and parse them with holes for their placeholders."""
+        span = self.add(lines, block)
+        return read_script(PLACEHOLDER.sub(lambda match: HOLE * len(match[0]), self.text[span.start :]), span)
+
     def line(self, at: int) -> Line:
         return self._lines[bisect_right(self._starts, at) - 1][0]
 
@@ -50,10 +55,6 @@ class Source:
 
     def line_end(self, at: int) -> int:
         return self.text.index("\n", at)
-
-
-def blank_placeholders(text: str) -> str:
-    return PLACEHOLDER.sub(lambda match: HOLE * len(match[0]), text)
 
 
 def typed_lines(block: Block) -> list[Sequence[Line]]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.programs import STAND_IN
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call
@@ -37,18 +38,15 @@ class ToolCall(NamedTuple):
         return " ".join([self.call.program, *self.parsed.path])
 
 
-def tool_calls(subject: Subject) -> list[ToolCall]:
-    if "tools" not in subject.memo:
-        names = TOOLS.keys() - subject.shell.functions
-        calls = [call for call in subject.calls if call.program in names]
-        subject.memo["tools"] = [_read(call, subject.is_tagged(call.at)) for call in calls]
-    found: list[ToolCall] = subject.memo["tools"]
-    return found
+@lru_cache(maxsize=1)  # several rules ask in turn
+def tool_calls(context: RuleContext) -> list[ToolCall]:
+    names = TOOLS.keys() - context.shell.functions
+    return [_read(call, context.is_tagged(call.at)) for call in context.calls if call.program in names]
 
 
-def problems(subject: Subject, *kinds: Kind) -> Iterator[Fault]:
+def problems(context: RuleContext, *kinds: Kind) -> Iterator[Fault]:
     """What the grammars refuse. Where one ends, it reports "not-modelled", which no rule asks for."""
-    for use in tool_calls(subject):
+    for use in tool_calls(context):
         for problem in use.parsed.problems:
             is_about_count = problem.kind in ("missing-flag", "missing-argument", "extra-argument", "missing-value")
             if problem.kind not in kinds or (is_about_count and use.is_sketch):
@@ -57,11 +55,11 @@ def problems(subject: Subject, *kinds: Kind) -> Iterator[Fault]:
             if problem.index is not None:
                 word = use.call.words[problem.index + 1]
                 start = word.text.find("=") + 1 if problem.kind == "invalid-value" and word.text[:1] == "-" else 0
-                at = subject.blame(word.origin(start), word.at)
+                at = context.blame(word.origin(start), word.at)
             if problem.kind == "extra-argument" and not use.parsed.command.arguments:
                 fix = f"`{use.name}` takes only flags. Quote a value that holds spaces."
             # A command's bare name may be an entry in a list of commands.
-            is_bare = is_about_count and len(use.call.words) == len(use.parsed.path) + 1 and not subject.is_tagged(at)
+            is_bare = is_about_count and len(use.call.words) == len(use.parsed.path) + 1 and not context.is_tagged(at)
             yield Fault(at, f"{use.name}: {problem.message}", fix, certain=not is_bare)
 
 

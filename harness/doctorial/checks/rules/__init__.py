@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from importlib import import_module
-from typing import NamedTuple
-
-from doctorial.checks.findings import Fault
-from doctorial.checks.reading.subject import Subject
 
 NAMES = (
     # Shell
@@ -54,14 +49,4 @@ NAMES = (
 )
 
 
-class Rule(NamedTuple):
-    check: Callable[[Subject], Iterable[Fault]]
-    description: str
-
-
-def _load(name: str) -> Rule:
-    module = import_module(f"{__name__}.{name.replace('-', '_')}")
-    return Rule(module.check, module.__doc__ or "")
-
-
-RULES = {name: _load(name) for name in NAMES}
+RULES = {name: import_module(f"{__name__}.{name.replace('-', '_')}") for name in NAMES}

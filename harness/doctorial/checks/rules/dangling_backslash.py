@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.continuations import line_start
 from doctorial.commands.programs import is_command, words
-from doctorial.commands.script import Script
 from doctorial.commands.shell import Call
 
 # These take no command as an argument, so one on their next line was meant to stand alone.
@@ -17,15 +16,17 @@ SELF_CONTAINED = words("cd export source mkdir git pip pip3 chmod gsutil xpk gcl
 GLUED = re.compile(r"\\(?<=[\w\"'}]\\)\n(--[a-z][\w-]*|[a-z][\w.]*=)")
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for script, gap in subject.breaks("last"):
-        if not script.text.lstrip().startswith("-") and not subject.is_excerpt(script):
+def check(context: RuleContext) -> Iterator[Fault]:
+    for script, gap in context.breaks("last"):
+        if not script.text.lstrip().startswith("-") and not context.is_excerpt(script):
             message = "the last line ends with a backslash, so the shell waits for more"
-            yield _removable(script, gap.start, message)
-    for script, gap in subject.breaks("blank"):
+            start = max(len(script.text[: gap.start].rstrip(" \t")), line_start(script.text, gap.start))
+            change = Change(script.at(start), script.text[start : gap.start + 1], "")
+            yield Fault(script.at(gap.start), message, "Delete the backslash.", changes=(change,))
+    for script, gap in context.breaks("blank"):
         message = "a blank line follows the backslash, so the command ends there"
         yield Fault(script.at(gap.start), message, "Delete the blank line.")
-    for call in subject.calls:
+    for call in context.calls:
         if "\\\n" in call.scope.script.text[call.node.start : call.node.end]:
             yield from _runs_into_next(call)
             yield from _glued(call)
@@ -55,9 +56,3 @@ def _glued(call: Call) -> Iterator[Fault]:
             at = script.at(joint.start())
             message = f"no space stands beside this backslash, so `{joint[1]}` becomes part of the word before it"
             yield Fault(at, message, "Put a space before the backslash.", changes=(Change(at, "\\", " \\"),))
-
-
-def _removable(script: Script, backslash: int, message: str) -> Fault:
-    start = max(len(script.text[:backslash].rstrip(" \t")), line_start(script.text, backslash))
-    change = Change(script.at(start), script.text[start : backslash + 1], "")
-    return Fault(script.at(backslash), message, "Delete the backslash.", changes=(change,))

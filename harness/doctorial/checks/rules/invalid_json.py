@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.programs import words
 from doctorial.commands.script import HOLE
 from doctorial.commands.words import Word
@@ -21,22 +21,22 @@ HAS_ITS_OWN_SYNTAX = words("jq yq awk sed grep rg printf echo")
 TEMPLATE_FLAGS = words("-c --format --template --jq -q --query -w --write-out")
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for call in subject.calls:
+def check(context: RuleContext) -> Iterator[Fault]:
+    for call in context.calls:
         if call.program in HAS_ITS_OWN_SYNTAX:
             continue
         for value in call.environment:
-            yield from _judge(subject, value, "")
+            yield from _judge(context, value, "")
         for before, word in zip(["", *call.texts], call.words, strict=False):
             if "{" not in word.text and "[" not in word.text:
                 continue
             name = re.match(r"([\w.-]+)=", word.text)
             flag = name[1] if name else before if before.startswith("-") else ""
             if flag not in TEMPLATE_FLAGS:
-                yield from _judge(subject, word.after(name.end()) if name else word, flag)
+                yield from _judge(context, word.after(name.end()) if name else word, flag)
 
 
-def _judge(subject: Subject, value: Word, flag: str) -> Iterator[Fault]:
+def _judge(context: RuleContext, value: Word, flag: str) -> Iterator[Fault]:
     if not value.text.lstrip().startswith(("{", "[")) or re.search(r"\.\.\.|…", value.text):
         return
     is_needed = bool(NEEDS_JSON.fullmatch(flag)) and ":" in value.text
@@ -56,7 +56,7 @@ def _judge(subject: Subject, value: Word, flag: str) -> Iterator[Fault]:
             is_other_syntax and not flag.startswith("--") and not is_needed
         ):
             return
-        at = subject.blame(value.origin(error.pos if error.pos < len(text) else 0), value.at)
+        at = context.blame(value.origin(error.pos if error.pos < len(text) else 0), value.at)
         place = (
             f"before `{value.after(error.pos).shown[:24].splitlines()[0]}`"
             if text[error.pos :].strip()

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.key_users import key_users
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.config_calls import config_calls
+from doctorial.checks.reading.context import RuleContext
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    users = key_users(subject)
-    takes_keys = {user.file for user in users if any(user.config.has(key) for key, _ in user.keys)}
-    for user in users:
-        for word in user.arguments if user.file in takes_keys or user.named or user.config.is_read else ():
+def check(context: RuleContext) -> Iterator[Fault]:
+    calls = config_calls(context)
+    takes_keys = {call.file for call in calls if any(call.config.has(key) for key, _ in call.keys)}
+    for call in calls:
+        for word in call.arguments if call.file in takes_keys or call.named or call.config.is_read else ():
             flag = word.text.partition("=")[0]
             key = flag.removeprefix("--").replace("-", "_")
-            if flag.startswith("--") and user.config.has(key) and not user.config.defines_flag(key):
-                message = f"{key} is a config key of {user.name}, not a flag"
+            if flag.startswith("--") and call.config.has(key) and not call.config.defines_flag(key):
+                message = f"{key} is a config key of {call.name}, not a flag"
                 yield Fault(
-                    subject.blame(word.origin(), word.at), message, f"Write {key}=VALUE.", user.file in takes_keys
+                    context.blame(word.origin(), word.at), message, f"Write {key}=VALUE.", call.file in takes_keys
                 )

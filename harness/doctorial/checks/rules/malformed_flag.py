@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.programs import words
 
 DASHES = re.compile("(?<![^\\s\"'=])(-{3}|-?[\u2010-\u2015\u2212]-?)([a-zA-Z][\\w-]*)")
@@ -14,8 +14,8 @@ SPACED = re.compile(r"(?<!\S)(--[a-z][\w-]*)( += *)(?=[^\s\\])")
 PRINTS = words("echo printf grep sed git")
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for call in subject.calls:
+def check(context: RuleContext) -> Iterator[Fault]:
+    for call in context.calls:
         script = call.scope.script
         if call.program in PRINTS:
             continue

@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 
 ENTITY = re.compile(r"&(?:amp|lt|gt|quot);")
 BOLD = re.compile(r"(?<![^\s=])\*\*([\w-][\w =./-]*\w)\*\*(?!\S)")
 BACKTICKS = re.compile(r"(?<![^\s=])`((?:gs|s3|https?)://[^`\s]+|--[^`\s]+)`")
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for script in subject.scripts:
+def check(context: RuleContext) -> Iterator[Fault]:
+    for script in context.scripts:
         for link in script.links:
             at = script.at(link.start())
             changes = (Change(at, link[0], link[2]),) if link[1] == link[2] else ()

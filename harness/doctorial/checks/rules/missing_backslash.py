@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.continuations import line_end
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for script, gap in subject.breaks("missing"):
+def check(context: RuleContext) -> Iterator[Fault]:
+    for script, gap in context.breaks("missing"):
         at, rest = script.at(gap.end), script.text[gap.start : gap.end]
         following = script.text[gap.end + 1 : line_end(script.text, gap.end + 1)].strip()
         # Only a bare line end before a flag is beyond doubt. A `/` or `\\` there was meant as the backslash.
         is_safe = not rest.strip() and following.startswith("--") and script.text[gap.start - 1] not in "/\\"
-        is_safe &= subject.source.text[at] == "\n"
+        is_safe &= context.source.text[at] == "\n"
         # An ellipsis stands for whole lines, and Windows continues a line with ^.
         is_sketch = script.text[: gap.start].endswith((" ...", "\n...", "…", " ^")) or following.startswith(
             ("...", "…")
         )
-        certain = subject.is_tagged(at) or not is_sketch
+        certain = context.is_tagged(at) or not is_sketch
         is_safe &= certain
         changes = (Change(at - len(rest), rest, " \\"),) if is_safe else ()
         first = following.partition(" ")[0]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.programs import words
 from doctorial.commands.shell import Call
 
@@ -17,28 +17,28 @@ TAKES_NAMES = words("export unset read declare local readonly printenv env grep 
 NAMING_FLAGS = words("-e -u --env --build-arg --export -x --arg --secret --preserve-env")
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for call in subject.calls:
+def check(context: RuleContext) -> Iterator[Fault]:
+    for call in context.calls:
         if call.program in TAKES_NAMES - {"export"} or "-c" in call.texts[:2]:
             continue
-        yield from _in_braces(subject, call)
+        yield from _in_braces(context, call)
         if call.program not in ("export", "echo", "printf"):
-            yield from _bare(subject, call)
-    for assignment in subject.shell.assignments:
+            yield from _bare(context, call)
+    for assignment in context.shell.assignments:
         bucket = re.match(r"[\"']?(?:gs|s3)://([A-Z][A-Z0-9_]+)(?:[/\"']|$)", assignment.value.spelling)
-        if bucket and bucket[1] in subject.names - {assignment.name}:
+        if bucket and bucket[1] in context.names - {assignment.name}:
             message = f"{bucket[1]} has no $, so {assignment.name} gets the name and not its value"
             yield Fault(assignment.at, message, f"Write ${{{bucket[1]}}}.")
 
 
-def _in_braces(subject: Subject, call: Call) -> Iterator[Fault]:
+def _in_braces(context: RuleContext, call: Call) -> Iterator[Fault]:
     script = call.scope.script
     for match in BRACED.finditer(script.code, call.node.start, call.node.end):
         name, at = match[1] or match[2], script.at(match.start())
-        is_set = name in subject.names
+        is_set = name in context.names
         if script.context[match.start()] not in '.w"':
             continue
-        if match[1] and not script.is_bare(match.start()) and _reads(subject, call, name):
+        if match[1] and not script.is_bare(match.start()) and _reads(context, call, name):
             continue  # a template, beside the value that fills it
         if match[2] and is_set:
             yield Fault(at, f"$({name}) runs a command named {name}", f"Write ${{{name}}}.")
@@ -48,31 +48,26 @@ def _in_braces(subject: Subject, call: Call) -> Iterator[Fault]:
         elif match[1] and name.isupper() and script.is_bare(match.start()) and not script.is_quoted:
             message = f"{match[0]} has no $, so the command gets the braces and the name"
             fix = f"Set {name} and write ${match[0]}, or write the placeholder <{name}>."
-            yield Fault(at, message, fix, certain=subject.is_tagged(at))
+            yield Fault(at, message, fix, certain=context.is_tagged(at))
 
 
-def _reads(subject: Subject, call: Call, name: str) -> bool:
+def _reads(context: RuleContext, call: Call, name: str) -> bool:
     start, end = call.scope.script.at(call.node.start), call.scope.script.at(call.node.end)
     is_about_text = call.program in ("echo", "printf", "perl")
-    return is_about_text and any(read.name == name and start <= read.at <= end for read in subject.shell.reads)
+    return is_about_text and any(read.name == name and start <= read.at <= end for read in context.shell.reads)
 
 
-def _bare(subject: Subject, call: Call) -> Iterator[Fault]:
+def _bare(context: RuleContext, call: Call) -> Iterator[Fault]:
     for before, word in zip(call.texts, call.words[1:], strict=False):
         match = BARE.fullmatch(word.text)
-        if (
-            not match
-            or match["name"] not in subject.names
-            or "$" in word.spelling
-            or match["name"] not in word.spelling
-        ):
+        name = match["name"] if match else ""
+        if not match or name not in context.names or "$" in word.spelling or name not in word.spelling:
             continue
         flag = match["key"] or before
         if flag not in NAMING_FLAGS and not re.search("env|var", flag, re.IGNORECASE):
-            name = match["name"]
             is_value = bool(match["key"]) or before.startswith("--") or "://" in word.text
             # `--log-level DEBUG` is meant as it stands, on a page that also has a use for $DEBUG.
             is_word = name.isalpha() and name not in flag.upper() and "/" not in word.text
-            is_value &= not (is_word and any(read.name == name for read in subject.shell.reads))
+            is_value &= not (is_word and any(read.name == name for read in context.shell.reads))
             message = f"{name} has no $, so the command gets the name and not its value"
             yield Fault(word.at, message, f"Write ${{{name}}}.", certain=is_value)

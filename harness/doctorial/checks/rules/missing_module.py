@@ -7,20 +7,19 @@ from collections.abc import Iterator
 from posixpath import basename, dirname, join
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.paths import Mention
+from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.repository import Repository, canonical
-from doctorial.checks.reading.subject import Subject
 from doctorial.commands.programs import STAND_IN
 from doctorial.errors import nearest
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    repository = subject.repository
-    for mention in subject.mentions:
+def check(context: RuleContext) -> Iterator[Fault]:
+    repository = context.repository
+    for mention in context.mentions:
         module = mention.word.text
         if mention.role != "module" or not mention.word.is_known:
             continue
-        at = subject.blame(mention.word.origin(len(module) - 1), mention.word.at)
+        at = context.blame(mention.word.origin(len(module) - 1), mention.word.at)
         if "/" in module or module.endswith(".py"):
             right = module.removesuffix(".py").removeprefix("./").replace("/", ".")
             if module.endswith(".py") and not repository.module_file(module):
@@ -31,18 +30,17 @@ def check(subject: Subject) -> Iterator[Fault]:
             if found.endswith("/__init__.py"):
                 yield Fault(at, f"the package {module} has no __main__.py, so it cannot be run", "Name a module in it.")
         elif not STAND_IN.search(module):
-            faults = _missing(subject, mention, at, folders)
-            yield from (fault for fault in faults if not _is_made(subject, f"{module.split('.')[-1]}.py"))
+            faults = _missing(repository, module, at, folders)
+            yield from (fault for fault in faults if not _is_made(context, f"{module.split('.')[-1]}.py"))
 
 
-def _is_made(subject: Subject, name: str) -> bool:
-    written = {basename(word.text) for call in subject.calls for word in call.outputs}
-    tagged = {basename(block.tags.file) for block in subject.page.blocks if block.tags and block.tags.file}
-    return name in written | tagged or (name not in subject.repository.by_name and subject.shows_file(name))
+def _is_made(context: RuleContext, name: str) -> bool:
+    written = {basename(word.text) for call in context.calls for word in call.outputs}
+    tagged = {basename(block.tags.file) for block in context.page.blocks if block.tags and block.tags.file}
+    return name in written | tagged or (name not in context.repository.by_name and context.shows_file(name))
 
 
-def _missing(subject: Subject, mention: Mention, at: int, folders: tuple[str, ...]) -> Iterator[Fault]:
-    repository, module = subject.repository, mention.word.text
+def _missing(repository: Repository, module: str, at: int, folders: tuple[str, ...]) -> Iterator[Fault]:
     top, *rest = module.split(".")
     roots = (*folders, *repository.import_roots)
     paths = (join(root, name) for root in roots for name in repository.names_in(root))

@@ -8,9 +8,9 @@ from itertools import takewhile
 from posixpath import basename, dirname, join, splitext
 
 from doctorial.checks.findings import Fault
+from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.paths import SOURCE_FILE, Mention, inside
 from doctorial.checks.reading.repository import Repository, canonical
-from doctorial.checks.reading.subject import Subject
 from doctorial.commands.programs import STAND_IN
 from doctorial.errors import nearest
 
@@ -23,43 +23,39 @@ GOES_TO = re.compile(r"\b(?:directory|folder|cd)\b")
 PROJECT_ADDRESS = re.compile(r"git(?:hub|lab)\.com/[\w.-]+/([\w.-]+)")
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    repository = subject.repository
-    for mention in subject.mentions:
+def check(context: RuleContext) -> Iterator[Fault]:
+    repository = context.repository
+    for mention in context.mentions:
         text, folder = mention.word.text, mention.folder
         if mention.role == "module" or folder.path is None or mention.is_made or mention.path.startswith(".."):
             continue
         if repository.has(mention.path):
             continue
-        if (fault := _describe(subject, mention)) and not _is_explained(subject, mention):
+        if (fault := _describe(context, mention)) and not _is_explained(context, mention):
             message, fix, certain = fault
-            at = subject.blame(mention.word.origin(len(text) - 1), mention.word.at)
+            at = context.blame(mention.word.origin(len(text) - 1), mention.word.at)
             is_sketch = "..." in mention.call.texts and "/" not in text
             certain &= folder.is_sure and not mention.call.scope.is_guarded and not is_sketch
-            certain = certain and not (_prose_names_another_place(subject, mention) or _is_history(subject, mention))
+            certain = certain and not (_prose_names_another_place(context, mention) or _is_history(context, mention))
             yield Fault(at, message, fix, certain)
 
 
-def _is_explained(subject: Subject, mention: Mention) -> bool:
-    repository, text = subject.repository, mention.word.text
-    if text.endswith("/activate") or (text.endswith(".whl") and _builds_wheel(subject, mention)):
+def _is_explained(context: RuleContext, mention: Mention) -> bool:
+    repository, text = context.repository, mention.word.text
+    if text.endswith("/activate") or (text.endswith(".whl") and _builds_wheel(context, mention)):
         return True
-    if not subject.is_tagged(mention.word.at):
+    if not context.is_tagged(mention.word.at):
         # A README's commands start in its own folder, and a page's `cd` into the clone may come again.
-        own = subject.page.path.parent
+        own = context.page.path.parent
         if own.is_relative_to(repository.root) and mention.folder.entered is None:
             parts = own.relative_to(repository.root).parts
             if any(repository.has(inside("/".join(parts[: n + 1]), text)) for n in range(len(parts))):
                 return True
         if STAND_IN.search(text):
             return True
-    first, _, rest = text.removeprefix("./").partition("/")
-    if (
-        canonical(first) in repository.names
-        and not subject.is_tagged(mention.word.at)
-        and repository.has(inside("", rest))
-    ):
-        return True  # from the folder that holds the clone
+        first, _, rest = text.removeprefix("./").partition("/")
+        if canonical(first) in repository.names and repository.has(inside("", rest)):
+            return True  # from the folder that holds the clone
     if mention.role == "folder" and any(canonical(part) in repository.names for part in text.split("/")):
         return True
     # A program may look for its config in its own package.
@@ -69,16 +65,16 @@ def _is_explained(subject: Subject, mention: Mention) -> bool:
         return True
     name = basename(text)
     may_be_the_readers = name not in repository.by_name or bool(GENERIC.fullmatch(text.removeprefix("./")))
-    is_shown = may_be_the_readers and subject.shows_file(name)
+    is_shown = may_be_the_readers and context.shows_file(name)
     return is_shown or (repository.is_ignored(mention.path) and not text.endswith(".whl"))
 
 
-def _prose_names_another_place(subject: Subject, mention: Mention) -> bool:
+def _prose_names_another_place(context: RuleContext, mention: Mention) -> bool:
     """Whether the words above the block send the reader to a folder that has the file, or to another project."""
-    block, repository = subject.source.block(mention.word.at), subject.repository
+    block, repository = context.source.block(mention.word.at), context.repository
     if block.tags:
         return False
-    lines = takewhile(lambda line: line[1:] != block.opening[1:], subject.page.lines)
+    lines = takewhile(lambda line: line[1:] != block.opening[1:], context.page.lines)
     lead = " ".join([line.text for line in lines if line.text.strip()][-3:]).rpartition("```")[2]
     ending = f"/{mention.word.text.removeprefix('./')}"
     homes = [
@@ -90,28 +86,28 @@ def _prose_names_another_place(subject: Subject, mention: Mention) -> bool:
     return bool(others) and bool(re.search(r"(?i)\b(?:clone|repo|checkout|root)", lead))
 
 
-def _is_history(subject: Subject, mention: Mention) -> bool:
+def _is_history(context: RuleContext, mention: Mention) -> bool:
     """Whether the page itself says that the file is gone, and keeps the command as a record."""
     name = basename(mention.word.text)
-    is_said = any(name in passage and GONE.search(passage) for passage in subject.prose.passages)
-    return is_said and not subject.is_tagged(mention.word.at)
+    is_said = any(name in passage and GONE.search(passage) for passage in context.prose.passages)
+    return is_said and not context.is_tagged(mention.word.at)
 
 
-def _builds_wheel(subject: Subject, mention: Mention) -> bool:
-    commands = (call.texts for call in subject.calls if call.at < mention.word.at)
+def _builds_wheel(context: RuleContext, mention: Mention) -> bool:
+    commands = (call.texts for call in context.calls if call.at < mention.word.at)
     return any(
         {"build", "wheel", "bdist_wheel", "download", "wget", "curl", "cp"} & set(texts[:4]) for texts in commands
     )
 
 
-def _describe(subject: Subject, mention: Mention) -> tuple[str, str, bool] | None:
-    repository, text = subject.repository, mention.word.text
-    is_tagged, entered = subject.is_tagged(mention.word.at), mention.folder.entered
+def _describe(context: RuleContext, mention: Mention) -> tuple[str, str, bool] | None:
+    repository, text = context.repository, mention.word.text
+    is_tagged, entered = context.is_tagged(mention.word.at), mention.folder.entered
     if entered is not None and mention.folder.path and repository.has(inside("", text)):
         # Under a new heading, a reader may well start again from the top.
-        is_near = subject.source.block(entered).heading == subject.source.block(mention.word.at).heading
-        message = f"{text} is not in {mention.folder.path}/, where line {subject.line_number(entered)} went"
-        is_same_block = subject.source.block(entered) is subject.source.block(mention.word.at)
+        is_near = context.source.block(entered).heading == context.source.block(mention.word.at).heading
+        message = f"{text} is not in {mention.folder.path}/, where line {context.line_number(entered)} went"
+        is_same_block = context.source.block(entered) is context.source.block(mention.word.at)
         if mention.role == "folder" and not (is_tagged or is_same_block):
             return None  # each block goes to its own folder, so each is meant to start from the top
         return message, "Go back to the top folder first.", is_tagged or is_near
@@ -137,7 +133,7 @@ def _describe(subject: Subject, mention: Mention) -> tuple[str, str, bool] | Non
         return None  # a program that is built or downloaded
     is_distinct = "/" in text.removeprefix("./") or not GENERIC.fullmatch(basename(text))
     # A script that is given the repository's own files is not the reader's.
-    later = (one for one in subject.mentions if one.call is mention.call and one.word.at > mention.word.at)
+    later = (one for one in context.mentions if one.call is mention.call and one.word.at > mention.word.at)
     is_distinct = is_distinct or any(one.path in repository.files for one in later)
     is_here = mention.call.scope.place == "here"
     is_own_wheel = text.endswith(".whl") and canonical(basename(text).partition("-")[0]) in repository.names

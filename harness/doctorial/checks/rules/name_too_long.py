@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.tools import tool_calls
 from doctorial.commands.programs import STAND_IN
 from doctorial.commands.script import HOLE
@@ -14,8 +14,8 @@ from doctorial.commands.words import flag_values
 from doctorial.tools import gcluster
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for use in tool_calls(subject):
+def check(context: RuleContext) -> Iterator[Fault]:
+    for use in tool_calls(context):
         if not (launcher := use.tool.launcher) or not launcher.is_pathways(use.parsed):
             continue
         for word in flag_values(use.call.words, *launcher.name.split()):
@@ -27,4 +27,4 @@ def check(subject: Subject) -> Iterator[Fault]:
                     " so its coordinator's label passes Kubernetes' limit of 63"
                 )
                 fix = f"Use at most {gcluster.LONGEST_PATHWAYS_NAME} characters."
-                yield Fault(subject.blame(word.origin(), word.at), message, fix)
+                yield Fault(context.blame(word.origin(), word.at), message, fix)

@@ -6,24 +6,24 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
+from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.source import PLACEHOLDER
-from doctorial.checks.reading.subject import Subject
 from doctorial.commands.script import HOLE
 from doctorial.plan.placeholders import blank_out
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    text = subject.source.text
+def check(context: RuleContext) -> Iterator[Fault]:
+    text = context.source.text
     known = blank_out(text)  # the placeholders that `run` fills
-    for script in subject.scripts:
+    for script in context.scripts:
         lines = set()
         for hole in re.finditer(f"{HOLE}+", script.text):
             at = script.at(hole.start())
             match = PLACEHOLDER.match(known, at) if known[at] == "<" and script.is_bare(hole.start()) else None
-            if match and subject.line_number(at) not in lines:
-                lines.add(subject.line_number(at))
+            if match and context.line_number(at) not in lines:
+                lines.add(context.line_number(at))
                 name = re.sub(r"\W+", "_", match[0]).strip("_").upper() or "NAME"
                 message = f"left as it is, {match[0]} redirects the command's input and output"
                 fix = f"Write <{name}>, or set {name} above and write ${{{name}}}."
                 # A reader replaces it. A run cannot.
-                yield Fault(at, message, fix, certain=subject.is_tagged(at))
+                yield Fault(at, message, fix, certain=context.is_tagged(at))

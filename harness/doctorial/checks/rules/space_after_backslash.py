@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.continuations import indent, line_end, line_start
 from doctorial.commands.programs import KEY, is_command
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for script, gap in subject.breaks("space"):
+def check(context: RuleContext) -> Iterator[Fault]:
+    for script, gap in context.breaks("space"):
         at = script.at(gap.start)
         change = Change(at, script.text[gap.start : gap.end], "\\")
         message = "a space follows the backslash, so the line is not continued"

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from doctorial.checks.findings import Change, Fault
+from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.paths import python_target
-from doctorial.checks.reading.subject import Subject
 from doctorial.commands.programs import KEY, is_command
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call
@@ -16,8 +16,8 @@ from doctorial.commands.shell import Call
 SPACED = re.compile(r"(export +)?([A-Za-z_]\w*)( +=(?![=~]) *|= +)(?=[^\s\\#])", re.ASCII)
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for call in subject.calls:
+def check(context: RuleContext) -> Iterator[Fault]:
+    for call in context.calls:
         yield from _in_arguments(call)
         script = call.scope.script
         if not (match := SPACED.match(script.code, call.node.start, call.node.end)) or is_command(match[2]):
@@ -27,7 +27,7 @@ def check(subject: Subject) -> Iterator[Fault]:
         if equals.startswith("=") and not _is_value(value, is_exported=bool(export)):
             continue
         # A list of settings in some other language has lower-case names that no command reads.
-        certain = bool(export) or name.isupper() or any(read.name == name for read in subject.shell.reads)
+        certain = bool(export) or name.isupper() or any(read.name == name for read in context.shell.reads)
         at = script.at(match.start(3))
         is_one_word = call.node.children[-1].start <= match.end()  # or the fix would make a command of the rest
         changes = (Change(at, equals, "="),) if certain and is_one_word else ()

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for script, gap in subject.breaks("text"):
+def check(context: RuleContext) -> Iterator[Fault]:
+    for script, gap in context.breaks("text"):
         at = script.at(gap.start)
         is_before_flag = script.text.startswith("--", gap.end)
         changes = (Change(at, script.text[gap.start : gap.end], ""),) if is_before_flag else ()

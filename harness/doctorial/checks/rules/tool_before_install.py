@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
+from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.repository import canonical
-from doctorial.checks.reading.subject import Subject
 from doctorial.commands.programs import words
 from doctorial.commands.shell import Call
 
@@ -25,18 +25,18 @@ PROGRAMS = {  # of packages that are named otherwise
 ALWAYS_THERE = words("pip python python3 git curl wget make sudo bash")
 
 
-def check(subject: Subject) -> Iterator[Fault]:
+def check(context: RuleContext) -> Iterator[Fault]:
     first_use: dict[str, Call] = {}
     installed: set[str] = set()
     has_project = False  # once a list of requirements is installed, any tool may be there
-    for call in subject.calls:
+    for call in context.calls:
         if call.scope.place != "here":
             continue
-        for tool in _installs(subject, call):
+        for tool in _installs(context, call):
             use = first_use.get(tool)
             if use and tool not in installed | ALWAYS_THERE and not has_project and not _is_upgrade(call):
-                is_one_sequence = subject.is_tagged(use.at) or use.scope.script is call.scope.script
-                message = f"{use.program} is used before line {subject.line_number(call.at)} installs it"
+                is_one_sequence = context.is_tagged(use.at) or use.scope.script is call.scope.script
+                message = f"{use.program} is used before line {context.line_number(call.at)} installs it"
                 yield Fault(use.at, message, "Move the installation above this line.", certain=is_one_sequence)
             installed.add(tool)
         has_project |= _installs_project(call)
@@ -45,7 +45,7 @@ def check(subject: Subject) -> Iterator[Fault]:
             first_use.setdefault(canonical(call.program), call)
 
 
-def _installs(subject: Subject, call: Call) -> Iterator[str]:
+def _installs(context: RuleContext, call: Call) -> Iterator[str]:
     texts = call.texts
     if call.program in ("curl", "wget") and any("/uv/" in text and text.endswith("install.sh") for text in texts):
         yield "uv"
@@ -53,8 +53,8 @@ def _installs(subject: Subject, call: Call) -> Iterator[str]:
         return
     for text in texts[texts.index("install") + 1 :]:
         package = canonical(re.split(r"[\[=<>~@]", text)[0])
-        if package == "-" or package in subject.repository.names:  # `.`, or the project by its name
-            yield from map(canonical, subject.repository.console_scripts)
+        if package == "-" or package in context.repository.names:  # `.`, or the project by its name
+            yield from map(canonical, context.repository.console_scripts)
         if text[:1].isalpha() and package != canonical(call.program):
             yield PROGRAMS.get(package, package)
 

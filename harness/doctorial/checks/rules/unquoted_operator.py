@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 
 OPERATORS = {
     re.compile(r"[<>]=\d"): "is a redirection, and the version bound is lost",
@@ -14,15 +14,11 @@ OPERATORS = {
 }
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for script in subject.scripts:
+def check(context: RuleContext) -> Iterator[Fault]:
+    for script in context.scripts:
         for pattern, outcome in OPERATORS.items():
             for match in pattern.finditer(script.code):
                 at = match.start()
                 if script.context[at] == "." and not any(one.start <= at < one.end for one in script.unreadable):
-                    yield Fault(
-                        script.at(at),
-                        f"this unquoted `{match[0][0]}` {outcome}",
-                        "Put the argument in quotes.",
-                        certain=match[0][0] != ">",
-                    )
+                    message = f"this unquoted `{match[0][0]}` {outcome}"
+                    yield Fault(script.at(at), message, "Put the argument in quotes.", certain=match[0][0] != ">")

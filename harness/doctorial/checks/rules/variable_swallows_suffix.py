@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.variables import set_prefix, unset_reads
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for read in unset_reads(subject):
-        if meant := set_prefix(subject, read):
+def check(context: RuleContext) -> Iterator[Fault]:
+    for read in unset_reads(context):
+        if meant := set_prefix(context, read):
             suffix = read.name[len(meant) :]
             right = f"${{{meant}}}{suffix}"
             message = f"{read.spelling} reads a variable named {read.name}, which is never set"

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.reading.subject import Subject
+from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.tools import problems
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    return problems(subject, "extra-argument", "missing-argument", "conflicting-flags")
+def check(context: RuleContext) -> Iterator[Fault]:
+    return problems(context, "extra-argument", "missing-argument", "conflicting-flags")

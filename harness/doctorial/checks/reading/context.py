@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from posixpath import basename
-from typing import Any
 
 from doctorial.checks.reading.paths import Mention, PathFinder
 from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.repository import Repository
-from doctorial.checks.reading.source import Source, blank_placeholders, typed_lines
+from doctorial.checks.reading.source import Source, typed_lines
 from doctorial.commands.continuations import Break, Kind
 from doctorial.commands.programs import starts_like_command
-from doctorial.commands.script import Script, Unreadable, read_script
+from doctorial.commands.script import Script, Unreadable
 from doctorial.commands.shell import Call, Scope, Shell
 from doctorial.pages.model import Block, Page, Tags
 from doctorial.plan.variants import choose_tabs, is_shown
@@ -30,15 +29,14 @@ FILE_NAME = re.compile(r"[\w-][\w.-]*\.\w+|Dockerfile")
 MAKES_A_FILE = re.compile(r"\b(?:creat|sav|writ|generat|download|cop[yi]|produc|past|put\b|call\b|called|named)", re.I)
 
 
-@dataclass
-class Subject:
+@dataclass(eq=False)
+class RuleContext:
     page: Page
     repository: Repository
     source: Source
     start: int  # the text before this offset is that of required pages
     shell: Shell
     required: Sequence[Page] = ()
-    memo: dict[str, Any] = field(default_factory=dict)  # what several rules share
 
     @property
     def scripts(self) -> list[Script]:
@@ -104,18 +102,17 @@ class Subject:
         return written if written >= self.start else used
 
 
-def subjects(
+def rule_contexts(
     page: Page, required: Sequence[Page], repository: Repository, given: Collection[str] = ()
-) -> Iterator[Subject]:
-    """One subject for each choice of tabs, since tabs are alternatives."""
+) -> Iterator[RuleContext]:
+    """One context for each choice of tabs, since tabs are alternatives."""
     source, start = Source(), 0
     scripts: list[tuple[Block, Script]] = []
     for current in (*required, page):
         start = len(source.text)
         for block in current.blocks:
             for lines in typed_lines(block):
-                span = source.add(lines, block)
-                scripts.append((block, read_script(blank_placeholders(source.text[span.start :]), span)))
+                scripts.append((block, source.read(lines, block)))
     if len(source.text) == start:
         return
     choices = choose_tabs([replace(block, tags=Tags("test")) for block, _ in scripts if block.tabs])
@@ -126,4 +123,4 @@ def subjects(
         for block, script in scripts:
             if is_shown(block.tabs, choice):
                 shell.follow(Scope(script))
-        yield Subject(page, repository, source, start, shell, required)
+        yield RuleContext(page, repository, source, start, shell, required)

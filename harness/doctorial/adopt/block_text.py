@@ -47,7 +47,7 @@ def why_not_typed(block: Block, context: Context) -> str:
         return f"it does not parse ({error.message}): see `doctorial check`"
     if CHOICE_IN_COMMENT.search(text):
         return "it holds alternatives: put them in tabs to run each"
-    return _unfinished([node for node in tree.walk() if node.kind == "command"], text, first)
+    return _why_incomplete([node for node in tree.walk() if node.kind == "command"], text, first)
 
 
 def _unfit_language(block: Block) -> str:
@@ -63,7 +63,7 @@ def _unfit_language(block: Block) -> str:
     return ""
 
 
-def _unfinished(commands: Sequence[Node], text: str, first: str) -> str:
+def _why_incomplete(commands: Sequence[Node], text: str, first: str) -> str:
     has_no_program = all(not command.of_kind("word") for command in commands)
     if first.startswith("-") or (has_no_program and re.match(r"[a-z][\w.]*=[^$]*$", first)):
         return "it shows arguments, not a command"

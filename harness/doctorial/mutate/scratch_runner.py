@@ -25,7 +25,7 @@ from doctorial.runner.options import RunContext
 from doctorial.runner.scratch import Kept, Scratch
 from doctorial.runner.watchdog import Watchdog
 
-SNAPSHOT_BYTES = 2 << 30  # for all of a bench's snapshots together
+SNAPSHOT_BYTES = 2 << 30  # for all snapshots together
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ class LocalCopy(LocalCluster):
         return LocalSession(copy, machine | real_caches(environment) | places)
 
 
-class Bench:
+class ScratchRunner:
     """Every run uses the same folder, since a cluster's state holds absolute paths."""
 
     def __init__(self, context: RunContext, interrupts: Interrupts, must_stop: Callable[[], str]) -> None:
         self.context = context._replace(cluster=LocalCopy()) if context.profile.kind == "local" else context
-        self.interrupts, self.must_stop = interrupts, must_stop
+        self._interrupts, self.must_stop = interrupts, must_stop
         self._scratch = Scratch()
         self._cluster = self._scratch.folder / "cluster"
         self._room = SNAPSHOT_BYTES
@@ -79,7 +79,7 @@ class Bench:
                 shutil.copytree(snapshot.folder, self._cluster, symlinks=True, dirs_exist_ok=True)
         start = Start(self._scratch.folder, snapshot.kept, snapshot.done) if snapshot else Start(self._scratch.folder)
         with contextlib.ExitStack() as stack:
-            watchdog = Watchdog(self.interrupts, self.must_stop, lambda _: None)
+            watchdog = Watchdog(self._interrupts, self.must_stop, lambda _: None)
             execution = open_execution(stack, self.context, plan, start, watchdog)
             if snapshot and execution.around.session.environment != snapshot.environment:
                 raise StaleSnapshot

@@ -38,12 +38,12 @@ class Command:
         return any(map(_reaches_cluster, self.launchers or (self.program,)))
 
 
-class Reading:
+class ParsedBlock:
     """Every offset is one of `text`, at any depth of quoting."""
 
     def __init__(self, block: Block) -> None:
         assert block.tags
-        self.block, self.text = block, block.text
+        self.text = block.text
         file = basename(block.tags.file or "").lower()
         is_dockerfile = block.language in ("dockerfile", "docker") or "dockerfile" in file
         self.is_typed = not file
@@ -59,9 +59,6 @@ class Reading:
     def nodes(self, *kinds: str) -> Iterator[Node]:
         return (node for tree in self.trees for node in tree.walk() if node.kind in kinds)
 
-    def spelling(self, node: Node) -> str:
-        return self.text[node.start : node.end]
-
     def _read(self, code: str, launchers: tuple[str, ...]) -> None:
         self.trees.append(tree := parse_until_error(code)[0])
         for node in tree.walk():
@@ -70,9 +67,8 @@ class Reading:
             elif node.kind == "command":
                 words = node.of_kind("word")
                 plain = [as_written(word, code) for word in words]
-                self.commands.append(
-                    command := Command(node, words, list(map(self.spelling, words)), unwrap(plain), launchers)
-                )
+                texts = [self.text[word.start : word.end] for word in words]
+                self.commands.append(command := Command(node, words, texts, unwrap(plain), launchers))
                 for quotes in _quoted_commands(command, plain, code):
                     inside = code[quotes.start + 1 : quotes.end - 1]
                     if quotes.kind == "double":  # the outer shell takes these escapes away

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from doctorial.checks.reading.config import YAML, Config, SchemaConfig
+from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.paths import inside, python_target
-from doctorial.checks.reading.subject import Subject
 from doctorial.commands.programs import KEY
 from doctorial.commands.words import Word
 from doctorial.errors import nearest
 
 
-class KeyUser(NamedTuple):
+class ConfigCall(NamedTuple):
     """A call to a program whose keys are known."""
 
     name: str
@@ -26,17 +27,11 @@ class KeyUser(NamedTuple):
     is_sure: bool  # the YAML is plainly where its keys are kept
 
 
-def key_users(subject: Subject) -> list[KeyUser]:
-    if "keys" not in subject.memo:
-        subject.memo["keys"] = list(_key_users(subject))
-    users: list[KeyUser] = subject.memo["keys"]
-    return users
-
-
-def _key_users(subject: Subject) -> Iterator[KeyUser]:
-    repository = subject.repository
-    folders = {id(mention.call): mention.folder.path or "" for mention in subject.mentions}
-    for call in subject.calls:
+@lru_cache(maxsize=1)  # several rules ask in turn
+def config_calls(context: RuleContext) -> list[ConfigCall]:
+    repository, found = context.repository, []
+    folders = {id(mention.call): mention.folder.path or "" for mention in context.mentions}
+    for call in context.calls:
         folder = folders.get(id(call), "")
         if target := python_target(call.words):
             word, role, arguments = target
@@ -68,10 +63,11 @@ def _key_users(subject: Subject) -> Iterator[KeyUser]:
         is_near = not known and any(nearest(key, config.keys, 0.8) for key, _ in keys)
         is_sure = bool(named) or 2 * known >= len(keys)
         if named or known or is_near or (config.keys and (not keys or config.is_read)):
-            yield KeyUser(word.text, file, config, named, arguments, keys, is_sure)
+            found.append(ConfigCall(word.text, file, config, named, arguments, keys, is_sure))
         elif keys:
             schema = repository.memo.setdefault(("schema", file), SchemaConfig(repository, file))
             known = sum(schema.has(key) for key, _ in keys)
             has_one_slip = known == 1 and len(keys) == 2 and all(nearest(key, schema.keys, 0.8) for key, _ in keys)
             if known >= max(2, len(keys) / 2) or has_one_slip:
-                yield KeyUser(word.text, file, schema, None, arguments, keys, is_sure=False)
+                found.append(ConfigCall(word.text, file, schema, None, arguments, keys, is_sure=False))
+    return found
