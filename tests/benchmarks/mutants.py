@@ -15,7 +15,8 @@ from pathlib import Path
 
 import yaml
 
-from doctorial.mutate import CAUGHT, KINDS, Campaign, FailingPage, report, shuffled
+from doctorial.mutate import KINDS, Campaign, FailingPage, report, shuffled
+from doctorial.mutate.model import CAUGHT
 from doctorial.reports.text import describe_failure
 from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.options import Options, resolve, select_plans
