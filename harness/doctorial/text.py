@@ -50,6 +50,10 @@ def clock(seconds: float) -> str:
     return f"{seconds:.1f}s" if seconds < 60 else f"{int(seconds // 60)}m{int(seconds % 60):02}s"
 
 
+def plural(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def file_name(text: str) -> str:
     """A name that is safe on any disk and in any bucket."""
     return re.sub(r"[^\w.-]+", "-", text).strip(".-").encode()[:80].decode(errors="ignore") or "page"

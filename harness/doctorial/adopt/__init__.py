@@ -38,7 +38,7 @@ class Proposal:
     profile: str = "emulated"  # the one to run the pages on
 
     def note(self, where: Line, text: str) -> None:
-        self.notes.append(f"{shown(where.path)}:{where.number}: {text}")
+        self.notes.append(f"{where.place}: {text}")
 
 
 def propose(project: Project, place: Path, source: str) -> Proposal:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from doctorial.checks.findings import Finding
 from doctorial.errors import Refusal
+from doctorial.files import write_atomically
 from doctorial.text import read_file
 
 PASSES = 5  # one fix can uncover another
@@ -57,9 +57,7 @@ def _fix_file(path: Path, findings: Sequence[Finding]) -> list[Finding]:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """Write beside the file and rename, so that a full disk or Ctrl-C leaves the old one whole."""
-    import tempfile
-
+    """Writes a user's file, which may be new, a link or a stream. A read-only one is refused."""
     target = path.resolve()
     try:
         if not path.is_file() or path.parts[:2] == ("/", "dev"):  # a new file, or a stream such as /dev/stdout
@@ -69,10 +67,6 @@ def replace_file(path: Path, data: bytes) -> None:
             return
         if not os.access(target, os.W_OK):
             raise PermissionError(0, "Permission denied")
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".doctorial-") as folder:
-            draft = Path(folder, target.name)
-            draft.write_bytes(data)
-            shutil.copymode(target, draft)
-            draft.replace(target)
+        write_atomically(target, data)
     except OSError as error:
         raise Refusal(f"cannot be written: {error.strerror}", path=path, fix="Check the path and its rights.") from None

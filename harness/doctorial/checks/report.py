@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from doctorial.checks.findings import Finding
+from doctorial.text import plural
 
 VERSION = 1
 WIDEST_SOURCE = 160
@@ -23,18 +24,15 @@ def as_text(finding: Finding) -> str:
     return "\n".join(CONTROL.sub(lambda match: ascii(match[0])[1:-1], line) for line in lines)
 
 
-def as_json(findings: Sequence[Finding]) -> str:
+def as_json(findings: Sequence[Finding], refusal: str) -> str:
     fields = ("path", "line", "rule", "severity", "message", "fix")
     entries = [{name: getattr(one, name) for name in fields} | {"fixable": bool(one.edits)} for one in findings]
-    return json.dumps({"version": VERSION, "findings": entries}, indent=2) + "\n"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    refused = {"refusal": refusal} if refusal else {}
+    return json.dumps({"version": VERSION, "findings": entries, **refused}, indent=2) + "\n"
 
 
 def summary(findings: Sequence[Finding], pages: int) -> str:
     errors = sum(finding.severity == "error" for finding in findings)
-    text = f"{count(errors, 'error')} and {count(len(findings) - errors, 'warning')} in {count(pages, 'page')}."
+    text = f"{plural(errors, 'error')} and {plural(len(findings) - errors, 'warning')} in {plural(pages, 'page')}."
     fixable = sum(bool(finding.edits) for finding in findings)
     return f"{text} --fix would mend {fixable}." if fixable else text

@@ -38,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     parser, parsers = _parsers()
+    parsers["completion"].set_defaults(whole_parser=whole_parser)  # so that no command imports this module
     if not words or words[0] not in COMMANDS:
         parser.parse_args(words)  # prints the help, the version or the error, and exits
     try:
@@ -50,16 +51,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except Refusal as refusal:
-        complain(str(refusal))
-        return 2
+        problem = str(refusal)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return 141
     except OSError as error:
-        complain(f"{error.filename or 'doctorial'}: {error.strerror or error}")
-        return 2
+        problem = f"{error.filename or 'doctorial'}: {error.strerror or error}"
+    from doctorial.reports.text import complain
+
+    complain(problem)
+    return 2
 
 
 def whole_parser() -> argparse.ArgumentParser:
@@ -90,9 +93,3 @@ def _import_without_collecting(name: str) -> ModuleType:
         gc.enable()
         atexit.register(gc.freeze)  # or Python searches the whole heap once more as it exits
     return sys.modules[name]
-
-
-def complain(message: str) -> None:
-    from doctorial.reports.text import printable
-
-    print(printable(message), file=sys.stderr)

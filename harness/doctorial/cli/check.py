@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from doctorial.checks import DESCRIPTIONS, Finding, baseline, check_pages, find_pages, report
 from doctorial.checks.fixes import fix_all
-from doctorial.cli import complain
 from doctorial.config import REPOSITORY_MARKS, Project, find_project
 from doctorial.errors import Refusal
 from doctorial.gate.outputs import Outputs, add_gate_arguments
 from doctorial.reports import problems
-from doctorial.reports.text import printable
-from doctorial.text import shown
+from doctorial.reports.text import complain, printable
+from doctorial.text import plural, shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,17 +41,13 @@ def main(arguments: argparse.Namespace) -> int:
         complain(refused := str(refusal))
         outputs.problems.append(problems.of_refusal(refusal))
 
-    def as_json() -> str:
-        text = report.as_json(findings)
-        return json.dumps(json.loads(text) | {"refusal": refused}, indent=2) + "\n" if refused else text
-
     def as_junit() -> str:
         from doctorial.reports.junit import checked_to_junit
 
         return checked_to_junit([shown(page) for page in pages], outputs.problems)
 
     outcome = "refused" if refused else report.summary(findings, len(pages)) if pages else "skipped"
-    outputs.finish(f"doctorial check: {outcome}", as_json, as_junit, rules=DESCRIPTIONS)
+    outputs.finish(f"doctorial check: {outcome}", lambda: report.as_json(findings, refused), as_junit, (), DESCRIPTIONS)
     return 2 if refused else int(any(finding.severity == "error" for finding in findings))
 
 
@@ -95,9 +89,9 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
         _say(report.as_text(finding))
     _say(report.summary(sifted.new, len(pages)))
     if sifted.accepted or arguments.write_baseline:
-        _say(f"{shown(baseline_file)} accepts {report.count(len(sifted.accepted), 'finding')}.")
+        _say(f"{shown(baseline_file)} accepts {plural(len(sifted.accepted), 'finding')}.")
     if sifted.stale:
-        _say(f"{report.count(sifted.stale, 'accepted finding')} no longer found: --write-baseline drops them.")
+        _say(f"{plural(sifted.stale, 'accepted finding')} no longer found: --write-baseline drops them.")
     return pages, sifted.new
 
 
@@ -112,12 +106,12 @@ def _project(arguments: argparse.Namespace) -> Project:
     first = arguments.root or next(iter(arguments.paths), Path.cwd())
     project = find_project(first if first.is_dir() else first.parent)
     is_unmarked = not any((project.root / mark).exists() for mark in REPOSITORY_MARKS)
-    return (
-        find_project() if is_unmarked and first.resolve().is_relative_to(Path.cwd()) and not arguments.root else project
-    )
+    if is_unmarked and first.resolve().is_relative_to(Path.cwd()) and not arguments.root:
+        return find_project()
+    return project
 
 
 def _default_paths(root: Path) -> list[Path]:
-    return (
-        [path for path in (root / "docs", root / "README.md") if path.exists()] if (root / "docs").is_dir() else [root]
-    )
+    if not (root / "docs").is_dir():
+        return [root]
+    return [path for path in (root / "docs", root / "README.md") if path.exists()]

@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from doctorial.cli import complain
 from doctorial.cli.common import agrees, can_ask
 from doctorial.clusters.real.journal import Journal, journals_left_behind
 from doctorial.clusters.real.kube import Kube
@@ -16,7 +15,7 @@ from doctorial.clusters.real.leftovers import describe, find_own
 from doctorial.clusters.real.run_tool import ToolError, tool_environment
 from doctorial.config import Project, Target, find_project
 from doctorial.errors import Refusal
-from doctorial.reports.text import printable
+from doctorial.reports.text import complain, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,6 @@ import argparse
 import re
 from collections.abc import Iterator
 
-from doctorial.cli import whole_parser
 from doctorial.config import find_project
 from doctorial.errors import Refusal
 from doctorial.installation.bundled import tutorial_names
@@ -48,16 +47,15 @@ def main(arguments: argparse.Namespace) -> int:
         names = pages if arguments.list == "pages" else project.profiles
         print("\n".join(sorted(filter(PLAIN_NAME.fullmatch, set(names)))))
     elif arguments.shell:
-        print(_script(arguments.shell))
+        print(_script(arguments.whole_parser(), arguments.shell))
     else:
         raise Refusal("no shell is named", fix=f"Choose from: {', '.join(SHELLS)}.")
     return 0
 
 
-def _script(shell: str) -> str:
+def _script(parser: argparse.ArgumentParser, shell: str) -> str:
     import shtab
 
-    parser = whole_parser()
     for action in _actions(parser):
         metavar = str(action.metavar)
         if metavar == "PAGE" or "--cluster" in action.option_strings:

@@ -11,12 +11,10 @@ from doctorial.adopt import Proposal, propose
 from doctorial.adopt.patch import to_diff
 from doctorial.adopt.workflow import installed_source
 from doctorial.checks.fixes import replace_file
-from doctorial.checks.report import count
-from doctorial.cli import complain
 from doctorial.config import ROOT_MARKS, Project, find_project
 from doctorial.errors import Refusal
-from doctorial.reports.text import printable
-from doctorial.text import shown
+from doctorial.reports.text import complain, printable
+from doctorial.text import plural, shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,7 +70,7 @@ def _outcome(proposal: Proposal, *, is_written: bool) -> str:
         return "Nothing to propose."
     tagged = [len(survey.tagged) for survey in proposal.surveys]
     left = sum(len(survey.decisions) for survey in proposal.surveys) - sum(tagged)
-    tally = f"{count(sum(tagged), 'block')} on {count(sum(map(bool, tagged)), 'page')}, with {left} left alone"
+    tally = f"{plural(sum(tagged), 'block')} on {plural(sum(map(bool, tagged)), 'page')}, with {left} left alone"
     if not is_written:
         return f"This would tag {tally}. Apply it with --write, or with `git apply` in {proposal.top}."
     created = "".join(f" Created {shown(change.path)}." for change in proposal.changes if change.old is None)

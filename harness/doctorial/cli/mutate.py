@@ -10,13 +10,11 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from doctorial.cli import complain
 from doctorial.cli.common import add_value_arguments, options_from
 from doctorial.errors import Refusal, nearest
 from doctorial.gate.outputs import write_report
 from doctorial.mutate import KINDS, Campaign, FailingPage, Mutant, Outcome, report, require_harmless_cluster, shuffled
-from doctorial.plan import Plan
-from doctorial.reports.text import describe_failure, printable
+from doctorial.reports.text import complain, describe_failure, printable
 from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.options import resolve, select_plans
 from doctorial.runner.scratch import sweep
@@ -24,6 +22,7 @@ from doctorial.runner.selection import require_values
 from doctorial.text import shown
 
 DEFAULT_COUNT = 30
+UNMUTATED = "Running the page unmutated"
 UNITS = {"s": 1, "m": 60, "h": 3600}
 
 
@@ -78,7 +77,7 @@ def main(arguments: argparse.Namespace) -> int:
             say("\n".join(map(report.headline, sorted(mutants, key=lambda mutant: mutant.where[1:]))))
             return 0
         campaign.deadline = started + (budget.get("seconds") or campaign.deadline)
-        campaign.on_reference = lambda plan: say(_announcement(plan))
+        campaign.on_reference = lambda plan: say(UNMUTATED + (f" [{plan.variant}]" if plan.variant else ""))
         outcomes: list[Outcome] = []
         status = "finished"
         try:
@@ -97,11 +96,8 @@ def main(arguments: argparse.Namespace) -> int:
                 say(f"Stopped: {stopped}.")
             say("\n".join(report.summary(outcomes, len(possible), arguments.seed)))
         if arguments.json:
-            about: dict[str, object] = {
-                "status": status,
-                "page": shown(plans[0].page.path),
-                "cluster": context.profile.name,
-            }
+            page = shown(plans[0].page.path)
+            about: dict[str, object] = {"status": status, "page": page, "cluster": context.profile.name}
             about |= {"seed": arguments.seed, "check_only": arguments.check_only, "possible": len(possible)}
             write_report(arguments.json, report.to_json(about, outcomes, campaign.context.secrets.mask))
     return 130 if interrupts.count else int(status == "failed" or _falls_short(outcomes, arguments.fail_under))
@@ -156,7 +152,3 @@ def _percent(text: str) -> float:
     if not re.fullmatch(r"[0-9]+(?:\.[0-9]+)?%?", text) or float(text.rstrip("%")) > 100:
         raise argparse.ArgumentTypeError("give a number from 0 to 100")
     return float(text.rstrip("%"))
-
-
-def _announcement(plan: Plan) -> str:
-    return f"Running the page unmutated [{plan.variant}]" if plan.variant else "Running the page unmutated"

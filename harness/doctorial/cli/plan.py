@@ -6,17 +6,16 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from doctorial.cli import complain
 from doctorial.cli.common import add_value_arguments, options_from
 from doctorial.errors import Refusal
 from doctorial.plan import Plan, Step
 from doctorial.plan.placeholders import carrier
-from doctorial.reports.text import printable
+from doctorial.reports.text import complain, printable
 from doctorial.runner.options import resolve, select_plans
 from doctorial.runner.page import describe_replacements
 from doctorial.secrets import MASK
 from doctorial.shell.script import to_script
-from doctorial.text import clock, shown
+from doctorial.text import clock, plural, shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,8 +54,7 @@ def _describe(plan: Plan) -> Iterator[str]:
     for title, steps in (("Steps:", plan.steps), ("Cleanup:", plan.cleanup)):
         yield from [title] if steps else []
         for step in steps:
-            opening = step.block.opening
-            yield f"  {step.id}  {shown(opening.path)}:{opening.number}  ({', '.join(_remarks(step))})"
+            yield f"  {step.id}  {step.block.opening.place}  ({', '.join(_remarks(step))})"
             yield from (f"      {line}".rstrip() for line in _commands(plan, step))
 
 
@@ -72,7 +70,7 @@ def _remarks(step: Step) -> Iterator[str]:
         f"exit {tags.exit}": tags.exit,
         f"retry every {clock(tags.retry or 0)}": tags.retry,
         "its workload must fail": tags.workload_fails,
-        f"{expected} expected line{'s' * (expected > 1)}": expected,
+        plural(expected, "expected line"): expected,
     }
     return (remark for remark, holds in remarks.items() if holds)
 

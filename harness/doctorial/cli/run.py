@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from doctorial.cli import complain
 from doctorial.cli.common import add_value_arguments, agrees, can_ask, options_from
 from doctorial.errors import Refusal
 from doctorial.gate.outputs import Outputs, add_gate_arguments
@@ -15,6 +14,7 @@ from doctorial.plan import Value
 from doctorial.reports import problems
 from doctorial.reports.console import Console
 from doctorial.reports.json_report import to_json
+from doctorial.reports.text import complain
 from doctorial.results.records import RunResult
 from doctorial.runner import run_plans
 from doctorial.runner.options import Options, resolve, select_plans

@@ -18,13 +18,13 @@ from doctorial.archive.diff import diff_runs
 from doctorial.archive.reader import read_run
 from doctorial.archive.report import to_html
 from doctorial.archive.stored import FolderStore, RunStore, StoredRun, page_name, stores_by_run
-from doctorial.cli import complain
 from doctorial.config import Project, find_project
 from doctorial.errors import Refusal, suggest
 from doctorial.reports import text
+from doctorial.reports.text import complain
 from doctorial.text import file_name
 
-Action = Callable[[dict[str, RunStore], argparse.Namespace], Iterator[str]]
+Actions = dict[str, Callable[[dict[str, RunStore], argparse.Namespace], Iterator[str]]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,12 +55,7 @@ def main(arguments: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
         try:
             runs = stores_by_run(list(_stores(stack, archive, with_local=not arguments.archive)))
-            actions: dict[str, Action] = {
-                "list": _list,
-                "show": partial(_show, archive),
-                "report": _report,
-                "diff": _diff,
-            }
+            actions: Actions = {"list": _list, "show": partial(_show, archive), "report": _report, "diff": _diff}
             for line in actions[arguments.action](runs, arguments):
                 print(text.printable(line))
         except BucketError as error:
@@ -186,8 +181,7 @@ def _find(runs: dict[str, RunStore], name: str | None) -> StoredRun:
     part = "" if name in (None, "latest") else (name or "").rstrip("/").rpartition("/")[2]
     matches = [part] if part in runs else [run for run in runs if part in run]
     if not matches:
-        raise Refusal(
-            f'no run is named "{name}"' if part else "no runs are stored here", fix="See: doctorial runs list"
-        )
+        problem = f'no run is named "{name}"' if part else "no runs are stored here"
+        raise Refusal(problem, fix="See: doctorial runs list")
     newest = [run for run in matches if run[:15] == matches[-1][:15]]
     return max((read_run(runs[run], run) for run in newest), key=lambda run: run.started)

@@ -10,14 +10,14 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from doctorial.cli import complain
 from doctorial.cli.common import add_value_arguments, options_from
 from doctorial.clusters.protocol import Session
 from doctorial.errors import Refusal
 from doctorial.processes import Child
+from doctorial.reports.text import complain
 from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.options import RunContext, resolve, select_plans
 from doctorial.runner.resume import restored_shell
@@ -111,9 +111,9 @@ def _attach(session: Session, environment: Mapping[str, str], start_up: Path) ->
 def _run_piped(session: Session, environment: Mapping[str, str], start_up: Path) -> int:
     """Run the commands that come on standard input."""
 
-    def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
+    def launch(keeper: list[str], descriptor: int) -> subprocess.Popen[bytes]:
         variables = {**environment, "BASH_ENV": str(start_up)}
-        return subprocess.Popen(keeper, cwd=session.folder, env=variables, pass_fds=[descriptor], process_group=0).wait
+        return subprocess.Popen(keeper, cwd=session.folder, env=variables, pass_fds=[descriptor], process_group=0)
 
     child = Child([find_bash(environment), "--noprofile", "--norc"], launch)
     with Interrupts() as interrupts:

@@ -34,9 +34,11 @@ from doctorial.emulator.stand_ins.call import Service
 from doctorial.emulator.storage import StorageServer
 from doctorial.emulator.tpu_vms.vms import Vm, Vms
 from doctorial.errors import Refusal
+from doctorial.files import read_state, write_atomically
 from doctorial.results.ledger import Ledger, LedgerEntry
 
 STATE_VERSION = 1
+DAMAGED, START_AGAIN = "this kept cluster is damaged or from another version", "Run from the start."
 # The services whose whole state is a list or a mapping, by the name under which it is saved.
 SETTINGS: dict[str, type] = {
     "gcloud": Properties,
@@ -52,10 +54,10 @@ class Cloud:
 
     def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str], pool: Pool, log_delay: float) -> None:
         """`inherited` holds the machine's variables that pods need too, such as its proxies."""
-        self.folder = folder
-        state = self._load()
+        self.folder, self._file = folder, folder / "state.json"
+        state: dict = read_state(self._file, STATE_VERSION, dict, DAMAGED, START_AGAIN) if self._file.exists() else {}
         if (kept := state.get("slice", pool.name)) != pool.name:
-            raise Refusal(f"this kept cluster has the slice {kept}, not {pool.name}", fix="Run from the start.")
+            raise Refusal(f"this kept cluster has the slice {kept}, not {pool.name}", fix=START_AGAIN)
         self.settings = {name: kind(state.get("settings", {}).get(name, ())) for name, kind in SETTINGS.items()}
         self.ledger = Ledger([LedgerEntry(**entry) for entry in state.get("ledger", [])], state.get("unmodelled", []))
         self.logs = LogStore(folder, self.ledger, log_delay)
@@ -118,17 +120,4 @@ class Cloud:
             "vms": [asdict(vm) for vm in self.vms.by_name.values()],
             "jobsets": [asdict(jobset) for jobset in self.scheduler.jobsets],
         }
-        (self.folder / "state.new").write_text(json.dumps(state))
-        (self.folder / "state.new").replace(self.folder / "state.json")
-
-    def _load(self) -> dict:
-        path = self.folder / "state.json"
-        try:
-            state = json.loads(path.read_bytes())
-        except FileNotFoundError:
-            return {}
-        except ValueError:
-            state = None
-        if not isinstance(state, dict) or state.get("version") != STATE_VERSION:
-            raise Refusal("this kept cluster is damaged or from another version", path=path, fix="Run from the start.")
-        return state
+        write_atomically(self._file, json.dumps(state).encode())

@@ -18,7 +18,7 @@ def capture(
 ) -> tuple[int | None, str]:
     """The command's status, or None if it ran out of time, and all its output."""
     with tempfile.TemporaryFile() as output:
-        child = processes.start(command, folder=folder, environment=environment, output=output)
+        child = processes.Child(command, processes.detached(folder, environment, output, output))
         try:
             status = child.wait(timeout)
         finally:

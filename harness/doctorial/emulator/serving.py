@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import secrets
 import selectors
 import socket
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 
 class Acceptor:
@@ -48,6 +50,20 @@ class Acceptor:
                 self._serve(connection)
         finally:
             del self._open[connection]
+
+
+def serve_with_key(address: Path, serve: Callable[[socket.socket], object]) -> Acceptor:
+    """Writes a port and a key to `address`. A client must send the key first, which keeps other users out."""
+    key = secrets.token_hex(16).encode()
+
+    def check_key(connection: socket.socket) -> None:
+        if secrets.compare_digest(connection.recv(len(key), socket.MSG_WAITALL), key):
+            serve(connection)
+
+    address.touch(0o600)
+    listener = socket.create_server(("127.0.0.1", 0))
+    address.write_bytes(b"%d %s" % (listener.getsockname()[1], key))
+    return Acceptor(listener, check_key)
 
 
 @contextlib.contextmanager

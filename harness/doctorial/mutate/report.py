@@ -23,7 +23,7 @@ LABELS: dict[Verdict, str] = {
 
 
 def headline(mutant: Mutant) -> str:
-    return f"{shown(mutant.where.path)}:{mutant.where.number}: {mutant.description} [{mutant.id}]"
+    return f"{mutant.where.place}: {mutant.description} [{mutant.id}]"
 
 
 def progress(outcome: Outcome) -> str:

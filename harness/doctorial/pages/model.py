@@ -23,6 +23,10 @@ class Line(NamedTuple):
     path: Path
     number: int
 
+    @property
+    def place(self) -> str:
+        return f"{shown(self.path)}:{self.number}"
+
     def refuse(self, message: str, fix: str = "") -> Refusal:
         return Refusal(message, path=shown(self.path), line=self.number, fix=fix)
 

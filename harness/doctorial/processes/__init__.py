@@ -14,12 +14,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 KEEPER = str(Path(__file__).with_name("keeper.py"))
 
-# Starts the keeper's command line in a new session, passing it one descriptor. Returns a way to reap it.
-Launcher = Callable[[list[str], int], Callable[[], object]]
+# Starts the keeper's command line in a new session, passing it one descriptor. Returns its Popen, or the like.
+Launcher = Callable[[list[str], int], Any]
 
 
 @cache
@@ -39,7 +39,7 @@ class Child:
         with theirs:
             keeper = [sys.executable, "-I", "-S", KEEPER, _folder_of_psutil(), str(theirs.fileno())]
             keeper.append("linger" if linger else "strict")
-            self._reap = launch([*keeper, *command], theirs.fileno())
+            self.keeper = launch([*keeper, *command], theirs.fileno())
         self._socket.setblocking(False)
         self._received = b""
         self._has_hung_up = False
@@ -82,7 +82,7 @@ class Child:
             with contextlib.suppress(OSError):
                 self._socket.send(b"%f" % grace)
             self._until(lambda: self._listen() is not None and self._has_hung_up, None)
-            self._reap()
+            self.keeper.wait()
             with self._lock:
                 self._socket.close()
 
@@ -107,15 +107,12 @@ class Child:
                 select.select([self._socket], [], [], min(left, 0.1))
 
 
-def start(command: Sequence[str], *, folder: Path, environment: Mapping[str, str], output: IO[bytes] | int) -> Child:
-    """Start a command with no input and both its streams going to `output`. The caller must `stop` it."""
-    return Child(command, detached(folder, environment, output, output))
-
-
 def detached(
     folder: Path, environment: Mapping[str, str], output: IO[bytes] | int, errors: IO[bytes] | int
 ) -> Launcher:
-    def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
+    """Starts the command with no input and no terminal."""
+
+    def launch(keeper: list[str], descriptor: int) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             keeper,
             cwd=folder,
@@ -125,6 +122,6 @@ def detached(
             stderr=errors,
             pass_fds=[descriptor],
             start_new_session=True,
-        ).wait
+        )
 
     return launch

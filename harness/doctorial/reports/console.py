@@ -11,6 +11,7 @@ from doctorial.reports import text
 from doctorial.results import events
 from doctorial.results.records import PageResult, RunResult
 from doctorial.shell.screen import last_lines
+from doctorial.text import plural
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -98,7 +99,7 @@ class PageProgress:
             case events.PageStarted(title, cluster, steps):
                 self.total = steps
                 self.prefix = f"{title}  " if self.console.side_by_side else "  "
-                self.console.say(f"{title}: {steps} step{'' if steps == 1 else 's'} on the {cluster} cluster")
+                self.console.say(f"{title}: {plural(steps, 'step')} on the {cluster} cluster")
             case events.StepStarted():
                 self.next_beat = time.monotonic() + FIRST_BEAT_SECONDS
                 self.latest = self.latest if self.latest.host else events.Output("", "")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -18,6 +19,10 @@ MARKS = {"passed": "ok", "failed": "FAIL", "skipped": "skip", "not-run": "-"}
 
 def printable(text: str) -> str:
     return RUNNER_COMMAND.sub(lambda found: f"{found[0]} ", CONTROL.sub("?", text))
+
+
+def complain(message: str) -> None:
+    print(printable(message), file=sys.stderr)
 
 
 def counts(statuses: Iterable[str]) -> str:

@@ -179,5 +179,5 @@ def describe_replacements(plan: Plan) -> Sequence[str]:
     for name, line, old in plan.replacements:
         value = plan.values[name]
         before, after = (MASK, MASK) if value.secret else (old, value.text)
-        lines.append(f"{name}={after} from {value.source} replaced {name}={before} at {shown(line.path)}:{line.number}")
+        lines.append(f"{name}={after} from {value.source} replaced {name}={before} at {line.place}")
     return lines

@@ -10,6 +10,7 @@ from doctorial.plan import Plan
 from doctorial.reports.problems import Findings
 from doctorial.runner.options import RunContext
 from doctorial.secrets import Secrets
+from doctorial.text import plural
 
 
 def check_first(context: RunContext, plans: Sequence[Plan]) -> None:
@@ -23,7 +24,7 @@ def check_first(context: RunContext, plans: Sequence[Plan]) -> None:
     errors = [one for one in findings if one.severity == "error" and (Path(one.path).resolve(), one.line) in executed]
     if errors:
         errors = [_masked(error, context.secrets) for error in errors]
-        message = f"the check before the run found {report.count(len(errors), 'error')}, so nothing was run"
+        message = f"the check before the run found {plural(len(errors), 'error')}, so nothing was run"
         raise Findings(message, errors, "\n".join(map(report.as_text, errors)))
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from doctorial.config import Project
 from doctorial.errors import Refusal
+from doctorial.files import read_state
 from doctorial.plan import Plan
 
 PREFIX, OWNER, KEPT = "doctorial-run-", "owner.lock", "kept.json"
@@ -46,13 +47,8 @@ class Scratch:
         (self.folder / "cluster").mkdir(exist_ok=True)
 
     def read_kept(self) -> Kept:
-        try:
-            data = json.loads((self.folder / KEPT).read_text())
-            if data["version"] == KEPT_VERSION:
-                return Kept(**data)
-        except (OSError, ValueError, TypeError, KeyError):
-            pass
-        raise Refusal("this kept run cannot be read", path=self.folder / KEPT, fix="Run the page again with --keep.")
+        fix = "Run the page again with --keep."
+        return read_state(self.folder / KEPT, KEPT_VERSION, Kept, "this kept run cannot be read", fix)
 
     def keep(self, project: Project, plan: Plan, kept: Kept) -> None:
         """Takes the place of what an earlier run of this page and variant kept."""

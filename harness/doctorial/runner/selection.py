@@ -21,11 +21,7 @@ Chain = tuple[Page, ...]
 class MissingValues(Refusal):
     def __init__(self, values: Sequence[Value]) -> None:
         self.values = list({value.name: value for value in values}.values())
-        lines = [
-            f"{shown(value.needed_at.path)}:{value.needed_at.number}: {value.name}  {value.help}".rstrip()
-            for value in self.values
-            if value.needed_at
-        ]
+        lines = [f"{one.needed_at.place}: {one.name}  {one.help}".rstrip() for one in self.values if one.needed_at]
         fix = "\n".join([*lines, "Give each with --set NAME=VALUE, in an --env-file, or in the environment."])
         super().__init__(f"no value for {', '.join(value.name for value in self.values)}", fix=fix)
 

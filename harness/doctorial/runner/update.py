@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-import shutil
 import threading
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 
 from doctorial.errors import Refusal
+from doctorial.files import write_atomically
 from doctorial.pages.model import Line
 from doctorial.plan.model import ExpectedLine
 from doctorial.secrets import MASK, Secrets
@@ -57,13 +57,9 @@ def _rewrite(path: Path, changes: dict[Line, str | None]) -> None:
         if not found:
             raise line.refuse("the page changed during the run, so it was not updated", "Run with --update again.")
         lines[line.number - 1] = "" if text is None else before + text + after
-    draft = path.with_name(f".{path.name}.doctorial")
     try:
-        draft.write_bytes(file.encode("".join(lines)))
-        shutil.copymode(path, draft)
-        draft.replace(path)
+        write_atomically(path, file.encode("".join(lines)))
     except OSError as error:
-        draft.unlink(missing_ok=True)
         raise Refusal(f"could not be updated: {error.strerror}", path=shown(path), fix="It is as it was.") from None
 
 

@@ -50,7 +50,7 @@ class _Writer:
 
     def step(self, step: Step) -> Iterator[str]:
         tags, opening = step.tags, step.block.opening
-        yield f"__doctorial_at {shlex.quote(f'{shown(opening.path)}:{opening.number} ({step.id})')}"
+        yield f"__doctorial_at {shlex.quote(f'{opening.place} ({step.id})')}"
         if step.skipped:
             yield f"echo {shlex.quote(f'{step.id} is skipped: {step.skipped}')}"
             return

@@ -8,7 +8,7 @@ import pwd
 import shutil
 import signal
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +54,10 @@ class _Spawn(pexpect.spawn):
 
 class Terminal:
     def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str], *, linger: bool) -> None:
-        def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
+        def launch(keeper: list[str], descriptor: int) -> pexpect.spawn:
             variables = {**login_variables(), **environment}
             self.pty = _Spawn(keeper, descriptor, cwd=str(folder), env=variables, dimensions=(ROWS, COLUMNS))
-            return self.pty.wait
+            return self.pty
 
         self.child = Child(command, launch, linger=linger)
 

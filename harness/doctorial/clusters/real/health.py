@@ -17,6 +17,7 @@ from doctorial.clusters.real.run_tool import SIGN_IN, ToolError, run_tool, tool_
 from doctorial.clusters.real.values import read_secret
 from doctorial.config import Target
 from doctorial.errors import Refusal
+from doctorial.text import plural
 from doctorial.tools.tpus import find_slice
 
 VERSION = re.compile(r"(\d+)\.(\d+)(\.\d+)?")
@@ -109,7 +110,7 @@ def check_cluster(target: Target) -> Iterator[Diagnosis]:
             fix += " roles/container.developer. The cluster needs JobSet and Kueue, which xpk and gcluster install."
             yield Diagnosis("FAIL", "cluster", f"{target}: {error}", error.fix or fix)
             return
-        yield Diagnosis("ok", "cluster", f"{target}, with {count} workload{'s' * (count != 1)}")
+        yield Diagnosis("ok", "cluster", f"{target}, with {plural(count, 'workload')}")
         yield check_deletion(kube)
         yield _check_slice(kube, target)
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from doctorial.errors import Refusal
+from doctorial.files import read_state, write_atomically
 from doctorial.results.workloads import WorkloadState
 
 JOURNAL_VERSION = 1
@@ -76,27 +76,19 @@ class Journal:
             raise
 
     def load(self, path: Path) -> None:
-        try:
-            data = json.loads(path.read_bytes())
-            if data["version"] == JOURNAL_VERSION:
-                self.profile, self.cluster = data["profile"], data["cluster"]
-                self.records = [Record(**record) for record in data["workloads"]]
-                if all(record.is_well_formed() for record in self.records):
-                    return
-        except (OSError, ValueError, TypeError, KeyError):
-            pass
+        def take(profile: str, cluster: str, workloads: list[dict], **_: object) -> None:
+            self.profile, self.cluster, self.records = profile, cluster, [Record(**record) for record in workloads]
+            if not all(record.is_well_formed() for record in self.records):
+                raise ValueError
+
         fix = "Upgrade doctorial. Or delete the workloads that it names with kubectl, and then the file."
-        raise Refusal("this journal is damaged, or from another version", path=path, fix=fix)
+        read_state(path, JOURNAL_VERSION, take, "this journal is damaged, or from another version", fix)
 
     def save(self, path: Path | None = None) -> None:
         with self._saving:
             records = [asdict(record) for record in self.records]
             data = {"version": JOURNAL_VERSION, "profile": self.profile, "cluster": self.cluster, "workloads": records}
-            with (draft := (path or self.path).with_suffix(".new")).open("w") as file:
-                json.dump(data, file, indent=1)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path or self.path)
+            write_atomically(path or self.path, json.dumps(data, indent=1).encode())
 
     def update(self) -> None:
         """Saves if it can. A full disk must not stop the watch, and the earlier entry still finds the workload."""

@@ -45,7 +45,7 @@ def preview(profile: str, target: Target, plans: Sequence[Plan]) -> str:
     cap = target.max_chip_hours
     if unclear := next((one for one in found if one.chips is None or one.repeats_in), None):
         why = f"is in {unclear.repeats_in}" if unclear.repeats_in else "has a size that only the run will show"
-        lines.append(f"What these can use is unknown, because {_place(unclear.line)} {why}.")
+        lines.append(f"What these can use is unknown, because {unclear.line.place} {why}.")
     elif found:
         hours = sum((one.chips or 0) * one.seconds for one in found) / 3600
         lines.append(f"These can use {hours:.3g} chip-hours, if every step lasts until its timeout.")
@@ -111,7 +111,7 @@ def _changes_path(text: str, launch: Node) -> bool:
 def _describe(one: Expected) -> str:
     size = f"{one.chips} chips" if one.chips else "a size that is not known yet"
     often = f", in {one.repeats_in}" if one.repeats_in else ""
-    return f'{_place(one.line)}: {one.launcher} submits "{one.name}": {size}, for at most {clock(one.seconds)}{often}'
+    return f'{one.line.place}: {one.launcher} submits "{one.name}": {size}, for at most {clock(one.seconds)}{often}'
 
 
 def _uncounted(plan: Plan) -> Iterator[str]:
@@ -122,9 +122,5 @@ def _uncounted(plan: Plan) -> Iterator[str]:
         if call.invocation and call.invocation.submit and _is_quoted_elsewhere(call):
             what = f"{call.program} {call.invocation.subcommand}, in another program's script"
         if what:
-            place = _place(statement.line_at(call.lineage[0].node.start))
+            place = statement.line_at(call.lineage[0].node.start).place
             yield f"  {place}: NOT COVERED by the cap or the clean-up: {what}"
-
-
-def _place(line: Line) -> str:
-    return f"{shown(line.path)}:{line.number}"

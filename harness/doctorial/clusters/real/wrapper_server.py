@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import secrets
 import shlex
 import socket
 import sys
@@ -13,7 +12,7 @@ from pathlib import Path
 from doctorial.clusters.real import wrapper
 from doctorial.clusters.real.wrapped_call import WrappedCall
 from doctorial.emulator.programs import write_script
-from doctorial.emulator.serving import Acceptor
+from doctorial.emulator.serving import serve_with_key
 from doctorial.tools import TOOLS
 
 # Takes the tool's exit status, or None if it was killed.
@@ -29,11 +28,11 @@ class NotRun(Exception):
 
 
 class WrapperServer:
-    """On a loopback port, with a key that keeps the machine's other users out."""
+    """Asks `admit` about each call that a wrapper announces."""
 
     def __init__(self, folder: Path, admit: Callable[[WrappedCall], OnExit | None], homes: Mapping[str, Path]) -> None:
         """`homes` has the tools that get a HOME of their own."""
-        self._admit, self._key = admit, secrets.token_hex(16).encode()
+        self._admit = admit
         # For BASH_ENV. A script may activate an environment that holds a launcher, which may bring its own kubectl.
         self.for_scripts, functions = folder / ".start-up", ""
         for name, tool in ((name, tool) for name, tool in TOOLS.items() if tool.verbs):
@@ -45,19 +44,13 @@ class WrapperServer:
             if tool.launcher and not tool.launcher.uses_kubectl:
                 functions += f'{name}() {{ {shlex.quote(str(folder / name))} "$@"; }}\n'
         self.for_scripts.write_text(functions)
-        self._address = folder / wrapper.ADDRESS_FILE
-        self._address.touch(0o600)
-        listener = socket.create_server(("127.0.0.1", 0))
-        self._address.write_bytes(b"%d %s" % (listener.getsockname()[1], self._key))
-        self._acceptor = Acceptor(listener, self._serve)
+        self._acceptor = serve_with_key(folder / wrapper.ADDRESS_FILE, self._serve)
 
     def close(self) -> None:
         self._acceptor.close()
 
     def _serve(self, connection: socket.socket) -> None:
         with connection.makefile("rb") as lines:
-            if not secrets.compare_digest(lines.read(len(self._key)), self._key):
-                return
             try:
                 on_exit = self._admit(WrappedCall(**json.loads(lines.readline())))
             except NotRun as refusal:

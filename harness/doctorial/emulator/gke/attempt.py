@@ -11,6 +11,7 @@ from doctorial.emulator.gke.model import JobSet, Pod
 from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.serving import reserved_port
 from doctorial.processes import Child
+from doctorial.text import plural
 
 POLL_SECONDS = 0.02
 KILLED, TERMINATED = 128 + signal.SIGKILL, 128 + signal.SIGTERM
@@ -100,7 +101,7 @@ class Attempt:
     def _explain(self, failed: Pod) -> str:
         restarts = self._jobset.restarts
         how = "lost its node" if failed.lost else "was deleted" if failed.deleted else ""
-        after = f" after {restarts} restart{'s' * (restarts > 1)}" if restarts else ""
+        after = f" after {plural(restarts, 'restart')}" if restarts else ""
         return f"{failed.host} {how or f'exited with status {failed.status}'}{after}"
 
     def _hear_last_words(self) -> None:

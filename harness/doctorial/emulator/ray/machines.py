@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from doctorial import processes
@@ -26,7 +26,7 @@ class Machine:
         self.home = Path(environment["HOME"])
         self.is_up = True
         self._paths, self._devices = paths, devices
-        self._keepers: dict[processes.Child, int] = {}
+        self._children: list[processes.Child] = []
         self._lock = threading.Lock()
 
     def localise(self, text: str) -> str:
@@ -42,9 +42,9 @@ class Machine:
         """Kill every process, with no warning."""
         with self._lock:
             self.is_up = False
-            for child in self._keepers:
+            for child in self._children:
                 child.stop(0)
-            self._keepers.clear()
+            self._children.clear()
 
     def remove(self) -> None:
         self.shut_down()
@@ -52,35 +52,20 @@ class Machine:
 
     def _start(self, command: Sequence[str]) -> processes.Child:
         """What the command leaves in the background goes on until the machine is shut down."""
-        started: list[int] = []
-
-        def launch(keeper: list[str], descriptor: int) -> Callable[[], object]:
-            process = subprocess.Popen(
-                keeper,
-                cwd=self.folder,
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[descriptor],
-                start_new_session=True,
-            )
-            started.append(process.pid)
-            return process.wait
-
+        launch = processes.detached(self.folder, self.environment, subprocess.DEVNULL, subprocess.DEVNULL)
         with self._lock:
             if not self.is_up:
                 raise ConnectionError
             self._release_idle_keepers()
             child = processes.Child(command, launch, linger=True)
-            self._keepers[child] = started[0]
+            self._children.append(child)
             return child
 
     def _release_idle_keepers(self) -> None:
         import psutil
 
-        for child, keeper in list(self._keepers.items()) if sys.platform == "linux" else ():
+        for child in list(self._children) if sys.platform == "linux" else ():
             with contextlib.suppress(psutil.Error):
-                if child.poll() is not None and not psutil.Process(keeper).children():
+                if child.poll() is not None and not psutil.Process(child.keeper.pid).children():
                     child.stop(0)
-                    del self._keepers[child]
+                    self._children.remove(child)

@@ -11,7 +11,6 @@ from doctorial.pages.model import Line
 from doctorial.plan import Statement, Step
 from doctorial.shell.verdict import Fault
 from doctorial.syntax import Node, parse
-from doctorial.text import shown
 
 CANNOT_RUN = (126, 127)  # no missing output explains these
 NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist")
@@ -79,7 +78,7 @@ class StepGaps:
         return f"{fix}\n{HINT}" if is_open and not is_refused else fix
 
     def _excuse(self, subject: str, line: Line, why: str) -> bool:
-        self.record.cloud.ledger.note("not checked", f"{subject} at {shown(line.path)}:{line.number}", why)
+        self.record.cloud.ledger.note("not checked", f"{subject} at {line.place}", why)
         return True
 
     def _gaps(self) -> Sequence[Gap]:

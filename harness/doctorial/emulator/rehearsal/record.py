@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from doctorial.config import Rehearse
-from doctorial.emulator.cloud import Cloud
+from doctorial.emulator.cloud import START_AGAIN, Cloud
 from doctorial.emulator.images.registry import GOOGLE_REGISTRY, registry_of, repository_of
 from doctorial.emulator.rehearsal.assumed_outputs import AssumedOutputs, names_image
-from doctorial.errors import Refusal
+from doctorial.files import read_state
 
 STATE_VERSION = 1
+DAMAGED = "this kept rehearsal is damaged or from another version"
 
 # "not run": a command or a workload was left out, so what it would print is missing.
 # "stood in": one of the profile's own stand-ins ran.
@@ -39,7 +40,7 @@ class Record:
         self.has_background = False
         self._file = cloud.folder / "rehearsal.json"
         self.clones = cloud.folder.parent / "clones"
-        state = self._load()
+        state: dict = read_state(self._file, STATE_VERSION, dict, DAMAGED, START_AGAIN) if self._file.exists() else {}
         self.is_rehearsed = bool(state.get("is_rehearsed"))
         self.outputs = AssumedOutputs(**state.get("promises", {}))
 
@@ -82,15 +83,3 @@ class Record:
         if holds:
             self.note("stood in", "docker", f"the image {image}", f"assumed to exist, since {why}")
         return holds
-
-    def _load(self) -> dict:
-        try:
-            state = json.loads(self._file.read_bytes())
-        except FileNotFoundError:
-            return {}
-        except ValueError:
-            state = None
-        if not isinstance(state, dict) or state.get("version") != STATE_VERSION:
-            message = "this kept rehearsal is damaged or from another version"
-            raise Refusal(message, path=self._file, fix="Run from the start.")
-        return state

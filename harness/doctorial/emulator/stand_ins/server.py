@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import secrets
 import shlex
 import socket
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from doctorial.emulator import names
 from doctorial.emulator.programs import write_script
-from doctorial.emulator.serving import Acceptor
+from doctorial.emulator.serving import serve_with_key
 from doctorial.emulator.stand_ins.call import Call, CloudView
 
 CLIENT = Path(__file__).with_name("client.py")
@@ -22,20 +21,17 @@ def client_command(folder: Path, tool: str) -> str:
 
 
 class CommandServer:
-    """On a loopback port, since a Unix socket's path must be short. A key keeps the machine's other users out."""
+    """On a loopback port, since a Unix socket's path must be short."""
 
     def __init__(self, cloud: CloudView, folder: Path, run: Callable[[Call], int]) -> None:
-        self._cloud, self._run, self._key = cloud, run, secrets.token_hex(16).encode()
+        self._cloud, self._run = cloud, run
         self.around: Callable[[Call, Callable[[Call], int]], int] = lambda call, run: run(call)
         self._address = folder / ".address"
         for tool in names.CLOUD_TOOLS:
             write_script(folder / tool, f'exec {client_command(folder, tool)} "$@"')
         for tool in [names.RAY_SSH, *names.REFUSED_ON_NODES.split()]:
             write_script(folder / ".on-nodes" / tool, f'exec {client_command(folder, tool)} "$@"')
-        self._address.touch(0o600)
-        listener = socket.create_server(("127.0.0.1", 0))
-        self._address.write_bytes(b"%d %s" % (listener.getsockname()[1], self._key))
-        self._acceptor = Acceptor(listener, self._serve)
+        self._acceptor = serve_with_key(self._address, self._serve)
 
     def close(self) -> None:
         self._address.unlink(missing_ok=True)
@@ -43,8 +39,6 @@ class CommandServer:
 
     def _serve(self, connection: socket.socket) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if not secrets.compare_digest(connection.recv(len(self._key), socket.MSG_WAITALL), self._key):
-            return
         call = Call(self._cloud, connection)
         try:
             status = self.around(call, self._run)

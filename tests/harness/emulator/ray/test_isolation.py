@@ -64,7 +64,9 @@ def test_another_cluster_is_neither_found_nor_harmed(reader):
         folder = Path(name)
         environment = {"PATH": os.defpath, "HOME": name, "TMPDIR": name, "RAY_TMPDIR": name} | OFFLINE | proxy
         command = [sys.executable, "-c", NEIGHBOUR]
-        neighbour = processes.start(command, folder=folder, environment=environment, output=subprocess.DEVNULL)
+        neighbour = processes.Child(
+            command, processes.detached(folder, environment, subprocess.DEVNULL, subprocess.DEVNULL)
+        )
         try:
             until(lambda: (folder / "address").exists() or neighbour.poll() is not None)
             daemons = [child for child in psutil.Process(neighbour.pid).children() if child.name() != "python"]

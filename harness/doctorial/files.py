@@ -1,0 +1,39 @@
+"""Writes a file in one step, and reads the state files that the harness keeps for itself."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from doctorial.errors import Refusal
+
+T = TypeVar("T")
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Writes beside the file and renames, so that a full disk, Ctrl-C or a crash leaves the old one whole."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".doctorial-") as folder:
+        with (draft := Path(folder, path.name)).open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+
+
+def read_state(path: Path, version: int, build: Callable[..., T], problem: str, fix: str) -> T:
+    """Calls `build` with the keys of a JSON file. Refuses a file that is damaged or has another version."""
+    try:
+        state = json.loads(path.read_bytes())
+        if state["version"] == version:
+            return build(**state)
+    except (OSError, ValueError, TypeError, KeyError):
+        pass
+    raise Refusal(problem, path=path, fix=fix)
