@@ -2,7 +2,8 @@
 
 That release wrote all of trainer-0.1.0.tar.xz, on the emulated cluster, so never make it again with a later one.
 `bucket/` is part of gs://demo-bucket after the commands below. `exports/` has that release's `trainer.convert` of the
-checkpoints, and `metrics.txt` what its `trainer.metrics` printed. The one edit: the RAM disk's path reads /local.
+checkpoints, and `metrics.txt` what its `trainer.metrics` printed. The one edit: the RAM disk's path reads /local in
+the backup, whose hashes follow that.
 """
 
 import tarfile
