@@ -12,7 +12,7 @@ from typing import Any
 from doctorial.emulator import names
 from doctorial.emulator.apis import GoogleApis
 from doctorial.emulator.checkpointing.driver import Driver
-from doctorial.emulator.diagnostics.api import Diagnostics
+from doctorial.emulator.diagnostics import Diagnostics
 from doctorial.emulator.gcloud.config import Properties
 from doctorial.emulator.gke.clusters import Kubeconfigs
 from doctorial.emulator.gke.model import JobSet
@@ -77,8 +77,8 @@ class Cloud:
         self.scheduler = Scheduler(pods, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])], pool)
         self.closing = self.scheduler.closing
         self.diagnostics = Diagnostics(state.get("diagnostics", {}), self.ledger, self.scheduler.pods_of)
-        self.vms = Vms(self.provisioner, [Vm(**vm) for vm in state.get("vms", [])])
         self._isolation = Isolation(self.provisioner.stand_ins / ".on-nodes" / names.RAY_SSH, self.apis.identities)
+        self.vms = Vms(self.provisioner, self._isolation.ports, [Vm(**vm) for vm in state.get("vms", [])])
         self.fleet = Fleet(folder, self.provisioner, self._isolation.ports, self.ledger)
         self.ray_jobs = jobs.Jobs(self.fleet, self.ledger)
         self.apis.services |= {

@@ -94,10 +94,8 @@ class EmulatedSession:
         self._closed = False
 
         search_path = [scratch / "bin", venv / "bin", venvs.SCRIPTS, environment.get("PATH") or os.defpath]
-        self.environment = self._cloud.storage.environment | {
-            name: value for name, value in machine.items() if name not in self._cloud.storage.environment
-        }
-        self.environment |= proxy_exceptions(environment) | ray_function(scratch)
+        self.environment = machine | self._cloud.storage.environment | proxy_exceptions(environment)
+        self.environment |= ray_function(scratch)
         self.environment |= {
             "PATH": os.pathsep.join(map(str, search_path)),
             "HOME": str(home),

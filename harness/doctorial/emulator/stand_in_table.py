@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from doctorial.emulator import iam, secret_manager
 from doctorial.emulator.gcloud import commands as gcloud
 from doctorial.emulator.gke import clusters
 from doctorial.emulator.gke.gcluster import commands as gcluster
 from doctorial.emulator.gke.kubectl import commands as kubectl
 from doctorial.emulator.gke.submitting import plain_stand_in
 from doctorial.emulator.gke.xpk import commands as xpk
-from doctorial.emulator.iam import commands as iam
 from doctorial.emulator.images import artifacts, docker
 from doctorial.emulator.logging import commands as logging
 from doctorial.emulator.ray import instances, on_node, ssh
-from doctorial.emulator.secret_manager import commands as secret_manager
 from doctorial.emulator.stand_ins.call import StandIn
 from doctorial.emulator.storage import commands as storage
 from doctorial.emulator.tpu_vms import commands as tpu_vms

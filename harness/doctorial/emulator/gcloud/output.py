@@ -88,6 +88,6 @@ def field_of(call: Call, item: Any, key: str) -> object:
         else:
             raise NotModelled(f"the field {key} of `{call.name}`")
     # A listing's value() inherits from its table, which shows only the end of these paths.
-    is_shortened = path in ("name", "zone", "machineType") and call.parsed.path[-1] == "list"
+    is_shortened = path in SHORTENED and call.parsed.path[-1] == "list"
     is_shortened &= call.parsed.path[0] != "container" and call.parsed.value("--format").startswith("value")
     return str(item).rpartition("/")[2] if is_shortened or path != key else item

@@ -10,7 +10,7 @@ from pathlib import Path
 from doctorial import processes
 from doctorial.emulator.apis.metadata import Identity
 from doctorial.emulator.checkpointing.driver import Driver
-from doctorial.emulator.diagnostics.api import injected_variables
+from doctorial.emulator.diagnostics import injected_variables
 from doctorial.emulator.gke.model import PATHWAYS_HEAD, JobSet, Pod
 from doctorial.emulator.gke.objects import job_labels, pod_template
 from doctorial.emulator.images.files import inside

@@ -6,27 +6,29 @@ import functools
 from dataclasses import replace
 
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.gke.model import Spec
+from doctorial.emulator.gke.model import JobSet, Spec
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.images.build import SYSTEM_FOLDERS
 from doctorial.emulator.images.files import absolute
 from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
 from doctorial.emulator.storage.store import Store
-from doctorial.tools import Invocation, Parsed, Tool
+from doctorial.tools import Invocation, Tool
 from doctorial.tools.tool import Launcher
 
 DEBUG_VARIABLES = {"TPU_STDERR_LOG_LEVEL": "0", "TPU_MIN_LOG_LEVEL": "0", "TF_CPP_MIN_LOG_LEVEL": "0"}
 
 
-def mount_point(parsed: Parsed, folder_flag: str, switch: str) -> str:
-    """Where the hosts get their node's RAM disk, if they do."""
-    if not (folder := parsed.value(folder_flag)):
-        return ""
-    if not parsed.on(switch):
+def with_storage(call: Call, spec: Spec, folder_flag: str, switch: str) -> Spec:
+    """Check Pathways' scratch location, and give the hosts their node's RAM disk if the two flags ask for it."""
+    if spec.pathways:
+        check_scratch_location(call)
+    if call.cloud.only_admits or not (folder := call.parsed.value(folder_flag)):
+        return spec
+    if not call.parsed.on(switch):
         raise NotModelled(f"{folder_flag} without {switch}", f"Add {switch} to use a CheckpointConfiguration.")
     if (path := absolute(folder.lstrip("/"))) in SYSTEM_FOLDERS:
         raise NotModelled(f"a RAM disk in place of {path}", "Mount it at a folder of its own, such as /local.")
-    return path
+    return replace(spec, ramdisk=path)
 
 
 def check_scratch_location(call: Call) -> None:
@@ -42,9 +44,11 @@ def note_capacity(call: Call, count: int, device: str) -> None:
     call.ledger.note("not checked", f"that the cluster has {count} x {device}", "a rehearsal admits any")
 
 
-def note_fidelity(call: Call, spec: Spec) -> None:
+def submit_spec(call: Call, spec: Spec) -> JobSet:
+    """Hand the workload to the scheduler, and tell the ledger how much of it is real."""
+    jobset = call.service(Scheduler).submit(spec)
     if call.cloud.only_admits:
-        return
+        return jobset
     note, own = call.ledger.note, call.service(Scheduler).pool.slice
     note("emulated", f"the {own.name} slice", f"{own.hosts} hosts, with a CPU device for each of {own.chips} chips")
     if spec.pathways:
@@ -54,6 +58,7 @@ def note_fidelity(call: Call, spec: Spec) -> None:
         note("real", "a workload's command", "a process for each host, run from the image")
     if "--priority" in call.parsed.given:
         note("not checked", "preemption by priority", "priority only orders the queue")
+    return jobset
 
 
 def plain_stand_in(tool: Tool, launcher: Launcher) -> StandIn:
@@ -73,5 +78,4 @@ def _submit(tool: Tool, launcher: Launcher, call: Call) -> None:
         raise Failure(f"the cluster has one {own.name} slice, of {own.chips} chips")
     image, flag = invocation.value(launcher.image), launcher.image.split()[0]
     spec = Spec(submit.name, tool.name, submit.command, image, flag, "main-job", "main", {})
-    scheduler.submit(replace(spec, grace_seconds=int(submit.grace)))
-    note_fidelity(call, spec)
+    submit_spec(call, replace(spec, grace_seconds=int(submit.grace)))

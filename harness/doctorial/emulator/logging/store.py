@@ -41,9 +41,9 @@ class LogStore:
         """Add an entry that has its `logName`, `resource` and payload."""
         self._append(entry={"timestamp": format_time(time.time()), "insertId": f"{time.time_ns():x}"} | entry)
 
-    def print(self, source: Entry, line: str, stream: str = "stdout") -> None:
+    def print(self, source: Entry, line: str) -> None:
         """Add a line as if the container had printed it. `source` comes from `container_source`."""
-        self.write(source | from_line(line, stream))
+        self.write(source | from_line(line, "stdout"))
 
     def open_container(self, source: Entry, log: Path, root: Path) -> str:
         """Returns its key. `root` is the host's folder, which is left out of the paths that it prints."""

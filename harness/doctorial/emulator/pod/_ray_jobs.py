@@ -36,6 +36,3 @@ def patch_commands(module: Any) -> None:
         return run(**options)
 
     module.submit.callback = run_and_tell
-
-
-PATCHES = {"ray.dashboard.modules.job.cli": patch_commands, "ray.dashboard.modules.job.common": patch_store}

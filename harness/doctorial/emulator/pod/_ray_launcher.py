@@ -101,11 +101,3 @@ def patch_runners(module: Any) -> None:
     docker = module.DockerCommandRunner
     module.SSHCommandRunner.run = docker.run = run
     docker.run_init, docker.run_rsync_up, docker.run_rsync_down = run_init, copier(True), copier(False)
-
-
-PATCHES = {
-    "ray.autoscaler._private.command_runner": patch_runners,
-    "ray.autoscaler._private.commands": patch_commands,
-    "ray.autoscaler._private.gcp.config": patch_gcp,
-    "ray.autoscaler._private.providers": patch_providers,
-}

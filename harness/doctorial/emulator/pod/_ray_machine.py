@@ -265,16 +265,9 @@ def hold_chips(_: "Any") -> None:
         os.open(device, os.O_RDONLY | os.O_CREAT)
 
 
-def patch_launcher(module: "Any") -> None:
-    import _ray_launcher
-
-    _ray_launcher.PATCHES[module.__name__](module)
-
-
-def patch_jobs(module: "Any") -> None:
-    import _ray_jobs
-
-    _ray_jobs.PATCHES[module.__name__](module)
+def patch_from(file: str, function: str) -> "Any":
+    """A patch in another file, which is not imported until it is needed."""
+    return lambda module: getattr(__import__(file), function)(module)
 
 
 PATCHES = {
@@ -286,14 +279,14 @@ PATCHES = {
     "ray._private.node": patch_node,
     "ray._private.ray_constants": patch_constants,
     "ray._private.services": patch_services,
-    "ray.autoscaler._private.command_runner": patch_launcher,
-    "ray.autoscaler._private.commands": patch_launcher,
-    "ray.autoscaler._private.gcp.config": patch_launcher,
+    "ray.autoscaler._private.command_runner": patch_from("_ray_launcher", "patch_runners"),
+    "ray.autoscaler._private.commands": patch_from("_ray_launcher", "patch_commands"),
+    "ray.autoscaler._private.gcp.config": patch_from("_ray_launcher", "patch_gcp"),
     "ray.autoscaler._private.load_metrics": patch_load_metrics,
-    "ray.autoscaler._private.providers": patch_launcher,
+    "ray.autoscaler._private.providers": patch_from("_ray_launcher", "patch_providers"),
     "ray.client_builder": patch_client,
-    "ray.dashboard.modules.job.cli": patch_jobs,
-    "ray.dashboard.modules.job.common": patch_jobs,
+    "ray.dashboard.modules.job.cli": patch_from("_ray_jobs", "patch_commands"),
+    "ray.dashboard.modules.job.common": patch_from("_ray_jobs", "patch_store"),
     "ray.dashboard.utils": patch_dashboard,
     "ray.scripts.scripts": patch_commands,
 }

@@ -4,31 +4,12 @@ import functools
 import os
 import sys
 
+import _google_cloud
 
-class Watcher:
-    """An import hook for `jax` alone."""
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> object:
-        if name != "jax":
-            return None
-        from importlib.util import find_spec
-
-        sys.meta_path.remove(self)  # type: ignore[arg-type]
-        try:
-            spec = find_spec(name)
-        finally:
-            sys.meta_path.insert(0, self)  # type: ignore[arg-type]
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_on_a_tpu_node(module: object) -> None:
-                if "tpu" in (os.environ.get("JAX_PLATFORMS") or "tpu"):
-                    os.environ["JAX_PLATFORMS"] = "cpu"
-                execute(module)  # type: ignore[arg-type]
-                describe_slice()
-
-            spec.loader.exec_module = execute_on_a_tpu_node  # type: ignore[method-assign]
-        return spec
+def choose_cpus(_: object) -> None:
+    if "tpu" in (os.environ.get("JAX_PLATFORMS") or "tpu"):
+        os.environ["JAX_PLATFORMS"] = "cpu"
 
 
 def place() -> tuple[int, int]:
@@ -39,7 +20,7 @@ def place() -> tuple[int, int]:
     return int(index), int(count)
 
 
-def describe_slice() -> None:
+def describe_slice(_: object) -> None:
     """Let a bare `jax.distributed.initialize()` find its peers, and keep their traffic on loopback."""
     source = sys.modules["jax._src"]
 
@@ -56,6 +37,6 @@ def describe_slice() -> None:
     native.make_gloo_tcp_collectives = functools.partial(native.make_gloo_tcp_collectives, hostname="127.0.0.1")
 
 
-has_chips = "TPU_WORKER_ID" in os.environ or "DOCTORIAL_TPU_WORKER" in os.environ
-if has_chips and not any(isinstance(finder, Watcher) for finder in sys.meta_path):
-    sys.meta_path.insert(0, Watcher())  # type: ignore[arg-type]
+if "TPU_WORKER_ID" in os.environ or "DOCTORIAL_TPU_WORKER" in os.environ:
+    # JAX imports its version first, before it reads any setting.
+    _google_cloud.add_patches({"jax.version": choose_cpus, "jax": describe_slice})

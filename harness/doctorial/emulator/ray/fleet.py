@@ -14,7 +14,7 @@ from doctorial.emulator.apis.metadata import Identity
 from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
 from doctorial.emulator.ray import catalog, required_programs
 from doctorial.emulator.ray.hosts import Host
-from doctorial.emulator.ray.isolation import Ports
+from doctorial.emulator.ray.isolation import COORDINATOR_PORT, Ports
 from doctorial.emulator.web import ApiError
 from doctorial.results.ledger import Ledger
 from doctorial.tools.tpus import Slice
@@ -64,7 +64,7 @@ class Fleet:
         """Of all the hosts that there have been."""
         return {name: path for host in list(self._every_host) for name, path in host.logs().items()}
 
-    def create_instance(self, project: str, zone: str, body: dict[str, Any]) -> Node:
+    def create_instance(self, project: str, zone: str, body: dict[str, Any]) -> None:
         catalog.check_instance(body, zone)
         with self._lock:
             self._admit("instance", zone, name := body["name"], body)
@@ -86,15 +86,15 @@ class Fleet:
                 "status": "RUNNING",
                 "zone": place,
             }
-            return self._add(Node("instance", name, zone, resource, [host]))
+            self._add(Node("instance", name, zone, resource, [host]))
 
-    def create_tpu(self, project: str, zone: str, name: str, body: dict[str, Any]) -> Node:
+    def create_tpu(self, project: str, zone: str, name: str, body: dict[str, Any]) -> None:
         shape = catalog.tpu_slice(body, zone)
         with self._lock:
             self._admit("tpu", zone, name, body)
             self._check_quota(shape, zone)
             network, serial = self._network(zone, body), secrets.token_hex(4)
-            coordinator = f"127.0.0.1:{self.ports.claim(name, 8476)}"
+            coordinator = f"127.0.0.1:{self.ports.claim(name, COORDINATOR_PORT)}"
             hosts = []
             for index in range(shape.hosts):
                 attributes = {"accelerator-type": shape.name, "instance-id": name, "agent-worker-number": str(index)}
@@ -114,7 +114,7 @@ class Fleet:
                 "state": "READY",
             }
             self._ledger.note("emulated", "a Ray cluster's TPUs", "a folder for each host, a CPU device for each chip")
-            return self._add(Node("tpu", name, zone, resource, hosts))
+            self._add(Node("tpu", name, zone, resource, hosts))
 
     def preempt(self, node: Node) -> None:
         with self._lock:
@@ -151,7 +151,7 @@ class Fleet:
             self._ledger.note("emulated", f"the quota that refused a {shape.name}", limit)
             raise ApiError(429, f"RESOURCE_EXHAUSTED: Quota exceeded for {shape.name} in zone {zone}. Limit: {limit}.")
 
-    def _add(self, node: Node) -> Node:
+    def _add(self, node: Node) -> None:
         self._ledger.note("real", "Ray", "its launcher, head, workers, autoscaler, Jobs API and dashboard")
         self._ledger.note("emulated", "Compute Engine and the Cloud TPU API", "each host is a folder on this machine")
         self._ledger.note(
@@ -159,7 +159,6 @@ class Fleet:
         )
         self._nodes.append(node)
         self._every_host += node.hosts
-        return node
 
     def _log(self, host: str) -> Path:
         return self._folder / "logs" / "ray" / f"{host}.log"

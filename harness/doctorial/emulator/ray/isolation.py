@@ -17,7 +17,7 @@ from doctorial.emulator.failures import NotModelled
 from doctorial.emulator.serving import reserved_port
 from doctorial.emulator.web import Request, Response
 
-DASHBOARD_PORT, CLOSED_PORT = 8265, -1
+DASHBOARD_PORT, COORDINATOR_PORT, CLOSED_PORT = 8265, 8476, -1
 # The keeper sends SIGTERM even when the harness is killed, and would send it to `rm` too.
 REMOVE_AT_THE_END = """trap 'trap "" TERM; exec rm -rf "$1"' TERM; echo; while :; do sleep 86400 & wait; done"""
 

@@ -58,8 +58,8 @@ class Call:
     def __init__(self, cloud: CloudView, connection: socket.socket) -> None:
         self.cloud, self._connection = cloud, connection
         self.ledger, self.service = cloud.ledger, cloud.service
-        self.tool, *self.words = os.fsdecode(self._receive()).split("\0")
-        folder, *variables = os.fsdecode(self._receive()).split("\0")
+        self.tool, *self.words = os.fsdecode(self.receive()).split("\0")
+        folder, *variables = os.fsdecode(self.receive()).split("\0")
         self.folder = Path(folder)
         self.environment = dict(variable.partition("=")[::2] for variable in variables)
 
@@ -84,19 +84,15 @@ class Call:
         """The line that is typed, or None at the end of the input."""
         self.send(stream, os.fsencode(prompt))
         self.send(b"l")
-        line = self._receive()
+        line = self.receive()
         return os.fsdecode(line).strip() if line else None
 
     def input(self) -> Iterator[bytes]:
         while True:
             self.send(b"r")
-            if not (chunk := self._receive()):
+            if not (chunk := self.receive()):
                 return
             yield chunk
-
-    def typed(self) -> bytes:
-        """The next input, once the caller has been told to pass on all of it."""
-        return self._receive()
 
     def fileno(self) -> int:
         return self._connection.fileno()
@@ -114,7 +110,7 @@ class Call:
     def send(self, kind: bytes, data: bytes = b"") -> None:
         self._connection.sendall(kind + len(data).to_bytes(4) + data)
 
-    def _receive(self) -> bytes:
+    def receive(self) -> bytes:
         return self._exactly(int.from_bytes(self._exactly(4)))
 
     def _exactly(self, size: int) -> bytes:

@@ -58,7 +58,7 @@ def converse(call: Call, start: Callable[[str], Child], record: Callable[[bytes]
             status = child.poll()
             ready = select.select([ours] if typed else [ours, call.fileno()], [], [], POLL_SECONDS)[0]
             if call.fileno() in ready:
-                typed = call.typed()
+                typed = call.receive()
             with contextlib.suppress(BlockingIOError):
                 typed = typed[os.write(ours, typed) :] if typed else b""
             if ours in ready:

@@ -8,6 +8,7 @@ import secrets
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from doctorial.emulator.storage.store import Conditions, Draft, Resource, Store, check_conditions
 from doctorial.emulator.web import ApiError, Request, Response, json_object
@@ -36,7 +37,8 @@ def split_multipart(request: Request) -> tuple[Resource, Iterator[bytes]]:
     boundary, lines = boundary_of(request), iter(request.body.readline, b"")
     opening = next((line for line in lines if line.startswith(boundary)), b"")
     read_headers(request.body)
-    fields = json_object(b"".join(iter(lambda: _unless(next(lines, b""), boundary), b"")))
+    metadata = takewhile(lambda line: not line.startswith(boundary), lines)
+    fields = json_object(b"".join(metadata))
     content_type = read_headers(request.body).get("content-type")
     closing = (b"\r\n" if opening.endswith(b"\r\n") else b"\n") + boundary + b"--"
 
@@ -52,10 +54,6 @@ def split_multipart(request: Request) -> tuple[Resource, Iterator[bytes]]:
         yield last
 
     return {"contentType": content_type, **fields}, data()
-
-
-def _unless(line: bytes, boundary: bytes) -> bytes:
-    return b"" if line.startswith(boundary) else line
 
 
 @dataclass

@@ -7,6 +7,7 @@ import secrets
 import shutil
 import subprocess
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +19,7 @@ from doctorial.emulator.images.registry import SYSTEM_PATH, Image
 from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
 from doctorial.emulator.names import ROOT_VARIABLE
 from doctorial.emulator.programs import BASH, writing_to
-from doctorial.emulator.serving import reserved_port
+from doctorial.emulator.ray.isolation import COORDINATOR_PORT, Ports
 from doctorial.processes import Child, detached
 from doctorial.tools.tpus import Slice, find_slice
 
@@ -49,11 +50,10 @@ class Vm:
 
 
 class Vms:
-    def __init__(self, provisioner: Provisioner, vms: list[Vm]) -> None:
+    def __init__(self, provisioner: Provisioner, ports: Ports, vms: list[Vm]) -> None:
         self.by_name = {vm.name: vm for vm in vms}
-        self._provisioner = provisioner
-        self._held: dict[str, contextlib.ExitStack] = {}
-        self._ports: dict[str, int] = {}
+        self._provisioner, self._ports = provisioner, ports
+        self._held: dict[str, contextlib.ExitStack] = defaultdict(contextlib.ExitStack)  # stops each VM's commands
         self._furnished: dict[Path, tuple[bool, str]] = {}
         self._lock = threading.RLock()
         self._closed = False
@@ -67,8 +67,7 @@ class Vms:
     def delete(self, vm: Vm) -> None:
         with self._lock:
             del self.by_name[vm.name]
-            self._held.pop(vm.name, contextlib.ExitStack()).close()
-            self._ports.pop(vm.name, None)
+            self._held[vm.name].close()
             for worker in range(vm.shape.hosts):
                 self._furnished.pop(self.root(vm, worker), None)
                 shutil.rmtree(self.root(vm, worker), ignore_errors=True)
@@ -127,11 +126,7 @@ class Vms:
 
     def _environment(self, vm: Vm, worker: int, root: Path) -> dict[str, str]:
         """A TPU VM has none of a pod's TPU_* variables: JAX finds its peers by other means."""
-        with self._lock:
-            if vm.name not in self._ports:
-                self._held[vm.name] = contextlib.ExitStack()
-                self._ports[vm.name] = self._held[vm.name].enter_context(reserved_port())
-            coordinator = f"127.0.0.1:{self._ports[vm.name]}"
+        coordinator = f"127.0.0.1:{self._ports.claim(f'tpu-vm/{vm.name}', COORDINATOR_PORT)}"
         return self._provisioner.shared | {
             "TMPDIR": f"{root}/tmp",
             "HOSTNAME": vm.hostname(worker),

@@ -16,14 +16,6 @@ from doctorial.errors import suggest
 from doctorial.tools.gcluster import CONFIG_KEYS, MULTI_TIER
 
 
-class ErrorStream(Stream):
-    """Without --follow, the real gcluster prints a log on standard error, where a pipe does not get it."""
-
-    def write(self, text: bytes) -> None:
-        if text:
-            self.call.send(b"2", text.replace(self.root, b""))
-
-
 def own_jobs(call: Call) -> list[JobSet]:
     """xpk's workloads share the cluster and its names, but gcluster does not see them."""
     found = [jobset for jobset in call.service(Scheduler).listed() if LABEL in jobset.spec.labels]
@@ -58,8 +50,9 @@ def logs(call: Call) -> None:
     if jobset.phase == "stuck":
         raise Failure(f"timed out waiting for job to start: {jobset.reason}", jobset.fix)
     with contextlib.ExitStack() as files:
-        kind = Stream if follow else ErrorStream
-        streams = [kind(call, item, files, SELECTOR_TAIL) for item in pods([jobset]) if item.pod and item.pod.host]
+        output = b"1" if follow else b"2"  # as the real one does, so a pipe gets nothing without --follow
+        hosts = [item for item in pods([jobset]) if item.pod and item.pod.host]
+        streams = [Stream(call, item, files, SELECTOR_TAIL, output) for item in hosts]
         if not follow and all(stream.is_empty for stream in streams):
             call.complain("Job exists but has no live logs available")
         while streams := [stream for stream in streams if stream.pump(is_last=not follow)]:

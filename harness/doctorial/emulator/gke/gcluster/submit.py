@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import secrets
 import time
-from dataclasses import replace
 
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.gcluster.common import LABEL, connect, say, status
@@ -13,13 +12,7 @@ from doctorial.emulator.gke.gcluster.hardware import requested_slice
 from doctorial.emulator.gke.model import JobSet, Spec
 from doctorial.emulator.gke.objects import QUEUE
 from doctorial.emulator.gke.scheduler import Scheduler
-from doctorial.emulator.gke.submitting import (
-    DEBUG_VARIABLES,
-    check_scratch_location,
-    mount_point,
-    note_capacity,
-    note_fidelity,
-)
+from doctorial.emulator.gke.submitting import DEBUG_VARIABLES, note_capacity, submit_spec, with_storage
 from doctorial.emulator.images.build import derive
 from doctorial.emulator.images.files import Context
 from doctorial.emulator.images.registry import DockerLogins, Images
@@ -43,14 +36,10 @@ def submit(call: Call) -> None:
         fix = f"Run `gcluster job cancel {name}` first, or pick another --name."
         raise Failure(f"job with name '{name}' already exists in state '{status(existing)}'", fix)
     spec = make_spec(parsed, parsed.value("--image") or build_image(call, target))
-    if spec.pathways:
-        check_scratch_location(call)
-    if not scheduler.only_admits:
-        spec = replace(spec, ramdisk=mount_point(parsed, "--gke-mtc-ramdisk-dir", "--gke-mtc-enabled"))
-        if parsed.on("--gke-mtc-enabled") and (spec.pathways or not spec.ramdisk):
-            raise NotModelled("--gke-mtc-enabled with --pathways, or without --gke-mtc-ramdisk-dir,")
-    jobset = scheduler.submit(spec)
-    note_fidelity(call, spec)
+    spec = with_storage(call, spec, "--gke-mtc-ramdisk-dir", "--gke-mtc-enabled")
+    if not scheduler.only_admits and parsed.on("--gke-mtc-enabled") and (spec.pathways or not spec.ramdisk):
+        raise NotModelled("--gke-mtc-enabled with --pathways, or without --gke-mtc-ramdisk-dir,")
+    jobset = submit_spec(call, spec)
     note_logins(call, target)
     if spec.pathways and "JAX_BACKEND_TARGET" not in " ".join([spec.command, *spec.variables]):
         why = "the emulator sets them, and the real gcluster may not"

@@ -18,11 +18,11 @@ PATHWAYS_SIDECARS = ("pathways-proxy", "pathways-rm")
 
 
 class Stream:
-    """One pod's log, read as it grows."""
+    """One pod's log, read as it grows and passed on to one of the caller's two outputs."""
 
-    def __init__(self, call: Call, item: Item, files: contextlib.ExitStack, tail: int) -> None:
+    def __init__(self, call: Call, item: Item, files: contextlib.ExitStack, tail: int, output: bytes = b"1") -> None:
         assert item.jobset and item.pod
-        self.call, self.jobset, self.pod = call, item.jobset, item.pod
+        self.call, self.jobset, self.pod, self.output = call, item.jobset, item.pod, output
         self.file = file = files.enter_context(call.service(PodRunner).log(self.jobset, self.pod.host).open("rb"))
         self.is_empty = not file.peek(1)
         self.root = os.fsencode(call.service(PodRunner).root(self.jobset, self.pod))
@@ -48,8 +48,10 @@ class Stream:
 
     def write(self, text: bytes) -> None:
         text = text.replace(self.root, b"")  # paths as the container would see them
+        if self.prefix:
+            text = b"".join(self.prefix + line for line in text.splitlines(True))
         if text:
-            self.call.write(b"".join(self.prefix + line for line in text.splitlines(True)) if self.prefix else text)
+            self.call.send(self.output, text)
 
 
 def logs(call: Call) -> None:

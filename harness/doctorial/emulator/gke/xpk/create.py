@@ -4,18 +4,11 @@ from __future__ import annotations
 
 import re
 import secrets
-from dataclasses import replace
 
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.model import PATHWAYS_HEAD, Spec
 from doctorial.emulator.gke.scheduler import Scheduler
-from doctorial.emulator.gke.submitting import (
-    DEBUG_VARIABLES,
-    check_scratch_location,
-    mount_point,
-    note_capacity,
-    note_fidelity,
-)
+from doctorial.emulator.gke.submitting import DEBUG_VARIABLES, note_capacity, submit_spec, with_storage
 from doctorial.emulator.gke.xpk.common import connect, consent, finish, say
 from doctorial.emulator.images.build import derive
 from doctorial.emulator.images.files import Context
@@ -58,12 +51,7 @@ def create(call: Call) -> None:
     if "--command" not in parsed.given:
         raise Failure('Please provide a command using "--command" for the docker container to execute.')
     spec = make_spec(parsed, choose_image(call), variables)
-    if spec.pathways:
-        check_scratch_location(call)
-    elif not scheduler.only_admits:
-        spec = replace(spec, ramdisk=mount_point(parsed, "--ramdisk-directory", "--mtc-enabled"))
-    scheduler.submit(spec)
-    note_fidelity(call, spec)
+    submit_spec(call, with_storage(call, spec, "--ramdisk-directory", "--mtc-enabled"))
     call.say(f"jobset.jobset.x-k8s.io/{name} created")
     say(call, f"Follow your workload with: kubectl logs -f -l jobset.sigs.k8s.io/jobset-name={name}")
     finish(call)

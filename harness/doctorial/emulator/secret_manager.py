@@ -9,11 +9,14 @@ from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gcloud.config import confirm, existing_project
 from doctorial.emulator.gcloud.output import print_listing, print_resources
 from doctorial.emulator.names import PROJECT_NUMBER
-from doctorial.emulator.secret_manager import StoredSecrets
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.errors import suggest
 
 LARGEST = 64 << 10
+
+
+class StoredSecrets(dict[str, list[str]]):
+    """Each secret's versions in base64, by its name."""
 
 
 def stored(call: Call) -> dict[str, list[str]]:

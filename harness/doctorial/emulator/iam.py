@@ -1,4 +1,4 @@
-"""Service accounts, roles and enabled APIs. They are remembered or accepted, and never enforced."""
+"""IAM: service accounts, roles and enabled APIs. They are remembered or accepted, and never enforced."""
 
 from __future__ import annotations
 
@@ -7,9 +7,12 @@ import re
 from doctorial.emulator.failures import Failure
 from doctorial.emulator.gcloud.config import confirm, existing_project
 from doctorial.emulator.gcloud.output import print_resources
-from doctorial.emulator.iam import ServiceAccounts
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.errors import suggest
+
+
+class ServiceAccounts(list[str]):
+    """Their email addresses."""
 
 
 def create_account(call: Call) -> None:
