@@ -255,7 +255,7 @@ def test_one_rehearsed_page_makes_the_run_rehearsed(site, rehearse):
 @pytest.mark.parametrize(
     ("kind", "setting", "cause"),
     [
-        ("local", {"workloads": True}, "only an emulated cluster"),
+        ("local", {"workloads": True}, "only for emulated clusters"),
         ("emulated", {"workload": True}, "workloads"),
         ("emulated", {"workloads": "maybe"}, "true or false"),
         ("emulated", {"skip": [""]}, "start of one command"),
