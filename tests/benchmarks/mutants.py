@@ -83,7 +83,7 @@ def try_page(campaign, mutants, earlier, results):
         outcome = outcome or campaign.run(mutant, every_variant=True)
         if campaign.interrupts.count:
             return
-        row = {"version": 1, "pages": pages, **report.record(outcome, campaign.context.secrets.mask)}
+        row = {"version": 1, "pages": pages, **report.record(outcome, campaign.secrets.mask)}
         if outcome.verdict != "check":
             print(f"{outcome.seconds:5.0f} s  {report.progress(outcome)}", flush=True)
             if results:

@@ -67,7 +67,7 @@ def main(arguments: argparse.Namespace) -> int:
     ):
 
         def say(text: str) -> None:
-            print(printable(campaign.context.secrets.mask(text)), flush=True)
+            print(printable(campaign.secrets.mask(text)), flush=True)
 
         budget = dict(arguments.budget)
         possible = _chosen(campaign.mutants(required=arguments.required or bool(arguments.mutant)), arguments)
@@ -99,7 +99,7 @@ def main(arguments: argparse.Namespace) -> int:
             page = shown(plans[0].page.path)
             about: dict[str, object] = {"status": status, "page": page, "cluster": context.profile.name}
             about |= {"seed": arguments.seed, "check_only": arguments.check_only, "possible": len(possible)}
-            write_report(arguments.json, report.to_json(about, outcomes, campaign.context.secrets.mask))
+            write_report(arguments.json, report.to_json(about, outcomes, campaign.secrets.mask))
     return 130 if interrupts.count else int(status == "failed" or _falls_short(outcomes, arguments.fail_under))
 
 

@@ -28,18 +28,18 @@ def main(arguments: argparse.Namespace) -> int:
     plans = select_plans(context := resolve(options_from(arguments)))
     if not arguments.script:
         for plan in plans:
-            print(printable(context.secrets.mask("\n".join(_describe(plan)))), end="\n\n")
+            print(printable(context.secrets_for([plan]).mask("\n".join(_describe(plan)))), end="\n\n")
         if target := context.profile.target:
             from doctorial.clusters.real.preview import preview
 
-            print(printable(context.secrets.mask(preview(context.profile.name, target, plans))))
+            print(printable(context.secrets_for(plans).mask(preview(context.profile.name, target, plans))))
         return 0
     if len({plan.page.path for plan in plans}) > 1:
         raise Refusal("a script is made of one page", fix="Name one.")
     if len(plans) > 1:
         complain(f"This is the variant {plans[0].variant}. Choose another with --variant LABEL.")
     sys.stdout.flush()
-    sys.stdout.buffer.write(to_script(plans[0], context.secrets).encode(errors="surrogateescape"))
+    sys.stdout.buffer.write(to_script(plans[0], context.secrets_for(plans[:1])).encode(errors="surrogateescape"))
     return 0
 
 

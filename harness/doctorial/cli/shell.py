@@ -39,11 +39,12 @@ def main(arguments: argparse.Namespace) -> int:
     context = resolve(options_from(arguments))
     sources = context.sources
     values = {**sources.cluster, **sources.profile, **sources.env_file, **sources.given}
-    context.secrets.add(text for name, text in values.items() if name in sources.secret_names or is_secret_name(name))
+    secrets = context.secrets_for(())
+    secrets.add(text for name, text in values.items() if name in sources.secret_names or is_secret_name(name))
     with contextlib.ExitStack() as stack:
         scratch, state = _kept(context) if arguments.page else (Scratch(), "")
         stack.callback(scratch.release)
-        session = context.cluster.open(context.project.root, scratch.folder / "cluster", context.environment)
+        session = context.cluster.open(context.project.root, scratch.folder / "cluster", context.environment, secrets)
         if arguments.page:
             session.keep()
         stack.callback(_close_uninterrupted, session)

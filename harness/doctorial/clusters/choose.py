@@ -7,16 +7,15 @@ from collections.abc import Mapping
 from doctorial.clusters.local import LocalCluster
 from doctorial.clusters.protocol import Cluster
 from doctorial.config import Profile, Project
-from doctorial.secrets import Secrets
 
 
-def cluster_for(profile: Profile, project: Project, secrets: Secrets) -> Cluster:
+def cluster_for(profile: Profile, project: Project) -> Cluster:
     if profile.kind == "local":
         return LocalCluster()
     if profile.target:
         from doctorial.clusters.real.cluster import RealCluster
 
-        return RealCluster(profile, profile.target, project, secrets)
+        return RealCluster(profile, profile.target, project)
     from doctorial.clusters.emulated import EmulatedCluster, RehearsalCluster
 
     if profile.rehearse:

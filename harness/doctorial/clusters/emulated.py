@@ -12,6 +12,7 @@ from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.names import VALUES
 from doctorial.emulator.project_names import project_names_from
 from doctorial.plan import Plan
+from doctorial.secrets import Secrets
 
 
 class EmulatedCluster(Cluster):
@@ -21,7 +22,7 @@ class EmulatedCluster(Cluster):
         self._pool = Pool(tpu_type) if tpu_type else Pool()
         self.values: Mapping[str, str] = VALUES | self._pool.values
 
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
         from doctorial.emulator.session import EmulatedSession
 
         require_room(self._pool)
@@ -43,7 +44,7 @@ class RehearsalCluster(Cluster):
 
         return with_skips(plan, self._settings.skip)
 
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
         from doctorial.emulator.rehearsal.session import RehearsalSession
 
         if not self._settings.workloads:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from doctorial.clusters.protocol import Cluster, Session
 from doctorial.results.ledger import LedgerEntry
+from doctorial.secrets import Secrets
 
 
 class LocalSession(Session):
@@ -21,5 +22,5 @@ class LocalCluster(Cluster):
     def __init__(self) -> None:
         self.kind, self.values = "local", {}
 
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
         return LocalSession(project, environment)

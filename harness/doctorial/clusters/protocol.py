@@ -10,6 +10,7 @@ from doctorial.pages.model import Line
 from doctorial.plan import Plan, Statement, Step
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload
+from doctorial.secrets import Secrets
 from doctorial.shell.verdict import Fault
 
 # Is shown what a run will do, and raises a Refusal unless it may.
@@ -75,17 +76,18 @@ class Session(Protocol):
 class Cluster(Protocol):
     kind: str  # what `only=` is compared with
     values: Mapping[str, str]  # names of its own things, which fill placeholders and never replace a literal
+    credentials: Sequence[str] = ()  # to be masked
     needs_consent: bool = False  # until `approve` has returned
 
     def prepare(self, plan: Plan) -> Plan:
         """The plan as it runs here."""
         return plan
 
-    def approve(self, plans: Sequence[Plan], consent: Consent | None) -> None:
+    def approve(self, plans: Sequence[Plan], consent: Consent | None, secrets: Secrets) -> None:
         """Raises a Refusal unless these plans may run here."""
         return
 
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
         """Start a session for the project at `project`, given the clean environment of a reader's shell.
 
         All state goes under `scratch`, which the caller owns. Given the `scratch` of a closed session,

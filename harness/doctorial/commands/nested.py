@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from doctorial.commands.programs import PYTHON, SHELLS, is_command, starts_like_command
 from doctorial.commands.wrappers import unwrap
-from doctorial.tools import TOOLS, remote_of
+from doctorial.tools import TOOLS, Remote, remote_of
 
 # A workload starts in its image's copy of the repository. Of other machines and containers, nothing is known.
 Place = Literal["here", "workload", "elsewhere"]
@@ -58,19 +58,24 @@ def quoted_scripts(program: str, texts: Sequence[str]) -> Iterator[Nested]:
 
 
 def trailing_command(program: str, texts: Sequence[str]) -> Nested | None:
-    """The Python command that ends the line of `srun` or `docker run`, or a submit that ends any other line."""
+    """The Python command that ends the line of `srun` or `docker run`."""
     remote = remote_of(program)
     place: Place = "here" if remote.shares_files else "elsewhere"
     if remote.ends_with_command or "--" in texts:
         for index, text in enumerate(texts[1:-1], 1):
             if PYTHON.fullmatch(text) and not is_command(texts[index + 1]):
                 return Nested(index, 0, place)
-    # A submit costs money, so it counts even behind a wrapper that is not known, such as a page's own `retry`.
+    return None
+
+
+def trailing_submit(program: str, texts: Sequence[str]) -> Nested | None:
+    """A submit costs money, so it counts even behind a wrapper that is not known, such as a page's own `retry`."""
     for index, text in enumerate(texts[1:-1] if program not in ONLY_PRINT else (), 1):
         if basename(text).partition(".")[0] in TOOLS:
             inner = unwrap(texts[index:])
             if inner.program in TOOLS and TOOLS[inner.program].read(texts[index + inner.start + 1 :]).submit:
-                return Nested(index, 0, place if remote.ends_with_command or remote.quotes_script else "here")
+                is_here = remote_of(program).shares_files or remote_of(program) == Remote()
+                return Nested(index, 0, "here" if is_here else "elsewhere")
     return None
 
 

@@ -240,13 +240,14 @@ class Shell:
         if scope.depth >= DEEPEST_QUOTING:
             return
         inside = scope._replace(subshells=(*scope.subshells, call.at), launcher=call, depth=scope.depth + 1)
-        quoted = list(nested.quoted_scripts(call.program, call.texts))
+        submit = nested.trailing_submit(call.program, call.texts)  # whose arguments are not this program's
+        quoted = [] if submit else list(nested.quoted_scripts(call.program, call.texts))
         for index, offset, place in quoted:
             word = call.words[index].after(offset)
             if word.text.strip(f"{HOLE} \n"):
                 script = read_script(word.text, word.origins, is_quoted=True, is_exact=scope.script.is_exact)
                 self.child_shell(inside._replace(script=script, place=scope.place if place == "here" else place))
-        if not quoted and (trailing := nested.trailing_command(call.program, call.texts)):
+        if not quoted and (trailing := submit or nested.trailing_command(call.program, call.texts)):
             place = scope.place if trailing.place == "here" else trailing.place
             self.run(_call(call.words[trailing.word :], call.node, inside._replace(place=place)))
 

@@ -89,7 +89,8 @@ def unwrap(texts: Sequence[str]) -> Unwrapped:
     if PYTHON.fullmatch(name):
         layers += _python_layers(texts, name, index)
     else:
-        layers.append(Layer((name.endswith(".py") and _tool_named(name)) or name, index))
+        name = re.split("[@=]", name)[0] if layers and layers[-1].program == "uvx" else name  # as in xpk@latest
+        layers.append(Layer(("." in name and _tool_named(name)) or name, index))
     is_by_name = layers[-1] == (texts[index], index)
     return Unwrapped(tuple(layers), keeps_folder, keeps_path, is_by_name)
 

@@ -52,6 +52,7 @@ class Campaign:
         self.context, self.interrupts, self.fresh = context, interrupts, fresh
         self.plans = [self.context.cluster.prepare(plan) for plan in plans]
         self.pages = plans[0].pages
+        self.secrets = context.secrets_for(plans)
         self.deadline = math.inf
         self.on_reference: Callable[[Plan], None] = lambda _: None
         self.references: dict[str | None, ReferenceRun] = {}

@@ -24,6 +24,7 @@ from doctorial.runner.opening import Start, open_execution
 from doctorial.runner.options import RunContext
 from doctorial.runner.scratch import Kept, Scratch
 from doctorial.runner.watchdog import Watchdog
+from doctorial.secrets import Secrets
 
 SNAPSHOT_BYTES = 2 << 30  # for all snapshots together
 
@@ -45,7 +46,7 @@ class StaleSnapshot(Exception):
 class LocalCopy(LocalCluster):
     """The local cluster, but in a copy of the project and with a home of its own."""
 
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
         copy, home, tmp = (scratch / name for name in ("project", "home", "tmp"))
         copy_project(project, copy, scratch.parent, environment)
         home.mkdir()
@@ -80,7 +81,7 @@ class ScratchRunner:
         start = Start(self._scratch.folder, snapshot.kept, snapshot.done) if snapshot else Start(self._scratch.folder)
         with contextlib.ExitStack() as stack:
             watchdog = Watchdog(self._interrupts, self.must_stop, lambda _: None)
-            execution = open_execution(stack, self.context, plan, start, watchdog)
+            execution = open_execution(stack, self.context, plan, self.context.secrets_for([plan]), start, watchdog)
             if snapshot and execution.around.session.environment != snapshot.environment:
                 raise StaleSnapshot
             self._processes = _process_count()

@@ -46,7 +46,7 @@ def run_plans(
             return run.result if interrupts.count else run.run(updates)
         except Refusal as refusal:
             refusals.append(refusal)
-            return PageResult(run.result.path, plan.variant, "failed", notes=(context.secrets.mask(str(refusal)),))
+            return PageResult(run.result.path, plan.variant, "failed", notes=(run.secrets.mask(str(refusal)),))
 
     with Interrupts() as interrupts:
         if options.jobs == 1:

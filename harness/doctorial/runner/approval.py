@@ -19,4 +19,4 @@ def approve(context: RunContext, plans: Sequence[Plan], consent: Consent | None)
     from doctorial.runner.precheck import check_first
 
     check_first(context, plans)
-    context.cluster.approve(plans, consent)
+    context.cluster.approve(plans, consent, context.secrets_for(plans))

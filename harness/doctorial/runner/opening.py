@@ -19,6 +19,7 @@ from doctorial.runner.step import Surroundings
 from doctorial.runner.update import Updates
 from doctorial.runner.watchdog import Watchdog
 from doctorial.runner.workloads import WorkloadWatch
+from doctorial.secrets import Secrets
 from doctorial.shell.bash import Bash
 from doctorial.shell.sources import StatementFiles
 
@@ -35,16 +36,17 @@ def open_execution(
     stack: ExitStack,
     context: RunContext,
     plan: Plan,
+    secrets: Secrets,
     start: Start,
     watchdog: Watchdog,
     updates: Updates | None = None,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> Execution:
     """Start everything, leaving on `stack` what ends it."""
-    kept, done, secrets, emit = start.kept, plan.steps[: start.done], context.secrets, watchdog.emit
+    kept, done, emit = start.kept, plan.steps[: start.done], watchdog.emit
     state = resume.restored_shell(plan, kept) if kept else ""
     logs = stack.enter_context(ExitStack())  # closed after the hosts have written their last
-    session = context.cluster.open(context.project.root, start.scratch / "cluster", context.environment)
+    session = context.cluster.open(context.project.root, start.scratch / "cluster", context.environment, secrets)
     stack.callback(session.close)
     files = StatementFiles(start.scratch / "statements", [one for step in done for one in step.statements])
     bash = Bash(session.folder, {**session.environment, **shell_variables(plan)}, files, state, meanwhile)

@@ -46,21 +46,20 @@ class RunContext(NamedTuple):
     sources: ValueSources
     archive: Archive
     environment: Mapping[str, str]  # what a page's shell starts from
-    secrets: Secrets  # of the whole run, for all that writes
 
     def plans_for(self, pages: Sequence[Page], labels: Sequence[str] = ()) -> list[Plan]:
-        """As `make_plans`. Their secrets are masked from here on."""
-        plans = make_plans(pages, self.sources, self.cluster.kind, labels)
-        self.secrets.add(secret for plan in plans for secret in plan.secrets)
-        return plans
+        return make_plans(pages, self.sources, self.cluster.kind, labels)
+
+    def secrets_for(self, plans: Sequence[Plan]) -> Secrets:
+        """A page's run has one of its own, or a value that only looks secret on one page would blot out another's."""
+        given = (secret for plan in plans for secret in plan.secrets)
+        return Secrets([*given, *url_passwords(self.environment), *self.cluster.credentials])
 
 
 def resolve(options: Options, start: Path | None = None) -> RunContext:
     project = project_for(find_project(start), options.pages)
     profile = project.profile(options.cluster)
-    environment = clean_environment(os.environ)
-    secrets = Secrets(url_passwords(environment))
-    cluster = cluster_for(profile, project, secrets)
+    cluster = cluster_for(profile, project)
     sources = ValueSources(
         given=parse_assignments(options.assignments),
         env_file={name: text for path in options.env_files for name, text in read_env_file(path).items()},
@@ -71,7 +70,7 @@ def resolve(options: Options, start: Path | None = None) -> RunContext:
         secret_names=frozenset(profile.target.secrets if profile.target else ()),
     )
     archive = choose_archive(project, profile, options.archive)
-    return RunContext(options, project, profile, cluster, sources, archive, environment, secrets)
+    return RunContext(options, project, profile, cluster, sources, archive, clean_environment(os.environ))
 
 
 def select_plans(context: RunContext) -> list[Plan]:

@@ -34,7 +34,7 @@ from doctorial.text import shown
 class PageRun:
     def __init__(self, plan: Plan, context: RunContext, reporter: events.Reporter, interrupts: Interrupts) -> None:
         self.plan, self.context, self.interrupts = context.cluster.prepare(plan), context, interrupts
-        self.reporters, self.secrets = [reporter], context.secrets
+        self.reporters, self.secrets = [reporter], context.secrets_for([plan])
         self.result = PageResult(shown(plan.page.path), plan.variant, "not-run")
         self.notes: list[str] = []
         resume_from = context.options.resume_from
@@ -75,7 +75,14 @@ class PageRun:
             raise Refusal(f"the kept run was on the {kept.cluster} cluster", fix=f"Add --cluster {kept.cluster}.")
         watchdog = Watchdog(self.interrupts, lambda: self.recorder.trouble, self.emit)
         execution = open_execution(
-            stack, context, plan, Start(scratch.folder, kept, self.first), watchdog, updates, self.describe
+            stack,
+            context,
+            plan,
+            self.secrets,
+            Start(scratch.folder, kept, self.first),
+            watchdog,
+            updates,
+            self.describe,
         )
         self.recorder = self.start_record(execution.bash)
         return execution

@@ -23,7 +23,8 @@ def check_first(context: RunContext, plans: Sequence[Plan]) -> None:
         findings = baseline.sift(findings, baseline.read_baseline(accepted), pages, project.root).new
     errors = [one for one in findings if one.severity == "error" and (Path(one.path).resolve(), one.line) in executed]
     if errors:
-        errors = [_masked(error, context.secrets) for error in errors]
+        secrets = context.secrets_for(plans)
+        errors = [_masked(error, secrets) for error in errors]
         message = f"the check before the run found {plural(len(errors), 'error')}, so nothing was run"
         raise Findings(message, errors, "\n".join(map(report.as_text, errors)))
 

@@ -87,7 +87,16 @@ def test_the_preview_gives_no_figure_that_it_cannot_stand_by(planned, commands, 
     assert "at most 20 chip-hours" in said
 
 
-@pytest.mark.parametrize("command", ["gcloud compute tpus tpu-vm create vm --version v", "kubectl delete node one"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gcloud compute tpus tpu-vm create vm --version v",
+        "kubectl delete node one",
+        "retry 3 python3 xpk.py cluster create",
+        "trap 'kubectl delete namespace a' EXIT",
+        f"ssh host '{SUBMIT} --tpu-type v5p-16'",
+    ],
+)
 def test_the_preview_points_at_what_the_cap_does_not_cover(planned, command):
     assert "page.md:2: NOT COVERED" in planned(command).said
 
@@ -99,6 +108,7 @@ def test_a_launcher_that_would_go_round_the_wrappers_is_refused(planned, way):
     outcome = planned(f"{SUBMIT.replace('xpk', way)} --tpu-type v5p-16", command=("run", "--yes"))
     assert outcome.status == 2
     assert "page.md:2: a workload that xpk submits this way could not be watched" in outcome.said
+    assert "   Call it as `xpk`, from PATH." in outcome.said
 
 
 def test_the_meter_is_spent_while_there_is_still_time_to_stop():

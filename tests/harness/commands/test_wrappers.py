@@ -135,8 +135,24 @@ def test_a_mention_or_a_dry_run_submits_nothing(site, line):
     assert list(expected_submissions(plan_of(page_of(site, line)))) == []
 
 
-def test_a_submit_behind_an_unknown_wrapper_is_taken_to_go_round_the_watch(site):
-    (found,) = expected_submissions(plan_of(page_of(site, f"with_retries 3 {SUBMIT}")))
+@pytest.mark.parametrize(
+    "way",
+    [
+        "with_retries 3 xpk",
+        "with_retries 3 python3 xpk.py",
+        "pipx run xpk",
+        "uvx xpk@latest",
+        "uv run --index-url mirror xpk",
+        "$PYTHON -m xpk.main",
+        "python3 -W ignore -m xpk.main",
+        "docker run tools xpk",
+        "ssh host xpk",
+        "eval xpk",
+    ],
+)
+def test_a_submit_behind_any_other_program_is_taken_to_go_round_the_watch(site, way):
+    line = SUBMIT.replace("xpk", way).replace("true", "'python3 train.py'")
+    (found,) = expected_submissions(plan_of(page_of(site, line)))
     assert (found.chips, found.is_unseen) == (8, True)
 
 

@@ -5,6 +5,7 @@ import subprocess
 import time
 
 from doctorial.clusters.emulated import EmulatedCluster
+from doctorial.secrets import Secrets
 
 VALUES = EmulatedCluster().values
 AT = "--project {PROJECT_ID} --zone {ZONE} --cluster {GKE_CLUSTER}".format_map(VALUES)
@@ -20,7 +21,7 @@ class Reader:
 
     def open(self):
         clean = {"PATH": os.environ["PATH"], "HOME": str(self.project.parent), "LANG": "C.UTF-8"}
-        self.session = EmulatedCluster().open(self.project, self.scratch, clean)
+        self.session = EmulatedCluster().open(self.project, self.scratch, clean, Secrets())
         self.environment = {**self.session.environment, **VALUES, **SHORTHANDS}
 
     def write(self, files):

@@ -112,3 +112,10 @@ def test_a_new_value_that_the_page_gives_a_declared_secret_is_masked(site):
         ```
     """)
     assert site.run().log() == "as ***\n"
+
+
+def test_what_looks_secret_on_one_page_is_not_masked_on_another(site):
+    site.write("```bash {.test}\nexport A_TOKEN=128\n```", "a.md")
+    site.step("echo batch 128")
+    outcome = site.run("a.md", "page.md", "-v")
+    assert (outcome.status, "batch 128" in outcome.said) == (0, True)

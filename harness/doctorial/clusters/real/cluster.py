@@ -23,19 +23,18 @@ from doctorial.secrets import Secrets
 class RealCluster(Cluster):
     kind = "real"
 
-    def __init__(self, profile: Profile, target: Target, project: Project, secrets: Secrets) -> None:
+    def __init__(self, profile: Profile, target: Target, project: Project) -> None:
         self.name, self.target, self._project = profile.name, target, project
         self.values: Mapping[str, str] = target.values
         self.meter = Meter(target.max_chip_hours)
-        self.needs_consent, self._secrets = True, secrets
-        secrets.add(secrets_among(os.environ))
+        self.needs_consent, self.credentials = True, secrets_among(os.environ)
 
-    def approve(self, plans: Sequence[Plan], consent: Consent | None) -> None:
+    def approve(self, plans: Sequence[Plan], consent: Consent | None, secrets: Secrets) -> None:
         for unseen in (one for plan in plans for one in expected_submissions(plan) if one.is_unseen):
             message = f"a workload that {unseen.launcher} submits this way could not be watched, counted or deleted"
             earlier = "Change PATH, or activate an environment, in an earlier command."
-            raise unseen.line.refuse(message, f"WrappedCall it as `{unseen.launcher}`, from PATH. {earlier}")
-        text = self._secrets.mask(preview(self.name, self.target, plans))
+            raise unseen.line.refuse(message, f"Call it as `{unseen.launcher}`, from PATH. {earlier}")
+        text = secrets.mask(preview(self.name, self.target, plans))
         if journals_left_behind(self._project.state):
             text += f"\nAn earlier run may have left workloads. See: doctorial clean --cluster {shlex.quote(self.name)}"
         if not consent:
@@ -44,11 +43,11 @@ class RealCluster(Cluster):
         try:
             require_ready(self.target)
         except Refusal as refusal:
-            raise Refusal(self._secrets.mask(refusal.message), fix=refusal.fix) from None
+            raise Refusal(secrets.mask(refusal.message), fix=refusal.fix) from None
         self.needs_consent = False
 
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str]) -> Session:
+    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
         if self.meter.is_spent():
             raise Refusal(f"not started, since the cap has stopped the run: it has used {self.meter}")
         state, signed_in = self._project.make_state(), {**environment, **credentials(os.environ)}
-        return RealSession(self.name, self.target, self.meter, self._secrets, state, project, scratch, signed_in)
+        return RealSession(self.name, self.target, self.meter, secrets, state, project, scratch, signed_in)

@@ -18,7 +18,11 @@ from doctorial.syntax import Node, parse
 from doctorial.text import clock, shown
 from doctorial.tools import TOOLS
 
-RAY_TOOL = re.compile(r"python[\d.]* -m trainer\.cluster( \w+)?")
+# Searched for in the text, so that a script which the page writes, or gives to `eval` or `trap`, counts too.
+MAKES_MACHINES = re.compile(
+    "|".join(rf"{tool.name}(\.\w+)? ({tool.machines})" for tool in TOOLS.values() if tool.machines)
+    + r"|python3? -m trainer\.cluster( \w+)?"
+)
 
 
 @dataclass(frozen=True)
@@ -115,12 +119,9 @@ def _describe(one: Expected) -> str:
 
 
 def _uncounted(plan: Plan) -> Iterator[str]:
+    statements = [statement for step in plan.steps if not step.skipped for statement in step.statements]
+    found = [(one.line_at(made.start()), made[0]) for one in statements for made in MAKES_MACHINES.finditer(one.text)]
     for _, statement, call in _calls(plan):
-        tool, line = TOOLS.get(call.program), " ".join([call.program, *call.texts[1:]])
-        found = re.match(f"{tool.name} ({tool.machines})", line) if tool and tool.machines else RAY_TOOL.match(line)
-        what = found[0] if found else ""
         if call.invocation and call.invocation.submit and _is_quoted_elsewhere(call):
-            what = f"{call.program} {call.invocation.subcommand}, in another program's script"
-        if what:
-            place = statement.line_at(call.lineage[0].node.start).place
-            yield f"  {place}: NOT COVERED by the cap or the clean-up: {what}"
+            found.append((statement.line_at(call.lineage[0].node.start), f"{call.program} in another program's script"))
+    return (f"  {line.place}: NOT COVERED by the cap or the clean-up: {what}" for line, what in found)
