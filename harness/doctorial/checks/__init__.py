@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -61,8 +59,7 @@ def check_pages(
             findings.append(Finding(where, refusal.line or 1, INVALID_PAGE, "error", refusal.message, refusal.fix))
         return findings
 
-    with _without_collecting():
-        return _in_order(chain.from_iterable(shared_map(check, list(pages))))
+    return _in_order(chain.from_iterable(shared_map(check, list(pages))))
 
 
 def check_page(
@@ -103,18 +100,6 @@ def named_paths(pages: Iterable[Path], root: Path, snippets: SnippetSettings | N
         page, required, _ = _read(path, snippets)
         found[path] = dependencies_of(page, required, repository) if page else set()
     return found
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Checking makes almost no cycles, and a search for them would make a forked process copy its memory."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _read(path: Path, snippets: SnippetSettings | None) -> tuple[Page | None, Sequence[Page], list[Refusal]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +39,6 @@ def open_execution(
     start: Start,
     watchdog: Watchdog,
     updates: Updates | None = None,
-    meanwhile: Callable[[], None] = lambda: None,
 ) -> Execution:
     """Start everything, leaving on `stack` what ends it."""
     kept, done, emit = start.kept, plan.steps[: start.done], watchdog.emit
@@ -49,7 +47,7 @@ def open_execution(
     session = context.cluster.open(context.project.root, start.scratch / "cluster", context.environment, secrets)
     stack.callback(session.close)
     files = StatementFiles(start.scratch / "statements", [one for step in done for one in step.statements])
-    bash = Bash(session.folder, {**session.environment, **shell_variables(plan)}, files, state, meanwhile)
+    bash = Bash(session.folder, {**session.environment, **shell_variables(plan)}, files, state)
     stack.callback(bash.close)
 
     earlier = resume.earlier_submissions(done, kept, [one.id for one in session.workloads()]) if kept else {}

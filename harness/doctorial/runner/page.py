@@ -74,28 +74,17 @@ class PageRun:
         if kept and kept.cluster != context.profile.name:
             raise Refusal(f"the kept run was on the {kept.cluster} cluster", fix=f"Add --cluster {kept.cluster}.")
         watchdog = Watchdog(self.interrupts, lambda: self.recorder.trouble, self.emit)
-        execution = open_execution(
-            stack,
-            context,
-            plan,
-            self.secrets,
-            Start(scratch.folder, kept, self.first),
-            watchdog,
-            updates,
-            self.describe,
-        )
+        start = Start(scratch.folder, kept, self.first)
+        execution = open_execution(stack, context, plan, self.secrets, start, watchdog, updates)
         self.recorder = self.start_record(execution.bash)
         return execution
 
-    def describe(self) -> None:
-        context = self.context
-        if context.archive.folder.is_relative_to(context.project.state):
+    def start_record(self, bash: Bash) -> Recorder:
+        context, archive = self.context, self.context.archive
+        if archive.folder.is_relative_to(context.project.state):
             context.project.make_state()
         name, kind, updating = context.profile.name, context.cluster.kind, context.options.update
-        self.manifest = describe_run(self.plan, name, self.secrets.mask, kind=kind, updating=updating)
-
-    def start_record(self, bash: Bash) -> Recorder:
-        archive, manifest = self.context.archive, self.manifest
+        manifest = describe_run(self.plan, name, self.secrets.mask, kind=kind, updating=updating)
         manifest["versions"]["bash"] = bash.snapshot.values(lambda name: name == "BASH_VERSION").get("BASH_VERSION", "")
         texts = (self.secrets.mask(page.text) for page in self.plan.pages)
         files = dict(zip(manifest["pages"].values(), texts, strict=True)) | archive.pending_note()

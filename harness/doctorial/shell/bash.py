@@ -53,15 +53,8 @@ class TrapCall(NamedTuple):
 
 
 class Bash:
-    def __init__(
-        self,
-        folder: Path,
-        environment: Mapping[str, str],
-        sources: StatementFiles,
-        state: str = "",
-        meanwhile: Callable[[], None] = lambda: None,
-    ) -> None:
-        """`state` is commands that bring the new shell to an earlier one's state. `meanwhile` runs as bash starts."""
+    def __init__(self, folder: Path, environment: Mapping[str, str], sources: StatementFiles, state: str = "") -> None:
+        """`state` is commands that bring the new shell to an earlier one's state."""
         self.folder, self.environment, self.sources = folder, environment, sources
         self.pipe_folder = Path(tempfile.mkdtemp(dir=sources.folder.parent, prefix="pipes-"))
         # The script is named "bash" because bash starts its messages with that name.
@@ -79,9 +72,7 @@ class Bash:
         self._last_trap: TrapCall | None = None
         self.was_cut_short = False
         try:
-            self._launch()
-            meanwhile()
-            self._take_over(state)
+            self._start(state)
         except BaseException:
             self.close()
             raise
@@ -152,9 +143,7 @@ class Bash:
             pipe.receive()
             pipe.unread = pipe.unsent = b""
         if not self.is_alive:
-            state = self.saved_state()
-            self._launch()
-            self._take_over(state)
+            self._start(self.saved_state())
 
     def leave(self, sink: Sink, must_stop: Callable[[], bool]) -> None:
         """End the shell as a reader does, which runs the page's EXIT trap."""
@@ -176,7 +165,7 @@ class Bash:
         for pipe in (self.script, self.events, self.state):
             pipe.close()
 
-    def _launch(self) -> None:
+    def _start(self, state: str) -> None:
         command = [find_bash(self.environment), "--norc", "--noprofile", "--noediting", "-i", str(self.script.path)]
         # Daemons outlive a shell that dies, so that cleanup can still stop them as a reader would.
         self.terminals.append(Terminal(command, self.folder, self.environment, linger=True))
@@ -187,8 +176,6 @@ class Bash:
             f"__doctorial_rewriter=({shlex.join(REWRITER)})\n"
             f"__doctorial_sources={shlex.quote(str(self.sources.folder))}; source {shlex.quote(str(DRIVER))}\n"
         )
-
-    def _take_over(self, state: str) -> None:
         self._settle()
         self.first_snapshot = self.snapshot
         if state:
