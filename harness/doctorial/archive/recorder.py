@@ -8,9 +8,9 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from io import BytesIO, FileIO
+from io import FileIO
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from doctorial.archive import JOURNAL, MANIFEST, REPORT
 from doctorial.archive.report import to_html
@@ -22,24 +22,7 @@ from doctorial.secrets import MaskedStream, Secrets
 
 # Held back, and given up when the disk fills, so that cleanup's logs and the manifest still fit.
 RESERVE_BYTES = 256 * 1024
-SHORT_LOG_BYTES = 2048
 _encode = json.JSONEncoder(default=fields_of, check_circular=False).encode
-
-
-class CachingStore(FolderStore):
-    """A folder that keeps short logs in memory, so that the report need not open each again."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self.short_logs: dict[str, bytes] = {}
-
-    def note(self, name: str, written: bytes) -> None:
-        known = self.short_logs.pop(name, None)
-        if known is not None and len(known) + len(written) <= SHORT_LOG_BYTES:
-            self.short_logs[name] = known + written
-
-    def open(self, run: str, name: str) -> IO[bytes] | None:
-        return BytesIO(self.short_logs[name]) if name in self.short_logs else super().open(run, name)
 
 
 class Recorder:
@@ -48,7 +31,6 @@ class Recorder:
     def __init__(self, folder: Path, manifest: dict[str, Any], files: Mapping[str, str]) -> None:
         self.folder, self.manifest = folder, manifest
         self.trouble = ""
-        self._store = CachingStore(folder.parent)
         self._logs: dict[str, FileIO] = {}
         self._cut_short: set[str] = set()
         self._names = list(files)
@@ -68,7 +50,7 @@ class Recorder:
         if isinstance(event, events.Output) and event.log not in self._cut_short:
             self._note_time(event.log)
             try:
-                self._store.note(event.log, _write_all(self._open(event.log), event.text))
+                _write_all(self._open(event.log), event.text)
             except OSError as error:
                 self._give_up(event.log, error)
         elif isinstance(event, (events.StepStarted, events.StepFinished)):
@@ -76,8 +58,7 @@ class Recorder:
                 _write_all(self._journal, _encode(event.step) + "\n")
                 if isinstance(event, events.StepStarted):
                     self._note_time(event.step.log)
-                    if self._open(event.step.log).tell() == 0:
-                        self._store.short_logs[event.step.log] = b""
+                    self._open(event.step.log)
                 elif log := self._logs.pop(event.step.log, None):
                     log.close()
             except OSError as error:
@@ -86,7 +67,6 @@ class Recorder:
     def mask_again(self, secrets: Secrets) -> None:
         """For secrets that the page made after something had already been written."""
         self._close_logs()
-        self._store.short_logs.clear()
         self.manifest["values"] = {
             name: value | {"value": secrets.mask(value["value"])} for name, value in self.manifest["values"].items()
         }
@@ -109,7 +89,8 @@ class Recorder:
             self._replace(MANIFEST, _to_json(self.manifest | outcome))
             (self.folder / JOURNAL).unlink()
         try:
-            self._replace(REPORT, to_html(stored_run(self._store, self.folder.name, self.manifest, result)))
+            run = stored_run(FolderStore(self.folder.parent), self.folder.name, self.manifest, result)
+            self._replace(REPORT, to_html(run))
         except OSError as error:
             with contextlib.suppress(OSError):
                 (self.folder / ".draft").unlink()
@@ -150,7 +131,6 @@ class Recorder:
     def _give_up(self, name: str, error: OSError) -> None:
         self.trouble = self.trouble or f"{name} could not be written in {self.folder}: {error.strerror}"
         self._cut_short.add(name)
-        self._store.short_logs.pop(name, None)
         with contextlib.suppress(OSError):
             self._reserve.unlink()
 
@@ -165,9 +145,8 @@ def _to_json(manifest: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(f' "{name}": {written(value)}' for name, value in manifest.items()) + "\n}"
 
 
-def _write_all(file: FileIO, text: str) -> bytes:
+def _write_all(file: FileIO, text: str) -> None:
     data = text.encode(errors="replace")
     done = file.write(data)
     while done < len(data):
         done += file.write(data[done:])
-    return data
