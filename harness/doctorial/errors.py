@@ -1,7 +1,5 @@
 """Bad input, described so that its author can mend it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 

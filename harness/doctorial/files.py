@@ -1,7 +1,5 @@
 """Writes a file in one step, and reads the state files that the harness keeps for itself."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

@@ -1,7 +1,5 @@
 """The one place that starts git."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Globs over paths, for ignore files and `watch`. pathspec translates them."""
 
-from __future__ import annotations
-
 import re
 
 

@@ -1,7 +1,5 @@
 """Knows which values are secret, and hides them in text, in any of their common encodings."""
 
-from __future__ import annotations
-
 import base64
 import json
 import re

@@ -1,7 +1,5 @@
 """Reads text files as people save them: any line ending, with a BOM, or as UTF-16."""
 
-from __future__ import annotations
-
 import codecs
 import json
 import os

@@ -1,7 +1,5 @@
 """Proposes tags, values, a config and a workflow for docs that have none. Runs nothing, and writes nothing."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Whether a block's text can be typed as it stands."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

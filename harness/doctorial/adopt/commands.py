@@ -1,7 +1,5 @@
 """What a command would do if nobody were watching: wait for a person, run for ever, or do harm."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import takewhile

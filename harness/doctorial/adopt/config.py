@@ -1,7 +1,5 @@
 """Writes the proposed `doctorial.yaml`."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

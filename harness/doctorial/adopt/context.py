@@ -1,7 +1,5 @@
 """What the headings and the words above a block say about whether every reader runs it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Writes changes as a diff that `git apply` takes, byte for byte."""
 
-from __future__ import annotations
-
 import base64
 import difflib
 import hashlib

@@ -1,7 +1,5 @@
 """Finds what a CI machine should not run for real: workloads, installs, downloads and training."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

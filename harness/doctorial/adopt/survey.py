@@ -1,7 +1,5 @@
 """Goes through a page as a reader would, and decides what becomes of each block."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -5,8 +5,6 @@ would wrap a comment in a paragraph, so there the tag goes in the fence's braces
 shows it as a table.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Proposes a value for each thing that a page asks its reader for."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence

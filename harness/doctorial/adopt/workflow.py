@@ -1,7 +1,5 @@
 """The GitHub workflow that `init` proposes. This project's own is made from the same template."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex

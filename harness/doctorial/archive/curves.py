@@ -1,7 +1,5 @@
 """Finds a run's curves in its logs, in lines like `step: 12, loss: 0.53, accuracy=0.9`."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

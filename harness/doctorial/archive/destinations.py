@@ -1,7 +1,5 @@
 """Where a run is kept, and getting it there, now or later."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

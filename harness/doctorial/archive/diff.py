@@ -1,7 +1,5 @@
 """What changed between two runs: page, values, versions and the first step that differs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from difflib import unified_diff
 from itertools import islice, zip_longest

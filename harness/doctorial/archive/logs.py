@@ -1,7 +1,5 @@
 """Reads a stored log of any size in bounded time and memory."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from typing import IO

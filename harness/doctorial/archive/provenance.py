@@ -1,7 +1,5 @@
 """What a run ran: its pages, values, commit and versions."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

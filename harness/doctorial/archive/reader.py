@@ -1,7 +1,5 @@
 """Reads a run's manifest, whole or partial. What is damaged is refused here, and not far away in a report or a site."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import is_dataclass

@@ -1,7 +1,5 @@
 """Writes a run to disk as it happens, so that whatever ends it, the part so far can be read."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import json

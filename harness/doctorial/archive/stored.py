@@ -1,7 +1,5 @@
 """A stored run, and where runs are read from: a folder here, and a bucket in bucket.py."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Finds faults in the shell blocks of pages. Runs nothing, and imports nothing of the project that it checks."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path

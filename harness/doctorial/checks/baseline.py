@@ -3,8 +3,6 @@
 An entry names a page, a rule and the text of the line, and no line number, so edits elsewhere leave it valid.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import unicodedata

@@ -1,7 +1,5 @@
 """What the rules find, as data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 

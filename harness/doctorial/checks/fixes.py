@@ -1,7 +1,5 @@
 """Applies the safe fixes, and changes no other byte of a page."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Findings as text for a terminal, and as JSON."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence

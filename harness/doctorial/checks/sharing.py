@@ -1,7 +1,5 @@
 """Shares many pages between two processes, where that is safe and there is a second core."""
 
-from __future__ import annotations
-
 import mmap
 import os
 import pickle

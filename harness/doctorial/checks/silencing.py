@@ -1,7 +1,5 @@
 """Comments that silence a rule for one command, one block or one page."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Collection

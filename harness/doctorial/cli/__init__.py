@@ -1,7 +1,5 @@
 """Arguments in, exit status out. Each command is a module with `add_arguments` and `main`, imported when chosen."""
 
-from __future__ import annotations
-
 import argparse
 import atexit
 import gc

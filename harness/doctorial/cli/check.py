@@ -1,7 +1,5 @@
 """`doctorial check`: finds faults without running anything."""
 
-from __future__ import annotations
-
 import argparse
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """`doctorial clean`."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import tempfile

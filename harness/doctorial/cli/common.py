@@ -1,7 +1,5 @@
 """The options and questions that several commands share."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

@@ -1,7 +1,5 @@
 """`doctorial completion`. The script holds the commands and flags, and calls back for pages and profiles."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from collections.abc import Iterator

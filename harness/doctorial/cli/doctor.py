@@ -1,7 +1,5 @@
 """`doctorial doctor`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import shlex

@@ -1,7 +1,5 @@
 """`doctorial init`: the diff goes to standard output, and all else to standard error."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

@@ -1,7 +1,5 @@
 """`doctorial mutate`."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import re

@@ -1,7 +1,5 @@
 """`doctorial runs`."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import shlex

@@ -1,7 +1,5 @@
 """`doctorial schema`."""
 
-from __future__ import annotations
-
 import argparse
 import json
 

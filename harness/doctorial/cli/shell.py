@@ -1,7 +1,5 @@
 """`doctorial shell`."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import os

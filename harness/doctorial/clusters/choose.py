@@ -1,7 +1,5 @@
 """The cluster that a profile stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from doctorial.clusters.local import LocalCluster

@@ -1,7 +1,5 @@
 """The default cluster: a project, a TPU slice and a bucket, played by local processes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The clean environment that a page starts from, so that a variable which it forgets to set is missing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from urllib.parse import unquote

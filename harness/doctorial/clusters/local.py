@@ -1,7 +1,5 @@
 """A plain shell on this machine, in the project itself, with no emulation."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 

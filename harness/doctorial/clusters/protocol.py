@@ -1,7 +1,5 @@
 """The whole of what the runner knows about a cluster. Where a member has a body, most clusters need no other."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol

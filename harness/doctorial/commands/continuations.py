@@ -1,7 +1,5 @@
 """Finds what breaks a continued line, and mends it, so that the other rules see the command that was meant."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise

@@ -3,8 +3,6 @@
 Each function takes a program's name and its words, from the program's own on.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from posixpath import basename

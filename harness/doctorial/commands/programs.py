@@ -1,7 +1,5 @@
 """What is known about common programs and variables."""
 
-from __future__ import annotations
-
 import re
 
 from doctorial.tools import TOOLS

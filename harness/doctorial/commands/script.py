@@ -1,7 +1,5 @@
 """Parses one block or quoted command, going on past its faults."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field

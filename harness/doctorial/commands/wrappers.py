@@ -1,7 +1,5 @@
 """Finds the program that a command runs, behind `sudo`, `env`, `uv run`, `python -m`, a path and the like."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from posixpath import basename

@@ -1,7 +1,5 @@
 """The forms of value that a type and a pattern cannot check alone, such as a duration or a TPU slice."""
 
-from __future__ import annotations
-
 import math
 import shlex
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Reads what Doctorial needs from a project's `mkdocs.yml`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from doctorial.pages import SnippetSettings

@@ -1,7 +1,5 @@
 """The project around the pages: its root, its settings and its state folder."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from pathlib import Path

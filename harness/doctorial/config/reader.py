@@ -1,7 +1,5 @@
 """Reads `doctorial.yaml` into the model, one value at a time, so that each error has its line."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The JSON Schema of `doctorial.yaml`, for editors: msgspec's schema of the model, with YAML's other spellings."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

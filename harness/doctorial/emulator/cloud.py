@@ -1,7 +1,5 @@
 """The emulated project: its services, and the state that outlasts a session."""
 
-from __future__ import annotations
-
 import functools
 import json
 from collections.abc import Mapping

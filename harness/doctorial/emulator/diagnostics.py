@@ -1,7 +1,5 @@
 """ML Diagnostics: the runs and profiler sessions that its SDK registers. Metrics and configs go to Cloud Logging."""
 
-from __future__ import annotations
-
 import json
 import re
 import secrets

@@ -1,7 +1,5 @@
 """The two ways in which the emulator says no."""
 
-from __future__ import annotations
-
 
 class Failure(Exception):
     """What the real tool or service would refuse too."""

@@ -1,7 +1,5 @@
 """IAM: service accounts, roles and enabled APIs. They are remembered or accepted, and never enforced."""
 
-from __future__ import annotations
-
 import re
 
 from doctorial.emulator.failures import Failure

@@ -1,7 +1,5 @@
 """Small helpers for running and writing programs."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

@@ -1,7 +1,5 @@
 """The names to which the emulated project answers: its own, or in a rehearsal those that the profile gives."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

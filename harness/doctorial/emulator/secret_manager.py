@@ -1,7 +1,5 @@
 """`gcloud secrets`: Secret Manager."""
 
-from __future__ import annotations
-
 import base64
 import re
 

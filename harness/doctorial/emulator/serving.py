@@ -1,7 +1,5 @@
 """Loopback sockets: a listener with a thread for each connection that closes at once, and reserved ports."""
 
-from __future__ import annotations
-
 import contextlib
 import secrets
 import selectors

@@ -4,8 +4,6 @@ Under the scratch folder: `project`, `home` and `tmp` are the reader's; `bin` ho
 shell's Python; `cloud` holds buckets, images, logs and the saved state.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os

@@ -1,7 +1,5 @@
 """The stand-in commands. A new one is a grammar in `doctorial.tools`, handlers beside its service, and a line here."""
 
-from __future__ import annotations
-
 from doctorial.emulator import iam, secret_manager
 from doctorial.emulator.gcloud import commands as gcloud
 from doctorial.emulator.gke import clusters

@@ -1,7 +1,5 @@
 """Virtual environments that take a millisecond to make, because they only point at the harness's own packages."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

@@ -1,7 +1,5 @@
 """HTTP on loopback for the emulated Google APIs: streamed bodies, and errors in Google's shape."""
 
-from __future__ import annotations
-
 import io
 import json
 import socket

@@ -1,7 +1,5 @@
 """The scratch copy of a project, in which a page runs."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import stat

@@ -1,7 +1,5 @@
 """Asks git what has changed since a branch left its base."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -3,8 +3,6 @@
 The rules alone must allow that a missing file is the reader's own. Here git shows that it was the repository's.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

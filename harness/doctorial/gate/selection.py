@@ -1,7 +1,5 @@
 """Which pages a change selects, and why. When git cannot tell, it selects them all."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

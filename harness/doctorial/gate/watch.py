@@ -1,7 +1,5 @@
 """Matches paths with the globs of `watch`."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

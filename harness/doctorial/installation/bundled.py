@@ -4,8 +4,6 @@ They are written for a clone of the repository, from which they build a wheel an
 rest of such a clone in `project/`, and the first use puts the whole together in the user's state folder.
 """
 
-from __future__ import annotations
-
 import hashlib
 import shutil
 import tempfile

@@ -1,7 +1,5 @@
 """The systems that the harness runs on."""
 
-from __future__ import annotations
-
 import sys
 
 from doctorial.errors import Refusal

@@ -1,7 +1,5 @@
 """The mkdocs plugin `doctorial`. docs/site.md gives its options, and `doctorial.site` does its work."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from pathlib import Path

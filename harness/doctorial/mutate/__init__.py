@@ -1,7 +1,5 @@
 """Plants authors' mistakes in a page, one at a time, and finds out what would have caught each."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """A planted mistake and what became of it, as data."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

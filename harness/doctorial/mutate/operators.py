@@ -1,7 +1,5 @@
 """The mistakes that lie within one block. Each operator yields edits of its text."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """A block as the operators see it: its text, and its commands, with those inside quoted commands."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

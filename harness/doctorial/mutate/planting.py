@@ -1,7 +1,5 @@
 """All the mutants of a page, and a seeded order in which to try them."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """The run of the unmutated page: that it passes, how long each step takes, and snapshots to go on from."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Sequence

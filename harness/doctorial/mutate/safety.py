@@ -1,7 +1,5 @@
 """Mutants that must not be run, since they could remove files outside the scratch copy."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Runs a plan out of everyone's way: in a copy of the project, with no reporter and no archive."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

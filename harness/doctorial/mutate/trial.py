@@ -1,7 +1,5 @@
 """One run of one mutant, and what it shows."""
 
-from __future__ import annotations
-
 import re
 
 from doctorial.errors import Refusal

@@ -1,7 +1,5 @@
 """A file to a Page, by the reader of its format: blocks, tags, front matter and true line numbers. Runs nothing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from importlib import import_module

@@ -1,7 +1,5 @@
 """Finds the code blocks of a page, wherever a renderer shows them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

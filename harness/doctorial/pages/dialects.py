@@ -3,8 +3,6 @@
 Each rule makes one token that holds its content line for line, which `blocks` then parses as Markdown.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import cache

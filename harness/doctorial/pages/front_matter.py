@@ -1,7 +1,5 @@
 """Reads the `tutorial` key of a page's front matter."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

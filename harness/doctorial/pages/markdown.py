@@ -1,7 +1,5 @@
 """Reads a Markdown page, in the dialects of GitHub, mkdocs and MyST."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Pulls in files as `pymdownx.snippets` and MyST's `include` do, keeping the file and number of every line."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reads the tags and options of a block. A slip here would skip a step unseen, so near misses are refused."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Page and values to Plan: requires, tabs, placeholders and secrets. Runs nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from doctorial.pages.model import Page

@@ -1,7 +1,5 @@
 """A plan, as data: all that one run of a page will do."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Finds placeholders in bash, and fills them so that a value is always text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Cuts a block into what a reader enters one at a time."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Makes steps of tagged blocks, filling in values as it goes."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections import Counter

@@ -1,7 +1,5 @@
 """Where values come from, and which source wins."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Chooses tabs: as few runs as reach every tab that holds a tagged block."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from doctorial.pages.model import Block, Tab, TabSet

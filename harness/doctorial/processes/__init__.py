@@ -1,7 +1,5 @@
 """The one owner of child processes. Whatever starts here ends with its owner, even on SIGKILL."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import select

@@ -1,7 +1,5 @@
 """`--annotations`: the workflow commands that make GitHub show a problem on its line."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from doctorial.reports.problems import Problem

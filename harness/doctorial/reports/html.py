@@ -1,7 +1,5 @@
 """Renders the Jinja2 templates of the run's report, the site and the CI summary. All text is escaped."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from dataclasses import astuple

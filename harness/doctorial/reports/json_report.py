@@ -1,7 +1,5 @@
 """The `--json` report."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The `--junit` report: a suite for each page and variant, and a case for each step."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 

@@ -1,7 +1,5 @@
 """The `--sarif` report, in SARIF 2.1.0."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """The `--summary` report, for a CI job's page."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Results as plain text, for the console, JUnit and pytest alike."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections import Counter

@@ -1,7 +1,5 @@
 """What a page's run tells its reporters, as it happens."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

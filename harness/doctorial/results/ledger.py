@@ -1,7 +1,5 @@
 """How faithfully each thing was exercised, and what was refused as not modelled."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 

@@ -1,7 +1,5 @@
 """What a run found. These records are also the JSON report's and the manifest's fields, so names must last."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 

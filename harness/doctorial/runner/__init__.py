@@ -1,7 +1,5 @@
 """Runs plans. The command line, pytest and nox all come through `run_plans`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from doctorial.clusters.protocol import Consent

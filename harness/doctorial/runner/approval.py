@@ -1,7 +1,5 @@
 """All that must hold before a real cluster is used. Every way to run pages passes through here."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from doctorial.clusters.protocol import Consent

@@ -1,7 +1,5 @@
 """A step that runs in another terminal: a second shell that starts with the page's variables and folder."""
 
-from __future__ import annotations
-
 import signal
 import threading
 import time

@@ -1,7 +1,5 @@
 """Takes one plan through its steps and its cleanup, on a cluster and in a shell that are already open."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Sequence

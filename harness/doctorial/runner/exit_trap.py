@@ -1,7 +1,5 @@
 """A page's EXIT trap as a last step, since nothing checks commands that run while bash exits."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import replace

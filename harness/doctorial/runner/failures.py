@@ -1,7 +1,5 @@
 """Puts a fault in its place on the page, with the likely fix."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Finds the faults that show after their step has ended: of workloads, jobs, background steps and the EXIT trap."""
 
-from __future__ import annotations
-
 import time
 
 from doctorial.runner.background import Background

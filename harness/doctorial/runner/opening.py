@@ -1,7 +1,5 @@
 """Opens a cluster and a shell for a plan. `run` and `mutate` both start here."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What the command line, pytest and nox ask of a run."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

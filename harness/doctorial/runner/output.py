@@ -1,7 +1,5 @@
 """The one place where output enters the event stream, and so where it is masked."""
 
-from __future__ import annotations
-
 import time
 
 from doctorial.results.events import Output, Reporter

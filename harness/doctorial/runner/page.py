@@ -1,7 +1,5 @@
 """One run of one plan: open the cluster, execute, report and archive."""
 
-from __future__ import annotations
-
 import contextlib
 import shlex
 import threading

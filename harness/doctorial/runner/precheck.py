@@ -1,7 +1,5 @@
 """`run --check-first`, and every run on a real cluster: what `check` finds in the blocks that a run would execute."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """`--keep` and `--from`: what is saved of a run, and how a later one goes on from it."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The result of each step of a plan, masked and announced as it changes."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A run's private folder, and the state that `--keep` leaves in it for `--from`."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import hashlib

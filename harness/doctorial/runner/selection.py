@@ -1,7 +1,5 @@
 """Finds the pages that were asked for, and plans them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path

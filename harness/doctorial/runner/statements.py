@@ -1,7 +1,5 @@
 """What the run does around each statement, in any of its shells."""
 
-from __future__ import annotations
-
 from doctorial.clusters.protocol import Session
 from doctorial.plan import Plan, Statement, Step
 from doctorial.runner.exit_trap import ExitTrap

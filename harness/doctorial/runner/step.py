@@ -1,7 +1,5 @@
 """Runs one step: its statements, prompts, expectations, retries and timeout."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from dataclasses import replace

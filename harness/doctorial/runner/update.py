@@ -1,7 +1,5 @@
 """`--update`: rewrites the expected lines that are stale, and no other byte."""
 
-from __future__ import annotations
-
 import re
 import threading
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Decides when a step, or the wait for a workload, must stop."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from dataclasses import replace

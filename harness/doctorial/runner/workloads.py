@@ -1,7 +1,5 @@
 """Follows the workloads that a page submits, and judges each at the command that submitted it."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """One interactive bash on a terminal, which runs statements and says how each ended."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

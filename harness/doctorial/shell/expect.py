@@ -1,7 +1,5 @@
 """Matches output against what the page shows, as it streams by."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import deque

@@ -5,8 +5,6 @@ An ERR trap alone misses a failure left of `&&` or of a pipe, an `exit` in a sub
 other branch, and scripts that the page sources break. Each rewrite here keeps the meaning and the line numbers.
 """
 
-from __future__ import annotations
-
 import re
 
 from doctorial.syntax import BashSyntaxError, Node, parse

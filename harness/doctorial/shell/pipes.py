@@ -1,7 +1,5 @@
 """A named pipe to or from bash. Unlike a file, it keeps secrets off the disk and works on a full one."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Turns a terminal's bytes into the text that a reader sees."""
 
-from __future__ import annotations
-
 import codecs
 import re
 

@@ -1,7 +1,5 @@
 """A plan as a bash script that needs nothing of ours."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Keeps each statement in a file for bash to source, and maps what bash reports back to the page."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import re

@@ -1,7 +1,5 @@
 """A program on a terminal of its own, which ends with the harness."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import pwd

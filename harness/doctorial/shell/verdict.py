@@ -1,7 +1,5 @@
 """How a statement can fail."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """One build of a site: reads its pages and their runs, and then adds the evidence to each page's HTML."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Callable, Iterable, Sequence

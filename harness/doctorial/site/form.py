@@ -1,7 +1,5 @@
 """The form in which a reader enters a page's values."""
 
-from __future__ import annotations
-
 import html
 import shlex
 from collections.abc import Collection, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The archived runs that a site's build looks at."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence

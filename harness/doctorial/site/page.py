@@ -1,7 +1,5 @@
 """Adds the mark, the form, the slots and each step's output to one page's HTML."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Finds the code blocks of a rendered page, and marks the slots in them."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The places in a block that take a reader's values, each with the quoting that it needs. site.js fills them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The command level of bash's grammar: lists, pipelines, compound commands and redirections."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 

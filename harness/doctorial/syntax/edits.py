@@ -1,7 +1,5 @@
 """Changes to a text, given by its original offsets."""
 
-from __future__ import annotations
-
 
 class Edits:
     """Edits at the same offset apply in the order in which they were made, with `late` ones after the others."""

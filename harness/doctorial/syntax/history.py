@@ -1,7 +1,5 @@
 """Finds the `!` that a reader's terminal would take for history expansion, which sourcing a file never does."""
 
-from __future__ import annotations
-
 import re
 
 from doctorial.syntax import Node

@@ -1,7 +1,5 @@
 """The word level of bash's grammar: quotes, expansions and substitutions."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 

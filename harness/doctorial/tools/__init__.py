@@ -1,7 +1,5 @@
 """Outside tools, one to a file: the grammar and limits of each, and what its command lines do. Runs nothing."""
 
-from __future__ import annotations
-
 from importlib import import_module
 
 from doctorial.tools.parser import Parsed, Problem, parse

@@ -1,7 +1,5 @@
 """Docker 28's commands for images, and the form of an image's name. Plugins add commands, so the list is partial."""
 
-from __future__ import annotations
-
 import re
 
 from doctorial.tools.grammar import Command, flags

@@ -1,7 +1,5 @@
 """The part of gcloud 528 that tutorials type. It gains flags weekly, so only settled commands are marked complete."""
 
-from __future__ import annotations
-
 import re
 
 from doctorial.tools.grammar import Command, OneOf, choice, flags, named

@@ -1,7 +1,5 @@
 """Cluster Toolkit's gcluster, as of July 2026. Of the commands that deploy blueprints, only the names are known."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

@@ -1,7 +1,5 @@
 """kubectl 1.33. Its list of commands is never complete, since any program named kubectl-NAME adds one."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from pathlib import Path

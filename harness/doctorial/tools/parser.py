@@ -1,7 +1,5 @@
 """Reads a command line by a tool's grammar, and says what the real tool would refuse."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Ray 2.61's command line."""
 
-from __future__ import annotations
-
 from doctorial.tools.grammar import Check, Command, choice, flags, integer, named
 from doctorial.tools.tool import Remote, Tool
 

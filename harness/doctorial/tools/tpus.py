@@ -1,7 +1,5 @@
 """The TPU slices that xpk 1.16.0 knows, by size (`v5p-16`) or by shape (`v5p-2x2x2`)."""
 
-from __future__ import annotations
-
 import functools
 import math
 from dataclasses import dataclass

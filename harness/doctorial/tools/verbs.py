@@ -1,7 +1,5 @@
 """Whether a cloud tool makes or deletes something, by the verbs that such tools share."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import takewhile

@@ -1,7 +1,5 @@
 """xpk 1.16.0. The conformance tests compare all of this with its own parser."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

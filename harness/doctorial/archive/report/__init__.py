@@ -1,7 +1,5 @@
 """A run's report: one HTML file, with no script, that asks for nothing else."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 from doctorial.archive.curves import curves_of

@@ -1,7 +1,5 @@
 """Cuts each stored page into its prose and its steps, so that the report shows outcomes where the page has them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 

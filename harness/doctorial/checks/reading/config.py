@@ -1,7 +1,5 @@
 """The keys that a program of the repository takes as `key=value`, read from the YAML and the source around it."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property, lru_cache
 from posixpath import basename, dirname, join

@@ -1,7 +1,5 @@
 """The page's calls to programs of the repository that take `key=value` arguments."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """What a rule is given: one way through a page, read as one shell, with the repository around it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace

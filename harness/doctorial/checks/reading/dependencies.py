@@ -1,7 +1,5 @@
 """The paths that a page's findings depend on, so that a change to one of them selects the page."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

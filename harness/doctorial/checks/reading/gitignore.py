@@ -3,8 +3,6 @@
 pathspec's GitIgnoreSpec reads one file, and lets `!data/keep.sh` undo `data/`, which git does not.
 """
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable

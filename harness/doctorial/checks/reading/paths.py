@@ -1,7 +1,5 @@
 """The files and modules that commands name, each from the folder that the page has reached by then."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The tree that the pages describe. Files are read as text, once, and only when a rule asks. None is ever run."""
 
-from __future__ import annotations
-
 import fnmatch
 import os
 import re

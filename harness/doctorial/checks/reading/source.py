@@ -1,7 +1,5 @@
 """The shell text of a page, laid end to end, so that one offset names a block, a line and a column."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The page's calls to the tools that have a grammar, read by that grammar."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """The variables that a page reads without setting, and what each may have been meant as."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """The rules. Each is a module with a `check` function, named by its file and described by its docstring."""
 
-from __future__ import annotations
-
 from importlib import import_module
 
 NAMES = (

@@ -1,7 +1,5 @@
 """A comment after a backslash ends the command there."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

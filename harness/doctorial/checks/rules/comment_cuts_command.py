@@ -1,7 +1,5 @@
 """A comment inside a quoted command takes the rest of that command with it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

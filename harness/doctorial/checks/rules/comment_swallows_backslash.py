@@ -1,7 +1,5 @@
 """A comment inside a continued command ends it, whether or not the comment has a backslash."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

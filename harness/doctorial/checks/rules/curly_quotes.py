@@ -1,7 +1,5 @@
 """Bash takes curly quotes as ordinary letters."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import groupby
 

@@ -1,7 +1,5 @@
 """A backslash continues a command into nothing, a blank line or the next command."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

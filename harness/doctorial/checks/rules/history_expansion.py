@@ -1,7 +1,5 @@
 """A reader's terminal takes `!word` outside single quotes as a command from its history."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

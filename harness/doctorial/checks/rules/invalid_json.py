@@ -1,7 +1,5 @@
 """An argument that is meant as JSON does not parse."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

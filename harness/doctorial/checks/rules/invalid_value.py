@@ -1,7 +1,5 @@
 """A tool refuses a name or value."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

@@ -1,7 +1,5 @@
 """A no-break or zero-width space becomes part of a word."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A config key is written as a `--flag`, for a program that takes `key=value`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

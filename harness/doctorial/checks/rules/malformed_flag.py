@@ -1,7 +1,5 @@
 """A flag starts with three dashes or a typographic one, or has spaces around its `=`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

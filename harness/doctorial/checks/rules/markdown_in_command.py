@@ -1,7 +1,5 @@
 """Markdown or HTML was pasted into a command."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

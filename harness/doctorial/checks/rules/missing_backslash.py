@@ -1,7 +1,5 @@
 """A line of arguments stands under a line that is not continued."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault

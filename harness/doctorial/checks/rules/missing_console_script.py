@@ -1,7 +1,5 @@
 """A command looks like one that the project installs, and is not."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A variable's name stands where its value was meant."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

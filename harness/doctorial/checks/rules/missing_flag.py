@@ -1,7 +1,5 @@
 """A subcommand lacks a flag that it needs, and the page sets no default for it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 

@@ -1,7 +1,5 @@
 """`python -m` names a module that the repository's package does not have."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from posixpath import basename, dirname, join

@@ -1,7 +1,5 @@
 """A command names a script, file or folder that the repository does not have."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import takewhile

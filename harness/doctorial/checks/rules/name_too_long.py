@@ -1,7 +1,5 @@
 """A Pathways workload's name passes the tool, and makes a label that Kubernetes refuses."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

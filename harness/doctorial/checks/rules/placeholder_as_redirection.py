@@ -1,7 +1,5 @@
 """Bash takes a placeholder that is not `<CAPITALS>` or a whole assigned value as two redirections."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A command was removed in the release of its package that the project requires."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

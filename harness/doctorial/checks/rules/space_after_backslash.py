@@ -1,7 +1,5 @@
 """A space after a backslash ends the command there."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault

@@ -1,7 +1,5 @@
 """With a space beside its `=`, an assignment sets nothing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import pairwise

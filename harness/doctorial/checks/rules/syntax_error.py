@@ -1,7 +1,5 @@
 """Bash refuses the statement, for a reason that no other rule names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A backslash in the middle of a line escapes a space, which becomes part of the next argument."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault

@@ -1,7 +1,5 @@
 """A tool is used before the command that installs it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A quote is never closed, so the shell waits for more."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

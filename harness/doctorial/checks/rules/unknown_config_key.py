@@ -1,7 +1,5 @@
 """A `key=value` argument names a key that the program's config does not have."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

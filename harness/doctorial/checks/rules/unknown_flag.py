@@ -1,7 +1,5 @@
 """A subcommand has no such flag."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

@@ -1,7 +1,5 @@
 """A tool has no such subcommand."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

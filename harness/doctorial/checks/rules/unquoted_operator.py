@@ -1,7 +1,5 @@
 """Bash takes the `>` of a version bound, or the `&` of an address, as an operator."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A variable is read under one name and set under a near one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

@@ -1,7 +1,5 @@
 """A variable is read that neither the page, its prose nor its prerequisites set."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A workload's command reads one of the page's variables, which its pods do not have."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

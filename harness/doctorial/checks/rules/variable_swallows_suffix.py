@@ -1,7 +1,5 @@
 """Text after `$NAME` is read as part of the name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault

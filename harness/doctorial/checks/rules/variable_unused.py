@@ -1,7 +1,5 @@
 """A variable is set, and nothing reads it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """A subcommand gets too many or too few arguments, or flags that exclude each other."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault

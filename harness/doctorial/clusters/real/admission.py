@@ -1,7 +1,5 @@
 """Decides whether a page may submit or delete a workload, and starts the watch of each that it submits."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The cluster that a `kind: real` profile stands for."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Whether this machine can run pages on a real cluster, and how to mend what it lacks."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

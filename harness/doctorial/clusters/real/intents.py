@@ -1,7 +1,5 @@
 """What a command that a wrapper has announced is about to do to workloads, by its words and its manifests."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

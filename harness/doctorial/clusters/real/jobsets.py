@@ -1,7 +1,5 @@
 """What a JobSet, its pods and its place in Kueue's queue say. Runs nothing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What a run has submitted, on disk before it is submitted, so that a crash leaves nothing unaccounted for."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import hashlib

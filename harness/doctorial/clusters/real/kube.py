@@ -1,7 +1,5 @@
 """The harness's own way to the cluster: kubectl, with a config file that nothing else reads or changes."""
 
-from __future__ import annotations
-
 import json
 import shlex
 import time

@@ -1,7 +1,5 @@
 """What the journals of ended runs say is theirs, checked against the cluster."""
 
-from __future__ import annotations
-
 from doctorial.clusters.real import jobsets
 from doctorial.clusters.real.journal import Journal, Record
 from doctorial.clusters.real.kube import Json, Kube

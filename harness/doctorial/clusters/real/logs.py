@@ -1,7 +1,5 @@
 """Collects a workload's logs by host. They are followed, because a pod that is replaced takes its log with it."""
 
-from __future__ import annotations
-
 import codecs
 import threading
 import time

@@ -1,7 +1,5 @@
 """The objects that kubectl's --filename and --kustomize name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

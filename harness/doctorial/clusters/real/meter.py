@@ -1,7 +1,5 @@
 """Counts chip-hours against the profile's cap, for all the pages of one command."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What a real run will submit and the most that it can use, as far as its pages show. Runs nothing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

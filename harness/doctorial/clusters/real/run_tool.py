@@ -1,7 +1,5 @@
 """Runs gcloud and kubectl for the harness itself, and names the cause when they fail."""
 
-from __future__ import annotations
-
 import os
 import re
 import select

@@ -1,7 +1,5 @@
 """One page's run on a real cluster. The page runs in the project itself, with the user's tools and credentials."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

@@ -1,7 +1,5 @@
 """Gives a page the user's credentials without the user's defaults, which it can then neither use nor change."""
 
-from __future__ import annotations
-
 import configparser
 import contextlib
 import shutil

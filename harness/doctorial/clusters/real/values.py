@@ -1,7 +1,5 @@
 """The values and secrets that a real cluster's profile gives."""
 
-from __future__ import annotations
-
 import os
 import random
 import string

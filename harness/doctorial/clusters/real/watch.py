@@ -1,7 +1,5 @@
 """Watches one submission: finds its JobSet, meters it, judges it, keeps its logs and deletes it."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 import time

@@ -1,7 +1,5 @@
 """One command of a page, as its wrapper announces it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

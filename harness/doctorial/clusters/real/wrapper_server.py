@@ -1,7 +1,5 @@
 """Puts the wrappers in a folder, and hears from them before and after a page submits or deletes a workload."""
 
-from __future__ import annotations
-
 import json
 import shlex
 import socket

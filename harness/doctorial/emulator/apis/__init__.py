@@ -3,8 +3,6 @@
 `pod/_google_cloud.py` turns `https://HOST/PATH` into `/KIND/MACHINE/HOST/PATH`, where KIND is gke, vm or reader.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal

@@ -1,7 +1,5 @@
 """The metadata server, by which a client learns its project, zone and cluster. It gives out no tokens."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field

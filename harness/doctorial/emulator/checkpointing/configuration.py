@@ -1,7 +1,5 @@
 """A CheckpointConfiguration: reading its manifest, and the nodes on which it puts a driver."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The CSI driver: a RAM disk for each node that a CheckpointConfiguration selects. Here the disk is a folder."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import threading

@@ -1,7 +1,5 @@
 """`gcloud version`, `gcloud config` and `gcloud auth`."""
 
-from __future__ import annotations
-
 import re
 
 from doctorial.emulator import names

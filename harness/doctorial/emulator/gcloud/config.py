@@ -1,7 +1,5 @@
 """gcloud's properties, and the project and prompts that depend on them."""
 
-from __future__ import annotations
-
 from doctorial.emulator import names
 from doctorial.emulator.failures import Failure
 from doctorial.emulator.names import HOST_VARIABLE

@@ -1,7 +1,5 @@
 """What gcloud prints of resources: the plainest forms of --filter and --format."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex

@@ -1,7 +1,5 @@
 """One start of a workload's pods: the kubelets' part, from their first process to their last."""
 
-from __future__ import annotations
-
 import contextlib
 import signal
 import threading

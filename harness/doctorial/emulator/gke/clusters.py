@@ -1,7 +1,5 @@
 """`gcloud container clusters`, and the credentials that it, xpk and gcluster leave for kubectl."""
 
-from __future__ import annotations
-
 from doctorial.emulator.failures import Failure
 from doctorial.emulator.gcloud.config import existing_project, gcloud_project, gcloud_property
 from doctorial.emulator.gcloud.output import print_resources

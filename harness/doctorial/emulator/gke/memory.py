@@ -1,7 +1,5 @@
 """Refuses a slice whose hosts would not fit in this machine's memory."""
 
-from __future__ import annotations
-
 import contextlib
 from pathlib import Path
 

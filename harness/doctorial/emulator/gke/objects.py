@@ -1,7 +1,5 @@
 """Workloads as the Kubernetes objects that kubectl shows."""
 
-from __future__ import annotations
-
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Starts a pod's process: in a copy of its image, with the variables that a pod on a TPU node gets."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The cluster's nodes: one for Pathways' head, and those of its one TPU slice."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from doctorial.emulator import names

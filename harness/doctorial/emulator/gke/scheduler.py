@@ -1,7 +1,5 @@
 """Admits one workload at a time to the slice, and sees it through: Kueue and the JobSet controller in one."""
 
-from __future__ import annotations
-
 import random
 import threading
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What a submit does alike through xpk and through gcluster."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import replace
 

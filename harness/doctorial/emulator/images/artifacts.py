@@ -1,7 +1,5 @@
 """gcloud's commands for registries: `artifacts`, `container images` and `auth configure-docker`."""
 
-from __future__ import annotations
-
 import re
 
 from doctorial.emulator.failures import Failure, NotModelled

@@ -1,7 +1,5 @@
 """`docker build`: follows a Dockerfile's instructions, with a folder for the image."""
 
-from __future__ import annotations
-
 import json
 import posixpath
 import re

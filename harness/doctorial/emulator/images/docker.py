@@ -1,7 +1,5 @@
 """docker: building, naming and pushing images."""
 
-from __future__ import annotations
-
 import fnmatch
 import json
 import re

@@ -1,7 +1,5 @@
 """A Dockerfile's instructions, and the quoting and variables in their arguments."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Copying from a build context into an image, under the rules of .dockerignore."""
 
-from __future__ import annotations
-
 import fnmatch
 import os
 import posixpath

@@ -1,7 +1,5 @@
 """Images, and the names that they have on the reader's machine and in the project's registries."""
 
-from __future__ import annotations
-
 import re
 import secrets
 import time

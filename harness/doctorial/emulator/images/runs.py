@@ -1,7 +1,5 @@
 """RUN lines. Local packages are really installed, folders made and scripts made executable. The rest is skipped."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """The two calls of the Logging API by which google-cloud-logging writes and lists entries."""
 
-from __future__ import annotations
-
 import json
 import zlib
 from typing import Any

@@ -1,7 +1,5 @@
 """`gcloud logging read`."""
 
-from __future__ import annotations
-
 import json
 import re
 import time

@@ -1,7 +1,5 @@
 """What one comparison of a log filter means. Text is compared without regard to case, except by regular expressions."""
 
-from __future__ import annotations
-
 import json
 import operator
 import re

@@ -1,7 +1,5 @@
 """Runs a container's command with its two streams apart, since the stream decides a line's severity."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import selectors

@@ -1,7 +1,5 @@
 """Log entries in the API's JSON form, and how GKE's agent makes one of a printed line."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

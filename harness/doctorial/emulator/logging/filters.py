@@ -1,7 +1,5 @@
 """The Logging query language. NOT binds tightest, then OR, then AND, which may be left out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import partial

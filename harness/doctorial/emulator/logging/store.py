@@ -4,8 +4,6 @@ A container's output is not copied. The journal says which bytes of its log file
 they become entries only when someone asks.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import secrets

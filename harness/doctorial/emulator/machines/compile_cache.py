@@ -1,7 +1,5 @@
 """Lets the emulated cluster's Pythons keep compiled programs between runs."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from pathlib import Path

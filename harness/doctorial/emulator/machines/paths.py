@@ -4,8 +4,6 @@ Where a command, a variable or a shell script names a path that belongs to the c
 front of it. Paths written inside other programs are out of reach.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sys

@@ -1,7 +1,5 @@
 """Makes a folder into a machine: the image's files, a Python, and the tools that it has or lacks."""
 
-from __future__ import annotations
-
 import re
 import shlex
 import shutil

@@ -3,8 +3,6 @@
 Every operation is done by the time it is returned.
 """
 
-from __future__ import annotations
-
 import re
 import secrets
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What Compute Engine and the Cloud TPU API accept as a new machine."""
 
-from __future__ import annotations
-
 import functools
 import json
 import re

@@ -1,7 +1,5 @@
 """The project's Compute Engine instances and Cloud TPUs that Ray's launcher has made."""
 
-from __future__ import annotations
-
 import datetime
 import itertools
 import secrets

@@ -1,7 +1,5 @@
 """One host of a node: its VM, and the container that Ray's launcher starts on it."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Mapping

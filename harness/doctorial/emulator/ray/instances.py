@@ -1,7 +1,5 @@
 """`gcloud compute instances`, for those that Ray's launcher has made."""
 
-from __future__ import annotations
-
 from doctorial.emulator.failures import Failure
 from doctorial.emulator.gcloud.config import confirm, existing_project, gcloud_property
 from doctorial.emulator.gcloud.output import filtered, print_listing, print_resources

@@ -1,7 +1,5 @@
 """Keeps emulated Ray clusters apart from each other, and from any other on this machine."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import subprocess

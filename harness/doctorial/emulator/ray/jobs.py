@@ -3,8 +3,6 @@
 `ray job submit --no-wait` ends with 0 whatever becomes of the job, so such a job is a workload, to be judged.
 """
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from pathlib import Path

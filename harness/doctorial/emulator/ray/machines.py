@@ -1,7 +1,5 @@
 """Somewhere to run commands: a VM, or the container on it. Each is a folder and the processes started in it."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import shutil

@@ -1,7 +1,5 @@
 """The stand-ins as a host of a Ray node has them. It shares none of the reader's images, logins or settings."""
 
-from __future__ import annotations
-
 import shlex
 
 from doctorial.emulator.failures import Failure, NotModelled

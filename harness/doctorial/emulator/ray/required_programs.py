@@ -1,7 +1,5 @@
 """The programs that Ray's real launcher needs on a node. Installs are not run here, so their lines are read."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The options of the `docker run` that starts a host's container."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Keeps what the reader types about a Ray cluster away from this machine's own Ray and sshd."""
 
-from __future__ import annotations
-
 import shlex
 import shutil
 from pathlib import Path

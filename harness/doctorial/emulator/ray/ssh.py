@@ -1,7 +1,5 @@
 """What Ray's launcher does on a host by ssh, rsync and Docker. `pod/_ray_launcher.py` makes the calls."""
 
-from __future__ import annotations
-
 import contextlib
 import fnmatch
 import json

@@ -1,7 +1,5 @@
 """Judges a workload by reading its command, in place of running it."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Says of each stand-in's answer whether it is true, or rests on something that was not run."""
 
-from __future__ import annotations
-
 import re
 from posixpath import basename
 

@@ -1,7 +1,5 @@
 """What commands that were not run might have made, going by the names in them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field

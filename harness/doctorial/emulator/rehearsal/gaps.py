@@ -1,7 +1,5 @@
 """In a rehearsal, tells a true fault from one that only follows from what was not run."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """A rehearsal's record, and its answers where the emulated cluster asks whether something may be assumed."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

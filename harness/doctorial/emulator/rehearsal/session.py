@@ -1,7 +1,5 @@
 """An emulated session that rehearses."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os

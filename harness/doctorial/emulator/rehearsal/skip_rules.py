@@ -1,7 +1,5 @@
 """Rewrites a plan for a rehearsal, so that bash expands the words of each skipped command and does not run it."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What runs in place of a skipped command. It leaves behind the little that a page's next line is sure to need."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from itertools import islice, pairwise

@@ -1,7 +1,5 @@
 """Finds a call's handler, refuses what that does not model, and prints its errors as the real tool would."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 

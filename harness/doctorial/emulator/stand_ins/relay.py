@@ -1,7 +1,5 @@
 """Joins the caller of a stand-in to commands on a VM, by pipes or by a terminal."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import select

@@ -1,7 +1,5 @@
 """Puts the stand-ins' executables in a folder, and answers their calls from threads of the harness."""
 
-from __future__ import annotations
-
 import shlex
 import socket
 import sys

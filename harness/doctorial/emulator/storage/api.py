@@ -1,7 +1,5 @@
 """Cloud Storage's JSON API over a Store."""
 
-from __future__ import annotations
-
 import io
 import itertools
 import re

@@ -1,7 +1,5 @@
 """`gcloud storage`, on the same objects that the storage server serves."""
 
-from __future__ import annotations
-
 import hashlib
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """Pages of object names, with the JSON API's prefixes, offsets and globs."""
 
-from __future__ import annotations
-
 import re
 
 from doctorial.emulator.storage.store import Resource, Store

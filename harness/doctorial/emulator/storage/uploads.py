@@ -1,7 +1,5 @@
 """The JSON API's three kinds of upload: media, multipart and resumable."""
 
-from __future__ import annotations
-
 import io
 import re
 import secrets

@@ -1,7 +1,5 @@
 """`gcloud compute tpus tpu-vm`."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from collections.abc import Callable, Sequence

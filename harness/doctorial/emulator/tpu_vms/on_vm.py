@@ -1,7 +1,5 @@
 """The stand-ins as a TPU VM's worker has them. It shares none of the reader's images, logins or settings."""
 
-from __future__ import annotations
-
 import re
 import shlex
 

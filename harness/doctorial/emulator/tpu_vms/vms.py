@@ -1,7 +1,5 @@
 """Standalone TPU VMs. Each worker is a folder that lasts until the VM is deleted, in which commands are run."""
 
-from __future__ import annotations
-
 import contextlib
 import secrets
 import shutil

@@ -1,7 +1,5 @@
 """gcluster: `job list`, `logs`, `cancel` and `config`, and the table of what is modelled."""
 
-from __future__ import annotations
-
 import contextlib
 
 from doctorial.emulator.failures import Failure, NotModelled

@@ -1,7 +1,5 @@
 """What all of `gcluster job` shares: its voice, its saved defaults, and finding the cluster."""
 
-from __future__ import annotations
-
 import json
 import time
 from pathlib import Path

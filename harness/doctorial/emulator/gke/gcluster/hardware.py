@@ -1,7 +1,5 @@
 """The slice that gcluster's --compute-type and --topology ask for. Its sizes count chips, where xpk's count cores."""
 
-from __future__ import annotations
-
 import re
 
 from doctorial.emulator.failures import Failure

@@ -1,7 +1,5 @@
 """`gcluster job submit`: from flags to a workload's spec, and the wait for its end."""
 
-from __future__ import annotations
-
 import re
 import secrets
 import time

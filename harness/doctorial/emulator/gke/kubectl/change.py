@@ -1,7 +1,5 @@
 """`kubectl apply` and `kubectl delete`."""
 
-from __future__ import annotations
-
 from doctorial.emulator.checkpointing.configuration import Configuration, read_manifests
 from doctorial.emulator.checkpointing.driver import Driver
 from doctorial.emulator.failures import Failure, NotModelled

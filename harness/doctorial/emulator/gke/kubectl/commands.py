@@ -1,7 +1,5 @@
 """kubectl: get, describe and wait, and the table of what is modelled."""
 
-from __future__ import annotations
-
 import json
 import re
 import time

@@ -1,7 +1,5 @@
 """The part of JSONPath with which kubectl picks fields from objects."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """`kubectl logs`."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections import deque

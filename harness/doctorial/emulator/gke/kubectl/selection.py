@@ -1,7 +1,5 @@
 """Which objects a kubectl command names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 

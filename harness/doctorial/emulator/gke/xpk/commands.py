@@ -1,7 +1,5 @@
 """xpk: `workload list` and `delete`, and the table of what is modelled."""
 
-from __future__ import annotations
-
 import time
 
 from doctorial.emulator.failures import Failure

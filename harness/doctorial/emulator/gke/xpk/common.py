@@ -1,7 +1,5 @@
 """What all of `xpk workload` shares: its voice, its prompts, and finding the cluster."""
 
-from __future__ import annotations
-
 from doctorial.emulator.failures import Failure
 from doctorial.emulator.gcloud.config import gcloud_property
 from doctorial.emulator.gke.clusters import store_credentials

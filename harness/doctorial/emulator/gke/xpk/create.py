@@ -1,7 +1,5 @@
 """`xpk workload create` and `create-pathways`: from flags to a workload's spec."""
 
-from __future__ import annotations
-
 import re
 import secrets
 
