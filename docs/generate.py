@@ -105,7 +105,7 @@ def _summary(parser: argparse.ArgumentParser, words: Sequence[str]) -> str:
 def profile_table() -> str:
     def described(schema: Schema, prefix: str = "") -> Iterator[tuple[str, str]]:
         for key, below in schema.get("properties", {}).items():
-            yield prefix + key, below["description"] + " Required." * (key in schema.get("required", ()))
+            yield prefix + key, below["description"] + (" Required." if key in schema.get("required", ()) else "")
             yield from described(below, f"{prefix}{key}.")
 
     kinds = config_schema()["definitions"]

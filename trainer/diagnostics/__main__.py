@@ -55,7 +55,7 @@ class Uploads:
         wanted = [(name, 0) for name in SHARED_METRICS]
         wanted += [(name, host) for name in HOST_METRICS for host in range(record.hosts)]
         absent = {step for key in wanted for step in due if step not in self.curves[key]}
-        return ["the config"] * (not self.settings) + [f"step {step}" for step in sorted(absent)]
+        return ([] if self.settings else ["the config"]) + [f"step {step}" for step in sorted(absent)]
 
 
 def main(config: Config) -> None:

@@ -155,7 +155,8 @@ class Shell:
         if scope.script.is_exact and (scope.subshells or (kind in ("list", "pipeline") and len(node.children) > 1)):
             scope = scope._replace(is_guarded=True)  # so that what it assigns is not taken for certain
         if kind in ("if", "case", "function", "condition") or (kind == "list" and _has_fallback(node)):
-            scope = scope._replace(is_guarded=True, function=node.value * (kind == "function" and not scope.is_guarded))
+            function = node.value if kind == "function" and not scope.is_guarded else ""
+            scope = scope._replace(is_guarded=True, function=function)
         for child in node.children:
             if child.kind != "literal":
                 self.visit(child, scope)

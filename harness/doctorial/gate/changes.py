@@ -48,7 +48,8 @@ def find_change(root: Path, ref: str) -> Change:
         raise Refusal(f'--changed: git knows no commit "{ref}"', fix=fix)
     bases = git(top, "merge-base", "--all", commit, "HEAD").output.split()
     if not bases:
-        return Change(ref, top, unknown=f"No commit that {ref} and HEAD share is here. {DEEPEN * is_shallow}".strip())
+        advice = DEEPEN if is_shallow else ""
+        return Change(ref, top, unknown=f"No commit that {ref} and HEAD share is here. {advice}".strip())
 
     names = _require(top, "ls-files", "-z", "--others", "--exclude-standard").entries
     for base in bases:

@@ -33,6 +33,10 @@ class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
             raise PermissionError("others could put code there")
         super().__init__(str(folder), pattern=f"{__version__}-jinja-{jinja2.__version__}-%s")
 
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(Exception):  # a damaged file is compiled and written again
+            super().load_bytecode(bucket)
+
     def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
         with contextlib.suppress(OSError):  # a full disk costs only time
             super().dump_bytecode(bucket)

@@ -38,7 +38,7 @@ __doctorial_failed() {
   local __doctorial_kind=failed
   [[ $3 == "$__doctorial_sources"/* ]] || return 0 # a script that the page sourced is judged by its status
   if [[ $BASH_SUBSHELL != 0 && -p /dev/stdout ]]; then
-    (($1 == 141)) && return 0                            # a writer whose reader had enough
+    (($1 == 141)) && return 0                            # ended by SIGPIPE, as in `yes | head -1`
     builtin read -t 0 -u 1 && __doctorial_kind=unheard # a pipe with no reader left polls as ready
   fi
   [[ $1 == 141 && $4 == *[!0-9]0 ]] && return 0

@@ -163,6 +163,8 @@ def test_compiled_templates_are_kept_only_in_a_private_folder_and_the_report_nee
     site.step("echo so $((1 + 1))")
     for _ in range(2):
         assert site.start("run", "--cluster", "local", "page.md").wait() == 0
+        for compiled in folder.glob("*"):  # as a crash may leave it
+            compiled.write_bytes(compiled.read_bytes()[:30])
     assert ["so 2" in path.read_text() for path in site.root.glob(".doctorial/runs/*/report.html")] == [True, True]
     assert any(folder.glob("*")) == (cache == "a folder")
 

@@ -124,7 +124,8 @@ def jobsets(found: list[JobSet]) -> Iterator[Item]:
             reason = "FailedJobs" if state == "Failed" else "AllJobsCompleted"
             status |= {"conditions": [condition(state, reason=reason, message=queue_status(jobset)[1])]}
             status |= {"terminalState": state}
-        columns = {"TERMINALSTATE": state, "RESTARTS": jobset.restarts, "COMPLETED": "True" * (state == "Completed")}
+        completed = "True" if state == "Completed" else ""
+        columns = {"TERMINALSTATE": state, "RESTARTS": jobset.restarts, "COMPLETED": completed}
         columns |= {"SUSPENDED": str(wanted["suspend"]).lower(), "AGE": age(jobset.created)}
         made = body(
             "jobset.x-k8s.io/v1alpha2", "JobSet", spec.name, jobset.created, QUEUE | spec.labels, wanted, status

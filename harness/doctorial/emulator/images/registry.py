@@ -110,7 +110,7 @@ class Images:
             raise Failure(message, f"The project is {self.projects[0]}.")
         is_artifact_registry = registry.endswith(".pkg.dev")
         if len(path) < 2 + is_artifact_registry:
-            form = f"{registry}/PROJECT/{'REPOSITORY/' * is_artifact_registry}IMAGE"
+            form = f"{registry}/PROJECT/{'REPOSITORY/' if is_artifact_registry else ''}IMAGE"
             raise Failure(f"name invalid: Missing image name. Pushes should be of the form {form}")
         if is_artifact_registry and not self.has_repository("/".join([registry, *path[:2]])):
             location = registry.removesuffix("-docker.pkg.dev")

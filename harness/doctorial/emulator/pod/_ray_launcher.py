@@ -77,7 +77,7 @@ def patch_runners(module: Any) -> None:
         inside = run_env == "docker" and isinstance(self, module.DockerCommandRunner)
         if cmd and environment_variables:
             cmd = module._with_environment_variables(cmd, environment_variables)
-        ports = port_forward if isinstance(port_forward, list) else [port_forward] * bool(port_forward)
+        ports = port_forward if isinstance(port_forward, list) else list(filter(None, [port_forward]))
         ssh = getattr(self, "ssh_command_runner", self)
         return remote(ssh, "run", with_output, exit_on_fail, command=cmd, in_container=inside, ports=ports)
 

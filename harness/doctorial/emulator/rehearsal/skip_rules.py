@@ -57,16 +57,16 @@ class Skipper:
             for index, stage in enumerate(node.children):
                 own = use if stage is node.children[-1] else use.replace(IS_CAPTURED, "")
                 if stage.kind == "command":
-                    lacks_input = self.command(stage, own + IS_PIPED_INTO * bool(index), lacks_input)
+                    lacks_input = self.command(stage, own + IS_PIPED_INTO if index else own, lacks_input)
                 else:
                     lacks_input |= self.visit(stage, own)
             return lacks_input
         if node.kind == "command":
             return self.command(node, use, lacks_input=False)
         if node.kind == "substitution":
-            use = IS_CAPTURED * (node.operator in ("$(", "`"))
+            use = IS_CAPTURED if node.operator in ("$(", "`") else ""
         polled = node.of_kind("condition") if node.kind == "while" else []
-        found = [self.visit(child, use + IS_POLLED * any(child is one for one in polled)) for child in node.children]
+        found = [self.visit(child, use + IS_POLLED if child in polled else use) for child in node.children]
         return any(found)
 
     def command(self, node: Node, use: str, lacks_input: bool) -> bool:

@@ -104,7 +104,7 @@ def list_urls(call: Call) -> None:
     def show_folder(folder: CloudUrl, heading: bool) -> None:
         names = {"".join(name.partition("/")[:2]) for name in folder.files()}
         if heading:
-            call.say("\n" * bool(shown) + f"{folder}:")
+            call.say(f"\n{folder}:" if shown else f"{folder}:")
             shown.append(folder)
         for name in sorted(names, key=lambda name: (name.endswith("/"), name)):
             if name.endswith("/") and call.parsed.on("--recursive"):
@@ -140,7 +140,7 @@ def remove(call: Call) -> None:
     for url in call.parsed.arguments:
         found = cloud_url(call, url).expand()
         found = [entry for entry in found if recursive or entry.is_file() or "**" in url]
-        missing += [url] * (not found)
+        missing += [] if found else [url]
         for entry in found:
             for each in [entry] if entry.is_file() else map(entry.child, entry.files()):
                 call.complain(f"Removing {each}...")

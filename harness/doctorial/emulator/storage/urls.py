@@ -94,7 +94,7 @@ class CloudUrl:
     def expand(self) -> list[CloudUrl]:
         """The objects and folders that this names. A folder's path ends in a slash, and `**` finds only objects."""
         if not (wildcard := WILDCARD.search(self.path)):
-            return [self] * self.is_file() + [self.child("")] * self.is_folder()
+            return ([self] if self.is_file() else []) + ([self.child("")] if self.is_folder() else [])
         pattern, found = glob_pattern(self.path), set()
         for name in self.store.names(self.bucket, self.path[: wildcard.start()]):
             found |= {name} if pattern.fullmatch(name) else set()

@@ -47,7 +47,7 @@ def by_topology(family: Family, topology: str) -> Slice:
 
 
 def by_chips(family: Family, size: str, compute_type: str) -> Slice:
-    shapes = [Slice(family, "2x2")] * (family.name == "v5litepod") + list(slices(family).values())
+    shapes = ([Slice(family, "2x2")] if family.name == "v5litepod" else []) + list(slices(family).values())
     found = next((shape for shape in shapes if str(shape.chips) == size), None)
     if not found or found.chips > 2048 or found.chips.bit_count() != 1:
         fix = f"The suffix is a number of chips, and a power of 2. Or pass {family.machine_type} and a --topology."

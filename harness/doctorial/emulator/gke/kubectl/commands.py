@@ -81,7 +81,7 @@ def print_kinds(call: Call, found: Found) -> None:
         rows: list[dict[str, object]] = []
         for item in (item for own, item in found if own == kind):
             row: Json = {"NAMESPACE": "default"} if call.parsed.on("--all-namespaces") and item.jobset else {}
-            row |= {"NAME": f"{kind.singular}/" * (len(kinds) > 1) + item.name, **item.columns}
+            row |= {"NAME": f"{kind.singular}/{item.name}" if len(kinds) > 1 else item.name, **item.columns}
             if item.pod and call.parsed.value("--output") == "wide":
                 row |= {"IP": "127.0.0.1", "NODE": item.pod.node}
             if call.parsed.on("--show-labels"):
@@ -97,7 +97,7 @@ def describe(call: Call) -> None:
     for _, item in found:
         metadata = item.body["metadata"]
         labels = [f"{name}={value}" for name, value in sorted(metadata["labels"].items())] or ["<none>"]
-        lines = [f"Name:         {item.name}", *["Namespace:    default"] * ("namespace" in metadata)]
+        lines = [f"Name:         {item.name}", *(["Namespace:    default"] if "namespace" in metadata else [])]
         lines.append("Labels:       " + "\n              ".join(labels))
         lines += describe_pod(item) if item.pod else outline({key: item.body[key] for key in ("spec", "status")})
         call.say("\n".join([*lines, ""]))

@@ -37,7 +37,7 @@ class Stream:
         stop = successor.log_start if successor else os.fstat(self.file.fileno()).st_size
         while chunk := self.file.read(min(CHUNK, max(stop - self.file.tell(), 0))):
             text = self.held + chunk
-            cut = text.rfind(b"\n") + 1 or len(text) * (len(text) > CHUNK)
+            cut = text.rfind(b"\n") + 1 or (len(text) if len(text) > CHUNK else 0)
             self.held = text[cut:]
             self.write(text[:cut])
         if ended or is_last:
