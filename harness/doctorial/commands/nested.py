@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from doctorial.commands.programs import PYTHON, SHELLS, is_command, starts_like_command
 from doctorial.commands.wrappers import unwrap
-from doctorial.tools import TOOLS, Remote, remote_of
+from doctorial.tools import NOT_REMOTE, TOOLS, remote_of
 
 # A workload starts in its image's copy of the repository. Of other machines and containers, nothing is known.
 Place = Literal["here", "workload", "elsewhere"]
@@ -72,7 +72,8 @@ def trailing_submit(program: str, texts: Sequence[str]) -> Nested | None:
         if basename(text).partition(".")[0] in TOOLS:
             inner = unwrap(texts[index:])
             if inner.program in TOOLS and TOOLS[inner.program].read(texts[index + inner.start + 1 :]).submit:
-                is_here = remote_of(program).shares_files or remote_of(program) == Remote()
+                remote = remote_of(program)
+                is_here = remote.shares_files or remote == NOT_REMOTE
                 return Nested(index, 0, "here" if is_here else "elsewhere")
     return None
 

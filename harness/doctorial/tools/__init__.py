@@ -5,7 +5,7 @@ from importlib import import_module
 from doctorial.tools.parser import Parsed, Problem, parse
 from doctorial.tools.tool import INTERACTIVE, Invocation, Remote, Tool
 
-__all__ = ["TOOLS", "Invocation", "Parsed", "Problem", "Remote", "Tool", "parse", "remote_of"]
+__all__ = ["NOT_REMOTE", "TOOLS", "Invocation", "Parsed", "Problem", "Tool", "parse", "remote_of"]
 
 NAMES = ("xpk", "gcluster", "gcloud", "kubectl", "docker", "ray")  # each is a file here that defines TOOL
 TOOLS: dict[str, Tool] = {name: import_module(f"{__name__}.{name}").TOOL for name in NAMES}

@@ -20,12 +20,12 @@ def subcommands(arguments: Sequence[str]) -> list[str]:
 
 
 def creates(program: str, arguments: Sequence[str]) -> bool:
-    if program in TOOLS and TOOLS[program].read(arguments).submit:
+    if is_cloud_tool(program) and any(map(CREATING.fullmatch, subcommands(arguments))):
         return True
-    return is_cloud_tool(program) and any(map(CREATING.fullmatch, subcommands(arguments)))
+    return program in TOOLS and bool(TOOLS[program].read(arguments).submit)  # as where flags come before the verb
 
 
 def deletes(program: str, arguments: Sequence[str]) -> bool:
-    if program in TOOLS and TOOLS[program].read(arguments).delete:
+    if is_cloud_tool(program) and not DELETING.isdisjoint(subcommands(arguments)):
         return True
-    return is_cloud_tool(program) and not DELETING.isdisjoint(subcommands(arguments))
+    return program in TOOLS and bool(TOOLS[program].read(arguments).delete)
