@@ -38,6 +38,9 @@ def test_a_new_launcher_is_checked_previewed_and_run(site, doctorial):
     said, _ = doctorial("check")
     assert "hop submit: unrecognized arguments: --chps" in said and "--selecter" in said
 
+    site.step("true")
+    assert re.search(r"no submission by .*\bhop\b", doctorial("plan", "--cluster", "tpu", "page.md")[0])
+
     site.step(f"true\n{SUBMIT} 'echo from the pod; exit 3'")
     assert 'page.md:3: hop submits "job": 8 chips' in doctorial("plan", "--cluster", "tpu", "page.md")[0]
     said, status = doctorial("run", "page.md")

@@ -16,6 +16,7 @@ from doctorial.syntax import Node, parse
 from doctorial.text import clock, shown
 from doctorial.tools import TOOLS
 
+LAUNCHERS = " or ".join(tool.name for tool in TOOLS.values() if tool.launcher)
 # Searched for in the text, so that a script which the page writes, or gives to `eval` or `trap`, counts too.
 MAKES_MACHINES = re.compile(
     "|".join(rf"{tool.name}(\.\w+)? ({tool.machines})" for tool in TOOLS.values() if tool.machines)
@@ -42,7 +43,7 @@ def preview(profile: str, target: Target, plans: Sequence[Plan]) -> str:
     for plan in plans:
         found += (own := list(expected_submissions(plan)))
         lines.append(shown(plan.page.path) + (f" [{plan.variant}]" if plan.variant else ""))
-        lines += [f"  {_describe(one)}" for one in own] or ["  no submission by xpk or gcluster is written on the page"]
+        lines += [f"  {_describe(one)}" for one in own] or [f"  no submission by {LAUNCHERS} is written on the page"]
         lines += _uncounted(plan)
     cap = target.max_chip_hours
     if unclear := next((one for one in found if one.chips is None or one.repeats_in), None):
