@@ -12,6 +12,7 @@ from doctorial.gate.changes import Change, known_files
 from doctorial.gate.watch import matching
 from doctorial.pages import Page, is_page, page_files, read_page
 from doctorial.pages.snippets import find_file
+from doctorial.results.records import Failure
 from doctorial.runner.selection import find_pages, locate, parts_of, read_if_tutorial
 from doctorial.text import decode, shown
 
@@ -20,6 +21,8 @@ from doctorial.text import decode, shown
 class Selection:
     pages: Sequence[Path]
     notes: Sequence[str]  # for people: what was selected and why
+    # Blocks that ran at the base and lost their tags. Each lies in a page or an include, which may not be in `pages`.
+    vanished: Sequence[Failure] = ()
 
 
 @dataclass
