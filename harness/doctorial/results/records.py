@@ -6,7 +6,20 @@ from typing import ClassVar, Literal
 from doctorial.results.ledger import LedgerEntry
 
 StepStatus = Literal["passed", "failed", "skipped", "not-run"]
-PageStatus = Literal["passed", "rehearsed", "failed", "skipped", "interrupted", "not-run"]
+PageStatus = Literal[
+    "passed",
+    "flaky",  # passed at a later try
+    "rehearsed",
+    "kept",  # no step failed, and --keep held back its cleanup
+    "known",  # failed as the baseline records
+    "failed",
+    "refused",
+    "skipped",
+    "interrupted",
+    "not-run",
+]
+# A reader would fail here; the program failed; Doctorial cannot judge this.
+Cause = Literal["page", "workload", "gap"]
 
 
 @dataclass(frozen=True)
@@ -24,8 +37,9 @@ class Failure:
     command: tuple[SourceLine, ...] = ()
     output: tuple[str, ...] = ()  # only its end
     output_of: str = "the step"
+    cause: Cause = "page"
 
-    PLAIN: ClassVar = ("path",)
+    PLAIN: ClassVar = ("path", "cause")
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,9 @@ class PageResult:
     run: str | None = None
     archive: str | None = None  # where the run can be read now
     report: str | None = None  # its HTML report, on this machine
+    blocks: int = 0  # that a reader sees and would type, tagged or not
+    blocks_run: int = 0
+    attempt: int = 1  # which try of the page this is
 
     PLAIN: ClassVar = ("path", "variant", "status", "resumed_from", "run", "archive", "report")
 
