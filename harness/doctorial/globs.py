@@ -1,6 +1,7 @@
-"""Globs over paths, for ignore files and `watch`. pathspec translates them."""
+"""Globs over paths, for ignore files, `watch`, `pages` and `exclude`. pathspec translates them."""
 
 import re
+from collections.abc import Iterable
 
 
 class Glob:
@@ -27,3 +28,19 @@ class Glob:
         """Whether it matches the path itself."""
         found = self._pattern.match_file(path)
         return found is not None and found.match.lastgroup is None  # pathspec's one group marks a match of a folder
+
+
+class IgnoreList:
+    """Patterns as in `.gitignore`: one with no slash holds at any depth, and a later `!pattern` takes paths back."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        from pathspec import GitIgnoreSpec
+
+        lines = (re.sub(r"^(!?)\./", r"\1/", re.sub(r"\*{3,}", "**", pattern)) for pattern in patterns)
+        try:
+            self._spec = GitIgnoreSpec.from_lines(lines, backend="simple")
+        except re.error as error:
+            raise ValueError(error) from None
+
+    def covers(self, path: str) -> bool:
+        return self._spec.match_file(path)

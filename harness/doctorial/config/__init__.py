@@ -2,7 +2,8 @@
 
 from doctorial.config.forms import CONFIG_VERSION
 from doctorial.config.model import Profile, Rehearse, SecretSource, Target
-from doctorial.config.project import CONFIG_PLACES, REPOSITORY_MARKS, ROOT_MARKS, Project, find_project
+from doctorial.config.places import CONFIG_PLACES
+from doctorial.config.project import REPOSITORY_MARKS, ROOT_MARKS, Project, find_project
 
 __all__ = [
     "CONFIG_PLACES",

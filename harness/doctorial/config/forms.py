@@ -1,16 +1,20 @@
 """The forms of value that a type and a pattern cannot check alone, such as a duration or a TPU slice."""
 
 import math
+import posixpath
+import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from doctorial.globs import Glob, IgnoreList
 from doctorial.pages.front_matter import VARIABLE_NAME
 from doctorial.pages.tags import duration
 from doctorial.yaml_input import Entry
 
 CONFIG_VERSION = "1"
+BLANK = r"<[^=\n]+>|\{[^=\n]+\}|\[[^=\n]+\]"
 POSITIVE = r"(?=[0-9.]*[1-9])([0-9]+\.?[0-9]*|\.[0-9]+)"
 
 
@@ -34,6 +38,33 @@ def _variable(entry: Entry, root: Path) -> str:
     if not VARIABLE_NAME.fullmatch(entry.text()):
         raise entry.refuse(f'"{entry.text()}" is not a variable name', "Use letters, digits and underscores.")
     return entry.text()
+
+
+def _value_name(entry: Entry, root: Path) -> str:
+    if not re.fullmatch(f"{VARIABLE_NAME.pattern}|{BLANK}", entry.text()):
+        fix = 'Use letters, digits and underscores, or a blank as the page spells it, such as "<your-bucket>".'
+        raise entry.refuse(f'"{entry.text()}" is not a variable name', fix)
+    return entry.text()
+
+
+def _page_glob(entry: Entry, root: Path) -> str:
+    try:
+        Glob(entry.text())
+    except ValueError as error:
+        raise entry.refuse(f'"{entry.text()}" is not a path or a glob: {error}', 'Write it like "docs/**".') from None
+    return "**" if (name := posixpath.normpath(entry.text()).strip("/")) == "." else name
+
+
+def _ignore_lines(entry: Entry, root: Path) -> str:
+    """One pattern, or one a line, as mkdocs' `exclude_docs` has them."""
+    lines = [re.sub(r"\s+#.*", "", line).strip() for line in entry.text().split("\n")]
+    for line in (line for line in lines if line and not line.startswith("#")):
+        try:
+            Glob(line)
+            IgnoreList([line])
+        except ValueError as error:
+            raise entry.refuse(f'"{line}" is not a pattern: {error}', "Write it as in .gitignore.") from None
+    return "\n".join(lines)
 
 
 def _folder_or_url(entry: Entry, root: Path) -> str:
@@ -96,6 +127,9 @@ def _seconds(entry: Entry, root: Path) -> float:
 
 VERSION = Form(_version, {"enum": [int(CONFIG_VERSION), CONFIG_VERSION]})
 VARIABLE = Form(_variable, _matching(VARIABLE_NAME.pattern))
+VALUE_NAME = Form(_value_name, _matching(f"{VARIABLE_NAME.pattern}|{BLANK}"))
+PAGE_GLOB = Form(_page_glob, {"type": "string", "minLength": 1})
+IGNORE_LINES = Form(_ignore_lines)
 FOLDER_OR_URL = Form(_folder_or_url)
 EXISTING_FOLDER = Form(_existing_folder, {"type": "string", "minLength": 1})
 COMMAND_START = Form(

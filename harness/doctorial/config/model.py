@@ -137,7 +137,7 @@ class Profile:
     name: str
     kind: Annotated[str, key("`emulated`, `local` or `real`. A profile with one of these names needs none.")] = ""
     values: Annotated[
-        Mapping[Annotated[str, key(form=forms.VARIABLE)], str], key("Values for the pages' variables.")
+        Mapping[Annotated[str, key(form=forms.VALUE_NAME)], str], key("Values for the pages' variables and blanks.")
     ] = field(default_factory=dict)
     archive: Annotated[
         str | None,
@@ -154,6 +154,31 @@ class Profile:
 
 
 @dataclass(frozen=True)
+class DeclaredVariable:
+    help: Annotated[str, key("What to tell someone who is asked for it.")] = ""
+    default: Annotated[str, key("The value, if nothing else gives one.")] = ""
+    secret: Annotated[bool, key("Whether it is masked. The default follows from its name.")] = False
+
+
+@dataclass(frozen=True)
+class PageKeys:
+    """What `pages:` gives some pages: the keys of the front matter, and `values`."""
+
+    entry: Entry  # the front matter's own reader takes it from here, with its lines
+    requires: Annotated[tuple[str, ...], key("Pages that run first, from the project's root.")] = ()
+    watch: Annotated[tuple[str, ...], key("Files whose change selects the page.")] = ()
+    timeout: Annotated[float, key("For each step, and for the wait for workloads.", form=forms.SECONDS)] = 0.0
+    vars: Annotated[
+        Mapping[Annotated[str, key(form=forms.VARIABLE)], DeclaredVariable], key("The page's variables.")
+    ] = field(default_factory=dict)
+    clusters: Annotated[tuple[str, ...], key("The profiles on which the page runs. The default is all.")] = ()
+    values: Annotated[
+        Mapping[Annotated[str, key(form=forms.VALUE_NAME)], str],
+        key("Values for the page's variables and blanks, stronger than the profile's."),
+    ] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Config:
     """The whole file."""
 
@@ -161,3 +186,11 @@ class Config:
     clusters: Annotated[Mapping[str, Profile], key("Profiles, by the name that --cluster takes.")] = field(
         default_factory=dict
     )
+    pages: Annotated[
+        Mapping[Annotated[str, key(form=forms.PAGE_GLOB)], PageKeys],
+        key("Any key of the front matter, and `values`, by a page's path or a glob. The page's own wins."),
+    ] = field(default_factory=dict)
+    exclude: Annotated[
+        tuple[Annotated[str, key(form=forms.IGNORE_LINES)], ...],
+        key("Pages that are neither checked nor run, as patterns of .gitignore from the project's root."),
+    ] = ()

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 
-from doctorial.config.model import BUILT_IN, KINDS, SECRET, Config, Profile, SecretSource, Target
+from doctorial.config.model import BUILT_IN, KINDS, SECRET, Config, PageKeys, Profile, SecretSource, Target
 from doctorial.errors import Refusal, suggest
 from doctorial.text import read_file, shown
 from doctorial.yaml_input import Entry, parse_yaml
@@ -44,6 +44,9 @@ class _Reader:
             return meta.extra["form"].read(entry, self.root)
         if wanted is SecretSource:
             return self._secret(entry)
+        if wanted is PageKeys:
+            entry.mapping(keys_of(PageKeys))
+            return PageKeys(entry, **self._fields(entry, PageKeys))
         if isinstance(wanted, type) and is_dataclass(wanted):
             entry.mapping(keys_of(wanted))
             return wanted(**self._fields(entry, wanted))

@@ -8,7 +8,8 @@ from pathlib import Path
 from doctorial import limits
 from doctorial.errors import Refusal
 from doctorial.pages.model import Block, Line, Page
-from doctorial.pages.snippets import SnippetSettings, find_file
+from doctorial.pages.settings import SnippetSettings
+from doctorial.pages.snippets import find_file
 from doctorial.text import shown
 
 __all__ = ["Block", "Line", "Page", "SnippetSettings", "is_page", "page_files", "read_page", "with_required_pages"]
@@ -56,8 +57,7 @@ def with_required_pages(page: Page, snippets: SnippetSettings | None = None) -> 
             folder = current.path.parent
             path = find_file(wanted.text, [folder]) or find_file(f"{wanted.text}.md", [folder])
             if path is None:
-                fix = f"Give its path from {shown(folder)}."
-                raise wanted.refuse(f'the required page "{wanted.text}" was not found', fix)
+                raise _not_found(wanted, current)
             if path in chain:
                 circle = " -> ".join(link.name for link in (*chain[chain.index(path) :], path))
                 raise wanted.refuse(f"pages require each other: {circle}", "Remove one of these requirements.")
@@ -69,3 +69,10 @@ def with_required_pages(page: Page, snippets: SnippetSettings | None = None) -> 
 
     visit(page, (page.path,))
     return tuple(ordered.values())
+
+
+def _not_found(wanted: Line, page: Page) -> Refusal:
+    name, start = wanted.text, shown(page.path.parent)
+    if wanted.path != page.path:  # the config gave it
+        name, start = shown((page.path.parent / name).resolve()), "the project's root"
+    return wanted.refuse(f'the required page "{name}" was not found', f"Give its path from {start}.")

@@ -1,15 +1,18 @@
-"""Reads the `tutorial` key of a page's front matter."""
+"""Reads the `tutorial` key of a page's front matter, over what the config's `pages:` gives the page."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from doctorial.errors import nearest
+from doctorial.errors import nearest, suggest
 from doctorial.pages.model import FrontMatter, Line, Variable, join_lines
+from doctorial.pages.settings import SnippetSettings
 from doctorial.pages.tags import duration
 from doctorial.text import shown
 from doctorial.yaml_input import Entry, parse_yaml
 
-KEYS = ("requires", "watch", "timeout", "vars")
+KEYS = ("requires", "watch", "timeout", "vars", "clusters")
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 OUR_KEY = re.compile(rf"\b(tutorial|{'|'.join(KEYS)})\b\W*:")
 
@@ -26,33 +29,58 @@ def front_matter_length(lines: Sequence[Line]) -> int:
     return 0
 
 
-def read_front_matter(lines: Sequence[Line]) -> FrontMatter:
+def read_front_matter(lines: Sequence[Line], settings: SnippetSettings) -> FrontMatter:
+    """The strongest source gives each key whole, but `vars` and `values` add up by name."""
+    path = lines[0].path
+    fields: dict[str, Any] = {}
+    for given in (*settings.fields_for(path), read_fields(_own_keys(lines), path, settings.profiles)):
+        for name, value in given.items():
+            fields[name] = fields.get(name, {}) | value if isinstance(value, dict) else value
+    return FrontMatter(**fields)
+
+
+def read_fields(keys: Mapping[str, Entry], path: Path, profiles: Collection[str]) -> dict[str, Any]:
+    """The fields of `FrontMatter` that these keys give. `path` is the file that holds them."""
+    fields: dict[str, Any] = {}
+    if "requires" in keys:
+        fields["requires"] = tuple(Line(item.text(), path, item.line) for item in keys["requires"].items())
+    if "watch" in keys:
+        fields["watch"] = tuple(item.text() for item in keys["watch"].items())
+    if "timeout" in keys:
+        fields["timeout"] = _timeout(keys["timeout"])
+    if "vars" in keys:
+        declared = keys["vars"].mapping().items()
+        fields["variables"] = {name: _variable(entry, Line(name, path, entry.line)) for name, entry in declared}
+    if "clusters" in keys:
+        fields["clusters"] = _clusters(keys["clusters"], profiles)
+    return fields
+
+
+def _own_keys(lines: Sequence[Line]) -> dict[str, Entry]:
     length = front_matter_length(lines)
     if not length:
         _refuse_misplaced(lines)
     text = join_lines(lines[1 : max(length - 1, 0)])
     if not OUR_KEY.search(text):  # other tools' keys are not ours to judge
-        return FrontMatter()
-    path = lines[0].path
-    root = parse_yaml(text, shown(path), first_line=2)
-    top = root.mapping()
+        return {}
+    top = parse_yaml(text, shown(lines[0].path), first_line=2).mapping()
     for key, entry in top.items():
         holds_ours = isinstance(entry.value, dict) and entry.value.keys() & KEYS
         if key != "tutorial" and holds_ours and nearest(key, ["tutorial"]):
             raise entry.refuse(f'unknown key "{key}"', "Did you mean tutorial?")
         if key in KEYS and "tutorial" in top and top["tutorial"].value is None:
             raise entry.refuse(f'"{key}" stands beside an empty "tutorial"', "Indent it with two spaces.")
-    settings = top["tutorial"].mapping(KEYS) if "tutorial" in top else {}
-    nothing = Entry(None, root.path, 1)
-    return FrontMatter(
-        requires=tuple(Line(item.text(), path, item.line) for item in settings.get("requires", nothing).items()),
-        watch=tuple(item.text() for item in settings.get("watch", nothing).items()),
-        timeout=_timeout(settings["timeout"]) if "timeout" in settings else None,
-        variables={
-            name: _variable(entry, Line(name, path, entry.line))
-            for name, entry in settings.get("vars", nothing).mapping().items()
-        },
-    )
+    return top["tutorial"].mapping(KEYS) if "tutorial" in top else {}
+
+
+def _clusters(entry: Entry, profiles: Collection[str]) -> tuple[str, ...]:
+    if not entry.items():
+        fix = "Name the profiles that run the page, or remove the key for all. `exclude` leaves a page out everywhere."
+        raise entry.refuse("clusters is empty", fix)
+    for item in entry.items():
+        if profiles and item.text() not in profiles:  # the page would be skipped everywhere, for ever
+            raise item.refuse(f'no cluster is named "{item.text()}"', suggest(item.text(), profiles))
+    return tuple(item.text() for item in entry.items())
 
 
 def _refuse_misplaced(lines: Sequence[Line]) -> None:

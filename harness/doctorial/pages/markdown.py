@@ -7,7 +7,8 @@ from doctorial.errors import Refusal
 from doctorial.pages.blocks import BlockFinder
 from doctorial.pages.front_matter import front_matter_length, read_front_matter
 from doctorial.pages.model import FrontMatter, Page
-from doctorial.pages.snippets import Includer, SnippetSettings, file_lines
+from doctorial.pages.settings import SnippetSettings
+from doctorial.pages.snippets import Includer, file_lines
 
 SUFFIXES = (".md", ".markdown")
 
@@ -19,7 +20,7 @@ def read(path: Path, settings: SnippetSettings, faults: list[Refusal] | None) ->
     length = front_matter_length(lines)
     front_matter, body = FrontMatter(), lines[length:]
     try:
-        front_matter = read_front_matter(lines)
+        front_matter = read_front_matter(lines, settings)
     except Refusal as fault:
         finder.report(fault)
     try:

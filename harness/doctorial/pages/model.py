@@ -1,8 +1,10 @@
 """A page, as data."""
 
+import hashlib
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -52,6 +54,10 @@ class Tags:
     only: str | None = None
     workload_fails: bool = False
     tolerance: float | None = None  # a fraction; infinite for `any`
+    skip: str = ""  # why the block is not run
+    workload_stopped: bool = False
+    literal: tuple[str, ...] = ()  # each as the block spells it, such as <EOS>
+    any_order: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +88,15 @@ class Block:
     def text(self) -> str:
         return join_lines(self.lines)
 
+    @property
+    def is_for_typing(self) -> bool:
+        """Whether a reader sees it, and would type it or save it as a file."""
+        if self.tags:
+            return not self.hidden and self.tags.role != "expect"
+        if self.language in CONSOLE_LANGUAGES:
+            return any(line.text.lstrip().startswith("$ ") for line in self.lines)
+        return self.language in SHELL_LANGUAGES and any(line.text.strip() for line in self.lines)
+
 
 class Variable(NamedTuple):
     """A variable that the front matter declares."""
@@ -98,6 +113,8 @@ class FrontMatter:
     watch: tuple[str, ...] = ()
     timeout: float | None = None
     variables: Mapping[str, Variable] = field(default_factory=dict)
+    clusters: tuple[str, ...] = ()  # the profiles on which the page runs; empty for all
+    values: Mapping[str, str] = field(default_factory=dict)  # from `pages:` in the config, by name or by a blank's text
 
 
 @dataclass(frozen=True)
@@ -115,3 +132,29 @@ class Page:
     @property
     def has_steps(self) -> bool:
         return any(block.tags and block.tags.role == "test" for block in self.blocks)
+
+    @property
+    def shown_blocks(self) -> tuple[Block, ...]:
+        """The blocks that a reader would type, tagged or not. Hidden steps and expected output are not among them."""
+        return tuple(block for block in self.blocks if block.is_for_typing)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that decides what a run of this page does. Prose, untagged blocks and places are left out."""
+        front = self.front_matter
+        facts: list[object] = [
+            [line.text for line in front.requires],
+            front.timeout,
+            sorted((name, variable.default, variable.secret) for name, variable in front.variables.items()),
+            sorted(front.clusters),
+            sorted(front.values.items()),
+        ]
+        sets: dict[TabSet, int] = {}
+        for block in self.blocks:
+            if block.tags:
+                tabs = [(sets.setdefault(among, len(sets)), among.labels, label) for among, label in block.tabs]
+                tags = replace(block.tags, skip=block.tags.skip and "skipped")  # the reason is prose
+                # Only the options that are given count, so that a new option leaves old hashes as they are.
+                options = {name: value for name, value in vars(tags).items() if value != getattr(Tags, name, None)}
+                facts.append((block.language, block.text, sorted(options.items()), tabs, block.hidden))
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()

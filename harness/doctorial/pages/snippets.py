@@ -2,24 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from doctorial import limits
 from doctorial.pages.model import Line, dedent_lines
+from doctorial.pages.settings import SnippetSettings
 from doctorial.text import read_file, shown
 
 MARKER = re.compile(r"""([ \t]*)(;*)-+8<-+(?:[ \t]+(?:"(.+)"|'(.+)'))?""")
 SECTION = re.compile(r"(?<![;-])(;*)-+8<-+[ \t]+\[[ \t]*(start|end)[ \t]*:[ \t]*([a-z][-\w]*)[ \t]*\]", re.IGNORECASE)
 SELECTION = re.compile(r"(.+?)(?::([-\d:,]{0,200})|:([a-z][-\w]*))?", re.IGNORECASE | re.ASCII)
-
-
-@dataclass(frozen=True)
-class SnippetSettings:
-    """The options of `pymdownx.snippets` that change what a page shows."""
-
-    folders: tuple[Path, ...] = ()
-    dedent_sections: bool = False
 
 
 def file_lines(path: Path) -> list[Line]:

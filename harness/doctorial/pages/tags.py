@@ -54,6 +54,18 @@ def _tolerance(text: str) -> float:
     return float(text[:-1]) / 100
 
 
+def _reason(text: str) -> str:
+    if text.strip().lower() in ("", "true", "false", "yes", "no"):
+        raise ValueError('Give the reason, such as skip="needs a GPU". To run the block, remove skip.')
+    return text.strip()
+
+
+def _literals(text: str) -> tuple[str, ...]:
+    if not (found := re.findall(r"<[^<>]+>|[^\s,]+", text)):
+        raise ValueError('Give the words that are text, such as literal="<EOS> <PAD>".')
+    return tuple(found)
+
+
 def _one_of(*words: str) -> Callable[[str], str]:
     def read(text: str) -> str:
         if text not in words:
@@ -71,17 +83,20 @@ OPTIONS: dict[str, Callable[[str], Any]] = {
     "answers": _answers,
     "file": _text,
     "only": _one_of("real", "emulated"),
-    "workload": _one_of("fails"),
+    "workload": _one_of("fails", "stopped"),
     "tolerance": _tolerance,
+    "order": _one_of("any"),
+    "literal": _literals,
+    "skip": _reason,
 }
-STEP_OPTIONS = OPTIONS.keys() - {"ready", "tolerance"}
+STEP_OPTIONS = OPTIONS.keys() - {"ready", "tolerance", "order"}
 ALLOWED = {
     ".test": STEP_OPTIONS,
-    "a console block": STEP_OPTIONS | {"tolerance"},
-    "a file block": {"file", "only", "timeout"},
+    "a console block": STEP_OPTIONS | {"tolerance", "order"},
+    "a file block": {"file", "only", "timeout", "literal", "skip"},
     ".cleanup": STEP_OPTIONS - {"workload"},
-    ".background": {"ready", "timeout", "answers", "only", "workload"},
-    ".expect": {"tolerance", "only"},
+    ".background": {"ready", "timeout", "answers", "only", "workload", "literal", "skip"},
+    ".expect": {"tolerance", "only", "order", "literal"},
 }
 
 
@@ -146,13 +161,14 @@ def read_tags(attributes: str, language: str, where: Line, *, commented: bool = 
     for name in [*bare, *options]:
         if name not in RENDERER_OPTIONS and not name.startswith("data-") and (name in bare or name not in OPTIONS):
             fix = f"Write {name}=VALUE, with no spaces." if name in OPTIONS else suggest(name, OPTIONS)
+            fix = 'Give the reason: skip="needs a GPU".' if name == "skip" else fix
             raise where.refuse(f'unknown option "{name}"', fix)
 
     values = {name: _read_option(name, text, where) for name, text in options.items() if name in OPTIONS}
-    background, workload_fails = "background" in classes, "workload" in values
-    _check_fit(role, background, language, values, where)
-    values.pop("workload", None)
-    return Tags(role, next(iter(ids), None), background, workload_fails=workload_fails, **values)
+    _check_fit(role, "background" in classes, language, values, where)
+    workload, order = values.pop("workload", None), values.pop("order", None)
+    flags = {"workload_fails": workload == "fails", "workload_stopped": workload == "stopped", "any_order": bool(order)}
+    return Tags(role, next(iter(ids), None), "background" in classes, **values, **flags)
 
 
 def _read_option(name: str, text: str, where: Line) -> Any:
@@ -171,6 +187,10 @@ def _check_fit(role: Role, background: bool, language: str, values: dict[str, An
     if unfit := sorted(values.keys() - ALLOWED[kind]):
         homes = " or ".join(home for home, names in ALLOWED.items() if unfit[0] in names)
         raise where.refuse(f"{unfit[0]} has no meaning on {kind}", f"It belongs on {homes}.")
-    if role != "expect" and "file" not in values and language not in SHELL_LANGUAGES | CONSOLE_LANGUAGES:
+    if (
+        role != "expect"
+        and not values.keys() & {"file", "skip"}
+        and language not in SHELL_LANGUAGES | CONSOLE_LANGUAGES
+    ):
         problem = f"a {language} block cannot be run" if language else "a tagged block needs a language"
         raise where.refuse(problem, 'Use bash, sh, shell or console, or write the block to a file with file="PATH".')

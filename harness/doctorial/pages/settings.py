@@ -1,0 +1,64 @@
+"""What a project says about how its pages are read."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from doctorial.globs import Glob
+from doctorial.pages.model import Line
+
+
+@dataclass(frozen=True)
+class PageRule:
+    """One key of `pages:` in the config, and the fields of the front matter that it gives."""
+
+    key: Line  # its text is a path or a glob, from `root`
+    glob: Glob
+    root: Path
+    fields: Mapping[str, Any]
+
+    def matches(self, page: Path) -> bool:
+        if page.is_relative_to(self.root) and self._holds(page.relative_to(self.root).as_posix()):
+            return True
+        return page.is_relative_to(os.path.realpath(self.root / self.key.text))  # a link, or a name with [ in it
+
+    def holds(self, other: "PageRule") -> bool:
+        return self._holds(other.key.text)
+
+    def _holds(self, name: str) -> bool:
+        # `docs/*` would cover `docs/a/b.md` through its folder, which is not what a shell's glob does.
+        return self.glob.names(name) or (not self.key.text.endswith("*") and self.glob.covers(name))
+
+    def fields_for(self, page: Path) -> dict[str, Any]:
+        """The fields as the page itself would write them, with paths from its own folder."""
+
+        def from_page(name: str) -> str:
+            return os.path.relpath(self.root / name, page.parent)
+
+        fields = dict(self.fields)
+        if "requires" in fields:
+            wanted = [line._replace(text=from_page(line.text)) for line in fields["requires"]]
+            # A glob may match the very pages that it requires. Each of those needs only the ones before it.
+            own = (index for index, line in enumerate(wanted) if line.text in (page.name, page.stem))
+            fields["requires"] = tuple(wanted[: next(own, None)])
+        if "watch" in fields:
+            fields["watch"] = tuple(from_page(name) if name.startswith("../") else name for name in fields["watch"])
+        return fields
+
+
+@dataclass(frozen=True)
+class SnippetSettings:
+    """All that reading a page takes from its project: the site's includes, and the config's `pages:` and profiles."""
+
+    folders: tuple[Path, ...] = ()  # where `pymdownx.snippets` looks
+    dedent_sections: bool = False
+    rules: Sequence[PageRule] = ()
+    profiles: tuple[str, ...] = ()  # what `clusters` may name; empty if that is not known
+
+    def fields_for(self, page: Path) -> list[dict[str, Any]]:
+        """What `pages:` gives this page, weakest first: a narrower key wins over a wider one, and else the later."""
+        rules = [rule for rule in self.rules if rule.matches(page)]
+        ranked = sorted(rules, key=lambda rule: sum(other.holds(rule) for other in rules if other is not rule))
+        return [rule.fields_for(page) for rule in ranked]
