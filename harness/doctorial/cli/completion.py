@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from doctorial.config import find_project
 from doctorial.errors import Refusal
 from doctorial.installation.bundled import tutorial_names
-from doctorial.pages import page_files
 
 SHELLS = ("bash", "zsh", "fish")
 PLAIN_NAME = re.compile(r"\w[\w.+-]*")  # a shell would split or expand any other, and its path completes anyway
@@ -40,7 +39,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.list:
         project = find_project()
         # With no docs/ this may be a home folder, which is too large to walk at a key press.
-        own = project.root.glob("*.md") if project.docs == project.root else page_files(project.docs)
+        own = project.root.glob("*.md") if project.docs == project.root else project.pages_under(project.docs)
         pages = (*tutorial_names(), *(path.stem for path in own))
         names = pages if arguments.list == "pages" else project.profiles
         print("\n".join(sorted(filter(PLAIN_NAME.fullmatch, set(names)))))

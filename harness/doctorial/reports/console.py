@@ -23,6 +23,10 @@ STYLES = {
     "interrupted": "bold yellow",
     "skipped": "yellow",
     "rehearsed": "cyan",
+    "kept": "cyan",
+    "known": "yellow",
+    "flaky": "yellow",
+    "refused": "bold red",
 }
 
 
@@ -80,7 +84,12 @@ class Console:
     def summarise(self, result: RunResult) -> None:
         if len(result.pages) > 1:
             for page in result.pages:
-                self.say(f"{page.status:12} {page.title}", page.status)
+                blocks = text.describe_blocks([page])
+                self.say(f"{page.status:12} {page.title}" + (f"  ({blocks})" if blocks else ""), page.status)
+        for note in result.notes:
+            self.say(note)
+        if unarchived := [page.title for page in result.pages if page.archive_error]:
+            self.say(f"A run did not reach its archive: {', '.join(unarchived)}", "failed")
         if result.pages:
             self.say(f"Pages: {text.counts(page.status for page in result.pages)}", result.status)
 
@@ -113,6 +122,10 @@ class PageProgress:
                 place = f"{step.number:{len(str(self.total))}}/{self.total}"
                 line = f"{self.prefix}{text.MARKS[step.status]:4} {place} {text.describe_step(step)}"
                 self.console.say(line, step.status if step.status != "passed" else "")
+            case events.TryFailed(page):
+                self.show_result(page)
+                self.console.say(f"{page.title}: starting try {page.attempt + 1}")
+                self.recent, self.latest = {}, events.Output("", "")
             case events.PageFinished(page):
                 self.show_result(page)
 
@@ -140,8 +153,9 @@ class PageProgress:
             self.console.show_status(self, "")
         lines = [f"  {line}" for line in text.describe_ledger(page)]
         lines += ["", text.describe_failures(page)] if page.failures else []
-        lines += [f"   {note}" for note in page.notes]
+        lines += [f"   {note}" for note in (*text.describe_tries(page), *page.notes)]
         lines += [f"   Logs: {page.archive}"] if page.archive else []
         lines += [f"   Report: {page.report}"] if page.report else []
+        lines = lines if page.run else [f"{page.title}:", *lines]  # it never started, so it has no heading yet
         self.console.say("\n".join(lines))
         self.console.say(f"{text.describe_outcome(page)}\n", page.status)

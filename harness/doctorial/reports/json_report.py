@@ -19,4 +19,5 @@ def fields_of(record: object) -> dict[str, Any]:
 def to_json(result: RunResult) -> str:
     report = {"version": VERSION, "status": result.status, "pages": result.pages}
     report |= {"refusal": result.refusal} if result.refusal else {}
+    report |= {"notes": result.notes} if result.notes else {}
     return json.dumps(report, indent=2, default=fields_of) + "\n"

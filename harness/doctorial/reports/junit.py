@@ -4,17 +4,23 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from doctorial.reports.problems import REFUSED, Problem
-from doctorial.reports.text import CONTROL, describe_failure, describe_ledger
+from doctorial.reports.text import CONTROL, describe_blocks, describe_failure, describe_ledger, describe_tries
 from doctorial.results.records import PageResult, RunResult
 
 TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+# Each step of such a page may have passed, so a case of its own says that the page has not.
+NO_PASS = {
+    "rehearsed": "the page was rehearsed, and has not passed",
+    "kept": "the page's cleanup has not run",
+    "skipped": "the page was skipped",
+}
 
 
 def to_junit(result: RunResult) -> str:
     root = Element("testsuites", name="doctorial")
     root.extend(map(_suite, result.pages))
-    if result.refusal:
-        _add_error(SubElement(root, "testsuite", name="doctorial"), "refused", result.refusal)
+    if refusal := "\n".join(str(one.refusal) for one in result.refused if not one.page):
+        _add_error(SubElement(root, "testsuite", name="doctorial"), "refused", refusal)
     return _document(root)
 
 
@@ -52,18 +58,24 @@ def _suite(page: PageResult) -> Element:
         name = step.id if step.path == page.path else f"{step.path}#{step.id}"
         case = SubElement(suite, "testcase", classname=page.title, name=name, file=step.path, line=str(step.line))
         case.set("time", f"{step.seconds:.3f}")
-        if step.failure:
-            SubElement(case, "failure", message=step.failure.message).text = describe_failure(step.failure)
+        if failure := step.failure:
+            tag, prefix = ("skipped", "known failure: ") if page.status == "known" else ("failure", "")
+            outcome = SubElement(case, tag, message=prefix + failure.message, type=failure.cause)
+            outcome.text = describe_failure(failure)
         elif step.status != "passed":
             SubElement(case, "skipped", message=step.note or "not run")
         elif step.rehearsed:
             SubElement(case, "skipped", message="rehearsed: some of it was not run")
-    if page.status == "rehearsed":
-        case = SubElement(suite, "testcase", classname=page.title, name="rehearsed", file=page.path)
-        SubElement(case, "skipped", message="the page was rehearsed, and has not passed")
-    if page.status in ("failed", "interrupted", "not-run") and not page.failures:
+    if page.status in NO_PASS:
+        case = SubElement(suite, "testcase", classname=page.title, name=page.status, file=page.path)
+        SubElement(case, "skipped", message=NO_PASS[page.status]).text = "\n".join(page.notes)
+    if page.status in ("failed", "refused", "interrupted", "not-run") and not page.failures:
         _add_error(suite, page.status, "\n".join(page.notes) or page.status)
-    SubElement(suite, "system-out").text = "\n".join([*describe_ledger(page), *page.notes, page.archive or ""])
+    if page.archive_error:
+        _add_error(suite, "archive", f"a run did not reach its archive: {page.archive_error}")
+    heading = ", ".join(filter(None, (page.status, describe_blocks([page]))))
+    lines = [heading, *describe_tries(page), *describe_ledger(page), *page.notes, page.archive or ""]
+    SubElement(suite, "system-out").text = "\n".join(lines)
     return suite
 
 

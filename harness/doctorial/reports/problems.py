@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from doctorial.errors import Refusal
 from doctorial.reports.text import describe_failure
-from doctorial.results.records import RunResult
+from doctorial.results.records import Failure, PageResult, RunResult
 
 if TYPE_CHECKING:
     from doctorial.checks import Finding
 
-STEP_FAILED, REFUSED = "step-failed", "refused"
+STEP_FAILED, REFUSED, KNOWN, FLAKY = "step-failed", "refused", "known-failure", "flaky"
+NOT_ARCHIVED, CONFIG = "not-archived", "config"
 RULES = {
     STEP_FAILED: "A step of a tutorial failed when it was run.",
     REFUSED: "A page, a value or an option was refused.",
+    KNOWN: "A step failed as the baseline records.",
+    FLAKY: "A step failed, and the page did not fail there at a later try.",
+    CONFIG: "A setting in doctorial.yaml has no effect.",
+    NOT_ARCHIVED: "A run did not reach its archive.",
 }
 
 
@@ -29,6 +33,7 @@ class Problem(NamedTuple):
     severity: str
     message: str
     detail: str = ""
+    cause: str = ""  # of a failure
 
     @property
     def text(self) -> str:
@@ -40,12 +45,12 @@ class Problem(NamedTuple):
         return path.relative_to(top).as_posix() if self.path and top in path.parents else ""
 
 
-class Findings(Refusal):
-    """A refusal on account of what `check` found."""
+class Itemised(Refusal):
+    """A refusal for several faults, each at a line of its own."""
 
-    def __init__(self, message: str, findings: Sequence[Finding], fix: str) -> None:
+    def __init__(self, message: str, problems: Sequence[Problem], fix: str) -> None:
         super().__init__(message, fix=fix)
-        self.findings = findings
+        self.problems = problems
 
 
 def of_findings(findings: Iterable[Finding]) -> list[Problem]:
@@ -56,17 +61,32 @@ def of_refusal(refusal: Refusal) -> Problem:
     return Problem(str(refusal.path or ""), refusal.line or 1, REFUSED, "error", refusal.message, refusal.fix)
 
 
-def of_run(result: RunResult) -> Iterator[Problem]:
-    for page in result.pages:
-        for failure in page.failures:
-            detail = describe_failure(failure).removeprefix(f"{failure.path}:{failure.line}: {failure.message}")
-            within = f" (in the run of {page.title})" if page.title != failure.path else ""
-            yield Problem(failure.path, failure.line, STEP_FAILED, "error", failure.message + within, detail[1:])
-        if page.status == "failed" and not page.failures:
-            yield Problem(page.path, 1, STEP_FAILED, "error", "\n".join(page.notes) or "the page failed")
-    if result.refusal:
-        place = re.match(r"([^\n]+?):(\d+): ", result.refusal)
-        if place and os.path.isfile(place[1]):  # noqa: PTH113 - unlike Path's, it takes a name of any length
-            yield Problem(place[1], int(place[2]), REFUSED, "error", result.refusal[place.end() :])
-        else:
-            yield Problem("", 1, REFUSED, "error", result.refusal)
+def of_run(result: RunResult) -> list[Problem]:
+    found = [problem for page in result.pages for problem in _of_page(page)]
+    for refusal, page in result.refused:
+        each = refusal.problems if isinstance(refusal, Itemised) and refusal.problems else [of_refusal(refusal)]
+        found += [_within(one if one.path else one._replace(path=page), page) for one in each]
+    return list(dict.fromkeys(found))
+
+
+def _of_page(page: PageResult) -> Iterator[Problem]:
+    rule, severity = (KNOWN, "warning") if page.status == "known" else (STEP_FAILED, "error")
+    yield from (_of_failure(failure, page, rule, severity) for failure in page.failures)
+    if page.status != "failed":
+        yield from (_of_failure(failure, page, FLAKY, "warning") for failure in page.earlier_failures)
+    elif not page.failures:
+        yield Problem(page.path, 1, STEP_FAILED, "error", "\n".join(page.notes) or "the page failed")
+    if page.archive_error:
+        message = f"a run of {page.title} did not reach its archive: {page.archive_error}"
+        yield Problem("", 1, NOT_ARCHIVED, "error", message, "Upload it later with: doctorial runs upload")
+
+
+def _of_failure(failure: Failure, page: PageResult, rule: str, severity: str) -> Problem:
+    detail = describe_failure(failure).removeprefix(f"{failure.path}:{failure.line}: {failure.message}")[1:]
+    problem = Problem(failure.path, failure.line, rule, severity, failure.message, detail, failure.cause)
+    return _within(problem, page.title)
+
+
+def _within(problem: Problem, title: str) -> Problem:
+    is_elsewhere = title and title != problem.path
+    return problem._replace(message=f"{problem.message} (in the run of {title})") if is_elsewhere else problem

@@ -29,11 +29,14 @@ def to_sarif(problems: Sequence[Problem], top: Path, descriptions: Mapping[str, 
     run = {
         "tool": {"driver": {"name": "doctorial", "version": __version__, "rules": rules}},
         "invocations": [invocation],
-        "results": [
-            {"ruleId": one.rule, **_level_and_message(one), "locations": [_location(one, top)]} for one in placed
-        ],
+        "results": [_result(problem, top) for problem in placed],
     }
     return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _result(problem: Problem, top: Path) -> dict[str, Any]:
+    result = {"ruleId": problem.rule, **_level_and_message(problem), "locations": [_location(problem, top)]}
+    return result | ({"properties": {"cause": problem.cause}} if problem.cause else {})
 
 
 def _level_and_message(problem: Problem) -> dict[str, Any]:

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 
 from doctorial.results.ledger import FIDELITIES
 from doctorial.results.records import Failure, PageResult, StepResult
-from doctorial.text import clock
+from doctorial.text import clock, plural
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 # CI runners obey these when a log holds them, and a page's text must not give orders.
 RUNNER_COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE)
 MARKS = {"passed": "ok", "failed": "FAIL", "skipped": "skip", "not-run": "-"}
+CAUSES = {"page": "a reader would fail here", "workload": "the program failed", "gap": "Doctorial cannot judge this"}
 
 
 def printable(text: str) -> str:
@@ -42,15 +43,16 @@ def describe_step(step: StepResult) -> str:
 def describe_failure(failure: Failure, *, brief: bool = False) -> str:
     """Reads like a compiler's error, with the fix in it."""
     lines = [f"{failure.path}:{failure.line}: {failure.message}"]
+    cause = f"   Cause: {failure.cause}" + (f" ({CAUSES[failure.cause]})" if failure.cause in CAUSES else "")
     if brief:
-        return "\n".join([*lines, *(f"      | {line}" for line in failure.output[-2:])])
+        return "\n".join([*lines, *(f"      | {line}" for line in failure.output[-2:]), cause])
     for source in failure.command:
         pointer = ">" if source.line == failure.line and len(failure.command) > 1 else " "
         lines.append(f"{pointer}{source.line:4} | {source.text}")
     if failure.output:
         lines.append(f"   The output of {failure.output_of} ends:")
         lines += [f"      | {line}" for line in failure.output]
-    return "\n".join([*lines, *(f"   {line}" for line in failure.fix.splitlines())])
+    return "\n".join([*lines, *(f"   {line}" for line in failure.fix.splitlines()), cause])
 
 
 def describe_failures(page: PageResult) -> str:
@@ -69,7 +71,28 @@ def describe_ledger(page: PageResult) -> Iterator[str]:
     return (f"{fidelity:12} {words}" for fidelity, words in ledger_rows(page))
 
 
+def describe_tries(page: PageResult) -> Iterator[str]:
+    for number, failure in enumerate(page.earlier_failures, 1):
+        yield f"Try {number} failed at {failure.path}:{failure.line}: {failure.message}"
+
+
+def describe_blocks(pages: Iterable[PageResult]) -> str:
+    counted = [page for page in pages if page.blocks]
+    ran, blocks = sum(page.blocks_run for page in counted), sum(page.blocks for page in counted)
+    return f"{ran} of {plural(blocks, 'block')} run" if blocks else ""
+
+
+def describe_skips(page: PageResult) -> Iterator[str]:
+    """Why the page, or each of its steps, was not run."""
+    yield from page.notes if page.status in ("skipped", "refused") else ()
+    yield from (f"{step.path}:{step.line}: {step.note}" for step in page.steps if step.status == "skipped")
+
+
 def describe_outcome(page: PageResult) -> str:
     partial = f", from {page.resumed_from} on" if page.resumed_from else ""
+    again = f" at try {page.attempt}" if page.attempt > 1 else ""
     steps = counts(map(step_outcome, page.steps))
-    return f"{page.title}: {page.status}{partial} in {clock(page.seconds)}" + (f" (steps: {steps})" if steps else "")
+    parts = [f"{page.title}: {page.status}{partial}{again}" + (f" in {clock(page.seconds)}" if page.run else "")]
+    parts += [f" (steps: {steps})"] if steps else []
+    parts += [f", {blocks}"] if (blocks := describe_blocks([page])) else []
+    return "".join(parts)

@@ -35,9 +35,15 @@ class StepFinished(NamedTuple):
     step: StepResult
 
 
+class TryFailed(NamedTuple):
+    """The page is about to be run again."""
+
+    page: PageResult
+
+
 class PageFinished(NamedTuple):
     page: PageResult
 
 
-Event = PageStarted | StepStarted | Output | Waiting | StepFinished | PageFinished
+Event = PageStarted | StepStarted | Output | Waiting | StepFinished | TryFailed | PageFinished
 Reporter = Callable[[Event], None]

@@ -1,8 +1,9 @@
 """What a run found. These records are also the JSON report's and the manifest's fields, so names must last."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
+from doctorial.errors import Refusal
 from doctorial.results.ledger import LedgerEntry
 
 StepStatus = Literal["passed", "failed", "skipped", "not-run"]
@@ -91,6 +92,9 @@ class PageResult:
     blocks: int = 0  # that a reader sees and would type, tagged or not
     blocks_run: int = 0
     attempt: int = 1  # which try of the page this is
+    earlier_failures: tuple[Failure, ...] = ()  # the first of each earlier try
+    chip_hours: float = 0.0  # on a real cluster
+    archive_error: str = ""  # why this try, or an earlier one, did not reach its archive
 
     PLAIN: ClassVar = ("path", "variant", "status", "resumed_from", "run", "archive", "report")
 
@@ -103,20 +107,33 @@ class PageResult:
         return [step.failure for step in self.steps if step.failure]
 
 
+class Refused(NamedTuple):
+    refusal: Refusal
+    page: str = ""  # the page that it kept from running; none when it concerns the whole run
+
+
+# A run has the first of these that one of its pages has.
+PRECEDENCE = ("interrupted", "failed", "refused", "known", "flaky", "kept", "rehearsed", "passed")
+EXIT_STATUSES = {"failed": 1, "refused": 2, "interrupted": 130}
+NOT_ARCHIVED = 3
+
+
 @dataclass(frozen=True)
 class RunResult:
     pages: tuple[PageResult, ...]
-    refusal: str = ""
+    refused: tuple[Refused, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def refusal(self) -> str:
+        return "\n".join(dict.fromkeys(str(one.refusal) for one in self.refused))
 
     @property
     def status(self) -> str:
-        found = {page.status for page in self.pages}
-        if found & {"interrupted", "not-run"}:
-            return "interrupted"
-        if "failed" in found:
-            return "failed"
-        return next((status for status in ("rehearsed", "passed") if status in found and not self.refusal), "refused")
+        found = {"interrupted" if page.status == "not-run" else page.status for page in self.pages}
+        found |= {"refused"} if self.refused else set()
+        return next((status for status in PRECEDENCE if status in found), "skipped")
 
     @property
     def exit_status(self) -> int:
-        return {"passed": 0, "rehearsed": 0, "failed": 1, "refused": 2, "interrupted": 130}[self.status]
+        return EXIT_STATUSES.get(self.status, NOT_ARCHIVED if any(page.archive_error for page in self.pages) else 0)

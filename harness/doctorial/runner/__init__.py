@@ -1,67 +1,59 @@
-"""Runs plans. The command line, pytest and nox all come through `run_plans`."""
+"""Runs pages: `selection` finds them, `agenda` plans them, and `run_agenda` executes, reports and archives each.
+
+The command line, pytest and nox all come through these.
+"""
 
 from collections.abc import Callable, Sequence
 
 from doctorial.clusters.protocol import Consent
 from doctorial.errors import Refusal
-from doctorial.installation.extras import require_extras
-from doctorial.plan import Plan
 from doctorial.results.events import Reporter
-from doctorial.results.records import PageResult, RunResult
+from doctorial.results.records import Refused, RunResult
+from doctorial.runner.agenda import Entry
 from doctorial.runner.approval import approve
 from doctorial.runner.interrupts import Interrupts
+from doctorial.runner.known import KnownFailures
 from doctorial.runner.options import RunContext
-from doctorial.runner.page import PageRun
 from doctorial.runner.resume import resumable
 from doctorial.runner.scratch import sweep
-from doctorial.runner.selection import require_values
+from doctorial.runner.tries import Tries
 from doctorial.runner.update import Updates
 
 
-def run_plans(
+def run_agenda(
     context: RunContext,
-    plans: Sequence[Plan],
+    entries: Sequence[Entry],
     new_reporter: Callable[[], Reporter],
     consent: Consent | None = None,
 ) -> RunResult:
-    """Run each plan on a cluster of its own. Raises a Refusal if a value is missing or `--from` cannot be met.
+    """Run each entry that is ready on a cluster of its own. Raises a Refusal only for what concerns the whole run.
 
     A real cluster is used only if `consent`, which is shown what the run will do, raises no Refusal.
     """
-    options = context.options
-    require_extras(context.project.root, context.profile, plans)
-    require_values(plans)
-    if options.resume_from:
+    options, known = context.options, KnownFailures(context)
+    plans = [entry.ready for entry in entries if entry.ready]
+    if options.resume_from and plans:
         plans = resumable(context, plans, options.resume_from)
+        entries = [entry for entry in entries if entry.refusal or any(entry.plan is plan for plan in plans)]
     approve(context, plans, consent)
     updates = Updates() if options.update else None
-    refusals: list[Refusal] = []
     sweep()
 
-    def run_one(plan: Plan) -> PageResult:
-        run = PageRun(plan, context, new_reporter(), interrupts)
-        try:
-            return run.result if interrupts.count else run.run(updates)
-        except Refusal as refusal:
-            refusals.append(refusal)
-            return PageResult(run.result.path, plan.variant, "failed", notes=(run.secrets.mask(str(refusal)),))
-
     with Interrupts() as interrupts:
-        if options.jobs == 1:
-            pages = tuple(map(run_one, plans))
+        tries = Tries(context, new_reporter, known, updates, interrupts)
+        if options.jobs == 1 or len(plans) < 2:
+            pages = list(map(tries.result_of, entries))
         else:
-            from concurrent.futures import ThreadPoolExecutor
+            from doctorial.runner.jobs import side_by_side
 
-            with ThreadPoolExecutor(options.jobs) as pool:
-                pages = tuple(pool.map(run_one, plans))
+            pages = side_by_side(context, entries, tries.result_of)
 
-    if len(refusals) == len(pages):
-        return RunResult((), pages[0].notes[0])
-    if all(page.status == "skipped" for page in pages):
-        return RunResult(pages, f"every step is skipped on the {context.profile.name} cluster, so nothing has passed")
+    refused, notes = sorted(tries.refused, key=lambda one: one.page), []
     try:
         if updates:
             updates.write()
+        if options.write_baseline:
+            notes.append(known.write(entries))
     except Refusal as refusal:
-        refusals.append(refusal)
-    return RunResult(pages, "\n".join(map(str, refusals)))
+        refused.append(Refused(refusal))
+    return RunResult(tuple(pages), tuple(refused), tuple(notes))

@@ -9,12 +9,15 @@ from doctorial.runner.options import RunContext
 
 
 def approve(context: RunContext, plans: Sequence[Plan], consent: Consent | None) -> None:
-    if not context.cluster.needs_consent:
+    if not context.cluster.needs_consent or not plans:
         return
-    if context.options.jobs > 1:
+    if context.options.jobs != 1:
         fix = "Leave out --jobs: pages would share this folder, your tools' settings and their image's name."
         raise Refusal("a real cluster takes one page at a time", fix=fix)
-    from doctorial.runner.precheck import check_first
-
-    check_first(context, plans)
-    context.cluster.approve(plans, consent, context.secrets_for(plans))
+    tries = context.options.retries + 1
+    again = (
+        f"\nA page that fails is run again, up to {tries} times in all, so its workloads can use {tries} times as much."
+        " The cap counts all tries together."
+    )
+    shown = (lambda preview: consent(preview + again)) if consent and tries > 1 else consent
+    context.cluster.approve(plans, shown, context.secrets_for(plans))

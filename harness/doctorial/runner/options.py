@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from doctorial.archive.destinations import Archive, choose_archive
 from doctorial.clusters.choose import cluster_for, profile_values
@@ -15,8 +15,14 @@ from doctorial.errors import Refusal, suggest
 from doctorial.pages import Page
 from doctorial.plan import Plan, ValueSources, make_plans
 from doctorial.plan.values import parse_assignments, read_env_file
-from doctorial.runner.selection import find_pages, project_for
+from doctorial.results.baseline import DEFAULT_NAME
+from doctorial.runner.selection import Chain, find_pages, project_for
 from doctorial.secrets import Secrets
+
+
+class Shard(NamedTuple):
+    number: int  # from 1
+    of: int
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,13 @@ class Options:
     keep: bool = False
     resume_from: str | None = None
     update: bool = False
-    jobs: int = 1
+    jobs: int | Literal["auto"] = 1
+    shard: Shard | None = None
+    retries: int = 0
+    check_first: bool = False
+    baseline: Path | None = None
+    write_baseline: bool = False
+    no_baseline: bool = False
 
 
 class RunContext(NamedTuple):
@@ -44,6 +56,10 @@ class RunContext(NamedTuple):
     sources: ValueSources
     archive: Archive
     environment: Mapping[str, str]  # what a page's shell starts from
+
+    @property
+    def baseline_file(self) -> Path:
+        return self.options.baseline or self.project.root / DEFAULT_NAME
 
     def plans_for(self, pages: Sequence[Page], labels: Sequence[str] = ()) -> list[Plan]:
         return make_plans(pages, self.sources, self.cluster.kind, labels)
@@ -58,6 +74,8 @@ def resolve(options: Options, start: Path | None = None) -> RunContext:
     project = project_for(find_project(start), options.pages)
     profile = project.profile(options.cluster)
     cluster = cluster_for(profile, project)
+    if options.jobs == "auto" and cluster.needs_consent:
+        options = replace(options, jobs=1)
     sources = ValueSources(
         given=parse_assignments(options.assignments),
         env_file={name: text for path in options.env_files for name, text in read_env_file(path).items()},
@@ -76,8 +94,12 @@ def select_plans(context: RunContext) -> list[Plan]:
     labels = context.options.variants
     plans = [plan for chain in chains for plan in context.plans_for(chain, labels)]
     if not plans:
-        known = {tab.label for chain in chains for page in chain for block in page.blocks for tab in block.tabs}
-        unknown = [label for label in labels if label.casefold() not in map(str.casefold, known)]
-        fix = suggest(unknown[0], known) if unknown else "`doctorial plan PAGE` shows the variants."
-        raise Refusal(f"no variant shows the tab {' with '.join(labels)}", fix=fix)
+        raise no_such_variant(labels, chains)
     return plans
+
+
+def no_such_variant(labels: Sequence[str], chains: Sequence[Chain]) -> Refusal:
+    known = {tab.label for chain in chains for page in chain for block in page.blocks for tab in block.tabs}
+    unknown = [label for label in labels if label.casefold() not in map(str.casefold, known)]
+    fix = suggest(unknown[0], known) if unknown else "`doctorial plan PAGE` shows the variants."
+    return Refusal(f"no variant shows the tab {' with '.join(labels)}", fix=fix)

@@ -1,4 +1,4 @@
-"""One run of one plan: open the cluster, execute, report and archive."""
+"""One try of one plan: open the cluster, execute, report and archive."""
 
 import contextlib
 import shlex
@@ -17,8 +17,10 @@ from doctorial.results import events
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.records import PageResult
 from doctorial.runner import resume
+from doctorial.runner.coverage import count_blocks, runs_a_shown_step
 from doctorial.runner.execution import Execution
 from doctorial.runner.interrupts import Interrupts
+from doctorial.runner.known import KnownFailures
 from doctorial.runner.opening import Start, open_execution
 from doctorial.runner.options import RunContext
 from doctorial.runner.scratch import Scratch, kept_folder
@@ -30,11 +32,26 @@ from doctorial.text import shown
 
 
 class PageRun:
-    def __init__(self, plan: Plan, context: RunContext, reporter: events.Reporter, interrupts: Interrupts) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        context: RunContext,
+        reporter: events.Reporter,
+        interrupts: Interrupts,
+        known: KnownFailures,
+        earlier: PageResult | None = None,
+    ) -> None:
+        """`earlier` is the result of the try before this one."""
         self.plan, self.context, self.interrupts = context.cluster.prepare(plan), context, interrupts
         self.reporters, self.secrets = [reporter], context.secrets_for([plan])
         self.result = PageResult(shown(plan.page.path), plan.variant, "not-run")
         self.notes: list[str] = []
+        self.known, self.may_retry, self.owes_cleanup = known, False, False
+        if earlier:
+            failures = (*earlier.earlier_failures, *earlier.failures[:1])
+            self.result = replace(
+                self.result, attempt=earlier.attempt + 1, earlier_failures=failures, archive_error=earlier.archive_error
+            )
         resume_from = context.options.resume_from
         self.first = (resume.find_step(plan, resume_from) or 0) if resume_from else 0
         self._lock = threading.RLock()
@@ -58,10 +75,7 @@ class PageRun:
         if self.secrets.values != known_secrets:
             self.recorder.mask_again(self.secrets)
         result = self.secrets.mask_fields(self.conclude(execution, time.monotonic() - started))
-        result = self.recorder.finish(result)
-        result = self.store(result)
-        self.emit(events.PageFinished(result))
-        return result
+        return self.store(self.recorder.finish(self.judge(result, execution)))
 
     def open(self, stack: contextlib.ExitStack, updates: Updates | None) -> Execution:
         """Start everything, leaving on `stack` what ends it."""
@@ -114,6 +128,8 @@ class PageRun:
             self.notes.append(f"The run could not be kept, so it was cleaned up: {error.strerror}")
             return False
         execution.around.session.keep()
+        has_trap = bool(execution.bash.exit_trap and execution.bash.is_alive)
+        self.owes_cleanup = has_trap or any(not step.skipped for step in self.plan.cleanup)
         failed = (step for step, result in zip(board.steps, board.results, strict=True) if result.failure)
         self.notes.append(resume.how_to_go_on(self.plan, self.result.path, next(failed, None)))
         if execution.bash.exit_trap and not execution.bash.is_alive:
@@ -124,15 +140,20 @@ class PageRun:
         status, steps, session = execution.board.status, execution.board.results, execution.around.session
         if self.first >= len(self.plan.steps) and status == "skipped":
             status = "passed"  # only cleanup was asked for
+        if status == "passed" and not runs_a_shown_step(self.plan):
+            status = "skipped"
+            self.notes.append("Only hidden steps ran, and none that a reader sees.")
         if status == "passed" and session.is_rehearsed:
             status = "rehearsed"
+        if status == "passed" and self.owes_cleanup:
+            status = "kept"
         if trouble := self.recorder.trouble:
             status = "failed"
             self.notes.append(f"The logs are not whole: {trouble}")
         if session.has_left_running:
             status = "failed"
         self.notes += session.notes
-        skipped = [step for step in execution.board.steps if step.skipped]
+        blocks, blocks_run = count_blocks(self.plan, steps)
         return replace(
             self.result,
             status="interrupted" if self.interrupts.count else status,
@@ -143,13 +164,24 @@ class PageRun:
                 *session.ledger(),
                 *execution.workloads.ledger(),
                 *execution.exit_trap.ledger,
-                *(LedgerEntry("not checked", f"step {step.id}", step.skipped) for step in skipped),
+                *skipped_in_ledger(self.plan),
             ),
             replacements=tuple(describe_replacements(self.plan)),
             resumed_from=self.context.options.resume_from,
             notes=tuple(self.notes),
             run=self.recorder.folder.name,
+            blocks=blocks,
+            blocks_run=blocks_run,
         )
+
+    def judge(self, result: PageResult, execution: Execution) -> PageResult:
+        """The verdict in the light of the baseline and of earlier tries."""
+        if self.recorder.trouble or execution.around.session.has_left_running:
+            return result  # no baseline excuses these, and another try would add to them
+        is_last_try = result.attempt > self.context.options.retries
+        result = self.known.judge(self.plan, result, execution.board.printed, is_last_try=is_last_try)
+        self.may_retry = result.status == "failed" and not is_last_try
+        return replace(result, status="flaky") if result.status == "passed" and result.attempt > 1 else result
 
     def store(self, result: PageResult) -> PageResult:
         folder, bucket = self.recorder.folder, self.context.archive.bucket
@@ -158,14 +190,20 @@ class PageRun:
         try:
             address = upload(folder, bucket)
         except BucketError as error:
+            reason = self.secrets.mask(str(error))
             note = (
-                f"The run was not uploaded to {bucket.url}: {self.secrets.mask(str(error))}. "
+                f"The run was not uploaded to {bucket.url}: {reason}. "
                 f"It stays on disk. Upload it later with: doctorial runs upload {shlex.quote(folder.name)}"
             )
-            return replace(result, archive=str(folder), notes=(*result.notes, note))
+            return replace(result, archive=str(folder), archive_error=reason, notes=(*result.notes, note))
         where = "The bucket is emulated. " if bucket.emulated_at else ""
         note = f"{where}Read the run with: doctorial runs show {shlex.quote(folder.name)}"
         return replace(result, archive=address, notes=(*result.notes, note))
+
+
+def skipped_in_ledger(plan: Plan) -> tuple[LedgerEntry, ...]:
+    skipped = (step for step in (*plan.steps, *plan.cleanup) if step.skipped)
+    return tuple(LedgerEntry("not checked", f"step {step.id}", step.skipped) for step in skipped)
 
 
 def describe_replacements(plan: Plan) -> Sequence[str]:

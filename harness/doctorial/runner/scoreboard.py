@@ -18,6 +18,7 @@ class Scoreboard:
         self.plan, self.secrets, self.emit = plan, secrets, emit
         self.steps = (*plan.steps, *plan.cleanup)
         self._results = {id(step): _not_run(number, step) for number, step in enumerate(self.steps, 1)}
+        self.printed: dict[int, tuple[str, ...]] = {}  # by a failed step's number: its failing command's own output
 
     @property
     def results(self) -> tuple[StepResult, ...]:
@@ -49,6 +50,8 @@ class Scoreboard:
 
     def finish(self, run: StepRun, fault: Fault | None) -> None:
         failure = fault and describe(fault, self.steps, run.stream.tail())
+        if fault:
+            self.printed[self._results[id(run.step)].number] = run.stream.tail()
         if fault and failure and run.excuses:
             failure = replace(failure, fix=run.excuses.with_hint(fault, failure.fix))
         self._change(
@@ -66,6 +69,7 @@ class Scoreboard:
         result = self._results[id(step)]
         if not (result.failure and result.failure.output_of != "the step"):
             failure = describe(fault, self.steps, output, output_of)
+            self.printed.pop(result.number, None)
             self._change(step, announce=result.status != "failed", status="failed", failure=failure)
 
     def _change(self, step: Step, *, announce: bool = True, **changes: Any) -> None:

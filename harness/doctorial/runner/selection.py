@@ -1,14 +1,16 @@
-"""Finds the pages that were asked for, and plans them."""
+"""Finds the pages that were asked for, and reads them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from doctorial.config import Project
 from doctorial.errors import Refusal, nearest
 from doctorial.installation import bundled
 from doctorial.pages import Page, SnippetSettings, page_files, read_page, with_required_pages
 from doctorial.plan import Plan, Value
+from doctorial.reports.problems import Itemised, of_refusal
 from doctorial.text import shown
 
 # Whether a page that cannot be read was meant to have steps. A folder may hold any Markdown.
@@ -16,12 +18,23 @@ STEP_TAG = re.compile(rb"\.(test|cleanup|expect)\b[^\n]*\}|<!--\s*test|^tutorial
 Chain = tuple[Page, ...]
 
 
-class MissingValues(Refusal):
+class Found(NamedTuple):
+    """A page that is meant to run."""
+
+    path: Path
+    chain: Chain = ()  # the pages that it requires, and then itself; empty if it is refused
+    refusal: Refusal | None = None
+    is_named: bool = False  # and not found in a folder
+
+
+class MissingValues(Itemised):
     def __init__(self, values: Sequence[Value]) -> None:
         self.values = list({value.name: value for value in values}.values())
         lines = [f"{one.needed_at.place}: {one.name}  {one.help}".rstrip() for one in self.values if one.needed_at]
         fix = "\n".join([*lines, "Give each with --set NAME=VALUE, in an --env-file, or in the environment."])
-        super().__init__(f"no value for {', '.join(value.name for value in self.values)}", fix=fix)
+        in_ci = "Give it under `values` in the profile in doctorial.yaml, or with --set."
+        each = (one.needed_at.refuse(f"no value for {one.name}", in_ci) for one in self.values if one.needed_at)
+        super().__init__(f"no value for {', '.join(one.name for one in self.values)}", list(map(of_refusal, each)), fix)
 
 
 def require_values(plans: Sequence[Plan]) -> None:
@@ -29,14 +42,44 @@ def require_values(plans: Sequence[Plan]) -> None:
         raise MissingValues(missing)
 
 
+def find_tutorials(project: Project, names: Sequence[str]) -> list[Found]:
+    """A page that cannot be read comes with its refusal. Raises one for a name that leads to no tutorial."""
+    found: dict[Path, Found] = {}
+    for place in _places(project, names):
+        is_named = not place.is_dir()
+        paths = [place] if is_named else project.pages_under(place)
+        pages = [page for path in paths if (page := read_tutorial(project, path, is_named=is_named))]
+        if not pages:
+            fix = f"Tag a block: ```bash {{.test}}\nOr name a bundled tutorial: {', '.join(bundled.tutorial_names())}"
+            raise Refusal("holds no page with a step", path=shown(place), fix=fix)
+        found |= {page.path: page for page in pages if page.is_named or page.path not in found}
+    return list(found.values())
+
+
 def find_pages(project: Project, names: Sequence[str]) -> list[Chain]:
-    """Each page, after the pages that it requires."""
-    chains: dict[Path, Chain] = {}
-    for name in names or [str(project.docs)]:
-        path = locate(project, name)
-        for chain in tutorials_under(project, path) if path.is_dir() else [_named(project, path)]:
-            chains.setdefault(chain[-1].path, chain)
-    return list(chains.values())
+    """For commands that stop at a bad page. In a folder, one that another requires or includes is part of that one."""
+    found = find_tutorials(project, names)
+    if refusal := next((page.refusal for page in found if page.refusal), None):
+        raise refusal
+    parts = {part for page in found for part in parts_of(page.chain)}
+    return [page.chain for page in found if page.is_named or page.path not in parts]
+
+
+def candidates(project: Project, names: Sequence[str]) -> list[Path]:
+    """Every page that was asked for, with steps or without. Reads none."""
+    paths = (project.pages_under(place) if place.is_dir() else [place] for place in _places(project, names))
+    return list(dict.fromkeys(path.resolve() for group in paths for path in group))
+
+
+def read_selected(project: Project, paths: Sequence[Path], names: Sequence[str]) -> list[Found]:
+    """Those of the pages that were asked for by `names` which a change selects. One with no step is no fault."""
+    named = {place.resolve() for place in _places(project, names) if not place.is_dir()}
+    pages = (read_tutorial(project, path) for path in paths if not project.excludes(path))
+    return [page._replace(is_named=page.path in named) for page in pages if page]
+
+
+def _places(project: Project, names: Sequence[str]) -> list[Path]:
+    return [locate(project, name) for name in names or [str(project.docs)]]
 
 
 def project_for(project: Project, names: Sequence[str]) -> Project:
@@ -84,6 +127,7 @@ def _matches(project: Project, name: str) -> list[Path]:
     ending = f"/{name.removeprefix(bundled.PREFIX)}"
     pages = page_files(project.docs)
     matches = [path for path in pages if str(path).endswith(ending) or str(path.with_suffix("")).endswith(ending)]
+    matches = [path for path in matches if not project.excludes(path)] or matches
     return [path for path in matches if "tutorials" in path.parts[len(project.root.parts) :]] or matches
 
 
@@ -97,14 +141,13 @@ def read_if_tutorial(project: Project, path: Path) -> Chain | None:
     return with_required_pages(page, project.snippets) if page.has_steps else None
 
 
-def tutorials_under(project: Project, folder: Path) -> Iterator[Chain]:
-    """The pages with steps. One that another requires or includes runs as part of that one."""
-    chains = [chain for path in page_files(folder) if (chain := read_if_tutorial(project, path))]
-    if not chains:
-        fix = f"Tag a block: ```bash {{.test}}\nOr name a bundled tutorial: {', '.join(bundled.tutorial_names())}"
-        raise Refusal("holds no page with a step", path=shown(folder), fix=fix)
-    shared = {part for chain in chains for part in parts_of(chain)}
-    return (chain for chain in chains if chain[-1].path not in shared)
+def read_tutorial(project: Project, path: Path, *, is_named: bool = False) -> Found | None:
+    """None for a page that has nothing to run, unless it was named."""
+    try:
+        chain = _named(project, path) if is_named else read_if_tutorial(project, path)
+    except Refusal as refusal:
+        return Found(path.resolve(), refusal=refusal, is_named=is_named)
+    return Found(chain[-1].path, chain, is_named=is_named) if chain else None
 
 
 def parts_of(chain: Chain) -> set[Path]:
@@ -132,6 +175,7 @@ def _is_tagged(project: Project, path: Path) -> bool:
 
 
 def _named(project: Project, path: Path) -> Chain:
+    project.refuse_excluded(path)
     page = read_page(path, project.snippets)
     if not page.has_steps:
         raise Refusal("has no step, so it cannot pass", path=shown(page.path), fix="Tag a block: ```bash {.test}")
