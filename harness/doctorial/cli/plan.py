@@ -58,7 +58,7 @@ def _describe(plan: Plan) -> Iterator[str]:
 
 def _remarks(step: Step) -> Iterator[str]:
     tags = step.tags
-    expected = len(step.expected) + sum(len(part.expected) for part in step.parts)
+    expected = [*step.expected, *(line for part in step.parts for line in part.expected)]
     remarks = {
         f"skipped: {step.skipped}": step.skipped,
         f"timeout {clock(step.timeout)}": not step.skipped,
@@ -68,7 +68,10 @@ def _remarks(step: Step) -> Iterator[str]:
         f"exit {tags.exit}": tags.exit,
         f"retry every {clock(tags.retry or 0)}": tags.retry,
         "its workload must fail": tags.workload_fails,
-        plural(expected, "expected line"): expected,
+        "its workload is stopped": tags.workload_stopped,
+        f"literal {' '.join(tags.literal)}": tags.literal,
+        plural(len(expected), "expected line"): expected,
+        "in any order": any(line.unordered_in for line in expected),
     }
     return (remark for remark, holds in remarks.items() if holds)
 
@@ -80,6 +83,6 @@ def _commands(plan: Plan, step: Step) -> list[str]:
     text = "\n".join(statement.text for statement in step.statements)
     for name in plan.carried:
         value = plan.values[name]
-        filling = f"<{name}>" if value.text is None else MASK if value.secret else value.text
+        filling = value.spelling if value.text is None else MASK if value.secret else value.text
         text = text.replace(f"${{{carrier(name)}}}", filling)
     return text.splitlines()

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from doctorial.pages.model import Block, Line, Page, Tags
@@ -27,6 +27,7 @@ class ExpectedLine(NamedTuple):
     text: str  # with its placeholders filled
     line: Line
     tolerance: float | None
+    unordered_in: Line | None = None  # the opening of its block, if that block's lines may come in any order
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,15 @@ class Value(NamedTuple):
     secret: bool
     needed_at: Line | None = None
     help: str = ""
+    blank: str = ""  # as the page spells it where it is needed
+
+    @property
+    def spelling(self) -> str:
+        return self.blank or f"<{self.name}>"
 
 
 class Replacement(NamedTuple):
-    """A literal of the page that a given value took the place of."""
+    """What the page assigns to a variable, and that a given value took the place of."""
 
     name: str
     line: Line
@@ -82,6 +88,7 @@ class Plan:
     replacements: tuple[Replacement, ...]
     secrets: frozenset[str]
     declared_secret: Mapping[str, bool]
+    given: Mapping[str, Value] = field(default_factory=dict)  # the variables that the user set, used or not
 
     @property
     def page(self) -> Page:

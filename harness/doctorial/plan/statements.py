@@ -4,10 +4,15 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from doctorial.pages.model import Line, join_lines
+from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line, join_lines
 from doctorial.plan.model import Statement
 from doctorial.plan.placeholders import blank_out
 from doctorial.syntax import BashSyntaxError, parse_until_error
+
+# `$ `, `(venv) $ ` or `me@host:~/work$ `
+PROMPT = re.compile(r"([ \t]*)(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$(?: |$)")
+COMMENT_OR_EMPTY = re.compile(r"\s*(?:#(?:\s.*)?)?")
+PRINTS_TEXT = re.compile(r"""(?:^|\|)\s*(?:(?:cat|head|tail|grep|sed|awk|curl)\s|(?:echo|printf)\s.*["'\\]#)""")
 
 
 def split_statements(text: str, lines: Sequence[Line]) -> tuple[Statement, ...]:
@@ -32,25 +37,47 @@ def split_statements(text: str, lines: Sequence[Line]) -> tuple[Statement, ...]:
     return tuple(statements)
 
 
+def has_prompts(block: Block) -> bool:
+    """Whether a block shows commands after prompts, and their output. A shell block does if it starts with one."""
+    if block.language not in SHELL_LANGUAGES:
+        return block.language in CONSOLE_LANGUAGES
+    first = next((line.text for line in block.lines if line.text.strip()[:1] not in ("", "#")), "")
+    return bool(PROMPT.match(first))
+
+
 def split_console(lines: Sequence[Line]) -> list[tuple[list[Line], list[Line]]]:
     """Each command of a console block, without its prompts, and the output that is shown after it."""
     exchanges: list[tuple[list[Line], list[Line]]] = []
-    unfinished = False
+    unfinished, margin = False, ""
     for line in lines:
+        prompt = PROMPT.match(line.text)
         if unfinished:
-            exchanges[-1][0].append(line._replace(text=re.sub(r"^>(?: |$)", "", line.text)))
-        elif line.text.startswith("$ ") or line.text == "$":
-            exchanges.append(([line._replace(text=line.text[2:])], []))
+            exchanges[-1][0].append(line._replace(text=re.sub(rf"^(?:{margin})?>(?: |$)", "", line.text)))
+        elif prompt and (not exchanges or len(prompt[1]) <= len(margin)):  # tools print indented commands as advice
+            margin = margin if exchanges else prompt[1]
+            exchanges.append(([line._replace(text=line.text[prompt.end() :])], []))
         elif exchanges:
             exchanges[-1][1].append(line)
             continue
-        elif line.text.strip() and not line.text.startswith("#"):
+        elif line.text.strip()[:1] not in ("", "#"):
             raise line.refuse("this console block does not start with a command", "Start each command with `$ `.")
         else:
             continue
         _, error = parse_until_error(blank_out(join_lines(exchanges[-1][0])))
         unfinished = bool(error and error.unfinished)
-    return exchanges
+    return [(typed, _without_comments(typed, output, typed is exchanges[-1][0])) for typed, output in exchanges]
+
+
+def _without_comments(typed: Sequence[Line], output: list[Line], is_last: bool) -> list[Line]:
+    """Drop the `# ...` lines after a command's output, unless they are what it prints, as in `head -1 README.md`."""
+    end = len(output)
+    while end and COMMENT_OR_EMPTY.fullmatch(output[end - 1].text):
+        end -= 1
+    attached = next((at for at in range(end, len(output)) if not output[at].text.strip()), len(output))
+    leads_to_prompt = attached == len(output) and not is_last
+    is_printed = PRINTS_TEXT.search(typed[0].text) and not re.search(r"<<|(?<!2)>(?!&)", blank_out(typed[0].text))
+    keeps_attached = (is_printed or not leads_to_prompt) if end == 0 else (is_printed and not leads_to_prompt)
+    return output[: attached if keeps_attached else end]
 
 
 def file_statement(path: str, content: Sequence[str], where: Line) -> Statement:

@@ -1,123 +1,94 @@
-"""Makes steps of tagged blocks, filling in values as it goes."""
+"""Makes steps of tagged blocks."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from doctorial.pages.model import CONSOLE_LANGUAGES, Block, Line, Page, Tags, join_lines
-from doctorial.plan.model import DEFAULT_TIMEOUT, ExpectedLine, Part, Replacement, Statement, Step, Value
-from doctorial.plan.placeholders import CAPITALS, Placeholder, carrier, fill, find_placeholders
-from doctorial.plan.statements import file_statement, split_console, split_statements
-from doctorial.plan.values import Resolver
+from doctorial.pages.model import Block, Line, Page, Tags
+from doctorial.plan.filling import Filler
+from doctorial.plan.model import DEFAULT_TIMEOUT, ExpectedLine, Part, Statement, Step
+from doctorial.plan.statements import file_statement, has_prompts, split_console, split_statements
 from doctorial.plan.variants import Choice, is_shown
-from doctorial.syntax import Node
 
 
 class StepMaker:
     """Makes the steps of one plan, a page at a time."""
 
-    def __init__(self, resolver: Resolver, choice: Choice, kind: str, timeout: float | None) -> None:
-        self.resolver, self.choice, self.kind, self.timeout = resolver, choice, kind, timeout
-        self.carried: set[str] = set()
-        self.replacements: list[Replacement] = []
-        self.literal_secrets: set[str] = set()
-        self.replaced_on_page: set[str] = set()
+    def __init__(
+        self, filler: Filler, choice: Choice, every: Sequence[Choice], kind: str, timeout: float | None
+    ) -> None:
+        self.filler, self.choice, self.every, self.kind, self.timeout = filler, choice, every, kind, timeout
 
     def steps_of(self, page: Page) -> list[Step]:
-        self.replaced_on_page = set()
+        self.filler.begin_page()
         steps: list[Step] = []
+        last: int | None = None  # the step that an .expect belongs to
         for block, tags, step_id in identified(page):
-            if not is_shown(block.tabs, self.choice):
+            # A tab whose steps are all skipped has no variant, so every other one reports them.
+            is_orphan = tags.skip and not any(is_shown(block.tabs, choice) for choice in self.every)
+            if not is_shown(block.tabs, self.choice) and not is_orphan:
                 continue
-            runs_here = tags.only in (None, self.kind)
+            skipped = why_skipped(tags, self.kind)
             if tags.role != "expect":
                 timeout = tags.timeout or page.front_matter.timeout or self.timeout or DEFAULT_TIMEOUT
-                step = Step(step_id, page, block, tags, timeout)
-                steps.append(self.filled(step) if runs_here else replace(step, skipped=f"only={tags.only}"))
-            elif not steps:
+                step = Step(step_id, page, block, tags, timeout, skipped=skipped)
+                steps.append(step if skipped else self.filled(step))
+                if not is_orphan:
+                    last = len(steps) - 1
+            elif last is None:
                 raise block.opening.refuse("no step comes before this .expect", "Tag the commands above with .test.")
-            elif not (expected := self.expected(block.lines, tags)):
+            elif all(line.text.strip() in ("", "...") for line in block.lines):
                 raise block.opening.refuse("this .expect expects nothing", "Put in a line that the step must print.")
-            elif steps[-1].tags.background:
+            elif steps[last].tags.background:
                 raise block.opening.refuse("a background step has no end to check", 'Give it ready="TEXT" instead.')
-            elif runs_here:
-                steps[-1] = replace(steps[-1], expected=steps[-1].expected + expected)
+            elif not skipped and not steps[last].skipped:
+                expected = self.expected(block.lines, block, tags)
+                steps[last] = replace(steps[last], expected=steps[last].expected + expected)
         return steps
 
     def filled(self, step: Step) -> Step:
-        block, tags = step.block, step.tags
+        block, tags, filler = step.block, step.tags, self.filler
         if tags.file:
-            path = self.fill_prose(tags.file, block.opening)
-            parts = [Part((file_statement(path, list(self.file_words(block)), block.opening),))]
-        elif block.language in CONSOLE_LANGUAGES:
+            path = filler.option(tags.file, block.opening, tags)
+            parts = [Part((file_statement(path, list(filler.file_words(block, tags)), block.opening),))]
+        elif has_prompts(block):
             exchanges = split_console(block.lines)
-            parts = [Part(self.statements(commands), self.expected(output, tags)) for commands, output in exchanges]
+            parts = [
+                Part(self.statements(typed, tags), self.expected(output, block, tags)) for typed, output in exchanges
+            ]
         else:
-            parts = [Part(self.statements(block.lines))]
+            parts = [Part(self.statements(block.lines, tags))]
         if not any(part.statements for part in parts) and (tags.exit or not block.text.strip()):
             raise block.opening.refuse("this step has no command", "Put one in, or remove the tag.")
-        answers = tuple((prompt, self.fill_prose(reply, block.opening)) for prompt, reply in tags.answers)
-        ready = tags.ready and self.fill_prose(tags.ready, block.opening)
+        answers = tuple((prompt, filler.option(reply, block.opening, tags)) for prompt, reply in tags.answers)
+        ready = tags.ready and filler.option(tags.ready, block.opening, tags)
         return replace(step, parts=tuple(parts), tags=replace(tags, answers=answers, ready=ready))
 
-    def statements(self, lines: Sequence[Line]) -> tuple[Statement, ...]:
-        text = join_lines(lines)
-        tree, placeholders = find_placeholders(text)
-        fillings = []
-        for placeholder in [*placeholders, *self.overridden_literals(text, lines, tree, placeholders)]:
-            where = lines[text.count("\n", 0, placeholder.start)]
-            value = self.resolver.use(placeholder.names, where)
-            _refuse_code_in_arithmetic(placeholder, value, where)
-            fillings.append((placeholder, value))
-        text, carried = fill(text, tree, fillings)
-        self.carried |= carried
-        return split_statements(text, lines)
+    def statements(self, lines: Sequence[Line], tags: Tags) -> tuple[Statement, ...]:
+        return split_statements(self.filler.commands(lines, tags), lines)
 
-    def overridden_literals(
-        self, text: str, lines: Sequence[Line], tree: Node, placeholders: Sequence[Placeholder]
-    ) -> Iterator[Placeholder]:
-        """Treat the first `export NAME=literal` as a placeholder when NAME is given. Note secret literals too."""
-        for command in tree.walk():
-            for assignment in command.of_kind("assignment"):
-                name, word = assignment.value, assignment.children[0]
-                if word.literal is None or any(word.start <= found.start < word.end for found in placeholders):
-                    continue
-                if self.resolver.is_secret(name) and (name.isupper() or name in self.resolver.declared):
-                    self.literal_secrets.add(word.literal)
-                is_plain_export = command.program == "export" and text[assignment.start : word.start] == f"{name}="
-                if is_plain_export and self.resolver.overrides(name) and name not in self.replaced_on_page:
-                    self.replaced_on_page.add(name)
-                    self.replacements.append(Replacement(name, lines[text.count("\n", 0, word.start)], word.literal))
-                    yield Placeholder(word.start, word.end, (name,))
-
-    def fill_prose(self, text: str, where: Line, *, optional: bool = False) -> str:
-        """Fill placeholders in text that no shell reads. Where they are `optional`, other tags are left alone."""
-
-        def value_of(match: re.Match[str]) -> str:
-            if optional and not self.resolver.is_offered(match[1]):
-                return match[0]
-            text = self.resolver.use([match[1]], where).text
-            return match[0] if text is None else text
-
-        return CAPITALS.sub(value_of, text)
-
-    def file_words(self, block: Block) -> Iterator[str]:
-        for index, piece in enumerate(CAPITALS.split(block.text)):
-            if index % 2 and self.resolver.is_offered(piece):
-                self.carried.add(self.resolver.use([piece], block.opening).name)
-                yield f'"${{{carrier(piece)}}}"'
-            elif piece:
-                yield shlex.quote(f"<{piece}>" if index % 2 else piece)
-
-    def expected(self, lines: Sequence[Line], tags: Tags) -> tuple[ExpectedLine, ...]:
+    def expected(self, lines: Sequence[Line], block: Block, tags: Tags) -> tuple[ExpectedLine, ...]:
         return tuple(
-            ExpectedLine(text.strip(), line, tags.tolerance)
+            ExpectedLine(text.strip(), line, tags.tolerance, block.opening if tags.any_order else None)
             for line in lines
-            for text in self.fill_prose(line.text, line, optional=True).split("\n")
+            for text in self.filler.output(line, tags).split("\n")
             if text.strip() not in ("", "...")
         )
+
+
+def why_skipped(tags: Tags, kind: str) -> str:
+    """Empty if the block runs on a cluster of this `kind`."""
+    return tags.skip or ("" if tags.only in (None, kind) else f"only={tags.only}")
+
+
+def blocks_to_run(page: Page) -> Iterator[Block]:
+    """The tagged blocks, but for those with `skip=` and their expected output."""
+    is_skipped = False
+    for block in page.blocks:
+        if block.tags:
+            is_skipped = is_skipped if block.tags.role == "expect" else bool(block.tags.skip)
+            yield from () if is_skipped else (block,)
 
 
 def identified(page: Page) -> Iterator[tuple[Block, Tags, str]]:
@@ -136,10 +107,3 @@ def identified(page: Page) -> Iterator[tuple[Block, Tags, str]]:
                 step_id = stem if counts[stem] == 1 else f"{stem}-{counts[stem]}"
             taken.add(step_id)
         yield block, block.tags, step_id
-
-
-def _refuse_code_in_arithmetic(placeholder: Placeholder, value: Value, where: Line) -> None:
-    """Bash evaluates any text that reaches arithmetic, however it is quoted."""
-    in_arithmetic = placeholder.context and placeholder.context.kind == "arithmetic"
-    if in_arithmetic and value.text is not None and not re.fullmatch(r"-?[0-9]+", value.text):
-        raise where.refuse(f"{value.name} is used in arithmetic and is not a whole number", "Give it a whole number.")

@@ -2,6 +2,7 @@
 
 import io
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,9 +10,13 @@ from pathlib import Path
 from doctorial.errors import Refusal
 from doctorial.pages.front_matter import VARIABLE_NAME
 from doctorial.pages.model import Line, Variable
+from doctorial.plan.blanks import words_of
 from doctorial.plan.model import Value
 from doctorial.secrets import is_secret_name
 from doctorial.text import read_file, shown
+
+# A variable's name, or a blank as the page spells it: in brackets, or a word such as your-bucket or /path/to/data.
+VALUE_KEY = rf"{VARIABLE_NAME.pattern}|<[^\n]+?>|\$?\{{[^=\n]+\}}|\[[^=\n]+\]|[\w/~][^\s=]*[\w/>}}\]]"
 
 
 @dataclass(frozen=True)
@@ -30,45 +35,79 @@ class ValueSources:
 class Resolver:
     """Looks values up for one plan, and remembers those that the plan uses."""
 
-    def __init__(self, sources: ValueSources, declared: Mapping[str, Variable]) -> None:
+    def __init__(self, sources: ValueSources, declared: Mapping[str, Variable], for_page: Mapping[str, str]) -> None:
         self.declared, self.secret_names = declared, sources.secret_names
-        self.overriding = {"--set": sources.given, "--env-file": sources.env_file, "profile": sources.profile}
+        self.chosen = {"--set": sources.given, "--env-file": sources.env_file, "pages:": for_page}
+        self.overriding = {**self.chosen, "profile": sources.profile}
         defaults = {name: variable.default for name, variable in declared.items() if variable.default is not None}
         weaker = {"typed": sources.typed, "cluster": sources.cluster, "environment": sources.environment}
         self.layers = {**self.overriding, **weaker, "default": defaults}
+        self.given_keys = frozenset(key for layer in self.overriding.values() for key in layer)
         self.used: dict[str, Value] = {}
 
     def is_secret(self, name: str) -> bool:
+        if not VARIABLE_NAME.fullmatch(name):
+            return is_secret_name(f"_{words_of(name)}".replace(" ", "_").replace("tokenizer", ""))
         declared = self.declared[name].secret if name in self.declared else None
         return name in self.secret_names or (is_secret_name(name) if declared is None else declared)
 
     def overrides(self, name: str) -> bool:
-        return any(name in layer for layer in self.overriding.values())
+        return name in self.given_keys
+
+    def is_chosen(self, name: str) -> bool:
+        """Whether `name` was given for this run or this page. A profile's values go to every page alike."""
+        return any(name in layer for layer in self.chosen.values())
 
     def is_offered(self, name: str) -> bool:
         """Whether `name` is meant for this page, unlike the many names that an environment happens to hold."""
         return name in self.used or any(name in layer for key, layer in self.layers.items() if key != "environment")
 
-    def use(self, names: Sequence[str], where: Line | None = None) -> Value:
+    def has(self, names: Sequence[str]) -> bool:
+        return any(name in layer for layer in self.layers.values() for name in names)
+
+    def find(self, names: Sequence[str]) -> Value:
         """The value of the first of `names` in the strongest source that has any."""
         offers = ((name, layer[name], key) for key, layer in self.layers.items() for name in names if name in layer)
         name, text, source = next(offers, (next((n for n in names if n in self.declared), names[0]), None, "missing"))
-        secret = any(map(self.is_secret, names)) or (name in self.used and self.used[name].secret)
-        help_text = self.declared[name].help if name in self.declared else ""
-        where = (self.used[name].needed_at if name in self.used else None) or where
-        self.used[name] = Value(name, text, source, secret, where, help_text)
-        return self.used[name]
+        # The words of a blank do not overrule what the page declares of its variable.
+        judged = [one for one in names if VARIABLE_NAME.fullmatch(one) or one == name]
+        secret = any(map(self.is_secret, judged)) or (name in self.used and self.used[name].secret)
+        return Value(name, text, source, secret, None, self.declared[name].help if name in self.declared else "")
+
+    def use(self, names: Sequence[str], where: Line | None = None, blank: str = "") -> Value:
+        value = self.find(names)
+        first = self.used.get(value.name, value)
+        self.used[value.name] = value._replace(needed_at=first.needed_at or where, blank=first.blank or blank)
+        return self.used[value.name]
+
+    def given_variables(self) -> dict[str, Value]:
+        """A profile's secrets are left out, since to look one up is to fetch it."""
+        names = {name for name in self.given_keys if name not in self.secret_names or name in self.used}
+        return {name: self.find([name]) for name in sorted(names) if VARIABLE_NAME.fullmatch(name)}
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, str]:
     values = {}
     for number, assignment in enumerate(assignments, 1):
-        name, equals, text = assignment.partition("=")
-        if not equals or not VARIABLE_NAME.fullmatch(name):
+        if not (found := re.fullmatch(rf"({VALUE_KEY})=(.*)", assignment, re.DOTALL)):
             # The argument is not repeated: it may be a secret that lost its name.
-            raise Refusal(f"--set number {number} is not NAME=VALUE", fix="Write it like --set STEPS=20.")
-        values[name] = text
+            fix = "Write it like --set STEPS=20, or with a blank's text: --set '<your-bucket>=oak'."
+            raise Refusal(f"--set number {number} is not NAME=VALUE", fix=fix)
+        values[found[1]] = found[2]
     return values
+
+
+def how_to_give(missing: Sequence[Value]) -> str:
+    """The advice under a list of missing values."""
+    lines = []
+    if any(VARIABLE_NAME.fullmatch(value.name) for value in missing):
+        lines.append("Give each with --set NAME=VALUE, in an --env-file, or in the environment.")
+    if nameless := next((value.name for value in missing if not VARIABLE_NAME.fullmatch(value.name)), None):
+        argument = shlex.quote(f"{nameless}=VALUE")
+        lines.append(f"Give a blank by its text, as in --set {argument}, or under `values` in doctorial.yaml.")
+    if blank := next((value.blank for value in missing if value.blank), None):
+        lines.append(f'If it is text that a reader types as it stands, tag its block like literal="{blank}".')
+    return "\n".join(lines)
 
 
 def read_env_file(path: Path) -> dict[str, str]:

@@ -11,7 +11,8 @@ from doctorial.files import write_atomically
 from doctorial.pages.model import Line
 from doctorial.plan.model import ExpectedLine
 from doctorial.secrets import MASK, Secrets
-from doctorial.shell.expect import Expectation, LinePattern
+from doctorial.shell.expect import Expectation, LinePattern, groups_of
+from doctorial.shell.pairing import Pairing
 from doctorial.shell.verdict import Fault
 from doctorial.text import read_file, shown
 
@@ -63,26 +64,40 @@ def _rewrite(path: Path, changes: dict[Line, str | None]) -> None:
 
 def _refreshed(expected: Sequence[ExpectedLine], seen: Sequence[str], secrets: Secrets) -> list[str | None]:
     """Keep the lines that still match, and give each other one the likeliest output between its neighbours."""
-    places: list[int | None] = []
-    for item in expected:
-        start = max((place for place in places if place is not None), default=-1) + 1
-        pattern = LinePattern(item.text, item.tolerance)
-        places.append(next((at for at in range(start, len(seen)) if pattern.matches(seen[at])), None))
-
-    texts: list[str | None] = []
+    groups = groups_of(expected)
+    places = _places(expected, groups, seen)
+    texts: list[str | None] = [item.line.text.strip() if at in places else None for at, item in enumerate(expected)]
     start = 0
-    for index, (item, place) in enumerate(zip(expected, places, strict=True)):
-        if place is not None:
-            texts.append(item.line.text.strip())
-            start = place + 1
-            continue
-        later = [*places[index + 1 :], len(seen)]
-        also_stale, stop = next((count, at) for count, at in enumerate(later) if at is not None)
-        candidates = range(start, max(stop - also_stale, min(start + 1, stop)))
-        best = max(candidates, key=lambda at: SequenceMatcher(None, item.text, seen[at]).ratio(), default=None)
-        texts.append(None if best is None else _reworded(item, seen[best], secrets))
-        start = start if best is None else best + 1
+    for group in groups:
+        following = min((at for at in places if at >= group.stop), default=len(expected))
+        stop = min((place for at, place in places.items() if at >= group.stop), default=len(seen))
+        stale = [at for at in group if at not in places]
+        room = range(start, max(stop - (following - group.stop), min(start + len(stale), stop))) if stale else ()
+        taken = set(places.values())
+        likeness = {(at, place): _likeness(expected[at].text, seen[place]) for at in stale for place in room}
+        for at, place in sorted(likeness, key=lambda pair: -likeness[pair]):
+            if at not in places and place not in taken:
+                places[at], texts[at] = place, _reworded(expected[at], seen[place], secrets)
+                taken.add(place)
+        start = max((places[at] + 1 for at in group if at in places), default=start)
     return texts
+
+
+def _places(expected: Sequence[ExpectedLine], groups: Sequence[range], seen: Sequence[str]) -> dict[int, int]:
+    """For each expected line that still matches, the output line that it takes."""
+    places: dict[int, int] = {}
+    for group in groups:
+        patterns, pairing = {at: LinePattern(expected[at].text, expected[at].tolerance) for at in group}, Pairing()
+        for place in range(max(places.values(), default=-1) + 1, len(seen)):
+            pairing.add([at for at in group if patterns[at].matches(seen[place])], place)
+            if len(pairing.paired) == len(group):
+                break
+        places |= {at: output.number for at, output in pairing.paired.items()}
+    return places
+
+
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, one, other).ratio()
 
 
 def _reworded(item: ExpectedLine, actual: str, secrets: Secrets) -> str:

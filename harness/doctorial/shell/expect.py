@@ -5,13 +5,16 @@ import re
 from collections import deque
 from collections.abc import Sequence
 
+from doctorial.errors import nearest
 from doctorial.plan.model import ExpectedLine
+from doctorial.shell.pairing import Pairing
 from doctorial.shell.screen import visible
 
 NUMBER = re.compile(r"(?<![A-Za-z_\d.])((?:(?<!\w)[-+])?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)")
 ANY_NUMBER = r"(?<![\d.])([-+]?(?>\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?+)"
 LONGEST_LINE = 1 << 20
 REMEMBERED_LINES, REMEMBERED_WIDTH = 5000, 2000
+MOST_LISTED = 5
 
 
 class LinePattern:
@@ -54,12 +57,14 @@ class LinePattern:
 
 
 class Expectation:
-    """Each expected line must equal a whole output line, in order."""
+    """Each expected line must equal a whole output line of its own: in order, or within its block in any order."""
 
     def __init__(self, expected: Sequence[ExpectedLine]) -> None:
         self.expected = expected
         self.patterns = [LinePattern(line.text, line.tolerance) for line in expected]
-        self.met = 0
+        self.met = 0  # the first expected line that has no output line
+        self._groups = deque(groups_of(expected))
+        self._pairing = Pairing()  # of the first of the groups
         self.seen: deque[str] = deque(maxlen=REMEMBERED_LINES)  # for the hint, and for --update
         self._partial = ""
         self._prompt_at = 0  # where in the unfinished line a reader's prompt stood
@@ -77,7 +82,18 @@ class Expectation:
         for line in lines:
             if line := visible(line).strip():
                 self.seen.append(line[:REMEMBERED_WIDTH])
-                self.met += self.met < len(self.patterns) and self.patterns[self.met].matches(line)
+                self._take(line)
+
+    def _take(self, line: str) -> None:
+        if self._groups and self._pairing.add(self._fits(line)):
+            group = self._groups[0]
+            self.met = next((at for at in range(self.met, group.stop) if at not in self._pairing.paired), group.stop)
+            if self.met == group.stop:
+                self._groups.popleft()
+                self._pairing = Pairing()
+
+    def _fits(self, line: str) -> list[int]:
+        return [at for at in self._groups[0] if self.patterns[at].matches(line)]
 
     def end_command(self) -> None:
         """A line left unfinished ends at the prompt if the commands are typed, and goes on if they are pasted."""
@@ -90,11 +106,35 @@ class Expectation:
         self.feed("\n")
 
     def _is_next(self, line: str) -> bool:
-        return bool(self.unmet and (line := visible(line).strip()) and self.patterns[self.met].matches(line))
+        return bool(self.unmet and (line := visible(line).strip()) and self._pairing.can_add(self._fits(line)))
 
     @property
     def unmet(self) -> ExpectedLine | None:
         return self.expected[self.met] if self.met < len(self.expected) else None
+
+    def why_unmet(self) -> str:
+        """What is known of the first unmet line, as lines of advice."""
+        seen, line = list(self.seen)[-200:], self.expected[self.met]
+        is_printed = any(map(self.patterns[self.met].matches, seen))
+        if is_printed and self._pairing.is_wanted(self.met):
+            hint = "Each expected line needs an output line of its own, and too few like this one were printed.\n"
+        elif is_printed:
+            advice = "" if line.unordered_in else " If the order varies, add order=any."
+            hint = f"It was printed, but not after the expected lines above it.{advice}\n"
+        else:
+            hint = f"The closest line was: {near}\n" if (near := nearest(line.text, seen, 0.5)) else ""
+        others = [self.expected[at].text for at in self._groups[0] if at > self.met and at not in self._pairing.paired]
+        more = [f"and {len(others) - MOST_LISTED} more\n"] if len(others) > MOST_LISTED else []
+        return "".join([hint, *(f"Also missing: {text}\n" for text in others[:MOST_LISTED]), *more])
+
+
+def groups_of(expected: Sequence[ExpectedLine]) -> list[range]:
+    """The places of the lines, in groups that must follow one another. Within a group, any order will do."""
+    groups: list[range] = []
+    for at, line in enumerate(expected):
+        joins = at and line.unordered_in and line.unordered_in == expected[at - 1].unordered_in
+        groups.append(range(groups.pop().start if joins else at, at + 1))
+    return groups
 
 
 class Prompts:
