@@ -51,12 +51,13 @@ class Entry:
         return word in ("true", "yes", "on")
 
 
-def parse_yaml(text: str, path: str, first_line: int = 1) -> Entry:
+def parse_yaml(text: str, path: str, first_line: int = 1, *, repeats: bool = False) -> Entry:
+    """With `repeats`, a key may be given again and the last one wins, as other tools allow in their files."""
     import yaml
 
     try:
         events = yaml.parse(text, Loader=yaml.BaseLoader)
-        builder = _Builder(events, path, first_line)
+        builder = _Builder(events, path, first_line, repeats)
         documents = [builder.build(next(events), 0) for event in events if isinstance(event, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
@@ -73,8 +74,8 @@ def parse_yaml(text: str, path: str, first_line: int = 1) -> Entry:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], path: str, first_line: int) -> None:
-        self.events, self.path, self.first_line = events, path, first_line
+    def __init__(self, events: Iterator[Any], path: str, first_line: int, repeats: bool) -> None:
+        self.events, self.path, self.first_line, self.repeats = events, path, first_line, repeats
         self.anchors: dict[str, Entry] = {}
 
     def build(self, event: Any, depth: int) -> Entry:
@@ -98,13 +99,14 @@ class _Builder:
                 if (size := size + children[-1].size) > limits.YAML_VALUES:
                     message = f"YAML expands past the limit of {limits.YAML_VALUES:,} values"
                     raise entry.refuse(message, "Use fewer aliases.")
-            entry = replace(entry, value=_pairs(children) if kind == "MappingStartEvent" else children, size=size)
+            value = _pairs(children, self.repeats) if kind == "MappingStartEvent" else children
+            entry = replace(entry, value=value, size=size)
         if event.anchor:
             self.anchors[event.anchor] = entry
         return entry
 
 
-def _pairs(children: list[Entry]) -> dict[str, Entry]:
+def _pairs(children: list[Entry], repeats: bool) -> dict[str, Entry]:
     merged: dict[str, Entry] = {}
     own: dict[str, Entry] = {}
     for key, value in zip(children[::2], children[1::2], strict=True):
@@ -112,7 +114,7 @@ def _pairs(children: list[Entry]) -> dict[str, Entry]:
         if name == "<<":
             for source in value.items():
                 merged = source.mapping() | merged
-        elif name in own:
+        elif name in own and not repeats:
             raise key.refuse(f'"{name}" is already given on line {own[name].line}', "Remove one of the two.")
         else:
             own[name] = replace(value, name=f'"{name}"', line=key.line)

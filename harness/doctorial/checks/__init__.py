@@ -20,7 +20,16 @@ from doctorial.pages import Block, Line, Page, SnippetSettings, page_files, read
 from doctorial.pages.model import FrontMatter
 from doctorial.text import shown
 
-__all__ = ["DESCRIPTIONS", "Finding", "check_command", "check_page", "check_pages", "find_pages", "named_paths"]
+__all__ = [
+    "DESCRIPTIONS",
+    "Finding",
+    "check_command",
+    "check_page",
+    "check_pages",
+    "find_pages",
+    "invalid_page",
+    "named_paths",
+]
 
 INVALID_PAGE = "invalid-page"
 UNSET_RULES = ("variable-never-set", "variable-misspelt")
@@ -52,12 +61,13 @@ def check_pages(
     def check(path: Path) -> list[Finding]:
         page, required, refusals = _read(path, snippets)
         findings = check_page(page, required, repository, given, refusals) if page else []
-        for refusal in refusals:
-            where = str(refusal.path or shown(path))
-            findings.append(Finding(where, refusal.line or 1, INVALID_PAGE, "error", refusal.message, refusal.fix))
-        return findings
+        return [*findings, *(invalid_page(refusal, shown(path)) for refusal in refusals)]
 
     return _in_order(chain.from_iterable(shared_map(check, list(pages))))
+
+
+def invalid_page(refusal: Refusal, path: str = "") -> Finding:
+    return Finding(str(refusal.path or path), refusal.line or 1, INVALID_PAGE, "error", refusal.message, refusal.fix)
 
 
 def check_page(

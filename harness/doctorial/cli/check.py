@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from doctorial.checks import DESCRIPTIONS, Finding, baseline, check_pages, find_pages, report
+from doctorial.checks import DESCRIPTIONS, Finding, baseline, check_pages, find_pages, invalid_page, report
 from doctorial.checks.fixes import fix_all
 from doctorial.config import REPOSITORY_MARKS, Project, find_project
+from doctorial.config.places import find_config
 from doctorial.errors import Refusal
 from doctorial.gate.outputs import Outputs, add_gate_arguments
 from doctorial.reports import problems
@@ -56,9 +57,12 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
     pages: Sequence[Path] = find_pages(arguments.paths or _default_paths(root))
     if not pages:
         raise Refusal("no Markdown pages were found", fix="Name a page, or a folder that holds .md files.")
+    if not (pages := _without_excluded(pages, project, arguments.paths)):
+        return (), []
     baseline_file = arguments.baseline or root / baseline.DEFAULT_NAME
     is_used = (arguments.baseline or baseline_file.exists()) and not (arguments.no_baseline or arguments.write_baseline)
     accepted = baseline.read_baseline(baseline_file) if is_used else Counter()
+    unmatched = [invalid_page(refusal) for refusal in project.unmatched_keys()]
     if arguments.changed is not None:
         from doctorial.gate.changes import find_change
         from doctorial.gate.removed import with_removed
@@ -68,11 +72,11 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
         selection = pages_to_check(project, root, pages, outputs.change, [baseline_file])
         pages, outputs.notes = selection.pages, selection.notes
         _say("\n".join(selection.notes))
-        if not pages:
+        if not pages and not unmatched:
             return (), []
 
     def check() -> list[Finding]:
-        findings = check_pages(pages, root, project.snippets)
+        findings = [*unmatched, *check_pages(pages, root, project.snippets)]
         return with_removed(findings, pages, root, project.snippets, outputs.change) if outputs.change else findings
 
     fixed, findings = fix_all(check) if arguments.fix else ([], check())
@@ -93,6 +97,16 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
     return pages, sifted.new
 
 
+def _without_excluded(pages: Sequence[Path], project: Project, named: Sequence[Path]) -> list[Path]:
+    """A page that is named is left out too, since pre-commit names every changed file."""
+    excluded = {page for page in pages if project.excludes(page)}
+    for path in (path for path in named if path.resolve() in excluded):
+        _say(f"{path} is excluded, so it is not checked.")
+    if len(excluded) == len(pages):
+        _say("Every page is excluded, so nothing was checked.")
+    return [page for page in pages if page not in excluded]
+
+
 def _say(text: str) -> None:
     print(printable(text))
 
@@ -104,7 +118,8 @@ def _project(arguments: argparse.Namespace) -> Project:
     first = arguments.root or next(iter(arguments.paths), Path.cwd())
     project = find_project(first if first.is_dir() else first.parent)
     is_unmarked = not any((project.root / mark).exists() for mark in REPOSITORY_MARKS)
-    if is_unmarked and first.resolve().is_relative_to(Path.cwd()) and not arguments.root:
+    is_below = first.resolve().is_relative_to(Path.cwd()) and not arguments.root
+    if is_below and (is_unmarked or (not find_config(project.root) and find_config(Path.cwd()))):
         return find_project()
     return project
 

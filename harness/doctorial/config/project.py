@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from doctorial.config.mkdocs import snippet_settings
 from doctorial.config.model import BUILT_IN, Config, Profile
 from doctorial.config.places import CONFIG_PLACES, find_config
+from doctorial.config.sites import site_settings
 from doctorial.errors import Refusal, nearest, suggest
 from doctorial.globs import Glob, IgnoreList
 from doctorial.pages import Line, SnippetSettings, is_page, page_files
 from doctorial.pages.front_matter import read_fields
 from doctorial.pages.settings import PageRule
 
-REPOSITORY_MARKS = (".git", "mkdocs.yml", "pyproject.toml")
+REPOSITORY_MARKS = (".git", "mkdocs.yml", "mkdocs.yaml", "pyproject.toml")
 ROOT_MARKS = (*REPOSITORY_MARKS, *CONFIG_PLACES)
 
 
@@ -99,7 +99,7 @@ def find_project(start: Path | None = None) -> Project:
 
         config = read_config(path, root)
         rules = list(_page_rules(config, path, root))
-    return Project(root, config, replace(snippet_settings(root), rules=rules, profiles=_profile_names(config)))
+    return Project(root, config, replace(site_settings(root), rules=rules, profiles=_profile_names(config)))
 
 
 def _profile_names(config: Config) -> tuple[str, ...]:

@@ -8,11 +8,22 @@ from pathlib import Path
 from doctorial import limits
 from doctorial.errors import Refusal
 from doctorial.pages.model import Block, Line, Page
+from doctorial.pages.near_tags import ANY_TAG
 from doctorial.pages.settings import SnippetSettings
-from doctorial.pages.snippets import find_file
+from doctorial.pages.snippets import IncludeFault, find_file
 from doctorial.text import shown
 
-__all__ = ["Block", "Line", "Page", "SnippetSettings", "is_page", "page_files", "read_page", "with_required_pages"]
+__all__ = [
+    "Block",
+    "Line",
+    "Page",
+    "SnippetSettings",
+    "is_meant_to_run",
+    "is_page",
+    "page_files",
+    "read_page",
+    "with_required_pages",
+]
 
 FORMATS = ("markdown",)  # each is a file here with SUFFIXES and a function `read`
 READERS: dict[str, Callable[[Path, SnippetSettings, list[Refusal] | None], Page]] = {
@@ -35,6 +46,21 @@ def read_page(path: Path, snippets: SnippetSettings | None = None, faults: list[
                 raise fault
             faults.append(fault)
     return page
+
+
+def is_meant_to_run(path: Path, snippets: SnippetSettings | None = None) -> bool:
+    """Whether a page has steps, or a fault that may hide some. A folder may hold any other Markdown, however broken."""
+    faults: list[Refusal] = []
+    try:
+        page = read_page(path, snippets, faults)
+    except Refusal:
+        try:
+            with path.open("rb") as file:
+                text = file.read(64 << 20).replace(b"\0", b"").decode(errors="replace").replace("\r", "")
+        except OSError:
+            return False
+        return bool(ANY_TAG.search(text)) or "\ntutorial:" in text
+    return page.has_steps or any(not isinstance(fault, IncludeFault) for fault in faults)
 
 
 def is_page(path: Path) -> bool:

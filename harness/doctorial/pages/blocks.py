@@ -8,27 +8,27 @@ from markdown_it.token import Token
 
 from doctorial import limits
 from doctorial.errors import Refusal
+from doctorial.pages import near_tags
 from doctorial.pages.dialects import TAB, markdown
-from doctorial.pages.model import Block, Line, Tab, TabSet, dedent_lines, join_lines
-from doctorial.pages.snippets import Includer
-from doctorial.pages.tags import OPTIONS, read_tags, split_info
+from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line, Tab, TabSet, dedent_lines, join_lines
+from doctorial.pages.snippets import IncludeFault, Includer
+from doctorial.pages.tags import names_a_tag, read_tags, split_info
 
 DIRECTIVE = re.compile(r"\{([A-Za-z][\w:-]*)\}\s*(.*)")
 CODE_DIRECTIVES = frozenset({"code-block", "code", "code-cell", "sourcecode"})
 TAB_DIRECTIVES = frozenset({"tab-item", "tab", "group-tab"})
 OPAQUE_DIRECTIVES = frozenset({"eval-rst", "math", "mermaid", "raw", "toctree", "csv-table", "parsed-literal"})
+# These show a block whose text is not the one on the page.
+UNFOLLOWED_DIRECTIVES = frozenset({"literalinclude", "substitution-code-block", "parsed-literal", "prompt", "raw"})
 DIRECTIVE_OPTION = re.compile(r"\s*:([\w-]+):\s*(.*)")
-TAGGED_FENCE = re.compile(r"([ \t>]*)(`{3,}|~{3,})[^`]*\{.*\.(?:test|cleanup|expect)\b")
-STRAY_TAG = re.compile(r"<!--\s*test(?::|\s*$|\s*-->)|^\s*\{:? *\.(?:test|cleanup|expect)\b")
 COMMENT = re.compile(r"<!--(.*?)-->", re.DOTALL)
-COMMENT_HEAD = re.compile(r"[ \t]*([\w.]+)[ \t]*(:?)([^\n]*)(.*)", re.DOTALL)
 Tabs = tuple[Tab, ...]
 
 
 class BlockFinder:
-    """Walks one page. With `faults` given, what is wrong goes there and the walk goes on."""
+    """Walks one page. What is wrong goes to `faults`, and the walk goes on."""
 
-    def __init__(self, includer: Includer, faults: list[Refusal] | None) -> None:
+    def __init__(self, includer: Includer, faults: list[Refusal]) -> None:
         self.includer, self.faults = includer, faults
         self.blocks: list[Block] = []
         self.heading = ""
@@ -40,8 +40,6 @@ class BlockFinder:
         return tuple(self.blocks)
 
     def report(self, fault: Refusal) -> None:
-        if self.faults is None:
-            raise fault
         self.faults.append(fault)
 
     def end_comment_tag(self) -> None:
@@ -69,7 +67,7 @@ class BlockFinder:
                 self.end_comment_tag()
                 self.heading = tokens[index + 1].content
             try:
-                self.visit(token, own, tabs, depth)
+                self.visit(token, own, tabs, depth, lines[token.map[1] : token.map[1] + 3])
             except Refusal as fault:
                 self.report(fault)
 
@@ -81,7 +79,7 @@ class BlockFinder:
         self.walk(_content(token, own if token.type == "tab" else own[1:]), tabs, depth + 1)
         self.end_comment_tag()
 
-    def visit(self, token: Token, own: Sequence[Line], tabs: Tabs, depth: int) -> None:
+    def visit(self, token: Token, own: Sequence[Line], tabs: Tabs, depth: int, below: Sequence[Line]) -> None:
         if token.type == "container":
             self.walk(_content(token, own), tabs, depth + 1)
         elif token.type == "directive" or (token.type == "fence" and DIRECTIVE.fullmatch(token.info.strip())):
@@ -91,9 +89,14 @@ class BlockFinder:
         elif token.type == "code_block":
             self.indented_code(_content(token, own), own[0], tabs, depth)
         elif token.type == "comment":
-            self.comments(_content(token, own), tabs)
+            self.comments(_content(token, own), tabs, is_above_block=self.is_above_block(below))
         elif token.type == "inline":
-            _refuse_tags_in_prose(_content(token, own))
+            near_tags.refuse_tags_in_prose(_content(token, own), is_above_block=self.is_above_block(below))
+
+    def is_above_block(self, below: Sequence[Line]) -> bool:
+        """Whether a fence with no tag comes next."""
+        following = next((line for line in below if line.text.strip()), None)
+        return bool(following and not self.comment_tag and near_tags.is_untagged_fence(following))
 
     def add(self, block: Block, attributes: str) -> None:
         comment, self.comment_tag = self.comment_tag, None
@@ -102,7 +105,8 @@ class BlockFinder:
         if comment or attributes:
             language = block.language or ("bash" if comment else "")
             attributes = f"{comment.text} {attributes}" if comment else attributes
-            tags = read_tags(attributes, language, comment or block.opening, commented=bool(comment))
+            where = comment or block.opening
+            tags = read_tags(attributes, language, where, commented=bool(comment), has_prompts=_has_prompts(block))
             self.blocks[-1] = replace(block, language=language, tags=tags)
 
     def fence(self, token: Token, own: Sequence[Line], tabs: Tabs) -> None:
@@ -116,11 +120,7 @@ class BlockFinder:
         is_closed = len(own) == len(lines) + 2
         if self.blocks[-1].tags and not is_closed:
             raise own[0].refuse("this block is never closed", f"End it with {token.markup}, indented like its start.")
-        for line in lines:
-            inner = TAGGED_FENCE.match(line.text)
-            if inner and (not is_closed or (inner[2].startswith(token.markup) and len(inner[1]) < 4)):
-                message = f"this block swallows the tagged block on line {line.number}"
-                raise own[0].refuse(message, "Close it before that line. To show an example, use a longer fence.")
+        near_tags.refuse_swallowed_tags(self.blocks[-1], token.markup, is_closed=is_closed)
 
     def indented_code(self, lines: Sequence[Line], opening: Line, tabs: Tabs, depth: int) -> None:
         # mkdocs gives every list level four columns, so it shows a fence where CommonMark sees indented code.
@@ -128,8 +128,21 @@ class BlockFinder:
         if len(margin) - len(margin.lstrip()) < 4 * (depth + 1) and lines[0].text.lstrip().startswith(("```", "~~~")):
             self.walk(dedent_lines(lines), tabs, depth + 1)
             return
+        if not self.comment_tag and (tagged := self.hidden_by_indent(lines, depth)):
+            fix = "Indent it like the text that it belongs to. To show an example, put it in a longer `markdown` fence."
+            self.report(tagged.refuse("this tagged block is indented too far, so readers see its tag as text", fix))
         is_console = lines[0].text.startswith("$ ")
         self.add(Block(opening, "console" if is_console else "", tuple(lines), tabs=tabs), "")
+
+    def hidden_by_indent(self, lines: Sequence[Line], depth: int) -> Line | None:
+        """The first tag, or slip for one, that these lines would have if they were not indented code."""
+        if not any(line.text.lstrip().startswith(("```", "~~~", "<!-")) for line in lines):
+            return None
+        inner = BlockFinder(Includer(self.includer.settings, lambda _: None), [])
+        inner.walk(dedent_lines(lines), (), depth + 1)
+        faults = (fault for fault in inner.faults if not isinstance(fault, IncludeFault))
+        numbers = {block.opening.number for block in inner.blocks if block.tags} | {fault.line for fault in faults}
+        return next((line for line in lines if line.number in numbers), None)
 
     def directive(self, token: Token, own: Sequence[Line], tabs: Tabs, depth: int) -> None:
         lines, options = _content(token, own[1:]), {}
@@ -138,21 +151,37 @@ class BlockFinder:
             raise own[0].refuse(f'unknown tag "{name}"', f"Did you mean ```bash {{.{name}}}?")
         while name and lines and (option := DIRECTIVE_OPTION.fullmatch(lines[0].text)):
             options[option[1]], lines = option[2].strip(), lines[1:]
+        classes = " ".join(f".{word}" for word in options.get("class", "").split())
+        is_tagged = bool(self.comment_tag) or names_a_tag(classes) or bool(near_tags.ANY_TAG.search(argument))
+        is_literal = name == "include" and bool(options.keys() & {"literal", "code"})
+        if is_tagged and (name in UNFOLLOWED_DIRECTIVES or is_literal or "substitutions" in options):
+            self.comment_tag = None
+            spelling = f"{{{name}}} with :substitutions:" if "substitutions" in options else f"MyST's {{{name}}}"
+            raise own[0].refuse(f"{spelling} is not followed, so it cannot be a step", "Put the commands in a fence.")
+        if name == "eval-rst" and any(near_tags.ANY_TAG.search(line.text) for line in lines):
+            raise own[0].refuse("the tags in {eval-rst} are not read", "Write the block in Markdown.")
+        if name in SHELL_LANGUAGES | CONSOLE_LANGUAGES and is_tagged:
+            raise own[0].refuse(f"{{{name}}} is not a language", f"Did you mean ```{name} {{.test}}?")
         if name in CODE_DIRECTIVES:
             language, attributes = split_info(argument, own[0])
-            classes = " ".join(f".{word}" for word in options.get("class", "").split())
+            if slip := next((key for key in ("classes", "tags", "tag") if names_a_tag(options.get(key, ""))), None):
+                raise own[0].refuse(f":{slip}: does not tag a block", "Did you mean :class: test?")
             lines = lines[1:] if lines and not lines[0].text.strip() else lines
             self.add(Block(own[0], language, lines, tabs=tabs), f"{attributes} {classes}".strip())
-        elif name == "include" and not options.keys() & {"literal", "code"}:
+        elif name == "include" and not is_literal:
             self.walk(self.includer.myst_include(argument, options, own[0]), tabs, depth + 1)
         elif name not in OPAQUE_DIRECTIVES:
             self.walk(lines, tabs, depth + 1)
 
-    def comments(self, lines: Sequence[Line], tabs: Tabs) -> None:
+    def comments(self, lines: Sequence[Line], tabs: Tabs, *, is_above_block: bool) -> None:
         text = "\n".join(line.text for line in lines)
         for comment in COMMENT.finditer(text):
             first = text.count("\n", 0, comment.start())
-            if not (head := COMMENT_HEAD.fullmatch(comment[1])) or not _is_our_comment(head, lines[first]):
+            if not (head := near_tags.tag_comment(comment[1])):
+                unclosed = comment[1].partition("->\n")[0]  # a slip in its end takes in all up to the next comment's
+                near_tags.refuse_near_comment(
+                    unclosed, lines[first], is_above_block=is_above_block or unclosed != comment[1]
+                )
                 continue
             _, colon, options, body = head.groups()
             self.end_comment_tag()
@@ -165,27 +194,8 @@ class BlockFinder:
                 self.comment_tag = lines[first]._replace(text=options + body)
 
 
-def _is_our_comment(head: re.Match[str], where: Line) -> bool:
-    """Tell a tag from a remark such as `<!-- test this later -->`, and refuse a near miss of a tag."""
-    word, colon, options, body = head.groups()
-    first = options.split()[0] if options.strip() else ""
-    has_options = first.startswith((".", "#")) or ("=" in first and first.partition("=")[0] in OPTIONS)
-    if word == "test":
-        return bool(colon) or has_options or not first
-    is_slip = word.lower().strip(".") in ("test", "tests") or sorted(word.lower()) == sorted("test")
-    if is_slip and (has_options or (not first and (colon or body.strip()))):
-        raise where.refuse(f'unknown comment tag "{word}"', "Did you mean <!-- test: ... -->?")
-    return False
-
-
-def _refuse_tags_in_prose(lines: Sequence[Line]) -> None:
-    for line in lines:
-        if TAGGED_FENCE.match(line.text) and line.text.count("```") < 2:
-            fix = "Put a blank line before it, and indent it like the text that it belongs to."
-            raise line.refuse("not every renderer shows this tagged block as a block", fix)
-        if STRAY_TAG.search(re.sub(r"`[^`]*`", "", line.text)):
-            fix = "Put tags in the fence's braces, or in a closed comment that starts its own line."
-            raise line.refuse("this tag belongs to no block", fix)
+def _has_prompts(block: Block) -> bool:
+    return any(line.text.startswith("$ ") for line in block.lines)
 
 
 def _tab_label(token: Token) -> str | None:

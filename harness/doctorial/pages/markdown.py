@@ -1,31 +1,62 @@
 """Reads a Markdown page, in the dialects of GitHub, mkdocs and MyST."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from doctorial.errors import Refusal
 from doctorial.pages.blocks import BlockFinder
 from doctorial.pages.front_matter import front_matter_length, read_front_matter
-from doctorial.pages.model import FrontMatter, Page
-from doctorial.pages.settings import SnippetSettings
+from doctorial.pages.model import Block, FrontMatter, Line, Page, join_lines
+from doctorial.pages.settings import SnippetSettings, Templating
 from doctorial.pages.snippets import Includer, file_lines
+from doctorial.pages.unfollowed import Unfollowed
 
 SUFFIXES = (".md", ".markdown")
 
 
 def read(path: Path, settings: SnippetSettings, faults: list[Refusal] | None) -> Page:
-    includer = Includer(replace(settings, folders=settings.folders or (Path.cwd(), path.parent)))
-    finder = BlockFinder(includer, faults)
+    found: list[Refusal] = []
+    includer = Includer(replace(settings, folders=settings.folders or (Path.cwd(), path.parent)), found.append)
     lines = file_lines(path)
     length = front_matter_length(lines)
-    front_matter, body = FrontMatter(), lines[length:]
+    front_matter, head, body = FrontMatter(), lines[:length], lines[length:]
     try:
         front_matter = read_front_matter(lines, settings)
     except Refusal as fault:
-        finder.report(fault)
+        found.append(fault)
     try:
-        body = list(includer.expand(body))
+        body = _with_includes(body, path, includer)
     except Refusal as fault:
-        finder.report(fault)
-    blocks = finder.find(body)
-    return Page(path, (*lines[:length], *body), front_matter, blocks, tuple(dict.fromkeys(includer.files)))
+        found.append(fault)
+
+    in_blocks: list[Refusal] = []
+    blocks = BlockFinder(includer, in_blocks).find(body)
+    templating = settings.templating
+    if templating and not templating.renders(path, join_lines(head)):
+        templating = None
+    # These come first, since an include that is not followed also leaves the tag above it with no block.
+    found += Unfollowed(includer.settings, templating, [*head, *body, *includer.myst_lines], blocks).faults()
+    found += in_blocks
+    if faults is not None:
+        faults += found
+    elif found:
+        raise found[0]
+    if templating:
+        blocks = tuple(_without_raw_marks(blocks, templating))
+    return Page(path, (*head, *body), front_matter, blocks, tuple(dict.fromkeys(includer.files)))
+
+
+def _with_includes(lines: list[Line], path: Path, includer: Includer) -> list[Line]:
+    """As in mkdocs, plugins come before Markdown's extensions."""
+    if plugin := includer.settings.include_markdown:
+        from doctorial.pages.include_markdown import MarkdownIncluder
+
+        lines = MarkdownIncluder(plugin, includer).expand(lines, path)
+    return list(includer.expand(lines))
+
+
+def _without_raw_marks(blocks: Sequence[Block], templating: Templating) -> Iterator[Block]:
+    for block in blocks:
+        lines = (line._replace(text=templating.raw_marks.sub("", line.text)) for line in block.lines)
+        yield replace(block, lines=tuple(lines))

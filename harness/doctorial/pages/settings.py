@@ -1,12 +1,13 @@
 """What a project says about how its pages are read."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from doctorial.globs import Glob
+from doctorial.globs import Glob, IgnoreList
 from doctorial.pages.model import Line
 
 
@@ -49,11 +50,54 @@ class PageRule:
 
 
 @dataclass(frozen=True)
+class IncludeMarkdown:
+    """The options of mkdocs-include-markdown-plugin."""
+
+    docs: Path
+    opening_tag: str = "{%"
+    closing_tag: str = "%}"
+    markdown_directive: str = "include-markdown"
+    text_directive: str = "include"
+    exclude: tuple[Line, ...] = ()  # globs from `docs`
+    defaults: Mapping[str, str] = field(default_factory=dict)  # of a directive's arguments
+
+
+@dataclass(frozen=True)
+class Templating:
+    """A template language that the site runs over its pages, code blocks included."""
+
+    name: str
+    folder: Path
+    switch: str  # the key of a page's front matter that turns it on or off
+    is_default: bool = True
+    forced: str = ""  # patterns of the pages that it renders though it is not the default
+    statement: tuple[str, str] = ("{%", "%}")
+    expression: tuple[str, str] = ("{{", "}}")
+
+    def renders(self, page: Path, front_matter: str) -> bool:
+        if own := re.search(rf"^{self.switch}: *(?i:(true|yes)|false|no)\b", front_matter, re.MULTILINE):
+            return bool(own[1])
+        if not page.is_relative_to(self.folder):
+            return False
+        return self.is_default or IgnoreList(self.forced.split("\n")).covers(page.relative_to(self.folder).as_posix())
+
+    @property
+    def raw_marks(self) -> re.Pattern[str]:
+        """What starts and ends text that is left as it is. The group is empty at a start."""
+        return re.compile(rf"{re.escape(self.statement[0])}-?\s*(end)?raw\s*-?{re.escape(self.statement[1])}")
+
+
+@dataclass(frozen=True)
 class SnippetSettings:
     """All that reading a page takes from its project: the site's includes, and the config's `pages:` and profiles."""
 
     folders: tuple[Path, ...] = ()  # where `pymdownx.snippets` looks
     dedent_sections: bool = False
+    include_markdown: IncludeMarkdown | None = None
+    templating: Templating | None = None
+    has_inline_includes: bool = False  # whether the site expands {!FILE!}
+    include_folders: tuple[Path, ...] = ()  # where the includes that are not followed may find their files
+    macro_files: tuple[Path, ...] = ()  # where macros and substitutions may be defined
     rules: Sequence[PageRule] = ()
     profiles: tuple[str, ...] = ()  # what `clusters` may name; empty if that is not known
 

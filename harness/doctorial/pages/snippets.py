@@ -1,10 +1,11 @@
 """Pulls in files as `pymdownx.snippets` and MyST's `include` do, keeping the file and number of every line."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from doctorial import limits
+from doctorial.errors import Refusal
 from doctorial.pages.model import Line, dedent_lines
 from doctorial.pages.settings import SnippetSettings
 from doctorial.text import read_file, shown
@@ -14,15 +15,24 @@ SECTION = re.compile(r"(?<![;-])(;*)-+8<-+[ \t]+\[[ \t]*(start|end)[ \t]*:[ \t]*
 SELECTION = re.compile(r"(.+?)(?::([-\d:,]{0,200})|:([a-z][-\w]*))?", re.IGNORECASE | re.ASCII)
 
 
+class IncludeFault(Refusal):
+    """An include that cannot be had. On a page with no tags, it is no sign that steps were meant."""
+
+
+def include_fault(where: Line, message: str, fix: str = "") -> IncludeFault:
+    return IncludeFault(message, path=shown(where.path), line=where.number, fix=fix)
+
+
 def file_lines(path: Path) -> list[Line]:
     return [Line(text, path, number) for number, text in enumerate(read_file(path).text.split("\n"), 1)]
 
 
 class Includer:
-    """Expands the includes of one page, within the limits."""
+    """Expands the includes of one page, within the limits. One that cannot be had is reported, and the rest go on."""
 
-    def __init__(self, settings: SnippetSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: SnippetSettings, report: Callable[[Refusal], None]) -> None:
+        self.settings, self.report = settings, report
+        self.myst_lines: list[Line] = []
         self.files: list[Path] = []
         self.size = 0
 
@@ -34,11 +44,11 @@ class Includer:
             if (marker and marker[2]) or (section and section[1]):
                 yield line._replace(text=re.sub(";(?=-+8<)", "", line.text, count=1))
             elif marker and (name := marker[3] or marker[4]):
-                yield from self._snippet(name.strip(), marker[1], line, chain)
+                yield from self._snippet_or_fault(name.strip(), marker[1], line, chain)
             elif marker:
                 in_block = not in_block
             elif in_block and (name := line.text.strip()):
-                yield from self._snippet(name, line.text[: line.text.index(name)], line, chain)
+                yield from self._snippet_or_fault(name, line.text[: line.text.index(name)], line, chain)
             elif not section:
                 yield line
 
@@ -47,14 +57,21 @@ class Includer:
         try:
             lines = lines[int(options.get("start-line", 0)) : int(options.get("end-line", len(lines)))]
         except ValueError:
-            raise where.refuse("start-line and end-line take whole numbers") from None
+            raise include_fault(where, "start-line and end-line take whole numbers") from None
         for option in ("start-after", "end-before"):
             if mark := options.get(option, "").strip("\"'"):
                 index = next((index for index, line in enumerate(lines) if mark in line.text), None)
                 if index is None:
-                    raise where.refuse(f'{name} does not hold "{mark}"', f"Correct the {option} option.")
+                    raise include_fault(where, f'{name} does not hold "{mark}"', f"Correct the {option} option.")
                 lines = lines[index + 1 :] if option == "start-after" else lines[:index]
+        self.myst_lines += lines
         return lines
+
+    def _snippet_or_fault(self, name: str, indent: str, where: Line, chain: tuple[str, ...]) -> Iterator[Line]:
+        try:
+            yield from self._snippet(name, indent, where, chain)
+        except IncludeFault as fault:
+            self.report(fault)
 
     def _snippet(self, name: str, indent: str, where: Line, chain: tuple[str, ...]) -> Iterator[Line]:
         selection = SELECTION.fullmatch(name)
@@ -77,11 +94,14 @@ class Includer:
 
     def _read(self, name: str, folders: Sequence[Path], where: Line) -> list[Line]:
         if "://" in name:
-            raise where.refuse(f"{name} is a URL, which is never fetched", "Keep the included file in the repository.")
+            raise include_fault(where, f"{name} is a URL, which is never fetched", "Keep the file in the repository.")
         path = find_file(name, folders)
         if path is None:
             places = ", ".join(shown(folder) for folder in folders)
-            raise where.refuse(f'the included file "{name}" was not found', f"It was looked for in: {places}")
+            raise include_fault(where, f'the included file "{name}" was not found', f"It was looked for in: {places}")
+        return self.read(path, where)
+
+    def read(self, path: Path, where: Line) -> list[Line]:
         self.files.append(path)
         lines = file_lines(path)
         self._count(lines, where)
@@ -108,7 +128,7 @@ def _span(text: str, where: Line) -> slice:
     try:
         first, last = (int(number) if number else None for number in [*text.split(":"), ""][:2])
     except ValueError:
-        raise where.refuse(f'"{text}" is not a range of lines', "Write FILE:FIRST:LAST.") from None
+        raise include_fault(where, f'"{text}" is not a range of lines', "Write FILE:FIRST:LAST.") from None
     return slice(first - 1 if first and first > 0 else first, last)
 
 
@@ -118,5 +138,6 @@ def _section(lines: list[Line], name: str, where: Line) -> list[Line]:
         if (mark := SECTION.search(line.text)) and not mark[1] and mark[3] == name:
             marks.setdefault(mark[2].lower(), index)
     if "start" not in marks:
-        raise where.refuse(f'{shown(lines[0].path)} has no section "{name}"', f"Mark it with --8<-- [start:{name}].")
+        message = f'{shown(lines[0].path)} has no section "{name}"'
+        raise include_fault(where, message, f"Mark it with --8<-- [start:{name}].")
     return lines[marks["start"] + 1 : marks.get("end")]

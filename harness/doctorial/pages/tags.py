@@ -96,7 +96,7 @@ ALLOWED = {
     "a file block": {"file", "only", "timeout", "literal", "skip"},
     ".cleanup": STEP_OPTIONS - {"workload"},
     ".background": {"ready", "timeout", "answers", "only", "workload", "literal", "skip"},
-    ".expect": {"tolerance", "only", "order", "literal"},
+    ".expect": {"tolerance", "only", "order", "literal", "skip"},
 }
 
 
@@ -119,7 +119,7 @@ def split_info(info: str, where: Line) -> tuple[str, str]:
 
 def _meant_class(word: str) -> str | None:
     """The class of ours that `word` is, or is a slip for."""
-    word = word.removeprefix(".").lower().rstrip(",;")
+    word = word.strip(".,;:{}[]()'\"").lower()
     if word in CLASSES:
         return word
     if word in RENDERER_CLASSES or word in RENDERER_OPTIONS or word.startswith("#") or "=" in word:
@@ -130,7 +130,14 @@ def _meant_class(word: str) -> str | None:
     return nearest(word, [name for name in CLASSES if name[0] == word[:1] or name[1:] == word], cutoff=0.75)
 
 
-def read_tags(attributes: str, language: str, where: Line, *, commented: bool = False) -> Tags | None:
+def names_a_tag(text: str) -> bool:
+    """Whether one of these words is a class of ours, or a slip for one."""
+    return any(map(_meant_class, re.split(r"[\s,]+", text)))
+
+
+def read_tags(
+    attributes: str, language: str, where: Line, *, commented: bool = False, has_prompts: bool = False
+) -> Tags | None:
     """The tags in `attributes`, or None if the block is not ours. A comment tag implies `.test`."""
     classes, ids, options, bare = set(), [], {}, []
     for match in ATTRIBUTE.finditer(attributes):
@@ -151,6 +158,8 @@ def read_tags(attributes: str, language: str, where: Line, *, commented: bool = 
     role = next((role for role in ROLES if role in classes), "test" if commented else None)
     if role is None:
         ours = classes or (options.keys() & OPTIONS.keys() - {"file"} if language in SHELL_LANGUAGES else ())
+        if language in SHELL_LANGUAGES | CONSOLE_LANGUAGES and (slip := _option_for_a_tag(options)):
+            raise where.refuse(f'{slip}="{options[slip]}" does not tag a block', "Did you mean .test?")
         if ours:
             raise where.refuse(f"this block has {min(ours)} but no .test, so it would not run", "Add .test.")
         return None
@@ -165,10 +174,22 @@ def read_tags(attributes: str, language: str, where: Line, *, commented: bool = 
             raise where.refuse(f'unknown option "{name}"', fix)
 
     values = {name: _read_option(name, text, where) for name, text in options.items() if name in OPTIONS}
-    _check_fit(role, "background" in classes, language, values, where)
+    is_session = has_prompts and language in SHELL_LANGUAGES
+    _check_fit(role, "background" in classes, "console" if is_session else language, values, where)
     workload, order = values.pop("workload", None), values.pop("order", None)
     flags = {"workload_fails": workload == "fails", "workload_stopped": workload == "stopped", "any_order": bool(order)}
     return Tags(role, next(iter(ids), None), "background" in classes, **values, **flags)
+
+
+def _option_for_a_tag(options: dict[str, str]) -> str | None:
+    for name, text in options.items():
+        if (
+            name.startswith(".test")
+            or (name, text.lower()) == ("test", "true")
+            or (name == "class" and names_a_tag(text))
+        ):
+            return name
+    return None
 
 
 def _read_option(name: str, text: str, where: Line) -> Any:

@@ -77,7 +77,7 @@ NESTS = [
 TOP_LEVEL = [
     "Term\n:   Meaning\n\n    ```bash {.test}\n    echo defined\n    ```",
     "<!--\n```bash {.test}\necho commented out\n```\n-->",
-    "Text\n\n    ```bash {.test}\n    echo shown as it is\n    ```",
+    "Text\n\n    ```bash\n    echo shown as it is\n    ```",
     "<details markdown>\n<summary>More</summary>\n```bash {.test}\necho in html\n```\n</details>",
 ]
 sections = st.recursive(

@@ -53,7 +53,6 @@ def test_a_block_is_found_with_its_true_line(site, place):
     [
         f"````markdown\n{STEP}\n````",
         f"<!--\n{STEP}\n-->",
-        f"Text\n\n{indented(STEP)}",
         "<!-- test this later -->\n```bash\nrun\n```",
         "Write `<!-- test: -->` or ```` ```bash {.test} ````.",
         '```bash title="test it"\nrun\n```',
