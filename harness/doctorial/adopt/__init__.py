@@ -44,7 +44,8 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
     proposal = Proposal(project, repository_top(project.root))
     proposal.profile = REHEARSAL if REHEARSAL in project.profiles else proposal.profile
     repository = Repository(project.root)
-    tutorials = (path for path in _markdown_files(place) if not NOT_TUTORIALS.match(path.name))
+    tutorials = (path for path in _markdown_files(place) if _may_be_tutorial(path, project))
+    project.refuse_excluded(place)
     found = list(tutorials) if place.is_dir() else [place]
     if not found:
         raise Refusal("holds no Markdown page", path=shown(place), fix="Name a page, or a folder that holds .md files.")
@@ -63,6 +64,10 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
     _configure(proposal, repository)
     _add_workflow(proposal, place, source)
     return proposal
+
+
+def _may_be_tutorial(path: Path, project: Project) -> bool:
+    return not NOT_TUTORIALS.match(path.name) and not project.excludes(path)
 
 
 def _markdown_files(folder: Path) -> Iterator[Path]:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from doctorial.errors import Refusal, nearest
+from doctorial.pages.settings import CONFIG_NAMES
 from doctorial.text import read_file, shown
 
-CONFIG_PLACES = ("doctorial.yaml", "docs/doctorial.yaml", "doctorial.yml", "docs/doctorial.yml")
+CONFIG_PLACES = tuple(folder + name for name in CONFIG_NAMES for folder in ("", "docs/"))
 NEAR_FOLDERS = ("", "docs", "doc", "docs/source", ".github", ".config", "config", "configs", "ci", ".ci", ".doctorial")
 NEAR_NAME = re.compile(r"[._]?(d[a-z]{5,11}?)(?:[._-]?(?:config|conf|rc))?(?:\.(?:ya?ml|toml|json|ini|cfg|txt))*", re.I)
 # A file of such a name may be a CI job instead, and GitLab has one named `pages`.

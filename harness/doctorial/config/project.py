@@ -65,7 +65,7 @@ class Project:
         """For a page that is asked for by name."""
         if self.excludes(page):
             fix = "Take it out of `exclude` in doctorial.yaml, or add its path there after a `!`."
-            raise Refusal("is excluded, so it is not run", path=page, fix=fix)
+            raise Refusal("is excluded", path=page, fix=fix)
 
     def unmatched_keys(self) -> list[Refusal]:
         """The keys of `pages:` that match no page. After a slip or a move, a page would go without its settings."""
@@ -99,7 +99,8 @@ def find_project(start: Path | None = None) -> Project:
 
         config = read_config(path, root)
         rules = list(_page_rules(config, path, root))
-    return Project(root, config, replace(site_settings(root), rules=rules, profiles=_profile_names(config)))
+    settings = replace(site_settings(root), rules=rules, root=root, profiles=_profile_names(config))
+    return Project(root, config, settings)
 
 
 def _profile_names(config: Config) -> tuple[str, ...]:

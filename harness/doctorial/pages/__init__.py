@@ -37,15 +37,22 @@ NOT_DOCS = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 def read_page(path: Path, snippets: SnippetSettings | None = None, faults: list[Refusal] | None = None) -> Page:
     """Read a page, raising a Refusal at its first fault. Given a list of `faults`, add them to it and go on."""
     page = READERS.get(path.suffix.lower(), READERS[".md"])(path.resolve(), snippets or SnippetSettings(), faults)
+    for fault in _faults_in_any_format(page, snippets or SnippetSettings()):
+        if faults is None:
+            raise fault
+        faults.append(fault)
+    return page
+
+
+def _faults_in_any_format(page: Page, settings: SnippetSettings) -> Iterator[Refusal]:
+    if page.has_steps and (config := settings.unread_config(page.path)):
+        fix = "Move its settings to the project's own doctorial.yaml. Or exclude that folder, and run from inside it."
+        yield page.lines[0].refuse(f"{shown(config)} is not read, since it is not the project's config", fix)
     by_id: dict[str, Block] = {}
     for block in page.blocks:
         if block.tags and block.tags.id and (first := by_id.setdefault(block.tags.id, block)) is not block:
             message = f"#{block.tags.id} is already the id of the step on line {first.opening.number}"
-            fault = block.opening.refuse(message, "Rename one of the two.")
-            if faults is None:
-                raise fault
-            faults.append(fault)
-    return page
+            yield block.opening.refuse(message, "Rename one of the two.")
 
 
 def is_meant_to_run(path: Path, snippets: SnippetSettings | None = None) -> bool:

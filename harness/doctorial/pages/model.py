@@ -89,6 +89,10 @@ class Block:
         return join_lines(self.lines)
 
     @property
+    def is_run(self) -> bool:
+        return bool(self.tags and not self.tags.skip)
+
+    @property
     def is_for_typing(self) -> bool:
         """Whether a reader sees it, and would type it or save it as a file."""
         if self.tags:

@@ -10,6 +10,8 @@ from typing import Any
 from doctorial.globs import Glob, IgnoreList
 from doctorial.pages.model import Line
 
+CONFIG_NAMES = ("doctorial.yaml", "doctorial.yml")
+
 
 @dataclass(frozen=True)
 class PageRule:
@@ -99,7 +101,16 @@ class SnippetSettings:
     include_folders: tuple[Path, ...] = ()  # where the includes that are not followed may find their files
     macro_files: tuple[Path, ...] = ()  # where macros and substitutions may be defined
     rules: Sequence[PageRule] = ()
+    root: Path | None = None  # of the project
     profiles: tuple[str, ...] = ()  # what `clusters` may name; empty if that is not known
+
+    def unread_config(self, page: Path) -> Path | None:
+        """A config file that lies nearer to the page than the project's own, and so is not read."""
+        if not self.root or not page.is_relative_to(self.root):
+            return None
+        names = (folder / name for folder in page.relative_to(self.root).parents[:-1] for name in CONFIG_NAMES)
+        paths = (self.root / name for name in names if name.parent != Path("docs"))
+        return next((path for path in paths if path.is_file()), None)
 
     def fields_for(self, page: Path) -> list[dict[str, Any]]:
         """What `pages:` gives this page, weakest first: a narrower key wins over a wider one, and else the later."""

@@ -57,7 +57,7 @@ class Unfollowed:
         yield from self._branches(prose)
         yield from self._macros(prose)
         live = self._outside_raw()
-        for block in (block for block in self.blocks if block.tags and not block.tags.skip and not block.hidden):
+        for block in (block for block in self.blocks if block.is_run and not block.hidden):
             yield from self._in_step(block, live)
 
     def _prose(self) -> str:

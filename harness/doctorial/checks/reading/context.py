@@ -90,7 +90,8 @@ class RuleContext:
         return all(map(SETTING.match, starts)) and all(map(SETTING.match, programs))
 
     def is_tagged(self, at: int) -> bool:
-        return self.source.block(at).tags is not None
+        """A skipped block is only for readers, so it is judged as an untagged one."""
+        return self.source.block(at).is_run
 
     def line_number(self, at: int) -> int:
         return self.source.line(at).number

@@ -43,7 +43,12 @@ class Source:
     def read(self, lines: Sequence[Line], block: Block) -> Script:
         """Append some lines, and parse them with holes for their placeholders."""
         span = self.add(lines, block)
-        return read_script(PLACEHOLDER.sub(lambda match: HOLE * len(match[0]), self.text[span.start :]), span)
+        literal = block.tags.literal if block.tags else ()
+
+        def hole(match: re.Match[str]) -> str:
+            return match[0] if match[0] in literal else HOLE * len(match[0])
+
+        return read_script(PLACEHOLDER.sub(hole, self.text[span.start :]), span)
 
     def line(self, at: int) -> Line:
         return self._lines[bisect_right(self._starts, at) - 1][0]
@@ -62,7 +67,7 @@ def typed_lines(block: Block) -> list[Sequence[Line]]:
         return []
     if block.language not in SHELLS | SESSIONS | {""}:
         return []
-    if block.tags and block.language in SHELLS:
+    if block.is_run and block.language in SHELLS and not first.startswith("$ "):
         return [block.lines]
     if PROMPT.match(first) or (block.language in SESSIONS and any(PROMPT.match(line.text) for line in block.lines)):
         return _after_prompts(block.lines)

@@ -85,7 +85,7 @@ def is_surely_unset(context: RuleContext, read: Read, meant: str = "") -> bool:
     """Whether a reader would have no value for it. `meant` is the near name that the page sets."""
     name, block = read.name, context.source.block(read.at)
     earlier = [call for call in context.calls if call.at < read.at]
-    if read.scope.function and block.tags:  # it is read where the function is called
+    if read.scope.function and block.is_run:  # it is read where the function is called
         calls = (call for call in context.calls if call.program == read.scope.function and not call.scope.is_guarded)
         if not (first := next(calls, None)) or any(assignment.value == name for assignment in first.node.children):
             return False
@@ -94,7 +94,7 @@ def is_surely_unset(context: RuleContext, read: Read, meant: str = "") -> bool:
         return False
     if any(_may_set_anything(call) for call in earlier):
         return False
-    if block.tags:
+    if block.is_run:
         return not _is_asked_for_above(context, read)
     # A script gets variables from what starts it, a reader keeps secrets in the environment, and YOUR_NAME asks.
     is_script = block.text.lstrip().startswith("#!") or "#SBATCH" in block.text

@@ -70,7 +70,7 @@ def _is_explained(context: RuleContext, mention: Mention) -> bool:
 def _prose_names_another_place(context: RuleContext, mention: Mention) -> bool:
     """Whether the words above the block send the reader to a folder that has the file, or to another project."""
     block, repository = context.source.block(mention.word.at), context.repository
-    if block.tags:
+    if block.is_run:
         return False
     lines = takewhile(lambda line: line[1:] != block.opening[1:], context.page.lines)
     lead = " ".join([line.text for line in lines if line.text.strip()][-3:]).rpartition("```")[2]
