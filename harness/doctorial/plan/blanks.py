@@ -17,8 +17,8 @@ ASKING = re.compile(r"\b(?:your|yours|my|insert|enter|replace|here|some\w*|chang
 THINGS = re.compile(
     r"\b(?:account|address|branch|bucket|checkpoint|ckpt|cluster|commit|config|dataset|dir|directory|email|endpoint"
     r"|file|folder|host|hostname|id|image|instance|ip|job|key|location|model|name|namespace|network|password|path"
-    r"|port|project|region|registry|repo|reservation|secret|size|steps|subnet|subnetwork|tag|token|tokenizer|topology"
-    r"|type|uri|url|user|username|version|workload|zone)$"
+    r"|port|project|region|registry|repo|reservation|secret|size|steps|subnet|subnetwork|token|tokenizer|topology"
+    r"|\w+ type|\w+ tag|uri|url|user|username|version|workload|zone)$"
 )
 # The special tokens of language models, HTML that has no closing tag, and what tools print for a missing value.
 TOKENS = re.compile(
@@ -165,11 +165,14 @@ def _is_angled_blank(one: Candidate, text: str) -> bool:
     is_generic = re.search(r"[^\W_]\Z", one.before) and not IN_ADDRESS.search(one.before)
     if ASKING.search(words) and not (is_generic and " " not in inside and "-" not in inside):
         return True
-    if is_generic or "@" in inside or "://" in inside:
+    if is_generic or "@" in inside or "://" in inside or inside.endswith("/"):
+        return False
+    if TOKENS.fullmatch(words) and not THINGS.search(words) and not one.before.endswith("://"):
         return False
     if IN_ADDRESS.search(one.before) or re.match(r"/[\w<$*]", one.after):
         return True
-    if TOKENS.fullmatch(words) or re.search(r" (?:and|or|object at) ", inside):
+    if TOKENS.fullmatch(words) or re.search(r" (?:and|or|object at) ", inside) or re.search(r"</\w+>", text):
         return False
     is_whole_value = AS_VALUE.search(one.before) and re.match(r"""["',]|\s*\Z""", one.after)
-    return bool(THINGS.search(words) or is_whole_value or re.fullmatch(r"\w+(?:[ -]\w+)+", inside))
+    is_value = is_whole_value or AS_ARGUMENT.search(one.before)
+    return bool(THINGS.search(words) or is_value or re.fullmatch(r"\w+(?:[ -]\w+)+", inside))
