@@ -29,7 +29,7 @@ TOKENS = re.compile(
 )
 # In capitals the rest of TOKENS may well be a reader's to fill, as <IMAGE> and <USER> are.
 CAPITAL_TOKENS = frozenset({"<EOS>", "<BOS>", "<SOS>", "<EOT>", "<EOD>", "<PAD>", "<UNK>", "<SEP>", "<CLS>"})
-IN_ADDRESS = re.compile(r"""(?:://[^\s"']*|(?<![\w/])(?!s/)[\w$.{}~-]+/[\w/.:@${}?-]*)\Z""")
+IN_ADDRESS = re.compile(r"""(?:://[^\s"']*|(?<![\w/])(?!s/)[\w$.{}~-]+/[\w/.:@${}?-]*)(?<!>)\Z""")
 AS_VALUE = re.compile(r"""(?:[\w"]: +|\w ?= ?|\s--?[a-z][\w-]*(?:\s|\\\n)+|://|\w[:@])["']?\Z""")
 SEARCHED_FOR = re.compile(r"""(?:(?<![\w/.-])s[/|#@,!]|\b(?:e?grep|rg)(?: +-\w+)* +["']?|\.replace\(["'])\Z""")
 NAMES_A_VARIABLE = re.compile(r"""(?i:env|secret|arg|var|variable|key|-by|column|field|format|unset)s?[= ]["']?\Z""")

@@ -25,6 +25,8 @@ class StepMaker:
         steps: list[Step] = []
         last: int | None = None  # the step that an .expect belongs to
         for block, tags, step_id in identified(page):
+            if tags.skip and tags.role == "expect":
+                continue
             # A tab whose steps are all skipped has no variant, so every other one reports them.
             is_orphan = tags.skip and not any(is_shown(block.tabs, choice) for choice in self.every)
             if not is_shown(block.tabs, self.choice) and not is_orphan:
@@ -88,7 +90,7 @@ def blocks_to_run(page: Page) -> Iterator[Block]:
     for block in page.blocks:
         if block.tags:
             is_skipped = is_skipped if block.tags.role == "expect" else bool(block.tags.skip)
-            yield from () if is_skipped else (block,)
+            yield from () if is_skipped or block.tags.skip else (block,)
 
 
 def identified(page: Page) -> Iterator[tuple[Block, Tags, str]]:
