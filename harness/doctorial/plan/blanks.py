@@ -159,8 +159,7 @@ def _is_bracketed_blank(one: Candidate, is_bare: bool) -> bool:
 def _is_angled_blank(one: Candidate, text: str) -> bool:
     """In quotes, a here-document or a file, where markup, generics, comparisons and tokens are at home."""
     words, inside = words_of(one.text), one.text[1:-1].strip()
-    tag = re.escape(inside.split()[0])
-    if re.search(rf"</{tag}>|<{tag}[^<>]*/>", text) or re.search(r"(?:[?\\]|#\s*include *|\btemplate *)\Z", one.before):
+    if f"</{inside.split()[0]}>" in text or re.search(r"(?:[?\\]|#\s*include *|\btemplate *)\Z", one.before):
         return False
     is_generic = re.search(r"[^\W_]\Z", one.before) and not IN_ADDRESS.search(one.before)
     if ASKING.search(words) and not (is_generic and " " not in inside and "-" not in inside):

@@ -115,13 +115,13 @@ def _placeholders(text: str, nodes: Sequence[Node]) -> Iterator[Placeholder]:
 
 
 def _other_blank(one: blanks.Candidate, text: str, nodes: Sequence[Node], offers: Offers) -> Placeholder | None:
-    is_code, context = _place(one.start, nodes)
+    is_given = blanks.takes_given_value(one, offers)
+    if_bare, if_quoted = (blanks.must_be_filled(one, text, offers, is_bare=is_bare) for is_bare in (True, False))
+    is_code, context = _place(one.start, nodes) if is_given or if_bare or if_quoted else (False, None)
     if not is_code:
         return None
     kind = context.kind if context else "substitution"
-    is_needed = kind != "arithmetic" and blanks.must_be_filled(one, text, offers, is_bare=kind == "substitution")
-    if not is_needed:
-        is_given = blanks.takes_given_value(one, offers)
+    if kind == "arithmetic" or not (if_quoted if kind in QUOTES else if_bare):
         return Placeholder(one.start, one.end, (one.text,), context, is_optional=True) if is_given else None
     for assignment in (node for node in nodes if node.kind == "assignment" and node.start < one.start < node.end):
         value = text[assignment.children[0].start : assignment.end]

@@ -23,8 +23,11 @@ class GivenValues:
         own = [one for one in assignments_in(tree, statement.text) if one.name in self._given]
         derived = {one.name for one in own if reads(one.word, one.name) or statement.text[one.word.start - 2] == "+"}
         if snapshot is not self._seen and snapshot.variables:
-            self._seen = snapshot
             now = snapshot.values(self._given.__contains__)
+            if self._seen is None and not any(node.program in ("source", ".", "eval") for node in tree.walk()):
+                # The shell may have started with these, from the environment or from a kept run.
+                self._held |= {name: now.get(name) for name in self._given if name not in statement.text}
+            self._seen = snapshot
             for name, value in self._given.items():
                 before, text = self._held.get(name), now.get(name)
                 self._held[name] = text

@@ -43,7 +43,8 @@ def test_all_missing_values_are_listed_before_anything_runs(site):
     site.write("```bash {.test}\necho <C>\n```\n```bash {.test only=real}\necho <D>\n```", "other.md")
     outcome = site.run("page.md", "other.md")
     assert (outcome.status, outcome.report["status"]) == (2, "refused")
-    assert "no value for A, B, C\n" in outcome.said
+    assert "no value for A, B\n" in outcome.said
+    assert "no value for C\n" in outcome.said
     assert "page.md:3: A  The first" in outcome.said
     assert not (site.root / "ran").exists()
 
