@@ -8,7 +8,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -89,21 +89,43 @@ class BucketStore:
     def is_running(self, run: str) -> bool:
         return False  # a run is uploaded only once it has ended
 
+    def lacking(self, runs: Iterable[str]) -> list[str]:
+        """Those that are not here, or whose upload was cut short."""
+        listed = set(self.runs())
+        return [run for run in runs if run not in listed or not self.open(run, MANIFEST)]
+
     def upload(self, folder: Path) -> None:
-        """The manifest goes last, so a run that can be listed is whole."""
+        """The manifest goes last, so a run that has one is whole."""
         files = [path for path in folder.rglob("*") if path.is_file() and path.name != PENDING and path.name[0] != "."]
         for path in sorted(files, key=lambda path: path == folder / MANIFEST):
-            blob = self.bucket.blob(f"{self.prefix}{folder.name}/{path.relative_to(folder)}", chunk_size=CHUNK_BYTES)
-            kind = CONTENT_TYPES.get(path.suffix, "text/plain; charset=utf-8")
             for pause in (*RETRY_PAUSES, None):
                 try:
-                    with _as_bucket_error():
-                        blob.upload_from_filename(str(path), content_type=kind, timeout=TIMEOUT, retry=None)
+                    self._create(f"{self.prefix}{folder.name}/{path.relative_to(folder)}", path)
                     break
                 except BucketError:
                     if pause is None:
                         raise
                     time.sleep(pause)
+
+    def _create(self, name: str, path: Path) -> None:
+        """An object that an earlier try left is kept: to overwrite it would take the permission to delete."""
+        from google.api_core.exceptions import Forbidden, PreconditionFailed
+
+        blob = self.bucket.blob(name, chunk_size=CHUNK_BYTES)
+        kind = CONTENT_TYPES.get(path.suffix, "text/plain; charset=utf-8")
+        with _as_bucket_error(), contextlib.suppress(PreconditionFailed):
+            try:
+                blob.upload_from_filename(
+                    str(path), content_type=kind, if_generation_match=0, timeout=TIMEOUT, retry=None
+                )
+            except Forbidden:  # the permission may be checked before the condition
+                if not self._holds(blob):
+                    raise
+
+    def _holds(self, blob: Any) -> bool:
+        with contextlib.suppress(BucketError), _as_bucket_error():
+            return bool(blob.exists(timeout=TIMEOUT, retry=None))
+        return False
 
 
 class _Download(io.RawIOBase):

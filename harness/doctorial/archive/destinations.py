@@ -11,6 +11,8 @@ from doctorial.archive.bucket import DEFAULT_URL, BucketAddress, BucketError
 from doctorial.config import Profile, Project
 from doctorial.errors import Refusal
 
+IN_OWN_BUCKET = "doctorial/runs"  # for a real profile whose `archive` names no bucket
+
 
 class Archive(NamedTuple):
     folder: Path  # where runs are written
@@ -31,6 +33,15 @@ def choose_archive(project: Project, profile: Profile, wanted: str | None) -> Ar
         return Archive(Path(os.path.expanduser(place)).absolute())  # noqa: PTH111 (pathlib raises for an unknown user)
     is_ours = is_emulated and (place == DEFAULT_URL or not os.environ.get("STORAGE_EMULATOR_HOST"))
     return Archive(project.state / "runs", _bucket(project, place, is_ours) if place else None)
+
+
+def shared_bucket(project: Project, profile: Profile) -> BucketAddress | None:
+    """Where a team keeps this profile's runs. It is never an emulated bucket, so `run` alone may not reach it."""
+    if profile.archive and "://" in profile.archive and profile.archive != DEFAULT_URL:
+        return _bucket(project, profile.archive, is_emulated=False)
+    if profile.target:
+        return _bucket(project, f"gs://{profile.target.bucket}/{IN_OWN_BUCKET}", is_emulated=False)
+    return None
 
 
 def pending_bucket(project: Project, run: Path) -> BucketAddress | None:

@@ -7,6 +7,8 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from doctorial import __version__
@@ -27,8 +29,20 @@ def page_hash(page: Page) -> str:
     return hashlib.sha256("\0".join([page.text, *(block.text for block in page.blocks)]).encode()).hexdigest()
 
 
-def describe_run(plan: Plan, cluster: str, mask: Callable[[str], str], *, kind: str, updating: bool) -> dict[str, Any]:
-    """The fields of the manifest that are known before the first step."""
+@cache
+def project_path(path: Path, root: Path) -> str:
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def tagged_places(page: Page) -> list[int]:
+    """The place of each tagged block among all. Pages of one fingerprint have the same tagged blocks, in order."""
+    return [index for index, block in enumerate(page.blocks) if block.tags]
+
+
+def describe_run(
+    plan: Plan, cluster: str, mask: Callable[[str], str], *, kind: str, updating: bool, root: Path | None = None
+) -> dict[str, Any]:
+    """The fields of the manifest that are known before the first step. `root` is the project's."""
     now = time.time()
     return {
         "version": FORMAT_VERSION,
@@ -39,6 +53,9 @@ def describe_run(plan: Plan, cluster: str, mask: Callable[[str], str], *, kind: 
         "started": time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now)) + f".{int(now % 1 * 1e6):06}Z",
         "page_hash": plan.hash,
         "page_hashes": [page_hash(page) for page in plan.pages],
+        "fingerprints": [page.fingerprint for page in plan.pages],
+        "tagged": [tagged_places(page) for page in plan.pages],
+        "project_paths": [project_path(page.path, root) for page in plan.pages] if root else [],
         "kind": kind,
         "updating": updating,
         **_checkout(plan),

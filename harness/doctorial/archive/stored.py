@@ -69,6 +69,10 @@ class StoredRun(NamedTuple):  # a dataclass would add 2 ms to every run
     page_hashes: Sequence[str]
     places: Sequence[tuple[int, int, int | None]]  # of each step: its page, block and line, from 0
     spans: Mapping[str, tuple[float, float]]  # by log: seconds to its start and end
+    # For each page. The first release recorded none of these three.
+    fingerprints: Sequence[str] = ()
+    tagged: Sequence[Sequence[int]] = ()  # the places of its tagged blocks among all
+    project_paths: Sequence[str] = ()
 
     def text(self, name: str, limit: int = -1) -> str:
         return read_text(self.store, self.id, name, limit)
@@ -76,7 +80,8 @@ class StoredRun(NamedTuple):  # a dataclass would add 2 ms to every run
 
 def stored_run(store: RunStore, run: str, manifest: dict[str, Any], result: PageResult) -> StoredRun:
     values = {name: value["value"] for name, value in manifest["values"].items()}
-    known: dict[str, Any] = manifest | {"id": run, "store": store, "result": result, "values": values}
+    known: dict[str, Any] = StoredRun._field_defaults | manifest
+    known |= {"id": run, "store": store, "result": result, "values": values}
     return StoredRun(**{name: known[name] for name in StoredRun._fields})
 
 

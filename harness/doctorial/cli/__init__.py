@@ -21,6 +21,7 @@ COMMANDS = {
     "plan": "show a page's steps, variants and values, or print it as a script",
     "shell": "open a shell on the emulated cluster, to type a tutorial by hand",
     "runs": "list, show, compare, report and upload archived runs",
+    "status": "show each page's tested blocks, last result, flakiness and chip-hours",
     "init": "propose tags, values, a config and a CI workflow for existing docs, as a diff",
     "doctor": "check tools, credentials, cluster, registry and bucket before a real run",
     "clean": "find what a crashed run left on a real cluster, and remove only that",

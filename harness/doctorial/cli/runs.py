@@ -5,18 +5,18 @@ import contextlib
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
 from doctorial.archive import REPORT
-from doctorial.archive.bucket import BucketError
-from doctorial.archive.destinations import Archive, choose_archive, pending_bucket, upload
+from doctorial.archive.bucket import BucketAddress, BucketError
+from doctorial.archive.destinations import Archive, choose_archive, pending_bucket, shared_bucket, upload
 from doctorial.archive.diff import diff_runs
 from doctorial.archive.reader import read_run
 from doctorial.archive.report import to_html
 from doctorial.archive.stored import FolderStore, RunStore, StoredRun, page_name, stores_by_run
-from doctorial.config import Project, find_project
+from doctorial.config import Profile, Project, find_project
 from doctorial.errors import Refusal, suggest
 from doctorial.reports import text
 from doctorial.reports.text import complain
@@ -42,13 +42,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     send.add_argument("runs", nargs="*", metavar="RUN", help="none means all that are pending")
     for action in (listing, show, report, diff, send):
         action.add_argument("--archive", metavar="gs://BUCKET/PREFIX|FOLDER", help="as it was given to `run`")
+    for action in (listing, show, report, diff):
         action.add_argument("--cluster", default="emulated", metavar="NAME", help="as it was given to `run`")
+    send.add_argument("--cluster", metavar="NAME", help="also send this profile's runs that its bucket lacks")
 
 
 def main(arguments: argparse.Namespace) -> int:
     project = find_project()
-    archive = choose_archive(project, project.profile(arguments.cluster), arguments.archive)
+    profile = project.profile(arguments.cluster or "emulated")
+    archive = choose_archive(project, profile, arguments.archive)
     if arguments.action == "upload":
+        if arguments.cluster and not arguments.archive and not arguments.runs:
+            return _upload_profile(project, profile, archive)
         return _upload(project, archive if arguments.archive else None, arguments.runs)
     with contextlib.ExitStack() as stack:
         try:
@@ -135,7 +140,9 @@ def _diff(runs: dict[str, RunStore], arguments: argparse.Namespace) -> Iterator[
     if len(arguments.runs) == 2:
         return diff_runs(_find(runs, arguments.runs[0]), new)
     for old in reversed(_readable({run: store for run, store in runs.items() if page_name(run) == page_name(new.id)})):
-        is_good = old.result.status == "passed" or (old.result.status == "rehearsed" and old.cluster == new.cluster)
+        is_good = old.result.status in ("passed", "flaky") or (
+            old.result.status == "rehearsed" and old.cluster == new.cluster
+        )
         if old.started < new.started and is_good and old.result.title == new.result.title:
             return diff_runs(old, new)
     raise Refusal(f"no run of {new.result.title} passed before {new.id}", fix="Name two runs: runs diff OLD NEW")
@@ -147,18 +154,40 @@ def _upload(project: Project, elsewhere: Archive | None, names: list[str]) -> in
     store = FolderStore(project.state / "runs")
     local = stores_by_run([store])
     pending = [run for run in local if pending_bucket(project, store.folder / run) and not store.is_running(run)]
+    chosen = [store.folder / run for run in [_find(local, name).id for name in names] or pending]
+    return _send({run: elsewhere.bucket if elsewhere else pending_bucket(project, run) for run in chosen})
+
+
+def _upload_profile(project: Project, profile: Profile, archive: Archive) -> int:
+    """The pending runs, and those made with this profile that its bucket lacks."""
+    store = FolderStore(archive.folder)
+    ended = [run for run in sorted(store.runs()) if not store.is_running(run)]
+    waiting = {store.folder / run: found for run in ended if (found := pending_bucket(project, store.folder / run))}
+    if not (bucket := shared_bucket(project, profile)):
+        print(f"The profile {profile.name} names no bucket as its `archive`.")
+        return _send(waiting) if waiting else 0
+    try:
+        with bucket.connect() as remote:
+            lacking = remote.lacking(ended)
+    except BucketError as error:
+        complain(f"{bucket.url} cannot be read: {error}\n   The runs stay on disk. Try again when the bucket answers.")
+        return 1
+    own = (run.id for run in _readable(dict.fromkeys(lacking, store)) if run.cluster == profile.name)
+    return _send({store.folder / run: bucket for run in own} | waiting)
+
+
+def _send(runs: Mapping[Path, BucketAddress | None]) -> int:
     status = 0
-    for run in [_find(local, name).id for name in names] or pending:
-        bucket = elsewhere.bucket if elsewhere else pending_bucket(project, store.folder / run)
-        if bucket and not (store.folder / run / REPORT).exists():  # it was killed
+    for run, bucket in runs.items():
+        if bucket and not (run / REPORT).exists():  # it was killed
             with contextlib.suppress(Refusal):  # its logs are still worth sending
-                _write_report(read_run(store, run), store.folder / run / REPORT)
+                _write_report(read_run(FolderStore(run.parent), run.name), run / REPORT)
         try:
-            print(f"{run}: " + (f"uploaded to {upload(store.folder / run, bucket)}" if bucket else "not pending"))
+            print(f"{run.name}: " + (f"uploaded to {upload(run, bucket)}" if bucket else "not pending"))
         except BucketError as error:
-            complain(f"{run}: not uploaded: {error}\n   It stays on disk. Try again when the bucket answers.")
+            complain(f"{run.name}: not uploaded: {error}\n   It stays on disk. Try again when the bucket answers.")
             status = 1
-    if not names and not pending:
+    if not runs:
         print("No run waits to be uploaded.")
     return status
 

@@ -28,7 +28,8 @@ BOARD = re.compile(r'<div class="doctorial-tutorials"(?: data-under="([^"]*)")?>
 class Build:
     def __init__(self, project: Project, paths: Iterable[Path], warn: Callable[[str], None]) -> None:
         self.project, self.warn = project, warn
-        self.pages = {path: page for path in paths if (page := self._read(path))}
+        wanted = (path for path in paths if not project.excludes(path))
+        self.pages = {path: page for path in wanted if (page := self._read(path))}
         self.secrets = secret_names([page for found in self.pages.values() for page in found.chain])
         style = package_text("archive/report/shared.css") + package_text("site/site.css")
         self.files = {STYLE: style, SCRIPT: package_text("site/site.js")}
@@ -37,7 +38,7 @@ class Build:
         """Take all that the site needs from the archive. Returns what is wrong with the runs that were passed over."""
         try:
             with contextlib.ExitStack() as stack:
-                history = read_history(stack, self.project, places, cluster, self.warn)
+                history = read_history(stack, self.project, places, cluster, self.pages, self.warn)
                 self._add_evidence(history)
         except (BucketError, OSError) as error:
             self.warn(f"the archive cannot be read, so no page is marked as passed: {error}")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from doctorial.archive.provenance import page_hash
+from doctorial.archive.provenance import page_hash, project_path, tagged_places
 from doctorial.archive.stored import StoredRun, page_name
 from doctorial.pages.model import Page
 from doctorial.results.records import StepResult
@@ -17,12 +17,18 @@ from doctorial.text import file_name
 
 State = Literal["passed", "partly", "altered", "failed", "changed", "unproven", "unknown", "never"]
 Place = tuple[int, int]  # a page of the chain, and a block of that page
-ENDINGS = {"rehearsed": "was a rehearsal", "failed": "failed on another page", "running": "has not ended"}
+PASSES, FAILURES = ("passed", "flaky"), ("failed", "known")
+ENDINGS = {
+    "rehearsed": "was a rehearsal",
+    "kept": "never ran its cleanup (--keep)",
+    "skipped": "ran no block that the page shows",
+    "running": "has not ended",
+} | dict.fromkeys(FAILURES, "failed on another page")
 
 
 @dataclass(frozen=True)
 class MatchingRun:
-    """A run of the very text that a page, and all that it requires, has now."""
+    """A run of the very steps that a page, and all that it requires, has now."""
 
     run: StoredRun
     steps: Mapping[Place, StepResult]
@@ -52,7 +58,7 @@ class MatchingRun:
     @property
     def has_failed(self) -> bool:
         """Another page's failure is not held against one that it requires."""
-        return bool(self.faults) or (self.is_own and self.run.result.status == "failed")
+        return bool(self.faults) or (self.is_own and self.run.result.status in FAILURES)
 
     @property
     def why_no_proof(self) -> str:
@@ -60,7 +66,7 @@ class MatchingRun:
         run, page = self.run, self.run.result
         own = max(place[0] for place in self.steps)
         reasons = {
-            ENDINGS.get(page.status, f"was {page.status}"): page.status != "passed",
+            ENDINGS.get(page.status, f"was {page.status}"): page.status not in PASSES,
             "was resumed with --from": page.resumed_from,
             "rewrote its expected output with --update": run.updating,
             "left steps out": any(step.status not in ("passed", "skipped") or step.rehearsed for step in page.steps),
@@ -75,6 +81,11 @@ class Evidence:
     passes: Sequence[MatchingRun] = ()  # the best first
     others: Sequence[MatchingRun] = ()  # failures that stand, or else the last run that proved nothing
     missing_tabs: Sequence[str] = ()
+    matches: Sequence[MatchingRun] = ()  # all of them, oldest first
+
+    @property
+    def is_known_failure(self) -> bool:
+        return self.state == "failed" and all(match.run.result.status == "known" for match in self.others)
 
     @property
     def runs(self) -> list[MatchingRun]:
@@ -89,9 +100,41 @@ def evidence_for(chain: Sequence[Page], root: Path, history: History) -> Evidenc
     """The evidence for the last page of `chain`."""
     if not history.is_known:
         return Evidence("unknown")
-    hashes = [page_hash(page) for page in chain]
-    related = [run for run in history.runs if any(_is_path_of(chain[-1], path, root) for path in run.pages)]
-    matches = [found for run in related if (found := _match(run, chain, hashes, root))]
+    related = runs_with(chain[-1], root, history)
+    matches = [found for run in related if (found := _match(run, chain, root))]
+    return replace(_weigh(chain, matches, history, was_run=bool(related)), matches=matches)
+
+
+def blocks_run(chain: Sequence[Page], evidence: Evidence) -> int:
+    """How many of the blocks that the page shows were run, by the runs that its mark cites."""
+    ran = {
+        block
+        for match in evidence.runs
+        for (page, block), step in match.steps.items()
+        if page == len(chain) - 1 and step.status in ("passed", "failed")
+    }
+    return sum(block.is_for_typing for index, block in enumerate(chain[-1].blocks) if index in ran)
+
+
+def runs_with(page: Page, root: Path, history: History) -> list[StoredRun]:
+    """The runs of any text of this page, and of the pages that require it. Oldest first."""
+    return [run for run in history.by_file_name.get(page.path.name, ()) if numbers_in(run, page, root)]
+
+
+def numbers_in(run: StoredRun, page: Page, root: Path) -> list[int]:
+    """Which of a run's pages may be this one."""
+    if not run.project_paths:  # the first release gave paths from the folder in which the run was started
+        return [number for number, path in enumerate(run.pages) if _may_be_path_of(page, path, root)]
+    own = project_path(page.path, root)
+    return [
+        number
+        for number, path in enumerate(run.project_paths)
+        # A site in a subfolder has a root of its own.
+        if path == own or (_may_be_path_of(page, path, root) and not (root / path).exists())
+    ]
+
+
+def _weigh(chain: Sequence[Page], matches: Sequence[MatchingRun], history: History, *, was_run: bool) -> Evidence:
     passes, failures = _passes_and_failures(matches)
     if failures:
         return Evidence("failed", others=failures)
@@ -105,36 +148,49 @@ def evidence_for(chain: Sequence[Page], root: Path, history: History) -> Evidenc
         return Evidence("unproven", others=matches[-1:])
     if any(page_name(run) == file_name(chain[-1].path.stem) for run in history.unreadable):
         return Evidence("unknown")
-    return Evidence("changed" if related else "never")
+    return Evidence("changed" if was_run else "never")
 
 
-def _is_path_of(page: Page, recorded: str, root: Path) -> bool:
-    """A run gives a path from the folder in which it was started, or a whole path, perhaps of another machine."""
-    from_root = page.path.relative_to(root) if page.path.is_relative_to(root) else page.path
-    return page.path.as_posix().endswith(f"/{recorded}") or recorded.endswith(f"/{from_root.as_posix().lstrip('/')}")
+def _may_be_path_of(page: Page, recorded: str, root: Path) -> bool:
+    """`recorded` leads from some folder, or is a whole path, perhaps of another machine."""
+    from_root = project_path(page.path, root).lstrip("/")
+    return page.path.as_posix().endswith(f"/{recorded}") or recorded.endswith(f"/{from_root}")
 
 
-def _match(run: StoredRun, chain: Sequence[Page], hashes: Sequence[str], root: Path) -> MatchingRun | None:
-    stored = list(zip(run.pages, run.page_hashes, strict=False))
+def _blocks_now(run: StoredRun, number: int, page: Page) -> dict[int, int] | None:
+    """From each tagged block's place in a page of the run to its place in `page`. None if they would not run alike."""
+    now = tagged_places(page)
+    if not run.fingerprints:  # of the first release, so only its very text counts
+        return {at: at for at in now} if page_hash(page) in run.page_hashes[number : number + 1] else None
+    if number >= len(run.tagged) or page.fingerprint not in run.fingerprints[number : number + 1]:
+        return None
+    return dict(zip(run.tagged[number], now, strict=False))
+
+
+def _match(run: StoredRun, chain: Sequence[Page], root: Path) -> MatchingRun | None:
     ours: dict[int, int] = {}  # from a page's number in the run to its number in the chain
-    for number, (page, digest) in enumerate(zip(chain, hashes, strict=True)):
-        same = (at for at, (path, found) in enumerate(stored) if found == digest and _is_path_of(page, path, root))
-        if (at := next(same, None)) is None:
+    places: dict[Place, Place] = {}  # the same for each tagged block
+    for number, page in enumerate(chain):
+        for at in numbers_in(run, page, root):
+            if (blocks := _blocks_now(run, at, page)) is not None:
+                ours[at] = number
+                places |= {(at, then): (number, now) for then, now in blocks.items()}
+                break
+        else:
             return None
-        ours[at] = number
     results = {step.number: step for step in run.result.steps}
     steps = {
-        (ours[page], block): results.get(number) or StepResult("", "", 0, "not-run")
+        places[page, block]: results.get(number) or StepResult("", "", 0, "not-run")
         for number, (page, block, _) in enumerate(run.places, 1)
-        if page in ours
+        if (page, block) in places
     }
     has_own_steps = any(page == len(chain) - 1 for page, _ in steps)
-    is_whole = len(results) == len(run.places) or run.result.status != "passed"
+    is_whole = len(results) == len(run.places) or run.result.status not in PASSES
     if not (has_own_steps and is_whole):
         return None
     known = {tab.label for page in chain for block in page.blocks for tab in block.tabs}
     labels = frozenset(label for label in known if f" + {label} + " in f" + {run.result.variant} + ")
-    return MatchingRun(run, steps, ours.get(len(stored) - 1) == len(chain) - 1, max(ours) < len(chain), labels)
+    return MatchingRun(run, steps, ours.get(len(run.pages) - 1) == len(chain) - 1, max(ours) < len(chain), labels)
 
 
 def _passes_and_failures(matches: Sequence[MatchingRun]) -> tuple[list[MatchingRun], list[MatchingRun]]:

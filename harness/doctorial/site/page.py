@@ -11,7 +11,7 @@ from doctorial.errors import Refusal
 from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Page
 from doctorial.reports.html import render
 from doctorial.results.records import StepResult
-from doctorial.site.evidence import Evidence
+from doctorial.site.evidence import Evidence, blocks_run
 from doctorial.site.form import form, page_slots
 from doctorial.site.rendered import Edit, RenderedBlock, edited, find_blocks, text_of, with_slots
 from doctorial.site.slots import Slot, console_commands, without_spaces
@@ -35,7 +35,7 @@ class SitePage:
         page, rendered = self.chain[-1], find_blocks(html)
         shown = dict(zip(_source_blocks(page, html, rendered), rendered, strict=True))
         for index, block in enumerate(page.blocks):
-            if not block.tags or block.hidden:
+            if not block.tags or block.hidden or block.tags.skip:
                 continue
             found = shown.get(index)
             if not found or (_needs_tabs(block) and "\t" not in html[found.code_start : found.code_end]):
@@ -57,13 +57,20 @@ class SitePage:
         html = edited(html, edits)
         title, place = re.search("</h1>", html), _form_place(html, page)
         head = title.end() if title else 0
-        mark = render(MARKS, "mark", self.evidence, top + REPORTS, self.why_unproven) if self.evidence else ""
-        return edited(html, [Edit(head, head, mark), Edit(place, place, form(self.chain, secrets))])
+        return edited(html, [Edit(head, head, self._mark(top)), Edit(place, place, form(self.chain, secrets))])
+
+    def _mark(self, top: str) -> str:
+        if not self.evidence:
+            return ""
+        counts = blocks_run(self.chain, self.evidence), len(self.chain[-1].shown_blocks)
+        return render(MARKS, "mark", self.evidence, top + REPORTS, self.why_unproven, *counts)
 
     def _under_block(self, index: int | None) -> str:
         block = None if index is None else self.chain[-1].blocks[index]
         if not block or not block.tags:
             return render(MARKS, "under_untagged", block and block.language in SHELL_LANGUAGES | CONSOLE_LANGUAGES)
+        if block.tags.skip:
+            return render(MARKS, "under_skipped", block.tags.skip)
         return render(MARKS, "under_step", *self.steps[index]) if index in self.steps else ""
 
 

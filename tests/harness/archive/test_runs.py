@@ -79,7 +79,7 @@ def test_a_run_that_cannot_be_uploaded_stays_on_disk_until_one_command_sends_it(
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", url)
     site.step("echo kept")
     outcome = site.run("page.md", "--archive", "gs://logs/ci")
-    assert (outcome.status, outcome.log()) == (0, "kept\n")
+    assert (outcome.status, outcome.log()) == (3, "kept\n")
     assert refusing_server.posts == (0 if status == "down" else 3)
     assert "doctorial runs upload" in outcome.report["pages"][0]["notes"][0]
     assert site.command("runs", "upload").status == 1

@@ -64,3 +64,13 @@ class Docs:
 def docs(site, caplog, monkeypatch):
     monkeypatch.setenv("NO_MKDOCS_2_WARNING", "1")
     return Docs(site, caplog)
+
+
+@pytest.fixture
+def quick_theme(docs):
+    """Material's takes five times as long to build, and the browser's tests use it."""
+    docs.site.write("{{ page.content }}", "theme/main.html")
+    docs.configure = lambda options="", configure=docs.configure, **more: configure(
+        options, theme="null, custom_dir: theme", **more
+    )
+    docs.configure()

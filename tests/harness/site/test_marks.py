@@ -29,16 +29,7 @@ TABS = """
     echo untagged
     ```
 """
-
-
-@pytest.fixture(autouse=True)
-def quick_theme(docs):
-    """Material's takes five times as long to build, and the browser's tests use it."""
-    docs.site.write("{{ page.content }}", "theme/main.html")
-    docs.configure = lambda options="", configure=docs.configure, **more: configure(
-        options, theme="null, custom_dir: theme", **more
-    )
-    docs.configure()
+pytestmark = pytest.mark.usefixtures("quick_theme")
 
 
 def amend(outcome, **fields):
@@ -170,7 +161,7 @@ def test_an_update_run_proves_nothing_of_the_text_that_it_started_from(docs):
 def test_a_kept_run_and_its_resumption_prove_nothing(docs):
     docs.write("```bash {.test}\ntrue\n```\n\n```bash {.test #last}\ntrue\n```\n\n```bash {.cleanup}\ntrue\n```\n")
     assert docs.run("--keep").status == 0
-    assert "left steps out" in docs.mark()[1]
+    assert "never ran its cleanup" in docs.mark()[1]
     assert docs.run("--from", "last").status == 0
     state, words = docs.mark()
     assert (state, "--from" in words) == ("unproven", True)
