@@ -1,10 +1,8 @@
-"""Runs the very commands that the shipped workflow, GitLab job and hook hold."""
+"""Runs single steps of the shipped pipelines, and the hooks. test_life.py plays them whole."""
 
 import json
 import os
 import re
-import subprocess
-import sys
 import textwrap
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,6 +11,7 @@ import pytest
 import yaml
 
 from doctorial.adopt.workflow import to_workflow
+from tests.harness.workflow.services import bash
 
 PROJECT = Path(__file__).parents[3]
 PAGE = """\
@@ -27,12 +26,6 @@ cat greeting.txt
 """
 
 
-def bash(script, **variables):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "CI": "true"} | variables
-    return subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=environment, capture_output=True, text=True)
-
-
 @pytest.fixture
 def adopted(repository):
     """Docs that `init` took on, with a branch open against them."""
@@ -44,12 +37,17 @@ def adopted(repository):
     return repository
 
 
-def github_job(repository, name, base="main"):
+def step(job, name):
+    steps = yaml.safe_load(to_workflow("", "emulated"))["jobs"][job]["steps"]
+    return next(step["run"] for step in steps if step.get("name", "").startswith(name))
+
+
+def github_job(repository, name, base="origin/main"):
     workflow = yaml.safe_load((repository.root / ".github/workflows/doctorial.yml").read_text())
-    (script,) = (step["run"] for step in workflow["jobs"][name]["steps"] if step.get("run", "").startswith("doctorial"))
-    variables = {key: text.replace("${{ github.base_ref }}", base) for key, text in workflow["env"].items()}
+    (script,) = (step["run"] for step in workflow["jobs"][name]["steps"] if f"doctorial {name}" in step.get("run", ""))
     temporary = repository.root.parent / "runner temp"
-    return bash(script, **variables, RUNNER_TEMP=str(temporary), GITHUB_STEP_SUMMARY=str(temporary / "summary.md"))
+    variables = workflow["env"] | {"BASE": base, "SHARD": "1", "SHARDS": "1", "DOCTORIAL_HOME": temporary}
+    return bash(script, **variables, RUNNER_TEMP=temporary, GITHUB_STEP_SUMMARY=temporary / "summary.md")
 
 
 def change(repository, old, new):
@@ -65,23 +63,24 @@ def change(repository, old, new):
     ("job", "good", "bad"), [("check", '$NAME" \\', '$NAME" \\ '), ("run", "cat greeting.txt", "cat greting.txt")]
 )
 def test_a_broken_page_is_red_on_its_line_and_green_after_the_fix(adopted, job, good, bad):
-    reports = adopted.root.parent / "runner temp/doctorial"
+    reports = adopted.root.parent / "runner temp/reports"
+    name = {"run": "run-1"}.get(job, job)
     line = change(adopted, good, bad)
     red = github_job(adopted, job)
-    assert red.returncode == 1, red.stdout + red.stderr
+    assert red.returncode == 1, red.stdout
     assert re.findall(r"^::error file=(.*?),line=(\d+),", red.stdout, re.MULTILINE) == [("docs/greet.md", str(line))]
-    assert ElementTree.parse(reports / f"{job}.xml").getroot().get("failures") == "1"
-    place = json.loads((reports / f"{job}.sarif").read_text())["runs"][0]["results"][0]["locations"][0]
+    assert ElementTree.parse(reports / f"{name}.xml").getroot().get("failures") == "1"
+    place = json.loads((reports / f"{name}.sarif").read_text())["runs"][0]["results"][0]["locations"][0]
     assert place["physicalLocation"] == {"artifactLocation": {"uri": "docs/greet.md"}, "region": {"startLine": line}}
     assert f"docs/greet.md:{line}" in (reports.parent / "summary.md").read_text()
-    assert job == "check" or list(reports.glob("logs/*/manifest.json"))
+    assert job == "check" or list(reports.parent.glob("runs/*/manifest.json"))
 
     change(adopted, bad, good)
-    change(adopted, "# Greet", "# Say hello")
+    change(adopted, "hello", "hi")
     green = github_job(adopted, job)
-    assert green.returncode == 0, green.stdout + green.stderr
+    assert green.returncode == 0, green.stdout
     assert "::error" not in green.stdout
-    suites = ElementTree.parse(reports / f"{job}.xml").getroot()
+    suites = ElementTree.parse(reports / f"{name}.xml").getroot()
     assert (suites.get("tests"), suites.get("failures")) == ("1", "0")
 
 
@@ -96,7 +95,7 @@ def test_a_page_with_a_workload_is_rehearsed_after_init_alone(repository):
     repository.write(f"```bash\n{textwrap.dedent(commands)}```\n", "docs/train.md")
     repository.site.command("init", "--write")
     done = github_job(repository, "run", base="")
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout
     summary = (repository.root.parent / "runner temp/summary.md").read_text()
     assert "doctorial run: rehearsed" in summary and "<b>rehearsed</b>" in summary and "pip install" in summary
 
@@ -109,20 +108,40 @@ def test_the_schedule_runs_pages_that_no_change_touched(adopted):
 def test_a_branch_name_stays_text(adopted):
     base = "x$(touch${IFS}made);'"
     adopted.git("update-ref", f"refs/remotes/origin/{base}", "main")
-    assert github_job(adopted, "check", base).returncode == 0
+    assert github_job(adopted, "check", f"origin/{base}").returncode == 0
     assert not (adopted.root / "made").exists()
 
 
-@pytest.mark.parametrize("job", ["docs-check", "docs-run"])
-def test_the_gitlab_example_is_green_then_red(adopted, job):
-    pipeline = yaml.safe_load((PROJECT / "docs/examples/gitlab-ci.yml").read_text())
-    shared = pipeline[".doctorial"]
-    script = "\n".join([*shared["before_script"][1:], *pipeline[job]["script"]])
-    variables = shared["variables"] | {"CI_MERGE_REQUEST_DIFF_BASE_SHA": adopted.git("rev-parse", "main").strip()}
-    assert bash(script, **variables).returncode == 0
-    change(adopted, '$NAME" \\', '$NAME" \\ "')
-    assert bash(script, **variables).returncode == 1
-    assert list(adopted.root.glob(shared["artifacts"]["reports"]["junit"]))
+@pytest.mark.parametrize("service", ["GitHub", "GitLab"])
+def test_only_doctorial_itself_is_taken_as_the_source(site, service):
+    site.write('[project]\nname = "their-model"\ndependencies = ["doctorial"]\n', "pyproject.toml")
+    for folder in ("vendor/doctorial", "doctorial"):
+        site.write((PROJECT / "pyproject.toml").read_text(), f"{folder}/pyproject.toml")
+    script = step("plan", "Check that")
+    if service == "GitLab":
+        script = yaml.safe_load((PROJECT / "docs/examples/gitlab-ci.yml").read_text())["docs-plan"]["script"][0]
+    for source in ("", ".", ".[ray]", "doctorial", "doctorial[site]", "doctorial==0.1.0", "./gone"):
+        refused = bash(script, DOCTORIAL_SOURCE=source)
+        assert (refused.returncode, "Set DOCTORIAL_SOURCE" in refused.stdout) == (1, True), source
+    for source in (
+        "./vendor/doctorial[ray]",
+        "doctorial[site] @ git+https://x.invalid/d@1",
+        "doctorial-1-py3.whl",
+    ):
+        assert bash(script, DOCTORIAL_SOURCE=source).returncode == 0, source
+    assert bash(script, PROJECT, DOCTORIAL_SOURCE=".[ray]").returncode == 0
+
+
+def test_the_real_cluster_s_job_sends_again_what_did_not_reach_the_profile_s_bucket(repository, bucket):
+    repository.write("clusters: {lab: {kind: local, archive: 'gs://late-logs/ci'}}", "doctorial.yaml")
+    repository.page("docs/a.md")
+    variables = {"PROFILE": "lab", "DOCTORIAL_HOME": repository.root / "state", "GITHUB_STEP_SUMMARY": os.devnull}
+    ran = bash(step("real-cluster", "Run the pages"), **variables)
+    assert (ran.returncode, "not uploaded" in ran.stdout) == (0, True), ran.stdout
+    bucket.create_bucket("late-logs")
+    assert "uploaded to gs://late-logs/ci/" in bash(step("real-cluster", "Send"), **variables).stdout
+    repository.page("docs/a.md", "false")
+    assert bash(step("real-cluster", "Run the pages"), **variables).returncode == 1
 
 
 def test_the_hooks_stop_a_commit_that_breaks_a_page(adopted):
@@ -132,7 +151,7 @@ def test_the_hooks_stop_a_commit_that_breaks_a_page(adopted):
     assert bash(f"{staged} docs/greet.md && git commit --allow-empty -m fine").returncode == 0
     adopted.write(PAGE.replace("\\", "\\ "), "docs/greet.md")
     assert bash(f"{staged} docs/greet.md").returncode == 1
-    assert "docs/greet.md:5: error" in bash("git commit -am broken").stderr
+    assert "docs/greet.md:5: error" in bash("git commit -am broken").stdout
 
 
 def test_this_project_uses_the_workflow_that_init_proposes():
@@ -145,5 +164,4 @@ def test_pull_requests_get_no_secret_and_no_expression_reaches_a_shell(path):
     for job in yaml.safe_load(path.read_text())["jobs"].values():
         assert not any("${{" in step.get("run", "") for step in job["steps"])
         if "id-token" in job.get("permissions", {}):
-            assert job["if"].startswith("(github.event_name == 'schedule' || github.event_name == 'workflow_dispatch')")
-            assert job["if"].count("&& vars.") == 3
+            assert re.search(r"is-default-branch == 'true'|needs\.evidence\.result == 'success'", job["if"])
