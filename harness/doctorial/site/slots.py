@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from doctorial.errors import Refusal
-from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line, join_lines
-from doctorial.plan.placeholders import CAPITALS, Placeholder, find_placeholders
-from doctorial.plan.statements import split_console
+from doctorial.pages.model import SHELL_LANGUAGES, Block, Line, join_lines
+from doctorial.plan.blanks import NO_OFFERS, Offers
+from doctorial.plan.filling import is_literal
+from doctorial.plan.placeholders import Placeholder, find_blanks, find_text_blanks
+from doctorial.plan.statements import has_prompts, split_console
 from doctorial.syntax import Node
 
 SHOWN_AS_SOURCE = frozenset({"markdown", "md"})  # an example of a page keeps its placeholders
@@ -27,31 +29,30 @@ class Slot:
     delimiter: str = ""  # of the heredoc around it
 
 
-def slots_of(block: Block, literals: set[str]) -> list[Slot]:
+def slots_of(block: Block, literals: set[str], offers: Offers = NO_OFFERS) -> list[Slot]:
     """`literals` are names whose `export NAME=literal` takes a value too. Each is removed at its first one."""
     if block.language in SHOWN_AS_SOURCE:
         return []
-    if _is_text(block):
-        return list(_text_slots(block, block.lines))
-    if block.language in SHELL_LANGUAGES:
-        return list(_shell_slots(block, block.lines, literals))
-    if block.language not in CONSOLE_LANGUAGES:
-        return list(_text_slots(block, block.lines))
+    if _is_text(block) or not (has_prompts(block) or block.language in SHELL_LANGUAGES):
+        return list(_text_slots(block, block.lines, offers))
+    if not has_prompts(block):
+        return list(_shell_slots(block, block.lines, literals, offers))
     return [
         slot
         for commands, printed in _exchanges(block)
-        for slot in (*_shell_slots(block, commands, literals), *_text_slots(block, printed))
+        for slot in (*_shell_slots(block, commands, literals, offers), *_text_slots(block, printed, offers))
     ]
 
 
 def console_commands(block: Block, slots: Sequence[Slot]) -> tuple[str, list[Slot]] | None:
     """The commands of a console block, without prompts or output, and those of `slots` that stand in them."""
-    if block.language not in CONSOLE_LANGUAGES or _is_text(block):
+    if not has_prompts(block) or _is_text(block):
         return None
     exchanges = _exchanges(block)
     bare = replace(block, lines=tuple(line for commands, _ in exchanges for line in commands))
     literals = {slot.names[0] for slot in slots if not slot.text.startswith("<")}
-    found = [slot for commands, _ in exchanges for slot in _shell_slots(bare, commands, literals)]
+    found = [slot for commands, _ in exchanges for slot in _shell_slots(bare, commands, literals, NO_OFFERS)]
+    found = [slot for slot in found if any(slot.names == shown.names for shown in slots)]
     return (bare.text, found) if exchanges else None
 
 
@@ -71,15 +72,17 @@ def _exchanges(block: Block) -> list[tuple[list[Line], list[Line]]]:
         return []
 
 
-def _text_slots(block: Block, lines: Sequence[Line]) -> Iterator[Slot]:
+def _text_slots(block: Block, lines: Sequence[Line], offers: Offers) -> Iterator[Slot]:
     text = join_lines(lines)
-    for found in CAPITALS.finditer(text):
-        yield Slot(*_bounds(block, lines, text, *found.span()), (found[1],), found[0], "text")
+    for found in find_text_blanks(text, offers):
+        if not is_literal(spelling := text[found.start : found.end], block.tags):
+            yield Slot(*_bounds(block, lines, text, found.start, found.end), found.names, spelling, "text")
 
 
-def _shell_slots(block: Block, lines: Sequence[Line], literals: set[str]) -> Iterator[Slot]:
+def _shell_slots(block: Block, lines: Sequence[Line], literals: set[str], offers: Offers) -> Iterator[Slot]:
     text = join_lines(lines)
-    tree, placeholders = find_placeholders(text)
+    tree, blanks = find_blanks(text, offers)
+    placeholders = [one for one in blanks if not (one.is_optional or is_literal(text[one.start : one.end], block.tags))]
     placeholders += _literals(text, tree, placeholders, literals)
     literals -= {name for found in placeholders for name in found.names[:1]}
     for found in sorted(placeholders, key=lambda found: found.start):
