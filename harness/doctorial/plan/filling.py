@@ -14,6 +14,7 @@ from doctorial.plan.values import Resolver
 from doctorial.syntax import Node
 
 VARIABLE = re.compile(r"\$\{?(\w+)|(?<![\w-])(\w+) ?\+?=|\b(?:for|read(?: -\w+)*|unset|export) +(\w+)")
+DOCUMENT_LANGUAGES = ("markdown", "md", "rst")  # their blanks are for their own readers
 
 
 class Filler:
@@ -50,7 +51,12 @@ class Filler:
     def file_words(self, block: Block, tags: Tags) -> Iterator[str]:
         """The file's text as bash words."""
         text, at = block.text, 0
-        for blank in find_text_blanks(text, self.offers):
+        found = find_text_blanks(text, self.offers)
+        if block.language in DOCUMENT_LANGUAGES:
+            found = [blank._replace(is_optional=True) for blank in found]
+        else:
+            found = [_named_by_assignment(blank, text) for blank in found]
+        for blank in found:
             if self._takes_value(blank, text, tags):
                 value = self._use(blank, text, block.lines[text.count("\n", 0, blank.start)])
                 self.carried.add(value.name)
@@ -127,6 +133,15 @@ def is_literal(spelling: str, tags: Tags | None) -> bool:
 def _keys(blank: Placeholder, text: str) -> tuple[str, ...]:
     """All that its value may be given under: its names, and last its text."""
     return (*blank.names, text[blank.start : blank.end].removeprefix("#"))
+
+
+def _named_by_assignment(blank: Placeholder, text: str) -> Placeholder:
+    """`ZONE=<your zone>` takes ZONE in a script or an env file, as it does in a command."""
+    line_start = text.rfind("\n", 0, blank.start) + 1
+    target = re.fullmatch(r"""\s*(?:export +)?([A-Z_][A-Z0-9_]*)=["']?""", text[line_start : blank.start])
+    is_whole = re.match(r"""["']?\s""", text[blank.end : blank.end + 2])
+    is_nameless = not blank.is_optional and blank.names[0] == text[blank.start : blank.end]
+    return blank._replace(names=(target[1],)) if target and is_whole and is_nameless else blank
 
 
 def _is_named(spelling: str) -> bool:
