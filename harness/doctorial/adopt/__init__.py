@@ -87,7 +87,7 @@ def _readable(paths: Sequence[Path], proposal: Proposal) -> Iterator[Page]:
 
 
 def _adopt(page: Page, tagger: Tagger, repository: Repository, proposal: Proposal) -> None:
-    result = survey(page, tagger)
+    result = survey(page, tagger, proposal.project.snippets)
     proposal.surveys.append(result)
     for decision in result.decisions:
         if decision.reason:

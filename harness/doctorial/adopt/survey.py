@@ -14,7 +14,8 @@ from doctorial.commands.nested import opens_a_shell_elsewhere
 from doctorial.commands.programs import AMBIENT
 from doctorial.commands.shell import DECLARERS, Call, Scope, Shell
 from doctorial.commands.words import flag_values
-from doctorial.pages import Block, Line, Page
+from doctorial.pages import Block, Line, Page, SnippetSettings
+from doctorial.pages.markdown import why_not_a_step
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Decision:
 @dataclass
 class Survey:
     page: Page
+    settings: SnippetSettings
     decisions: list[Decision] = field(default_factory=list)
     source: Source = field(default_factory=Source)
     options: dict[tuple[str, ...], str] = field(default_factory=dict)  # the one that is taken, of each set
@@ -79,6 +81,7 @@ class Survey:
             or self._other_option(context)
             or _unsafe(decision, before)
             or self._same_workload(decision, before)
+            or why_not_a_step(block, self.page, self.settings)
             or tagger.obstacle(block)
         )
         leaves = any(opens_a_shell_elsewhere(call.program, call.texts) for call in decision.calls)
@@ -109,8 +112,8 @@ class Survey:
         return ""
 
 
-def survey(page: Page, tagger: Tagger) -> Survey:
-    result = Survey(page)
+def survey(page: Page, tagger: Tagger, settings: SnippetSettings) -> Survey:
+    result = Survey(page, settings)
     for block, context in contexts(page):
         if block.opening.path == page.path and may_be_commands(block):
             result.decide(block, context, tagger)

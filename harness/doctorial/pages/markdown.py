@@ -7,7 +7,7 @@ from pathlib import Path
 from doctorial.errors import Refusal
 from doctorial.pages.blocks import BlockFinder
 from doctorial.pages.front_matter import front_matter_length, read_front_matter
-from doctorial.pages.model import Block, FrontMatter, Line, Page, join_lines
+from doctorial.pages.model import Block, FrontMatter, Line, Page, Tags, join_lines
 from doctorial.pages.settings import SnippetSettings, Templating
 from doctorial.pages.snippets import Includer, file_lines
 from doctorial.pages.unfollowed import Unfollowed
@@ -32,9 +32,7 @@ def read(path: Path, settings: SnippetSettings, faults: list[Refusal] | None) ->
 
     in_blocks: list[Refusal] = []
     blocks = BlockFinder(includer, in_blocks).find(body)
-    templating = settings.templating
-    if templating and not templating.renders(path, join_lines(head)):
-        templating = None
+    templating = _templating(path, lines, settings)
     # These come first, since an include that is not followed also leaves the tag above it with no block.
     found += Unfollowed(includer.settings, templating, [*head, *body, *includer.myst_lines], blocks).faults()
     found += in_blocks
@@ -45,6 +43,20 @@ def read(path: Path, settings: SnippetSettings, faults: list[Refusal] | None) ->
     if templating:
         blocks = tuple(_without_raw_marks(blocks, templating))
     return Page(path, (*head, *body), front_matter, blocks, tuple(dict.fromkeys(includer.files)))
+
+
+def why_not_a_step(block: Block, page: Page, settings: SnippetSettings) -> str:
+    """The include or macro for which the page would be refused, if this block of it were tagged."""
+    blocks = [replace(one, tags=Tags("test")) if one is block else one for one in page.blocks]
+    faults = Unfollowed(settings, _templating(page.path, page.lines, settings), page.lines, blocks).faults()
+    return next((fault.message for fault in faults), "")
+
+
+def _templating(path: Path, lines: Sequence[Line], settings: SnippetSettings) -> Templating | None:
+    if not settings.templating:
+        return None
+    front_matter = join_lines(lines[: front_matter_length(lines)])
+    return settings.templating if settings.templating.renders(path, front_matter) else None
 
 
 def _with_includes(lines: list[Line], path: Path, includer: Includer) -> list[Line]:
