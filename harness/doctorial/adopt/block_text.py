@@ -7,8 +7,8 @@ from doctorial.adopt.context import Context
 from doctorial.checks.reading.source import PLACEHOLDER, PROMPT, SESSIONS, SHELLS, typed_lines
 from doctorial.commands.programs import starts_like_command
 from doctorial.errors import Refusal
-from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line, join_lines
-from doctorial.plan.placeholders import blank_out, find_placeholders
+from doctorial.pages.model import SHELL_LANGUAGES, Block, Line, join_lines
+from doctorial.plan.placeholders import blank_out, find_blanks, find_placeholders
 from doctorial.plan.statements import split_console
 from doctorial.syntax import Node, parse_until_error
 
@@ -40,16 +40,27 @@ def why_not_typed(block: Block, context: Context) -> str:
         in_comment = re.search(r"(?:^|\s)#", text[text.rfind("\n", 0, match.start()) + 1 : match.start()])
         is_text = ("</" in text or match[0][0] != "<") and any(n.start <= match.start() < n.end for n in quoted)
         if not in_comment and not is_text and not any(one.start == match.start() for one in placeholders):
-            return f"no value can fill {match[0]}: write it in capitals, like <NAME>"
+            return f"the reader must replace {match[0]}: write it like <NAME>"
     if error := parse_until_error(blank_out(text))[1]:
         return f"it does not parse ({error.message}): see `doctorial check`"
     if CHOICE_IN_COMMENT.search(text):
         return "it holds alternatives: put them in tabs to run each"
-    return _why_incomplete([node for node in tree.walk() if node.kind == "command"], text, first)
+    commands = [node for node in tree.walk() if node.kind == "command"]
+    return _why_incomplete(commands, text, first) or _nameless_blank(commands, text)
+
+
+def _nameless_blank(commands: Sequence[Node], text: str) -> str:
+    """A run would ask for it. One in an `export` is spared, since the profile gets a value for the whole variable."""
+    exports = [range(command.start, command.end) for command in commands if command.program == "export"]
+    for blank in find_blanks(text)[1]:
+        spelling = text[blank.start : blank.end]
+        if not blank.is_optional and blank.names[0] == spelling and not any(blank.start in span for span in exports):
+            return f"the reader must replace {spelling}: write it like <NAME>"
+    return ""
 
 
 def _unfit_language(block: Block) -> str:
-    if block.language in CONSOLE_LANGUAGES:
+    if block.has_prompts:
         try:
             split_console(block.lines)
         except Refusal:
@@ -57,7 +68,7 @@ def _unfit_language(block: Block) -> str:
     elif block.language not in SHELL_LANGUAGES | {""}:
         return f"a {block.language} block cannot be run: call it bash or console"
     elif list(block.lines) != commands_of(block) and any(PROMPT.match(line.text) for line in block.lines):
-        return "it has prompts: call it console"
+        return "only some of its commands have prompts, or it has no language: call it console"
     return ""
 
 

@@ -62,6 +62,7 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
     baseline_file = arguments.baseline or root / baseline.DEFAULT_NAME
     is_used = (arguments.baseline or baseline_file.exists()) and not (arguments.no_baseline or arguments.write_baseline)
     accepted = baseline.read_baseline(baseline_file) if is_used else Counter()
+    blanks = {key for profile in project.profiles.values() for key in profile.values if not key.isidentifier()}
     unmatched = [invalid_page(refusal) for refusal in project.unmatched_keys()]
     if arguments.changed is not None:
         from doctorial.gate.changes import find_change
@@ -76,7 +77,7 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
             return (), []
 
     def check() -> list[Finding]:
-        findings = [*unmatched, *check_pages(pages, root, project.snippets)]
+        findings = [*unmatched, *check_pages(pages, root, project.snippets, blanks)]
         return with_removed(findings, pages, root, project.snippets, outputs.change) if outputs.change else findings
 
     fixed, findings = fix_all(check) if arguments.fix else ([], check())

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from doctorial.globs import Glob, IgnoreList
-from doctorial.pages.front_matter import VARIABLE_NAME
+from doctorial.pages.front_matter import VALUE_KEY, VARIABLE_NAME
 from doctorial.pages.tags import duration
 from doctorial.yaml_input import Entry
 
 CONFIG_VERSION = "1"
-BLANK = r"<[^=\n]+>|\{[^=\n]+\}|\[[^=\n]+\]"
 POSITIVE = r"(?=[0-9.]*[1-9])([0-9]+\.?[0-9]*|\.[0-9]+)"
 
 
@@ -41,7 +40,7 @@ def _variable(entry: Entry, root: Path) -> str:
 
 
 def _value_name(entry: Entry, root: Path) -> str:
-    if not re.fullmatch(f"{VARIABLE_NAME.pattern}|{BLANK}", entry.text()):
+    if not re.fullmatch(VALUE_KEY, entry.text()):
         fix = 'Use letters, digits and underscores, or a blank as the page spells it, such as "<your-bucket>".'
         raise entry.refuse(f'"{entry.text()}" is not a variable name', fix)
     return entry.text()
@@ -127,7 +126,7 @@ def _seconds(entry: Entry, root: Path) -> float:
 
 VERSION = Form(_version, {"enum": [int(CONFIG_VERSION), CONFIG_VERSION]})
 VARIABLE = Form(_variable, _matching(VARIABLE_NAME.pattern))
-VALUE_NAME = Form(_value_name, _matching(f"{VARIABLE_NAME.pattern}|{BLANK}"))
+VALUE_NAME = Form(_value_name, _matching(VALUE_KEY))
 PAGE_GLOB = Form(_page_glob, {"type": "string", "minLength": 1})
 IGNORE_LINES = Form(_ignore_lines)
 FOLDER_OR_URL = Form(_folder_or_url)

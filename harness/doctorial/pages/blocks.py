@@ -103,11 +103,11 @@ class BlockFinder:
         block = replace(block, heading=self.heading)
         self.blocks.append(block)  # untagged first, so that a lenient walk keeps it when its tags are wrong
         if comment or attributes:
-            language = block.language or ("bash" if comment else "")
+            block = replace(block, language=block.language or ("bash" if comment else ""))
             attributes = f"{comment.text} {attributes}" if comment else attributes
             where = comment or block.opening
-            tags = read_tags(attributes, language, where, commented=bool(comment), has_prompts=_has_prompts(block))
-            self.blocks[-1] = replace(block, language=language, tags=tags)
+            tags = read_tags(attributes, block.language, where, commented=bool(comment), has_prompts=block.has_prompts)
+            self.blocks[-1] = replace(block, tags=tags)
 
     def fence(self, token: Token, own: Sequence[Line], tabs: Tabs) -> None:
         lines = _content(token, own[1:])
@@ -192,10 +192,6 @@ class BlockFinder:
                 self.add(Block(lines[first], "bash", dedent_lines(commands), tabs=tabs, hidden=True), "")
             else:
                 self.comment_tag = lines[first]._replace(text=options + body)
-
-
-def _has_prompts(block: Block) -> bool:
-    return any(line.text.startswith("$ ") for line in block.lines)
 
 
 def _tab_label(token: Token) -> str | None:

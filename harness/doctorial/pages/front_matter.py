@@ -14,6 +14,8 @@ from doctorial.yaml_input import Entry, parse_yaml
 
 KEYS = ("requires", "watch", "timeout", "vars", "clusters")
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+# A variable's name, or a blank as the page spells it: in brackets, or a word such as your-bucket or /path/to/data.
+VALUE_KEY = rf"{VARIABLE_NAME.pattern}|<[^\n]+?>|\$?\{{[^=\n]+\}}|\[[^=\n]+\]|(?=\w*[^\w=])[\w/~][^\s=]*[\w/>}}\]]"
 OUR_KEY = re.compile(rf"\b(tutorial|{'|'.join(KEYS)})\b\W*:")
 
 

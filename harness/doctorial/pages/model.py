@@ -1,6 +1,7 @@
 """A page, as data."""
 
 import hashlib
+import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from doctorial.text import shown
 
 SHELL_LANGUAGES = frozenset({"bash", "sh", "shell"})
 CONSOLE_LANGUAGES = frozenset({"console", "shell-session"})
+PROMPT = re.compile(r"([ \t]*)(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$(?: |$)")
 Role = Literal["test", "cleanup", "expect"]
 
 
@@ -93,12 +95,20 @@ class Block:
         return bool(self.tags and not self.tags.skip)
 
     @property
+    def has_prompts(self) -> bool:
+        """Whether it shows commands after prompts, and their output. A shell block does if it starts with one."""
+        if self.language not in SHELL_LANGUAGES:
+            return self.language in CONSOLE_LANGUAGES
+        first = next((line.text for line in self.lines if line.text.strip()[:1] not in ("", "#")), "")
+        return bool(PROMPT.match(first))
+
+    @property
     def is_for_typing(self) -> bool:
         """Whether a reader sees it, and would type it or save it as a file."""
         if self.tags:
             return not self.hidden and self.tags.role != "expect"
         if self.language in CONSOLE_LANGUAGES:
-            return any(line.text.lstrip().startswith("$ ") for line in self.lines)
+            return any(PROMPT.match(line.text) for line in self.lines)
         return self.language in SHELL_LANGUAGES and any(line.text.strip() for line in self.lines)
 
 

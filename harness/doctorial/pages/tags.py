@@ -174,8 +174,7 @@ def read_tags(
             raise where.refuse(f'unknown option "{name}"', fix)
 
     values = {name: _read_option(name, text, where) for name, text in options.items() if name in OPTIONS}
-    is_session = has_prompts and language in SHELL_LANGUAGES
-    _check_fit(role, "background" in classes, "console" if is_session else language, values, where)
+    _check_fit(role, "background" in classes, "console" if has_prompts else language, values, where)
     workload, order = values.pop("workload", None), values.pop("order", None)
     flags = {"workload_fails": workload == "fails", "workload_stopped": workload == "stopped", "any_order": bool(order)}
     return Tags(role, next(iter(ids), None), "background" in classes, **values, **flags)

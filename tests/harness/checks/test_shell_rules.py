@@ -46,8 +46,8 @@ FAULTS = [
     ("git clone [https://a.test/b](https://a.test/b)", "markdown-in-command:1"),
     ("make &amp;&amp; ls", "markdown-in-command:1"),
     ("gsutil ls `gs://a/b`", "markdown-in-command:1"),
-    ("serve --zone <your zone>", "placeholder-as-redirection:1?"),
-    ('bash -c "serve --zone <zone>"', "placeholder-as-redirection:1?"),
+    ("serve --zone <2nd zone>", "placeholder-as-redirection:1?"),
+    ('bash -c "serve --zone <2nd zone>"', "placeholder-as-redirection:1?"),
     ('bash -c "serve \\\n  --a # why \\\n  --b"', "comment-cuts-command:2"),
     ('bash -c "serve \\\n  # --a \\\n  --b"', "comment-cuts-command:2"),
     ("bash -c 'serve \\ \n  --a'", "space-after-backslash:1"),
@@ -106,7 +106,7 @@ def test_sound_commands_give_no_finding(repo, commands):
 
 
 def test_a_loose_placeholder_is_an_error_in_a_block_that_runs(repo):
-    assert repo.found("serve --zone <zone>", " {.test}") == "placeholder-as-redirection:1"
+    assert repo.found("serve --zone <2nd zone>", " {.test}") == "placeholder-as-redirection:1"
 
 
 def test_a_fault_does_not_hide_those_after_it(repo):

@@ -105,7 +105,7 @@ def rule_contexts(
     page: Page, required: Sequence[Page], repository: Repository, given: Collection[str] = ()
 ) -> Iterator[RuleContext]:
     """One context for each choice of tabs, since tabs are alternatives."""
-    source, start = Source(), 0
+    source, start = Source({*given, *(key for one in (*required, page) for key in one.front_matter.values)}), 0
     scripts: list[tuple[Block, Script]] = []
     for current in (*required, page):
         start = len(source.text)

@@ -2,12 +2,14 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from doctorial.commands.programs import starts_like_command
 from doctorial.commands.script import HOLE, Script, read_script
 from doctorial.errors import Refusal
 from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line
+from doctorial.plan.blanks import Offers, candidates, takes_given_value
+from doctorial.plan.filling import is_literal
 from doctorial.plan.statements import split_console
 
 SHELLS = SHELL_LANGUAGES | {"zsh", "shellscript", "shell-script"}
@@ -25,7 +27,8 @@ PLACEHOLDER = re.compile(
 
 
 class Source:
-    def __init__(self) -> None:
+    def __init__(self, given: Collection[str] = ()) -> None:
+        self.given = given  # the keys of values, among them the blanks that a run fills
         self.text = ""
         self._starts: list[int] = []
         self._lines: list[tuple[Line, Block]] = []
@@ -43,12 +46,13 @@ class Source:
     def read(self, lines: Sequence[Line], block: Block) -> Script:
         """Append some lines, and parse them with holes for their placeholders."""
         span = self.add(lines, block)
-        literal = block.tags.literal if block.tags else ()
-
-        def hole(match: re.Match[str]) -> str:
-            return match[0] if match[0] in literal else HOLE * len(match[0])
-
-        return read_script(PLACEHOLDER.sub(hole, self.text[span.start :]), span)
+        text, offers = self.text[span.start :], Offers(self.given)
+        spans = [match.span() for match in PLACEHOLDER.finditer(text)]
+        if self.given and block.is_run:
+            spans += [(one.start, one.end) for one in candidates(text, offers) if takes_given_value(one, offers)]
+        for start, end in [(start, end) for start, end in spans if not is_literal(text[start:end], block.tags)]:
+            text = text[:start] + HOLE * (end - start) + text[end:]
+        return read_script(text, span)
 
     def line(self, at: int) -> Line:
         return self._lines[bisect_right(self._starts, at) - 1][0]
@@ -67,7 +71,7 @@ def typed_lines(block: Block) -> list[Sequence[Line]]:
         return []
     if block.language not in SHELLS | SESSIONS | {""}:
         return []
-    if block.is_run and block.language in SHELLS and not first.startswith("$ "):
+    if block.is_run and block.language in SHELLS and not block.has_prompts:
         return [block.lines]
     if PROMPT.match(first) or (block.language in SESSIONS and any(PROMPT.match(line.text) for line in block.lines)):
         return _after_prompts(block.lines)

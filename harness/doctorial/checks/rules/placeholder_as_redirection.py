@@ -1,4 +1,4 @@
-"""Bash takes a placeholder that is not `<CAPITALS>` or a whole assigned value as two redirections."""
+"""Bash takes a placeholder that a run does not know for one as two redirections."""
 
 import re
 from collections.abc import Iterator
@@ -7,12 +7,13 @@ from doctorial.checks.findings import Fault
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.source import PLACEHOLDER
 from doctorial.commands.script import HOLE
+from doctorial.plan.blanks import Offers
 from doctorial.plan.placeholders import blank_out
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
     text = context.source.text
-    known = blank_out(text)  # the placeholders that `run` fills
+    known = blank_out(text, Offers(context.source.given))  # the placeholders that `run` fills
     for script in context.scripts:
         lines = set()
         for hole in re.finditer(f"{HOLE}+", script.text):
