@@ -26,15 +26,19 @@ class Answer(NamedTuple):
 
 
 def git(
-    folder: Path, *arguments: str, environment: Mapping[str, str] = os.environ, timeout: float | None = None
+    folder: Path,
+    *arguments: str,
+    environment: Mapping[str, str] = os.environ,
+    timeout: float | None = None,
+    text: str = "",
 ) -> Answer:
-    """Asks git a question. It takes no lock, so it cannot get in the way of the user's own git."""
+    """Asks git a question, with `text` as its input. It takes no lock that could get in the user's way."""
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", *arguments],
             cwd=folder,
             env={name: text for name, text in environment.items() if name not in SET_BY_HOOKS},
-            stdin=subprocess.DEVNULL,
+            input=os.fsencode(text),
             capture_output=True,
             timeout=timeout,
         )

@@ -67,15 +67,16 @@ def _find(context: RunContext, console: Console, outputs: Outputs) -> tuple[Sequ
     if outputs.arguments.changed is None:
         return find_tutorials(context.project, context.options.pages), ()
     from doctorial.gate.changes import find_change
-    from doctorial.gate.selection import tutorials_to_run
+    from doctorial.gate.run_selection import select_for_run
 
-    project, options = context.project, context.options
-    outputs.change = find_change(project.root, outputs.arguments.changed)
-    rehearse = context.profile.rehearse
-    settings = [*options.env_files, *([rehearse.stand_ins] if rehearse and rehearse.stand_ins else [])]
-    selection = tutorials_to_run(project, options.pages, outputs.change, settings)
+    project, arguments = context.project, outputs.arguments
+    outputs.change = find_change(project.root, arguments.changed)
+    reports = (arguments.json, arguments.junit, arguments.sarif, arguments.summary)
+    selection = select_for_run(context, outputs.change, map(Path, filter(None, reports)))
     _note("\n".join(selection.notes), console, outputs)
-    return read_selected(project, selection.pages, options.pages), selection.vanished
+    readable = [path for path in selection.pages if path not in selection.refused]
+    refused = [Found(path, refusal=refusal) for path, refusal in selection.refused.items() if path in selection.pages]
+    return [*read_selected(project, readable, context.options.pages), *refused], selection.vanished
 
 
 def _plan(

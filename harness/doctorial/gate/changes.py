@@ -19,6 +19,14 @@ class Change:
     paths: frozenset[Path] = frozenset()  # absolute; a renamed file is here under both its names
     renames: Mapping[Path, Path] = field(default_factory=dict)
     unknown: str = ""  # why git cannot tell what changed
+    base: str = ""  # the commit that the change starts from
+    added: frozenset[Path] = frozenset()  # those of `paths` that it lacks
+
+    def is_named_in_code(self) -> bool:
+        """Whether a script of the repository may name one of the changed files."""
+        names = "".join(f"{path.name}\n*{path.suffix}\n" for path in self.paths)
+        scripts = ("*.py", "*.sh", "*.bash")
+        return git(self.top, "grep", "--quiet", "--fixed-strings", "-f", "-", "--", *scripts, text=names).status != 1
 
 
 def repository_top(start: Path) -> Path:
@@ -52,15 +60,17 @@ def find_change(root: Path, ref: str) -> Change:
         return Change(ref, top, unknown=f"No commit that {ref} and HEAD share is here. {advice}".strip())
 
     names = _require(top, "ls-files", "-z", "--others", "--exclude-standard").entries
+    added = list(names)
     for base in bases:
-        diff = _require(top, "diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", base, "--")
-        names += diff.entries
+        diff = _require(top, "diff", "--name-status", "-z", "--no-renames", "--ignore-submodules=none", base, "--")
+        names += diff.entries[1::2]
+        added += [name for status, name in zip(diff.entries[::2], diff.entries[1::2], strict=True) if status == "A"]
     paths = {top / name for name in names}
     # Pages are known by their real paths, so a link that was pointed elsewhere changes what it now leads to.
     paths |= {Path(os.path.realpath(path)) for path in paths}
     fields = git(top, "diff", "--name-status", "-z", "--find-renames", "--diff-filter=R", bases[0], "--").entries
     renames = {top / old: top / new for old, new in zip(fields[1::3], fields[2::3], strict=True)}
-    return Change(ref, top, frozenset(paths), renames)
+    return Change(ref, top, frozenset(paths), renames, base=bases[0], added=frozenset(top / name for name in added))
 
 
 def known_files(top: Path) -> list[Path]:

@@ -4,6 +4,10 @@ import subprocess
 
 import pytest
 
+from doctorial.gate.changes import find_change
+from doctorial.gate.run_selection import select_for_run
+from doctorial.runner.options import Options, resolve
+
 
 class Repository:
     """The site as a git repository, on the branch main."""
@@ -28,8 +32,21 @@ class Repository:
         return self.write(f"{header}```bash {{.test}}\n{commands}\n```\n", name)
 
     def edit(self, name):
+        """Gives a page one more step, and any other file one more line."""
+        has_steps = "{.test}" in (self.root / name).read_text()
+        self.append(name, "\n```bash {.test}\ntrue\n```\n" if has_steps else "\n# More\n")
+
+    def append(self, name, text):
         with (self.root / name).open("a") as file:
-            file.write("\n# More\n")
+            file.write(text)
+
+    def selection(self, *names, **options):
+        """What `run --changed main` selects, without running it."""
+        context = resolve(Options(pages=names, **options))
+        return select_for_run(context, find_change(context.project.root, "main"))
+
+    def selected(self, *names, **options):
+        return sorted(str(path.relative_to(self.root)) for path in self.selection(*names, **options).pages)
 
     def run(self, *words, ref="main"):
         return self.site.run("--changed", ref, *words)

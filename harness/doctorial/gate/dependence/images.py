@@ -1,0 +1,52 @@
+"""The files that go into an image."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from posixpath import join
+
+from doctorial.commands.script import HOLE
+from doctorial.gate.dependence.mentions import VARIABLE
+from doctorial.gate.dependence.needs import File, Folder, Need, Unknown
+from doctorial.gate.dependence.tree import Tree
+
+ARGUMENT = re.compile(r'"([^"]*)"|([^\s",\[\]][^\s",]*)')
+
+
+def whole_context(tree: Tree, context: str) -> Iterator[Need]:
+    """As xpk and gcluster copy a folder onto a base image."""
+    ignore_file = join(context, ".dockerignore")
+    yield File(ignore_file, use="bytes")
+    yield Folder(context, "all", ignore_file, context)
+
+
+def built(tree: Tree, text: str, dockerfile: str, context: str) -> Iterator[Need]:
+    """What a Dockerfile copies. Its commands can read nothing else, so they are not followed."""
+    from doctorial.emulator.failures import Failure, NotModelled
+    from doctorial.emulator.images.dockerfile import read_instructions
+
+    try:
+        instructions = read_instructions(text, Path(dockerfile))
+    except (Failure, NotModelled):
+        yield Unknown(f"{dockerfile} cannot be parsed")
+        return
+    own_rules = f"{dockerfile}.dockerignore"
+    ignore_file = own_rules if own_rules in tree.files else join(context, ".dockerignore")
+    yield File(ignore_file, use="bytes")
+    for instruction in instructions:
+        sources = []
+        if instruction.keyword in ("COPY", "ADD") and "--from" not in instruction.options:
+            sources = [quoted or bare for quoted, bare in ARGUMENT.findall(instruction.text)][:-1]
+        elif instruction.keyword == "RUN" and "--mount" in instruction.options:
+            sources = ["."] if _mounts_context(text) else []
+        for source in (VARIABLE.sub(HOLE, source).lstrip("/") or "." for source in sources):
+            # A source with a variable in it may be anything under the folder that it starts in.
+            known = source.partition(HOLE)[0].rpartition("/")[0] or "." if HOLE in source else source
+            for path in tree.find(known, (context,)) if re.search(r"[*?\[]", known) else tree.at(known, (context,)):
+                yield Folder(path, "all", ignore_file, context) if path in tree.folders else File(path, use="bytes")
+
+
+def _mounts_context(text: str) -> bool:
+    """A mount is a bind of the context unless it says otherwise."""
+    mounts = re.findall(r"--mount=(\S+)", text)
+    return any(not re.search(r"from=|type=(?:cache|secret|ssh|tmpfs)", mount) for mount in mounts)

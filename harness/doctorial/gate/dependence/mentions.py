@@ -1,0 +1,80 @@
+"""The files and modules that a piece of text names: an argument, a string in a program, or a config."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from posixpath import basename, dirname, splitext
+
+from doctorial.commands.script import HOLE
+from doctorial.gate.dependence.modules import imported
+from doctorial.gate.dependence.needs import File, Folder, Folders, Need
+from doctorial.gate.dependence.tree import HAS_SUFFIX, Tree, ancestors
+from doctorial.pages import is_page
+
+CONFIG_FORMATS = "yaml yml json jsonnet libsonnet toml ini cfg conf gin env j2 jinja jinja2 tmpl template flags txt"
+CONFIG_SUFFIXES = tuple(f".{name}" for name in CONFIG_FORMATS.split())
+ADDRESS = re.compile(r"""\b(?!file:)[a-z][a-z0-9+]{0,11}://[^\s,"']*""")
+TOKEN = re.compile(rf"(?:[\w.+*?/~{HOLE}-]|\{{[\w,. -]*\}})+")
+VARIABLE = re.compile(r"\$\{[^{}]*\}|\$\w+|\{\{[^{}]*\}\}")
+MODULE = re.compile(r"""(?<![\w-])-m["', ]+([A-Za-z_][\w.]*)|(?<![\w./-])([A-Za-z_]\w*(?:\.\w+)+|\w+(?=:[A-Za-z_]))""")
+# The name of a key, flag or variable whose value is a path, though it may be a bare word.
+HOLDS_PATH = re.compile(r"dir|path|folder|root|file|home|context|source|data|conf|default", re.IGNORECASE)
+HOLDS_OUTPUT = re.compile(r"(?:^|[\W_])(?:o|out(?:put)?|dest|save|logs?|cache)(?:dir)?(?:[\W_]|$)", re.IGNORECASE)
+SETTING = re.compile(r"""([\w.-]{1,80})["']?[ \t]*[:=][ \t]*["']?([\w.-]+)["']?[ \t]*(?:[,}#]|$)""", re.MULTILINE)
+
+
+def named(tree: Tree, name: str, folders: Folders, beside: Folders = ()) -> Iterator[Need]:
+    """What one path stands for, from the working folders or from those `beside` the file that holds it."""
+    for path in tree.find(name, (*folders, *beside) if folders else ()) or tree.at(name, beside):
+        if path not in tree.files:
+            yield Folder(path)
+        else:  # `examples/*` does not name the README that it holds
+            yield File(path, folders, "bytes" if _is_prose(path) and not _is_prose(name) else "by-name")
+
+
+def _is_prose(name: str) -> bool:
+    return is_page(Path(name))
+
+
+def in_passing(needs: Iterable[Need]) -> Iterator[Need]:
+    """For what only refers to prose, as a message or a package's description does. Edits to it then do not count."""
+    return (File(need.path, use="bytes") if isinstance(need, File) and _is_prose(need.path) else need for need in needs)
+
+
+def tokens(text: str) -> list[str]:
+    return list(dict.fromkeys(TOKEN.findall(ADDRESS.sub(" ", text))))
+
+
+def looks_like_path(token: str) -> bool:
+    return bool(HAS_SUFFIX.search(token) or ("/" in token and re.search(r"\w", token)))
+
+
+def mentioned(tree: Tree, text: str, folders: Folders, beside: Folders = ()) -> Iterator[Need]:
+    """All that looks like a path or a module, and is one."""
+    for token in filter(looks_like_path, tokens(text)):
+        yield from in_passing(named(tree, token, folders, beside))
+    yield from mentioned_modules(tree, text, folders)
+
+
+def mentioned_modules(tree: Tree, text: str, folders: Folders) -> Iterator[File]:
+    """As in `-m kit.train`, `_target_: kit.models.Net` and `app:main`."""
+    for run, dotted in dict.fromkeys(MODULE.findall(ADDRESS.sub(" ", text))):
+        if run:
+            yield from imported(tree, f"{run}.__main__", folders, folders)
+        elif not dotted.endswith((*CONFIG_SUFFIXES, ".py", ".sh", ".log", ".csv", ".jsonl", ".md")):
+            yield from imported(tree, dotted, folders, folders)
+
+
+def config_needs(tree: Tree, text: str, folders: Folders, path: str = "") -> Iterator[Need]:
+    """What a config names, in any format. It has no `path` if a page writes it."""
+    text = VARIABLE.sub(HOLE, re.sub(r"(?m)^\s*#.*", "", text))
+    beside = tuple(ancestors(dirname(path))) if path else ()
+    yield from mentioned(tree, text, folders, beside)
+    for key, value in dict.fromkeys(SETTING.findall(text)):
+        if HOLDS_PATH.search(key) and not HOLDS_OUTPUT.search(key):
+            yield from in_passing(named(tree, value, folders, beside))
+    if path and re.search(r"(?m)^\W*(?:defaults|extends|include|imports?|_?base\w*)\W*[:=]", text):
+        # Hydra and its like name other configs without their suffix.
+        stems = set(map(basename, tokens(text)))
+        others = (one for one in tree.files_under(dirname(path)) if one.endswith(splitext(path)[1]))
+        yield from (File(one, folders) for one in others if splitext(basename(one))[0] in stems)

@@ -1,0 +1,153 @@
+"""Finds the tests that a change took off a page. It is a failure if the block is still there."""
+
+from collections.abc import Callable, Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from doctorial.pages import Block, Page
+from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES
+from doctorial.results.records import Failure, SourceLine
+from doctorial.text import plural, shown
+
+# The share of their words that two blocks, or the sentences that lead to them, have in common.
+ALIKE_IN_A_SECTION, ALIKE_ANYWHERE = 0.6, 0.8
+
+
+class Placed(NamedTuple):
+    """A block, with what tells it from the others once its text is edited."""
+
+    block: Block
+    words: list[str]
+    lead_in: list[str]  # the words of the last line of prose before it
+
+    @property
+    def runs(self) -> bool:
+        return bool(self.block.tags and not self.block.tags.skip)
+
+
+class Comparison:
+    """A page before and after a change."""
+
+    def __init__(self, old: Page, new: Page, since: str) -> None:
+        self.old_page, self.page, self.since = old, new, since
+        self.old, self.new = _placed(old), _placed(new)
+        self.pairs: dict[int, int] = {}  # from each old block that is still there to the new
+        self._pair()
+
+    def failures(self) -> Iterator[Failure]:
+        for old, new in self._tests():
+            if new and not new.block.tags:
+                yield self._failure(old.block, new.block)
+
+    def notes(self) -> Iterator[str]:
+        """The other ways in which the page tests less than it did."""
+        name, deleted = shown(self.page.path), 0
+        for old, new in self._tests():
+            deleted += new is None
+            if new and (before := old.block.tags) and (after := new.block.tags):
+                place = new.block.opening.place
+                if after.skip:
+                    yield f"{place}: this block is now skipped: {after.skip}"
+                elif after.only and after.only != before.only:
+                    yield f"{place}: this block now runs only on {after.only} clusters."
+                elif new.block.hidden and not old.block.hidden:
+                    yield f"{place}: this step is now hidden, so readers no longer see what is tested."
+                elif after.role == "expect" != before.role:
+                    yield f"{place}: this block is now expected output, and is not run."
+        if deleted:
+            yield f"{name}: {plural(deleted, 'tested block')} left this page."
+        before_clusters, clusters = self.old_page.front_matter.clusters, self.page.front_matter.clusters
+        if clusters and (not before_clusters or set(before_clusters) - set(clusters)):
+            yield f"{name} now runs only on {', '.join(clusters)}."
+
+    def _tests(self) -> Iterator[tuple[Placed, Placed | None]]:
+        """Each block that ran, and what became of it. Expected output counts only while its step still runs."""
+        step_runs = False
+        for index, old in enumerate(self.old):
+            new = self.new[self.pairs[index]] if index in self.pairs else None
+            if not old.block.tags:
+                continue
+            if old.block.tags.role != "expect":
+                step_runs = old.runs and (new.runs if new else self._is_replaced(index))
+            if old.runs and (step_runs or old.block.tags.role != "expect"):
+                yield old, new
+
+    def _is_replaced(self, index: int) -> bool:
+        """Whether a new step stands where this one did."""
+        return any(self.new[at].runs for at in self._gap_after(index))
+
+    def _failure(self, old: Block, new: Block) -> Failure:
+        assert old.tags
+        line, role = new.opening, old.tags.role
+        message = f"this block was tested at {self.since}, and has lost its .{role} tag"
+        fix = f'Put the tag back. If it cannot run, say why: {{.{role} skip="why"}}'
+        return Failure(shown(line.path), line.number, message, fix, (SourceLine(line.number, line.text),))
+
+    def _pair(self) -> None:
+        """First the blocks whose text is the same, then those that are alike, and last those in the same place."""
+        same: Sequence[Callable[[Placed], object]] = (
+            lambda one: (one.words, bool(one.block.tags), one.block.hidden, one.lead_in),
+            lambda one: (one.words, one.block.hidden, one.lead_in, one.block.heading),
+            lambda one: (one.words, bool(one.block.tags), one.block.hidden),
+            lambda one: (one.words, one.block.hidden),
+            lambda one: one.words,
+        )
+        for key in same:
+            free: dict[str, list[int]] = {}
+            for at in self._free_new():
+                free.setdefault(repr(key(self.new[at])), []).append(at)
+            for index in self._free_old():
+                if fitting := free.get(repr(key(self.old[index]))):
+                    self.pairs[index] = fitting.pop(0)
+        scored = [(self._likeness(index, at), -index, -at) for index in self._free_old() for at in self._free_new()]
+        for score, index, at in sorted(scored, reverse=True):
+            if score and -index not in self.pairs and -at not in self.pairs.values():
+                self.pairs[-index] = -at
+        for index in self._free_old():
+            in_place = [at for at in self._gap_after(index) if _is_rewritten(self.old[index], self.new[at])]
+            if in_place:
+                self.pairs[index] = in_place[0]
+
+    def _free_old(self) -> list[int]:
+        return [index for index in range(len(self.old)) if index not in self.pairs]
+
+    def _free_new(self) -> list[int]:
+        return sorted(set(range(len(self.new))) - set(self.pairs.values()))
+
+    def _gap_after(self, index: int) -> list[int]:
+        """The new blocks that lie between the neighbours of an old one."""
+        start = next((self.pairs[one] for one in reversed(range(index)) if one in self.pairs), -1)
+        end = min((at for at in self.pairs.values() if at > start), default=len(self.new))
+        return list(range(start + 1, end))
+
+    def _likeness(self, index: int, at: int) -> float:
+        old, new = self.old[index], self.new[at]
+        enough = ALIKE_IN_A_SECTION if old.block.heading == new.block.heading else ALIKE_ANYWHERE
+        if (score := _alike(old.words, new.words)) < enough:
+            return 0
+        return score + _alike(old.lead_in, new.lead_in) / 2 + (old.runs == new.runs) / 4
+
+
+def _is_rewritten(old: Placed, new: Placed) -> bool:
+    """Whether a block with other text is the same step of the page: the same words lead to the same kind of block."""
+    typed = SHELL_LANGUAGES | CONSOLE_LANGUAGES
+    languages = {old.block.language, new.block.language}
+    is_same_kind = (len(languages) == 1 or languages <= typed) and old.block.hidden == new.block.hidden
+    return is_same_kind and _alike(old.lead_in, new.lead_in) >= ALIKE_IN_A_SECTION
+
+
+def _alike(old: list[str], new: list[str]) -> float:
+    return SequenceMatcher(None, old, new, autojunk=False).ratio()
+
+
+def _placed(page: Page) -> list[Placed]:
+    position = {(line.path, line.number): index for index, line in enumerate(page.lines)}
+    placed = []
+    for block in page.blocks:
+        above = position.get((block.opening.path, block.opening.number), 0)
+        texts = (page.lines[index].text.strip(" \t>") for index in reversed(range(above)))
+        lead_in = next((text for text in texts if text and not text.startswith("<!--")), "")
+        is_prose = not lead_in.startswith(("```", "~~~", "-->"))
+        words = [word for word in block.text.split() if word not in ("$", "\\")]
+        placed.append(Placed(block, words, lead_in.split() if is_prose else []))
+    return placed
