@@ -68,7 +68,7 @@ def vetted(context: RunContext, entries: Sequence[Entry]) -> list[Entry]:
     """The same entries, with a refusal on each that `check` faults, or that lacks an extra or a value."""
     plans = [entry.ready for entry in entries if entry.ready]
     precheck = None
-    if plans and (context.options.check_first or context.cluster.needs_consent):
+    if plans and context.options.check_first:
         from doctorial.runner.precheck import Precheck
 
         precheck = Precheck(context, plans)
@@ -77,7 +77,7 @@ def vetted(context: RunContext, entries: Sequence[Entry]) -> list[Entry]:
         if plan := entry.ready:
             try:
                 if precheck:
-                    precheck.require_clean(plan)
+                    precheck.require_clean([plan], "the page was not run")
                 require_extras(context.project.root, context.profile, [plan])
                 require_values([plan])
             except Refusal as refusal:

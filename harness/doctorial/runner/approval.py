@@ -14,6 +14,9 @@ def approve(context: RunContext, plans: Sequence[Plan], consent: Consent | None)
     if context.options.jobs != 1:
         fix = "Leave out --jobs: pages would share this folder, your tools' settings and their image's name."
         raise Refusal("a real cluster takes one page at a time", fix=fix)
+    from doctorial.runner.precheck import Precheck
+
+    Precheck(context, plans).require_clean(plans, "nothing was run")
     tries = context.options.retries + 1
     again = (
         f"\nA page that fails is run again, up to {tries} times in all, so its workloads can use {tries} times as much."

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from doctorial.config import Project
 from doctorial.errors import Refusal, nearest
 from doctorial.installation import bundled
-from doctorial.pages import Page, SnippetSettings, page_files, read_page, with_required_pages
+from doctorial.pages import Page, SnippetSettings, is_meant_to_run, page_files, read_page, with_required_pages
 from doctorial.plan import Plan, Value
 from doctorial.reports.problems import Itemised, of_refusal
 from doctorial.text import shown
 
-# Whether a page that cannot be read was meant to have steps. A folder may hold any Markdown.
+# Counts a file's tags, to tell whether a page includes all of them.
 STEP_TAG = re.compile(rb"\.(test|cleanup|expect)\b[^\n]*\}|<!--\s*test|^tutorial:", re.MULTILINE)
 Chain = tuple[Page, ...]
 
@@ -98,7 +98,9 @@ def _bundled_root(project: Project, name: str) -> Path | None:
     stem = name.removesuffix(".md")
     if stem not in bundled.tutorial_names() or _matches(project, name):
         return bundled.copy_that_holds(project, Path(name))
-    if project.docs != project.root and any(_is_tagged(project, path) for path in page_files(project.docs)):
+    if project.docs != project.root and any(
+        is_meant_to_run(path, project.snippets) for path in page_files(project.docs)
+    ):
         # Their own page may have been renamed, and a pass of ours would hide that it no longer runs.
         fix = f"For the tutorial of that name that comes with Doctorial, write {bundled.PREFIX}{stem}."
         raise Refusal(f'no page of this project is named "{name}"', fix=fix)
@@ -135,7 +137,7 @@ def read_if_tutorial(project: Project, path: Path) -> Chain | None:
     try:
         page = read_page(path, project.snippets)
     except Refusal:
-        if _is_tagged(project, path):
+        if is_meant_to_run(path, project.snippets):
             raise
         return None
     return with_required_pages(page, project.snippets) if page.has_steps else None
@@ -159,19 +161,6 @@ def parts_of(chain: Chain) -> set[Path]:
 
 def _tagged_count(chain: Chain, path: Path) -> int:
     return len({b.opening.number for page in chain for b in page.blocks if b.tags and b.opening.path == path})
-
-
-def _is_tagged(project: Project, path: Path) -> bool:
-    faults: list[Refusal] = []
-    try:
-        page = read_page(path, project.snippets, faults)
-    except Refusal:
-        try:
-            with path.open("rb") as file:
-                return bool(STEP_TAG.search(file.read(64 << 20).replace(b"\0", b"")))
-        except OSError:
-            return False
-    return page.has_steps or any("includ" not in fault.message for fault in faults)
 
 
 def _named(project: Project, path: Path) -> Chain:

@@ -15,7 +15,7 @@ MONTHS, DAYS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec", "Mon|Tue|Wed|T
 # Small whole numbers stay: status 404 is another error than status 500.
 PASSING = (
     (r"[^\s'\"=:]*/doctorial-run-[^/\s]+", "SCRATCH"),
-    (r"(?<![\w.-])(/private)?(/tmp|/var/tmp|/var/folders/\S+?/T|/dev/shm)/", "TMP/"),
+    (r"(?<![\w.-])(/private)?(/tmp|/var/tmp|/var/folders/\S+?/T)/", "TMP/"),
     (r"TMP/([^\s'\":]*/)?[^\s'\":/]*(?:[A-Z0-9]|tmp)[^\s'\":/]*", "TMP/*"),  # up to the last name that may be random
     (r"\btmp\.?\w{8,10}\b", "tmp*"),
     (r"[^\s'\"(]*/(site|dist)-packages/", "PACKAGES/"),

@@ -19,6 +19,7 @@ LINUX_CALLS = {"prctl", "cpu_affinity", "cpu_num", "io_counters", "ionice", "mem
 EXCUSED = {
     "harness/doctorial/clusters/real/wrapper.py": {"/proc"},  # only as one way in which a page may spell a descriptor
     "harness/doctorial/emulator/gke/memory.py": {"/sys/fs"},  # a container's limit, where there is one
+    "harness/doctorial/processes/capacity.py": {"/proc", "/sys/fs"},  # a cgroup's limits, where there are any
     "trainer/cluster/tpu_processes.py": {"/proc"},  # in a command for TPU hosts
 }
 AS_COMMAND = r"(?:^|[;&|(`\"']|\b(?:then|do|exec|xargs) )[ \t]*"

@@ -36,7 +36,7 @@ def test_selection_early_exit_and_xdist_work(run):
     assert "1 failed, 2 passed" in run("docs", "-n", "2")
 
 
-def test_a_bad_page_is_a_collection_error_without_our_stack(site, run):
+def test_a_bad_page_is_a_test_that_fails_without_our_stack(site, run):
     site.write("```bash {.tset}\n```", "docs/bad.md")
     said = run("docs")
     assert 'docs/bad.md:1: unknown tag ".tset"' in said
