@@ -6,7 +6,7 @@ from pathlib import Path
 
 from doctorial.reports.html import render
 from doctorial.reports.problems import Problem
-from doctorial.reports.text import CONTROL, describe_ledger, describe_skips
+from doctorial.reports.text import CONTROL, describe_ledger, describe_remarks
 from doctorial.results.records import PageResult
 
 TEMPLATE = "reports/summary.html"
@@ -19,14 +19,14 @@ def to_summary(
 ) -> str:
     """`title` is ours, and all else may hold anything."""
     page_rows = [
-        _html("page_row", page, page.title, "\n".join(describe_skips(page)), "\n".join(describe_ledger(page)))
+        _html("page_row", page, page.title, "\n".join(describe_remarks(page)), "\n".join(describe_ledger(page)))
         for page in pages
     ]
     places = (f"{problem.path_from(top) or problem.path}:{problem.line}" for problem in problems)
     problem_rows = [_html("problem_row", one, place, one.text) for one, place in zip(problems, places, strict=True)]
     parts = [
         f"### {title}",
-        _table(("Page", "Status", "Blocks run", "Steps", "Time", "Ledger"), page_rows),
+        _table(("Page", "Status", "Blocks run", "Steps", "Time", "Notes", "Ledger"), page_rows),
         _table(("Where", "Severity", "Rule", "What"), problem_rows),
         _html("notes", "\n".join(notes)) if notes else "",
     ]

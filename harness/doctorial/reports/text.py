@@ -1,6 +1,7 @@
 """Results as plain text, for the console, JUnit and pytest alike."""
 
 import re
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -82,9 +83,9 @@ def describe_blocks(pages: Iterable[PageResult]) -> str:
     return f"{ran} of {plural(blocks, 'block')} run" if blocks else ""
 
 
-def describe_skips(page: PageResult) -> Iterator[str]:
-    """Why the page, or each of its steps, was not run."""
-    yield from page.notes if page.status in ("skipped", "refused") else ()
+def describe_remarks(page: PageResult) -> Iterator[str]:
+    """The page's notes, but for where to read its run, and why steps were skipped."""
+    yield from (note for note in page.notes if not (page.run and note.endswith(f"runs show {shlex.quote(page.run)}")))
     yield from (f"{step.path}:{step.line}: {step.note}" for step in page.steps if step.status == "skipped")
 
 

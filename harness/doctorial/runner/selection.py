@@ -10,6 +10,7 @@ from doctorial.errors import Refusal, nearest
 from doctorial.installation import bundled
 from doctorial.pages import Page, SnippetSettings, is_meant_to_run, page_files, read_page, with_required_pages
 from doctorial.plan import Plan, Value
+from doctorial.plan.values import how_to_give
 from doctorial.reports.problems import Itemised, of_refusal
 from doctorial.text import shown
 
@@ -31,10 +32,14 @@ class MissingValues(Itemised):
     def __init__(self, values: Sequence[Value]) -> None:
         self.values = list({value.name: value for value in values}.values())
         lines = [f"{one.needed_at.place}: {one.name}  {one.help}".rstrip() for one in self.values if one.needed_at]
-        fix = "\n".join([*lines, "Give each with --set NAME=VALUE, in an --env-file, or in the environment."])
-        in_ci = "Give it under `values` in the profile in doctorial.yaml, or with --set."
-        each = (one.needed_at.refuse(f"no value for {one.name}", in_ci) for one in self.values if one.needed_at)
+        fix = "\n".join([*lines, how_to_give(self.values)])
+        each = (one.needed_at.refuse(f"no value for {one.name}", _fix_in_ci(one)) for one in self.values if one.needed_at)
         super().__init__(f"no value for {', '.join(one.name for one in self.values)}", list(map(of_refusal, each)), fix)
+
+
+def _fix_in_ci(value: Value) -> str:
+    as_text = f' If it is text, tag its block literal="{value.blank}".' if value.blank else ""
+    return f"Give it under `values` in the profile in doctorial.yaml, or with --set.{as_text}"
 
 
 def require_values(plans: Sequence[Plan]) -> None:

@@ -15,8 +15,9 @@ MONTHS, DAYS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec", "Mon|Tue|Wed|T
 # Small whole numbers stay: status 404 is another error than status 500.
 PASSING = (
     (r"[^\s'\"=:]*/doctorial-run-[^/\s]+", "SCRATCH"),
-    (r"(?<![\w.-])(/private)?(/tmp|/var/tmp|/var/folders/\S+?/T)/", "TMP/"),
-    (r"TMP/([^\s'\":]*/)?[^\s'\":/]*(?:[A-Z0-9]|tmp)[^\s'\":/]*", "TMP/*"),  # up to the last name that may be random
+    (r"(?<![\w.-])(/private)?(/tmp|/var/tmp|/var/folders)/([^\s'\":]*/)?", "TMP/"),  # all but the last name
+    (r"TMP/(tmp[\w.]*|[\w.-]*?((?=[a-z]*[A-Z0-9])[A-Za-z0-9]{6}|\.\w{6})[\w.-]*)", "TMP/*"),  # and that, if random
+    (r"^[IWEF]\d{4} [\d:.]+ +\d+ ", ""),  # the date, time and thread of a line from absl or glog
     (r"\btmp\.?\w{8,10}\b", "tmp*"),
     (r"[^\s'\"(]*/(site|dist)-packages/", "PACKAGES/"),
     (r"[^\s'\"(]*/bin/(?=python|bash)|(?<=python)[\d.]+", ""),
@@ -33,7 +34,7 @@ NAMES_AN_ERROR = re.compile(
     r"|not found|no such|not exist",
     re.IGNORECASE,
 )
-WARNING = re.compile(r"warn|^W\d{4} ", re.IGNORECASE)  # which come and go with the machine
+WARNING = re.compile(r"warn(ing)?\b|^W\d{4} ", re.IGNORECASE)  # which come and go with the machine
 TRACEBACK = "Traceback (most recent call last):"
 CLOSING_LINES = 3
 
@@ -65,7 +66,12 @@ class Signer:
         return squeeze(from_root(path, self.root) + which + (f", line {within} of it" if within > 1 else ""))
 
     def output(self, lines: Sequence[str]) -> str:
-        error = "\n".join(sorted({self.steady(line) for line in _error_lines(lines)}))
+        """A hash of the lines that name an error and of the closing ones, in any order."""
+        lines = list(map(self.steady, _without_noise(lines)))
+        closing = lines[-CLOSING_LINES:]
+        if closing and NAMES_AN_ERROR.search(closing[-1]):  # those before it may be progress, whose figures vary
+            closing = [re.sub(r"\d+", "#", line) for line in closing]
+        error = "\n".join(sorted({*filter(NAMES_AN_ERROR.search, lines), *closing}))
         return hashlib.sha256(error.encode(errors="replace")).hexdigest()[:16] if error else ""
 
     def steady(self, text: str) -> str:
@@ -77,14 +83,10 @@ class Signer:
         return squeeze(text)
 
 
-def _error_lines(output: Sequence[str]) -> list[str]:
-    """The lines that name an error, and the closing ones. A traceback's frames and all before them are left out."""
-    lines = [line for line in output if line.strip() and (NAMES_AN_ERROR.search(line) or not WARNING.search(line))]
-    frames = [at for at, line in enumerate(lines) if line.endswith(TRACEBACK) or line.startswith('  File "')]
-    if frames:
+def _without_noise(output: Sequence[str]) -> list[str]:
+    """Leaves out warnings, and a traceback's frames with all that came before them."""
+    lines = [line for line in output if line.strip()]
+    if frames := [at for at, line in enumerate(lines) if line.endswith(TRACEBACK) or line.startswith('  File "')]:
         after = lines[frames[-1] + 1 :]
         lines = after[next((at for at, line in enumerate(after) if not line[0].isspace()), 0) :]
-    closing = lines[-CLOSING_LINES:]
-    if closing and NAMES_AN_ERROR.search(closing[-1]):  # those before it may be progress, whose figures vary
-        closing = [re.sub(r"\d+", "#", line) for line in closing]
-    return [*(line for line in lines if NAMES_AN_ERROR.search(line) and not WARNING.search(line)), *closing]
+    return [line for line in lines[:-1] if not WARNING.search(line)] + lines[-1:]
