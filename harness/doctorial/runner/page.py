@@ -96,7 +96,9 @@ class PageRun:
         if archive.folder.is_relative_to(context.project.state):
             context.project.make_state()
         name, kind, updating = context.profile.name, context.cluster.kind, context.options.update
-        manifest = describe_run(self.plan, name, self.secrets.mask, kind=kind, updating=updating)
+        manifest = describe_run(
+            self.plan, name, self.secrets.mask, kind=kind, updating=updating, root=context.project.root
+        )
         manifest["versions"]["bash"] = bash.snapshot.values(lambda name: name == "BASH_VERSION").get("BASH_VERSION", "")
         texts = (self.secrets.mask(page.text) for page in self.plan.pages)
         files = dict(zip(manifest["pages"].values(), texts, strict=True)) | archive.pending_note()

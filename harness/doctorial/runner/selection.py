@@ -33,7 +33,9 @@ class MissingValues(Itemised):
         self.values = list({value.name: value for value in values}.values())
         lines = [f"{one.needed_at.place}: {one.name}  {one.help}".rstrip() for one in self.values if one.needed_at]
         fix = "\n".join([*lines, how_to_give(self.values)])
-        each = (one.needed_at.refuse(f"no value for {one.name}", _fix_in_ci(one)) for one in self.values if one.needed_at)
+        each = (
+            one.needed_at.refuse(f"no value for {one.name}", _fix_in_ci(one)) for one in self.values if one.needed_at
+        )
         super().__init__(f"no value for {', '.join(one.name for one in self.values)}", list(map(of_refusal, each)), fix)
 
 
