@@ -7,6 +7,7 @@ from doctorial.runner.workloads import WorkloadWatch
 from doctorial.secrets import DISTINCTIVE_LENGTH, Secrets, is_secret_name
 from doctorial.shell.bash import Bash
 from doctorial.shell.snapshot import Snapshot
+from doctorial.shell.sources import read_in
 from doctorial.shell.verdict import Fault
 
 
@@ -18,6 +19,7 @@ class StatementWatch:
         self._workloads, self._trap = workloads, trap
         self._refusals = len(session.refusals())
         self._searched: Snapshot | None = None
+        trap.bash.sources.read = read_in(plan)
 
     def before(self, bash: Bash, step: Step, statement: Statement) -> None:
         self._workloads.note_statement(step, statement)

@@ -6,7 +6,6 @@ import re
 import select
 import shlex
 import signal
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -16,8 +15,10 @@ from typing import NamedTuple
 from doctorial.errors import Refusal, nearest
 from doctorial.pages.model import Line
 from doctorial.plan import Statement
-from doctorial.shell.instrument import may_end_false
+from doctorial.shell.instrument import KILLERS, NEGATION, may_end_false
 from doctorial.shell.pipes import Pipe
+from doctorial.shell.reports import INNER_KINDS, Report
+from doctorial.shell.rewriter import REWRITER
 from doctorial.shell.snapshot import Snapshot, may_change_state, trap_commands
 from doctorial.shell.sources import StatementFiles
 from doctorial.shell.terminal import Terminal, find_bash
@@ -26,14 +27,9 @@ from doctorial.syntax import parse
 from doctorial.syntax.history import expands_history_after, history_event
 
 DRIVER = Path(__file__).with_name("driver.bash")
-REWRITER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("evaluated.py")))
 TICK = 0.05
 CLOSED_PIPE = 128 + signal.SIGPIPE
 KILLED = 128 + signal.SIGKILL
-KILLERS = frozenset({"kill", "pkill", "killall", "fuser"})
-# How programs that catch SIGPIPE end: with a complaint, or with the status that curl or Python has for it.
-CLOSED_PIPE_WORDS = re.compile(rb"Broken ?[Pp]ipe|broken pipe|EPIPE")
-CLOSED_PIPE_STATUSES = ("23", "120")
 RECENT_BYTES = 1 << 14
 START_SECONDS = 60.0
 PIPE_BYTES = 1 << 14  # what a pipe is sure to hold
@@ -113,7 +109,9 @@ class Bash:
             return Fault("shell ended", first_line, message, fix, self.terminal.child.poll())
         if ending == "abandoned":
             return Fault("syntax", first_line, "bash gave up on this command", "Its message is in the output.", 1)
-        if self.status not in (0, CLOSED_PIPE) and not may_end_false(tree):  # a sourced function took the trap away
+        if self.status in (0, CLOSED_PIPE) or id(statement) in self.sources.read:
+            return None
+        if not may_end_false(tree):  # a sourced function took the trap away
             return Fault("status", first_line, f"the command ended with status {self.status}", status=self.status)
         return None
 
@@ -166,7 +164,7 @@ class Bash:
     def _start(self, state: str) -> None:
         command = [find_bash(self.environment), "--norc", "--noprofile", "--noediting", "-i", str(self.script.path)]
         # Daemons outlive a shell that dies, so that cleanup can still stop them as a reader would.
-        self.terminals.append(Terminal(command, self.folder, self.environment, linger=True))
+        self.terminals.append(Terminal(command, self.folder, _as_utf8(self.environment), linger=True))
         os.set_blocking(self.terminal.fileno(), False)
         self.script.send(
             "((BASH_VERSINFO[0] >= 5)) || { echo this is bash $BASH_VERSION; exit 1; }\n"
@@ -270,18 +268,27 @@ class Bash:
     def _reported_fault(self) -> Fault | None:
         faults = []
         while record := self.events.take(b"\n", 1):
-            faults += [self._fault(*record[0].split("\t")[:5])] if record[0] else []
+            faults += [self._fault(Report(*record[0].split("\t")[:5]))] if record[0] else []
         return next(filter(None, faults), None)
 
-    def _fault(self, kind: str, key: str, place: str, detail: str, extra: str = "") -> Fault | None:
-        if kind == "unheard" and (detail in CLOSED_PIPE_STATUSES or CLOSED_PIPE_WORDS.search(self.recent)):
+    def _fault(self, report: Report) -> Fault | None:
+        kind, key, place, detail, extra = report
+        if report.is_closed_pipe(lambda: self.recent):
             return None
         if kind == "job" and int(detail) == KILLED and self.has_killed:
             return None
+        if kind in ("failed", "unheard") and extra.startswith(NEGATION):
+            line = self.sources.line_at(int(key), int(extra.removeprefix(NEGATION)))
+            fix = "A `!` that stands alone says that the command fails. If either may happen, add `|| true`."
+            return Fault("status", line, "the command after ! succeeded", fix, 1)
         if kind in ("failed", "unheard"):
             line = self.sources.failed_line(int(key), int(place), first_word=extra)
             return Fault("status", line, f"the command ended with status {detail}", status=int(detail))
         line = self.sources.line_at(int(key), int(place))
+        if kind in INNER_KINDS:
+            source = self.sources.inner_line(int(key), int(place), report)
+            where = f", on line {source.number}," if source and source != line else ""
+            return Fault("status", line, *report.explain(where), int(detail))
         if kind == "trap":
             self._last_trap = TrapCall(line, detail, names_exit=extra == "1")
             return None
@@ -294,3 +301,8 @@ class Bash:
         near = nearest(detail, self.snapshot.declarations.keys() - self.first_snapshot.declarations.keys(), 0.75)
         fix = f"Did you mean {near}?" if near else f"Set it before this line: export {detail}=<{detail.upper()}>"
         return Fault("unset", line, f"{detail} is read but was never set", fix, 1)
+
+
+def _as_utf8(environment: Mapping[str, str]) -> dict[str, str]:
+    """Values reach bash in UTF-8, as the page's text does, whichever encoding the locale gives Python."""
+    return {name: os.fsdecode(text.encode(errors="surrogateescape")) for name, text in environment.items()}

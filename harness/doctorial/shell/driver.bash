@@ -4,6 +4,7 @@
 # __doctorial_pipes, __doctorial_sources and __doctorial_rewriter are set before this file is read.
 
 source "${BASH_SOURCE[0]%/*}/jobs.bash"
+source "${BASH_SOURCE[0]%/*}/needs.sh"
 __doctorial_status=0 __doctorial_last= __doctorial_stages=(0) __doctorial_reached=0
 BASH_ARGV0=bash # a reader's $0
 
@@ -55,6 +56,10 @@ __doctorial_unset() {
   [[ -z ${__doctorial_pipes-} ]] || __doctorial_say unset "$@"
 }
 
+__doctorial_lacks() {
+  [[ -z ${__doctorial_pipes-} ]] || __doctorial_say "$@" || builtin true
+}
+
 # An array with no elements expands like one that was never made.
 __doctorial_undeclared() {
   builtin declare -p "$3" &>/dev/null || __doctorial_unset "$@"
@@ -63,9 +68,20 @@ __doctorial_undeclared() {
 # Prints eval's text with the checks in it. $1 and $2 are the place to blame.
 __doctorial_rewrite() {
   if [[ ${__doctorial_pipes-} ]]; then
-    builtin printf '%s\0' "${@:3}" | "${__doctorial_rewriter[@]}" "$1" "$2"
+    builtin printf '%s\0' "${@:3}" | "${__doctorial_rewriter[@]}" eval "$1" "$2"
   else
     builtin printf '%s ' "${@:3}"
+  fi
+}
+
+# Prints a script for another shell with the checks in it. It is $3, or else standard input.
+__doctorial_watch() {
+  if [[ ${__doctorial_pipes-} ]]; then
+    "${__doctorial_rewriter[@]}" watch "$__doctorial_pipes/events" 1 "$@"
+  elif (($# > 2)); then
+    builtin printf %s "$3"
+  else
+    builtin printf '%s\n' "$(</dev/stdin)"
   fi
 }
 

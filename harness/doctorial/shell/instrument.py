@@ -6,28 +6,44 @@ other branch, and scripts that the page sources break. Each rewrite here keeps t
 """
 
 import re
+from collections.abc import Collection
+from functools import cached_property
+from itertools import pairwise
 
 from doctorial.syntax import BashSyntaxError, Node, parse
 from doctorial.syntax.edits import Edits
+from doctorial.syntax.optional_reads import optional_reads
 
 GUARDS = ("test", "[")
 DISARMING = frozenset({"set", "shopt", "trap", "source", ".", "eval"})
 NEED_THEIR_OWN_SHELL = frozenset({"jobs", "trap"})  # these see nothing one subshell further down
+KILLERS = frozenset({"kill", "pkill", "killall", "fuser"})
 DEFAULTING = frozenset({"-", ":-", "=", ":=", "+", ":+"})
 CHECKABLE = re.compile(r"(?:[A-Za-z_]\w*|[1-9]\d*)(?:\[[\w${}\"' .-]+\])?", re.ASCII)
 COUNTING = re.compile(r"\(\(\s*(?:\w+\s*(?:\+\+|--|[-+*]?=[^=<>&|!][^<>&|!=]*)|(?:\+\+|--)\w+)\s*\)\)")
 WHOLE_ARRAY = re.compile(r"([A-Za-z_]\w*)\[[@*]\]", re.ASCII)
 # What a rewritten function needs in another bash: from either prelude, and from the driver alone.
-HELPERS, DRIVER_HELPERS = "arm,job,wait,kill,each", ",unset,undeclared,rewrite"
+HELPERS, DRIVER_HELPERS = "arm,job,wait,kill,each,needs,lacks", ",unset,undeclared,rewrite,watch"
 # Around eval's words, these make it part of another file, so that it is judged by its status alone.
 AS_SCRIPT = ("""builtin source /dev/fd/19 19<<<"eval $(builtin printf '%q '""", ')"')
 ASSIGNED = re.compile(r"(\w+)\s*=(?!=)")
+# Most statements match neither, and are spared the analysis and its imports.
+MAY_HANDLE = re.compile(r"\|\||&&|!|\(\s*\)|\b(if|while|until|function)\b")
+MAY_START_SHELL = re.compile(r"(?<![\w.-])(ba|da)?sh\b")
+# After a command, this keeps the trap from running, and leaves `$?` and PIPESTATUS as they are.
+EXCUSE = " && case 0 in esac"
+NEGATION = "__doctorial_negation="
 
 
-def instrument(text: str, key: int, *, variables: bool = True) -> str:
-    """The rewritten `text`. Reports name `key` and an offset. Without `variables`, those are left to `set -u`."""
-    rewriter = Rewriter(text, key, variables)
-    tree = parse(text)
+def instrument(text: str, key: int, read: Collection[int] = (), *, variables: bool = True, strict: bool = False) -> str:
+    """The rewritten `text`. Reports name `key` and an offset. `read` has the lists whose status the page uses.
+
+    Without `variables`, those are left to `set -u`, and nothing is rewritten as the page runs.
+    With `strict`, the page has a `set -u` of its own, so no variable may be unset.
+    """
+    rewriter = Rewriter(text, tree := parse(text), key, variables, read=read)
+    if strict:
+        rewriter.optional = set()
     if variables and "PIPESTATUS" in text:
         rewriter.carry_stages(tree)
     rewriter.visit(tree, handled=False)
@@ -40,7 +56,7 @@ def instrument_evaluated(text: str, key: int, offset: int) -> str:
         tree = parse(text)
     except BashSyntaxError:
         return text
-    rewriter = Rewriter(text, key, variables=True, blamed=offset)
+    rewriter = Rewriter(text, tree, key, variables=True, blamed=offset)
     rewriter.visit(tree, handled=False)
     return rewriter.edits.apply()
 
@@ -59,23 +75,36 @@ def _evaluates_tool(node: Node) -> bool:
 
 
 def may_end_false(node: Node) -> bool:
-    """Whether `node` can end non-zero though nothing in it failed: through a guard before `&&`, or through `!`."""
+    """Whether `node` can end non-zero though nothing in it failed: through a guard or a `!` before `&&`."""
     return any(
-        part.operator == "!" or (is_guard(part) and index < len(commands.children) - 1)
+        part.operator == "!" or is_guard(part)
         for commands in node.walk()
         if commands.kind == "list"
-        for index, part in enumerate(commands.children)
+        for part in commands.children[:-1]
     )
 
 
 class Rewriter:
-    def __init__(self, text: str, key: int, variables: bool, blamed: int | None = None) -> None:
+    def __init__(
+        self, text: str, tree: Node, key: int, variables: bool, *, read: Collection[int] = (), blamed: int | None = None
+    ) -> None:
         """Reports name the offset `blamed`, if there is one, and not their own."""
         self.text, self.key, self.variables, self.blamed = text, key, variables, blamed
+        self.tree, self.read = tree, read
+        self.feeders: dict[int, Node] = {}  # the command left of each in its pipeline
+        self.needs: dict[int, str] = {}
+        if read or MAY_HANDLE.search(text):
+            from doctorial.shell.conditions import needs
+
+            self.needs = {start: need.arguments for start, need in needs(tree, text, read).items()}
         self.carried: set[int] = set()  # the places where PIPESTATUS is that of the statement before
         self.edits = Edits(text)
         self.function_ends: set[int] = set()  # of the commands whose status a function may return
         self.guarded_assignments: set[int] = set()
+
+    @cached_property
+    def optional(self) -> set[int]:
+        return optional_reads(self.tree, self.text)
 
     def place(self, offset: int) -> str:
         return f"{self.key} {offset if self.blamed is None else self.blamed}"
@@ -113,6 +142,8 @@ class Rewriter:
     def and_or_list(self, node: Node, handled: bool) -> None:
         pipelines, operators = node.of_kind("pipeline"), [*node.of_kind("operator"), None]
         in_background = node.children[-1].value == "&"
+        is_read = node.start in self.read and not in_background
+        handled |= is_read
         if in_background:
             self.edits.insert(node.start, "__doctorial_in_job+=x; ")
         last_or = max((i for i, operator in enumerate(operators) if operator and operator.value == "||"), default=-1)
@@ -123,10 +154,18 @@ class Rewriter:
             if operator and before_and and not excused and not in_background:
                 # `a && b` becomes `a; (exit $?) && b`: the same commands run, but `a` now ends a list.
                 self.edits.replace(operator.start, operator.end, "; (exit $?) &&")
+        if is_read:
+            self.edits.insert(node.end, EXCUSE)
+        elif pipelines[-1].operator == "!" and not handled and not in_background:
+            # Bash never runs the trap for a `!`, though one that stands alone is an assertion.
+            offset = pipelines[-1].start if self.blamed is None else self.blamed
+            self.edits.insert(pipelines[-1].start, "{ ")
+            self.edits.insert(node.end, f" || {NEGATION}{offset} builtin false; }}")
         if in_background:
             self.edits.insert(node.end, f" __doctorial_job {'' if may_end_false(node) else self.place(node.start)};")
 
     def pipeline(self, node: Node, handled: bool, in_background: bool, *, alone: bool) -> None:
+        self.feeders |= {command.start: feeder for feeder, command in pairwise(node.children)}
         for command in node.children[:-1]:
             if handled or command.program in NEED_THEIR_OWN_SHELL:
                 self.visit(command, handled)
@@ -173,6 +212,8 @@ class Rewriter:
 
     def command(self, node: Node, handled: bool) -> None:
         words = node.of_kind("word")
+        before, after = self.around_command(node, handled)
+        self.edits.insert(node.start, before)
         if node.program in ("wait", "kill"):
             self.edits.replace(words[0].start, words[0].end, f"__doctorial_{node.program}")
         if node.program == "export" and any(word.literal == "-f" for word in words):
@@ -184,6 +225,17 @@ class Rewriter:
             self.word_part(child, handled, kept)
             if closer and child is words[-1]:
                 self.edits.insert(child.end, closer)
+        self.edits.insert(node.end, after)
+
+    def around_command(self, node: Node, handled: bool) -> tuple[str, str]:
+        if need := self.needs.get(node.start):
+            check = f'__doctorial_needs {self.place(node.start)} {need} "$_" && : "$_"'
+            return "{ ", f"; {{ {check}; }} 2>/dev/null; }}"
+        if handled or not self.variables or not MAY_START_SHELL.search(self.text, node.start, node.end):
+            return "", ""
+        from doctorial.shell.handoffs import watch_handoff
+
+        return watch_handoff(node, self.feeders.get(node.start), self.place(node.start), self.edits)
 
     def evaluation(self, node: Node, words: list[Node], handled: bool) -> str:
         """Check the page's own text like the rest of it, and a tool's like a script. Returns what follows the words."""
@@ -230,7 +282,10 @@ class Rewriter:
         is_listing = self.text.startswith("${!", node.start) and node.operator in ("*", "@")
         if node.operator in DEFAULTING or is_listing:
             return
-        if CHECKABLE.fullmatch(node.value):
+        if node.start in self.optional and node.operator not in ("?", ":?"):
+            if not self.variables and self.text[node.start : node.end].strip("${}") == node.value:
+                self.edits.replace(node.start, node.end, f"${{{node.value}-}}")  # for `set -u`
+        elif CHECKABLE.fullmatch(node.value):
             self.require(node.value, node.start, or_empty=node.operator == ":?")
             if self.text.startswith("${!", node.start) and "[" not in node.value:
                 self.require(f"!{node.value}", node.start)

@@ -11,9 +11,11 @@ from doctorial.plan.placeholders import carrier
 from doctorial.secrets import MASK, Secrets
 from doctorial.shell.expect import NUMBER
 from doctorial.shell.instrument import instrument
+from doctorial.shell.sources import read_in
+from doctorial.shell.statuses import is_set
 from doctorial.text import shown
 
-PRELUDE = [Path(__file__).with_name(name) for name in ("jobs.bash", "standalone.bash")]
+PRELUDE = [Path(__file__).with_name(name) for name in ("jobs.bash", "needs.sh", "standalone.bash")]
 NEEDS_BASH_5 = '((BASH_VERSINFO[0] >= 5)) || { echo "This needs bash 5 or newer, not $BASH_VERSION." >&2; exit 2; }'
 TO_OUTPUT = '>>"$__doctorial_tmp/output" 2>&1'
 
@@ -45,6 +47,8 @@ class _Writer:
         self.secrets = secrets
         self.secret_names = {value.text: name for name, value in plan.values.items() if value.secret and value.text}
         self.functions = 0
+        self.read = read_in(plan)
+        self.is_strict = False
 
     def step(self, step: Step) -> Iterator[str]:
         tags, opening = step.tags, step.block.opening
@@ -83,12 +87,14 @@ class _Writer:
         if statement.error:
             yield f"__doctorial_stop {shlex.quote(f'syntax error: {statement.error.message}')}"
             return
-        text = instrument(statement.text, 0, variables=False)
+        self.is_strict = is_set("u", "nounset", "set -u\n" * self.is_strict + statement.text)
+        text = instrument(statement.text, 0, self.read.get(id(statement), ()), variables=False, strict=self.is_strict)
         if step.tags.exit and statement is step.statements[-1]:
             yield from ("__doctorial_attempt() {", text, "}", "__doctorial_try __doctorial_attempt")
             yield f"((__doctorial_status == {step.tags.exit}))"
         else:
-            yield text + ("\n__doctorial_check" if re.search(r"[|(`]", text) else "")
+            may_leave_mark = re.search(r"[|(`]", text) and id(statement) not in self.read
+            yield text + ("\n__doctorial_check" if may_leave_mark else "")  # the check would replace `$?`
 
     def checked(self, commands: Sequence[str], expected: Sequence[ExpectedLine]) -> Sequence[str]:
         if not expected:

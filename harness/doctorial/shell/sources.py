@@ -10,8 +10,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from doctorial.pages.model import Line
-from doctorial.plan import Statement
+from doctorial.plan import Plan, Statement, Step
 from doctorial.shell.instrument import instrument
+from doctorial.shell.reports import Report
+from doctorial.shell.statuses import READS_STATUS, Entered, read_statuses
 from doctorial.syntax import Node, parse
 
 USES_LAST_COMMAND = re.compile(r"\$\{?(\?|_\b)")
@@ -30,6 +32,7 @@ class StatementFiles:
         folder.mkdir(exist_ok=True)
         self.folder, self.earlier = folder, earlier
         self.statements: list[Statement] = []
+        self.read: dict[int, frozenset[int]] = {}  # by a statement's id, the lists whose status the page goes on to use
         self._keys: dict[int, int] = {}
         self._following: dict[int, Statement] = {}
         self._drafted: Statement | None = None  # what the next file already holds
@@ -62,7 +65,7 @@ class StatementFiles:
     def _write_next(self, statement: Statement) -> None:
         key, self._drafted = len(self.statements), None
         resume = RESUME if USES_LAST_COMMAND.search(statement.text) else ""
-        text = FRAME.format(resume=resume, text=instrument(statement.text, key))
+        text = FRAME.format(resume=resume, text=instrument(statement.text, key, self.read.get(id(statement), ())))
         with FileIO(f"{self.folder}/{key}", "w") as file:
             if file.write(data := text.encode(errors="surrogateescape")) < len(data):
                 raise OSError(errno.ENOSPC, "No space left on device")
@@ -81,6 +84,16 @@ class StatementFiles:
         # A function that came from a kept run as text names that run's statements.
         return self.statements[min(key, len(self.statements) - 1)].line_at(offset)
 
+    def inner_line(self, key: int, offset: int, report: Report) -> Line | None:
+        """The line of what the shell that starts at `offset` has reported, if the statement shows it."""
+        statement = self.statements[min(key, len(self.statements) - 1)]
+        number, name = report.command
+        lines = statement.text.split("\n")
+        first = statement.text.count("\n", 0, offset)
+        expected = first + number - ("<<" not in lines[min(first, len(lines) - 1)])
+        matches = [index for index, text in enumerate(lines) if name and name in re.sub("[\"']", "", text)]
+        return statement.lines[min(matches, key=lambda index: abs(index - expected))] if matches else None
+
     def failed_line(self, key: int, number: int, first_word: str) -> Line:
         """Where the command starts that bash places on line `number`, which is only near it in long commands."""
         statement = self.statements[key]
@@ -97,6 +110,25 @@ class StatementFiles:
         if candidates := named or evals[-1:] or [command for command in commands if distance(command) == 0]:
             return statement.line_at(min(candidates, key=distance).start)
         return statement.lines[max(0, min(number, len(statement.lines)) - 1)]
+
+
+def read_in(plan: Plan) -> dict[int, frozenset[int]]:
+    """By a statement's id, the lists in it whose status the page goes on to use."""
+    steps = [step for step in (*plan.steps, *plan.cleanup) if not step.skipped]
+    if not any(READS_STATUS.search(one.text) for step in steps for part in step.parts for one in part.statements):
+        return {}
+    shells = [[step for step in steps if not step.tags.background], *([step] for step in steps if step.tags.background)]
+    found: dict[int, frozenset[int]] = {}
+    for shell in shells:
+        entered = [pair for step in shell for pair in _entered(step)]
+        found |= {id(entered[at][0]): lists for at, lists in read_statuses([one for _, one in entered]).items()}
+    return found
+
+
+def _entered(step: Step) -> Iterator[tuple[Statement, Entered]]:
+    for part in step.parts:
+        expected = "\n".join(line.text for line in (*part.expected, *step.expected))
+        yield from ((one, Entered("" if one.error else one.text, expected)) for one in part.statements)
 
 
 def _definitions(statement: Statement) -> Iterator[tuple[str, Statement | None]]:

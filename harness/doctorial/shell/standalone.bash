@@ -1,5 +1,6 @@
 # Stops at the first failure, as `doctorial run` does. Unlike it, this script sets no timeouts, does not wait for
-# workloads, masks no secrets, pipes in the replies to prompts, and accepts any number where there is a tolerance.
+# workloads, masks no secrets, pipes in the replies to prompts, accepts any number where there is a tolerance, and
+# judges the lines that it hands to another shell by their status alone.
 set -uE
 shopt -s expand_aliases extglob
 __doctorial_tmp=$(mktemp -d)
@@ -31,6 +32,11 @@ __doctorial_arm() {
     trap __doctorial_end EXIT
   fi
   return "$__doctorial_given"
+}
+
+__doctorial_lacks() {
+  [[ ${__doctorial_trying-} ]] && : >"$__doctorial_tmp/missed" && exit 1
+  __doctorial_stop "a condition needs the $1 $5, which is missing"
 }
 
 # A failure in a subshell cannot end the script, so it leaves a mark.

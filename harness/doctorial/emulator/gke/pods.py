@@ -4,6 +4,7 @@ import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from doctorial import processes
 from doctorial.emulator.apis.metadata import Identity
@@ -17,6 +18,18 @@ from doctorial.emulator.logging.entries import container_source
 from doctorial.emulator.logging.store import LogStore
 from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
 from doctorial.emulator.programs import BASH
+from doctorial.shell.reports import INNER_KINDS, Report
+from doctorial.shell.watching import Watch, watched
+
+HIDDEN_FIX = "The cluster sees only the last command's status. Mend this one, or handle its failure with ||."
+
+
+class HiddenFailure(NamedTuple):
+    """Of a command in a pod's script, which went on without it."""
+
+    host: str
+    reason: str
+    fix: str
 
 
 def expand_references(text: str, variables: Mapping[str, str]) -> str:
@@ -60,8 +73,9 @@ class PodRunner:
         environment["PWD"] = str(folder)
         command = paths.localise(expand_references(jobset.spec.command, declared))
         labels = pod_template(jobset.spec, pod.job)["metadata"]["labels"] | job_labels(jobset.spec, pod.job)
+        (reports := self._reports(jobset, pod)).unlink(missing_ok=True)
         return Container(
-            [BASH, "-c", command, "bash"],
+            [BASH, "-c", watched(command, Watch(str(reports))), "bash"],
             folder=folder,
             environment=environment,
             log=self.log(jobset, pod.host),
@@ -69,6 +83,21 @@ class PodRunner:
             logs=self.logs,
             source=container_source(pod.name, jobset.spec.container, pod.node, labels=labels),
         )
+
+    def hidden_failure(self, jobset: JobSet) -> HiddenFailure | None:
+        """The first so far in the workload's present pods. Those of an attempt that was restarted do not count."""
+        for pod in jobset.pods:
+            if not pod.host or not (path := self._reports(jobset, pod)).exists():
+                continue
+            records = (line.split("\t")[:5] for line in path.read_text("utf-8", errors="replace").split("\n"))
+            for report in (Report(*fields) for fields in records if len(fields) == 5 and fields[0] in INNER_KINDS):
+                if not report.is_closed_pipe(self.log(jobset, pod.host).read_bytes):
+                    reason, fix = report.explain()
+                    return HiddenFailure(pod.host, f"on {pod.host}, {reason}", HIDDEN_FIX if report.is_status else fix)
+        return None
+
+    def _reports(self, jobset: JobSet, pod: Pod) -> Path:
+        return self.log(jobset, pod.host).with_suffix(".failures")
 
     def remove(self, jobset: JobSet, pod: Pod) -> None:
         shutil.rmtree(self.root(jobset, pod), ignore_errors=True)

@@ -1,0 +1,204 @@
+"""Rewrites a script that another shell runs, in a pod or under `bash -c`, so that it reports the failures it hides.
+
+The page's own shell stops at a failure. This one must not: it keeps its control flow, its exit status and its way with
+signals. So nothing here needs `set -e` or an ERR trap, all of it is plain sh, and the last command is left bare for the
+shell to `exec`. Each report is a line of five fields, as the driver's are, added to a file.
+"""
+
+import re
+import shlex
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from doctorial.shell.conditions import needs
+from doctorial.shell.handoffs import watch_handoff
+from doctorial.shell.instrument import COUNTING, KILLERS, NEED_THEIR_OWN_SHELL, is_guard, may_end_false
+from doctorial.shell.rewriter import REWRITER
+from doctorial.shell.statuses import Entered, read_statuses
+from doctorial.syntax import BashSyntaxError, Node, parse
+from doctorial.syntax.edits import Edits
+from doctorial.syntax.optional_reads import optional_reads
+
+HELPERS = [Path(__file__).with_name(name) for name in ("needs.sh", "watching.sh")]
+LEAVE_EARLY = frozenset({"head", "grep", "sed", "awk", "read"})  # these may close the pipe on their writer
+CONTROL = frozenset({"exit", "return", "break", "continue", "exec"})
+SIMPLE = ("command", "test", "calculation")
+HEARD, UNHEARD = "inner", "inner unheard"  # the second where the reader of the output may leave early
+PLAIN_WORD = re.compile(r"[\w./-]+")
+
+
+class Watch(NamedTuple):
+    """Where reports go, and the place on the page that they name."""
+
+    reports: str
+    key: int = 0
+    offset: int = 0
+    variables: bool = False  # whether to report those that are read unset
+
+
+class Scope(NamedTuple):
+    is_handled: bool = False
+    is_seen: bool = False  # the status of what ends here is judged further out
+    kind: str = HEARD
+
+
+def watched(text: str, watch: Watch) -> str:
+    """Text that does not parse is left for its shell to report."""
+    try:
+        tree = parse(text)
+    except BashSyntaxError:
+        return text
+    watcher = Watcher(text, tree, watch)
+    watcher.visit(tree, Scope(is_seen=True))
+    if (body := watcher.edits.apply()) == text:
+        return text
+    rewriter = shlex.join([*REWRITER, "watch", watch.reports, str(int(watch.variables))])
+    lines = (line.strip() for path in HELPERS for line in path.read_text().splitlines())
+    # All on the first line, so that the shell's messages keep their line numbers.
+    helpers = " ".join(line + ";" * (not line.endswith(("{", "(", " do"))) for line in lines if line[:1] not in "#")
+    helpers += f' __doctorial_watch() {{ {rewriter} "$@"; }};' * ("__doctorial_watch" in body)
+    return f"{{ __doctorial_reports={shlex.quote(watch.reports)} __doctorial_jobs=; {helpers} }} 2>/dev/null; {body}"
+
+
+class Watcher:
+    def __init__(self, text: str, tree: Node, watch: Watch) -> None:
+        self.text, self.watch, self.edits = text, watch, Edits(text)
+        self.place = f"{watch.key} {watch.offset}"
+        self.read = read_statuses([Entered(text)]).get(0, frozenset())
+        self.needs = needs(tree, text, self.read)
+        self.optional = optional_reads(tree, text)
+        self.kills = any(node.program in KILLERS and "-0" not in _literals(node) for node in tree.walk())
+        self.unwatched = _unwatched_functions(tree, self.read)
+        self.has_bare_wait = any(_literals(node) == ["wait"] for node in tree.walk())
+        # Under `set -u` the shell stops at them itself, which our check would keep it from doing.
+        self.checks_variables = watch.variables and "nounset" not in text and not re.search(r"\bset -\w*u", text)
+
+    def visit(self, node: Node, scope: Scope) -> None:
+        if node.kind == "script":
+            for child in node.children:
+                self.and_or_list(child, scope._replace(is_seen=scope.is_seen and child is node.children[-1]))
+        elif node.kind == "condition":
+            for child in node.children:
+                self.and_or_list(child, scope._replace(is_handled=True))
+        elif node.kind == "function":
+            if node.value not in self.unwatched:
+                self.visit(node.children[0], Scope())
+        elif node.kind == "substitution":
+            self.substitution(node, scope)
+        elif node.kind == "parameter":
+            self.parameter(node)
+        else:
+            is_seen = scope.is_seen and node.kind not in ("while", "for")
+            for child in node.children:
+                self.visit(child, scope._replace(is_seen=is_seen))
+
+    def and_or_list(self, node: Node, scope: Scope) -> None:
+        pipelines, operators = node.of_kind("pipeline"), [part.value for part in node.of_kind("operator")]
+        in_background = operators[-1:] == ["&"]
+        last_or = max((index for index, operator in enumerate(operators) if operator == "||"), default=-1)
+        is_seen = (scope.is_seen or in_background) and not may_end_false(node)
+        breaks = any(part.program in ("break", "continue") for one in pipelines[1:] for part in one.walk())
+        for index, pipeline in enumerate(pipelines):
+            is_last = index == len(pipelines) - 1
+            is_asked = not is_last and bool(pipeline.operator or is_guard(pipeline) or breaks)
+            is_handled = scope.is_handled or node.start in self.read or index <= last_or or is_asked
+            self.pipeline(pipeline, scope._replace(is_handled=is_handled, is_seen=is_seen))
+        if in_background and self.has_bare_wait and not scope.is_handled and is_seen:
+            note = f"__doctorial_job {self.report(node, scope)}"
+            self.edits.insert(node.end, f" {{ {note}; }} 2>/dev/null;", late=True)
+
+    def pipeline(self, node: Node, scope: Scope) -> None:
+        if not node.children:
+            return
+        last = node.children[-1]
+        has_status = last.kind in SIMPLE or last.kind == "subshell" or bool(last.of_kind("redirect"))
+        is_judged = bool(node.operator) or (has_status and not may_end_false(last) and not self.is_exempt(last))
+        is_noted = is_judged and not scope.is_handled and not scope.is_seen
+        self.edits.insert(node.start, "{ " * is_noted)
+        scope = scope._replace(is_handled=scope.is_handled or bool(node.operator))
+        for index, command in enumerate(node.children[:-1]):
+            leaves = any(part.program in LEAVE_EARLY for later in node.children[index + 1 :] for part in later.walk())
+            inner = scope._replace(kind=UNHEARD if leaves else scope.kind, is_seen=False)
+            is_trapped = not (scope.is_handled or may_end_false(command) or command.program in NEED_THEIR_OWN_SHELL)
+            self.edits.insert(command.start, f"{{ {self.exit_trap(command, inner)}" * is_trapped)
+            self.command(command, node.children[index - 1] if index else None, inner)
+            self.edits.insert(command.end, "; }" * is_trapped, late=True)
+        self.command(last, node.children[-2] if node.children[1:] else None, scope)
+        if is_noted:
+            note = f'__doctorial_saw {self.report(node if node.operator else last, scope)} "${{_-}}" && : "${{_-}}"'
+            self.edits.insert(node.end, f"; {{ {note}; }} 2>/dev/null; }}", late=True)
+
+    def command(self, node: Node, feeder: Node | None, scope: Scope) -> None:
+        before = after = ""
+        if need := self.needs.get(node.start) if node.kind == "command" else None:
+            check = f'__doctorial_needs {self.place} {need.arguments} "${{_-}}" && : "${{_-}}"'
+            before, after = "{ ", f"; {{ {check}; }} 2>/dev/null; }}"
+        self.edits.insert(node.start, before)
+        if _literals(node) == ["wait"]:
+            self.edits.insert(node.start, "__doctorial_")
+        if node.kind == "command" and not scope.is_handled:
+            opener, closer = watch_handoff(node, feeder, self.place, self.edits)
+            self.edits.insert(node.start, opener)
+            after = closer + after
+        self.visit(node, scope)
+        self.edits.insert(node.end, after, late=True)
+
+    def substitution(self, node: Node, scope: Scope) -> None:
+        if not node.children or not (lists := node.children[0].children):
+            return
+        reads_a_file = self.text[lists[0].start] == "<"
+        needs_its_shell = any(part.program in NEED_THEIR_OWN_SHELL for part in node.walk())
+        if reads_a_file or needs_its_shell:
+            return
+        scope = scope._replace(is_seen=False, kind=UNHEARD if node.operator == "<(" else HEARD)
+        if not scope.is_handled and not may_end_false(node):
+            self.edits.insert(lists[0].start, self.exit_trap(lists[-1], scope))
+        self.visit(node.children[0], scope)
+
+    def parameter(self, node: Node) -> None:
+        is_plain = self.text[node.start : node.end].strip("${}") == node.value and node.value.isidentifier()
+        if self.checks_variables and is_plain and node.start not in self.optional and node.value != "_":
+            report = f"$(__doctorial_lacks variable {self.place} 1 {node.value})"
+            self.edits.replace(node.start, node.end, f"${{{node.value}-{report}}}")
+
+    def is_exempt(self, command: Node) -> bool:
+        counts = COUNTING.fullmatch(self.text, command.start, command.end)
+        return bool(counts) or command.program in (*CONTROL, "let") or _literals(command) == ["wait"]
+
+    def exit_trap(self, node: Node, scope: Scope) -> str:
+        """In a subshell, this sees the status however that ends: by `exit`, `set -e` or its last command."""
+        return f"trap '{{ __doctorial_saw {self.report(node, scope)} && :; }} 2>/dev/null' EXIT; "
+
+    def report(self, node: Node, scope: Scope) -> str:
+        """The arguments of `__doctorial_saw`. Only plain, whole words name the command, so no secret is cut in two."""
+        command = node
+        while command.kind in ("list", "pipeline") and command.children:
+            command = command.children[0]
+        named = takewhile(PLAIN_WORD.fullmatch, (word or "" for word in _literals(command)[:3]))
+        label = " ".join([*["!"] * (node.operator == "!"), *named])
+        line = self.text.count("\n", 0, node.start) + 1
+        return f'"{scope.kind}" {self.place} {int(self.kills)} "{line} {label}"'
+
+
+def _literals(node: Node) -> list[str | None]:
+    return [word.literal for word in node.of_kind("word")] if node.kind == "command" else []
+
+
+def _unwatched_functions(tree: Node, read: frozenset[int]) -> set[str]:
+    """Those that are used in any way but a plain call: a caller may handle their failure, or lack our helpers."""
+    functions = {node.value: node for node in tree.walk() if node.kind == "function"}
+    other_uses: list[Node] = []
+    for node in tree.walk() if functions else ():
+        is_handled = node.kind == "list" and (node.start in read or any(part.value == "||" for part in node.children))
+        if is_handled or node.kind == "condition" or node.operator == "!":
+            other_uses.append(node)
+        elif node.kind == "command":
+            other_uses += [word for word in node.of_kind("word")[1:] if word.literal is not None]
+    found: set[str] = set()
+    while other_uses:
+        for part in other_uses.pop().walk():
+            names = set(re.findall(r"[\w-]+", part.value)) if part.kind in ("literal", "single") else set()
+            other_uses += [functions[name] for name in names & functions.keys() - found]
+            found |= names & functions.keys()
+    return found
