@@ -15,10 +15,11 @@ MONTHS, DAYS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec", "Mon|Tue|Wed|T
 # Small whole numbers stay: status 404 is another error than status 500.
 PASSING = (
     (r"[^\s'\"=:]*/doctorial-run-[^/\s]+", "SCRATCH"),
+    (r"SCRATCH(/[^/\s]+)*?/tmp/", "/tmp/"),
     (r"(?<![\w.-])(/private)?(/tmp|/var/tmp|/var/folders)/([^\s'\":]*/)?", "TMP/"),  # all but the last name
     (r"TMP/(tmp[\w.]*|[\w.-]*?((?=[a-z]*[A-Z0-9])[A-Za-z0-9]{6}|\.\w{6})[\w.-]*)", "TMP/*"),  # and that, if random
     (r"^[IWEF]\d{4} [\d:.]+ +\d+ ", ""),  # the date, time and thread of a line from absl or glog
-    (r"\btmp\.?\w{8,10}\b", "tmp*"),
+    (r"\btmp\.?\w{8,}", "tmp*"),
     (r"[^\s'\"(]*/(site|dist)-packages/", "PACKAGES/"),
     (r"[^\s'\"(]*/bin/(?=python|bash)|(?<=python)[\d.]+", ""),
     (rf"\b(({DAYS}),? +)?(\d\d? )?({MONTHS}) +\d+\b", "DATE"),
@@ -26,7 +27,7 @@ PASSING = (
     (r"\d+:\d\d(:\d\d)?([.,]\d+)?( ?[AP]M)?( ?(Z|[A-Z]{2,3}T|UTC|[+-]\d\d:?\d\d))?\b", "TIME"),
     (r"\b(\d+(\.\d+)? ?(h|m|s|[mnuµ]s|(sec|second|min|minute)s?)(?![a-z]))+", "TIME"),
     (r"(?i)\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]+|\b(?=[a-f]*\d)[0-9a-f]{6,}\b", "#"),
-    (r"(?i)\b(line|pid|port|process|thread)([ =:]+)\d+", r"\1\2#"),
+    (r"(?i)\b(line|pid|port|process|thread|host|worker|rank|task)([ =:]+)\d+", r"\1\2#"),
     (r"(?<=\w):\d+|\[\d+\]|(?<=[A-Za-z][-_])\d+\b|\d+\.\d+(e[-+]?\d+)?|\d{4,}", "#"),
 )
 NAMES_AN_ERROR = re.compile(

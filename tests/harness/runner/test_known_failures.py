@@ -92,6 +92,8 @@ TRACE = 'Traceback (most recent call last):\n  File "{}", line {}, in {}\n    go
         ("cat: /tmp/tmp.Ab3dEf9hIj/a.txt: gone", "cat: /tmp/tmp.qrstuvwxyz/a.txt: gone", True),
         ("cat: /tmp/tmp.Ab3dEf9hIj/a1.txt: gone", "cat: /tmp/tmp.Ab3dEf9hIj/b1.txt: gone", False),
         ("cat: /tmp/run.Ab3dEf/a: gone", "cat: /tmp/run.qrstuv/a: gone", True),
+        ("no /tmp/doctorial-run-a1/cluster/tmp/x.Ab3dEf/y", "no /tmp/doctorial-run-b2/cluster/tmp/x.Qr5tuv/y", True),
+        ("no /tmp/doctorial-run-a1/cluster/project/a/y", "no /tmp/doctorial-run-a1/cluster/project/b/y", False),
         ("no /tmp/tmpab_cdefg/x", "no /var/folders/q1/z8k/T/tmp81hs0a2b/x", True),
         ("2031-02-03T04:05:06.789Z failed in 3s", "2032-11-30T23:59:59.001Z failed in 1m12s", True),
         ("Mon Feb  3 04:05:06 UTC 2031 stop", "Sat Nov 29 11:15:16 PM CET 2032 stop", True),
