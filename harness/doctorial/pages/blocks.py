@@ -188,6 +188,9 @@ class BlockFinder:
             if body.strip() and not (colon and options.strip()):
                 texts = body.rstrip().split("\n")[1:]
                 commands = [line._replace(text=text) for line, text in zip(lines[first + 1 :], texts, strict=False)]
+                if body.lstrip().startswith(("```", "~~~")):
+                    fix = "Close the comment with --> above the fence. A hidden step takes its commands with no fence."
+                    raise lines[first].refuse("this comment holds a fence", fix)
                 self.comment_tag = lines[first]._replace(text=options)
                 self.add(Block(lines[first], "bash", dedent_lines(commands), tabs=tabs, hidden=True), "")
             else:

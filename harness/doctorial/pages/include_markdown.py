@@ -15,7 +15,7 @@ from doctorial import limits
 from doctorial.pages.front_matter import front_matter_length
 from doctorial.pages.model import Line, dedent_lines
 from doctorial.pages.settings import IncludeMarkdown
-from doctorial.pages.snippets import IncludeFault, Includer, include_fault
+from doctorial.pages.snippets import IncludeFault, Includer, include_fault, missing_part
 from doctorial.text import shown
 
 Text = list[Line]
@@ -70,18 +70,18 @@ class MarkdownIncluder:
         start, end = (_unescaped(options.get(key, ""), indent) for key in ("start", "end"))
 
         included: Text = []
-        has_start = not start
+        searched: Text = []
         for path in self._paths(name, options, includer, indent):
             lines = self.includer.read(path.resolve(), indent)
             if is_markdown and not start:
                 lines = _without_front_matter(lines)
-            has_start = has_start or start in _joined(lines)
+            searched += lines
             lines = _between(lines, start, end)
             if flags["recursive"]:
                 lines = self.expand(lines, path, depth + 1)
             _append(included, _laid_out(lines or [indent._replace(text="")], indent, flags, is_markdown=is_markdown))
-        if not has_start:  # the plugin only warns, and the steps that it leaves out would go unseen
-            raise include_fault(indent, f'{name} does not hold "{start}"', "Correct the start argument.")
+        if start not in _joined(searched):  # the plugin only warns, and the steps that it leaves out would go unseen
+            raise missing_part(indent, searched, f'{name} does not hold "{start}"', "Correct the start argument.")
         return included
 
     def _paths(self, name: str, options: Mapping[str, str], includer: Path, where: Line) -> list[Path]:

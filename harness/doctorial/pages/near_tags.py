@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from doctorial.errors import Refusal
 from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line
 from doctorial.pages.tags import CLASSES, OPTIONS
 
@@ -92,9 +91,5 @@ def refuse_swallowed_tags(block: Block, markup: str, *, is_closed: bool) -> None
         rest = (FENCE.match(later.text) for later in block.lines[index : index + 3])
         is_our_equal = any(inner and inner[2].startswith(markup) and len(inner[1]) < 4 for inner in rest)
         if not is_closed or is_commands or is_our_equal:
-            raise _swallowed(block.opening, line)
-
-
-def _swallowed(opening: Line, line: Line) -> Refusal:
-    message = f"this block swallows the tagged block on line {line.number}"
-    return opening.refuse(message, "Close it before that line. To show an example, use a longer `markdown` fence.")
+            fix = "Close it before that line. To show an example, use a longer `markdown` fence."
+            raise block.opening.refuse(f"this block swallows the tagged block on line {line.number}", fix)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,14 @@ class PageRule:
     fields: Mapping[str, Any]
 
     def matches(self, page: Path) -> bool:
-        if page.is_relative_to(self.root) and self._holds(page.relative_to(self.root).as_posix()):
+        name = str(page).removeprefix(f"{self.root}/")  # every key is tried on every page, and pathlib is slow
+        if not name.startswith("/") and self._holds(name):
             return True
-        return page.is_relative_to(os.path.realpath(self.root / self.key.text))  # a link, or a name with [ in it
+        return f"{page}/".startswith(self._real_path)  # through a link, or with [ in its name
+
+    @cached_property
+    def _real_path(self) -> str:
+        return f"{os.path.realpath(self.root / self.key.text)}/"
 
     def holds(self, other: "PageRule") -> bool:
         return self._holds(other.key.text)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from doctorial import limits
 from doctorial.errors import Refusal
-from doctorial.pages.model import Line, dedent_lines
+from doctorial.pages.model import Line, dedent_lines, join_lines
+from doctorial.pages.near_tags import ANY_TAG
 from doctorial.pages.settings import SnippetSettings
 from doctorial.text import read_file, shown
 
@@ -21,6 +22,11 @@ class IncludeFault(Refusal):
 
 def include_fault(where: Line, message: str, fix: str = "") -> IncludeFault:
     return IncludeFault(message, path=shown(where.path), line=where.number, fix=fix)
+
+
+def missing_part(where: Line, whole: Sequence[Line], message: str, fix: str) -> Refusal:
+    """If the file has tags, the part that is not found may have held all of the page's steps."""
+    return where.refuse(message, fix) if ANY_TAG.search(join_lines(whole)) else include_fault(where, message, fix)
 
 
 def file_lines(path: Path) -> list[Line]:
@@ -62,7 +68,7 @@ class Includer:
             if mark := options.get(option, "").strip("\"'"):
                 index = next((index for index, line in enumerate(lines) if mark in line.text), None)
                 if index is None:
-                    raise include_fault(where, f'{name} does not hold "{mark}"', f"Correct the {option} option.")
+                    raise missing_part(where, lines, f'{name} does not hold "{mark}"', f"Correct the {option} option.")
                 lines = lines[index + 1 :] if option == "start-after" else lines[:index]
         self.myst_lines += lines
         return lines
@@ -139,5 +145,5 @@ def _section(lines: list[Line], name: str, where: Line) -> list[Line]:
             marks.setdefault(mark[2].lower(), index)
     if "start" not in marks:
         message = f'{shown(lines[0].path)} has no section "{name}"'
-        raise include_fault(where, message, f"Mark it with --8<-- [start:{name}].")
+        raise missing_part(where, lines, message, f"Mark it with --8<-- [start:{name}].")
     return lines[marks["start"] + 1 : marks.get("end")]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
@@ -52,13 +53,16 @@ class Unfollowed:
         if not self.templating and not ANY_MARK.search(join_lines(self.lines)):
             return
         prose = self._prose()
-        self.tagged = {_place(line) for block in self.blocks if block.tags for line in (block.opening, *block.lines)}
         yield from self._includes(prose)
         yield from self._branches(prose)
         yield from self._macros(prose)
         live = self._outside_raw()
         for block in (block for block in self.blocks if block.is_run and not block.hidden):
             yield from self._in_step(block, live)
+
+    @cached_property
+    def tagged(self) -> set[tuple[Path, int]]:
+        return {_place(line) for block in self.blocks if block.tags for line in (block.opening, *block.lines)}
 
     def _prose(self) -> str:
         """The page's text, line for line, with code blanked out."""
@@ -106,8 +110,10 @@ class Unfollowed:
         """A step under a condition or a loop, or in a template's comment."""
         opening, closing = map(re.escape, self.templating.statement if self.templating else ("{%", "%}"))
         statement = rf"{opening}[-+]?\s*(?:(end(?:{BRANCHES}))|{BRANCHES})\b.*?{closing}"
+        if self.templating:  # {#id} is a heading's attribute, and ${#list} is bash
+            statement += r"|^[ \t]*\{#(?=\s)|(?<!\S)(#\})"
         open_ones: list[re.Match[str]] = []
-        for match in re.finditer(statement + r"|^[ \t]*\{#(?=\s)|(?<!\S)(#\})" * bool(self.templating), prose, re.M):
+        for match in re.finditer(statement, prose, re.MULTILINE):
             if not match.lastindex:
                 open_ones.append(match)
             elif open_ones:
@@ -130,9 +136,12 @@ class Unfollowed:
                 yield where.refuse(f"{message}, and {shown(holder)} gives it tagged blocks", FOLLOWED)
 
     def _outside_raw(self) -> set[tuple[Path, int]]:
-        live, is_raw = set(), False
-        for line in self.lines if self.templating else ():
-            marks = self.templating.raw_marks.findall(line.text) if self.templating else []
+        """The lines that the site's template language renders."""
+        if not self.templating:
+            return set()
+        live, is_raw, raw_marks = set(), False, self.templating.raw_marks
+        for line in self.lines:
+            marks = raw_marks.findall(line.text)
             if not is_raw and not marks:
                 live.add(_place(line))
             is_raw = not marks[-1] if marks else is_raw

@@ -129,9 +129,10 @@ def test_an_include_that_cannot_be_followed_is_refused_at_its_line(docs, directi
         read(docs, f"\n{{% include-markdown {directive} %}}\n")
 
 
-def test_one_lost_include_does_not_hide_the_steps_of_another(docs):
+def test_a_lost_include_does_not_hide_that_steps_were_meant(docs):
     lost = '{% include-markdown "gone.md" %}\n\n'
-    for text, is_meant in ((lost, False), (lost + '{% include-markdown "../README.md" %}', True)):
+    whole, part = '{% include-markdown "../README.md" %}', '{% include-markdown "../README.md" start="gone" %}'
+    for text, is_meant in ((lost, False), (lost + whole, True), (part, True)):
         read(docs, text, faults=[])
         assert is_meant_to_run(docs / "page.md", find_project(docs).snippets) == is_meant
 

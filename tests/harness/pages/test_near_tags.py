@@ -67,6 +67,7 @@ BLOCKS = [
     f"{PLAIN} {{.test}}",
     f"{PLAIN}\n\n<!-- test -->",
     f"<!-- test ->\n{PLAIN}\n\n<!-- a remark -->",
+    f"<!-- test\n{PLAIN}\n\n<!-- a remark -->",
     "<!--- test\nmake\n--->",
     "<!-- Test\nmake\n-->",
     "``bash {.test}\nmake\n``",
