@@ -4,13 +4,11 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line, join_lines
+from doctorial.pages.model import PROMPT, Block, Line, join_lines
 from doctorial.plan.model import Statement
 from doctorial.plan.placeholders import blank_out
 from doctorial.syntax import BashSyntaxError, parse_until_error
 
-# `$ `, `(venv) $ ` or `me@host:~/work$ `
-PROMPT = re.compile(r"([ \t]*)(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$(?: |$)")
 COMMENT_OR_EMPTY = re.compile(r"\s*(?:#(?:\s.*)?)?")
 PRINTS_TEXT = re.compile(r"""(?:^|\|)\s*(?:(?:cat|head|tail|grep|sed|awk|curl)\s|(?:echo|printf)\s.*["'\\]#)""")
 
@@ -38,11 +36,7 @@ def split_statements(text: str, lines: Sequence[Line]) -> tuple[Statement, ...]:
 
 
 def has_prompts(block: Block) -> bool:
-    """Whether a block shows commands after prompts, and their output. A shell block does if it starts with one."""
-    if block.language not in SHELL_LANGUAGES:
-        return block.language in CONSOLE_LANGUAGES
-    first = next((line.text for line in block.lines if line.text.strip()[:1] not in ("", "#")), "")
-    return bool(PROMPT.match(first))
+    return block.has_prompts
 
 
 def split_console(lines: Sequence[Line]) -> list[tuple[list[Line], list[Line]]]:

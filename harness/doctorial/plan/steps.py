@@ -8,7 +8,7 @@ from dataclasses import replace
 from doctorial.pages.model import Block, Line, Page, Tags
 from doctorial.plan.filling import Filler
 from doctorial.plan.model import DEFAULT_TIMEOUT, ExpectedLine, Part, Statement, Step
-from doctorial.plan.statements import file_statement, has_prompts, split_console, split_statements
+from doctorial.plan.statements import file_statement, split_console, split_statements
 from doctorial.plan.variants import Choice, is_shown
 
 
@@ -54,7 +54,7 @@ class StepMaker:
         if tags.file:
             path = filler.option(tags.file, block.opening, tags)
             parts = [Part((file_statement(path, list(filler.file_words(block, tags)), block.opening),))]
-        elif has_prompts(block):
+        elif block.has_prompts:
             exchanges = split_console(block.lines)
             parts = [
                 Part(self.statements(typed, tags), self.expected(output, block, tags)) for typed, output in exchanges

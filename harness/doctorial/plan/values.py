@@ -8,15 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from doctorial.errors import Refusal
-from doctorial.pages.front_matter import VARIABLE_NAME
+from doctorial.pages.front_matter import VALUE_KEY, VARIABLE_NAME
 from doctorial.pages.model import Line, Variable
 from doctorial.plan.blanks import words_of
 from doctorial.plan.model import Value
 from doctorial.secrets import is_secret_name
 from doctorial.text import read_file, shown
-
-# A variable's name, or a blank as the page spells it: in brackets, or a word such as your-bucket or /path/to/data.
-VALUE_KEY = rf"{VARIABLE_NAME.pattern}|<[^\n]+?>|\$?\{{[^=\n]+\}}|\[[^=\n]+\]|[\w/~][^\s=]*[\w/>}}\]]"
 
 
 @dataclass(frozen=True)
@@ -118,7 +115,7 @@ def read_env_file(path: Path) -> dict[str, str]:
     for binding in parse_stream(io.StringIO(read_file(path).text)):
         blank_lines = re.match(r"\s*", binding.original.string)
         line = binding.original.line + (blank_lines[0].count("\n") if blank_lines else 0)
-        if binding.error or (binding.key and (binding.value is None or not VARIABLE_NAME.fullmatch(binding.key))):
+        if binding.error or (binding.key and (binding.value is None or not re.fullmatch(VALUE_KEY, binding.key))):
             fix = 'Write NAME=value or NAME="value", one a line, and close every quote.'
             raise Refusal("this line is not an assignment", path=shown(path), line=line, fix=fix)
         if binding.key and binding.value is not None:

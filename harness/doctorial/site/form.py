@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from doctorial.pages.model import Page
-from doctorial.plan.placeholders import CAPITALS
+from doctorial.plan.blanks import CAPITALS
+from doctorial.plan.filling import offers_for
 from doctorial.reports.html import render
 from doctorial.secrets import is_secret_name
 from doctorial.site.rendered import with_slots
@@ -21,8 +22,8 @@ class Field(NamedTuple):
 
 def page_slots(page: Page) -> list[list[Slot]]:
     """For each block. A declared variable takes the place of the page's first literal for it, as `--set` does."""
-    literals = set(page.front_matter.variables)
-    return [[] if block.hidden else slots_of(block, literals) for block in page.blocks]
+    literals, offers = set(page.front_matter.variables), offers_for([page])
+    return [[] if block.hidden else slots_of(block, literals, offers) for block in page.blocks]
 
 
 def secret_names(pages: Collection[Page]) -> set[str]:
