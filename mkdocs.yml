@@ -51,11 +51,13 @@ nav:
   - Testing your docs:
       - writing.md
       - pages.md
+      - values.md
       - checks.md
       - mutate.md
       - adopting.md
       - rehearsal.md
       - ci.md
+      - workflow.md
       - real_clusters.md
       - site.md
       - archive.md

@@ -287,6 +287,7 @@ jobs:
           # The runs of a change are enough only on top of earlier ones, which the cache may have lost by now.
           if [[ "$ended" -eq "$SHARDS" && ( -z "$BASE" || -n "$EARLIER" ) ]]; then whole=true; else whole=false; fi
           echo "whole=$whole" >> "$GITHUB_OUTPUT"
+          $whole || echo "::warning::Not every page has a verdict, so the site stays as it was."
           rm -rf green reports
           if $whole && [ "$RESULT" = success ]; then echo "$GITHUB_SHA" > green; fi
           # Every page has just run, so old runs can go from the cache.

@@ -127,3 +127,18 @@ def test_an_excluded_page_has_no_mark_and_no_warning(docs):
     docs.step("true", front="requires: [gone.md]")
     docs.site.write("exclude: [docs/page.md]", "doctorial.yaml")
     assert ("dt-mark" in docs.build(), docs.warnings) == (False, [])
+
+
+@pytest.mark.parametrize("indent", ["", "    "], ids=["at the margin", "in an admonition"])
+def test_blocks_that_the_include_markdown_plugin_brings_get_their_evidence(docs, indent):
+    config = docs.site.root / "mkdocs.yml"
+    config.write_text(config.read_text().replace("plugins: [", "plugins: [include-markdown, "))
+    docs.site.write(f"{UNTAGGED}<!--from-->\n# Part\n\n{ONE}<!--to-->\n", "README.md")
+    include = '{% include-markdown "../README.md" start="<!--from-->" end="<!--to-->" heading-offset=1 %}'
+    docs.write(f"# Title\n\n!!! note\n\n{indent}{include}\n\n{TWO}")
+    assert docs.run().status == 0
+    state, words = docs.mark()
+    assert (state, "2 of 2 blocks run." in words, docs.warnings) == ("passed", True, [])
+    assert what_follows_each_block(docs.html()) == [("one", "one1"), ("two", "two2")]
+    docs.site.write(f"<!--from-->\n{TWO}<!--to-->\n", "README.md")
+    assert docs.mark()[0] == "changed"
