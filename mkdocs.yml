@@ -51,6 +51,7 @@ nav:
   - Testing your docs:
       - writing.md
       - pages.md
+      - failures.md
       - values.md
       - checks.md
       - mutate.md
@@ -58,6 +59,7 @@ nav:
       - rehearsal.md
       - ci.md
       - workflow.md
+      - team.md
       - real_clusters.md
       - site.md
       - archive.md

@@ -40,7 +40,7 @@ def tagged_places(page: Page) -> list[int]:
 
 
 def describe_run(
-    plan: Plan, cluster: str, mask: Callable[[str], str], *, kind: str, updating: bool, root: Path | None = None
+    plan: Plan, cluster: str, mask: Callable[[str], str], *, kind: str, updating: bool, root: Path
 ) -> dict[str, Any]:
     """The fields of the manifest that are known before the first step. `root` is the project's."""
     now = time.time()
@@ -55,7 +55,7 @@ def describe_run(
         "page_hashes": [page_hash(page) for page in plan.pages],
         "fingerprints": [page.fingerprint for page in plan.pages],
         "tagged": [tagged_places(page) for page in plan.pages],
-        "project_paths": [project_path(page.path, root) for page in plan.pages] if root else [],
+        "project_paths": [project_path(page.path, root) for page in plan.pages],
         "kind": kind,
         "updating": updating,
         **_checkout(plan),

@@ -74,8 +74,8 @@ def _last_result(page: Standing) -> str:
 def _outcome(page: Standing) -> str:
     if page.problem:
         return "unreadable"
-    if not page.mark:
-        return "untested"
+    if not page.mark or not (page.last or page.blocks_tested):
+        return "untested" if page.blocks else "without blocks"
     if not page.last:
         return "never run" if page.mark == "never" else "not confirmed"
     return "changed" if page.last.changed_since else page.last.status

@@ -9,7 +9,7 @@ from doctorial.pages.model import SHELL_LANGUAGES, Block, Line, join_lines
 from doctorial.plan.blanks import NO_OFFERS, Offers
 from doctorial.plan.filling import is_literal
 from doctorial.plan.placeholders import Placeholder, find_blanks, find_text_blanks
-from doctorial.plan.statements import has_prompts, split_console
+from doctorial.plan.statements import split_console
 from doctorial.syntax import Node
 
 SHOWN_AS_SOURCE = frozenset({"markdown", "md"})  # an example of a page keeps its placeholders
@@ -33,9 +33,9 @@ def slots_of(block: Block, literals: set[str], offers: Offers = NO_OFFERS) -> li
     """`literals` are names whose `export NAME=literal` takes a value too. Each is removed at its first one."""
     if block.language in SHOWN_AS_SOURCE:
         return []
-    if _is_text(block) or not (has_prompts(block) or block.language in SHELL_LANGUAGES):
+    if _is_text(block) or not (block.has_prompts or block.language in SHELL_LANGUAGES):
         return list(_text_slots(block, block.lines, offers))
-    if not has_prompts(block):
+    if not block.has_prompts:
         return list(_shell_slots(block, block.lines, literals, offers))
     return [
         slot
@@ -46,7 +46,7 @@ def slots_of(block: Block, literals: set[str], offers: Offers = NO_OFFERS) -> li
 
 def console_commands(block: Block, slots: Sequence[Slot]) -> tuple[str, list[Slot]] | None:
     """The commands of a console block, without prompts or output, and those of `slots` that stand in them."""
-    if not has_prompts(block) or _is_text(block):
+    if not block.has_prompts or _is_text(block):
         return None
     exchanges = _exchanges(block)
     bare = replace(block, lines=tuple(line for commands, _ in exchanges for line in commands))

@@ -102,8 +102,9 @@ def test_with_no_bucket_the_marks_follow_pushes_that_are_skipped_red_lost_and_re
 
 def test_a_project_without_mkdocs_gets_its_status_and_a_run_by_hand_on_a_branch_is_no_evidence(project):
     github = GitHub(project, "trunk")
+    workflow = (project.root / ".github/workflows/doctorial.yml").read_text()
     project.git("rm", "mkdocs.yml")
-    project.commit()
+    commit(project, workflow.replace('SHARDS: "2"', 'SHARDS: "1"'), ".github/workflows/doctorial.yml")
     weekly = github.play("schedule")
     assert (weekly.results["evidence"], weekly.results["real-cluster"]) == ("success", "skipped"), weekly.said
     assert "2 pages: 2 passed." in (weekly.folder / "summary.md").read_text()
