@@ -3,6 +3,7 @@
 from doctorial.clusters.protocol import Session
 from doctorial.plan import Plan, Statement, Step
 from doctorial.runner.exit_trap import ExitTrap
+from doctorial.runner.given_values import GivenValues
 from doctorial.runner.workloads import WorkloadWatch
 from doctorial.secrets import DISTINCTIVE_LENGTH, Secrets, is_secret_name
 from doctorial.shell.bash import Bash
@@ -20,6 +21,7 @@ class StatementWatch:
         self._refusals = len(session.refusals())
         self._searched: Snapshot | None = None
         trap.bash.sources.read = read_in(plan)
+        self.given = GivenValues(plan)
 
     def before(self, bash: Bash, step: Step, statement: Statement) -> None:
         self._workloads.note_statement(step, statement)
@@ -31,6 +33,7 @@ class StatementWatch:
         self._find_secrets(bash.snapshot)
         if bash is self._trap.bash:
             self._trap.note(step)
+            self.given.after(bash.snapshot, step, statement)
         self._workloads.current()
         refusals = self._session.refusals()[self._refusals :]
         self._refusals += len(refusals)

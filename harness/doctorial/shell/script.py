@@ -7,9 +7,9 @@ from pathlib import Path
 
 from doctorial.plan import Plan, Statement, Step
 from doctorial.plan.model import ExpectedLine
-from doctorial.plan.placeholders import carrier
+from doctorial.plan.placeholders import carrier, variable_of
 from doctorial.secrets import MASK, Secrets
-from doctorial.shell.expect import NUMBER
+from doctorial.shell.expect import NUMBER, groups_of
 from doctorial.shell.instrument import instrument
 from doctorial.shell.sources import read_in
 from doctorial.shell.statuses import is_set
@@ -37,7 +37,7 @@ def to_script(plan: Plan, secrets: Secrets) -> str:
 def _values(plan: Plan, secrets: Secrets) -> Iterator[str]:
     for name, value in plan.values.items():
         is_private = value.text is None or value.secret or secrets.mask(value.text) != value.text
-        text = f'"${{{name}?set it in the environment}}"' if is_private else shlex.quote(value.text or "")
+        text = f'"${{{variable_of(name)}?set it in the environment}}"' if is_private else shlex.quote(value.text or "")
         yield from [f"export {name}={text}"] * (name in plan.exported)
         yield from [f"export {carrier(name)}={text}"] * (name in plan.carried)
 
@@ -45,7 +45,7 @@ def _values(plan: Plan, secrets: Secrets) -> Iterator[str]:
 class _Writer:
     def __init__(self, plan: Plan, secrets: Secrets) -> None:
         self.secrets = secrets
-        self.secret_names = {value.text: name for name, value in plan.values.items() if value.secret and value.text}
+        self.secret_names = {one.text: variable_of(one.name) for one in plan.values.values() if one.secret and one.text}
         self.functions = 0
         self.read = read_in(plan)
         self.is_strict = False
@@ -99,7 +99,8 @@ class _Writer:
     def checked(self, commands: Sequence[str], expected: Sequence[ExpectedLine]) -> Sequence[str]:
         if not expected:
             return commands
-        patterns = " ".join(shlex.quote(self.pattern(line)) for line in expected)
+        groups = ("\n".join(self.pattern(expected[at]) for at in group) for group in groups_of(expected))
+        patterns = " ".join(map(shlex.quote, groups))
         return ["{ :", *commands, f"}} {TO_OUTPUT}", f"__doctorial_expect {patterns}"]
 
     def pattern(self, line: ExpectedLine) -> str:

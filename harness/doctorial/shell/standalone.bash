@@ -59,13 +59,33 @@ __doctorial_save() {
   { declare -p $(compgen -v | grep -vE "$own") && printf 'cd %q\n' "$PWD"; } >"$__doctorial_tmp/state"
 }
 
-# Each pattern must match a whole line of the last output, in order.
+# Gives output line $1 a pattern of its own, moving earlier lines to other patterns where it must.
+__doctorial_pair() {
+  local at
+  for at in "${!patterns[@]}"; do
+    [[ -z ${tried[at]-} && $1 == ${patterns[at]} ]] || continue
+    tried[at]=1
+    if [[ -z ${paired[at]+x} ]] || __doctorial_pair "${paired[at]}"; then
+      paired[at]=$1
+      return 0
+    fi
+  done
+  return 1
+}
+
+# Each pattern must match a whole line of the last output. The arguments are met in order, and each holds patterns, one
+# a line, that may match in any order.
 __doctorial_expect() {
-  local line
+  local line patterns=() paired=() tried=()
   cat "$__doctorial_tmp/output"
   while (($#)) && { read -r line || [[ $line ]]; }; do
     line=${line%$'\r'} line=${line//$'\e'\[*([0-9;])[A-Za-z]/}
-    [[ ${line##*$'\r'} == $1 ]] && shift
+    ((${#patterns[@]})) || mapfile -t patterns <<<"$1"
+    tried=()
+    if __doctorial_pair "${line##*$'\r'}" && ((${#paired[@]} == ${#patterns[@]})); then
+      patterns=() paired=()
+      shift
+    fi
   done <"$__doctorial_tmp/output"
   : >"$__doctorial_tmp/output"
   (($# == 0)) || { printf 'the output has no line like: %s\n' "${1//\\/}" >&2 && return 1; }
