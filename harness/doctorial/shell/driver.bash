@@ -77,7 +77,7 @@ __doctorial_rewrite() {
 # Prints a script for another shell with the checks in it. It is $3, or else standard input.
 __doctorial_watch() {
   if [[ ${__doctorial_pipes-} ]]; then
-    "${__doctorial_rewriter[@]}" watch "$__doctorial_pipes/events" 1 "$@"
+    "${__doctorial_rewriter[@]}" watch "$__doctorial_pipes/events" 1 "$@" || builtin echo "exit $?"
   elif (($# > 2)); then
     builtin printf %s "$3"
   else

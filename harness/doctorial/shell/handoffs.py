@@ -7,14 +7,17 @@ from doctorial.syntax import Node
 from doctorial.syntax.edits import Edits
 
 WATCHED_SHELLS = ("bash", "sh", "dash")
+SUDO_SHELL = re.compile(r"-[A-Z]*[is]u?|--login|--shell")
 TAKE_A_VALUE = re.compile(r"[-+][a-zA-Z]*[oO]|--rcfile|--init-file")
 
 
 def watch_handoff(command: Node, feeder: Node | None, place: str, edits: Edits) -> tuple[str, str]:
     """Edit a simple command, and return what goes around it. `feeder` is the command left of it in a pipeline."""
     words, text = command.of_kind("word"), edits.text
-    found = unwrap([word.literal or text[word.start : word.end] for word in words])
-    if found.program not in WATCHED_SHELLS:
+    found = unwrap(texts := [word.literal or text[word.start : word.end] for word in words])
+    is_login = "sudo" in found.wrappers and any(map(SUDO_SHELL.fullmatch, texts[: found.start]))
+    # These fill in or expand their arguments again, which would spoil our part of the script.
+    if found.program not in WATCHED_SHELLS or is_login or {"xargs", "watch"} & set(found.wrappers):
         return "", ""
     flags, operands = _split(words[found.start + 1 :])
     watch = f"__doctorial_watch {place}"
@@ -25,7 +28,7 @@ def watch_handoff(command: Node, feeder: Node | None, place: str, edits: Edits) 
             edits.insert(script.start, f'"$({watch} ')
             edits.insert(script.end, ')"')
         return "", ""
-    if (operands and "s" not in flags) or {"exec", "xargs"} & set(found.wrappers):
+    if (operands and "s" not in flags) or "exec" in found.wrappers:
         return "", ""
     inputs = [part for part in command.of_kind("redirect") if part.operator.startswith("<")]
     if not inputs:

@@ -15,7 +15,7 @@ from doctorial.shell.conditions import needs
 from doctorial.shell.handoffs import watch_handoff
 from doctorial.shell.instrument import COUNTING, KILLERS, NEED_THEIR_OWN_SHELL, is_guard, may_end_false
 from doctorial.shell.rewriter import REWRITER
-from doctorial.shell.statuses import Entered, read_statuses
+from doctorial.shell.statuses import READS_STATUS, Entered, read_statuses
 from doctorial.syntax import BashSyntaxError, Node, parse
 from doctorial.syntax.edits import Edits
 from doctorial.syntax.optional_reads import optional_reads
@@ -25,6 +25,11 @@ LEAVE_EARLY = frozenset({"head", "grep", "sed", "awk", "read"})  # these may clo
 CONTROL = frozenset({"exit", "return", "break", "continue", "exec"})
 SIMPLE = ("command", "test", "calculation")
 HEARD, UNHEARD = "inner", "inner unheard"  # the second where the reader of the output may leave early
+# For the shells that this one starts. Another user may be unable to run the rewriter.
+WATCH = (
+    ' __doctorial_watch() {{ if [ -x {python} ] && [ -r {file} ]; then {rewriter} "$@" || echo "exit $?";'
+    ' elif [ "$#" = 3 ]; then printf %s "$3"; else cat; fi; }};'
+)
 PLAIN_WORD = re.compile(r"[\w./-]+")
 
 
@@ -57,8 +62,9 @@ def watched(text: str, watch: Watch) -> str:
     lines = (line.strip() for path in HELPERS for line in path.read_text().splitlines())
     # All on the first line, so that the shell's messages keep their line numbers.
     helpers = " ".join(line + ";" * (not line.endswith(("{", "(", " do"))) for line in lines if line[:1] not in "#")
-    helpers += f' __doctorial_watch() {{ {rewriter} "$@"; }};' * ("__doctorial_watch" in body)
-    return f"{{ __doctorial_reports={shlex.quote(watch.reports)} __doctorial_jobs=; {helpers} }} 2>/dev/null; {body}"
+    if "__doctorial_watch" in body:
+        helpers += WATCH.format(python=shlex.quote(REWRITER[0]), file=shlex.quote(REWRITER[-1]), rewriter=rewriter)
+    return f"{{ __doctorial_reports={shlex.quote(watch.reports)} __doctorial_waits=; {helpers} }} 2>/dev/null; {body}"
 
 
 class Watcher:
@@ -105,7 +111,7 @@ class Watcher:
             is_handled = scope.is_handled or node.start in self.read or index <= last_or or is_asked
             self.pipeline(pipeline, scope._replace(is_handled=is_handled, is_seen=is_seen))
         if in_background and self.has_bare_wait and not scope.is_handled and is_seen:
-            note = f"__doctorial_job {self.report(node, scope)}"
+            note = f"__doctorial_started {self.report(node, scope)}"
             self.edits.insert(node.end, f" {{ {note}; }} 2>/dev/null;", late=True)
 
     def pipeline(self, node: Node, scope: Scope) -> None:
@@ -114,13 +120,14 @@ class Watcher:
         last = node.children[-1]
         has_status = last.kind in SIMPLE or last.kind == "subshell" or bool(last.of_kind("redirect"))
         is_judged = bool(node.operator) or (has_status and not may_end_false(last) and not self.is_exempt(last))
-        is_noted = is_judged and not scope.is_handled and not scope.is_seen
+        keeps_stages = len(node.children) > 1 and "PIPESTATUS" in self.text  # which a note would replace
+        is_noted = is_judged and not scope.is_handled and not scope.is_seen and not keeps_stages
         self.edits.insert(node.start, "{ " * is_noted)
         scope = scope._replace(is_handled=scope.is_handled or bool(node.operator))
         for index, command in enumerate(node.children[:-1]):
             leaves = any(part.program in LEAVE_EARLY for later in node.children[index + 1 :] for part in later.walk())
             inner = scope._replace(kind=UNHEARD if leaves else scope.kind, is_seen=False)
-            is_trapped = not (scope.is_handled or may_end_false(command) or command.program in NEED_THEIR_OWN_SHELL)
+            is_trapped = not scope.is_handled and self.can_trap(command)
             self.edits.insert(command.start, f"{{ {self.exit_trap(command, inner)}" * is_trapped)
             self.command(command, node.children[index - 1] if index else None, inner)
             self.edits.insert(command.end, "; }" * is_trapped, late=True)
@@ -136,7 +143,7 @@ class Watcher:
             before, after = "{ ", f"; {{ {check}; }} 2>/dev/null; }}"
         self.edits.insert(node.start, before)
         if _literals(node) == ["wait"]:
-            self.edits.insert(node.start, "__doctorial_")
+            self.edits.insert(node.start, "__doctorial_bare_")
         if node.kind == "command" and not scope.is_handled:
             opener, closer = watch_handoff(node, feeder, self.place, self.edits)
             self.edits.insert(node.start, opener)
@@ -147,12 +154,8 @@ class Watcher:
     def substitution(self, node: Node, scope: Scope) -> None:
         if not node.children or not (lists := node.children[0].children):
             return
-        reads_a_file = self.text[lists[0].start] == "<"
-        needs_its_shell = any(part.program in NEED_THEIR_OWN_SHELL for part in node.walk())
-        if reads_a_file or needs_its_shell:
-            return
         scope = scope._replace(is_seen=False, kind=UNHEARD if node.operator == "<(" else HEARD)
-        if not scope.is_handled and not may_end_false(node):
+        if not scope.is_handled and self.can_trap(node) and self.text[lists[0].start] != "<":  # `$(<file)`
             self.edits.insert(lists[0].start, self.exit_trap(lists[-1], scope))
         self.visit(node.children[0], scope)
 
@@ -165,6 +168,11 @@ class Watcher:
     def is_exempt(self, command: Node) -> bool:
         counts = COUNTING.fullmatch(self.text, command.start, command.end)
         return bool(counts) or command.program in (*CONTROL, "let") or _literals(command) == ["wait"]
+
+    def can_trap(self, node: Node) -> bool:
+        """Whether a `trap` before it changes nothing, and its status says whether it failed."""
+        needs_its_shell = any(part.program in NEED_THEIR_OWN_SHELL for part in node.walk())
+        return not (needs_its_shell or may_end_false(node) or READS_STATUS.search(self.text, node.start, node.end))
 
     def exit_trap(self, node: Node, scope: Scope) -> str:
         """In a subshell, this sees the status however that ends: by `exit`, `set -e` or its last command."""

@@ -12,8 +12,8 @@ __doctorial_saw() {
 }
 
 # Follows an `&`, with the arguments of __doctorial_saw.
-__doctorial_job() {
-  __doctorial_jobs="$__doctorial_jobs __doctorial_await $! '$1' $2 $3 $4 '$5' &&"
+__doctorial_started() {
+  __doctorial_waits="$__doctorial_waits __doctorial_await $! '$1' $2 $3 $4 '$5' &&"
 }
 
 # Fails only if a signal cut the wait short.
@@ -25,7 +25,7 @@ __doctorial_await() {
 }
 
 # A bare `wait` hides the status of every job.
-__doctorial_wait() {
-  { eval "$__doctorial_jobs __doctorial_jobs=" || return; } 2>/dev/null
+__doctorial_bare_wait() {
+  { eval "$__doctorial_waits __doctorial_waits=" || return; } 2>/dev/null
   wait
 }

@@ -11,7 +11,8 @@ SEARCH_PATH = re.compile(
 # Only in these does a colon part the items of a list. In `IMAGE=$IMAGE:v2` it does not.
 COLON_LIST = re.compile(r"\w*(PATHS?|DIRS|KUBECONFIG)")
 # The start of a value, up to some place within it.
-BARE_VALUE, QUOTED_VALUE = r"""(?:[^\s"';&|]|"[^"\s]*")*""", r"""\\?["'(]"?(?:[^"'\n]|\\\n)*"""
+BARE_VALUE = r"""(?:[^\s"';&|]|"[^"\s]*")*"?"""
+QUOTED_VALUE = r"""\\?["'][^"'\n]*"""
 SWITCH_POSITIONS = frozenset({"", "0", "1", "true", "false", "yes", "no", "y", "n", "on", "off"})
 JOINERS = frozenset({"!", "-a", "-o", "(", ")"})
 
@@ -20,32 +21,42 @@ def optional_reads(tree: Node, text: str) -> set[int]:
     """The start of each parameter in a search path, in a list that grows, or in or under a test for it."""
     found = set()
     for node in tree.walk():
-        if node.kind == "parameter" and (SEARCH_PATH.fullmatch(node.value) or _extends_itself(node, text)):
+        if node.kind == "assignment":
+            own = (part for part in node.walk() if part.kind == "parameter" and _name(part) == node.value)
+            found |= {part.start for part in own if _is_item(part, text, node.start, node.end)}
+        elif node.kind == "parameter" and (SEARCH_PATH.fullmatch(node.value) or _extends_itself(node, text)):
             found.add(node.start)
         elif names := _guarded_names(node):
             found |= {part.start for part in node.walk() if part.kind == "parameter" and part.value in names}
     return found
 
 
+def _name(parameter: Node) -> str:
+    return parameter.value.partition("[")[0]
+
+
+def _is_item(parameter: Node, text: str, start: int, end: int, *, spaces: bool = True) -> bool:
+    """Whether a list's separator stands beside it, in the value from `start` to `end`: `FLAGS="$FLAGS --x"`."""
+    before, after = text[start : parameter.start].rstrip("\"'"), text[parameter.end : end].lstrip("\"'")
+    separators = "," + ":" * bool(COLON_LIST.fullmatch(_name(parameter))) + " \n" * spaces
+    return not parameter.operator and any(separator in before[-1:] + after[:1] for separator in separators)
+
+
 def _extends_itself(parameter: Node, text: str) -> bool:
-    """As in `FLAGS="$FLAGS --x"`. The text decides, since it may be an argument of `env`, `--env` or `--command`."""
-    name = parameter.value.partition("[")[0]
-    if parameter.operator or (start := text.rfind(f"{name}=", 0, parameter.start)) < 0:
+    """In an assignment that is only text to this shell, as an argument of `env`, `--env` or `--command`."""
+    head = f"{_name(parameter)}="
+    if (start := text.rfind(head, 0, parameter.start)) < 0 or re.match(r"[\w.-]", text[start - 1 : start]):
         return False
-    if re.match(r"[\w.-]", text[start - 1 : start]):
-        return False
-    before = text[start + len(name) + 1 : parameter.start]
-    separators = ",:" if COLON_LIST.fullmatch(name) else ","
-    if re.fullmatch(QUOTED_VALUE, before):
-        separators += " \n"
-    elif not re.fullmatch(f'{BARE_VALUE}"?', before):
-        return False
-    neighbours = before.rstrip('"')[-1:] + text[parameter.end : parameter.end + 2].lstrip('"')[:1]
-    return any(separator in neighbours for separator in separators)
+    before = text[start + len(head) : parameter.start]
+    is_quoted = bool(re.fullmatch(QUOTED_VALUE, before))
+    is_in_value = is_quoted or bool(re.fullmatch(BARE_VALUE, before))
+    return is_in_value and _is_item(parameter, text, start, parameter.end + 2, spaces=is_quoted)
 
 
 def _guarded_names(node: Node) -> set[str]:
-    """The variables that an `if`, a loop or a list tests before it does anything with them."""
+    """The variables that an `if`, a `case`, a loop or a list tests before it does anything with them."""
+    if node.kind == "case" and any(pattern.literal == "" for pattern in node.of_kind("word")[1:]):
+        return {part.value for part in node.children[0].walk() if part.kind == "parameter"}
     if node.kind == "list":
         pipelines = node.of_kind("pipeline")
         lists = [node] if len(pipelines) > 1 or pipelines[0].operator else []

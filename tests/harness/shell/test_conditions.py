@@ -81,6 +81,8 @@ PASSING = {
     "status after set +e": "set -e\nset +e\nls missing\n[ $? -eq 2 ]",
     "search paths": 'export PYTHONPATH="${PYTHONPATH}:src" MY_PATH=/a:$MY_PATH\necho $PYTHONPATH $MY_PATH $CPATH',
     "lists that grow": 'export A="$A --a" B="--b ${B}" C=$C,c\nD=("${D[@]}" d)\necho $A $B $C $D',
+    "lists in several parts": 'A=$A" --a" B_PATH=$(dirname "/b/c d"):$B_PATH C="--c=\'c d\' $C"\necho $A $B_PATH $C',
+    "case for no value": 'case "$A" in "") echo none ;; *) echo $A ;; esac',
     "list on several lines": 'ARGS="--a \\\n  $ARGS"\necho $ARGS',
     "lists for one command": 'A="$A -a" printenv A\nenv B_PATH=$B_PATH:b printenv B_PATH',
     "list in a command for elsewhere": 'echo --command "export A_PATH=$A_PATH:/a B=\\"$B -b\\" && train"',

@@ -30,6 +30,7 @@ HIDDEN = [
     "ls missing; echo status $?",
     "ls missing & true & wait; echo b",
     "ls missing | head -1",
+    'ls missing; echo "status $?" | cat; ls missing; echo $(echo $?)',
     "while no-such-tool get; do :; done",
     "! grep a missing",
     "sh -c 'ls missing; echo a'",
@@ -72,6 +73,11 @@ def test_a_watched_script_does_the_same_and_reports_only_what_it_hides(shell, sc
     assert reports.exists() == (script in HIDDEN)
 
 
+def test_the_status_of_each_stage_is_kept(tmp_path):
+    script = watched("true; ls missing | cat; exit ${PIPESTATUS[0]}", Watch(os.devnull))
+    assert outcome_of("bash", script, tmp_path)[0] == 2
+
+
 def test_the_last_command_still_takes_the_shells_place_and_gets_its_signals(tmp_path):
     script = "true; echo $$; sh -c 'echo $$'"
     lines = outcome_of("bash", watched(script, Watch(os.devnull)), tmp_path)[1].split()
@@ -100,7 +106,6 @@ def test_a_signal_still_ends_a_bare_wait(tmp_path):
         "bash -c 'ls missing; true' # here",
         "env -i A=1 timeout 1m /bin/bash -o errexit -ec 'ls missing | cat' # here",
         'C="ls missing; true"\nnohup sh -c "$C" | cat # here',
-        "echo missing | xargs -I{} sh -c 'ls {}; true' # here",
         "f() {\n  bash -c \"bash -c 'ls missing; true'\" # here\n}\nf",
         "A=1\nbash -c 'echo $A' # here",
         "bash -c 'ls missing; true' & # here\nwait",
@@ -126,6 +131,8 @@ def test_the_message_names_the_command_and_its_own_line(site):
         "echo cat > s.sh\nbash s.sh <<END\nfalse; true\nEND\nbash -c cat <<END\nfalse; true\nEND",
         "bash -n <<END\nfalse; true\nEND",
         "f() { sh -c 'echo a; echo b'; grep -q a /dev/null || echo c; }\nexport -f f\nbash -c 'f; f'",
+        "echo a | xargs -I % sh -c 'echo %; echo b'",
+        "f() { sleep 0 & wait $!; echo a; }\nexport -f f\nbash -c 'sleep 60 & A=$!; f; kill $A; wait; echo b'",
         "export LC_ALL=C\nbash -c 'echo é; echo à'",
     ],
 )
