@@ -8,9 +8,10 @@ from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.source import typed_lines
 from doctorial.commands.continuations import line_start
 from doctorial.commands.programs import AMBIENT, SECRET, STAND_IN
-from doctorial.commands.script import HOLE
+from doctorial.commands.script import HOLE, Script
 from doctorial.commands.shell import LOOKS_ASSIGNED, Call, Read
 from doctorial.errors import nearest
+from doctorial.syntax.optional_reads import optional_reads
 
 FROM_A_LAUNCHER = re.compile(r"MASTER_(?:ADDR|PORT)|(?:NODE_|LOCAL_)?RANK|WORLD_SIZE|P?SCRATCH")
 
@@ -20,9 +21,20 @@ def unset_reads(context: RuleContext) -> list[Read]:
     """The first read of each variable that nothing accounts for."""
     first: dict[str, Read] = {}
     for read in context.shell.reads:
-        if read.at >= context.start and read.scope.place == "here" and not read.is_set and not read.is_optional:
+        is_unset = read.scope.place == "here" and not read.is_set and not read.is_optional
+        if is_unset and read.at >= context.start and not _may_be_unset(read):
             first.setdefault(read.name, read)
     return [read for read in first.values() if not _is_accounted_for(context, read)]
+
+
+def _may_be_unset(read: Read) -> bool:
+    """By the rule of a run, as in a search path that grows or under a test for it."""
+    return not read.is_required and read.at in _optional_places(read.scope.script)
+
+
+@lru_cache(maxsize=8)
+def _optional_places(script: Script) -> set[int]:
+    return {script.at(start) for start in optional_reads(script.tree, script.code)}
 
 
 def set_prefix(context: RuleContext, read: Read) -> str | None:
@@ -55,12 +67,12 @@ def _is_accounted_for(context: RuleContext, read: Read) -> bool:
     name, prose = read.name, context.prose
     if AMBIENT.fullmatch(name) or (read.scope.is_deferred and name in context.names):
         return True
-    if any(_extends_itself(one.name, one.value.spelling, read) for one in context.shell.assignments):
-        return True
     if _is_sourced(context, read):
         return True
     if context.is_tagged(read.at):  # a run reads neither prose nor links
         return False
+    if any(_extends_itself(one.name, one.value.spelling, read) for one in context.shell.assignments):
+        return True
     return prose.says_to_set(name) or any(page.assigns(name) for page in prose.linked(first=True))
 
 
