@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from doctorial.pages.model import PROMPT, Block, Line, join_lines
+from doctorial.pages.model import PROMPT, Line, join_lines
 from doctorial.plan.model import Statement
 from doctorial.plan.placeholders import blank_out
 from doctorial.syntax import BashSyntaxError, parse_until_error
@@ -33,10 +33,6 @@ def split_statements(text: str, lines: Sequence[Line]) -> tuple[Statement, ...]:
         start = text.find("\n", spans[-1][1]) + 1 if spans else 0
         statements.append(statement(start, len(text), BashSyntaxError(error.message, max(0, error.offset - start))))
     return tuple(statements)
-
-
-def has_prompts(block: Block) -> bool:
-    return block.has_prompts
 
 
 def split_console(lines: Sequence[Line]) -> list[tuple[list[Line], list[Line]]]:
