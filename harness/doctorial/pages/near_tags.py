@@ -18,7 +18,9 @@ BROKEN_FENCE = re.compile(rf"(?<!\\)(?:[`~'\u00b4\u2018\u2019]{{2,}}|^`) *\w* *{
 ONE_LINE_FENCE = re.compile(rf"\s*```\w+ *{ATTRIBUTES}[^{{}}]*\}} *[^\s`].*```\s*$")
 CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|<(code|pre|kbd)\b.*?</\2>", re.DOTALL)
 # A comment with a wrong start, as when an editor joins two dashes, or in the syntax of another format.
-OTHER_COMMENT = re.compile(r"\s*(?:< ?!? ?[-\u2013\u2014]+|\{/\*|\[(?://|comment)\]: *(?:#|<>) *[(\"])(.*)")
+OTHER_COMMENT = re.compile(
+    r"\s*(?:< ?!? ?[-\u2013\u2014]+|\{/\*|% (?=test(?::|$))|\[(?://|comment)\]: *(?:#|<>) *[(\"])(.*)"
+)
 COMMENT_END = re.compile(r"\s*(?:[-\u2013\u2014]+ ?!?>|\*/\}|[)\"])\s*$")
 COMMENT_HEAD = re.compile(r"[ \t]*([\w.]+)[ \t]*(:?)([^\n]*)(.*)", re.DOTALL)
 LOOSE_HEAD = re.compile(r"[\s!{\[-]*(?:doctorial[ :]+)?\.?([A-Za-z]+)[ \t]*([:;,=-]?)([^\n]*)(.*)", re.DOTALL)
@@ -40,7 +42,9 @@ def refuse_near_comment(text: str, where: Line, *, is_above_block: bool) -> None
     word, mark, options, body = head.groups()
     lower, options, body = word.lower(), options.strip(" \t}]->"), body.strip().strip("-")
     is_test = lower in ("test", "tests", "testing", "tes", "tst", "testt", "tesst") or sorted(lower) == sorted("test")
-    if is_test or lower == "doctorial":
+    if word == "test" and (mark == ":" or not options):  # only what surrounds the word is wrong
+        is_meant = True
+    elif is_test or lower == "doctorial":
         is_meant = _starts_with_option(options) or (not options and bool(mark == ":" or body or is_above_block))
     else:
         is_meant = lower in (*CLASSES, "expected") and is_above_block and (not options or _starts_with_option(options))

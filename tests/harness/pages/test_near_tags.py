@@ -50,6 +50,7 @@ COMMENTS = [
     "<!\u2014 test \u2014>",
     "{/* test: exit=1 */}",
     "[//]: # (test)",
+    "% test: exit=1",
     "{.test}",
     "Build it: <!-- test -->",
 ]
@@ -68,6 +69,7 @@ BLOCKS = [
     f"{PLAIN}\n\n<!-- test -->",
     f"<!-- test ->\n{PLAIN}\n\n<!-- a remark -->",
     f"<!-- test\n{PLAIN}\n\n<!-- a remark -->",
+    "<!--- test --->\n\n    make",
     "<!--- test\nmake\n--->",
     "<!-- Test\nmake\n-->",
     "``bash {.test}\nmake\n``",
