@@ -29,6 +29,7 @@ FORMATS = (
     ("`doctorial.yaml`", "doctorial.config.CONFIG_VERSION", "commands.md#profiles"),
     ("The JSON report of `run`", "doctorial.reports.json_report.VERSION", "archive.md#reports"),
     ("An archived run", "doctorial.archive.FORMAT_VERSION", "archive.md"),
+    ("The JSON report of `status`", "doctorial.site.status.VERSION", "archive.md#status"),
     ("The JSON report of `check`", "doctorial.checks.report.VERSION", "checks.md"),
     ("`doctorial-baseline.json`", "doctorial.checks.baseline.VERSION", "checks.md#the-baseline"),
     ("The JSON report of `mutate`", "doctorial.mutate.report.VERSION", "mutate.md"),
