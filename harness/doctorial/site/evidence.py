@@ -118,7 +118,8 @@ def blocks_run(chain: Sequence[Page], evidence: Evidence) -> int:
 
 def runs_with(page: Page, root: Path, history: History) -> list[StoredRun]:
     """The runs of any text of this page, and of the pages that require it. Oldest first."""
-    return [run for run in history.by_file_name.get(page.path.name, ()) if numbers_in(run, page, root)]
+    groups = (runs for runs in history.by_file_name.get(page.path.name, ()) if numbers_in(runs[0], page, root))
+    return sorted((run for runs in groups for run in runs), key=lambda run: (run.started, run.id))
 
 
 def numbers_in(run: StoredRun, page: Page, root: Path) -> list[int]:

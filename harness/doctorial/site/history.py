@@ -29,12 +29,14 @@ class History:
     is_known: bool = True  # False when a bucket could not be read
 
     @cached_property
-    def by_file_name(self) -> Mapping[str, Sequence[StoredRun]]:
-        """The runs that held a page of this name."""
-        found = defaultdict(list)
+    def by_file_name(self) -> Mapping[str, Sequence[Sequence[StoredRun]]]:
+        """The runs that held a page of this name, in groups whose pages have the same paths."""
+        groups, found = defaultdict(list), defaultdict(list)
         for run in self.runs:
-            for name in {path.rpartition("/")[2] for path in run.pages}:
-                found[name].append(run)
+            groups[tuple(run.pages), tuple(run.project_paths)].append(run)
+        for (paths, _), runs in groups.items():
+            for name in {path.rpartition("/")[2] for path in paths}:
+                found[name].append(runs)
         return found
 
 
