@@ -37,6 +37,8 @@ class Method:
     updates_per_batch: int = 1
     evaluate: Callable[[int, Params], dict[str, float]] = lambda step, params: {}
     """From the step and the parameters after it to more metrics, on the steps that have any."""
+    prepare: Callable[[int], object] = lambda step: None
+    """Given the next step while the devices are busy with this one, to do the host's part of `next_batch` early."""
 
 
 def train(config: TrainingKeys, layout: Layout, method: Method, params: Params, checkpoints: RunCheckpoints) -> None:
@@ -93,10 +95,13 @@ def _take_step(
     observer.batch_is_ready()
     for number in range(step * method.updates_per_batch, (step + 1) * method.updates_per_batch):
         state, measured = updater.update(state, method.frozen, batch, np.int32(number))
+        if step + 1 < method.steps:
+            method.prepare(step + 1)
         updates.append(jax.device_get(measured))
-    metrics |= {name: float(np.mean([update[name] for update in updates])) for name in updates[0]}
+    metrics = metrics | {name: float(np.mean([update[name] for update in updates])) for name in updates[0]}
     seconds, peak = time.perf_counter() - started, Hardware.here().peak_flops
-    return state, metrics | {"seconds": seconds} | work.rates(seconds, peak and peak * layout.mesh.size)
+    rates = work.rates(seconds, metrics["total_weights"], peak and peak * layout.mesh.size)
+    return state, metrics | {"seconds": seconds} | rates
 
 
 def require_divisible(config: TrainingKeys, layout: Layout, rows: int, described: str, advice: str) -> None:

@@ -14,22 +14,27 @@ TRAINING, THROUGH_FROZEN = 3, 2
 
 
 class Work(NamedTuple):
-    """Over all hosts. Padding and recomputation do not count."""
+    """Over all hosts. Padding, recomputation and logits that no loss reads do not count."""
 
     tokens: int
     flops: float
+    flops_per_target: float = 0
+    """The logits of each token in the loss, which only the update counts over all hosts."""
 
     @classmethod
     def of(cls, lengths: ArrayLike, *passes: tuple[Architecture, int], after: np.ndarray | int = 0) -> Work:
         """Sequences of these lengths, each `after` some tokens, through each model so many times."""
         lengths = np.asarray(lengths, np.float64)
         tokens, pairs = lengths.sum(), (lengths * (after + (lengths + 1) / 2)).sum()
-        return cls(int(tokens), float(sum(times * model.forward_flops(tokens, pairs) for model, times in passes)))
+        layers = sum(times * model.layer_flops(tokens, pairs) for model, times in passes)
+        return cls(int(tokens), float(layers), sum(times * model.logit_flops for model, times in passes))
 
-    def plus(self, other: Work) -> Work:
-        return Work(self.tokens + other.tokens, self.flops + other.flops)
+    def then(self, completions: Work) -> Work:
+        """These prompts, and completions with logits for every token."""
+        flops = self.flops + completions.flops + completions.tokens * completions.flops_per_target
+        return Work(self.tokens + completions.tokens, flops)
 
-    def rates(self, seconds: float, peak_flops: float | None) -> dict[str, float]:
+    def rates(self, seconds: float, targets: float, peak_flops: float | None) -> dict[str, float]:
         """Model FLOP utilisation is given only for devices whose peak is known."""
-        rates = {"tokens_per_second": self.tokens / seconds}
-        return rates | ({"mfu": self.flops / seconds / peak_flops} if peak_flops else {})
+        rates, flops = {"tokens_per_second": self.tokens / seconds}, self.flops + targets * self.flops_per_target
+        return rates | ({"mfu": flops / seconds / peak_flops} if peak_flops else {})

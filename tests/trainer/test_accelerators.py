@@ -87,9 +87,10 @@ def test_a_cpu_or_an_old_gpu_keeps_float32_and_plain_attention_and_a_setting_sta
 
 
 def test_utilisation_is_given_only_where_the_peak_is_known():
-    work = throughput.Work(tokens=1000, flops=459e12)
-    assert work.rates(4, TPU.peak_flops) == {"tokens_per_second": 250, "mfu": 0.25}
-    assert work.rates(4, Hardware.here().peak_flops) == work.rates(4, OLD_GPU.peak_flops) == {"tokens_per_second": 250}
+    work = throughput.Work(tokens=1000, flops=400e12, flops_per_target=1e12)
+    assert work.rates(4, 59, TPU.peak_flops) == {"tokens_per_second": 250, "mfu": 0.25}
+    for unknown in Hardware.here(), OLD_GPU:
+        assert work.rates(4, 59, unknown.peak_flops) == {"tokens_per_second": 250}
     assert dataclasses.replace(TPU, kind="TPU v5 lite").peak_flops == 197e12
 
 
@@ -101,4 +102,13 @@ def test_the_flops_of_a_step_are_near_the_compilers_own_count(qwen):
     counted = loss.lower(random_parameters(architecture, 0)).cost_analysis()["flops"]
     work = throughput.Work.of([32] * 4, (architecture, throughput.TRAINING))
     assert work.tokens == 128
-    assert 0.95 * counted < work.flops < counted
+    assert 0.95 < work.rates(1, 128, counted)["mfu"] < 1
+
+
+def test_logits_count_only_for_tokens_in_the_loss(qwen):
+    architecture = qwen[0]
+    passes, logits = (architecture, throughput.TRAINING), 6 * architecture.vocab_size * architecture.hidden_size
+    whole = throughput.Work.of([10], passes)
+    assert whole.rates(1, 10, 1)["mfu"] - whole.rates(1, 4, 1)["mfu"] == 6 * logits
+    sampled = throughput.Work.of([6], passes).then(throughput.Work.of([4], passes, after=6))
+    assert sampled.rates(1, 1, 1) == whole.rates(1, 4, 1)

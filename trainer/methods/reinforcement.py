@@ -71,7 +71,7 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
         advantages = policy.group_advantages(rewards.reshape(-1, rl.num_generations)).astype(np.float32)
         asked, answered = segments.sum(-1), (_each(tokens) != ENDED).sum(-1)
         metrics = {"reward": float(rewards.mean()), "completion_length": float(answered.mean())}
-        work = throughput.Work.of(asked[:: rl.num_generations], passes).plus(
+        work = throughput.Work.of(asked[:: rl.num_generations], passes).then(
             throughput.Work.of(answered, passes, after=asked)
         )
         batch = Rollouts(rows, tokens, old_log_probs, reference_log_probs, advantages.reshape(-1, samples))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -93,7 +94,8 @@ class Batches:
         size = self._size // config.gradient_accumulation_steps
         evaluator = self._held_out and Evaluator(self._layout, objective, self._held_out, size, config.eval_steps)
 
-        def next_batch(step: int, _: Params) -> tuple[Packed, dict[str, float], Work]:
+        @lru_cache(1)
+        def batch_of(step: int) -> tuple[Packed, dict[str, float], Work]:
             numbers = batch_indices(len(rows.rows), self._size, config.data_shuffle_seed, step)
             return rows.batch(numbers, local), {}, Work.of(rows.lengths(numbers), *passes)
 
@@ -101,7 +103,9 @@ class Batches:
             due = step == config.steps - 1 or (step + 1) % (config.eval_interval or config.steps) == 0
             return {f"eval_{k}": v for k, v in evaluator.means(params, frozen).items()} if evaluator and due else {}
 
-        return loop.Method(objective, next_batch, config.steps, frozen, evaluate=evaluate)
+        return loop.Method(
+            objective, lambda step, _: batch_of(step), config.steps, frozen, evaluate=evaluate, prepare=batch_of
+        )
 
 
 def _rows_in_a_pass(config: TuningKeys, layout: Layout) -> int:

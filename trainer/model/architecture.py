@@ -46,11 +46,16 @@ class Architecture:
     def parameter_count(self) -> int:
         return sum(math.prod(weight.shape) for weight in self.weights().values())
 
-    def forward_flops(self, tokens: float, pairs: float) -> float:
-        """The matrix products for this many tokens, with this many pairs in which one attends to the other."""
+    @property
+    def logit_flops(self) -> int:
+        """The matrix product that gives one token's logits."""
+        return 2 * self.vocab_size * self.hidden_size
+
+    def layer_flops(self, tokens: float, pairs: float) -> float:
+        """The layers' matrix products for this many tokens, with this many pairs in which one attends to the other."""
         projections = (math.prod(weight.shape) for name, weight in self.weights().items() if name.endswith("_proj"))
         attention = 4 * self.num_hidden_layers * self.num_attention_heads * self.head_dim
-        return 2 * (sum(projections) + self.vocab_size * self.hidden_size) * tokens + attention * pairs
+        return 2 * sum(projections) * tokens + attention * pairs
 
     def weights(self) -> dict[str, Weight]:
         """Every parameter. Projections are (inputs, outputs)."""
