@@ -1,6 +1,6 @@
 """The whole of what the runner knows about a cluster. Where a member has a body, most clusters need no other."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -27,6 +27,7 @@ class Excuses(Protocol):
     ) -> bool: ...
     def excuses_output(self, unmet: Line, statements: Sequence[Statement]) -> bool: ...
     def excuses_ready(self, statement: Statement, *, is_last: bool) -> bool: ...
+    def may_be_gap(self, fault: Fault, output: Sequence[str]) -> bool: ...
     def with_hint(self, fault: Fault, fix: str) -> str: ...
 
 
@@ -45,9 +46,26 @@ class Session(Protocol):
         """Whether anything has been left out so far, in this run or in the kept one that it goes on from."""
         return False
 
+    @property
+    def chip_hours(self) -> float:
+        """What this session's workloads have used on a real cluster."""
+        return 0.0
+
     def workloads(self) -> Sequence[Workload]:
         """Every workload submitted so far, oldest first."""
         return ()
+
+    def refresh(self) -> None:
+        """Bring `workloads` up to date, where it is only as new as the last poll."""
+        return
+
+    def hold_deletions(self, must_wait: Callable[[str], bool]) -> None:
+        """From now on, a command that deletes a workload first waits while this is true of the workload's id."""
+        return
+
+    def remove_workloads(self, ids: Collection[str]) -> None:
+        """Delete those of a kept run that are still there, so that their names are free. Raises a Refusal."""
+        return
 
     def machine_logs(self) -> Mapping[str, Path]:
         """Those of machines that belong to no workload, such as Ray's nodes, by name."""

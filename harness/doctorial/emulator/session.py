@@ -9,13 +9,14 @@ import functools
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from doctorial.emulator import names, venvs
 from doctorial.emulator.cloud import Cloud
 from doctorial.emulator.gke.pool import Pool
+from doctorial.emulator.kept_workspace import Workspace
 from doctorial.emulator.logging.store import DELAY_VARIABLE
 from doctorial.emulator.machines.compile_cache import use_cache
 from doctorial.emulator.ray.shell_guards import guard_ssh, ray_function
@@ -23,7 +24,6 @@ from doctorial.emulator.stand_in_table import INTERCEPTORS, STAND_INS
 from doctorial.emulator.stand_ins import dispatch
 from doctorial.emulator.stand_ins.server import CommandServer
 from doctorial.emulator.storage import proxy_exceptions
-from doctorial.emulator.workspace import copy_project
 from doctorial.errors import Refusal
 from doctorial.plan import Step
 from doctorial.results.ledger import LedgerEntry
@@ -63,13 +63,17 @@ class EmulatedSession:
     before_statement = ""
     notes: Sequence[str] = ()
     has_left_running = False
+    chip_hours = 0.0
 
     def __init__(self, project: Path, scratch: Path, environment: Mapping[str, str], pool: Pool) -> None:
         self.folder, home, venv = scratch / "project", scratch / "home", scratch / "python"
-        if not (scratch / "cloud" / "state.json").exists():
+        self._workspace = Workspace(project, self.folder, scratch, environment)
+        if (scratch / "cloud" / "state.json").exists():
+            self.notes = self._workspace.take_up_edits()
+        else:
             for leftover in (self.folder, scratch / "cloud"):
                 shutil.rmtree(leftover, ignore_errors=True)
-            copy_project(project, self.folder, scratch, environment)
+            self._workspace.make()
         for name in ("home", "tmp", "cloud"):
             (scratch / name).mkdir(exist_ok=True)
         venvs.make_venv(venv, venvs.harness_sites())
@@ -113,6 +117,16 @@ class EmulatedSession:
     def workloads(self) -> Sequence[Workload]:
         return [*self._cloud.scheduler.workloads(), *self._cloud.ray_jobs.workloads()]
 
+    def refresh(self) -> None:
+        """Its workloads are always up to date."""
+
+    def hold_deletions(self, must_wait: Callable[[str], bool]) -> None:
+        self._cloud.scheduler.must_wait = self._cloud.ray_jobs.must_wait = must_wait
+
+    def remove_workloads(self, ids: Collection[str]) -> None:
+        scheduler = self._cloud.scheduler
+        scheduler.remove([jobset for jobset in scheduler.listed() if jobset.id in ids])
+
     def machine_logs(self) -> Mapping[str, Path]:
         return self._cloud.fleet.logs()
 
@@ -132,6 +146,8 @@ class EmulatedSession:
 
     def keep(self) -> None:
         """Closing always saves the cluster."""
+        with contextlib.suppress(OSError):
+            self._workspace.keep()
 
     def ledger(self) -> Sequence[LedgerEntry]:
         return list(self._cloud.ledger.entries)

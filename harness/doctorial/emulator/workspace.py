@@ -17,13 +17,21 @@ CACHES = {"node_modules", ".cache", ".mypy_cache", ".pytest_cache", ".ruff_cache
 
 
 def copy_project(project: Path, copy: Path, scratch: Path, environment: Mapping[str, str]) -> None:
-    files, size = [], 0
+    files = files_to_copy(project, scratch, environment)
+    copy.mkdir(parents=True, exist_ok=True)
+    for name, info in files.items():
+        copy_file(project, copy, name, info)
+
+
+def files_to_copy(project: Path, scratch: Path, environment: Mapping[str, str]) -> dict[str, os.stat_result]:
+    """By their paths in the project."""
+    files, size = {}, 0
     for path in project_files(project, scratch, environment):
         try:
             info = path.lstat()
         except (FileNotFoundError, NotADirectoryError):
             continue  # tracked, but deleted
-        files.append((path, info))
+        files[str(path.relative_to(project))] = info
         size += info.st_size
         if len(files) > MOST_FILES or size > MOST_BYTES:
             raise Refusal(
@@ -31,20 +39,22 @@ def copy_project(project: Path, copy: Path, scratch: Path, environment: Mapping[
                 path=project,
                 fix="Run from the project's own folder, and list data and checkpoints in .gitignore.",
             )
-    copy.mkdir(parents=True, exist_ok=True)
-    for path, info in files:
-        target = copy / path.relative_to(project)
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if stat.S_ISLNK(info.st_mode):
-                end = Path(os.path.realpath(path))
-                target.symlink_to(copy / end.relative_to(project) if end.is_relative_to(project) else end)
-            elif stat.S_ISREG(info.st_mode):
-                shutil.copyfile(path, target)
-                target.chmod(stat.S_IMODE(info.st_mode) | stat.S_IWUSR)
-        except OSError as error:
-            if os.path.lexists(path):
-                raise Refusal(f"cannot be copied for an emulated run: {error.strerror}", path=path) from None
+    return files
+
+
+def copy_file(project: Path, copy: Path, name: str, info: os.stat_result) -> None:
+    path, target = project / name, copy / name
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if stat.S_ISLNK(info.st_mode):
+            end = Path(os.path.realpath(path))
+            target.symlink_to(copy / end.relative_to(project) if end.is_relative_to(project) else end)
+        elif stat.S_ISREG(info.st_mode):
+            shutil.copyfile(path, target)
+            target.chmod(stat.S_IMODE(info.st_mode) | stat.S_IWUSR)
+    except OSError as error:
+        if os.path.lexists(path):
+            raise Refusal(f"cannot be copied for an emulated run: {error.strerror}", path=path) from None
 
 
 def project_files(project: Path, scratch: Path, environment: Mapping[str, str]) -> Iterator[Path]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from doctorial.results.records import Cause
+
 # "failed" includes a workload that can never start, and stays so after the workload is deleted.
 # "deleted" is one that was deleted before it ended, and "admitted" one that a rehearsal accepted and did not run.
 WorkloadState = Literal["running", "succeeded", "failed", "deleted", "admitted"]
@@ -22,5 +24,6 @@ class Workload:
     fix: str = ""
     blamed_flag: str = ""  # the launcher's flag at fault, when one is
     logs: Mapping[str, Path] = field(default_factory=dict)  # by host; append-only and unmasked
-    failed_host: str = ""  # the host that failed first
+    failed_host: str = ""  # the host that failed first; in one that is "running", its failure will follow
     is_abandoned: bool = False  # "failed" with its fate unknown, as at the cap, which is not what workload=fails means
+    cause: Cause = "workload"  # of its failure, or of its not having ended

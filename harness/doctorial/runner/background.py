@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from doctorial.runner.step import StepRun
-from doctorial.shell.bash import JOB_START_SECONDS, TICK
+from doctorial.shell.bash import TICK
 from doctorial.shell.verdict import Fault
 from doctorial.text import clock
 
@@ -35,10 +35,10 @@ class Background:
             time.sleep(0.01)
         return self.fault
 
-    def give_time_to_fail(self) -> None:
-        """One that dies as it starts must not slip through because the page ended first."""
-        while self.run.seconds < JOB_START_SECONDS and not self._finished:
-            time.sleep(0.01)
+    @property
+    def may_yet_fail(self) -> bool:
+        """Its thread judges the jobs that it started with `&`, for as long as the page runs."""
+        return self._thread.is_alive() and (not self._finished or bool(self.run.bash.last_job_at))
 
     def close(self) -> None:
         """Call once the step's `must_stop` holds, which presses Ctrl-C in its terminal."""
@@ -55,7 +55,7 @@ class Background:
                 run.bash.listen(run.hear, TICK)
                 fault = run.bash.failed_job(run.hear)
         except Exception as error:  # nobody would see it in this thread, and the page must not pass
-            fault = Fault("shell ended", run.step.block.opening, f"the step could not be run: {error}")
+            fault = Fault("shell ended", run.step.block.opening, f"the step could not be run: {error}", is_gap=True)
         if fault and fault.cause == "shell ended" and fault.status == 0:
             self._finished = True  # closing that other terminal harms no reader
         elif fault and fault.cause == "status" and fault.status == TERMINATED and self._page_kills():

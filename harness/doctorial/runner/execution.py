@@ -3,17 +3,21 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from doctorial.plan import Plan, Step
 from doctorial.runner.background import Background
+from doctorial.runner.deletions import Deletions
 from doctorial.runner.exit_trap import ExitTrap
 from doctorial.runner.late_faults import LateFaults
+from doctorial.runner.never_made import NeverMade
 from doctorial.runner.output import LogStream
 from doctorial.runner.scoreboard import Scoreboard
 from doctorial.runner.step import StepRun, Surroundings
 from doctorial.runner.workloads import WorkloadWatch
 from doctorial.shell.bash import Bash
 from doctorial.shell.verdict import Fault
+from doctorial.tools import TOOLS
 
 
 class Execution:
@@ -23,10 +27,17 @@ class Execution:
         self.bash: Bash = trap.bash
         self.late = LateFaults(self.bash, board, workloads, around.watchdog)
         self._has_stopped = False
+        self.goes_on_from_failure = False  # whether this run only cleans up after a kept one that failed
+        self._deletions = Deletions(workloads, lambda: self.has_failed)
+        around.session.hold_deletions(self._deletions.must_wait)
         self.bash.sources.foresee(one for step in self.plan.steps if not step.skipped for one in step.statements)
         for statement in (one for step in self.plan.cleanup for one in step.statements if not one.error):
             with contextlib.suppress(OSError):
                 self.bash.sources.key(statement)  # written now, so that cleanup can still run on a full disk
+
+    @property
+    def has_failed(self) -> bool:
+        return self.board.has_failed or self._has_stopped or bool(self.around.watchdog.interrupts.count)
 
     def advance(self, step: Step) -> bool:
         """Run the next step, unless the page has stopped. Returns whether it can go on."""
@@ -36,17 +47,21 @@ class Execution:
     def run_steps(self, steps: Sequence[Step]) -> None:
         """The last of the page's steps, and then the verdict on all that they left running."""
         if all(map(self.advance, steps)) and not self._has_stopped:
+            ended = time.monotonic()
             self.late.judge_jobs()
             self.late.wait_for_workloads()
+            self.late.give_time_to_fail(since=ended)
+            self.late.judge_jobs()
         self.late.judge_backgrounds()
         self.late.judge_workloads()
 
     def run_cleanup(self, steps: Sequence[Step]) -> None:
         """These steps and the page's EXIT trap, after which the shells have ended."""
         watchdog = self.around.watchdog
+        never_made = NeverMade(self.plan, self.workloads, was_cut_short=self.has_failed or self.goes_on_from_failure)
         for step in steps:
             watchdog.forgive_ctrl_c()
-            self._run(step)
+            self._run(step, never_made)
         if not self.board.has_failed:
             self.late.wait_for_workloads()
             self.late.judge_workloads()
@@ -71,17 +86,18 @@ class Execution:
         for background in self.late.backgrounds:
             background.close()
 
-    def _run(self, step: Step) -> bool:
+    def _run(self, step: Step, never_made: NeverMade | None = None) -> bool:
         if step.skipped:
             self.board.skip(step, step.skipped)
             return True
         stream = LogStream(self.board.start(step), self.around.secrets, self.board.emit)
-        run = StepRun(step, self.bash, stream, self.around)
+        run = StepRun(step, self.bash, stream, self.around, never_made)
         try:
             self.bash.recover()
             fault = self._start_background(run) if step.tags.background else run.run()
         except OSError as error:
-            fault = Fault("cluster", step.block.opening, f"the step could not be run: {error}", "Check the disk.")
+            message = f"the step could not be run: {error}"
+            fault = Fault("cluster", step.block.opening, message, "Check the disk.", is_gap=True)
         if not step.tags.background:
             self.late.last = run
             stream.close()
@@ -89,8 +105,21 @@ class Execution:
         if fault and fault.cause == "stopped" and not (fault := self.around.watchdog.explain(fault)):
             self.board.stop(step, run.seconds)
             return False
-        self.board.finish(run, fault)
+        if run.found_nothing and not fault:
+            self.board.skip(step, "what it removes was never made")
+        else:
+            self.board.finish(run, fault and self._with_cause(self._deletions.explain(fault), run))
         return not fault
+
+    def _with_cause(self, fault: Fault, run: StepRun) -> Fault:
+        # A tool that waits for a workload, or reads its log, fails for the reason that the workload did.
+        texts = [statement.text for statement in run.step.statements if fault.line in statement.lines]
+        if fault.cause == "status" and any(name in text for name in TOOLS for text in texts):
+            for _, _, first in self.workloads.faults():
+                return replace(fault, is_gap=first.is_gap, in_workload=first.in_workload)
+        if run.excuses and run.excuses.may_be_gap(fault, run.stream.tail()):
+            return replace(fault, is_gap=True)
+        return fault
 
     def _start_background(self, run: StepRun) -> Fault | None:
         run.bash = Bash(self.bash.folder, self.bash.environment, self.bash.sources, self.bash.saved_state())

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from doctorial.errors import nearest
 from doctorial.pages.model import Line
 from doctorial.plan import Step
-from doctorial.results.records import Failure, SourceLine
+from doctorial.results.records import Cause, Failure, SourceLine
 from doctorial.shell.expect import Expectation
 from doctorial.shell.verdict import Fault
 from doctorial.text import shown
 
 MOST_LINES = 14
+# Left out of an excerpt, where it tells nothing and reads as if Doctorial itself had crashed. The log has it.
+TRACEBACK_HEADING = "Traceback (most recent call last):"
 BY_OUTPUT = (
     (r"bash: (-\S+): command not found", "{0} was run as a command: end the line before it with a backslash."),
     (r"bash: (\S+): command not found", "Install {0} earlier on the page, or correct its name."),
@@ -23,13 +25,19 @@ BY_OUTPUT = (
 )
 BY_STATUS = {137: "It was killed, most often for lack of memory.", 139: "It crashed with a segmentation fault."}
 NEW_SHELL = re.compile(r"""\s*(exec( -l)? +)?((/\S*/)?(ba|z)?sh|"?\$\{?SHELL\}?"?|newgrp \S+)( -[-a-z]+)*\s*(#.*)?""")
+NEW_SHELL_FIX = "This opens a new shell, which the later steps cannot reach. Use `source FILE` or `bash -c` instead."
+ANSWERS_FIX = 'To type a reply, give the step answers="PROMPT => REPLY".'
+# What a command prints when it fails for a lack of the emulator's or of this machine's.
+OUR_LIMIT = re.compile(r"not modelled by the emulated cluster|No space left on device|Disk quota exceeded")
 PROMPT_END = re.compile(r"[:?>\])$#]\s*\Z")
 
 
 def describe(fault: Fault, steps: Sequence[Step], output: tuple[str, ...], output_of: str = "the step") -> Failure:
     fix = fault.fix or _likely_fix(fault, output)
     command = tuple(SourceLine(line.number, line.text) for line in _command_around(fault.line, steps))
-    return Failure(shown(fault.line.path), fault.line.number, fault.message, fix, command, output, output_of)
+    output = tuple(line for line in output if line != TRACEBACK_HEADING)
+    place = shown(fault.line.path), fault.line.number
+    return Failure(*place, fault.message, fix, command, output, output_of, _cause(fault, output))
 
 
 def unmet(expectation: Expectation) -> Fault | None:
@@ -44,12 +52,26 @@ def unmet(expectation: Expectation) -> Fault | None:
     return Fault("expectation", line.line, f"the output has no line like: {line.text}", fix)
 
 
+def unanswered(line: Line, prompt: str, *, has_answers: bool) -> Fault:
+    if NEW_SHELL.fullmatch(line.text):
+        return Fault("timeout", line, "the command waits for input", f"{NEW_SHELL_FIX} {ANSWERS_FIX}")
+    unmatched = "No prompt in answers= matches what it printed. " * has_answers
+    lacking = "" if prompt else " It printed no prompt, so it may lack a file name, or the pipe before it."
+    return Fault("timeout", line, "the command waits for input", f"{unmatched}{ANSWERS_FIX}{lacking}")
+
+
+def _cause(fault: Fault, output: tuple[str, ...]) -> Cause:
+    if fault.is_gap or (fault.cause in ("status", "cluster") and OUR_LIMIT.search("\n".join([fault.message, *output]))):
+        return "gap"
+    return "workload" if fault.in_workload else "page"
+
+
 def _likely_fix(fault: Fault, output: tuple[str, ...]) -> str:
     if fault.cause == "timeout":
         if NEW_SHELL.fullmatch(fault.line.text):
-            return "This opens a new shell, which the later steps cannot reach. Use `source FILE` or `bash -c` instead."
+            return NEW_SHELL_FIX
         if output and PROMPT_END.search(output[-1]):
-            return 'It seems to wait for input. Give the step answers="PROMPT => REPLY".'
+            return f"It seems to wait for input. {ANSWERS_FIX}"
         return "Raise the step's timeout=, or tag it .background if it is meant to keep running."
     if fault.cause != "status":
         return ""

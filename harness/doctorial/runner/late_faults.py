@@ -2,6 +2,7 @@
 
 import time
 
+from doctorial.processes.activity import cpu_seconds, family
 from doctorial.runner.background import Background
 from doctorial.runner.exit_trap import ExitTrap
 from doctorial.runner.scoreboard import Scoreboard
@@ -9,6 +10,11 @@ from doctorial.runner.step import StepRun
 from doctorial.runner.watchdog import Watchdog
 from doctorial.runner.workloads import WorkloadWatch
 from doctorial.shell.bash import TICK, Bash
+
+# What the page leaves running in a terminal gets this long after the last step, since a reader would see it die.
+LAST_SECONDS = 2.5
+# A server can take long to import its packages. While it is at work and has no ready= text, it counts as starting.
+LONGEST_START_SECONDS, BUSY_CPU_SECONDS = 15.0, 0.25
 
 
 class LateFaults:
@@ -20,13 +26,24 @@ class LateFaults:
 
     def wait_for_workloads(self) -> None:
         started, timeout = time.monotonic(), self._board.plan.timeout
-        while (unfinished := self._workloads.unfinished()) and not any(self._workloads.faults()):
+        while (unfinished := self._workloads.awaited()) and not any(self._workloads.faults()):
             seconds = time.monotonic() - started
             if self._watchdog.is_over(f"workload {unfinished[0].name}", seconds):
                 return
             if seconds > timeout:
                 self._workloads.overdue[unfinished[0].id] = timeout
-            self._bash.listen(self.last.hear if self.last else lambda _: None, TICK)
+            self._listen()
+        self._workloads.session.refresh()
+
+    def give_time_to_fail(self, since: float) -> None:
+        """Background steps and jobs that are about to die must not slip through because the page ended first."""
+        deadline, used = since + LAST_SECONDS, self._cpu_of_starting()
+        while (now := time.monotonic()) < deadline and self._has_running() and not self._board.has_failed:
+            if self._watchdog.is_over("what the page left running", now - since) or self._has_late_fault():
+                return
+            if (total := self._cpu_of_starting()) - used > BUSY_CPU_SECONDS:
+                deadline, used = now + LAST_SECONDS, total
+            self._listen()
 
     def judge_workloads(self) -> None:
         for workload, step, fault in self._workloads.faults():
@@ -41,7 +58,6 @@ class LateFaults:
 
     def judge_backgrounds(self) -> None:
         for background in self.backgrounds:
-            background.give_time_to_fail()
             if background.fault:
                 self._board.fail_later(background.run.step, background.fault, background.run.stream.tail(), "the step")
 
@@ -56,4 +72,24 @@ class LateFaults:
 
     def _look_around(self) -> bool:
         self._workloads.follow_logs()
+        return self._has_late_fault()
+
+    def _listen(self) -> None:
+        self._bash.listen(self.last.hear if self.last else lambda _: None, TICK)
+
+    def _has_running(self) -> bool:
+        has_jobs = bool(self._bash.last_job_at) and len(family(self._bash.terminal.child)) > 1
+        return has_jobs or any(background.may_yet_fail for background in self.backgrounds)
+
+    def _cpu_of_starting(self) -> float:
+        shells = [
+            one.run.bash
+            for one in self.backgrounds
+            if not one.run.step.tags.ready and one.run.seconds < LONGEST_START_SECONDS
+        ]
+        if self._bash.last_job_at and time.monotonic() - self._bash.last_job_at < LONGEST_START_SECONDS:
+            shells.append(self._bash)
+        return cpu_seconds(process for bash in shells for process in family(bash.terminal.child))
+
+    def _has_late_fault(self) -> bool:
         return any(self._workloads.faults()) or any(background.fault for background in self.backgrounds)

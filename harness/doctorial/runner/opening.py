@@ -15,7 +15,7 @@ from doctorial.runner.statements import StatementWatch
 from doctorial.runner.step import Surroundings
 from doctorial.runner.update import Updates
 from doctorial.runner.watchdog import Watchdog
-from doctorial.runner.workloads import WorkloadWatch
+from doctorial.runner.workloads import Submission, WorkloadWatch
 from doctorial.secrets import Secrets
 from doctorial.shell.bash import Bash
 from doctorial.shell.sources import StatementFiles
@@ -48,11 +48,17 @@ def open_execution(
     bash = Bash(session.folder, {**session.environment, **shell_variables(plan)}, files, state)
     stack.callback(bash.close)
 
-    earlier = resume.earlier_submissions(done, kept, [one.id for one in session.workloads()]) if kept else {}
+    earlier: dict[str, Submission | None] = {}
+    only_cleans_up = start.done >= len(plan.steps)
+    if kept:
+        standing = [step for step in done if only_cleans_up or not step.tags.background]  # those start again
+        earlier = resume.earlier_submissions(standing, kept, [one.id for one in session.workloads()])
+        session.remove_workloads([workload for workload in kept.submissions if not earlier.get(workload)])
     workloads = WorkloadWatch(session, secrets, emit, earlier)
     logs.callback(workloads.close)
     trap = ExitTrap(bash, resume.trap_step((*plan.steps, *plan.cleanup)[: start.done], kept) if kept else None)
     around = Surroundings(session, secrets, StatementWatch(plan, session, secrets, workloads, trap), watchdog, updates)
     execution = Execution(Scoreboard(plan, secrets, emit), trap, workloads, around)
+    execution.goes_on_from_failure = bool(kept and kept.has_failed and only_cleans_up)
     stack.callback(execution.suspend)
     return execution

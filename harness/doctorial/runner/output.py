@@ -18,7 +18,7 @@ class LogStream:
         self.log, self.emit, self.host = log, emit, host
         self._decoder, self._masker = Decoder(), MaskedStream(secrets)
         self._held, self._held_since = "", 0.0
-        self._tail = ""
+        self._tail = self._since_mark = ""
 
     def write(self, data: bytes) -> str:
         """Returns the text unmasked, for matching alone."""
@@ -45,7 +45,16 @@ class LogStream:
         lines = last_lines(self._masker.secrets.mask(self._tail), TAIL_LINES)
         return tuple(line if len(line) <= TAIL_WIDTH else f"{line[:TAIL_WIDTH]} ..." for line in lines)
 
+    def mark(self) -> None:
+        """Say that a new statement starts."""
+        self._since_mark = ""
+
+    def since_mark(self) -> tuple[str, ...]:
+        """The end of what the latest statement printed."""
+        return tuple(last_lines(self._masker.secrets.mask(self._since_mark), 200))
+
     def _send(self, text: str) -> None:
         if text:
             self._tail = (self._tail + text[-TAIL_CHARACTERS:])[-TAIL_CHARACTERS:]
+            self._since_mark = (self._since_mark + text[-TAIL_CHARACTERS:])[-TAIL_CHARACTERS:]
             self.emit(Output(self.log, text, self.host))

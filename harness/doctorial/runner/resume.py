@@ -51,7 +51,7 @@ def save(execution: Execution, cluster: str) -> Kept:
     }
     # Jobs end with this run, so a trap that stops them would fail through no fault of the page.
     trap_step = (str(setter.step.page.path), setter.step.id) if setter and not bash.last_job_at else None
-    return Kept(cluster, shell, places, trap_step)
+    return Kept(cluster, shell, places, trap_step, execution.has_failed)
 
 
 def restored_shell(plan: Plan, kept: Kept) -> str:
@@ -62,7 +62,7 @@ def restored_shell(plan: Plan, kept: Kept) -> str:
 
 
 def earlier_submissions(done: Sequence[Step], kept: Kept, workloads: Sequence[str]) -> dict[str, Submission | None]:
-    """Workloads of the steps that do not run again are still judged. Those of the others are forgotten."""
+    """Workloads of the steps that do not run again are still judged. The others have None."""
     steps = {(str(step.page.path), step.id): step for step in done if step.statements}
     found: dict[str, Submission | None] = dict.fromkeys(workloads)
     for workload, (page, step_id, place) in kept.submissions.items():

@@ -26,6 +26,7 @@ class Kept:
     shell: str  # commands that restore the page's variables, functions and folder
     submissions: Mapping[str, tuple[str, str, int]]  # by workload: its page, its step, and the statement's place in it
     trap_step: tuple[str, str] | None = None  # the page and step that set the EXIT trap, if it can be checked later
+    has_failed: bool = False
     version: int = KEPT_VERSION
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from doctorial.clusters.protocol import Session
 from doctorial.plan import Statement, Step
-from doctorial.runner.failures import unmet
+from doctorial.runner.failures import unanswered, unmet
+from doctorial.runner.never_made import NeverMade, only_removes
 from doctorial.runner.output import LogStream
 from doctorial.runner.statements import StatementWatch
 from doctorial.runner.update import Updates
@@ -15,6 +16,7 @@ from doctorial.runner.watchdog import Watchdog
 from doctorial.secrets import Secrets
 from doctorial.shell.bash import TICK, Bash
 from doctorial.shell.expect import Expectation, Prompts
+from doctorial.shell.input_wait import InputWait
 from doctorial.shell.verdict import Fault
 from doctorial.text import clock
 
@@ -33,7 +35,9 @@ class Surroundings(NamedTuple):
 
 
 class StepRun:
-    def __init__(self, step: Step, bash: Bash, stream: LogStream, around: Surroundings) -> None:
+    def __init__(
+        self, step: Step, bash: Bash, stream: LogStream, around: Surroundings, never_made: NeverMade | None = None
+    ) -> None:
         self.step, self.bash, self.stream, self.around = step, bash, stream, around
         self.started = time.monotonic()
         self.has_deadline = not step.tags.background
@@ -41,6 +45,10 @@ class StepRun:
         self.status: int | None = None
         self.note = ""
         self.excuses = around.session.excuses_for(step)
+        self.found_nothing = False  # to clean up, for one of its commands
+        self._never_made = never_made
+        self._is_given_up = False
+        self._input = InputWait()
         self._ready_text = Prompts([(step.tags.ready, "")] if step.tags.ready else [])
         self._prompts = Prompts(step.tags.answers)
         self._expectations: list[Expectation] = []
@@ -77,6 +85,7 @@ class StepRun:
 
     def hear(self, data: bytes) -> None:
         text = self.stream.write(data)
+        self._input.hear(text)
         for expectation in self._listening:
             expectation.feed(text)
         for reply in self._prompts.feed(text):
@@ -109,6 +118,8 @@ class StepRun:
             for statement in part.statements:
                 if fault := self._run_statement(statement, is_last=statement is statements[-1]):
                     return fault
+                if self._is_given_up:
+                    return None
                 own.end_command()
                 whole.end_command()
             first_unmet = first_unmet or self._check(own, part.statements)
@@ -123,10 +134,17 @@ class StepRun:
         self.around.statements.before(self.bash, self.step, statement)
         if excuses := self.excuses:
             excuses.begin(statement)
-        fault = self.bash.run(statement, self.hear, lambda: self.must_stop() or bool(excuses and excuses.is_polling()))
+        self.stream.mark()
+        self._input.begin(statement.text + self.bash.snapshot.functions)
+        fault = self.bash.run(statement, self.hear, self._must_interrupt)
+        if fault and fault.cause == "stopped" and self._input.is_waiting:
+            fault = unanswered(fault.line, self._input.prompt, has_answers=bool(self.step.tags.answers))
         self.status = fault.status if fault else 0
         refused = self.around.statements.after(self.bash, self.step, statement)
+        refused = refused and replace(refused, is_gap=True)
         self.stream.release()
+        if fault and not refused and self._has_found_nothing(statement, fault):
+            return None
         wanted = self.step.tags.exit
         if not refused and excuses and excuses.excuses(statement, fault, self.stream.tail, is_last=is_last):
             self.bash.recover()
@@ -149,8 +167,28 @@ class StepRun:
             return Fault("shell ended", statement.line_at(0), "the shell ended early", fix, self.status)
         return None
 
+    def _must_interrupt(self) -> bool:
+        # A server in another terminal may well wait for the key that ends it.
+        may_wait = self.step.tags.background and self.is_ready
+        is_stuck = not may_wait and self._input.look(self.bash.terminal)
+        return is_stuck or self.must_stop() or bool(self.excuses and self.excuses.is_polling())
+
+    def _has_found_nothing(self, statement: Statement, fault: Fault) -> bool:
+        said = self.bash.recent.decode(errors="replace")
+        if self.step.tags.exit or not (
+            self._never_made and self._never_made.explains(statement, fault, said, self.bash.snapshot)
+        ):
+            return False
+        # After a `cd` that failed, an `rm` would run in the wrong folder.
+        self.found_nothing, self._is_given_up = True, not only_removes(statement)
+        self.bash.recover()
+        return True
+
     def _check(self, expectation: Expectation, statements: Sequence[Statement]) -> Fault | None:
         expectation.end_line()
+        if self.found_nothing:
+            self._expectations.remove(expectation)
+            return None
         if expectation.unmet and self.excuses and self.excuses.excuses_output(expectation.unmet.line, statements):
             self._expectations.remove(expectation)  # so that --update leaves it alone
             return None

@@ -48,9 +48,10 @@ class Watchdog:
     def explain(self, stopped: Fault) -> Fault | None:
         """None when the cause is another step's, and is reported there."""
         if self.interrupts.count:
-            return replace(stopped, message="interrupted")
+            return replace(stopped, message="interrupted", is_gap=True)
         if trouble := self._trouble():
-            return replace(stopped, message=f"stopped, because {trouble}", fix="Free some space, and run it again.")
+            fix = "Free some space, and run it again."
+            return replace(stopped, message=f"stopped, because {trouble}", fix=fix, is_gap=True)
         return None
 
     def _beat(self, waiting_on: str, seconds: float) -> None:

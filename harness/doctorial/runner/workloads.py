@@ -1,7 +1,9 @@
 """Follows the workloads that a page submits, and judges each at the command that submitted it."""
 
 import threading
+import time
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from doctorial.results.events import Output, Reporter
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.records import WorkloadResult
 from doctorial.results.workloads import Workload
+from doctorial.runner.divergence import Divergence
 from doctorial.runner.output import LogStream
 from doctorial.secrets import Secrets
 from doctorial.shell.verdict import Fault
@@ -19,6 +22,9 @@ from doctorial.text import clock, file_name
 
 READ_BYTES, READS_A_TICK = 1 << 16, 64
 UNJUDGED = {"deleted": "deleted before it ended", "admitted": "admitted, and not run"}
+# A workload that the page stops gets this long first, so that one which fails as it starts cannot slip through.
+START_SECONDS = 1.0
+IF_STOPPED = "If the page ends it on purpose, as with a server, give the step that submits it workload=stopped."
 
 
 class Submission(NamedTuple):
@@ -40,6 +46,7 @@ class Submission(NamedTuple):
 class HostLog:
     def __init__(self, path: Path, stream: LogStream) -> None:
         self.path, self.stream, self.offset = path, stream, 0
+        self.divergence = Divergence()
 
     def follow(self, most_reads: float) -> None:
         try:
@@ -47,7 +54,7 @@ class HostLog:
                 file.seek(self.offset)
                 while (most_reads := most_reads - 1) >= 0 and (data := file.read(READ_BYTES)):
                     self.offset += len(data)
-                    self.stream.write(data)
+                    self.divergence.feed(self.stream.write(data))
         except FileNotFoundError:  # the host has not started
             return
         self.stream.release()
@@ -63,6 +70,7 @@ class WorkloadWatch:
         self.overdue: dict[str, float] = {}
         self._running: dict[int, Submission] = {}  # the latest statement of each shell
         self._hosts: dict[tuple[str, str], HostLog] = {}
+        self._first_seen: dict[str, float] = {}
         self._lock = threading.RLock()
 
     def note_statement(self, step: Step, statement: Statement) -> None:
@@ -74,6 +82,7 @@ class WorkloadWatch:
         with self._lock:
             workloads = self.session.workloads()
             for workload in workloads:
+                self._first_seen.setdefault(workload.id, time.monotonic())
                 if workload.id not in self.submissions and self._running:
                     running = [self._running[key] for key in sorted(self._running)]
                     naming = (found for found in running if workload.launcher in found.statement.text)
@@ -100,15 +109,28 @@ class WorkloadWatch:
         self.follow_logs(to_the_end=True)
         for host in self._hosts.values():
             host.stream.close()
+            host.divergence.feed("", final=True)
 
     def unfinished(self) -> list[Workload]:
         return [workload for workload, _ in self.current() if workload.state == "running"]
+
+    def awaited(self) -> list[Workload]:
+        """Those whose end a reader would wait for."""
+
+        def is_left_running(workload: Workload, step: Step) -> bool:
+            has_started = time.monotonic() - self._first_seen[workload.id] > START_SECONDS
+            return step.tags.workload_stopped and has_started and not workload.failed_host
+
+        running = ((workload, found.step) for workload, found in self.current() if workload.state == "running")
+        return [workload for workload, step in running if not is_left_running(workload, step)]
 
     def faults(self) -> Iterator[tuple[Workload, Step, Fault]]:
         for workload, submission in self.current():
             if problem := self._problem(workload, submission.step.tags.workload_fails):
                 message, fix = f'workload "{workload.name}" {problem[0]}', problem[1]
-                yield workload, submission.step, Fault("cluster", submission.line(workload), message, fix)
+                cause = "gap" if workload.is_abandoned else "page" if workload.state == "succeeded" else workload.cause
+                fault = Fault("cluster", submission.line(workload), message, fix)
+                yield workload, submission.step, replace(fault, is_gap=cause == "gap", in_workload=cause == "workload")
 
     def missing_from(self, step: Step) -> Fault | None:
         if step.tags.workload_fails and not any(found.step is step for _, found in self.current()):
@@ -136,6 +158,13 @@ class WorkloadWatch:
                 why = UNJUDGED.get(result.state, "still running when the page stopped")
                 yield LedgerEntry("not checked", f'workload "{result.name}"', why)
 
+    def notes(self) -> Iterator[str]:
+        """A run that has diverged often still ends with 0."""
+        names = {workload.id: workload.name for workload, _ in self.current()}
+        for (workload_id, host), log in self._hosts.items():
+            if (quote := log.divergence.quote) and (name := names.pop(workload_id, None)):
+                yield f'Workload "{name}" logged `{quote}` on {host}, so its training may have diverged.'
+
     def _problem(self, workload: Workload, must_fail: bool) -> tuple[str, str] | None:
         if workload.is_abandoned:
             return workload.reason, workload.fix
@@ -143,7 +172,7 @@ class WorkloadWatch:
             problem = ": ".join(
                 filter(None, [f"had not ended after {clock(self.overdue[workload.id])}", workload.reason])
             )
-            return problem, workload.fix or "Shorten it, or raise the page's timeout."
+            return problem, workload.fix or f"Shorten it, or raise the page's timeout. {IF_STOPPED}"
         if workload.state == "failed" and not must_fail:
             return f"failed: {workload.reason}", workload.fix or "Mend it, or give the step workload=fails."
         if workload.state == "succeeded" and must_fail:

@@ -1,21 +1,31 @@
 """A program on a terminal of its own, which ends with the harness."""
 
+from __future__ import annotations
+
 import contextlib
+import fcntl
 import os
 import pwd
 import shutil
 import signal
+import sys
+import termios
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pexpect
 
 from doctorial.errors import Refusal
 from doctorial.processes import Child
+from doctorial.processes.activity import family
+
+if TYPE_CHECKING:
+    from psutil import Process
 
 ROWS, COLUMNS = 50, 200
+TIOCGPTPEER = 0x5441  # Linux: opens the other end of a terminal
 # A fork in one thread must not catch another's descriptors before they are marked as not inherited.
 _FORKING = threading.Lock()
 
@@ -65,6 +75,36 @@ class Terminal:
     def type(self, text: str) -> None:
         with contextlib.suppress(OSError):
             self.pty.send(text.encode(errors="surrogateescape"))
+
+    def settings(self) -> list[Any]:
+        """As from `termios.tcgetattr`."""
+        return termios.tcgetattr(self.fileno())
+
+    def has_blocked_reader(self) -> bool:
+        """Whether a program sleeps in a read of the terminal. Only Linux tells, and needs no /proc for it.
+
+        It lets one reader in at a time, and turns away another that will not wait. Asking for no bytes takes none.
+        """
+        if sys.platform != "linux":
+            return False
+        with contextlib.suppress(OSError):
+            theirs = fcntl.ioctl(self.fileno(), TIOCGPTPEER, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK | os.O_CLOEXEC)
+            try:
+                os.read(theirs, 0)
+            except BlockingIOError:
+                return True
+            finally:
+                os.close(theirs)
+        return False
+
+    def foreground(self) -> list[Process]:
+        """The processes of the command that has the terminal. That is the shell itself for one of its builtins."""
+        found = []
+        for process in family(self.child):
+            with contextlib.suppress(OSError):
+                if os.getpgid(process.pid) == os.tcgetpgrp(self.fileno()):
+                    found.append(process)
+        return found
 
     def signal_foreground(self, number: signal.Signals) -> None:
         with contextlib.suppress(OSError):

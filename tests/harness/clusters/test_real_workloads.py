@@ -64,7 +64,8 @@ def test_a_failed_workload_that_the_page_deletes_between_two_looks_still_fails_i
 
 def test_one_that_the_page_deletes_early_is_not_checked_and_its_name_can_be_used_again(real, site):
     delete = real.xpk("delete --workload job")
-    site.step(f"{real.submit('echo up; sleep 100')}\n{until_printed('up')}\n{delete}\n{real.submit('echo again')}")
+    again = f"```bash {{.test}}\n{delete}\n{real.submit('echo again')}\n```"
+    site.step(f"{real.submit('echo up; sleep 100')}\n{until_printed('up')}", "workload=stopped", again)
     outcome = real.run()
     assert outcome.status == 0, outcome.said
     assert [one["verdict"] for one in outcome.report["pages"][0]["workloads"]] == ["not checked", "passed"]

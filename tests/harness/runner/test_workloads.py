@@ -61,8 +61,8 @@ def test_deleting_a_failed_workload_does_not_hide_it(site, run):
     assert site.blames(run(("", submit("false") + " # here"), ("", wait)))
 
 
-def test_one_deleted_before_it_ended_is_listed_as_not_checked(run):
-    outcome = run(("", submit("sleep 600") + "\nxpk workload delete --workload job $AT"))
+def test_one_that_the_page_stops_is_listed_as_not_checked(run):
+    outcome = run(("workload=stopped", submit("sleep 600") + "\nxpk workload delete --workload job $AT"))
     assert outcome.status == 0
     assert 'not checked  workload "job": deleted before it ended' in outcome.said
 

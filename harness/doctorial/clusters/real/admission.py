@@ -12,8 +12,10 @@ from doctorial.clusters.real.run_tool import ToolError
 from doctorial.clusters.real.watch import Watch, WatchContext
 from doctorial.clusters.real.wrapped_call import WrappedCall
 from doctorial.clusters.real.wrapper_server import NotRun, OnExit
+from doctorial.tools import TOOLS
 from doctorial.tools.tool import OBJECT_NAME, Delete, Submit
 
+WAIT_SECONDS = 0.1
 OWN_NAME = "Give each run a name of its own: put {run} in the profile's value for it, or $RANDOM in the page's."
 
 
@@ -22,6 +24,7 @@ class Admission:
         self._context, self._kube = context, context.kube
         self.watches = [Watch(record, context, is_launching=False) for record in context.journal.records]
         self.refusals: list[tuple[str, str]] = []
+        self.must_wait: Callable[[str], bool] = lambda _: False  # before a command may delete the one with this id
         self._lock = threading.Lock()
 
     def admit(self, call: WrappedCall) -> OnExit | None:
@@ -51,10 +54,14 @@ class Admission:
         if not (intent := intent_of(call)):
             return None
         self._require_target(call.tool, *intent.destination[:3])
-        to_delete = [watch for delete in intent.deletes for watch in self._to_be_deleted(delete)]
-        earlier = [self._require_name(submit) for submit in intent.submits]
+        while True:  # since the cluster may have changed during a wait
+            to_delete = [watch for delete in intent.deletes for watch in self._to_be_deleted(delete)]
+            earlier = [self._require_name(submit) for submit in intent.submits]
+            to_delete += filter(None, earlier)  # xpk overwrites
+            # Only a launcher deletes the earlier one. `kubectl apply` changes it in place.
+            if not self._wait_for(to_delete if intent.deletes or TOOLS[call.tool].launcher else []):
+                break
         self._require_room(intent.submits)
-        to_delete += filter(None, earlier)  # xpk overwrites
         for watch in to_delete:
             watch.before_deletion()
         only_workloads = intent.deletes and not any(delete.takes_more for delete in intent.deletes)
@@ -69,6 +76,21 @@ class Admission:
                 watch.launched(status)
 
         return on_exit
+
+    def _wait_for(self, watches: Sequence[Watch]) -> bool:
+        """Waits for the end of those that a reader would wait for. Returns whether there were any."""
+
+        def is_held() -> bool:
+            return any(self.must_wait(watch.record.id) for watch in watches)
+
+        if not is_held():
+            return False
+        for watch in watches:
+            watch.refresh()
+        while is_held():
+            if self._context.closing.wait(WAIT_SECONDS):
+                raise NotRun("the run is over")
+        return True
 
     def _require_target(self, tool: str, project: str, location: str, cluster: str) -> None:
         """A part that is missing is left for the tool to refuse. xpk takes a zone for the region that it lies in."""

@@ -6,7 +6,7 @@ import os
 import shlex
 import shutil
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -68,11 +68,31 @@ class RealSession(Session):
         self.environment |= {"CLOUDSDK_CONFIG": str(gcloud), "BASH_ENV": str(self._server.for_scripts)}
         first = shlex.quote(f"{wrappers}{os.pathsep}")
         self.before_statement = f"[[ ${{PATH-}} == {first}* ]] || PATH={first}${{PATH-}}"
-        self._keeps_ended = False
+        self._keeps_ended, self._hours_before = False, meter.hours
         self.notes: list[str] = []
+
+    @property
+    def chip_hours(self) -> float:
+        return self._context.meter.hours - self._hours_before  # pages run one at a time
 
     def workloads(self) -> Sequence[Workload]:
         return [report for watch in self._admission.watches if (report := watch.report)]
+
+    def refresh(self) -> None:
+        for watch in self._admission.watches:
+            watch.refresh()
+
+    def hold_deletions(self, must_wait: Callable[[str], bool]) -> None:
+        self._admission.must_wait = must_wait
+
+    def remove_workloads(self, ids: Collection[str]) -> None:
+        for watch in (watch for watch in self._admission.watches if watch.record.id in ids):
+            try:
+                self._context.kube.with_retries(watch.remove)
+            except ToolError as error:
+                self.keep()
+                message = f'workload "{watch.record.name}" of the kept run could not be deleted: {error}'
+                raise Refusal(self._context.secrets.mask(message), fix=error.fix) from None
 
     def refusals(self) -> Sequence[tuple[str, str]]:
         return list(self._admission.refusals)
@@ -82,6 +102,9 @@ class RealSession(Session):
             LedgerEntry("real", "every command", "run on this machine, with the tools on its PATH"),
             LedgerEntry("real", f"the cluster {self._context.kube.target}", f"used up to {self._context.meter}"),
         ]
+        if self._admission.watches:
+            why = "only its exit status is seen, so a failure left of a pipe or of `;` passes"
+            entries.append(LedgerEntry("not checked", "the commands inside a workload's --command", why))
         if endpoint := self.environment.get("STORAGE_EMULATOR_HOST"):
             entries.append(LedgerEntry("replaced", "Cloud Storage", f"STORAGE_EMULATOR_HOST names {endpoint}"))
         return [*entries, LedgerEntry("not checked", NOT_COVERED, "neither counted nor deleted, if the page makes any")]

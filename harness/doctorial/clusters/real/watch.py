@@ -12,6 +12,7 @@ from doctorial.clusters.real.kube import Json, Kube
 from doctorial.clusters.real.logs import Logs
 from doctorial.clusters.real.meter import Meter
 from doctorial.clusters.real.run_tool import ToolError
+from doctorial.results.records import Cause
 from doctorial.results.workloads import Workload, WorkloadState
 from doctorial.secrets import Secrets
 from doctorial.text import clock
@@ -68,6 +69,12 @@ class Watch:
         with self._lock:
             if jobset := self._find():
                 self._judge(jobset)
+
+    def refresh(self) -> None:
+        """Looks now, and not at the next poll."""
+        if not self.has_ended:
+            with contextlib.suppress(ToolError):  # the watch goes on trying
+                self.look()
 
     def before_deletion(self) -> None:
         """Judges it and fetches its logs, which the page's deletion would lose."""
@@ -245,6 +252,9 @@ class Watch:
         flag = launcher.image.split()[0] if launcher and record.fix == IMAGE_FIX else ""
         about = (record.state, record.reason, record.fix, flag, self.logs.paths, record.failed_host)
         was_made = record.uid or record.is_abandoned or not record.is_gone
+        # One that the cluster has no room for says nothing about the page.
+        is_waiting = record.state == "running" and record.reason and not record.failed_host
+        cause: Cause = "page" if record.fix == IMAGE_FIX else "gap" if is_waiting else "workload"
         self.report = (
-            Workload(record.id, record.name, record.launcher, *about, record.is_abandoned) if was_made else None
+            Workload(record.id, record.name, record.launcher, *about, record.is_abandoned, cause) if was_made else None
         )

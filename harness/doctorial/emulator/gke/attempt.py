@@ -1,6 +1,5 @@
 """One start of a workload's pods: the kubelets' part, from their first process to their last."""
 
-import contextlib
 import signal
 import threading
 import time
@@ -9,6 +8,7 @@ from doctorial.emulator.gke.model import JobSet, Pod
 from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.serving import reserved_port
 from doctorial.processes import Child
+from doctorial.processes.activity import cpu_seconds, family
 from doctorial.text import plural
 
 POLL_SECONDS = 0.02
@@ -18,16 +18,6 @@ SHORT_GRACE_SECONDS = 2.0
 # Hosts tend to fail for one reason at about one time. Those still at work get this long to log that reason too.
 LAST_WORDS_SECONDS = 5.0
 IDLE_SECONDS = 0.3
-
-
-def cpu_seconds(children: list[Child]) -> float:
-    import psutil
-
-    total = 0.0
-    for pid in filter(None, (child.pid for child in children)):
-        with contextlib.suppress(psutil.Error):
-            total += sum(sum(process.cpu_times()[:4]) for process in psutil.Process(pid).children(recursive=True))
-    return total
 
 
 def stop_together(children: list[Child], grace: float) -> None:
@@ -109,7 +99,8 @@ class Attempt:
             self._runner.driver.replicate()
             if (now := time.monotonic()) - start > LAST_WORDS_SECONDS or now - busy_at > IDLE_SECONDS:
                 return
-            if abs((total := cpu_seconds(alive)) - used) > 0.025:
+            total = cpu_seconds(process for child in alive for process in family(child))
+            if abs(total - used) > 0.025:
                 used, busy_at = total, time.monotonic()
             if self._jobset.deleted or self._closing.wait(0.05):
                 return

@@ -70,6 +70,7 @@ class JobSet:
     reason: str = ""
     fix: str = ""
     failed_host: str = ""
+    is_our_fault: bool = False  # this machine could not run it
     created: float = field(default_factory=time.time)
     changed: float = field(default_factory=time.time)
 

@@ -161,7 +161,7 @@ def pod_state(jobset: JobSet, pod: Pod) -> tuple[str, str, Json]:
     if pod.status is None:
         return (
             "Running",
-            "Terminating" if pod.deleted else "Running",
+            "Terminating" if pod.deleted or jobset.deleted else "Running",
             {"running": {"startedAt": timestamp(pod.started)}},
         )
     phase, reason = ("Failed", "Error") if pod.status else ("Succeeded", "Completed")
@@ -171,7 +171,9 @@ def pod_state(jobset: JobSet, pod: Pod) -> tuple[str, str, Json]:
 
 def pods(found: list[JobSet]) -> Iterator[Item]:
     for jobset in found:
-        for pod in (pod for pod in jobset.pods if not (pod.deleted and (pod.ended or jobset.finished))):
+        for pod in jobset.pods:
+            if (pod.deleted or jobset.deleted) and (pod.ended or jobset.finished):
+                continue
             template, job = pod_template(jobset.spec, pod.job), f"{jobset.spec.name}-{pod.job}-0"
             labels = template["metadata"]["labels"] | job_labels(jobset.spec, pod.job)
             labels |= {"job-name": job, "batch.kubernetes.io/job-name": job}

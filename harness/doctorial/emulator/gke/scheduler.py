@@ -2,7 +2,7 @@
 
 import random
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from doctorial.emulator.failures import Failure
@@ -10,6 +10,7 @@ from doctorial.emulator.gke.attempt import Attempt
 from doctorial.emulator.gke.model import PATHWAYS_HEAD, PATHWAYS_WORKER, JobSet, Pod, Spec
 from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.gke.pool import HEAD_NODE, Pool
+from doctorial.results.records import Cause
 from doctorial.results.workloads import Workload
 from doctorial.tools.xpk import PRIORITIES
 
@@ -20,7 +21,8 @@ class Scheduler:
     def __init__(self, runner: PodRunner, jobsets: list[JobSet], pool: Pool) -> None:
         self.runner, self.jobsets, self.pool = runner, jobsets, pool
         self._lock = threading.RLock()
-        self._threads: dict[str, threading.Thread] = {}
+        self._threads: dict[str, threading.Thread] = {}  # of those whose pods hold the slice
+        self.must_wait: Callable[[str], bool] = lambda _: False  # before a command may delete the one with this id
         self.closing = threading.Event()
 
     @property
@@ -38,11 +40,16 @@ class Scheduler:
     def close(self) -> None:
         with self._lock:
             self.closing.set()
-        for thread in self._threads.values():
+            threads = list(self._threads.values())
+        for thread in threads:
             thread.join()
 
     def listed(self) -> list[JobSet]:
         return [jobset for jobset in self.jobsets if not jobset.deleted]
+
+    def terminating(self) -> list[JobSet]:
+        """Those that were deleted, and whose pods have yet to end."""
+        return [jobset for jobset in self.jobsets if jobset.deleted and jobset.id in self._threads]
 
     def pods_of(self, name: str) -> dict[str, str] | None:
         """The node of each of the workload's pods."""
@@ -71,16 +78,31 @@ class Scheduler:
             self._admit()
         return jobset
 
-    def delete(self, jobset: JobSet) -> None:
-        """Returns once its processes have ended."""
+    def delete(self, jobsets: Sequence[JobSet], pause: Callable[[], None]) -> None:
+        """For a command of the page, which first waits for those that a reader would wait for. Pods end later."""
+        held = list(jobsets)
+        while held:
+            free = [jobset for jobset in held if not self.must_wait(jobset.id)]
+            self._delete(free)  # not last of all, since the others may be queued behind these
+            if held := [jobset for jobset in held if not jobset.deleted]:
+                pause()
+
+    def remove(self, jobsets: Sequence[JobSet]) -> None:
+        """With no grace. Returns once their processes have ended."""
         with self._lock:
-            if jobset.phase == "running" and jobset.failed_host:
-                jobset.enter("failed")
-            jobset.deleted = True
-            thread = self._threads.get(jobset.id)
-        if thread:
+            for pod in (pod for jobset in jobsets for pod in jobset.pods):
+                pod.grace_seconds = 0
+            self._delete(jobsets)
+            threads = [self._threads[jobset.id] for jobset in jobsets if jobset.id in self._threads]
+        for thread in threads:
             thread.join()
+
+    def _delete(self, jobsets: Sequence[JobSet]) -> None:
         with self._lock:
+            for jobset in jobsets:
+                if jobset.phase == "running" and jobset.failed_host:
+                    jobset.enter("failed")
+                jobset.deleted = True
             self._admit()
 
     def retry_mounts(self) -> None:
@@ -105,12 +127,14 @@ class Scheduler:
             reason, fix = f'it is queued behind "{stuck.spec.name}", which can never start', "Delete that one first."
         logs = {pod.host: self.runner.log(jobset, pod.host) for pod in jobset.pods if pod.host}
         flag = "--command" * jobset.is_rehearsed if jobset.image_id else spec.image_flag
-        failed_host = jobset.failed_host if state == "failed" else ""
-        return Workload(jobset.id, spec.name, spec.launcher, state, reason, fix, flag, logs, failed_host)
+        failed_host = jobset.failed_host if state in ("failed", "running") else ""
+        # One that never ran was submitted wrongly, as with an image that is not there.
+        cause: Cause = "gap" if jobset.is_our_fault else "page" if reason and not failed_host else "workload"
+        return Workload(jobset.id, spec.name, spec.launcher, state, reason, fix, flag, logs, failed_host, cause=cause)
 
     def _admit(self) -> None:
         waiting = [jobset for jobset in self.listed() if not jobset.finished]
-        if self.closing.is_set() or not waiting or any(jobset.phase != "queued" for jobset in waiting):
+        if self.closing.is_set() or self._threads or not waiting or any(jobset.phase != "queued" for jobset in waiting):
             return
         self._launch(max(waiting, key=lambda jobset: PRIORITIES.split().index(jobset.spec.priority)))
 
@@ -162,7 +186,9 @@ class Scheduler:
             jobset.reason, jobset.fix, has_failed = failure.message, failure.fix, True
         except (OSError, ValueError) as error:
             jobset.reason, has_failed = f"its hosts could not be started: {error}", True
+            jobset.is_our_fault = True
         with self._lock:
+            del self._threads[jobset.id]
             if has_failed:
                 jobset.enter("failed")
             elif all(pod.status == 0 for pod in jobset.pods if pod.host):

@@ -2,13 +2,20 @@
 
 import json
 import os
+import time
 from typing import Any
 
 import _ray_machine
 
 
-def tell(news: str, *details: str) -> None:
-    _ray_machine.ask(news, json.dumps([os.environ.get("DOCTORIAL_HOST", ""), *details]), "ray-jobs")
+def tell(news: str, *details: str) -> str:
+    return _ray_machine.ask(news, json.dumps([os.environ.get("DOCTORIAL_HOST", ""), *details]), "ray-jobs")
+
+
+def wait_as_a_reader(*names: str) -> None:
+    """For the end of the jobs that are about to be stopped. With no names, that is all."""
+    while tell("must-wait", *names):
+        time.sleep(0.1)
 
 
 def patch_store(module: Any) -> None:
@@ -25,7 +32,7 @@ def patch_store(module: Any) -> None:
 
 def patch_commands(module: Any) -> None:
     run, client = module.submit.callback, module.JobSubmissionClient
-    submit = client.submit_job
+    submit, stop = client.submit_job, client.stop_job
 
     def submit_and_tell(self: object, **options: object) -> str:
         tell("left-running", name := submit(self, **options))
@@ -35,4 +42,8 @@ def patch_commands(module: Any) -> None:
         client.submit_job = submit_and_tell if options["no_wait"] else submit
         return run(**options)
 
-    module.submit.callback = run_and_tell
+    def stop_when_a_reader_would(self: object, job_id: str) -> object:
+        wait_as_a_reader(job_id)
+        return stop(self, job_id)
+
+    module.submit.callback, client.stop_job = run_and_tell, stop_when_a_reader_would

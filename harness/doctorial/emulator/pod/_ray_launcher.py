@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import _google_cloud
+import _ray_jobs
 import _ray_machine
 
 
@@ -50,6 +51,13 @@ def patch_gcp(module: Any) -> None:
 
 def patch_commands(module: Any) -> None:
     module.POLL_INTERVAL = 0.2  # a node here is gone as soon as it is deleted
+    tear_down = module.teardown_cluster
+
+    def tear_down_when_a_reader_would(*arguments: Any, **options: Any) -> object:
+        _ray_jobs.wait_as_a_reader()
+        return tear_down(*arguments, **options)
+
+    module.teardown_cluster = tear_down_when_a_reader_would
 
 
 def patch_runners(module: Any) -> None:

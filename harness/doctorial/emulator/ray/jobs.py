@@ -4,6 +4,7 @@
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,7 @@ class Jobs:
         self._fleet, self._ledger = fleet, ledger
         self._latest: dict[str, Job] = {}  # by name
         self._judged: list[Job] = []
+        self.must_wait: Callable[[str], bool] = lambda _: False  # before a command may stop the one with this id
 
     def answer(self, request: Request, service: str, news: str) -> Response:
         """`pod/_ray_jobs.py` sends the news."""
@@ -44,6 +46,9 @@ class Jobs:
                 job.state, job.message = STATES.get(status, "running"), message
             case "left-running", [_, name] if name in self._latest:
                 self._judged.append(self._latest[name])
+            case "must-wait", [_, *names]:
+                meant = (one for one in self.workloads() if one.name in names or not names)
+                return Response(body=b"yes" if any(self.must_wait(one.id) for one in meant) else b"")
             case "ray-stopped", [address]:
                 for job in list(self._latest.values()):
                     if job.address == address and job.state == "running":

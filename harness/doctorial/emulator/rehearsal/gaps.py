@@ -12,6 +12,7 @@ from doctorial.syntax import Node, parse
 
 CANNOT_RUN = (126, 127)  # no missing output explains these
 NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist")
+LACKS = re.compile(rf"{NO_SUCH_FILE.pattern}|not ?found|no module named|matched no")
 HINT = (
     "This is a rehearsal. If the command needs what a skipped command or an admitted workload would have made,"
     " add it to the profile's `skip`, or give it a stand-in."
@@ -71,9 +72,15 @@ class StepGaps:
         return is_silent and self._excuse("the ready= text", self.step.block.opening, "what prints it was not run")
 
     def with_hint(self, fault: Fault, fix: str) -> str:
-        is_open = fault.cause in ("status", "expectation") and self.record.is_rehearsed
+        return f"{fix}\n{HINT}" if self._is_open(fault) else fix
+
+    def may_be_gap(self, fault: Fault, output: Sequence[str]) -> bool:
+        """Whether it lacks a file, a program or some output, which what was not run might have given it."""
+        return self._is_open(fault) and (fault.cause == "expectation" or any(map(LACKS.search, output[-4:])))
+
+    def _is_open(self, fault: Fault) -> bool:
         is_refused = any(gap.kind == "refused" for gap in self._gaps())
-        return f"{fix}\n{HINT}" if is_open and not is_refused else fix
+        return fault.cause in ("status", "expectation") and self.record.is_rehearsed and not is_refused
 
     def _excuse(self, subject: str, line: Line, why: str) -> bool:
         self.record.cloud.ledger.note("not checked", f"{subject} at {line.place}", why)

@@ -47,13 +47,34 @@ def test_xpk_does_not_restart_a_deleted_pod_that_exits_with_an_ordinary_error(re
     assert reader.ended().reason == "host-0 was deleted"
 
 
-@pytest.mark.parametrize("target", [pod(0), "jobset job"])
+@pytest.mark.parametrize("target", [pod(0), "jobset job --cascade=foreground"])
 def test_a_deleted_pod_has_its_whole_grace_period(reader, target):
     reader.submit(on_sigterm("sleep 2.5; echo saved; exit 143"), "$ON_BASE --termination-grace-period-seconds 200")
     until_up(reader)
     reader.ok(f"kubectl delete {target}")
     assert "saved\n" in log(reader)
     assert log(reader).endswith("EXIT_CODE=143\n")
+
+
+def test_deleting_a_workload_returns_while_its_pods_still_hold_the_slice(reader):
+    go = reader.project.parent / "go"
+    reader.submit(on_sigterm(f"until [ -e {go} ]; do sleep 0.05; done; exit 143"), "$ON_BASE -tgps 200")
+    until_up(reader)
+    assert reader.ok("xpk workload delete --workload job $AT; kubectl get pods").count("Terminating") == 2
+    reader.submit("true")
+    assert "QuotaReserved" in reader.ok("xpk workload list $AT")
+    go.touch()
+    reader.ok("kubectl wait pods --field-selector status.phase=Running --for delete")
+    assert reader.ended().state == "succeeded"
+
+
+@pytest.mark.parametrize(("other", "status"), [("train-0", 125), ("train-base", 125), ("train2", 124), ("trai", 124)])
+def test_xpk_waits_for_the_first_workload_whose_name_starts_alike(reader, other, status):
+    reader.submit("true", name=other)
+    reader.ended()
+    reader.submit("sleep 600", name="train")
+    said = reader.fails("xpk workload list $AT --wait-for-job-completion train --timeout 0", status)
+    assert (f'waited for "{other}"' in said) == (status == 125)
 
 
 def test_a_pod_that_ignores_sigterm_is_terminating_until_it_is_killed(reader):

@@ -88,6 +88,13 @@ def test_a_job_that_nobody_waits_for_is_a_workload(cluster):
     assert "last words" in job.logs["driver"].read_text()
 
 
+def test_stopping_a_job_first_waits_for_it_where_a_reader_would(cluster):
+    cluster.session.hold_deletions(lambda _: cluster.session.workloads()[-1].state == "running")
+    cluster.ok("ray job submit --no-wait --submission-id late -- bash -c 'sleep 6; exit 4'; ray job stop late")
+    cluster.session.hold_deletions(lambda _: False)
+    assert cluster.ended().state == "failed"
+
+
 def test_a_slice_comes_from_zero_is_preempted_is_replaced_and_goes(cluster):
     assert tpus(cluster, "READY") == []
     hold = "import on_slice, ray, time; print(ray.get(on_slice.hold.remote()))"

@@ -59,8 +59,8 @@ def logs(call: Call) -> None:
 
 def cancel(call: Call) -> None:
     jobset = named_job(call)
+    call.service(Scheduler).delete([jobset], call.pause)
     action = "Cleanup" if jobset.finished else "Cancel"
-    call.service(Scheduler).delete(jobset)
     say(call, f"{action} operation on Job '{jobset.spec.name}' completed successfully.")
 
 

@@ -44,9 +44,16 @@ def apply(call: Call) -> None:
 def delete(call: Call) -> None:
     connect(call)
     grace = grace_period(call)
+    if (cascade := call.parsed.value("--cascade")) not in ("", "background", "foreground", "true"):
+        raise NotModelled(f"`kubectl delete --cascade={cascade}`")
     if not (found := to_delete(call)) and not call.parsed.on("--ignore-not-found"):
         call.say("No resources found")
+    jobsets = [item.jobset for kind, item in found if kind == JOBSET and item.jobset]
+    call.service(Scheduler).delete(jobsets, call.pause)
     ending: list[Item] = []
+    if cascade == "foreground":
+        terminating = [jobset for jobset in call.service(Scheduler).terminating() if jobset in jobsets]
+        ending += [item for item in POD.items(terminating) if item.pod and item.pod.host]
     for kind, item in found:
         if kind == CONFIGURATION:
             call.service(Driver).delete(item.name)
@@ -56,8 +63,6 @@ def delete(call: Call) -> None:
             require_process(item)
             item.pod.grace_seconds, item.pod.deleted = grace, True
             ending.append(item)
-        elif item.jobset:
-            call.service(Scheduler).delete(item.jobset)
         call.say(f'{kind.singular} "{item.name}" deleted')
     while call.parsed.value("--wait") != "false" and any(map(is_alive, ending)):
         call.pause()

@@ -216,7 +216,9 @@ HANDLERS = {
     "wait": Handler(wait, f"{SELECT} --for --timeout --all"),
     "apply": Handler(apply, "--filename"),
     "delete": Handler(
-        delete, f"{SELECT} --filename --all --ignore-not-found --wait --force --grace-period --now", "--timeout"
+        delete,
+        f"{SELECT} --filename --all --ignore-not-found --wait --force --grace-period --now --cascade",
+        "--timeout",
     ),
     "config current-context": Handler(current_context),
     "config set-context": Handler(set_context, "--current"),

@@ -7,7 +7,7 @@ from doctorial.emulator.checkpointing.driver import Driver
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.clusters import Kubeconfigs, kubeconfig
 from doctorial.emulator.gke.kubectl.jsonpath import render
-from doctorial.emulator.gke.objects import CONFIGURATION, KINDS, NODE, Item, Kind, configurations, nodes
+from doctorial.emulator.gke.objects import CONFIGURATION, KINDS, NODE, POD, Item, Kind, configurations, nodes
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.stand_ins.call import Call
 
@@ -43,7 +43,8 @@ def existing(call: Call, kind: Kind) -> list[Item]:
         return list(nodes(call.service(Scheduler).pool))
     if kind == CONFIGURATION:
         return list(configurations(call.service(Driver).configurations.values()))
-    return list(kind.items(call.service(Scheduler).listed()))
+    scheduler = call.service(Scheduler)
+    return list(kind.items(scheduler.listed() + scheduler.terminating() * (kind is POD)))
 
 
 def every(call: Call, kind: Kind) -> list[Item]:

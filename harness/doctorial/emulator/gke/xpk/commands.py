@@ -51,15 +51,23 @@ def wait(call: Call, name: str) -> None:
     if not (jobset := scheduler.find(name)):
         raise Failure(f"Workload named {name} does not exist.")
     deadline = time.monotonic() + limit if limit >= 0 else float("inf")
-    while not jobset.finished:
-        if jobset.deleted:
-            raise Failure(f"Workload {name} was deleted before it finished.")
-        if stuck := scheduler.blocker(jobset):  # the real one would get here too, after up to a week
+    # xpk waits for the first line of `kubectl get workloads | grep jobset-NAME`. Kueue ends each name with five hex
+    # digits that nobody can foresee, so here they are the ones that sort last.
+    alike = [other for other in scheduler.listed() if other.spec.name.startswith(name)]
+    first = min(alike, key=lambda other: f"{other.spec.name}-fffff")
+    while not first.finished:
+        if first.deleted:
+            raise Failure(f"Workload {first.spec.name} was deleted before it finished.")
+        if stuck := scheduler.blocker(first):  # the real one would get here too, after up to a week
             cause = f'workload "{stuck.spec.name}" holds the slice and can never start: {stuck.reason}'
             raise Failure(f"Timed out waiting for your workload: {cause}", stuck.fix, TIMED_OUT)
         if time.monotonic() >= deadline:
             raise Failure(f"Timed out waiting for your workload after {limit}s.", status=TIMED_OUT)
         call.pause()
+    if not jobset.finished:
+        problem = f'xpk waited for "{first.spec.name}" in its place, since that name starts with "{name}"'
+        fix = "Delete that workload first, or give the two names of which neither starts with the other."
+        raise Failure(f"Your workload did not complete successfully: {problem}", fix, UNSUCCESSFUL)
     say(call, f"Your workload finished with status: {jobset.phase.title()}")
     if jobset.phase == "failed":
         raise Failure(f"Your workload did not complete successfully: {jobset.reason}", status=UNSUCCESSFUL)
@@ -78,8 +86,8 @@ def delete(call: Call) -> None:
         if not consent(call, f"{plan}\nDo you wish to delete?"):
             say(call, "Skipping delete command.")
             chosen = []
-    for jobset in sorted(chosen, key=lambda jobset: jobset.phase != "queued"):  # so that none is admitted meanwhile
-        call.service(Scheduler).delete(jobset)
+    call.service(Scheduler).delete(chosen, call.pause)
+    for jobset in chosen:
         call.say(f'jobset.jobset.x-k8s.io "{jobset.spec.name}" deleted')
     finish(call)
 

@@ -43,7 +43,7 @@ def create(call: Call) -> None:
                 f"{name} already exists, XPK will not create this workload.", "Delete it, or pick a new name."
             )
         say(call, f"Deleting {name} to overwrite it...")
-        scheduler.delete(existing)
+        scheduler.delete([existing], call.pause)
     check_fit(call)
     variables = read_variables(call)
     if "--command" not in parsed.given:

@@ -1,0 +1,68 @@
+"""Tells cleanup that fails from cleanup that finds nothing to remove, because the step that makes it did not run."""
+
+import re
+
+from doctorial.plan import Plan, Statement
+from doctorial.runner.workloads import WorkloadWatch
+from doctorial.shell.snapshot import Snapshot
+from doctorial.shell.verdict import Fault
+
+MISSING = re.compile(
+    r"(?im)^.*(?:not[ _]?found|no such|does ?n[o']t exist|did not match|matched no|no urls matched|no process found"
+    r"|(?:error|code|status)\W{0,3}404\b|parameter (?:null or )?not set).*$"
+)
+NAMED = re.compile(r"""gs://[\w./-]*\w|(?<=["'\[])[\w./:-]+(?=["'\]])""")
+VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)[^}]*\}")
+REMOVERS = frozenset({"rm", "rmdir", "unlink", "kill", "pkill", "killall", "umount", "deactivate"})
+
+
+class NeverMade:
+    def __init__(self, plan: Plan, workloads: WorkloadWatch, *, was_cut_short: bool) -> None:
+        """`was_cut_short` says that the page failed, or was interrupted, before its cleanup."""
+        self._workloads, self._was_cut_short = workloads, was_cut_short
+        self._skipped = [one for step in plan.steps if step.skipped for one in step.statements]
+
+    def explains(self, statement: Statement, fault: Fault, said: str, shell: Snapshot) -> bool:
+        """Whether a statement of cleanup failed only for that reason. `said` is what it printed."""
+        if fault.cause not in ("status", "unset") and not (fault.cause == "syntax" and fault.status == 1):
+            return False
+        missing = MISSING.findall(said)
+        if self._was_cut_short:
+            # With no workload, the steps that name the project or fetch credentials may not have run either.
+            is_idle = not self._workloads.current() and _deletes_workloads(statement)
+            return fault.cause == "unset" or bool(missing) or is_idle
+        names = {name for line in missing for name in NAMED.findall(line)}
+        return bool(names) and only_removes(statement) and any(self._would_have_made(name, shell) for name in names)
+
+    def _would_have_made(self, name: str, shell: Snapshot) -> bool:
+        """Whether a step that was skipped here, as with only=real, submits or makes something of this name."""
+        from doctorial.tools.verbs import creates
+
+        values = shell.values(lambda _: True)
+        word = re.compile(rf"(?<![\w./-]){re.escape(name)}(?![\w.-])")
+        for statement in self._skipped:
+            text = VARIABLE.sub(lambda found: values.get(found[1] or found[2], found[0]), statement.text)
+            if word.search(text) and any(creates(*call) for call in _calls(statement)):
+                return True
+        return False
+
+
+def only_removes(statement: Statement) -> bool:
+    """Whether it removes something, and sets no folder or variable on which the statements after it may rely."""
+    from doctorial.tools.verbs import deletes
+
+    calls = _calls(statement)
+    moves = any(program in ("cd", "pushd", "popd", "source", ".", "export") for program, _ in calls)
+    return not moves and any(program in REMOVERS or deletes(program, words) for program, words in calls)
+
+
+def _deletes_workloads(statement: Statement) -> bool:
+    from doctorial.tools import TOOLS
+
+    return any(program in TOOLS and TOOLS[program].read(words).delete for program, words in _calls(statement))
+
+
+def _calls(statement: Statement) -> list[tuple[str, list[str]]]:
+    from doctorial.commands.shell import Shell
+
+    return [(call.program, list(call.texts[1:])) for call in Shell().calls_in(statement.text)]

@@ -1,0 +1,45 @@
+"""--from takes up the project's edits, and removes the workloads of the steps that it repeats."""
+
+import os
+
+from tests.harness.runner.test_workloads import SET_UP, submit
+
+
+def test_edits_are_taken_up_and_what_the_page_made_stays(site):
+    for name in ("edited", "old/deleted", "touched", "both", "script", "deleted-but-changed"):
+        site.write("old\n", name)
+    prepare = "for name in made clash touched both deleted-but-changed; do echo page > $name; done; chmod +x script"
+    look = "test -e new/added\n./script\ntest ! -e old\ngrep . edited new/added made clash touched both deleted-*"
+    site.step(prepare, then=f"```bash {{.test #look}}\n{look}\n```")
+    assert site.run("page.md", "--keep", cluster="emulated").status == 1
+    for name in ("edited", "new/added", "both", "clash"):
+        site.write("new\n", name)
+    site.write("true\n", "script")
+    os.utime(site.root / "touched", (1, 1))
+    for name in ("old/deleted", "deleted-but-changed"):
+        (site.root / name).unlink()
+    (site.root / "old").rmdir()
+    outcome = site.run("page.md", "--from", "look", "--archive", "../out", cluster="emulated")
+    assert outcome.status == 0, outcome.said
+    found = "edited:new new/added:new made:page clash:page touched:page both:new deleted-but-changed:page"
+    assert outcome.log(1).split() == found.split()
+    assert "the step that changes them: both\n" in outcome.said
+
+
+def test_the_loop_can_go_round_and_removes_only_the_workloads_of_the_repeated_steps(site):
+    train = submit("bash train.sh").replace("$SLICE", "$AT --tpu-type <TPU_TYPE> --base-docker-image <BASE_IMAGE>")
+    steps = {
+        "": submit("true", "data"),
+        "#train": f"{train}\nxpk workload list $AT --wait-for-job-completion job",
+        "workload=stopped": f"{submit('sleep 90', 'server')}\nkubectl get jobset data\ntest -e mended",
+    }
+    site.write(SET_UP + "".join(f"```bash {{.test {tags}}}\n{text}\n```\n" for tags, text in steps.items()))
+    site.write("exit 3", "train.sh")
+    assert "status 3" in site.run("page.md", "--keep", cluster="emulated").said
+    site.write("exit 0", "train.sh")
+    outcome = site.run("page.md", "--keep", "--from", "train", cluster="emulated")
+    assert [step["status"] for step in outcome.steps[2:]] == ["passed", "failed"], outcome.said
+    site.write("", "mended")
+    outcome = site.run("page.md", "--from", "train", cluster="emulated")
+    assert outcome.status == 0, outcome.said
+    assert [one["name"] for one in outcome.report["pages"][0]["workloads"]] == ["data", "job", "server"]
