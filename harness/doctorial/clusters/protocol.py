@@ -56,7 +56,7 @@ class Session(Protocol):
         return ()
 
     def refresh(self) -> None:
-        """Bring `workloads` up to date, where it is only as new as the last poll."""
+        """Take a last look at the workloads that the page leaves running."""
         return
 
     def hold_deletions(self, must_wait: Callable[[str], bool]) -> None:

@@ -118,7 +118,8 @@ class EmulatedSession:
         return [*self._cloud.scheduler.workloads(), *self._cloud.ray_jobs.workloads()]
 
     def refresh(self) -> None:
-        """Its workloads are always up to date."""
+        for jobset in self._cloud.scheduler.listed():
+            self._cloud.scheduler.look_for_hidden_failure(jobset)
 
     def hold_deletions(self, must_wait: Callable[[str], bool]) -> None:
         self._cloud.scheduler.must_wait = self._cloud.ray_jobs.must_wait = must_wait

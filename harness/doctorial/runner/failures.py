@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from doctorial.errors import nearest
 from doctorial.pages.model import Line
 from doctorial.plan import Step
 from doctorial.results.records import Cause, Failure, SourceLine
@@ -43,12 +42,7 @@ def describe(fault: Fault, steps: Sequence[Step], output: tuple[str, ...], outpu
 def unmet(expectation: Expectation) -> Fault | None:
     if not (line := expectation.unmet):
         return None
-    seen = list(expectation.seen)[-200:]
-    if any(map(expectation.patterns[expectation.met].matches, seen)):
-        hint = "It was printed, but not after the expected lines above it.\n"
-    else:
-        hint = f"The closest line was: {near}\n" if (near := nearest(line.text, seen, 0.5)) else ""
-    fix = f"{hint}If the output is right, run with --update. `...` stands for any text."
+    fix = f"{expectation.why_unmet()}If the output is right, run with --update. `...` stands for any text."
     return Fault("expectation", line.line, f"the output has no line like: {line.text}", fix)
 
 

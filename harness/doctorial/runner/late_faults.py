@@ -33,7 +33,8 @@ class LateFaults:
             if seconds > timeout:
                 self._workloads.overdue[unfinished[0].id] = timeout
             self._listen()
-        self._workloads.session.refresh()
+        if not unfinished:
+            self._workloads.session.refresh()
 
     def give_time_to_fail(self, since: float) -> None:
         """Background steps and jobs that are about to die must not slip through because the page ended first."""

@@ -11,6 +11,7 @@ MISSING = re.compile(
     r"(?im)^.*(?:not[ _]?found|no such|does ?n[o']t exist|did not match|matched no|no urls matched|no process found"
     r"|(?:error|code|status)\W{0,3}404\b|parameter (?:null or )?not set).*$"
 )
+USAGE = re.compile(r"(?i)unrecognized|unknown (?:shorthand )?(?:flag|command)|invalid choice")
 NAMED = re.compile(r"""gs://[\w./-]*\w|(?<=["'\[])[\w./:-]+(?=["'\]])""")
 VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)[^}]*\}")
 REMOVERS = frozenset({"rm", "rmdir", "unlink", "kill", "pkill", "killall", "umount", "deactivate"})
@@ -20,7 +21,7 @@ class NeverMade:
     def __init__(self, plan: Plan, workloads: WorkloadWatch, *, was_cut_short: bool) -> None:
         """`was_cut_short` says that the page failed, or was interrupted, before its cleanup."""
         self._workloads, self._was_cut_short = workloads, was_cut_short
-        self._skipped = [one for step in plan.steps if step.skipped for one in step.statements]
+        self._skipped = ["\n".join(line.text for line in step.block.lines) for step in plan.steps if step.skipped]
 
     def explains(self, statement: Statement, fault: Fault, said: str, shell: Snapshot) -> bool:
         """Whether a statement of cleanup failed only for that reason. `said` is what it printed."""
@@ -29,7 +30,7 @@ class NeverMade:
         missing = MISSING.findall(said)
         if self._was_cut_short:
             # With no workload, the steps that name the project or fetch credentials may not have run either.
-            is_idle = not self._workloads.current() and _deletes_workloads(statement)
+            is_idle = not self._workloads.current() and _deletes_workloads(statement) and not USAGE.search(said)
             return fault.cause == "unset" or bool(missing) or is_idle
         names = {name for line in missing for name in NAMED.findall(line)}
         return bool(names) and only_removes(statement) and any(self._would_have_made(name, shell) for name in names)
@@ -40,9 +41,11 @@ class NeverMade:
 
         values = shell.values(lambda _: True)
         word = re.compile(rf"(?<![\w./-]){re.escape(name)}(?![\w.-])")
-        for statement in self._skipped:
-            text = VARIABLE.sub(lambda found: values.get(found[1] or found[2], found[0]), statement.text)
-            if word.search(text) and any(creates(*call) for call in _calls(statement)):
+        # Such a step keeps its blanks, so bash's grammar may not fit it.
+        for line in (line for text in self._skipped for line in text.replace("\\\n", " ").split("\n")):
+            line = VARIABLE.sub(lambda found: values.get(found[1] or found[2], found[0]), line)
+            words = line.split()
+            if word.search(line) and any(creates(program, words[at:]) for at, program in enumerate(words, 1)):
                 return True
         return False
 

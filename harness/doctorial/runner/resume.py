@@ -58,7 +58,7 @@ def restored_shell(plan: Plan, kept: Kept) -> str:
     spellings = _secret_spellings(plan)
     if lost := set(kept.shell.split("\0")[1::2]) - spellings.keys():
         raise Refusal(f"the kept run had a value for {min(lost)}", fix="Secrets are not kept, so give it again.")
-    return re.sub(r"\0(\w+)\0", lambda name: spellings[name[1]], kept.shell)
+    return re.sub(r"\0([^\0]+)\0", lambda name: spellings[name[1]], kept.shell)
 
 
 def earlier_submissions(done: Sequence[Step], kept: Kept, workloads: Sequence[str]) -> dict[str, Submission | None]:

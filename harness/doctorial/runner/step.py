@@ -135,7 +135,7 @@ class StepRun:
         if excuses := self.excuses:
             excuses.begin(statement)
         self.stream.mark()
-        self._input.begin(statement.text + self.bash.snapshot.functions)
+        self._input.begin(statement.text, self.bash.snapshot.functions)
         fault = self.bash.run(statement, self.hear, self._must_interrupt)
         if fault and fault.cause == "stopped" and self._input.is_waiting:
             fault = unanswered(fault.line, self._input.prompt, has_answers=bool(self.step.tags.answers))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from doctorial.processes.activity import cpu_seconds
 from doctorial.shell.screen import last_lines
+from doctorial.shell.snapshot import OUR_FUNCTION
 from doctorial.shell.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -31,13 +32,13 @@ class InputWait:
 
     def __init__(self) -> None:
         self.is_waiting = False
-        self._source = self._tail = ""
+        self._statement = self._functions = self._tail = ""
         self._looked_at, self._looks = 0.0, 0
         self._ids, self._used = set[int](), 0.0  # at the first of those looks
 
-    def begin(self, source: str) -> None:
-        """`source` is the statement, and the functions that it may call."""
-        self._source, self._tail = source, ""
+    def begin(self, statement: str, functions: str) -> None:
+        """`functions` are the shell's, which the statement may call."""
+        self._statement, self._functions, self._tail = statement, functions, ""
         self.is_waiting = False
         self._start_again()
 
@@ -87,7 +88,8 @@ class InputWait:
         return processes if asks or not any(map(_has_threads, processes)) else []
 
     def _may_give_up(self, processes: list[Process]) -> bool:
-        return any(map(TIMED_READ.search, [self._source, *map(_script_of, processes)]))
+        texts = [self._statement, OUR_FUNCTION.sub("", self._functions), *map(_script_of, processes)]
+        return any(map(TIMED_READ.search, texts))
 
 
 def _has_threads(process: Process) -> bool:

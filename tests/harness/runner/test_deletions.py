@@ -123,7 +123,10 @@ def test_cleaning_up_after_a_kept_failure_passes_over_what_was_never_made(run):
         ("gcloud sql instances list", ["gap"]),
         ("echo text > /dev/full", ["gap"]),
         (submit("true").replace("$SLICE", "$AT --tpu-type <TPU_TYPE> --docker-image absent"), ["page"]),
-        (f"{submit('exit 3')}\n```\n```bash {{.test}}\nxpk workload list $AT --wait-for-job-completion job", ["workload"] * 2),
+        (
+            f"{submit('exit 3')}\n```\n```bash {{.test}}\nxpk workload list $AT --wait-for-job-completion job",
+            ["workload"] * 2,
+        ),
     ],
 )
 def test_each_failure_has_its_cause(run, commands, causes):

@@ -30,6 +30,7 @@ def fails_as_waiting(site, outcome):
     [
         "read -r name",
         "sort | uniq",
+        "ask() { read -r name; } ; ask",
         "name=$(cat)",
         "select size in small large; do break; done",
         "python3 -c 'input()'",
@@ -40,7 +41,7 @@ def fails_as_waiting(site, outcome):
     ],
 )
 def test_a_command_that_waits_for_input_fails_and_cleanup_runs(site, command):
-    site.step(f"{command} # here", "timeout=1m", "```bash {.cleanup}\ntouch cleaned\n```")
+    site.step(f"other() {{ true; }}\n{command} # here", "timeout=1m", "```bash {.cleanup}\ntouch cleaned\n```")
     assert fails_as_waiting(site, site.run())
     assert (site.root / "cleaned").exists()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -71,6 +72,8 @@ class JobSet:
     fix: str = ""
     failed_host: str = ""
     is_our_fault: bool = False  # this machine could not run it
+    # The host, reason and fix of a failure that a pod's script hid. It fails the page, but the cluster never shows it.
+    hidden_failure: Sequence[str] | None = None
     created: float = field(default_factory=time.time)
     changed: float = field(default_factory=time.time)
 
@@ -84,6 +87,8 @@ class JobSet:
 
     @property
     def state(self) -> WorkloadState:
+        if self.hidden_failure:
+            return "failed"
         if self.phase == "completed":
             return "admitted" if self.is_rehearsed else "succeeded"
         if self.phase in ("failed", "stuck") or not self.image_id:

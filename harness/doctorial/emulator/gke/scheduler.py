@@ -102,8 +102,14 @@ class Scheduler:
             for jobset in jobsets:
                 if jobset.phase == "running" and jobset.failed_host:
                     jobset.enter("failed")
+                self.look_for_hidden_failure(jobset)  # now, since the deletion itself makes commands fail
                 jobset.deleted = True
             self._admit()
+
+    def look_for_hidden_failure(self, jobset: JobSet) -> None:
+        """In one that is stopped before its end, at which it would otherwise be found."""
+        if jobset.phase == "running" and not jobset.deleted and not jobset.failed_host:
+            jobset.hidden_failure = self.runner.hidden_failure(jobset)
 
     def retry_mounts(self) -> None:
         """Start the workload that lacked its RAM disks, if it now has them."""
@@ -128,6 +134,8 @@ class Scheduler:
         logs = {pod.host: self.runner.log(jobset, pod.host) for pod in jobset.pods if pod.host}
         flag = "--command" * jobset.is_rehearsed if jobset.image_id else spec.image_flag
         failed_host = jobset.failed_host if state in ("failed", "running") else ""
+        if jobset.hidden_failure:
+            failed_host, reason, fix = jobset.hidden_failure
         # One that never ran was submitted wrongly, as with an image that is not there.
         cause: Cause = "gap" if jobset.is_our_fault else "page" if reason and not failed_host else "workload"
         return Workload(jobset.id, spec.name, spec.launcher, state, reason, fix, flag, logs, failed_host, cause=cause)
@@ -192,6 +200,7 @@ class Scheduler:
             if has_failed:
                 jobset.enter("failed")
             elif all(pod.status == 0 for pod in jobset.pods if pod.host):
+                jobset.hidden_failure = self.runner.hidden_failure(jobset)
                 jobset.enter("completed")
             if spec.pathways and jobset.finished:
                 jobset.pods = [pod for pod in jobset.pods if pod.host]

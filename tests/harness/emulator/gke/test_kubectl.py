@@ -87,7 +87,10 @@ def test_wait_times_out_and_delete_stops_a_running_workload(reader):
     reader.submit("sleep 600")
     reader.ok(f"kubectl wait --for=condition=Ready pod {OURS}")
     assert "timed out" in reader.fails("kubectl wait --for=condition=Completed jobset/job --timeout=100ms")
-    assert reader.ok("kubectl delete jobset job --cascade=foreground; kubectl get pods") == 'jobset.jobset.x-k8s.io "job" deleted\n'
+    assert (
+        reader.ok("kubectl delete jobset job --cascade=foreground; kubectl get pods")
+        == 'jobset.jobset.x-k8s.io "job" deleted\n'
+    )
     assert reader.session.workloads()[0].state == "deleted"
 
 

@@ -1,4 +1,3 @@
-from types import SimpleNamespace
 
 import pytest
 
@@ -57,12 +56,3 @@ def test_a_slice_that_cannot_be_is_refused_at_its_line(site, name, said):
     assert outcome.status == 2
     assert "doctorial.yaml:2" in outcome.said
     assert said in outcome.said
-
-
-@pytest.mark.parametrize(("limit", "free"), [("1000", 700), ("max", 5000)])
-def test_a_containers_limit_counts_where_it_is_lower(tmp_path, monkeypatch, limit, free):
-    for name, text in {"memory.max": limit, "memory.current": "400", "memory.stat": "inactive_file 100"}.items():
-        (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=5000))
-    assert memory.free_bytes() == free

@@ -1,0 +1,73 @@
+"""A failure that a workload's command hides from the cluster fails the page, and changes nothing on the cluster."""
+
+import pytest
+
+SET_UP = """\
+AT="--project <PROJECT_ID> --zone <ZONE> --cluster <GKE_CLUSTER>"
+SLICE="$AT --tpu-type <TPU_TYPE> --docker-image <BASE_IMAGE>"
+"""
+CREATE = "xpk workload create --workload job $SLICE"
+WAIT = "xpk workload list $AT --wait-for-job-completion job"
+SUBMIT = (
+    "gcluster job submit --name job --project <PROJECT_ID> --location <ZONE> --cluster <GKE_CLUSTER>"
+    " --image <BASE_IMAGE> --compute-type <COMPUTE_TYPE> --topology <TOPOLOGY>"
+)
+
+
+@pytest.fixture
+def run(site):
+    def run(commands, options=""):
+        site.write("").write_text(f"```bash {{.test}}\n{SET_UP}```\n```bash {{.test {options}}}\n{commands}\n```\n")
+        return site.run("page.md", "--archive", site.root.parent / "out", cluster="emulated")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "submit",
+    [
+        f"{CREATE} --command 'set -e; ls missing 2>&1 | tee log' # here",
+        f"{CREATE} --command \"sh -c 'ls missing; true'\" # here",
+        f"{SUBMIT} --command 'cd /tmp # here\nls missing\necho done'",
+    ],
+)
+def test_it_fails_the_submit_and_is_named(site, run, submit):
+    outcome = run(submit)
+    assert site.blames(outcome)
+    assert "`ls missing` ended with status 2" in outcome.failures[0]["message"]
+    assert outcome.failures[0]["cause"] == "workload"
+
+
+def test_the_log_is_that_of_the_host_on_which_it_failed(run):
+    outcome = run(f"{CREATE} --command 'test $TPU_WORKER_ID = 0; echo done'")
+    assert outcome.failures[0]["output_of"] == "host-1"
+
+
+def test_the_cluster_shows_it_as_complete_and_it_satisfies_workload_fails(run):
+    logs = "kubectl logs -l jobset.sigs.k8s.io/jobset-name=job --tail=-1 | grep 'went on'"
+    outcome = run(f"{CREATE} --max-restarts 2 --command 'no-such-tool; echo went on'\n{WAIT}\n{logs}", "workload=fails")
+    assert outcome.status == 0, outcome.said
+    assert outcome.log(1).count("went on\n") == 2
+
+
+def test_an_attempt_that_was_restarted_does_not_count(site, run):
+    mark = site.root.parent / "tried"
+    command = f"[ $TPU_WORKER_ID = 1 ] || [ -e {mark} ] || {{ touch {mark}; ls missing; exit 42; }}"
+    outcome = run(f"{CREATE} --max-restarts 1 --command '{command}'")
+    assert outcome.status == 0, outcome.said
+    assert mark.exists()
+
+
+@pytest.mark.parametrize(("first", "status"), [("true", 0), ("ls missing", 1)])
+def test_a_server_is_judged_on_what_it_did_before_it_was_stopped(site, run, first, status):
+    mark = site.root.parent / "up"
+    submit = f"{CREATE} --command '{first}; touch {mark}; sleep 600 | cat; echo end'"
+    stop = f"until [ -e {mark} ]; do sleep 0.05; done\nxpk workload delete --workload job $AT"
+    outcome = run(f"{submit}\n{stop}", "workload=stopped")
+    assert outcome.status == status, outcome.said
+
+
+def test_what_the_command_handles_passes(run):
+    command = r"export PYTHONPATH=$PYTHONPATH:/app A=\"\$A -a\"; ls missing || true; yes | head -1; echo \$NOPE"
+    outcome = run(f'{CREATE} --command "{command}"')
+    assert outcome.status == 0, outcome.said
