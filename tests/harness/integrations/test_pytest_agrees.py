@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from doctorial.emulator.storage.server import StorageServer
 
 IN_PYTEST = {"passed": None, "flaky": None, "failed": "failure", "refused": "failure"}
 IN_PYTEST |= {"skipped": "pytest.skip", "known": "pytest.xfail"}
@@ -70,3 +71,19 @@ def test_both_give_each_page_the_same_verdict(site, name):
         assert (case.find(".//property[@name='status']").get("value"), verdict) == (status, IN_PYTEST[status])
     assert (done.returncode == 0) == (outcome.status == 0) == (name == "green"), done.stdout
     assert ("1 flaky" in done.stdout) == ("flaky" in wanted)
+
+
+def test_neither_is_green_when_a_run_does_not_reach_its_archive(site, monkeypatch, tmp_path):
+    site.step("true")
+    with StorageServer(tmp_path / "no buckets") as server:
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
+        outcome = site.run("page.md", "--archive", "gs://absent/ci", "--junit", "../j.xml", "--annotations")
+        flags = ["--tutorials", "--tutorials-cluster=local", "--tutorials-archive=gs://absent/ci"]
+        done = subprocess.run([sys.executable, "-m", "pytest", *flags], capture_output=True, text=True)
+        site.step("false")
+        assert site.run("page.md", "--archive", "gs://absent/ci").status == 1
+    assert (outcome.status, outcome.report["status"]) == (3, "passed")
+    assert "::error title=doctorial not-archived::" in outcome.said
+    assert ElementTree.parse("../j.xml").getroot().get("errors") == "1"
+    assert (done.returncode, "did not reach its archive" in done.stdout) == (1, True)

@@ -1,0 +1,32 @@
+"""What a run under --changed makes of pages that it selects and cannot simply run."""
+
+import pytest
+
+
+def verdicts(outcome):
+    return outcome.status, {page["path"]: page["status"] for page in outcome.report["pages"]}
+
+
+def test_a_page_that_the_change_broke_does_not_keep_the_others_from_running(repository):
+    repository.branch()
+    repository.write("```bash {.test timeout=soon}\ntrue\n```\n", "docs/bad.md")
+    repository.page("docs/good.md")
+    assert verdicts(repository.run()) == (2, {"docs/bad.md": "refused", "docs/good.md": "passed"})
+
+
+@pytest.mark.parametrize(("front", "tags"), [("", "only=real"), ("---\ntutorial: {clusters: [emulated]}\n---\n", "")])
+def test_a_page_for_another_cluster_does_not_block_its_change_and_has_not_passed(repository, front, tags):
+    repository.branch()
+    repository.write(f"{front}```bash {{.test {tags}}}\necho <UNGIVEN>\n```\n", "docs/a.md")
+    outcome = repository.run()
+    assert (*verdicts(outcome), outcome.report["status"]) == (0, {"docs/a.md": "skipped"}, "skipped")
+
+
+def test_no_baseline_excuses_a_vanished_test_and_one_shard_reports_it(repository):
+    page = "```bash {.test}\nfalse\n```\n\n```bash%s\necho later\n```\n"
+    repository.write(page % " {.test}", "docs/a.md")
+    assert repository.site.run("docs", "--write-baseline").status == 0
+    repository.branch()
+    repository.write(page % "", "docs/a.md")
+    shards = [verdicts(repository.run("--shard", shard)) for shard in ("1/2", "2/2")]
+    assert shards == [(1, {"docs/a.md": "failed"}), (0, {})]
