@@ -15,12 +15,12 @@ import pytest
 from doctorial.errors import Refusal
 from doctorial.pages import NOT_DOCS, is_page
 from doctorial.reports.console import Console
-from doctorial.reports.text import describe_failures, describe_tries, printable
+from doctorial.reports.text import describe_failures, describe_notes, describe_tries, printable
 from doctorial.results.records import PageResult
 from doctorial.runner import run_agenda
 from doctorial.runner.agenda import Entry, entries_of, vetted, without_parts
 from doctorial.runner.approval import approve
-from doctorial.runner.known import NO_LONGER_FAILS, KnownFailures
+from doctorial.runner.known import KnownFailures
 from doctorial.runner.options import Options, RunContext, resolve
 from doctorial.runner.selection import read_tutorial
 
@@ -193,8 +193,8 @@ class Variant(pytest.Item):
             raise pytest.skip.Exception(printable(" ".join(page.notes) or page.status), _use_item_location=True)
         if page.status == "rehearsed":
             raise pytest.skip.Exception("rehearsed: no fault was found, but not all was run", _use_item_location=True)
-        remarks = (*describe_tries(page), *(note for note in page.notes if note.startswith(NO_LONGER_FAILS)))
-        self.user_properties += [("remark", f"{page.title}: {remark}") for remark in remarks[-1:]]
+        if remarks := [*describe_tries(page), *describe_notes(page)]:
+            self.user_properties.append(("remark", "\n   ".join([f"{page.title}:", *remarks])))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, PageFailed | Refusal):

@@ -83,9 +83,14 @@ def describe_blocks(pages: Iterable[PageResult]) -> str:
     return f"{ran} of {plural(blocks, 'block')} run" if blocks else ""
 
 
+def describe_notes(page: PageResult) -> list[str]:
+    """Without the one that says where to read its run, which every page on a bucket has."""
+    return [note for note in page.notes if not (page.run and note.endswith(f"runs show {shlex.quote(page.run)}"))]
+
+
 def describe_remarks(page: PageResult) -> Iterator[str]:
-    """The page's notes, but for where to read its run, and why steps were skipped."""
-    yield from (note for note in page.notes if not (page.run and note.endswith(f"runs show {shlex.quote(page.run)}")))
+    """The page's notes, and why steps were skipped."""
+    yield from describe_notes(page)
     yield from (f"{step.path}:{step.line}: {step.note}" for step in page.steps if step.status == "skipped")
 
 

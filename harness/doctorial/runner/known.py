@@ -12,8 +12,6 @@ from doctorial.runner.agenda import Entry
 from doctorial.runner.options import RunContext
 from doctorial.text import plural, shown
 
-NO_LONGER_FAILS = "It no longer fails"
-
 
 class KnownFailures:
     def __init__(self, context: RunContext) -> None:
@@ -39,7 +37,7 @@ class KnownFailures:
             if not recorded or result.resumed_from:
                 return result
             advice = "Its entry is dropped." if self.is_writing else "Drop its entry with --write-baseline."
-            return _noting(result, f"{NO_LONGER_FAILS}, though {name} has it as known. {advice}")
+            return _noting(result, f"It no longer fails, though {name} has it as known. {advice}")
         if not (recorded or self.is_writing) or not result.failures:
             return result
 

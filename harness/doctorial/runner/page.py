@@ -154,7 +154,7 @@ class PageRun:
             self.notes.append(f"The logs are not whole: {trouble}")
         if session.has_left_running:
             status = "failed"
-        self.notes += session.notes
+        self.notes += [*session.notes, *execution.workloads.notes(), *execution.around.statements.given.notes]
         blocks, blocks_run = count_blocks(self.plan, steps)
         return replace(
             self.result,
@@ -174,6 +174,7 @@ class PageRun:
             run=self.recorder.folder.name,
             blocks=blocks,
             blocks_run=blocks_run,
+            chip_hours=round(session.chip_hours, 6),
         )
 
     def judge(self, result: PageResult, execution: Execution) -> PageResult:

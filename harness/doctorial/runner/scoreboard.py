@@ -51,7 +51,7 @@ class Scoreboard:
     def finish(self, run: StepRun, fault: Fault | None) -> None:
         failure = fault and describe(fault, self.steps, run.stream.tail())
         if fault:
-            self.printed[self._results[id(run.step)].number] = run.stream.tail()
+            self.printed[self._results[id(run.step)].number] = run.stream.since_mark()
         if fault and failure and run.excuses:
             failure = replace(failure, fix=run.excuses.with_hint(fault, failure.fix))
         self._change(

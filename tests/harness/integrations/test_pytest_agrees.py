@@ -7,7 +7,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from doctorial.emulator.storage.server import StorageServer
+
+from doctorial.emulator.storage import StorageServer
 
 IN_PYTEST = {"passed": None, "flaky": None, "failed": "failure", "refused": "failure"}
 IN_PYTEST |= {"skipped": "pytest.skip", "known": "pytest.xfail"}
