@@ -59,7 +59,8 @@ def draw(mutants, count, seed):
 
 def draw_from_all(campaigns, count, seed):
     """Each mutant under the name of the page that runs it, and the reasons of those that were passed over."""
-    pools = {name: campaign.mutants(required=name == HOST) for name, campaign in campaigns.items()}
+    every = {name: campaign.mutants(required=name == HOST) for name, campaign in campaigns.items()}
+    pools = {name: [mutant for mutant in mutants if not mutant.code] for name, mutants in every.items()}
     draws = [draw([mutant for name in pools if name not in FEW for mutant in pools[name]], count, seed)]
     draws += [draw(pools[name], few, seed) for name, few in FEW.items() if name in pools]
     ids = {mutant.id for drawn, _ in draws for mutant in drawn}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doctorial.config import ROOT_MARKS, Project, find_project
+from doctorial.config.sites import MKDOCS_PLACES
 from doctorial.errors import Refusal
 from doctorial.gate.changes import Change
 from doctorial.git import git
@@ -92,7 +93,7 @@ class Base:
     def project(self) -> Project | None:
         """None if its config cannot be read."""
         root = self.then(self.root)
-        self._copy(self._name(self.root / mark) for mark in ROOT_MARKS)
+        self._copy(self._name(self.root / mark) for mark in (*ROOT_MARKS, *MKDOCS_PLACES))
         for folder in (root / ".git", root / "docs"):  # so that the search for a root ends here
             if (self.root / folder.name).exists() or folder.name == ".git":
                 folder.mkdir(parents=True, exist_ok=True)

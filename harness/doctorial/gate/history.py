@@ -11,7 +11,7 @@ from doctorial.errors import Refusal
 from doctorial.gate.base import Base
 from doctorial.gate.reasons import Reasons
 from doctorial.gate.vanished import Comparison
-from doctorial.pages import Page, is_page
+from doctorial.pages import Page
 from doctorial.results import baseline
 from doctorial.results.records import Failure
 from doctorial.text import read_file, shown
@@ -57,8 +57,8 @@ class History:
 
     def lost_tests(self, paths: Sequence[Path], places: Sequence[Path]) -> tuple[list[Failure], list[str]]:
         """Failures and notes for these pages, and for those that have left the folders in `places`."""
-        gone = [path for path in self.reasons.paths if is_page(path) and not path.exists()]
-        gone = [path for path in gone if any(map(path.is_relative_to, places)) or path in self.change.renames]
+        lost = self.reasons.lost_pages
+        gone = [path for path in lost if any(map(path.is_relative_to, places)) or path in self.change.renames]
         read = dict.fromkeys(page.path for path in paths for page in self.reasons.chain(path))
         edited = [page for path in read if (page := self._if_edited(path))]
         self.base.prepare([*gone, *(path for page in edited for path in (page.path, *page.includes))])

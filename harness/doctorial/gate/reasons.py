@@ -6,11 +6,12 @@ from functools import cache
 from pathlib import Path
 
 from doctorial.config import CONFIG_PLACES, Project
+from doctorial.config.sites import MKDOCS_PLACES
 from doctorial.errors import Refusal
 from doctorial.gate.base import read_leniently
 from doctorial.gate.changes import Change, known_files
 from doctorial.gate.watch import matching
-from doctorial.pages import Line, Page
+from doctorial.pages import Line, Page, is_page
 from doctorial.pages.snippets import find_file
 from doctorial.text import decode, shown
 
@@ -28,10 +29,11 @@ class Reasons:
     def __post_init__(self) -> None:
         self.paths = sorted(self.change.paths)
         self.submodules = [path for path in self.paths if (path / ".git").exists()]
+        self.lost_pages = [path for path in self.paths if is_page(path) and not path.exists()]
         self.read = cache(lambda path: read_leniently(path, self.project.snippets))
         places = (self.project.root / place for place in CONFIG_PLACES)
         self.config = next(filter(self.has_changed, places), None)  # if it changed
-        self.site = next(filter(self.has_changed, [self.project.root / "mkdocs.yml"]), None)
+        self.site = next(filter(self.has_changed, (self.project.root / place for place in MKDOCS_PLACES)), None)
 
     def has_changed(self, path: Path) -> bool:
         return path in self.change.paths or any(path.is_relative_to(folder) for folder in self.submodules)
@@ -90,6 +92,8 @@ class Reasons:
         yield from (f"includes {self.describe(path)}" for path in page.includes if self.has_changed(path))
         if (page.includes or faults) and self.site:
             yield f"finds its includes through {self.describe(self.site)}"
+        if page.includes and self.lost_pages and "include-markdown" in decode(page.path.read_bytes(), "replace").text:
+            yield f"may include {self.describe(self.lost_pages[0])}"  # through a glob
         if self.config:
             yield f"has settings in {self.describe(self.config)}"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from doctorial.config import CONFIG_PLACES
 from doctorial.gate.base import Base
-from doctorial.gate.changes import Change
+from doctorial.gate.changes import Change, known_files
 from doctorial.gate.history import History
 from doctorial.gate.reasons import Reasons
 from doctorial.gate.selection import Selection, notes_for, why_everything, why_git_cannot_tell
@@ -70,7 +70,7 @@ def _dependent(
         return {}
     from doctorial.gate.dependence import Dependence
 
-    dependence = Dependence(reasons.project.root, change, is_inert, values)
+    dependence = Dependence(reasons.project.root, change, known_files(change.top), is_inert, values)
     return {path: dependence.why(pages) for path, pages in chains.items()}
 
 

@@ -39,12 +39,11 @@ def pages_to_check(
     others = [path for path in pages if change.paths and not touched[path]]
     if all(is_page(path) and path.exists() for path in change.paths):
         others = _linking(reasons, root, others)
-    lost_pages = [path for path in reasons.paths if is_page(path) and not path.exists()]
     for page, names in named_paths(others, root, project.snippets).items():
         # A folder that is still there is as good as it was, whatever changed in it.
         hits = (matching(name, root, reasons.paths) for name in sorted(names) if not (root / name).is_dir())
         # A link to a page that is gone is no longer known as a prerequisite.
-        links = (path for path in lost_pages if os.fsencode(path.name) in _bytes_of(page))
+        links = (path for path in reasons.lost_pages if os.fsencode(path.name) in _bytes_of(page))
         if found := next(filter(None, chain(hits, links)), None):
             touched[page] = f"depends on {reasons.describe(found)}"
     chosen = {path: why for path, why in touched.items() if why}

@@ -10,9 +10,10 @@ from doctorial.checks import Finding, check_page
 from doctorial.checks.reading.repository import Repository
 from doctorial.errors import Refusal
 from doctorial.installation.extras import require_extras
-from doctorial.mutate.model import Blame, Mutant, Outcome
+from doctorial.mutate.edited_project import EditedRepository, gate_selects
+from doctorial.mutate.model import CAUGHT, Blame, Mutant, Outcome
 from doctorial.mutate.operators import KINDS
-from doctorial.mutate.planting import mutants_of, shuffled
+from doctorial.mutate.planting import code_mutants_of, mutants_of, shuffled
 from doctorial.mutate.reference_run import ReferenceRun, run_reference
 from doctorial.mutate.scratch_runner import ScratchRunner
 from doctorial.mutate.trial import run_mutant
@@ -62,7 +63,8 @@ class Campaign:
 
     def mutants(self, *, required: bool = False) -> list[Mutant]:
         """Those of the chosen variants. With `required`, also those of the pages that this one requires."""
-        found = [mutant for page in self.pages[0 if required else -1 :] for mutant in mutants_of(page)]
+        pages = self.pages[0 if required else -1 :]
+        found = [one for page in pages for one in (*mutants_of(page), *code_mutants_of(page, self._repository))]
         return [mutant for mutant in found if not self.context.options.variants or self._holding(mutant)]
 
     def why_stopped(self) -> str:
@@ -73,7 +75,8 @@ class Campaign:
     def check(self, mutant: Mutant) -> Outcome | None:
         """Caught, if `check` finds an error that the unmutated page lacks."""
         first = next(index for index, page in enumerate(self.pages) if page is mutant.page)
-        for error in self._errors(self._mutated(mutant), first):
+        repository = EditedRepository(self._repository, mutant.code) if mutant.code else self._repository
+        for error in self._errors(self._mutated(mutant), first, repository):
             if not {(error.rule, error.message), (error.rule, error.path, error.line)} & self._old_errors:
                 return Outcome(mutant, "check", Blame(error.path, error.line, error.message), error.rule)
         return None
@@ -84,7 +87,16 @@ class Campaign:
         for plan in self.plans_for(mutant)[: None if every_variant else 1]:
             if (outcome := self._run_in(plan, mutant)).verdict != "survived":
                 break
+        if outcome.verdict in CAUGHT and not self.is_selected_by_gate(mutant):
+            note = "a run catches it, but `run --changed` would not select the page: add the file to its `watch`"
+            return replace(outcome, verdict="survived", note=note)
         return outcome
+
+    def is_selected_by_gate(self, mutant: Mutant) -> bool:
+        """A mistake in a step always selects its page."""
+        sources = self.context.sources
+        values = {**sources.profile, **sources.env_file, **sources.given}
+        return not mutant.code or gate_selects(mutant.code, self.context.project.root, self.pages, values)
 
     def _run_in(self, plan: Plan, mutant: Mutant) -> Outcome:
         if self.why_stopped() or not (reference := self.reference(plan)):
@@ -123,12 +135,12 @@ class Campaign:
     @cached_property
     def _old_errors(self) -> set[tuple[object, ...]]:
         """By message and by line, since a mutant may move an error or change its words."""
-        errors = self._errors(self.pages, 0)
+        errors = self._errors(self.pages, 0, self._repository)
         return {key for one in errors for key in ((one.rule, one.message), (one.rule, one.path, one.line))}
 
-    def _errors(self, pages: Sequence[Page], first: int) -> list[Finding]:
+    def _errors(self, pages: Sequence[Page], first: int, repository: Repository) -> list[Finding]:
         given = {name for plan in self.plans for name in plan.exported}
-        checked = (check_page(pages[at], pages[:at], self._repository, given) for at in range(first, len(pages)))
+        checked = (check_page(pages[at], pages[:at], repository, given) for at in range(first, len(pages)))
         return [finding for findings in checked for finding in findings if finding.severity == "error"]
 
     def _mutated(self, mutant: Mutant) -> list[Page]:

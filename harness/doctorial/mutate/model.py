@@ -12,6 +12,15 @@ Verdict = Literal["check", "run", "timeout", "survived", "not-run", "error"]
 CAUGHT: tuple[Verdict, ...] = ("check", "run", "timeout")
 
 
+class CodeEdit(NamedTuple):
+    """A change to one file of the project. Paths are from its root."""
+
+    path: str
+    old: str
+    new: str
+    new_path: str = ""  # if it is renamed
+
+
 @dataclass(frozen=True)
 class Mutant:
     """One mistake. It exists only in memory, and its lines keep the numbers that they have in the file."""
@@ -23,6 +32,7 @@ class Mutant:
     page: Page  # as its author wrote it
     before: tuple[Block, ...]  # neighbours on the page
     after: tuple[Block, ...]  # what stands in their place
+    code: CodeEdit | None = None  # if the mistake is not on the page, but under the block in `before`
 
     def mutated_page(self) -> Page:
         blocks = self.page.blocks
@@ -38,8 +48,10 @@ class Mutant:
         return replace(self.page, blocks=blocks, lines=tuple(lines))
 
     def diff(self) -> list[str]:
-        """The changed lines of its blocks, with one line around them."""
+        """The changed lines of its blocks or its file, with one line around them."""
         old, new = ([line.text for block in side for line in block.lines] for side in (self.before, self.after))
+        if self.code:
+            old, new = self.code.old.split("\n"), self.code.new.split("\n")
         changes = list(difflib.unified_diff(old, new, n=1, lineterm=""))[3:]
         return ["..." if line.startswith("@@") else line for line in changes]
 

@@ -137,7 +137,8 @@ OPERATORS: dict[str, Callable[[ParsedBlock], Iterator[Mistake]]] = {
     "change-path": change_path,
     "change-image": change_image,
 }
-KINDS = (*OPERATORS, "swap-steps")
+PAGE_KINDS = (*OPERATORS, "swap-steps")
+KINDS = (*PAGE_KINDS, "break-code")
 
 
 def _dropped_statements(parsed: ParsedBlock) -> Iterator[tuple[Mistake, bool]]:

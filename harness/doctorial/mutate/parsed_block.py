@@ -9,9 +9,9 @@ from doctorial.commands.nested import quoted_scripts
 from doctorial.commands.programs import starts_like_command
 from doctorial.commands.words import as_written
 from doctorial.commands.wrappers import Unwrapped, unwrap
-from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block
+from doctorial.pages.model import SHELL_LANGUAGES, Block
 from doctorial.plan.placeholders import blank_out
-from doctorial.plan.statements import split_console
+from doctorial.plan.statements import has_prompts, split_console
 from doctorial.syntax import Node, parse_until_error
 from doctorial.tools import TOOLS
 
@@ -51,7 +51,7 @@ class ParsedBlock:
         if file and (block.language in ("yaml", "yml") or file.endswith((".yaml", ".yml"))):
             self.yaml.append(range(len(self.text)))
         elif self.is_typed or is_dockerfile or block.language in SHELL_LANGUAGES:  # a Dockerfile parses as bash
-            is_console = self.is_typed and block.language in CONSOLE_LANGUAGES
+            is_console = self.is_typed and has_prompts(block)
             self._read(blank_out(_without_output(block) if is_console else self.text), ())
 
     def nodes(self, *kinds: str) -> Iterator[Node]:

@@ -8,7 +8,9 @@ from dataclasses import replace
 from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
-from doctorial.mutate.model import Mutant
+from doctorial.checks.reading.repository import Repository
+from doctorial.mutate.code import breakages
+from doctorial.mutate.model import CodeEdit, Mutant
 from doctorial.mutate.operators import KINDS, OPERATORS, Mistake
 from doctorial.mutate.parsed_block import ParsedBlock
 from doctorial.pages.model import Block, Line, Page, Role
@@ -36,6 +38,17 @@ def mutants_of(page: Page) -> list[Mutant]:
         seen[mutant.id] += 1
         mutants.append(replace(mutant, id=f"{mutant.id}:{seen[mutant.id]}") if seen[mutant.id] > 1 else mutant)
     return sorted(mutants, key=lambda mutant: mutant.where.number)
+
+
+def code_mutants_of(page: Page, repository: Repository) -> list[Mutant]:
+    """Each edit once, at the first step that relies on what it changes."""
+    found: dict[CodeEdit, Mutant] = {}
+    for group in _step_groups(page):
+        step, parsed = group.step, ParsedBlock(group.step)
+        for target, description, at, edit in breakages(parsed, repository):
+            name, where = _id_for(page, group, "break-code", target), step.lines[parsed.text.count("\n", 0, at)]
+            found.setdefault(edit, Mutant(name, "break-code", description, where, page, (step,), (step,), edit))
+    return list(found.values())
 
 
 def shuffled(mutants: Iterable[Mutant], seed: int) -> list[Mutant]:

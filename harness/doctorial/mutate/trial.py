@@ -3,7 +3,8 @@
 import re
 
 from doctorial.errors import Refusal
-from doctorial.mutate.model import Blame, Mutant, Outcome
+from doctorial.mutate.edited_project import apply_to_copy
+from doctorial.mutate.model import Blame, CodeEdit, Mutant, Outcome
 from doctorial.mutate.reference_run import ReferenceRun, finish
 from doctorial.mutate.safety import why_unsafe
 from doctorial.mutate.scratch_runner import ScratchRunner, Snapshot, StaleSnapshot
@@ -22,9 +23,9 @@ def run_mutant(runner: ScratchRunner, reference: ReferenceRun, mutant: Mutant, p
     bounded = reference.bounded(plan)
     try:
         try:
-            results = _run(runner, bounded, reference.snapshot_for(plan))
+            results = _run(runner, bounded, None if mutant.code else reference.snapshot_for(plan), mutant.code)
         except StaleSnapshot:
-            results = _run(runner, bounded, None)
+            results = _run(runner, bounded, None, mutant.code)
     except (OSError, Refusal) as error:
         return Outcome(mutant, "error", note=f"its run could not start: {error}")
     if stopped := runner.must_stop():
@@ -33,7 +34,8 @@ def run_mutant(runner: ScratchRunner, reference: ReferenceRun, mutant: Mutant, p
     if not failed:
         return Outcome(mutant, "survived")
     index, failure = failed
-    blame, shared = Blame(failure.path, failure.line, failure.message), reference.shared_steps(plan)
+    blame = Blame(failure.path, failure.line, failure.message)
+    shared = 0 if mutant.code else reference.shared_steps(plan)
     if index < shared and _stopped_early(results[index:], shared - index, len(plan.steps) - index, failure):
         return Outcome(mutant, "error", blame, note="its run failed before it reached the mistake")
     if MACHINE_TROUBLE.search("\n".join([failure.message, *failure.output])):
@@ -45,8 +47,10 @@ def run_mutant(runner: ScratchRunner, reference: ReferenceRun, mutant: Mutant, p
     )
 
 
-def _run(runner: ScratchRunner, plan: Plan, snapshot: Snapshot | None) -> tuple[StepResult, ...]:
+def _run(runner: ScratchRunner, plan: Plan, snapshot: Snapshot | None, edit: CodeEdit | None) -> tuple[StepResult, ...]:
     with runner.open(plan, snapshot) as execution:
+        if edit:
+            apply_to_copy(edit, execution.around.session.folder)
         finish(execution, plan.steps[snapshot.done if snapshot else 0 :])
         return execution.board.results
 

@@ -8,7 +8,8 @@ FILES = {
     "tools/idle.py": "",
     "tools/go.sh": 'source "$(dirname "$0")/lib.sh"\npython3 tools/fit.py "$@"\n',
     "tools/lib.sh": "",
-    "other/fit.py": "",
+    "other/go.sh": 'cd "$(dirname "$0")"\npython3 fit.py\n',
+    "other/fit.py": "import helper\n",
     "other/helper.py": "",
     "src/kit/__init__.py": "from .version import VERSION\n",
     "src/kit/__main__.py": "from . import net\n",
@@ -82,6 +83,10 @@ def reached(repository):
         ("bash -c 'cd other; python3 fit.py'", "other/fit.py", "tools/fit.py"),
         ("kit-fit --steps 3", "src/kit/late.py pyproject.toml", "src/kit/net.py"),
         ("bash tools/go.sh", "tools/go.sh tools/lib.sh tools/helper.py", "tools/idle.py"),
+        ("bash other/go.sh", "other/helper.py", "tools/fit.py"),
+        ("python3 -m uv pip install -r deps/tpu.txt", "deps/common.txt", "deps/gpu.txt"),
+        ("kubectl get pods -o jsonpath='{.items[*].metadata.name}' | sed 's/.*-//'", "", IDLE),
+        ("cat conf/*", "conf/large.yml assets/vocab.model", "other/fit.py"),
         ("./tools/go.sh", "tools/lib.sh src/kit/maths.py", "tools/idle.py"),
         ("torchrun --nproc-per-node 2 tools/fit.py", "tools/helper.py", "tools/idle.py"),
         (
@@ -136,6 +141,9 @@ def test_a_page_depends_on_what_its_commands_use(reached, commands, used, unused
         ("os.system('bash tools/go.sh')", "tools/lib.sh", IDLE),
         ("def f(name):\n    __import__(name)", "other/fit.py", "README.md"),
         ("import subprocess\ndef f(words):\n    subprocess.run(words)", "other/fit.py", "README.md"),
+        ("raise SystemExit(main(open('conf/large.yml')))", "conf/large.yml", "other/fit.py"),
+        ("import late\nload('net.safetensors')", "", "src/kit/late.py src/kit/net.py"),
+        ("sys.path.append('src/kit')\nimport late", "src/kit/late.py", "other/fit.py"),
         ("def broken(:", "other/fit.py", "README.md"),
         ("\ufeffimport helper\r\n", "tools/helper.py", IDLE),
         ("open('README.md')", "README.md", "tools/idle.py"),
@@ -186,6 +194,11 @@ def test_a_given_value_may_name_the_file(reached):
     commands = 'SIZE=base\ncat "conf/$SIZE.yml" "$DATA"'
     used = "conf/large.yml corpus/a.jsonl"
     assert reached(commands, f"{used} tools/idle.py", assignments=["SIZE=large", "DATA=corpus/a.jsonl"]) == used
+
+
+def test_a_variable_of_the_environment_may_name_the_file(reached, monkeypatch):
+    monkeypatch.setenv("RECIPE", "conf/large.yml")
+    assert reached('cat "$RECIPE" "$PWD/x"', "conf/large.yml conf/base.yml") == "conf/large.yml"
 
 
 def test_watch_adds_to_what_the_commands_use(reached):

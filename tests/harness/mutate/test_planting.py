@@ -3,7 +3,8 @@
 import textwrap
 from collections import Counter
 
-from doctorial.mutate import KINDS, shuffled
+from doctorial.mutate import shuffled
+from doctorial.mutate.operators import PAGE_KINDS
 from doctorial.mutate.planting import mutants_of
 from doctorial.pages import read_page
 
@@ -44,7 +45,7 @@ def changes(mutant):
 
 
 def test_every_kind_is_planted(site):
-    assert {mutant.kind for mutant in planted(site).values()} == set(KINDS)
+    assert {mutant.kind for mutant in planted(site).values()} == set(PAGE_KINDS)
 
 
 def test_a_flag_is_dropped_with_its_value_and_its_line(site):
@@ -125,4 +126,4 @@ def test_ids_and_their_slips_outlast_edits_elsewhere(site):
 def test_a_seed_fixes_the_order_and_the_kinds_take_turns(site):
     mutants = list(planted(site).values())
     assert shuffled(mutants, 1) == shuffled(reversed(mutants), 1) != shuffled(mutants, 2)
-    assert Counter(mutant.kind for mutant in shuffled(mutants, 1)[: len(KINDS)]) == Counter(KINDS)
+    assert Counter(mutant.kind for mutant in shuffled(mutants, 1)[: len(PAGE_KINDS)]) == Counter(PAGE_KINDS)

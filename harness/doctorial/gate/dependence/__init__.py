@@ -19,19 +19,27 @@ from doctorial.pages import Page
 from doctorial.text import shown
 
 LARGEST_CONFIG = 200_000  # a larger file is data, and names no other
+LONGEST_SEARCH = 500  # for a better reason, once a page is sure to be selected
 MOST_SHOWN = 3  # of the files between a page and the one that changed
 
 
 class Dependence:
-    """`is_inert` says which changed files, such as prose, reach only the pages that name them."""
+    """`files` are the repository's. `is_inert` says which changed ones, such as prose, count only if they are named."""
 
-    def __init__(self, root: Path, change: Change, is_inert: Callable[[Path], bool], given: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        root: Path,
+        change: Change,
+        files: Iterable[Path],
+        is_inert: Callable[[Path], bool],
+        given: Mapping[str, str],
+    ) -> None:
         self.top, self.given = change.top, given
         changed = [file for path in sorted(change.paths) if path.is_relative_to(self.top) for file in _files_of(path)]
-        known = (file for path in known_files(self.top) for file in _files_of(path))
+        known = (file for path in files for file in _files_of(path))
         self.tree = Tree(self.top, root, map(self._name, (*known, *changed)))
         self.changed = set(map(self._name, changed))
-        self.active = [self._name(path) for path in changed if not is_inert(path)]
+        self.active = dict.fromkeys(self._name(path) for path in changed if not is_inert(path))
         self.added = {self._name(path) for path in change.added}
         self.gone = {name for name in self.changed if not os.path.lexists(self.top / name)}
         self._unreached: set[Need] = set()
@@ -52,6 +60,8 @@ class Dependence:
                 if not isinstance(need, Unknown):
                     return f"depends on {self._describe(name)}{self._route(need, came_from)}"
                 doubt = doubt or f"may depend on {self._describe(name)}, since {need.why}"
+            if doubt and len(queue) > LONGEST_SEARCH:
+                break
             for following in self._needs_of(need):
                 if following not in came_from:
                     came_from[following] = need

@@ -1,8 +1,9 @@
 """What shell commands need: those of a page, of a script, or of a string that a program runs."""
 
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from posixpath import basename, dirname
 
 from doctorial.commands.programs import PYTHON, SHELLS
@@ -63,7 +64,7 @@ class CommandReader:
     def needs(self, shell: Shell) -> Iterator[Need]:
         self.shell, self.read_names = shell, {read.name for read in shell.reads}
         self.beside = (dirname(self.path),) if self.path else ()
-        working = WorkingFolder(self.tree, self.start)
+        working = WorkingFolder(self.tree, self.start, self.beside)
         calls = [(call, working.follow(call)) for call in shell.calls]
         for call, _ in calls:
             self._note_written(call)
@@ -81,7 +82,7 @@ class CommandReader:
         return text_needs(self.tree, text, folders, name, use, self.depth + 1)
 
     def _unknown(self, call: Call, what: str) -> Unknown:
-        return Unknown(f"{self.place_of(call.at)} {what}")
+        return Unknown(f"{self.place_of(call.at).strip()} {textwrap.shorten(what, 80, placeholder='...')}")
 
     def _note_written(self, call: Call) -> None:
         if call.program in ("cat", "tee") and (text := _input_of(call)) is not None:
@@ -132,6 +133,9 @@ class CommandReader:
             found = list(mentions.mentioned(tree, value.text, folders, self.beside))
             if mentions.HOLDS_PATH.search(node.value) and value.text != ".":
                 found += mentions.named(tree, value.text, folders)
+            if node.value == "PYTHONPATH":  # imports are not looked for inside a package
+                on_path = (path for name in value.text.split(":") for path in tree.find(name, folders))
+                yield from (Folder(path) for path in on_path if f"{path}/__init__.py" in tree.files)
             # A folder counts where the commands use it, or here if only a program can.
             is_for_program = node.value not in self.read_names or call.scope.is_guarded
             is_input = not (re.search("^(?:PYTHON)?PATH$", node.value) or mentions.HOLDS_OUTPUT.search(node.value))
@@ -217,7 +221,9 @@ class CommandReader:
         elif re.fullmatch(r"-[A-Za-z]*m.*|--module", operand):
             module = (operand != "--module" and operand.partition("m")[2]) or "".join(texts[index + 1 : index + 2])
             yield from (found := list(modules.imported(tree, f"{module}.__main__", folders, folders)))
-            if module in programs.LAUNCHER_MODULES:
+            if module in programs.INSTALLERS:
+                yield from self._install(replace(call, words=call.words[index + 1 :]), folders)
+            elif module in programs.LAUNCHER_MODULES:
                 yield from self._launched(call, folders, index + 2)
             elif HOLE in module or not (found or module in programs.QUIET_MODULES):
                 yield self._unknown(call, f"runs `python -m {without_holes(module)}`")
@@ -243,7 +249,7 @@ class CommandReader:
 
     def _code(self, call: Call, code: str, folders: Folders, use: Use) -> Iterator[Need]:
         if code.strip(f"{HOLE} \n"):
-            yield from self._text(code, folders, use, self.place_of(call.at) + " ")
+            yield from self._text(code, folders, use, f"{self.place_of(call.at)} ")  # the space makes it no file's path
         else:
             yield self._unknown(call, f"gives {call.program} code that is not written there")
 
@@ -299,7 +305,7 @@ class CommandReader:
         texts, tree = call.texts, self.tree
         here = folders or (tree.root,)
         builds = bool({"wheel", "build"} & set(texts[1:3]))
-        is_pip = call.program.startswith("pip") or "pip" in texts[1:2]
+        is_pip = call.program in ("pip", "pip3") or "pip" in texts[1:2]
         for folder in here:
             yield from packages.package_files(tree, folder)
             if not is_pip and {"sync", "install", "build", "lock"} & set(texts[1:3]):

@@ -13,10 +13,11 @@ from doctorial.pages import is_page
 
 CONFIG_FORMATS = "yaml yml json jsonnet libsonnet toml ini cfg conf gin env j2 jinja jinja2 tmpl template flags txt"
 CONFIG_SUFFIXES = tuple(f".{name}" for name in CONFIG_FORMATS.split())
+MOST_FOLLOWED = 20  # of the files that a glob with no suffix matches
 ADDRESS = re.compile(r"""\b(?!file:)[a-z][a-z0-9+]{0,11}://[^\s,"']*""")
 TOKEN = re.compile(rf"(?:[\w.+*?/~{HOLE}-]|\{{[\w,. -]*\}})+")
 VARIABLE = re.compile(r"\$\{[^{}]*\}|\$\w+|\{\{[^{}]*\}\}")
-MODULE = re.compile(r"""(?<![\w-])-m["', ]+([A-Za-z_][\w.]*)|(?<![\w./-])([A-Za-z_]\w*(?:\.\w+)+|\w+(?=:[A-Za-z_]))""")
+MODULE = re.compile(r"""(?<![\w-])-m["', ]+([A-Za-z_][\w.]*)|(?<![\w./-])([A-Za-z_]\w*(?:[.:][A-Za-z_]\w*)+)""")
 # The name of a key, flag or variable whose value is a path, though it may be a bare word.
 HOLDS_PATH = re.compile(r"dir|path|folder|root|file|home|context|source|data|conf|default", re.IGNORECASE)
 HOLDS_OUTPUT = re.compile(r"(?:^|[\W_])(?:o|out(?:put)?|dest|save|logs?|cache)(?:dir)?(?:[\W_]|$)", re.IGNORECASE)
@@ -25,11 +26,16 @@ SETTING = re.compile(r"""([\w.-]{1,80})["']?[ \t]*[:=][ \t]*["']?([\w.-]+)["']?[
 
 def named(tree: Tree, name: str, folders: Folders, beside: Folders = ()) -> Iterator[Need]:
     """What one path stands for, from the working folders or from those `beside` the file that holds it."""
-    for path in tree.find(name, (*folders, *beside) if folders else ()) or tree.at(name, beside):
+    found = tree.find(name, (*folders, *beside) if folders else ()) or tree.at(name, beside)
+    for path in found:
         if path not in tree.files:
             yield Folder(path)
-        else:  # `examples/*` does not name the README that it holds
-            yield File(path, folders, "bytes" if _is_prose(path) and not _is_prose(name) else "by-name")
+        elif _is_prose(path) and not _is_prose(name):  # `examples/*` does not name the README that it holds
+            yield File(path, use="bytes")
+        elif len(found) > MOST_FOLLOWED and not HAS_SUFFIX.search(name) and not path.endswith((".yml", ".yaml")):
+            yield File(path, use="bytes")  # `cp *` runs none of the scripts that it matches
+        else:
+            yield File(path, folders)
 
 
 def _is_prose(name: str) -> bool:
@@ -61,8 +67,19 @@ def mentioned_modules(tree: Tree, text: str, folders: Folders) -> Iterator[File]
     for run, dotted in dict.fromkeys(MODULE.findall(ADDRESS.sub(" ", text))):
         if run:
             yield from imported(tree, f"{run}.__main__", folders, folders)
-        elif not dotted.endswith((*CONFIG_SUFFIXES, ".py", ".sh", ".log", ".csv", ".jsonl", ".md")):
-            yield from imported(tree, dotted, folders, folders)
+        else:
+            yield from _if_module(tree, dotted.replace(":", "."), folders)
+
+
+def _if_module(tree: Tree, dotted: str, folders: Folders) -> Iterator[File]:
+    """`model.safetensors` is no name in model.py, nor a module in model/."""
+    found = list(imported(tree, dotted, folders, folders))
+    first, second = dotted.split(".")[:2]
+    defined = rf"(?m)^(?:(?:async def|def|class) |from .* import .*\b|\s*){second}\b"
+    if any(f"/{first}/{second}" in f"/{file.path}" or re.search(defined, tree.text(file.path)) for file in found):
+        yield from found
+    else:  # the change may be what took the name away
+        yield from (File(file.path, use="bytes") for file in found)
 
 
 def config_needs(tree: Tree, text: str, folders: Folders, path: str = "") -> Iterator[Need]:

@@ -8,10 +8,15 @@ from doctorial.gate.dependence.needs import File, Folders
 from doctorial.gate.dependence.tree import Tree, ancestors
 
 
-def imported(tree: Tree, module: str, folders: Folders, near: Folders = ()) -> Iterator[File]:
-    """`near` is where Python looks first: the folder of the script, or the working folder of `-m` and `-c`."""
+def imported(
+    tree: Tree, module: str, folders: Folders, near: Folders = (), *, anywhere: bool = False
+) -> Iterator[File]:
+    """`near` is where Python looks first: the folder of the script, or the working folder of `-m` and `-c`.
+
+    With `anywhere`, it may look inside any package too, as it does for a file that changes `sys.path`.
+    """
     parts = module.split(".")
-    for home in _homes(tree, parts[0], near):
+    for home in _homes(tree, parts[0], near, anywhere=anywhere):
         yield from files_of(tree, home, parts, folders)
 
 
@@ -24,7 +29,7 @@ def files_of(tree: Tree, home: str, parts: list[str], folders: Folders) -> Itera
         stem = join(stem, part)
 
 
-def _homes(tree: Tree, name: str, near: Folders) -> list[str]:
+def _homes(tree: Tree, name: str, near: Folders, *, anywhere: bool) -> list[str]:
     """`PYTHONPATH`, `sys.path` and an installed project can put any folder on the path, so each that fits counts."""
     modules = [*tree.ending_with(f"{name}.py"), *map(dirname, tree.ending_with(f"{name}/__init__.py"))]
     first = [home for home in map(dirname, modules) if home in near and not _is_package(tree, home)]
@@ -32,8 +37,7 @@ def _homes(tree: Tree, name: str, near: Folders) -> list[str]:
         return first
     homes = list(dict.fromkeys(map(dirname, [*modules, *tree.ending_with(name)])))
     around = {parent for folder in near for parent in ancestors(folder)}
-    likely = [home for home in homes if home in around or not _is_package(tree, home)]
-    return likely if set(likely) & set(map(dirname, modules)) else homes
+    return [home for home in homes if anywhere or home in around or not _is_package(tree, home)]
 
 
 def _is_package(tree: Tree, folder: str) -> bool:

@@ -1,10 +1,12 @@
 """What the steps of a page and of its prerequisites need."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from posixpath import basename
 
 from doctorial.checks.reading.source import Source, typed_lines
+from doctorial.commands.programs import AMBIENT
 from doctorial.commands.shell import Scope, Shell
 from doctorial.commands.words import Word
 from doctorial.gate.dependence import mentions
@@ -35,11 +37,13 @@ def page_needs(tree: Tree, chain: Sequence[Page], given: Mapping[str, str]) -> I
     scripts = [(block, source.read(lines, block)) for block in steps for lines in typed_lines(block)]
     given = {**given, **{name: text for page in chain for name, text in page.front_matter.values.items()}}
     declared = {name: variable for page in chain for name, variable in page.front_matter.variables.items()}
+    from_outside: set[str] = set()
     for choice in choose_tabs(steps):
         shell = _PageShell(given=given)
         for block, script in scripts:
             if is_shown(block.tabs, choice):
                 shell.follow(Scope(script))
+        from_outside |= {read.name for read in shell.reads if not read.is_set and not AMBIENT.fullmatch(read.name)}
         written: dict[str, str] = {}
         for block in (block for block in steps if is_shown(block.tabs, choice)):
             if block.tags and block.tags.file:
@@ -49,6 +53,7 @@ def page_needs(tree: Tree, chain: Sequence[Page], given: Mapping[str, str]) -> I
     # Each of these left a hole in some command, and may be a path.
     spelt = "".join(block.text for block in steps).casefold().replace("-", "_").replace(" ", "_")
     used = [text for name, text in given.items() if name.casefold().replace("-", "_").replace(" ", "_") in spelt]
+    used += [os.environ[name] for name in sorted(from_outside & os.environ.keys())]
     for text in (*used, *(variable.default for variable in declared.values() if variable.default)):
         yield from mentions.named(tree, text, (tree.root,))
         yield from mentions.mentioned(tree, text, (tree.root,))

@@ -4,9 +4,9 @@ from doctorial.commands.programs import words
 
 # Their arguments are text, names of variables, or things to make.
 NAME_NOTHING = words(
-    """: alias break continue date declare dirname basename disown echo exit export false getopts hash hostname id jobs
-    kill let local logger mkdir mktemp printenv printf pwd read readonly return seq set shift shopt sleep touch true
-    type typeset ulimit umask uname unalias unset wait which whoami"""
+    """: alias break command continue date declare dirname basename disown echo exit export false getopts hash hostname
+    id jobs kill let local logger mkdir mktemp printenv printf pwd read readonly return seq set shift shopt sleep touch
+    true type typeset ulimit umask uname unalias unset wait which whoami"""
 )
 READ_THEIR_ARGUMENTS = words(
     """awk base64 bc bunzip2 bzip2 cat chgrp chmod chown clear cmp column comm cp cut dd deactivate df diff du egrep
@@ -15,7 +15,8 @@ READ_THEIR_ARGUMENTS = words(
     realpath rev rg rm rmdir sed setsid sha1sum sha256sum sha512sum shasum shuf sort split ss stat sync sysctl tac tail
     tar tee tput tr tree truncate umount uniq unzip uptime uuidgen wc xxd xz yes yq zcat zip zstd
     curl wget rsync scp ssh ssh-add ssh-agent ssh-keygen git
-    apt apt-get brew dnf dpkg yum nvidia-smi tpu-info tensorboard xprof virtualenv"""
+    ethtool fusermount ip nano newgrp systemctl usermod vi vim
+    apt apt-get apt-key lsb_release gpg brew dnf dpkg yum nvidia-smi tpu-info tensorboard xprof virtualenv"""
 )
 # The same, but most of their bare words are subcommands and the names of things in a cloud.
 CLOUD_TOOLS = words("aws az bq gcsfuse gh gsutil hf huggingface-cli podman wandb")

@@ -15,7 +15,7 @@ from doctorial.gate.dependence.needs import File, Folder, Folders, Need, Unknown
 from doctorial.gate.dependence.python_values import TOP, Values, last_name
 from doctorial.gate.dependence.tree import Tree, ancestors, inside
 
-IMPORTS = words("import_module __import__ run_module locate resolve_name")
+IMPORTS = words("import_module __import__ run_module")
 RUNS_FILE = {"run_path": 0, "spec_from_file_location": 1, "SourceFileLoader": 1}  # which argument is the path
 FINDS_MODULES = words("iter_modules walk_packages entry_points iter_entry_points")
 LISTS = words("listdir scandir walk iterdir glob iglob rglob")
@@ -46,12 +46,13 @@ def python_needs(
     facts, name = _facts(text, path), path or "the Python code of a command"
     near = (dirname(path),) if path else folders
     beside = tuple(ancestors(dirname(path))) if path else ()
+    changes_path = "sys.path" in text
     yield from (Unknown(f"{name} {why}") for why in facts.unknown)
     for dots, module in facts.imports:
         if HOLE in module:
             yield from _package_of(tree, module, dots, folders, beside, name)
         elif not dots:
-            yield from modules.imported(tree, module, folders, near)
+            yield from modules.imported(tree, module, folders, near, anywhere=changes_path)
         elif dots <= len(beside):
             yield from modules.files_of(tree, beside[dots - 1], ["__init__"], folders)
             yield from modules.files_of(tree, beside[dots - 1], module.split("."), folders)
@@ -124,7 +125,9 @@ class _Reader(ast.NodeVisitor):
             self.generic_visit(node)
 
     def visit_Raise(self, node: ast.Raise) -> None:
-        """A message reads no file."""
+        """A message reads no file, but `raise SystemExit(main())` may."""
+        if node.exc:
+            self.within(node.exc)
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self.setting(last_name(node.targets[0]), node.value)
@@ -165,6 +168,7 @@ class _Reader(ast.NodeVisitor):
             self.generic_visit(node)
             return
         (self.facts.paths if is_path or text.startswith(TOP) else self.facts.texts).append(text)
+        self.facts.texts += [text] if is_path and " " in text else []  # a list, such as `join` is given
         self.within(node)
 
     def within(self, node: ast.AST) -> None:
@@ -192,7 +196,7 @@ class _Reader(ast.NodeVisitor):
             self.generic_visit(call)
 
     def loads_code(self, call: ast.Call, name: str) -> bool:
-        if name in IMPORTS and call.args and (name != "locate" or isinstance(call.func, ast.Name)):
+        if call.args and (name in IMPORTS or (name == "locate" and ast.unparse(call.func) == "pydoc.locate")):
             module = self.text_of(call.args[0])
             self.facts.imports.append((len(module) - len(module.lstrip(".")), f"{module.lstrip('.')}.__main__"))
         elif name in RUNS_FILE:

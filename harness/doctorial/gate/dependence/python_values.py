@@ -9,7 +9,7 @@ from doctorial.commands.script import HOLE
 
 TOP = "\x01"  # starts a path that is known from the top of the repository, through `__file__`
 JOINS = ("join", "joinpath", "Path", "PurePath", "PosixPath")
-KEEPS = ("str", "fspath", "abspath", "realpath", "normpath", "expanduser", "resolve", "absolute", "as_posix", "split")
+KEEPS = ("str", "fspath", "abspath", "realpath", "normpath", "expanduser", "resolve", "absolute", "as_posix")
 FIELD = re.compile(r"\{[^{}]*\}|%(?:\(\w+\))?[\d.]*[sdrf]")
 DEEPEST = 12
 LONGEST = 4000
@@ -80,6 +80,8 @@ class Values:
             return "/".join(self.of(part, depth) for part in parts) or "."
         if name == "dirname" and call.args:
             return _parent(self.of(call.args[0], depth))
+        if owner and name == "split":
+            return self.of(call.args[0] if call.args and last_name(owner) == "shlex" else owner, depth)
         if name in KEEPS and (subject := call.args[0] if call.args else owner):
             return self.of(subject, depth)
         if owner and name == "format":

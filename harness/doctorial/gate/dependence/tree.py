@@ -89,7 +89,7 @@ class Tree:
 
     def _glob(self, name: str, ending: str, folders: Folders) -> list[str]:
         is_anchored = not name.startswith((HOLE, "/"))
-        if not re.search(r"\w", WILD.sub("", name)) and not (is_anchored and "*" in name):
+        if not re.search(r"\w", WILD.sub("", name)) and not re.fullmatch(r"[./]*\*[*/]*", name):
             return []  # nothing of it is known, so it is no more a path than any other value
         for_folders = (_pattern(inside(folder, name)) for folder in folders if is_anchored)
         found = [path for pattern in for_folders for path in self._matching(pattern)]

@@ -1,5 +1,6 @@
 """Follows `cd`, to say in which folders each command may run."""
 
+import re
 from posixpath import basename
 
 from doctorial.commands.script import HOLE
@@ -8,12 +9,14 @@ from doctorial.gate.dependence.needs import Folders
 from doctorial.gate.dependence.tree import Tree, inside
 
 NEW_FOLDER = "/dev/new"  # one that `mktemp` made, which holds nothing of the project
+OWN_FOLDER = re.compile(r""""?\$\(dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)""")
 MOST_FOLDERS = 8
 
 
 class WorkingFolder:
-    def __init__(self, tree: Tree, start: Folders) -> None:
-        self.tree = tree
+    def __init__(self, tree: Tree, start: Folders, beside: Folders = ()) -> None:
+        """`beside` is the folder of the script that holds the commands."""
+        self.tree, self.beside = tree, beside
         self.by_subshell: dict[tuple[int, ...], Folders] = {(): start}
         self.visited = dict.fromkeys(start)
         self.stack: list[Folders] = []
@@ -49,6 +52,8 @@ class WorkingFolder:
             return self.previous
         if "mktemp" in call.words[-1].spelling:
             return (NEW_FOLDER,)
+        if OWN_FOLDER.match(call.words[-1].spelling) and target.count(HOLE) == 1:
+            return tuple(inside(folder, f".{target.removeprefix(HOLE)}") for folder in self.beside)
         if HOLE in target or target.startswith(("/", "~")) or "*" in target:
             return ()
         first, _, rest = inside("", target).partition("/")
