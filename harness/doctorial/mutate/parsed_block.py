@@ -11,7 +11,7 @@ from doctorial.commands.words import as_written
 from doctorial.commands.wrappers import Unwrapped, unwrap
 from doctorial.pages.model import SHELL_LANGUAGES, Block
 from doctorial.plan.placeholders import blank_out
-from doctorial.plan.statements import has_prompts, split_console
+from doctorial.plan.statements import split_console
 from doctorial.syntax import Node, parse_until_error
 from doctorial.tools import TOOLS
 
@@ -51,7 +51,7 @@ class ParsedBlock:
         if file and (block.language in ("yaml", "yml") or file.endswith((".yaml", ".yml"))):
             self.yaml.append(range(len(self.text)))
         elif self.is_typed or is_dockerfile or block.language in SHELL_LANGUAGES:  # a Dockerfile parses as bash
-            is_console = self.is_typed and has_prompts(block)
+            is_console = self.is_typed and block.has_prompts
             self._read(blank_out(_without_output(block) if is_console else self.text), ())
 
     def nodes(self, *kinds: str) -> Iterator[Node]:
