@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from doctorial.errors import Refusal
@@ -22,6 +23,7 @@ class Change:
     base: str = ""  # the commit that the change starts from
     added: frozenset[Path] = frozenset()  # those of `paths` that it lacks
 
+    @cached_property
     def is_named_in_code(self) -> bool:
         """Whether a script of the repository may name one of the changed files."""
         names = "".join(f"{path.name}\n*{path.suffix}\n" for path in self.paths)

@@ -1,6 +1,7 @@
 """Whether a change touches the text of a page, of what it includes or requires, or a file that it watches."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -40,6 +41,17 @@ class Reasons:
 
     def describe(self, path: Path) -> str:
         return f"{shown(path)}, which {'changed' if path.exists() else 'was moved or deleted'}"
+
+    def within_reach(self, pages: Sequence[Path], marks: bytes) -> list[Path]:
+        """When only pages were edited, one that refers to no other file is untouched, and need not be parsed.
+
+        `marks` is a pattern for the references that count, besides includes, `requires` and `watch`.
+        """
+        only_edits = not self.change.added and not self.lost_pages and all(map(is_page, self.paths))
+        if not only_edits or any({"requires", "watch"} & set(rule.fields) for rule in self.project.snippets.rules):
+            return list(pages)
+        refers = re.compile(rb"requires|watch|include|8<|\0|" + marks)  # a NUL means UTF-16
+        return [path for path in pages if self.has_changed(path) or refers.search(bytes_of(path))]
 
     def has_steps(self, path: Path) -> bool:
         return bool((page := self.read(path).page) and page.has_steps)
@@ -111,6 +123,13 @@ class Reasons:
         for (pattern, folder), page in self.watched.items():
             if not matching(pattern, folder, files):
                 yield f'{shown(page)}: warning: watch "{pattern}" matches no file. Give it from the project\'s root.'
+
+
+def bytes_of(page: Path) -> bytes:
+    try:
+        return page.read_bytes()
+    except OSError:  # that is reported when the page is selected
+        return b""
 
 
 def _required(wanted: Line, page: Path) -> Path | None:

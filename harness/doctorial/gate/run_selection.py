@@ -15,6 +15,7 @@ from doctorial.runner.options import RunContext
 from doctorial.runner.selection import candidates, locate
 from doctorial.text import shown
 
+PAGE_NAME = rb"(?i:\.(?:md|markdown))"
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
 
 
@@ -28,6 +29,9 @@ def select_for_run(context: RunContext, change: Change, reports: Iterable[Path] 
     rehearse = context.profile.rehearse
     settings = [*options.env_files, *([rehearse.stand_ins] if rehearse and rehearse.stand_ins else [])]
     reasons = Reasons(project, change)
+    all_pages = pages
+    if len(near := reasons.within_reach(pages, PAGE_NAME)) < len(pages) and not change.is_named_in_code:
+        pages = near
     with contextlib.closing(Base(project.root, change)) as base:
         history = History(reasons, base)
         reasons.matters = history.runs_differently
@@ -36,7 +40,7 @@ def select_for_run(context: RunContext, change: Change, reports: Iterable[Path] 
         if reasons.config and history.changes_every_run(context.profile.name):
             settings.append(reasons.config)
         if everything := why_everything(change, settings):
-            return Selection(pages, [everything, *lost], vanished, reasons.bereft)
+            return Selection(all_pages, [everything, *lost], vanished, reasons.bereft)
         known = history.with_other_known_failures(context.baseline_file.resolve(), context.profile.name, pages)
         touched = {path: reasons.of(path) or known.get(path, "") for path in pages}
 
@@ -63,7 +67,7 @@ def _dependent(
     if all(is_inert(path) and path.exists() for path in change.paths) and not change.added:
         # Following every page would take most of the time, and only one that names such a file can be reached.
         endings = {path.suffix for path in change.paths}
-        if not change.is_named_in_code():
+        if not change.is_named_in_code:
             texts = {path: "".join(b.text for one in chains[path] for b in one.blocks if b.tags) for path in pages}
             chains = {path: chains[path] for path in pages if any(ending in texts[path] for ending in endings)}
     if not chains:

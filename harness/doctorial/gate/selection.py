@@ -9,11 +9,13 @@ from pathlib import Path
 from doctorial.config import CONFIG_PLACES, Project
 from doctorial.errors import Refusal
 from doctorial.gate.changes import Change
-from doctorial.gate.reasons import Reasons
+from doctorial.gate.reasons import Reasons, bytes_of
 from doctorial.gate.watch import matching
 from doctorial.pages import is_page
 from doctorial.results.records import Failure
 from doctorial.text import shown
+
+LINK = rb"\]|href=|\}`"  # in Markdown, in HTML, or by a MyST label
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ def pages_to_check(
     if everything := why_git_cannot_tell(project, change) or why_everything(change, [*config, *settings]):
         return Selection(pages, [everything])
     reasons = Reasons(project, change)
+    pages = reasons.within_reach(pages, LINK)
     touched = {path: reasons.of(path) if change.paths else "" for path in pages}
     others = [path for path in pages if change.paths and not touched[path]]
     if all(is_page(path) and path.exists() for path in change.paths):
@@ -43,7 +46,7 @@ def pages_to_check(
         # A folder that is still there is as good as it was, whatever changed in it.
         hits = (matching(name, root, reasons.paths) for name in sorted(names) if not (root / name).is_dir())
         # A link to a page that is gone is no longer known as a prerequisite.
-        links = (path for path in reasons.lost_pages if os.fsencode(path.name) in _bytes_of(page))
+        links = (path for path in reasons.lost_pages if os.fsencode(path.name) in bytes_of(page))
         if found := next(filter(None, chain(hits, links)), None):
             touched[page] = f"depends on {reasons.describe(found)}"
     chosen = {path: why for path, why in touched.items() if why}
@@ -78,13 +81,6 @@ def why_everything(change: Change, settings: Iterable[Path]) -> str:
         if any(path.is_relative_to(setting) for path in change.paths):
             return f"Every page is selected. {shown(setting)} changed since {change.since}."
     return ""
-
-
-def _bytes_of(page: Path) -> bytes:
-    try:
-        return page.read_bytes()
-    except OSError:  # `check` reports that when the page is selected
-        return b""
 
 
 def notes_for(chosen: dict[Path, str], change: Change, verb: str) -> list[str]:
