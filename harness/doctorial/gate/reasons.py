@@ -96,7 +96,7 @@ class Reasons:
         """The other files that the page is read from, and that changed."""
         faults = self.read(page.path).faults
         if faults:  # an include that is gone is in no list, but the page or another include still names it
-            texts = [page.text, *(decode(path.read_bytes(), errors="replace").text for path in page.includes)]
+            texts = [_text_of(path) for path in (page.path, *page.includes)]
             gone = (path for path in self.paths if not path.exists())
             for path in (path for path in gone if any(path.name in text for text in texts)):
                 self.bereft[page.path] = faults[0]
@@ -104,7 +104,7 @@ class Reasons:
         yield from (f"includes {self.describe(path)}" for path in page.includes if self.has_changed(path))
         if (page.includes or faults) and self.site:
             yield f"finds its includes through {self.describe(self.site)}"
-        if page.includes and self.lost_pages and "include-markdown" in decode(page.path.read_bytes(), "replace").text:
+        if page.includes and self.lost_pages and "include-markdown" in _text_of(page.path):
             yield f"may include {self.describe(self.lost_pages[0])}"  # through a glob
         if self.config:
             yield f"has settings in {self.describe(self.config)}"
@@ -130,6 +130,10 @@ def bytes_of(page: Path) -> bytes:
         return page.read_bytes()
     except OSError:  # that is reported when the page is selected
         return b""
+
+
+def _text_of(file: Path) -> str:
+    return decode(bytes_of(file), errors="replace").text
 
 
 def _required(wanted: Line, page: Path) -> Path | None:

@@ -67,6 +67,23 @@ def test_steps_that_move_out_of_an_include_into_the_page_run_nothing(docs):
     assert docs.selected() == []
 
 
+def test_a_page_is_selected_when_a_glob_that_it_includes_loses_a_file(docs):
+    docs.write('{% include-markdown "../parts/*.md" %}\n', "docs/c.md")
+    docs.write("plugins: [include-markdown]\n", "mkdocs.yml")
+    docs.page("parts/y.md", "echo more")
+    docs.branch()
+    docs.git("rm", "parts/y.md")
+    assert docs.selected() == ["docs/c.md"]
+
+
+def test_a_page_whose_script_reads_another_is_selected_by_its_prose(docs):
+    docs.write("open('docs/b.md')\n", "count.py")
+    docs.page("docs/c.md", "python3 count.py")
+    docs.branch()
+    docs.append("docs/b.md", "Words\n")
+    assert docs.selected() == ["docs/c.md"]
+
+
 def test_a_page_that_names_another_is_selected_by_its_prose(docs):
     docs.page("docs/c.md", "grep -c Title docs/*.md")
     docs.branch()
