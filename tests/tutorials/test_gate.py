@@ -103,6 +103,7 @@ def test_every_mutant_selects_the_tutorials_that_it_may_break(clone):
     [
         ("convert_checkpoint", [], "rename hf_model_path to new_hf_model_path in trainer/convert.py"),
         ("convert_checkpoint", [], "rename trainer/convert.py to trainer/new_convert.py"),
+        ("convert_checkpoint", [], "rename trainer/model/hub.py to trainer/model/new_hub.py"),
         ("sft", ["--variant", "Local sources"], "drop `COPY trainer trainer` from trainer/Dockerfile"),
     ],
 )

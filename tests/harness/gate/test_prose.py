@@ -67,7 +67,9 @@ def test_steps_that_move_out_of_an_include_into_the_page_run_nothing(docs):
     assert docs.selected() == []
 
 
-def test_a_page_is_selected_when_a_glob_that_it_includes_loses_a_file(docs):
+def test_a_page_is_selected_when_a_glob_that_it_includes_loses_a_file(repository):
+    docs = repository
+    docs.page("parts/x.md")
     docs.write('{% include-markdown "../parts/*.md" %}\n', "docs/c.md")
     docs.write("plugins: [include-markdown]\n", "mkdocs.yml")
     docs.page("parts/y.md", "echo more")
