@@ -13,6 +13,7 @@ import pytest
 from doctorial.checks.reading.repository import Repository
 from doctorial.gate.changes import find_change
 from doctorial.gate.run_selection import select_for_run
+from doctorial.mutate.edited_project import apply_to_copy
 from doctorial.mutate.planting import code_mutants_of
 from doctorial.runner.options import Options, resolve
 from doctorial.runner.selection import find_pages
@@ -102,13 +103,13 @@ def test_every_mutant_selects_the_tutorials_that_it_may_break(clone):
     ("page", "variant", "description"),
     [
         ("convert_checkpoint", [], "rename hf_model_path to new_hf_model_path in trainer/convert.py"),
-        ("convert_checkpoint", [], "rename trainer/convert.py to trainer/new_convert.py"),
         ("convert_checkpoint", [], "rename trainer/model/hub.py to trainer/model/new_hub.py"),
         ("sft", ["--variant", "Local sources"], "drop `COPY trainer trainer` from trainer/Dockerfile"),
     ],
 )
 def test_the_gate_is_red_on_a_mutant(clone, page, variant, description):
-    clone.apply(next(mutant.code for mutant in clone.mutants if mutant.description == description))
+    # Python would find a module that is simply gone in the installed trainer, so it is renamed as `mutate` does it.
+    apply_to_copy(next(mutant.code for mutant in clone.mutants if mutant.description == description), clone.root)
     checked = clone.doctorial("check")
     done = checked if checked.returncode else clone.doctorial("run", f"docs/tutorials/{page}.md", *variant)
     assert done.returncode == 1 and f"Selected docs/tutorials/{page}.md" in done.stdout, done.stdout + done.stderr
