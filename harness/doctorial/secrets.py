@@ -4,13 +4,18 @@ import base64
 import json
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
 MASK = "***"
 SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY$", re.IGNORECASE)
+# By its end, since `token_uri` and `token_type` only describe a secret.
+PRIVATE_FIELD = re.compile(
+    r"(?:key|token|secret|passw(?:or)?d|passphrase|credential|auth|authorization)s?(?:[_-]?(?:id|data|value))?$",
+    re.IGNORECASE,
+)
 # Shorter text turns up by chance, so it is masked only as a whole word, and not in its encodings.
 DISTINCTIVE_LENGTH = 6
 BASH_ESCAPES = re.compile(r"""[][ !"$&'()*,;<>?\\^`{|}]""")  # what printf %q puts a backslash before
@@ -38,7 +43,8 @@ class Secrets:
             self.values = self.values | new
             forms = dict(self._forms)
             for value in new:
-                forms |= _forms(value)
+                for text in (value, *_private_fields(value)):
+                    forms |= _forms(text)
             self._forms = forms
             self._pattern = re.compile("|".join(forms[form] for form in sorted(forms, key=len, reverse=True)))
 
@@ -97,6 +103,25 @@ class MaskedStream:
         return self.secrets.mask(text)
 
 
+def _private_fields(value: str) -> list[str]:
+    """A secret that is JSON is often printed again in another layout, or a field at a time."""
+    try:
+        return list(_private_texts(json.loads(value, strict=False), is_private=False))
+    except (ValueError, RecursionError):
+        return []
+
+
+def _private_texts(data: object, *, is_private: bool) -> Iterator[str]:
+    if isinstance(data, dict):
+        for name, inner in data.items():
+            yield from _private_texts(inner, is_private=bool(PRIVATE_FIELD.search(name)) or is_private)
+    elif isinstance(data, list):
+        for inner in data:
+            yield from _private_texts(inner, is_private=is_private)
+    elif is_private and isinstance(data, str) and data.strip():
+        yield data.encode(errors="replace").decode()  # JSON can spell half of a surrogate pair
+
+
 def _forms(value: str) -> dict[str, str]:
     data = value.encode(errors="surrogateescape")
     core = value.strip()
@@ -113,7 +138,8 @@ def _forms(value: str) -> dict[str, str]:
         BASH_ESCAPES.sub(r"\\\g<0>", core),
     }
     lines = {line.strip() for line in core.splitlines() if len(line.strip()) >= DISTINCTIVE_LENGTH}
-    spellings = {core, json.dumps(core)[1:-1], repr(core)[1:-1], *escaped, *shell_quoted, *lines}
+    in_json = {json.dumps(core, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)}
+    spellings = {core, *in_json, repr(core)[1:-1], *escaped, *shell_quoted, *lines}
     forms = {form: re.escape(form) for form in spellings}
     # Inside a longer base64 text a secret starts at one of three alignments, and a line may wrap anywhere in it.
     for offset, skipped in enumerate((0, 2, 3)):
