@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from doctorial.runner.step import StepRun
-from doctorial.shell.bash import TICK
+from doctorial.shell.bash import JOB_START_SECONDS, TICK
 from doctorial.shell.verdict import Fault
 from doctorial.text import clock
 
@@ -39,6 +39,11 @@ class Background:
     def may_yet_fail(self) -> bool:
         """Its thread judges the jobs that it started with `&`, for as long as the page runs."""
         return self._thread.is_alive() and (not self._finished or bool(self.run.bash.last_job_at))
+
+    def let_it_start(self) -> None:
+        """One that dies as it starts is often why the next step failed."""
+        while self.run.seconds < JOB_START_SECONDS and self.may_yet_fail:
+            time.sleep(0.01)
 
     def close(self) -> None:
         """Call once the step's `must_stop` holds, which presses Ctrl-C in its terminal."""

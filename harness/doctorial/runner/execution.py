@@ -17,7 +17,6 @@ from doctorial.runner.step import StepRun, Surroundings
 from doctorial.runner.workloads import WorkloadWatch
 from doctorial.shell.bash import Bash
 from doctorial.shell.verdict import Fault
-from doctorial.tools import TOOLS
 
 
 class Execution:
@@ -112,11 +111,15 @@ class Execution:
         return not fault
 
     def _with_cause(self, fault: Fault, run: StepRun) -> Fault:
+        from doctorial.tools import TOOLS
+
         # A tool that waits for a workload, or reads its log, fails for the reason that the workload did.
         texts = [statement.text for statement in run.step.statements if fault.line in statement.lines]
-        if fault.cause == "status" and any(name in text for name in TOOLS for text in texts):
+        if fault.cause in ("status", "timeout") and any(name in text for name in TOOLS for text in texts):
             for _, _, first in self.workloads.faults():
                 return replace(fault, is_gap=first.is_gap, in_workload=first.in_workload)
+            if fault.cause == "timeout" and any(one.cause == "gap" for one in self.workloads.unfinished()):
+                return replace(fault, is_gap=True)
         if run.excuses and run.excuses.may_be_gap(fault, run.stream.tail()):
             return replace(fault, is_gap=True)
         return fault

@@ -59,6 +59,7 @@ class LateFaults:
 
     def judge_backgrounds(self) -> None:
         for background in self.backgrounds:
+            background.let_it_start()
             if background.fault:
                 self._board.fail_later(background.run.step, background.fault, background.run.stream.tail(), "the step")
 

@@ -22,6 +22,7 @@ from doctorial.text import clock
 
 # Output that passes through a process of the page's own, such as `tee`, can trail its command.
 LATE_OUTPUT_SECONDS = 0.2
+TIMED_OUT = 124  # the status of `timeout`
 
 
 class Surroundings(NamedTuple):
@@ -169,7 +170,7 @@ class StepRun:
 
     def _must_interrupt(self) -> bool:
         # A server in another terminal may well wait for the key that ends it.
-        may_wait = self.step.tags.background and self.is_ready
+        may_wait = (self.step.tags.background and self.is_ready) or self.step.tags.exit == TIMED_OUT
         is_stuck = not may_wait and self._input.look(self.bash.terminal)
         return is_stuck or self.must_stop() or bool(self.excuses and self.excuses.is_polling())
 

@@ -23,8 +23,8 @@ IDLE_CPU_SECONDS = 0.05
 TAIL_CHARACTERS, SCRIPT_BYTES = 1000, 1 << 20
 PROMPT = re.compile(r"(?:[:?>$#\u203a]|[:?].*[\])]|%\)|\(END\))[ \t]*\Z")
 QUESTION = re.compile(r"(?i)(?:[\[(]y(?:es)?/no?(?:/[^\n)]*)?[\])]|pass(?:word|phrase)[^\n]*:)[ \t:?]*\Z")
-# Before bash 5.2, `read -t` sleeps in a read like any other.
-TIMED_READ = re.compile(r"\bread\b[^;|&\n]*\s-[ers]*t|\bTMOUT=")
+# These give up by themselves, and the page goes on. Before bash 5.2, `read -t` sleeps in a read like any other.
+TIMED_READ = re.compile(r"\bread\b[^;|&\n]*\s-[ers]*t|\bTMOUT=|\bif\s+(?:!\s+)?timeout\s|(?<![\w-])timeout\s.*\|\|")
 
 
 class InputWait:

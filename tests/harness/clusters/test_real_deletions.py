@@ -11,6 +11,7 @@ def test_a_deletion_waits_for_the_workload_which_is_then_judged(real, site, clou
     assert site.blames(outcome)
     assert "no luck" in outcome.said
     assert (outcome.failures[0]["cause"], cloud.jobsets()) == ("workload", [])
+    assert outcome.report["pages"][0]["chip_hours"] >= 8 * 2 / 3600
 
 
 def test_the_wait_ends_at_the_steps_timeout(real, site, cloud):

@@ -131,3 +131,10 @@ def test_cleaning_up_after_a_kept_failure_passes_over_what_was_never_made(run):
 )
 def test_each_failure_has_its_cause(run, commands, causes):
     assert [failure["cause"] for failure in run((".test", commands)).failures] == causes
+
+
+@pytest.mark.parametrize(("command", "cause"), [("cat model/weights", "gap"), ("false", "page")])
+def test_in_a_rehearsal_a_lack_of_what_may_have_been_left_out_is_a_gap(site, command, cause):
+    site.write("clusters: {dry: {kind: emulated, rehearse: {skip: [fetch-model]}}}", "doctorial.yaml")
+    site.step(f"fetch-model\n{command}")
+    assert [failure["cause"] for failure in site.run(cluster="dry").failures] == [cause]

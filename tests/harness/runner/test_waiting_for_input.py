@@ -79,6 +79,7 @@ def test_a_background_step_may_wait_for_a_key_only_once_it_is_ready(site):
     [
         "printf 'Ready? '; sleep 0.8",
         "sleep 0.8 | cat",
+        "timeout 0.8 cat || true",
         "read -t 0.8 -n 1 -s -p 'Press a key: ' || true",
         "echo \"read -st 0.8 -p 'Key: ' || true\" > pause.sh; bash pause.sh",
         f"python3 -c '{LISTENER}; print(\"training\"); time.sleep(0.8)'",
