@@ -69,11 +69,14 @@ docs-run:
   parallel: 2
   script:
     - |
-      status=0
+      status=0 report=".doctorial/reports/run-$CI_NODE_INDEX"
       doctorial run ${BASE:+--changed "$BASE"} --cluster "$PROFILE" --yes \
         --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --jobs auto \
-        --archive .doctorial/runs --junit ".doctorial/reports/run-$CI_NODE_INDEX.xml" || status=$?
-      echo "$status" > ".doctorial/reports/status-$CI_NODE_INDEX"
+        --archive .doctorial/runs --json "$report.json" --junit "$report.xml" || status=$?
+      # Each page has a verdict, unless the command crashed or was itself refused. Then no report lists a page.
+      if [ "$status" = 0 ] || grep -qs '"path":' "$report.json"; then
+        echo "$status" > ".doctorial/reports/status-$CI_NODE_INDEX"
+      fi
       exit "$status"
 
 # Adds these runs, green or red, to those of earlier commits, and builds the site from them all. A merge request's runs
@@ -96,7 +99,7 @@ docs-site:
       count() { grep -cx "$1" <<< "$statuses" || true; }
       if [ -n "$BASE" ] && [ ! -e .doctorial/green ]; then statuses=; fi # the earlier runs may be lost
       rm -f .doctorial/green
-      if [ "$(count '[01]')" != "$SHARDS" ]; then echo "Not every page has a verdict."; exit 1; fi
+      if [ "$(count '[012]')" != "$SHARDS" ]; then echo "Not every page has a verdict."; exit 1; fi
       if [ "$(count 0)" = "$SHARDS" ]; then echo "$CI_COMMIT_SHA" > .doctorial/green; fi
       if [ -z "$BASE" ]; then find .doctorial/runs -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -r {} +; fi
     # For the profile's bucket, make GOOGLE_APPLICATION_CREDENTIALS a protected variable of the type File.
@@ -107,7 +110,7 @@ docs-site:
       if compgen -G 'mkdocs.y*ml'; then
         python -m pip install "mkdocs>=1.6,<2" mkdocs-material
         if [ -f docs/requirements.txt ]; then python -m pip install -r docs/requirements.txt; fi
-        mkdocs build --site-dir "$PWD/public"
+        mkdocs build --no-strict --site-dir "$PWD/public"
       fi
   artifacts:
     when: on_success

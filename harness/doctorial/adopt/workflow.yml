@@ -21,6 +21,7 @@ concurrency:
 
 env:
   # What pip installs Doctorial from: git+https://HOST/PATH@COMMIT, or the path of its own source, as ./vendor/doctorial.
+  # A path of "." is right only in Doctorial's own repository. In any other, `plan` stops the workflow.
   DOCTORIAL_SOURCE: @source@
   # The profile in doctorial.yaml that pages run on. It gets no secrets.
   PROFILE: @profile@
@@ -56,7 +57,8 @@ jobs:
             *://* | *doctorial-*.whl* | *doctorial-*.tar.gz*) exit ;;
             .* | */*) if grep -qsx 'name = "doctorial"' "${DOCTORIAL_SOURCE%%\[*}/pyproject.toml"; then exit; fi ;;
           esac
-          echo "::error::Set DOCTORIAL_SOURCE, at the top of this workflow, to Doctorial's git URL or to a copy of it."
+          echo "::error::DOCTORIAL_SOURCE is '$DOCTORIAL_SOURCE', which is not Doctorial, so nothing was installed." \
+            "Set DOCTORIAL_SOURCE, at the top of this workflow, to git+https://HOST/PATH@COMMIT or to a copy of Doctorial."
           exit 1
       - if: github.event_name == 'push'
         uses: actions/cache/restore@v5
@@ -153,13 +155,15 @@ jobs:
         env:
           DOCTORIAL_HOME: ${{ runner.temp }}/doctorial
         run: |
-          status=0
+          status=0 report="$DOCTORIAL_HOME/reports/run-$SHARD"
           doctorial run@paths@ ${BASE:+--changed "$BASE"} --cluster "$PROFILE" --yes \
             --shard "$SHARD/$SHARDS" --jobs auto --archive "$DOCTORIAL_HOME/runs" \
             --annotations --summary "$GITHUB_STEP_SUMMARY" \
-            --junit "$DOCTORIAL_HOME/reports/run-$SHARD.xml" --sarif "$DOCTORIAL_HOME/reports/run-$SHARD.sarif" || status=$?
-          # Green or red, each of its pages has a verdict.
-          if [ "$status" -le 1 ]; then touch "$DOCTORIAL_HOME/reports/ended-$SHARD"; fi
+            --json "$report.json" --junit "$report.xml" --sarif "$report.sarif" || status=$?
+          # Each page has a verdict, unless the command crashed or was itself refused. Then no report lists a page.
+          if [ "$status" = 0 ] || { [ "$status" -le 2 ] && grep -qs '"path":' "$report.json"; }; then
+            touch "$DOCTORIAL_HOME/reports/ended-$SHARD"
+          fi
           exit "$status"
       - name: Keep the runs and reports
         if: always()
@@ -333,7 +337,8 @@ jobs:
         run: |
           doctorial status | sed 's/^/    /' >> "$GITHUB_STEP_SUMMARY"
           if compgen -G 'mkdocs.y*ml'; then
-            mkdocs build --site-dir "$RUNNER_TEMP/site"
+            # A strict build stops at a page that cannot be read, and the old site would go on saying Passed.
+            mkdocs build --no-strict --site-dir "$RUNNER_TEMP/site"
             echo "built=true" >> "$GITHUB_OUTPUT"
           fi
       - if: steps.site.outputs.built == 'true'

@@ -13,7 +13,7 @@ from doctorial.archive.report import to_html
 from doctorial.archive.stored import StoredRun
 from doctorial.config import Project
 from doctorial.errors import Refusal
-from doctorial.pages import read_page, with_required_pages
+from doctorial.pages import is_meant_to_run, read_page, with_required_pages
 from doctorial.reports.html import package_text, render
 from doctorial.site.evidence import Evidence, evidence_for
 from doctorial.site.form import secret_names
@@ -73,13 +73,14 @@ class Build:
             chain = with_required_pages(page, self.project.snippets)
         except Refusal as fault:
             chain, faults = (page,), [*faults, fault]
-        if faults and page.has_steps:
-            self.warn(str(faults[0]))
-        return SitePage(chain, f"The tests cannot read this page: {faults[0].message}." if faults else "")
+        if not faults or not is_meant_to_run(path, self.project.snippets):
+            return SitePage(chain)
+        self.warn(str(faults[0]))
+        return SitePage(chain, f"The tests cannot read this page: {faults[0].message}.")
 
     def _add_evidence(self, history: History) -> None:
         curves: dict[str, list[Curves]] = {}
-        for found in (found for found in self.pages.values() if found.chain[-1].has_steps):
+        for found in (found for found in self.pages.values() if found.chain[-1].has_steps or found.why_unproven):
             evidence = Evidence("unproven")
             if not found.why_unproven:
                 evidence = evidence_for(found.chain, self.project.root, history)

@@ -88,6 +88,10 @@ class Evidence:
         return self.state == "failed" and all(match.run.result.status == "known" for match in self.others)
 
     @property
+    def is_refused(self) -> bool:
+        return self.state == "unproven" and any(match.run.result.status == "refused" for match in self.others)
+
+    @property
     def runs(self) -> list[MatchingRun]:
         return [*self.passes, *self.others]
 
@@ -209,6 +213,8 @@ def _passes_and_failures(matches: Sequence[MatchingRun]) -> tuple[list[MatchingR
             if match.has_failed:
                 red[kind, match.is_first, match.faults, tuple(match.run.altered)] = match
                 green.pop(kind, None)
+            elif match.is_own and match.run.result.status == "refused":
+                green.pop(kind, None)  # it was due to run again, perhaps since its code had changed
             elif not match.why_no_proof:
                 red = {found: failure for found, failure in red.items() if not match.makes_up_for(failure)}
                 if kind not in green or green[kind].run.altered or not match.run.altered:

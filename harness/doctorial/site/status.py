@@ -83,7 +83,7 @@ def _standing(project: Project, path: Path, history: History) -> Standing:
         standing,
         mark=evidence.state if page.has_steps else None,
         last=_last(evidence, own),
-        runs=sum(run.result.attempt == 1 for run in own),
+        runs=sum(run.result.attempt == 1 and run.result.status != "refused" for run in own),
         flaky_runs=len(list(_flaky(own))),
         chip_hours=round(sum(run.result.chip_hours for run in own), 4),
     )

@@ -142,3 +142,16 @@ def test_blocks_that_the_include_markdown_plugin_brings_get_their_evidence(docs,
     assert what_follows_each_block(docs.html()) == [("one", "one1"), ("two", "two2")]
     docs.site.write(f"<!--from-->\n{TWO}<!--to-->\n", "README.md")
     assert docs.mark()[0] == "changed"
+
+
+def test_a_refusal_in_ci_takes_the_mark_until_the_page_passes_again(docs):
+    docs.step("echo <NAME>")
+    docs.run("--set", "NAME=a")
+    assert (docs.site.command("run", "--cluster", "local").status, docs.mark()[0]) == (2, "passed")
+    assert docs.site.command("run", "--cluster", "local", "--yes").status == 2
+    state, words = docs.mark()
+    assert (state, "could not start the latest run" in words) == ("unproven", True)
+    assert "no value for NAME" in docs.site.command("runs", "show", "--cluster", "local").said
+    assert re.search(r"page.md +1 of 1 +0 of 1 +- +refused", docs.site.command("status", "--cluster", "local").said)
+    docs.run("--set", "NAME=a")
+    assert docs.mark()[0] == "passed"

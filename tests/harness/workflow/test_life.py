@@ -100,6 +100,27 @@ def test_with_no_bucket_the_marks_follow_pushes_that_are_skipped_red_lost_and_re
     assert archived(project) == []
 
 
+@pytest.mark.parametrize("service", [GitHub, GitLab])
+def test_refused_pages_lose_their_marks_and_the_site_is_still_built(project, service):
+    ci = service(project, "trunk")
+    ci.variables = {"DOCTORIAL_SOURCE": SOURCE}
+    project.write((PROJECT / "docs/examples/gitlab-ci.yml").read_text(), ".gitlab-ci.yml")
+    project.write(f"{MKDOCS}strict: true", "mkdocs.yml")
+    project.page("docs/named.md", "echo <NAME>")
+    commit(project, "clusters: {emulated: {values: {NAME: oak}}}", "doctorial.yaml")
+    ci.play("push")
+    assert ci.marks() == ALL_PASSED | {"named": "Passed"}
+
+    project.write("```bash {.test timeout=soon}\necho hello\n```\n", "docs/greet.md")
+    commit(project, "{}", "doctorial.yaml")
+    refused = ci.play("push")
+    marks = {"train": "Passed", "greet": "Not confirmed", "named": "Not confirmed"}
+    assert ci.marks() == marks, refused.said
+
+    commit(project, "clusters: [", "doctorial.yaml")
+    assert "Not every page has a verdict" in ci.play("push").said
+
+
 def test_a_project_without_mkdocs_gets_its_status_and_a_run_by_hand_on_a_branch_is_no_evidence(project):
     github = GitHub(project, "trunk")
     workflow = (project.root / ".github/workflows/doctorial.yml").read_text()
