@@ -8,6 +8,7 @@ from doctorial.cli.common import add_value_arguments, options_from
 from doctorial.errors import Refusal
 from doctorial.plan import Plan, Step
 from doctorial.plan.placeholders import carrier
+from doctorial.plan.unused_keys import unused_keys
 from doctorial.reports.text import complain, printable
 from doctorial.runner.options import resolve, select_plans
 from doctorial.runner.page import describe_replacements
@@ -24,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     plans = select_plans(context := resolve(options_from(arguments)))
+    for unused in unused_keys(context.sources.given, [page for plan in plans for page in plan.pages]):
+        complain(f"warning: {unused.refusal}")
     if not arguments.script:
         for plan in plans:
             print(printable(context.secrets_for([plan]).mask("\n".join(_describe(plan)))), end="\n\n")

@@ -44,5 +44,6 @@ class GivenValues:
 
     def _note(self, name: str, statement: Statement, at: int, deed: str, reach: str) -> None:
         source, place = self._given[name].source, statement.line_at(at).place
-        note = f"{place}: {name} from {source} is not used {reach}, since the page {deed}."
+        severity = "" if source == "profile" else "warning: "  # a profile's values go to every page alike
+        note = f"{place}: {severity}{name} from {source} is not used {reach}, since the page {deed}."
         self.notes += [note] * (note not in self.notes)
