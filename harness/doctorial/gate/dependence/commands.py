@@ -2,15 +2,24 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from posixpath import basename, dirname
 
 from doctorial.commands.programs import PYTHON, SHELLS
 from doctorial.commands.script import HOLE, Script, read_script
 from doctorial.commands.shell import Call, Scope, Shell
-from doctorial.commands.words import expand, flag_values, without_holes
+from doctorial.commands.words import flag_values, without_holes
 from doctorial.gate.dependence import images, mentions, modules, packages, programs
+from doctorial.gate.dependence.calls import (
+    HERE,
+    code_of,
+    first_operand,
+    input_of,
+    is_interpreter,
+    searches_its_folder,
+    text_of,
+)
 from doctorial.gate.dependence.needs import File, Folder, Folders, Need, Unknown, Use
 from doctorial.gate.dependence.python import python_needs
 from doctorial.gate.dependence.tree import Tree
@@ -18,7 +27,6 @@ from doctorial.gate.dependence.working_folder import WorkingFolder
 from doctorial.syntax import Node
 from doctorial.tools import TOOLS
 
-HERE = re.compile(r"""(?:^|=)["']?(?:\$\(pwd\)|`pwd`|\$PWD|\$\{PWD\})["']?/?(?:["',:]|$)""")
 SETS_UP_A_SHELL = re.compile(r"(?:^|/)(?:activate|\.bashrc|\.profile|\.bash_profile|conda\.sh|os-release)$|/bin/env$")
 DEEPEST = 6  # scripts that write or start scripts
 
@@ -85,7 +93,7 @@ class CommandReader:
         return Unknown(f"{self.place_of(call.at).strip()} {textwrap.shorten(what, 80, placeholder='...')}")
 
     def _note_written(self, call: Call) -> None:
-        if call.program in ("cat", "tee") and (text := _input_of(call)) is not None:
+        if call.program in ("cat", "tee") and (text := input_of(call)) is not None:
             targets = [word.text for word in (*call.outputs, *call.words[1:]) if not word.text.startswith("-")]
             self.written |= {name: self.written.get(name, "") + text for name in map(basename, targets)}
 
@@ -95,7 +103,7 @@ class CommandReader:
             yield Unknown(f"{self.place_of(script.at(script.unreadable[0].start))} cannot be parsed")
         for node in script.tree.walk():
             if node.kind in ("for", "test", "array"):
-                for text in (_text_of(word, script) for word in node.of_kind("word")):
+                for text in (text_of(word, script) for word in node.of_kind("word")):
                     yield from mentions.named(self.tree, text.rpartition("=")[2], folders, self.beside)
             elif node.kind in ("while", "if", "group", "subshell"):
                 yield from self._redirected(node, script, folders)
@@ -103,7 +111,7 @@ class CommandReader:
     def _redirected(self, node: Node, script: Script, folders: Folders) -> Iterator[Need]:
         for redirect in node.of_kind("redirect"):
             for word in redirect.of_kind("word") if redirect.operator.endswith(("<", "<>", ">>")) else ():
-                yield from mentions.named(self.tree, _text_of(word, script), folders, self.beside)
+                yield from mentions.named(self.tree, text_of(word, script), folders, self.beside)
 
     def _call(self, call: Call, folders: Folders) -> Iterator[Need]:
         yield from self._around(call, folders)
@@ -115,10 +123,12 @@ class CommandReader:
                 yield from mentions.mentioned(self.tree, " ".join(texts[1:]), folders, self.beside)
         elif program in programs.LOOK_AT_NAMES:
             yield from self._looked_at(call, folders)
+        elif program in programs.INSTALLERS and {"run", "tool"} & set(texts[1:3]):  # which `unwrap` did not see through
+            yield self._unknown(call, f"runs `{' '.join(texts[:2])}`")
         elif program in programs.INSTALLERS or (PYTHON.fullmatch(program) and texts[1:3] == ["-m", "build"]):
-            yield from self._install(call, folders)
+            yield from packages.install_needs(self.tree, call, folders)
         elif program in ("docker", "podman") and "build" in texts[1:3] and "compose" not in texts[1:2]:
-            yield from self._build(call, folders)
+            yield from images.build_needs(self.tree, call, folders, self.written)
         else:
             yield from self._arguments(call, folders)
             yield from self._program(call, folders)
@@ -127,8 +137,8 @@ class CommandReader:
         """What a command names outside its arguments: in variables, defaults, its input and its wrappers' flags."""
         script, tree = call.scope.script, self.tree
         yield from self._redirected(call.node, script, folders)
-        if (text := _input_of(call)) is not None and not call.outputs:
-            yield from mentions.mentioned(tree, text, folders, self.beside) if not _is_interpreter(call) else ()
+        if (text := input_of(call)) is not None and not call.outputs:
+            yield from mentions.mentioned(tree, text, folders, self.beside) if not is_interpreter(call) else ()
         for node, value in zip(call.node.of_kind("assignment"), call.environment, strict=False):
             found = list(mentions.mentioned(tree, value.text, folders, self.beside))
             if mentions.HOLDS_PATH.search(node.value) and value.text != ".":
@@ -142,9 +152,9 @@ class CommandReader:
             yield from (need for need in found if isinstance(need, File) or (is_for_program and is_input))
         for node in call.node.walk():
             if node.kind == "parameter" and node.operator.endswith(("-", "=")):
-                yield from mentions.named(tree, _text_of(node, script), folders, self.beside)
+                yield from mentions.named(tree, text_of(node, script), folders, self.beside)
         for word in call.node.of_kind("word")[: call.unwrapped.start + 1] if call.unwrapped.wrappers else ():
-            yield from mentions.mentioned(tree, _text_of(word, script), folders) if word.literal else ()
+            yield from mentions.mentioned(tree, text_of(word, script), folders) if word.literal else ()
         if set(call.unwrapped.wrappers) & programs.INSTALLERS:
             for folder in folders or (tree.root,):
                 yield from packages.installed(tree, folder)
@@ -155,7 +165,7 @@ class CommandReader:
         takes_bare_words = not is_tool or not programs.TAKE_FOLDERS.isdisjoint(texts)
         is_copy = bool({"cp", "mv", "rsync", "scp"} & set(texts[:4])) and not {"-t", "--target-directory"} & set(texts)
         last = max((index for index, text in enumerate(texts) if not text.startswith("-")), default=0)
-        code = _code_of(call)
+        code = code_of(call)
         scripts = {script.text for script in self.shell.scripts if script.is_quoted}
         for index, word in enumerate(call.words[1:], 1):
             flag, _, value = word.text.partition("=") if "=" in word.text else (texts[index - 1], "", word.text)
@@ -191,7 +201,7 @@ class CommandReader:
             yield from self._launched(call, folders)
         elif is_ours or not (program in programs.READ_THEIR_ARGUMENTS or program in programs.CLOUD_TOOLS):
             yield from self._script(call, texts[0], folders, "by-name")
-        elif _searches_its_folder(call):
+        elif searches_its_folder(call):
             yield from mentions.named(tree, ".", folders)
         elif program in ("flock", "setsid") or (program == "find" and {"-exec", "-execdir"} & set(texts)):
             yield self._unknown(call, f"starts a command with {program}")
@@ -214,15 +224,15 @@ class CommandReader:
 
     def _python(self, call: Call, folders: Folders) -> Iterator[Need]:
         texts, tree = call.texts, self.tree
-        index = _first_operand(texts, ("-W", "-X"), "cm")
+        index = first_operand(texts, ("-W", "-X"), "cm")
         operand = texts[index] if index < len(texts) else "-"
-        if (code := _code_of(call)) is not None:
+        if (code := code_of(call)) is not None:
             yield from self._code(call, code, folders, "python")
         elif re.fullmatch(r"-[A-Za-z]*m.*|--module", operand):
             module = (operand != "--module" and operand.partition("m")[2]) or "".join(texts[index + 1 : index + 2])
             yield from (found := list(modules.imported(tree, f"{module}.__main__", folders, folders)))
-            if module in programs.INSTALLERS:
-                yield from self._install(replace(call, words=call.words[index + 1 :]), folders)
+            if module in programs.INSTALLERS and not {"run", "tool"} & set(texts[index : index + 4]):
+                yield from packages.install_needs(self.tree, replace(call, words=call.words[index + 1 :]), folders)
             elif module in programs.LAUNCHER_MODULES:
                 yield from self._launched(call, folders, index + 2)
             elif HOLE in module or not (found or module in programs.QUIET_MODULES):
@@ -230,22 +240,22 @@ class CommandReader:
         elif operand != "-":
             yield from self._script(call, operand, folders, "python")
         elif not {"-V", "--version", "-h", "--help"} & set(texts):
-            yield from self._code(call, _input_of(call) or HOLE, folders, "python")
+            yield from self._code(call, input_of(call) or HOLE, folders, "python")
         yield from packages.package_files(tree, tree.root)
 
     def _shell(self, call: Call, folders: Folders) -> Iterator[Need]:
         texts = call.texts
-        index = _first_operand(texts, ("-o", "-eo", "-euo", "-euxo", "-O"), "c")
+        index = first_operand(texts, ("-o", "-eo", "-euo", "-euxo", "-O"), "c")
         if call.program in ("eval", "trap"):
             code = " ".join(texts[1:] if call.program == "eval" else texts[1:2])
             yield from self._code(call, code, folders, "shell") if code.strip("- ") else ()
-        elif (script := _code_of(call)) is not None:
+        elif (script := code_of(call)) is not None:
             is_followed = any(one.scope.launcher is call for one in self.shell.calls)
             yield from () if is_followed else self._code(call, script, folders, "shell")
         elif index < len(texts) and "-s" not in texts[:index] and texts[index] not in ("-", "/dev/stdin"):
             yield from self._script(call, texts[index], folders, "shell")
         elif "--version" not in texts:
-            yield from self._code(call, _input_of(call) or HOLE, folders, "shell")
+            yield from self._code(call, input_of(call) or HOLE, folders, "shell")
 
     def _code(self, call: Call, code: str, folders: Folders, use: Use) -> Iterator[Need]:
         if code.strip(f"{HOLE} \n"):
@@ -275,54 +285,8 @@ class CommandReader:
         given = [word.text for word in flag_values(call.words, *launcher.context.split())]
         has_image = any(flag_values(call.words, *launcher.image.split()))
         for name in given or ([] if has_image else ["."]):
-            for context in self._folders_named(name, folders):
+            for context in images.folders_named(self.tree, name, folders):
                 yield from images.whole_context(self.tree, context)
-
-    def _folders_named(self, name: str, folders: Folders) -> list[str]:
-        """Where nothing of its name is known, it may be the project."""
-        found = [path for path in self.tree.find(name, folders) if path in self.tree.folders]
-        return found or (list(dict.fromkeys((*folders, self.tree.root))) if HOLE in name or name[:1] in "/~" else [])
-
-    def _build(self, call: Call, folders: Folders) -> Iterator[Need]:
-        texts, tree = call.texts, self.tree
-        operands = TOOLS["docker"].read(texts[1:]).parsed.arguments
-        contexts = self._folders_named(operands[-1] if operands else HOLE, folders)
-        given = [word.text for word in flag_values(call.words, "-f", "--file")]
-        for word in flag_values(call.words, "--build-context", "--secret"):
-            yield from mentions.named(tree, word.text.rpartition("=")[2], folders)
-        for context in contexts or [""][: len(given)]:
-            name = given[-1] if given else "Dockerfile"
-            paths = tree.find(name, folders) if given else tree.at(name, (context,))
-            yield from (File(path, use="bytes") for path in paths)
-            own = _input_of(call) if name == "-" else self.written.get(basename(name))
-            known = {name: own} if own is not None else {path: tree.text(path) for path in paths}
-            for path, text in known.items() if contexts else ():
-                yield from images.built(tree, text, path, context)
-            if contexts and not known:
-                yield from images.whole_context(tree, context)
-
-    def _install(self, call: Call, folders: Folders) -> Iterator[Need]:
-        texts, tree = call.texts, self.tree
-        here = folders or (tree.root,)
-        builds = bool({"wheel", "build"} & set(texts[1:3]))
-        is_pip = call.program in ("pip", "pip3") or "pip" in texts[1:2]
-        for folder in here:
-            yield from packages.package_files(tree, folder)
-            if not is_pip and {"sync", "install", "build", "lock"} & set(texts[1:3]):
-                yield from packages.installed(tree, folder)
-                yield from [Folder(folder)] if builds else []
-        if "run" in texts[1:3] or "tool" in texts[1:2]:  # one that `unwrap` does not see through
-            yield self._unknown(call, f"runs `{' '.join(texts[:2])}`")
-        for before, word in zip(texts, call.words[1:], strict=False):
-            name = re.sub(r"^-[\w-]+=|^-[rce](?=.)|^.*file://|\[[\w, .-]*\]$", "", word.text)
-            name = "." if HERE.search(word.spelling) else name
-            is_path = name.startswith(".") or mentions.looks_like_path(name) or before in ("-e", "--editable", "-r")
-            for path in (tree.find(name, folders) or [*here] * (name == HOLE)) if is_path else ():
-                if path in tree.files:
-                    yield File(path, use="requirements")
-                elif not mentions.HOLDS_OUTPUT.search(before):
-                    yield from packages.installed(tree, path)
-                    yield from [Folder(path)] if builds or before in ("-f", "--find-links") else []
 
     def _looked_at(self, call: Call, folders: Folders) -> Iterator[Need]:
         names = [text for text in call.texts[1:] if not text.startswith("-")]
@@ -340,49 +304,3 @@ class CommandReader:
 
 def _use_of(name: str) -> Use:
     return "python" if name.endswith(".py") else "shell"
-
-
-def _is_interpreter(call: Call) -> bool:
-    return call.program in SHELLS or bool(PYTHON.fullmatch(call.program))
-
-
-def _text_of(node: Node, script: Script) -> str:
-    return expand(node, script, {}, split=False)[0].text
-
-
-def _input_of(call: Call) -> str | None:
-    """The text of its here-document or here-string."""
-    redirects = (node for node in call.node.of_kind("redirect") if "<<" in node.operator and node.children)
-    for redirect in redirects:
-        text = _text_of(redirect.children[-1], call.scope.script)
-        return re.sub(r"(?m)^\t+", "", text) if redirect.operator.endswith("-") else text
-    return None
-
-
-def _first_operand(texts: Sequence[str], take_values: Sequence[str], ending: str) -> int:
-    """The index of an interpreter's script, or of a flag with one of the letters that end its flags, as -c does."""
-    index = 1
-    while index < len(texts) and re.match(r"[-+].", texts[index]):
-        if re.match(rf"-[a-zBEIOS]*[{ending}]|--module$", texts[index]):
-            break
-        index += 1 + (texts[index] in take_values)
-    return index
-
-
-def _code_of(call: Call) -> str | None:
-    """What a shell or Python is given with -c."""
-    if not _is_interpreter(call):
-        return None
-    index = _first_operand(call.texts, ("-W", "-X", "-o", "-eo", "-euo", "-euxo"), "cm")
-    has_code = index + 1 < len(call.texts) and re.fullmatch(r"-[A-Za-z]*c[a-z]*", call.texts[index])
-    return call.texts[index + 1] if has_code else None
-
-
-def _searches_its_folder(call: Call) -> bool:
-    """As `grep -r WORD`, `find -name X` and `git diff` do, with no path."""
-    plain = [text for text in call.texts[1:] if not text.startswith("-")]
-    if call.program in ("grep", "rg"):
-        return len(plain) < 2 and (call.program == "rg" or any(re.match(r"-\w*[rR]|--rec", one) for one in call.texts))
-    if call.program == "git":
-        return bool({"grep", "ls-files", "archive", "submodule"} & set(plain[:1]))
-    return (call.program == "find" and call.texts[1:2] != plain[:1]) or (call.program in ("tree", "du") and not plain)

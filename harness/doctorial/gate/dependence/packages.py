@@ -5,8 +5,11 @@ import tomllib
 from collections.abc import Iterator
 from posixpath import basename, join
 
-from doctorial.gate.dependence.mentions import looks_like_path, tokens
-from doctorial.gate.dependence.needs import File, Folder, Need, Unknown
+from doctorial.commands.script import HOLE
+from doctorial.commands.shell import Call
+from doctorial.gate.dependence.calls import HERE
+from doctorial.gate.dependence.mentions import HOLDS_OUTPUT, looks_like_path, tokens
+from doctorial.gate.dependence.needs import File, Folder, Folders, Need, Unknown
 from doctorial.gate.dependence.tree import Tree, ancestors
 
 REQUIREMENTS = re.compile(r".*(?:requirements|constraints).*\.(?:txt|in)")
@@ -16,6 +19,29 @@ MANIFEST = re.compile(
 )
 BUILD_TOOLS = ("hatch", "setuptools", "setuptools_scm", "poetry", "flit", "pdm", "uv")
 BUILDS_ONLY_PYTHON = re.compile(r"setuptools|hatchling|poetry|flit|pdm|uv_build")
+
+
+def install_needs(tree: Tree, call: Call, folders: Folders) -> Iterator[Need]:
+    """Those of pip, uv and their like."""
+    texts = call.texts
+    here = folders or (tree.root,)
+    builds = bool({"wheel", "build"} & set(texts[1:3]))
+    is_pip = call.program in ("pip", "pip3") or "pip" in texts[1:2]
+    for folder in here:
+        yield from package_files(tree, folder)
+        if not is_pip and {"sync", "install", "build", "lock"} & set(texts[1:3]):
+            yield from installed(tree, folder)
+            yield from [Folder(folder)] if builds else []
+    for before, word in zip(texts, call.words[1:], strict=False):
+        name = re.sub(r"^-[\w-]+=|^-[rce](?=.)|^.*file://|\[[\w, .-]*\]$", "", word.text)
+        name = "." if HERE.search(word.spelling) else name
+        is_path = name.startswith(".") or looks_like_path(name) or before in ("-e", "--editable", "-r")
+        for path in (tree.find(name, folders) or [*here] * (name == HOLE)) if is_path else ():
+            if path in tree.files:
+                yield File(path, use="requirements")
+            elif not HOLDS_OUTPUT.search(before):
+                yield from installed(tree, path)
+                yield from [Folder(path)] if builds or before in ("-f", "--find-links") else []
 
 
 def package_files(tree: Tree, folder: str) -> Iterator[Need]:

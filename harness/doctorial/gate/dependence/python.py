@@ -67,7 +67,7 @@ def python_needs(
         is_anywhere = not re.search(r"\w", one.replace(TOP, "top")) and HOLE in one
         yield from [Folder(tree.root, "data")] if is_anywhere else _at(tree, one, folders, beside)
     for command in facts.commands:
-        yield from shell_needs(command.replace(TOP, str(tree.top)), folders)
+        yield from shell_needs(command.replace(TOP, HOLE), folders)
 
 
 def _at(tree: Tree, path: str, folders: Folders, beside: Folders) -> Iterator[Need]:

@@ -84,6 +84,8 @@ class Values:
             return self.of(call.args[0] if call.args and last_name(owner) == "shlex" else owner, depth)
         if name in KEEPS and (subject := call.args[0] if call.args else owner):
             return self.of(subject, depth)
+        if owner and name == "replace" and len(call.args) == 2 and (old := self.of(owner, depth)).startswith(TOP):
+            return old.replace(self.of(call.args[0], depth), self.of(call.args[1], depth))
         if owner and name == "format":
             return FIELD.sub(HOLE, self.of(owner, depth))
         if owner and call.args and name in ("with_name", "with_suffix"):
