@@ -43,11 +43,11 @@ class Reasons:
         return f"{shown(path)}, which {'changed' if path.exists() else 'was moved or deleted'}"
 
     def within_reach(self, pages: Sequence[Path], marks: bytes) -> list[Path]:
-        """When only pages were edited, one that refers to no other file is untouched, and need not be parsed.
+        """When only these pages were edited, one that refers to no other file is untouched, and need not be parsed.
 
         `marks` is a pattern for the references that count, besides includes, `requires` and `watch`.
         """
-        only_edits = not self.change.added and not self.lost_pages and all(map(is_page, self.paths))
+        only_edits = not self.change.added and self.change.paths <= set(pages)
         if not only_edits or any({"requires", "watch"} & set(rule.fields) for rule in self.project.snippets.rules):
             return list(pages)
         refers = re.compile(rb"requires|watch|include|8<|\0|" + marks)  # a NUL means UTF-16
