@@ -19,7 +19,8 @@ from trainer.config.loading import load
 from trainer.model.architecture import Architecture
 from trainer.model.decoder import random_parameters
 
-jax.config.update("jax_platforms", "cpu")
+if not os.environ.get("JAX_PLATFORMS", "").startswith("cuda"):  # which is how test_on_gpu.py is run
+    jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 4)
 
 ROOT = Path(__file__).parents[2]
