@@ -15,9 +15,8 @@ nox.options.reuse_venv = "yes"
 
 PYPROJECT = Path(__file__).with_name("pyproject.toml")
 RAY_TUTORIAL = PYPROJECT.parent / "docs" / "tutorials" / "ray_cluster.md"
-BENCHMARKS = (
-    "start_up steps check_speed check_scale checkpoint_stall tutorial hosts peer repeats mutants"  # cheap first
-)
+# The cheap ones come first.
+BENCHMARKS = "start_up steps check_speed check_scale gate_speed checkpoint_stall tutorial hosts peer repeats mutants"
 FLAGS_WITHOUT_A_VALUE = {"--keep", "--update", "--check-first", "--annotations", "--yes", "-v", "--verbose"}
 
 
