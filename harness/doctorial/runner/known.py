@@ -50,7 +50,7 @@ class KnownFailures:
                 text=signer.command(failure),
                 place=signer.place(failure),
                 message=signer.steady(failure.message),
-                output=signer.output(printed.get(step.number, failure.output)),
+                output=signer.output(printed.get(step.number, failure.output), is_log=failure.cause == "workload"),
             )
             for step in result.steps
             if (failure := step.failure)

@@ -50,7 +50,7 @@ class Scoreboard:
 
     def finish(self, run: StepRun, fault: Fault | None) -> None:
         failure = fault and describe(fault, self.steps, run.stream.tail())
-        if fault:
+        if fault and fault.cause != "expectation":  # expected output may be that of several commands
             self.printed[self._results[id(run.step)].number] = run.stream.since_mark()
         if fault and failure and run.excuses:
             failure = replace(failure, fix=run.excuses.with_hint(fault, failure.fix))

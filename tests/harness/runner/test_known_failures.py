@@ -78,6 +78,7 @@ def test_any_other_failure_is_red(site, page, script):
 
 
 TRACE = 'Traceback (most recent call last):\n  File "{}", line {}, in {}\n    go()\n{}'
+BOTH = TRACE.format("a.py", 1, "f", "{}") + "\n" + TRACE.format("a.py", 2, "f", "RuntimeError: bad config")
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,29 @@ TRACE = 'Traceback (most recent call last):\n  File "{}", line {}, in {}\n    go
         ("Mon Feb  3 04:05:06 UTC 2031 stop", "Sat Nov 29 11:15:16 PM CET 2032 stop", True),
         ("E0203 04:05:06.123456   771 main.cc:12] failed", "E1130 14:15:16.654321 81234 main.cc:15] failed", True),
         ("refused by 127.0.0.1:40123 at 0x7f3a", "refused by 127.0.0.1:8123 at 0x55b0", True),
-        ("job-812 failed, id 3fa85f64c0", "job-27001 failed, id 9b1deb4d3b", True),
+        ("job failed, id 3fa85f64c0", "job failed, id 9b1deb4d3b", True),
+        ("shape (1024, 8) is wrong", "shape (4096, 8) is wrong", False),
+        ("vocabulary of 128256 is wrong", "vocabulary of 256000 is wrong", False),
+        ("no data/shard_1.npy", "no data/shard_2.npy", False),
+        ("no /tmp/train/a.txt", "no /tmp/eval/a.txt", False),
+        ("no /tmp/pip-req-build-abcdefgh/a", "no /tmp/pip-req-build-q_1r2s3t/a", True),
+        ("unknown model tiny-135m", "unknown model tiny-360m", False),
+        ("no jax==0.4.30", "no jax==0.4.31", False),
+        ("bad rate 0.001", "bad rate 0.003", False),
+        ("no image trainer:1", "no image trainer:2", False),
+        ("layers[3] is missing", "layers[7] is missing", False),
+        ("loss 2.3141 is too high at 12.5 it/s", "loss 0.9872 is too high at 9 it/s", True),
+        ("no out/run-20310203-040506/a", "no out/run-20321130-235959/a", True),
+        ("no out/2031-02-03_04-05-06/a", "no out/2032-11-30_23-59-59/a", True),
+        ("no out/1927858706/a", "no out/1985479199/a", True),
+        ("pod j-slice-job-0-0-x7kqp failed on host-0", "pod j-slice-job-0-1-bcd2z failed on host-1", True),
+        ("wanted 3, got 2\nFAILED", "wanted 3, got 1\nFAILED", False),
+        ("usage: a [-x]\n   [-y]\na: error: no --z", "usage: a [-w] [-x]\na: error: no --z", True),
+        ("usage: a FILE", "usage: a FILE FOLDER", False),
+        ('  File "a", line 1\n    assert a\nAssertionError', '  File "a", line 1\n    assert b\nAssertionError', False),
+        (BOTH.format("KeyError: 'lr'"), BOTH.format("ImportError: no optax"), False),
+        ("cp: cannot stat\n" + BOTH.format("X: y"), "cp: Permission denied\n" + BOTH.format("X: y"), False),
+        ("E0000 00:00:1.5 7 cuda_dnn.cc:8310] Unable to register cuDNN factory\nstop", "stop", True),
         ("step 7\nstep 8\nError: lost", "step 11\nstep 12\nError: lost", True),
         ("stop", "UserWarning: no TPU was found\nstop", True),
         ("/usr/bin/python3: No module named x", "/opt/v/bin/python3.12: No module named x", True),
@@ -109,6 +132,48 @@ def test_what_counts_as_the_same_error(site, one, other, is_same):
     (plan,) = make_plans([read_page(site.step("true"))], ValueSources(), "local")
     signer = Signer(plan, site.root)
     assert (signer.output(one.split("\n")) == signer.output(other.split("\n"))) == is_same
+
+
+@pytest.mark.parametrize(
+    ("command", "one", "other", "is_same"),
+    [
+        ("true", "job-812", "job-27001", False),
+        ("NAME=job-$RANDOM", "job-812", "job-27001", True),
+        ("bash launch.sh", "job-812", "job-27001", True),
+        ("NAME=job-$RANDOM", "status 404", "status 500", False),
+        ("NAME=job-$(date +%m%d-%H%M)", "job-0203-0405", "job-1130-2359", True),
+        ("NAME=job-$(date +%m%d-%H%M)", "shard_1 of (1024, 8)", "shard_1 of (4096, 8)", False),
+    ],
+)
+def test_numbers_in_names_count_unless_the_page_draws_them(site, command, one, other, is_same):
+    site.write("submit job-$$", "launch.sh")
+    (plan,) = make_plans([read_page(site.step(command))], ValueSources(), "local")
+    signer = Signer(plan, site.root)
+    assert (signer.steady(one) == signer.steady(other)) == is_same
+
+
+def test_a_log_is_the_same_in_any_order_of_stdout_and_stderr(site):
+    (plan,) = make_plans([read_page(site.step("true"))], ValueSources(), "local")
+
+    def sign(*lines):
+        log = "\n".join(["XPK Start: now", *lines, "XPK End: now", "EXIT_CODE=1"])
+        return Signer(plan, site.root).output(log.split("\n"), is_log=True)
+
+    trace = TRACE.format("a.py", 3, "f", "KeyError: 'lr'")
+    assert sign("start", "cat: a: No such file") == sign("cat: a: No such file", "start")
+    assert sign("start", trace) == sign(trace, "start") != sign("start", trace.replace("lr", "steps"))
+    assert sign("too few hosts", "Stopping.") != sign("too few chips", "Stopping.")
+
+
+def test_other_output_of_any_command_before_an_expectation_is_red_and_a_comment_is_not(site):
+    page = blocks("if true; then\n%s  cat score\nfi\necho done") + "```text {.expect}\nscore 9\n```\n"
+    site.write("score 8\n", "score")
+    site.write(page % "")
+    site.run("page.md", "--write-baseline")
+    site.write(page % "  # Show it.\n")
+    assert statuses(site.run()) == (0, ["known"])
+    site.write("Error: nothing was scored\n", "score")
+    assert statuses(site.run()) == (1, ["failed"])
 
 
 def test_a_known_page_that_passes_is_said_and_then_dropped(site):
