@@ -68,7 +68,7 @@ def vetted(context: RunContext, entries: Sequence[Entry]) -> list[Entry]:
     """The same entries, with a refusal on each that `check` faults, or that lacks an extra or a value."""
     plans = [entry.ready for entry in entries if entry.ready]
     precheck = None
-    if plans and context.options.check_first:
+    if plans and (context.options.check_first or context.cluster.needs_consent):
         from doctorial.runner.precheck import Precheck
 
         precheck = Precheck(context, plans)
@@ -77,7 +77,7 @@ def vetted(context: RunContext, entries: Sequence[Entry]) -> list[Entry]:
         if plan := entry.ready:
             try:
                 if precheck:
-                    precheck.require_clean([plan], "the page was not run")
+                    precheck.require_clean(plan)
                 require_extras(context.project.root, context.profile, [plan])
                 require_values([plan])
             except Refusal as refusal:
@@ -108,12 +108,13 @@ def _routed_elsewhere(chain: Chain, profile: str) -> str:
 
 
 def _with_vanished(entries: list[Entry], vanished: Sequence[Failure]) -> list[Entry]:
-    """Each failure goes to the first entry of its page, or else to one of its own."""
+    """Each failure goes to the first variant of its page that runs, to any other, or else to one of its own."""
     for failure in vanished:
         path = Path(failure.path).resolve()
         if not any(entry.path == path for entry in entries):
             entries.append(Entry(path))
-        at = next(at for at, entry in enumerate(entries) if entry.path == path)
+        own = [at for at, entry in enumerate(entries) if entry.path == path]
+        at = next((at for at in own if entries[at].ready), own[0])
         entries[at] = replace(entries[at], vanished=(*entries[at].vanished, failure))
     return entries
 

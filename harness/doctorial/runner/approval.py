@@ -1,4 +1,4 @@
-"""All that must hold before a real cluster is used. Every way to run pages passes through here."""
+"""Asks for consent before a real cluster is used. Every way to run pages passes through here."""
 
 from collections.abc import Sequence
 
@@ -14,9 +14,6 @@ def approve(context: RunContext, plans: Sequence[Plan], consent: Consent | None)
     if context.options.jobs != 1:
         fix = "Leave out --jobs: pages would share this folder, your tools' settings and their image's name."
         raise Refusal("a real cluster takes one page at a time", fix=fix)
-    from doctorial.runner.precheck import Precheck
-
-    Precheck(context, plans).require_clean(plans, "nothing was run")
     tries = context.options.retries + 1
     again = (
         f"\nA page that fails is run again, up to {tries} times in all, so its workloads can use {tries} times as much."

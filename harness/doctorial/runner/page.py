@@ -15,7 +15,7 @@ from doctorial.errors import Refusal
 from doctorial.plan import Plan
 from doctorial.results import events
 from doctorial.results.ledger import LedgerEntry
-from doctorial.results.records import PageResult
+from doctorial.results.records import Failure, PageResult, StepResult
 from doctorial.runner import resume
 from doctorial.runner.coverage import count_blocks, runs_a_shown_step
 from doctorial.runner.execution import Execution
@@ -39,6 +39,7 @@ class PageRun:
         reporter: events.Reporter,
         interrupts: Interrupts,
         known: KnownFailures,
+        vanished: Sequence[Failure] = (),
         earlier: PageResult | None = None,
     ) -> None:
         """`earlier` is the result of the try before this one."""
@@ -46,7 +47,7 @@ class PageRun:
         self.reporters, self.secrets = [reporter], context.secrets_for([plan])
         self.result = PageResult(shown(plan.page.path), plan.variant, "not-run")
         self.notes: list[str] = []
-        self.known, self.may_retry, self.owes_cleanup = known, False, False
+        self.known, self.vanished, self.may_retry, self.owes_cleanup = known, vanished, False, False
         if earlier:
             failures = (*earlier.earlier_failures, *earlier.failures[:1])
             self.result = replace(
@@ -75,7 +76,7 @@ class PageRun:
         if self.secrets.values != known_secrets:
             self.recorder.mask_again(self.secrets)
         result = self.secrets.mask_fields(self.conclude(execution, time.monotonic() - started))
-        return self.store(self.recorder.finish(self.judge(result, execution)))
+        return self.store(self.recorder.finish(with_vanished(self.judge(result, execution), self.vanished)))
 
     def open(self, stack: contextlib.ExitStack, updates: Updates | None) -> Execution:
         """Start everything, leaving on `stack` what ends it."""
@@ -202,6 +203,15 @@ class PageRun:
         where = "The bucket is emulated. " if bucket.emulated_at else ""
         note = f"{where}Read the run with: doctorial runs show {shlex.quote(folder.name)}"
         return replace(result, archive=address, notes=(*result.notes, note))
+
+
+def with_vanished(result: PageResult, vanished: Sequence[Failure]) -> PageResult:
+    """A test that a change took away fails the page, whatever the baseline or another try says."""
+    if not vanished:
+        return result
+    steps = (StepResult(f"line-{one.line}", one.path, one.line, "failed", failure=one) for one in vanished)
+    status = result.status if result.status in ("interrupted", "not-run") else "failed"
+    return replace(result, status=status, steps=(*result.steps, *steps))
 
 
 def skipped_in_ledger(plan: Plan) -> tuple[LedgerEntry, ...]:

@@ -23,11 +23,11 @@ class Precheck:
             findings = baseline.sift(findings, baseline.read_baseline(context.baseline_file), pages, project.root).new
         self.errors = [_masked(finding, secrets) for finding in findings if finding.severity == "error"]
 
-    def require_clean(self, plans: Sequence[Plan], otherwise: str) -> None:
-        steps = [step for plan in plans for step in (*plan.steps, *plan.cleanup) if not step.skipped]
+    def require_clean(self, plan: Plan) -> None:
+        steps = [step for step in (*plan.steps, *plan.cleanup) if not step.skipped]
         executed = {(line.path, line.number) for step in steps for line in (step.block.opening, *step.block.lines)}
         if errors := [error for error in self.errors if (Path(error.path).resolve(), error.line) in executed]:
-            message = f"the check before the run found {plural(len(errors), 'error')}, so {otherwise}"
+            message = f"the check before the run found {plural(len(errors), 'error')}, so the page was not run"
             raise problems.Itemised(message, problems.of_findings(errors), "\n".join(map(report.as_text, errors)))
 
 

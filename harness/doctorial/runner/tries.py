@@ -1,18 +1,18 @@
 """Brings one entry of the agenda to its result: by as many tries as it takes, or without running it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from doctorial.errors import Refusal
 from doctorial.plan import Plan
 from doctorial.results import events
-from doctorial.results.records import PageResult, Refused, StepResult
+from doctorial.results.records import Failure, PageResult, Refused
 from doctorial.runner.agenda import Entry
 from doctorial.runner.coverage import count_blocks
 from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.known import KnownFailures
 from doctorial.runner.options import RunContext
-from doctorial.runner.page import PageRun, skipped_in_ledger
+from doctorial.runner.page import PageRun, skipped_in_ledger, with_vanished
 from doctorial.runner.scoreboard import Scoreboard
 from doctorial.runner.update import Updates
 from doctorial.text import shown
@@ -37,28 +37,24 @@ class Tries:
             result = PageResult(shown(entry.path), entry.variant, "not-run")
         else:
             try:
-                result = self._run(entry.ready, report)
+                result = self._run(entry.ready, entry.vanished, report)
             except Refusal as refusal:
                 mask = self.context.secrets_for([entry.ready]).mask
                 message, fix = mask(refusal.message), mask(refusal.fix)
                 result = self._refuse(entry, Refusal(message, path=refusal.path, line=refusal.line, fix=fix))
-        if entry.vanished:
-            steps = (
-                StepResult(f"line-{one.line}", one.path, one.line, "failed", failure=one) for one in entry.vanished
-            )
-            status = result.status if result.status in ("interrupted", "not-run") else "failed"
-            result = replace(result, status=status, steps=(*result.steps, *steps))
+        if not result.run:  # or else they are in its archived run already
+            result = with_vanished(result, entry.vanished)
         if result.status not in ("refused", "not-run"):  # the run's summary has those
             report(events.PageFinished(result))
         return result
 
-    def _run(self, plan: Plan, report: events.Reporter) -> PageResult:
+    def _run(self, plan: Plan, vanished: Sequence[Failure], report: events.Reporter) -> PageResult:
         """Raises a Refusal if the first try could not be started."""
-        run = PageRun(plan, self.context, report, self.interrupts, self.known)
+        run = PageRun(plan, self.context, report, self.interrupts, self.known, vanished)
         result = run.run(self.updates)
         while run.may_retry and not self.interrupts.count:
             report(events.TryFailed(result))
-            run = PageRun(plan, self.context, report, self.interrupts, self.known, result)
+            run = PageRun(plan, self.context, report, self.interrupts, self.known, vanished, result)
             try:
                 result = run.run(self.updates)
             except Refusal as refusal:  # such as the cap of a real cluster

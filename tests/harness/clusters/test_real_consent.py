@@ -43,6 +43,14 @@ def test_a_certain_error_in_the_last_block_refuses_the_run_unasked(real, site, c
     assert "page.md:6" in outcome.said
 
 
+def test_a_page_with_such_an_error_is_left_out_and_the_others_run(real, site):
+    site.step("touch ran")
+    site.write("```bash {.test}\ntouch spent\nxpk workload list --clustr x\n```", "z.md")
+    outcome = real.run("page.md", "z.md")
+    assert (outcome.status, [page["status"] for page in outcome.report["pages"]]) == (2, ["passed", "refused"])
+    assert ("Left out" in outcome.said, (site.root / "spent").exists()) == (True, False)
+
+
 def test_pytest_checks_every_page_first_and_needs_consent_too(real, site):
     def run(*flags):
         command = [sys.executable, "-m", "pytest", "--tutorials", "--tutorials-cluster", "tpu", *flags]
@@ -53,7 +61,8 @@ def test_pytest_checks_every_page_first_and_needs_consent_too(real, site):
     assert run()[:2] == (2, False)
     typo = site.write("```bash {.test}\nxpk workload list --clustr x\n```", "z.md")
     status, has_run, said = run("--tutorials-yes")
-    assert (status, has_run, "z.md:2" in said) == (2, False, True)
+    assert (status, has_run, "z.md:2" in said) == (1, True, True)
+    (site.root / "ran").unlink()
     typo.unlink()
     status, has_run, said = run("--tutorials-yes")
     assert (status, has_run, "at most 20 chip-hours" in said) == (0, True, True)

@@ -1,5 +1,8 @@
 """What a run under --changed makes of pages that it selects and cannot simply run."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 
@@ -30,3 +33,17 @@ def test_no_baseline_excuses_a_vanished_test_and_one_shard_reports_it(repository
     repository.write(page % "", "docs/a.md")
     shards = [verdicts(repository.run("--shard", shard)) for shard in ("1/2", "2/2")]
     assert shards == [(1, {"docs/a.md": "failed"}), (0, {})]
+
+
+def test_the_archived_run_of_a_page_that_lost_a_test_has_failed_too(repository):
+    page = "```bash {.test}\ntrue\n```\n\n```bash%s\necho later\n```\n"
+    repository.write(page % " {.test}", "docs/a.md")
+    repository.branch()
+    repository.write(page % "", "docs/a.md")
+    (result,) = repository.run("--retries", "1").report["pages"]
+    stored = json.loads(Path(result["archive"], "manifest.json").read_text())
+    assert (stored["status"], stored["attempt"], stored["steps"]) == ("failed", 1, result["steps"])
+    assert [step["status"] for step in stored["steps"]] == ["passed", "failed"]
+    assert "docs/a.md:5" in Path(result["report"]).read_text()
+    assert "docs/a.md:5" in repository.site.command("runs", "show").said
+    assert "failed" in repository.site.command("status").said.lower()
