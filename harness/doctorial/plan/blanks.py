@@ -11,7 +11,12 @@ WORDS = r"[^\W\d_](?:[\w .,:/|*+@?-]|(?<=\w)['\u2019](?=s\b| )|\([\w .,:/-]*\)){
 ANGLED = rf"<<{WORDS}>>|(?<!<)<{WORDS}(?<![ |])(?<! \d)>|(?<=[=/])< {WORDS}>"
 BRACKETED = r"(?<![\w$}\]])(?:\{\{ ?[A-Za-z][\w-]* ?\}\}|\{[A-Za-z][\w-]*\}|\[[A-Za-z][\w -]*\])"
 SPELLED_OUT = r"(?<![\w${.-])(?i:your(?:[-_][a-z0-9]+)+|change_?me|replace_?me)(?![\w=-])"
-CANDIDATE = re.compile(f"{ANGLED}|{BRACKETED}|{SPELLED_OUT}")
+# Ordinary text in most places, so a blank only as a whole value.
+EXAMPLE = (
+    r"""(?<=[\s="'])(?:(?:gs://|s3://|/)?path/to/[\w./-]*|/your/[\w./-]+)(?=[\s"':;]|\Z)"""
+    r"""|(?<=[="'])(?:(?:[a-z]+[-_])?(?:x{3,}|\.\.\.)|[Yy]our(?: \w+){1,3})(?=[\s"';]|\Z)"""
+)
+CANDIDATE = re.compile(f"{ANGLED}|{BRACKETED}|{SPELLED_OUT}|{EXAMPLE}")
 
 ASKING = re.compile(r"\b(?:your|yours|my|insert|enter|replace|here|some\w*|change ?me|replace ?me|path to)\b")
 THINGS = re.compile(
@@ -34,7 +39,10 @@ AS_VALUE = re.compile(r"""(?:[\w"]: +|\w ?= ?|\s--?[a-z][\w-]*(?:\s|\\\n)+|://|\
 SEARCHED_FOR = re.compile(r"""(?:(?<![\w/.-])s[/|#@,!]|\b(?:e?grep|rg)(?: +-\w+)* +["']?|\.replace\(["'])\Z""")
 NAMES_A_VARIABLE = re.compile(r"""(?i:env|secret|arg|var|variable|key|-by|column|field|format|unset)s?[= ]["']?\Z""")
 AS_ARGUMENT = re.compile(r"""(?:\A|\s)(?:[\w.-]+=|--[a-z][\w-]* +)["']?\Z""")
+ASSIGNED = re.compile(r"""\A\s*(?:export +)?[A-Z_][A-Z0-9_]*=["']?\Z""")
+JOINED_IN_VALUE = re.compile(r"""\w=["'][^\s"']*[\w}][-_]\Z""")
 IN_URL = re.compile(r"""(?:://|\.(?:io|dev)/)[^\s"']*\Z""")
+TEMPLATE_OPTION = re.compile(r"(?:template|format|fmt|pattern|prompt|name)[= ]+\Z")
 COMMENT_OR_USAGE = re.compile(r"\A\s*(?:#|// )|\s# |\b(?i:usage)\b")
 
 
@@ -88,6 +96,8 @@ def must_be_filled(one: Candidate, text: str, offers: Offers, *, is_bare: bool) 
         return False
     if one.text[0] in "[{":
         return _is_bracketed_blank(one, is_bare)
+    if one.text[0] != "<" and not re.fullmatch(SPELLED_OUT, one.text):
+        return _is_example_value(one, is_bare)
     if one.text[0] != "<":
         is_host = one.before.endswith("://")
         return is_host or bool(AS_VALUE.search(one.before)) or one.text.isupper() or "/" in one.before[-1:]
@@ -111,6 +121,13 @@ def templated(text: str) -> set[str]:
     return {one.text for one in found if SEARCHED_FOR.search(one.before) and "grep" not in one.before}
 
 
+def whole_text(key: str) -> str:
+    """A pattern for a key's text. `{bucket}` is not in `${bucket}`, nor `my-bucket` in `my-bucket-2`."""
+    head = r"(?<![\w$-])(?<!\$\{)" if re.match(r"\w", key) else r"(?<![$<])" if key[0] in "<{" else ""
+    tail = r"(?![\w=])" if key.isidentifier() else r"(?![\w-])" if re.match(r"\w", key[-1]) else ""
+    return head + re.escape(key) + tail
+
+
 def words_of(blank: str) -> str:
     """`<yourBucket_name>` is `your bucket name`."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", blank))).lower()
@@ -123,10 +140,7 @@ def _candidate(text: str, start: int, end: int) -> Candidate:
 
 def _given(text: str, offers: Offers) -> Iterator[re.Match[str]]:
     for key in (key for key in offers.keys if key in text):
-        # `{bucket}` is not in `${bucket}`, nor `my-bucket` in `my-bucket-2`.
-        head = r"(?<![\w$-])(?<!\$\{)" if re.match(r"\w", key) else r"(?<![$<])" if key[0] in "<{" else ""
-        tail = r"(?![\w=])" if key.isidentifier() else r"(?![\w-])" if re.match(r"\w", key[-1]) else ""
-        for found in re.finditer(head + re.escape(key) + tail, text):
+        for found in re.finditer(whole_text(key), text):
             if takes_given_value(_candidate(text, *found.span()), offers):
                 yield found
 
@@ -143,6 +157,14 @@ def _is_redirection(one: Candidate) -> bool:
     return bool(has_target or (from_file and reads_input and one.after.strip()))
 
 
+def _is_example_value(one: Candidate, is_bare: bool) -> bool:
+    """As in `TOKEN=hf_xxx`, `PROJECT="your project id"` and `--out /path/to/runs`."""
+    if " " in one.text and not (THINGS.search(words_of(one.text)) and one.after.startswith(('"', "'"))):
+        return False
+    is_path_argument = is_bare and "/" in one.text and AS_ARGUMENT.search(one.before)
+    return bool(ASSIGNED.search(one.before) or is_path_argument)
+
+
 def _is_bracketed_blank(one: Candidate, is_bare: bool) -> bool:
     """Brackets are also globs, templates, f-strings, JSON and `xargs -I {FILE}`, so these need good evidence."""
     words = words_of(one.text)
@@ -153,6 +175,8 @@ def _is_bracketed_blank(one: Candidate, is_bare: bool) -> bool:
     if re.search(r"\s-I|\b(?:echo|printf|grep|tr)\s", one.before) and not one.before.endswith("://"):
         return False
     is_named = THINGS.search(words) and (one.text.isupper() or one.text.startswith("{{"))
+    if one.text[0] == "{" and " " in words and re.search(r"[\s=]\Z", one.before):  # as in `--hosts {NUM_HOSTS}`
+        is_named = is_named or one.text.isupper() or not TEMPLATE_OPTION.search(one.before)
     return bool((is_named or one.before.endswith("://")) and not one.after.startswith((">", "<", "=")))
 
 
@@ -168,7 +192,7 @@ def _is_angled_blank(one: Candidate, text: str) -> bool:
         return False
     if TOKENS.fullmatch(words) and not THINGS.search(words) and not one.before.endswith("://"):
         return False
-    if IN_ADDRESS.search(one.before) or re.match(r"/[\w<$*]", one.after):
+    if IN_ADDRESS.search(one.before) or JOINED_IN_VALUE.search(one.before) or re.match(r"/[\w<$*]", one.after):
         return True
     if TOKENS.fullmatch(words) or re.search(r" (?:and|or|object at) ", inside) or re.search(r"</\w+>", text):
         return False

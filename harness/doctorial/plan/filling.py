@@ -95,6 +95,8 @@ class Filler:
     ) -> Iterator[Placeholder]:
         """The assigned values that a given one takes the place of. Notes secret literals too."""
         resolver, end = self.resolver, 0
+        choices = [node for node in tree.walk() if node.kind in ("if", "case")]
+        branches_end: dict[str, int] = {}  # of the `if` or `case` that holds a replaced assignment
         for name, word, program in assignments_in(tree, text):
             inside = [blank for blank in found if word.start <= blank.start < word.end]
             is_text = word.literal is not None and not inside
@@ -107,11 +109,13 @@ class Filler:
             lacks_value = not all(resolver.has(_keys(blank, text)) for blank in inside)
             is_default = is_text and program == "export" and name not in self._replaced
             self._met.add(name)
-            if is_default or (is_first and (resolver.is_chosen(name) or lacks_value)):
+            is_other_branch = word.start < branches_end.get(name, 0) and not reads(word, name)
+            if is_default or is_other_branch or (is_first and (resolver.is_chosen(name) or lacks_value)):
                 self._replaced.add(name)
                 old = (word.literal or "") if is_text else " ".join(text[word.start : word.end].split())
                 self.replacements.append(Replacement(name, lines[text.count("\n", 0, word.start)], old))
                 end = word.end
+                branches_end[name] = next((node.end for node in choices if node.start < word.start < node.end), 0)
                 yield Placeholder(word.start, word.end, (name,))
         self._met |= {name for name in resolver.given_keys if name in text and reads(tree, name)}
         self._met |= {name for blank in found for name in blank.names}

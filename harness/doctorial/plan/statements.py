@@ -10,7 +10,11 @@ from doctorial.plan.placeholders import blank_out
 from doctorial.syntax import BashSyntaxError, parse_until_error
 
 COMMENT_OR_EMPTY = re.compile(r"\s*(?:#(?:\s.*)?)?")
-PRINTS_TEXT = re.compile(r"""(?:^|\|)\s*(?:(?:cat|head|tail|grep|sed|awk|curl)\s|(?:echo|printf)\s.*["'\\]#)""")
+PRINTS_TEXT = re.compile(r"""(?:^|[|;&])\s*(?:(?:cat|head|tail|grep|sed|awk|curl)\s|(?:echo|printf)\s.*["'\\]#)""")
+PRINTS_NOTHING = re.compile(
+    r"(?:cd|mkdir|export|source|unset|touch|cp|mv|rm|ln|chmod|sleep|test|sed +-i\S*|grep +-\w*q\w*"
+    r"|curl\s(?:.*\s)?-[a-zA-Z]*[oO])\s[^|;&]*"
+)
 
 
 def split_statements(text: str, lines: Sequence[Line]) -> tuple[Statement, ...]:
@@ -60,6 +64,8 @@ def split_console(lines: Sequence[Line]) -> list[tuple[list[Line], list[Line]]]:
 
 def _without_comments(typed: Sequence[Line], output: list[Line], is_last: bool) -> list[Line]:
     """Drop the `# ...` lines after a command's output, unless they are what it prints, as in `head -1 README.md`."""
+    if PRINTS_NOTHING.fullmatch(typed[0].text):
+        return [line for line in output if not line.text.lstrip().startswith("#")]
     end = len(output)
     while end and COMMENT_OR_EMPTY.fullmatch(output[end - 1].text):
         end -= 1

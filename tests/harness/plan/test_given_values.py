@@ -51,6 +51,15 @@ def test_any_other_overwriting_is_said_at_its_line(site, line):
     assert outcome.said.count("page.md:3: warning: RUN from --set is not used") > 0
 
 
+@pytest.mark.parametrize(
+    "line", ["if false; then RUN=b; else RUN=c; fi", "case y in x) export RUN=b ;; y) export RUN=c ;; esac"]
+)
+def test_a_given_value_is_used_whichever_branch_sets_it(site, line):
+    site.step(f'{line}\necho "$RUN"')
+    outcome = site.run("page.md", "--set", "RUN=a")
+    assert (outcome.log(), "is not used" in outcome.said) == ("a\n", False)
+
+
 def test_a_profile_leaves_a_computed_value_alone_and_a_pages_entry_does_not(site):
     site.step('export RUN=$(echo own)\necho "$RUN"')
     site.write("clusters:\n  local:\n    values: {RUN: shared, OTHER: x}", "doctorial.yaml")

@@ -72,6 +72,9 @@ def test_a_tab_whose_steps_are_all_skipped_is_reported_and_is_no_variant(site):
         ),
         ("console", "$ head -1 a.md\n# Title\n$ ls", [("head -1 a.md", ["# Title"]), ("ls", [])]),
         ("console", "$ gen\n# made\n\n# next\n$ gen\n# a\nb", [("gen", ["# made"]), ("gen", ["# a", "b"])]),
+        ("console", "$ sed -i s/a/b/ f\n## Next\n$ cd a\n# done", [("sed -i s/a/b/ f", []), ("cd a", [])]),
+        ("console", "$ curl -Lo f u\n# next\n$ curl u\n# A", [("curl -Lo f u", []), ("curl u", ["# A"])]),
+        ("console", "$ cd a && cat b\n# Title\n$ ls", [("cd a && cat b", ["# Title"]), ("ls", [])]),
         ("console", "$ build\n#1 DONE\n$ ls", [("build", ["#1 DONE"]), ("ls", [])]),
     ],
 )
