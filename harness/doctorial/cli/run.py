@@ -11,6 +11,7 @@ from typing import Literal
 from doctorial.cli.common import add_value_arguments, agrees, can_ask, options_from
 from doctorial.errors import Refusal
 from doctorial.gate.outputs import Outputs, add_gate_arguments
+from doctorial.plan.unused_keys import unused_keys
 from doctorial.reports import problems
 from doctorial.reports.console import Console
 from doctorial.reports.json_report import to_json
@@ -52,6 +53,7 @@ def main(arguments: argparse.Namespace) -> int:
         _refuse_conflicts(arguments)
         context = resolve(options_from(arguments))
         pages, vanished = _find(context, console, outputs)
+        _check_keys(context, pages, console, outputs)
         context, entries = _plan(context, pages, vanished, console, outputs)
         result = _execute(context, entries, console, arguments)
     except Refusal as refusal:
@@ -77,6 +79,20 @@ def _find(context: RunContext, console: Console, outputs: Outputs) -> tuple[Sequ
     readable = [path for path in selection.pages if path not in selection.refused]
     refused = [Found(path, refusal=refusal) for path, refusal in selection.refused.items() if path in selection.pages]
     return [*read_selected(project, readable, context.options.pages), *refused], selection.vanished
+
+
+def _check_keys(context: RunContext, pages: Sequence[Found], console: Console, outputs: Outputs) -> None:
+    """A key of --set that matches nothing is likely mistyped."""
+    if not pages or any(found.refusal for found in pages):
+        return
+    for refusal, is_exported in unused_keys(context.sources.given, [page for found in pages for page in found.chain]):
+        if outputs.change:  # it may be meant for a page that this change does not select
+            _note(str(refusal), console, outputs)
+        elif is_exported:
+            complain(f"warning: {refusal}")
+            outputs.problems.append(problems.of_refusal(refusal)._replace(rule=problems.UNUSED, severity="warning"))
+        else:
+            raise refusal
 
 
 def _plan(

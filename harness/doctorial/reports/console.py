@@ -27,6 +27,7 @@ STYLES = {
     "known": "yellow",
     "flaky": "yellow",
     "refused": "bold red",
+    "warning": "bold yellow",
 }
 
 
@@ -90,6 +91,8 @@ class Console:
             self.say(note)
         if unarchived := [page.title for page in result.pages if page.archive_error]:
             self.say(f"A run did not reach its archive: {', '.join(unarchived)}", "failed")
+        for warning in dict.fromkeys(filter(text.WARNING.fullmatch, (n for page in result.pages for n in page.notes))):
+            self.say(warning, "warning")
         if result.pages:
             self.say(f"Pages: {text.counts(page.status for page in result.pages)}", result.status)
 

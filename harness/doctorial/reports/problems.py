@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from doctorial.errors import Refusal
-from doctorial.reports.text import describe_failure
+from doctorial.reports.text import WARNING, describe_failure
 from doctorial.results.records import Failure, PageResult, RunResult
 
 if TYPE_CHECKING:
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 STEP_FAILED, REFUSED, KNOWN, FLAKY = "step-failed", "refused", "known-failure", "flaky"
 NOT_ARCHIVED, CONFIG = "not-archived", "config"
+UNUSED = "unused-value"
 RULES = {
+    UNUSED: "A given value matches nothing, or the page overwrites it.",
     STEP_FAILED: "A step of a tutorial failed when it was run.",
     REFUSED: "A page, a value or an option was refused.",
     KNOWN: "A step failed as the baseline records.",
@@ -76,6 +78,8 @@ def _of_page(page: PageResult) -> Iterator[Problem]:
         yield from (_of_failure(failure, page, FLAKY, "warning") for failure in page.earlier_failures)
     elif not page.failures:
         yield Problem(page.path, 1, STEP_FAILED, "error", "\n".join(page.notes) or "the page failed")
+    for found in filter(None, map(WARNING.fullmatch, page.notes)):
+        yield _within(Problem(found["path"], int(found["line"]), UNUSED, "warning", found["message"]), page.title)
     if page.archive_error:
         message = f"a run of {page.title} did not reach its archive: {page.archive_error}"
         yield Problem("", 1, NOT_ARCHIVED, "error", message, "Upload it later with: doctorial runs upload")

@@ -10,6 +10,7 @@ from doctorial.results.ledger import FIDELITIES
 from doctorial.results.records import Failure, PageResult, StepResult
 from doctorial.text import clock, plural
 
+WARNING = re.compile(r"(?P<path>.+?):(?P<line>\d+): warning: (?P<message>.+)")  # a note that must not be missed
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 # CI runners obey these when a log holds them, and a page's text must not give orders.
 RUNNER_COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE)

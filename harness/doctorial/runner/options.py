@@ -44,6 +44,7 @@ class Options:
     baseline: Path | None = None
     write_baseline: bool = False
     no_baseline: bool = False
+    yes: bool = False  # nobody is there to ask, as in CI
 
 
 class RunContext(NamedTuple):

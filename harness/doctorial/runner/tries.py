@@ -13,6 +13,7 @@ from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.known import KnownFailures
 from doctorial.runner.options import RunContext
 from doctorial.runner.page import PageRun, skipped_in_ledger, with_vanished
+from doctorial.runner.refusals import archive_refusal
 from doctorial.runner.scoreboard import Scoreboard
 from doctorial.runner.update import Updates
 from doctorial.text import shown
@@ -77,4 +78,6 @@ class Tries:
     def _refuse(self, entry: Entry, refusal: Refusal) -> PageResult:
         result = PageResult(shown(entry.path), entry.variant, "refused", notes=(str(refusal),))
         self.refused.append(Refused(refusal, result.path))
+        if entry.plan and self.context.options.yes:  # by hand, a forgotten --set should not cost a page its mark
+            archive_refusal(self.context, entry.plan, result)
         return result
