@@ -15,7 +15,8 @@ from typing import NamedTuple
 from doctorial.errors import Refusal, nearest
 from doctorial.pages.model import Line
 from doctorial.plan import Statement
-from doctorial.shell.instrument import KILLERS, NEGATION, may_end_false
+from doctorial.shell.guards import may_end_false
+from doctorial.shell.instrument import KILLERS, LAST_TRY, NEGATION
 from doctorial.shell.pipes import Pipe
 from doctorial.shell.reports import INNER_KINDS, Report
 from doctorial.shell.rewriter import REWRITER
@@ -37,6 +38,16 @@ PIPE_BYTES = 1 << 14  # what a pipe is sure to hold
 UNWIND_SECONDS = 1.0
 # A job that fails as it starts must not slip through because the page ended first.
 JOB_START_SECONDS = 0.3
+OUR_FAILURES = {
+    NEGATION: (
+        "the command after ! succeeded",
+        "A `!` that stands alone says that the command fails. If either may happen, add `|| true`.",
+    ),
+    LAST_TRY: (
+        "the command still failed on the loop's last try",
+        "Mend it, or allow more tries. If it may never succeed, add `|| true` after `done`.",
+    ),
+}
 Sink = Callable[[bytes], None]
 
 
@@ -277,10 +288,9 @@ class Bash:
             return None
         if kind == "job" and int(detail) == KILLED and self.has_killed:
             return None
-        if kind in ("failed", "unheard") and extra.startswith(NEGATION):
-            line = self.sources.line_at(int(key), int(extra.removeprefix(NEGATION)))
-            fix = "A `!` that stands alone says that the command fails. If either may happen, add `|| true`."
-            return Fault("status", line, "the command after ! succeeded", fix, 1)
+        reason, equals, offset = extra.partition("=")
+        if kind in ("failed", "unheard") and (words := OUR_FAILURES.get(reason + equals)):
+            return Fault("status", self.sources.line_at(int(key), int(offset)), *words, 1)
         if kind in ("failed", "unheard"):
             line = self.sources.failed_line(int(key), int(place), first_word=extra)
             return Fault("status", line, f"the command ended with status {detail}", status=int(detail))

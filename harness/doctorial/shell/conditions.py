@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple
 
 from doctorial.commands.programs import COMMON, PYTHON, SHELLS, is_command, words
 from doctorial.commands.wrappers import unwrap
+from doctorial.shell.guards import chain, is_test, jump, questions
+from doctorial.shell.statuses import QUESTIONS
 from doctorial.syntax import Node
 
 # "relies": a lone `!`, or a loop that ends when the command fails. "waits": a loop that goes on until it succeeds.
@@ -48,11 +50,12 @@ class Need(NamedTuple):
     program: str  # empty if it may be missing
     status: int
     files: tuple[str, ...]  # as the page spells them
+    must_succeed: bool = False
 
     @property
     def arguments(self) -> str:
         """For `__doctorial_needs`."""
-        return " ".join([self.program or "''", str(self.status), *self.files])
+        return " ".join([self.program or "''", "0" if self.must_succeed else str(self.status), *self.files])
 
 
 class Context(NamedTuple):
@@ -60,12 +63,14 @@ class Context(NamedTuple):
     remedy: str = ""  # the commands that run when it fails
     is_polled: bool = False  # in the body of a loop that sleeps
     is_captured: bool = False  # its output is what counts
+    is_asserted: bool = False  # under a lone `!`
+    is_searched: bool = False  # the source in a lone `! SOURCE | grep`, which finds nothing if the source fails
 
 
 def needs(tree: Node, text: str, read: Collection[int]) -> dict[int, Need]:
     """By the start of the command. `read` has the lists whose status the next command reads."""
     found = ((node, _need(node, text, context)) for node, context in _commands(tree, text, read, Context()))
-    return {node.start: need for node, need in found if need.program or need.files}
+    return {node.start: need for node, need in found if need.program or need.files or need.must_succeed}
 
 
 def _commands(node: Node, text: str, read: Collection[int], context: Context) -> Iterator[tuple[Node, Context]]:
@@ -86,11 +91,14 @@ def _context_of(parent: Node, index: int, text: str, read: Collection[int], oute
         return outer._replace(use="asks", remedy=remedy)
     if parent.kind == "while" and child.kind == "condition":
         last = child.children[-1].children[-1]
-        compared = {word.literal for command in last.children if _is_test(command) for word in command.children}
+        compared = {word.literal for command in last.children if is_test(command) for word in command.children}
         is_negated = bool(last.operator) or not compared.isdisjoint(NEGATIVE_TESTS)
         return Context("waits" if is_negated or parent.operator == "until" else "relies")
     if parent.kind in ("while", "for"):
         return outer._replace(is_polled=outer.is_polled or any(part.program == "sleep" for part in child.walk()))
+    if parent.kind == "pipeline" and index == 0 and outer.is_asserted and _feeds_a_search(parent):
+        return outer._replace(is_captured=True, is_searched=True)
+    outer = outer._replace(is_searched=False)
     if parent.kind == "substitution" or (parent.kind == "pipeline" and index < len(parent.children) - 1):
         return outer._replace(is_captured=True)
     if parent.kind == "list" and child.kind == "pipeline":
@@ -110,13 +118,17 @@ def _context_in_list(parent: Node, index: int, text: str, read: Collection[int],
         return outer._replace(use="falls back" if acts else "asks", remedy=text[fallback.start : parent.end])
     if outer.use in ("asks", "falls back"):
         return outer
-    if parent.start in read or (rest and (pipeline.operator or all(map(_is_test, pipeline.children)))):
+    if parent.start in read or pipeline.start in questions(parent):
         return outer._replace(use="asks", remedy=text[pipeline.end : parent.end])
-    return outer._replace(use="relies") if pipeline.operator and not outer.use else outer
+    if outer.is_polled and rest and jump(chain(parent)[-1]) == "leaves":
+        return outer._replace(use="waits")
+    return outer._replace(use="relies", is_asserted=True) if pipeline.operator and not outer.use else outer
 
 
-def _is_test(command: Node) -> bool:
-    return command.kind == "test" or command.program in ("[", "test")
+def _feeds_a_search(pipeline: Node) -> bool:
+    searches = [READERS.get(command.program or "") is GREP for command in pipeline.children]
+    is_question = searches[0] or pipeline.children[0].program in MACHINE_PROBES | QUESTIONS
+    return bool(pipeline.operator) and searches[-1] and not is_question
 
 
 def _need(node: Node, text: str, context: Context) -> Need:
@@ -136,7 +148,7 @@ def _need(node: Node, text: str, context: Context) -> Need:
     if "/" in texts[start] and arguments and set(texts[start + 1 :]) <= ABOUT_ITSELF:
         files = []
     spellings = (text[word.start : word.end] for word in files if _is_safe_to_repeat(word, text))
-    return Need(needed, status, tuple(file for file in spellings if _needs_file(file, context)))
+    return Need(needed, status, tuple(file for file in spellings if _needs_file(file, context)), context.is_searched)
 
 
 def _needs_program(program: str, arguments: list[str], context: Context, is_silenced: bool) -> bool:

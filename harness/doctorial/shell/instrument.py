@@ -10,11 +10,12 @@ from collections.abc import Collection
 from functools import cached_property
 from itertools import pairwise
 
+from doctorial.shell.guards import NO_MATCH, may_end_false, questions, tested_searches
+from doctorial.shell.retries import Retries
 from doctorial.syntax import BashSyntaxError, Node, parse
 from doctorial.syntax.edits import Edits
 from doctorial.syntax.optional_reads import optional_reads
 
-GUARDS = ("test", "[")
 DISARMING = frozenset({"set", "shopt", "trap", "source", ".", "eval"})
 NEED_THEIR_OWN_SHELL = frozenset({"jobs", "trap"})  # these see nothing one subshell further down
 KILLERS = frozenset({"kill", "pkill", "killall", "fuser"})
@@ -32,7 +33,8 @@ MAY_HANDLE = re.compile(r"\|\||&&|!|\(\s*\)|\b(if|while|until|function)\b")
 MAY_START_SHELL = re.compile(r"(?<![\w.-])(ba|da)?sh\b")
 # After a command, this keeps the trap from running, and leaves `$?` and PIPESTATUS as they are.
 EXCUSE = " && case 0 in esac"
-NEGATION = "__doctorial_negation="
+# Each goes before a `false` of ours, with the offset to blame, and tells the harness why it ran.
+NEGATION, LAST_TRY = "__doctorial_negation=", "__doctorial_last_try="
 
 
 def instrument(text: str, key: int, read: Collection[int] = (), *, variables: bool = True, strict: bool = False) -> str:
@@ -61,27 +63,12 @@ def instrument_evaluated(text: str, key: int, offset: int) -> str:
     return rewriter.edits.apply()
 
 
-def is_guard(pipeline: Node) -> bool:
-    commands = pipeline.children
-    return len(commands) == 1 and (commands[0].kind in ("test", "calculation") or commands[0].program in GUARDS)
-
-
 def _evaluates_tool(node: Node) -> bool:
     """Whether it is `eval "$(TOOL)"`, with no text of the page's own."""
     if node.program != "eval" or len(words := node.of_kind("word")) != 2:
         return False
     parts = [part for part in words[1].walk() if part.kind not in ("word", "double")]
     return bool(parts) and parts[0].kind == "substitution" and parts[0].end >= words[1].end - 1
-
-
-def may_end_false(node: Node) -> bool:
-    """Whether `node` can end non-zero though nothing in it failed: through a guard or a `!` before `&&`."""
-    return any(
-        part.operator == "!" or is_guard(part)
-        for commands in node.walk()
-        if commands.kind == "list"
-        for part in commands.children[:-1]
-    )
 
 
 class Rewriter:
@@ -92,6 +79,7 @@ class Rewriter:
         self.text, self.key, self.variables, self.blamed = text, key, variables, blamed
         self.tree, self.read = tree, read
         self.feeders: dict[int, Node] = {}  # the command left of each in its pipeline
+        self.retries, self.searches = Retries(tree), tested_searches(tree)
         self.needs: dict[int, str] = {}
         if read or MAY_HANDLE.search(text):
             from doctorial.shell.conditions import needs
@@ -108,6 +96,10 @@ class Rewriter:
 
     def place(self, offset: int) -> str:
         return f"{self.key} {offset if self.blamed is None else self.blamed}"
+
+    def failure(self, reason: str, offset: int) -> str:
+        """A command that fails, so that the trap runs unless a caller handles it."""
+        return f"{reason}{offset if self.blamed is None else self.blamed} builtin false"
 
     def carry_stages(self, tree: Node) -> None:
         """Until its first command has ended, a statement sees the PIPESTATUS that the one before it left."""
@@ -130,6 +122,8 @@ class Rewriter:
             self.substitution(node, handled, status_is_lost=True)
         elif node.kind == "arithmetic":
             self.arithmetic(node, handled)
+        elif node.kind in ("for", "while"):
+            self.loop(node, handled)
         else:
             if node.kind == "parameter":
                 self.parameter(node)
@@ -139,6 +133,15 @@ class Rewriter:
             for child in node.children:
                 self.visit(child, (handled and node.kind != "function") or child.kind == "condition")
 
+    def loop(self, node: Node, handled: bool) -> None:
+        before = after = ""
+        if not handled and (tried := self.retries.first_try.get(node.start)):
+            before, after = self.retries.around_loop(node, self.failure(LAST_TRY, tried.start))
+        self.edits.insert(node.start, before)
+        for child in node.children:
+            self.visit(child, handled or child.kind == "condition")
+        self.edits.insert(node.end, after)
+
     def and_or_list(self, node: Node, handled: bool) -> None:
         pipelines, operators = node.of_kind("pipeline"), [*node.of_kind("operator"), None]
         in_background = node.children[-1].value == "&"
@@ -147,10 +150,14 @@ class Rewriter:
         if in_background:
             self.edits.insert(node.start, "__doctorial_in_job+=x; ")
         last_or = max((i for i, operator in enumerate(operators) if operator and operator.value == "||"), default=-1)
+        may_fail = questions(node) | self.retries.loop_of.keys()
         for index, (pipeline, operator) in enumerate(zip(pipelines, operators, strict=False)):
             before_and = operator is not None and operator.value == "&&"
-            excused = handled or index <= last_or or pipeline.operator == "!" or (before_and and is_guard(pipeline))
+            excused = handled or index <= last_or or pipeline.operator == "!" or pipeline.start in may_fail
+            before, after = self.retries.around_try(pipeline)
+            self.edits.insert(pipeline.start, before)
             self.pipeline(pipeline, excused, in_background, alone=len(pipelines) == 1)
+            self.edits.insert(pipeline.end, after)
             if operator and before_and and not excused and not in_background:
                 # `a && b` becomes `a; (exit $?) && b`: the same commands run, but `a` now ends a list.
                 self.edits.replace(operator.start, operator.end, "; (exit $?) &&")
@@ -158,9 +165,8 @@ class Rewriter:
             self.edits.insert(node.end, EXCUSE)
         elif pipelines[-1].operator == "!" and not handled and not in_background:
             # Bash never runs the trap for a `!`, though one that stands alone is an assertion.
-            offset = pipelines[-1].start if self.blamed is None else self.blamed
             self.edits.insert(pipelines[-1].start, "{ ")
-            self.edits.insert(node.end, f" || {NEGATION}{offset} builtin false; }}")
+            self.edits.insert(node.end, f" || {self.failure(NEGATION, pipelines[-1].start)}; }}")
         if in_background:
             self.edits.insert(node.end, f" __doctorial_job {'' if may_end_false(node) else self.place(node.start)};")
 
@@ -231,6 +237,8 @@ class Rewriter:
         if need := self.needs.get(node.start):
             check = f'__doctorial_needs {self.place(node.start)} {need} "$_" && : "$_"'
             return "{ ", f"; {{ {check}; }} 2>/dev/null; }}"
+        if node.start in self.searches and not handled:
+            return NO_MATCH
         if handled or not self.variables or not MAY_START_SHELL.search(self.text, node.start, node.end):
             return "", ""
         from doctorial.shell.handoffs import watch_handoff

@@ -10,6 +10,7 @@ CLOSED_PIPE_STATUSES = ("23", "120")
 FIXES = {
     "program": "Correct its name, or install it earlier. To ask whether it is there, use `command -v`.",
     "file": "Check the path, and that an earlier step makes it. If it may be missing, add `2>/dev/null`.",
+    "source": "Mend it. If it may fail, add `2>/dev/null` before the pipe.",
     "variable": "Another shell sees only the variables that are exported.",
     "inner": "Mend it. If it is meant to fail, handle that with ||.",
 }
@@ -46,5 +47,7 @@ class Report(NamedTuple):
             return f"{name}{where} is read but is not set in the shell that this command starts", FIXES[self.kind]
         if self.kind in ("program", "file"):
             return f"the {self.kind} {name}{where} is missing, so the condition tests nothing", FIXES[self.kind]
+        if self.kind == "source":
+            return f"the command after ! ended with status {self.detail}, so grep tests nothing", FIXES[self.kind]
         subject = f"`{name}`" if name else "a command"
         return f"{subject}{where} ended with status {self.detail} inside this command", FIXES["inner"]

@@ -36,6 +36,7 @@ __doctorial_arm() {
 
 __doctorial_lacks() {
   [[ ${__doctorial_trying-} ]] && : >"$__doctorial_tmp/missed" && exit 1
+  [[ $1 != source ]] || __doctorial_stop "the command after ! ended with status $4"
   __doctorial_stop "a condition needs the $1 $5, which is missing"
 }
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from doctorial.shell.guards import PRINTERS
 from doctorial.syntax import Node, parse
 
 READS_STATUS = re.compile(r"\$\{?(\?|PIPESTATUS)")
 # Their status is an answer, so to print it is to use it.
 QUESTIONS = frozenset({"grep", "egrep", "test", "[", "diff", "cmp", "false", "which", "type", "command", "pgrep"})
 DECLARERS = frozenset({"export", "local", "declare", "readonly", "typeset"})
-PRINTERS = frozenset({"echo", "printf"})
 SOME_STATUS = re.compile(r"(?<![\w.])[1-9]\d{0,2}(?!\w|\.\d)")
 TAKES_STATUS = r"(\[|\btest|\bcase|\bexit|\breturn)\s[^\n;]*?\$\{{?{name}\b|\(\([^\n]*\b{name}\b"
 

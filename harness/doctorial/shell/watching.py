@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doctorial.shell.conditions import needs
+from doctorial.shell.guards import NO_MATCH, may_end_false, questions, tested_searches
 from doctorial.shell.handoffs import watch_handoff
-from doctorial.shell.instrument import COUNTING, KILLERS, NEED_THEIR_OWN_SHELL, is_guard, may_end_false
+from doctorial.shell.instrument import COUNTING, KILLERS, NEED_THEIR_OWN_SHELL
+from doctorial.shell.retries import Retries
 from doctorial.shell.rewriter import REWRITER
 from doctorial.shell.statuses import READS_STATUS, Entered, read_statuses
 from doctorial.syntax import BashSyntaxError, Node, parse
@@ -23,6 +25,7 @@ from doctorial.syntax.optional_reads import optional_reads
 HELPERS = [Path(__file__).with_name(name) for name in ("needs.sh", "watching.sh")]
 LEAVE_EARLY = frozenset({"head", "grep", "sed", "awk", "read"})  # these may close the pipe on their writer
 CONTROL = frozenset({"exit", "return", "break", "continue", "exec"})
+TAKE_FUNCTIONS = frozenset({"alias", "declare", "eval", "export", "trap", "typeset"})
 SIMPLE = ("command", "test", "calculation")
 HEARD, UNHEARD = "inner", "inner unheard"  # the second where the reader of the output may leave early
 # For the shells that this one starts. Another user may be unable to run the rewriter.
@@ -75,7 +78,8 @@ class Watcher:
         self.needs = needs(tree, text, self.read)
         self.optional = optional_reads(tree, text)
         self.kills = any(node.program in KILLERS and "-0" not in _literals(node) for node in tree.walk())
-        self.unwatched = _unwatched_functions(tree, self.read)
+        self.retries, self.searches = Retries(tree), tested_searches(tree)
+        self.unwatched = _unwatched_functions(tree, self.read, self.retries)
         self.has_bare_wait = any(_literals(node) == ["wait"] for node in tree.walk())
         # Under `set -u` the shell stops at them itself, which our check would keep it from doing.
         self.checks_variables = watch.variables and "nounset" not in text and not re.search(r"\bset -\w*u", text)
@@ -94,22 +98,33 @@ class Watcher:
             self.substitution(node, scope)
         elif node.kind == "parameter":
             self.parameter(node)
+        elif node.kind in ("while", "for"):
+            self.loop(node, scope._replace(is_seen=False))
         else:
-            is_seen = scope.is_seen and node.kind not in ("while", "for")
             for child in node.children:
-                self.visit(child, scope._replace(is_seen=is_seen))
+                self.visit(child, scope)
+
+    def loop(self, node: Node, scope: Scope) -> None:
+        before = after = ""
+        if not scope.is_handled and (tried := self.retries.first_try.get(node.start)):
+            before, after = self.retries.around_loop(node, f"__doctorial_saw {self.report(tried, scope)} || :")
+        self.edits.insert(node.start, before)
+        for child in node.children:
+            self.visit(child, scope)
+        self.edits.insert(node.end, after)
 
     def and_or_list(self, node: Node, scope: Scope) -> None:
         pipelines, operators = node.of_kind("pipeline"), [part.value for part in node.of_kind("operator")]
         in_background = operators[-1:] == ["&"]
         last_or = max((index for index, operator in enumerate(operators) if operator == "||"), default=-1)
         is_seen = (scope.is_seen or in_background) and not may_end_false(node)
-        breaks = any(part.program in ("break", "continue") for one in pipelines[1:] for part in one.walk())
+        may_fail = questions(node) | self.retries.loop_of.keys()
         for index, pipeline in enumerate(pipelines):
-            is_last = index == len(pipelines) - 1
-            is_asked = not is_last and bool(pipeline.operator or is_guard(pipeline) or breaks)
-            is_handled = scope.is_handled or node.start in self.read or index <= last_or or is_asked
+            is_handled = scope.is_handled or node.start in self.read or index <= last_or or pipeline.start in may_fail
+            before, after = self.retries.around_try(pipeline)
+            self.edits.insert(pipeline.start, before)
             self.pipeline(pipeline, scope._replace(is_handled=is_handled, is_seen=is_seen))
+            self.edits.insert(pipeline.end, after, late=True)
         if in_background and self.has_bare_wait and not scope.is_handled and is_seen:
             note = f"__doctorial_started {self.report(node, scope)}"
             self.edits.insert(node.end, f" {{ {note}; }} 2>/dev/null;", late=True)
@@ -141,6 +156,8 @@ class Watcher:
         if need := self.needs.get(node.start) if node.kind == "command" else None:
             check = f'__doctorial_needs {self.place} {need.arguments} "${{_-}}" && : "${{_-}}"'
             before, after = "{ ", f"; {{ {check}; }} 2>/dev/null; }}"
+        elif node.start in self.searches and not scope.is_handled:
+            before, after = NO_MATCH
         self.edits.insert(node.start, before)
         if _literals(node) == ["wait"]:
             self.edits.insert(node.start, "__doctorial_bare_")
@@ -176,7 +193,7 @@ class Watcher:
 
     def exit_trap(self, node: Node, scope: Scope) -> str:
         """In a subshell, this sees the status however that ends: by `exit`, `set -e` or its last command."""
-        return f"trap '{{ __doctorial_saw {self.report(node, scope)} && :; }} 2>/dev/null' EXIT; "
+        return f"{{ trap '{{ __doctorial_saw {self.report(node, scope)} && :; }} 2>/dev/null' EXIT; }} 2>/dev/null; "
 
     def report(self, node: Node, scope: Scope) -> str:
         """The arguments of `__doctorial_saw`. Only plain, whole words name the command, so no secret is cut in two."""
@@ -193,7 +210,7 @@ def _literals(node: Node) -> list[str | None]:
     return [word.literal for word in node.of_kind("word")] if node.kind == "command" else []
 
 
-def _unwatched_functions(tree: Node, read: frozenset[int]) -> set[str]:
+def _unwatched_functions(tree: Node, read: frozenset[int], retries: Retries) -> set[str]:
     """Those that are used in any way but a plain call: a caller may handle their failure, or lack our helpers."""
     functions = {node.value: node for node in tree.walk() if node.kind == "function"}
     other_uses: list[Node] = []
@@ -201,12 +218,15 @@ def _unwatched_functions(tree: Node, read: frozenset[int]) -> set[str]:
         is_handled = node.kind == "list" and (node.start in read or any(part.value == "||" for part in node.children))
         if is_handled or node.kind == "condition" or node.operator == "!":
             other_uses.append(node)
-        elif node.kind == "command":
+        elif node.kind == "list":
+            may_fail = questions(node) | retries.loop_of.keys()
+            other_uses += [part for part in node.children if part.start in may_fail]
+        elif node.program in TAKE_FUNCTIONS or node.program in functions:
             other_uses += [word for word in node.of_kind("word")[1:] if word.literal is not None]
     found: set[str] = set()
     while other_uses:
         for part in other_uses.pop().walk():
-            names = set(re.findall(r"[\w-]+", part.value)) if part.kind in ("literal", "single") else set()
+            names = set(re.findall(r"[\w./-]+", part.value)) if part.kind in ("literal", "single") else set()
             other_uses += [functions[name] for name in names & functions.keys() - found]
             found |= names & functions.keys()
     return found

@@ -33,6 +33,10 @@ HIDDEN = [
     'ls missing; echo "status $?" | cat; ls missing; echo $(echo $?)',
     "while no-such-tool get; do :; done",
     "! grep a missing",
+    "! ls missing | grep a",
+    "for i in 1 2; do ls missing && break; sleep 0; done; echo $?",
+    "set -e; for i in 1 2; do ls missing && break || echo again $?; done; echo b",
+    "train() { ls train.py | cat; }; train; echo train done",
     "sh -c 'ls missing; echo a'",
     'A=missing; timeout 9 bash -c "ls $A | cat"',
     "sh <<E\nls missing\necho a\nE",
@@ -46,7 +50,11 @@ HARMLESS = [
     "ls missing; if [ $? -ne 0 ]; then echo a; fi",
     "ls missing; code=$?; echo end; exit $code",
     "f() { ls missing; }; g() { f; }; if g; then :; fi; echo b",
-    "for i in 1 2; do [ $i = 2 ] && continue; ls missing && break; done; echo b",
+    "for i in 1 2; do cat a && break; touch a; done; echo $?; rm a",
+    "set -e; while :; do cat a && rm a && exit 0; touch a; done",
+    "f() { cat a; }; for i in 1 2; do f && break; touch a; done; rm a",
+    "grep a /dev/null && exit 1; command -v no-such >/dev/null && no-such; echo b",
+    '[ -z "$(grep a /dev/null)" ]; echo $?',
     "sleep 60 & kill $!; wait; echo b",
     "trap 'echo end' EXIT; echo a | cat; (echo b); echo $(echo c)",
     "set -eu; export PYTHONPATH=${PYTHONPATH-}:a; echo a | cat; echo b # note",
@@ -71,6 +79,12 @@ def test_a_watched_script_does_the_same_and_reports_only_what_it_hides(shell, sc
     assert (status, output) == plain[:2]
     assert errors == plain[2] or "kill" in script  # whether a shell says "Terminated" is a race
     assert reports.exists() == (script in HIDDEN)
+
+
+def test_a_trace_shows_only_the_scripts_own_commands(tmp_path):
+    script = "set -x; echo a | cat; echo $(echo b); for i in 1; do true && break; done; [ -z $(grep a /dev/null) ]; :"
+    traces = (outcome_of("bash", text, tmp_path)[2] for text in (script, watched(script, Watch(os.devnull))))
+    assert len({tuple(sorted(trace.splitlines())) for trace in traces}) == 1
 
 
 def test_the_status_of_each_stage_is_kept(tmp_path):
