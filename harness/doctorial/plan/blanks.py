@@ -37,6 +37,7 @@ CAPITAL_TOKENS = frozenset({"<EOS>", "<BOS>", "<SOS>", "<EOT>", "<EOD>", "<PAD>"
 IN_ADDRESS = re.compile(r"""(?:://[^\s"']*|(?<![\w/])(?!s/)[\w$.{}~-]+/[\w/.:@${}?-]*)(?<!>)\Z""")
 AS_VALUE = re.compile(r"""(?:[\w"]: +|\w ?= ?|\s--?[a-z][\w-]*(?:\s|\\\n)+|://|\w[:@])["']?\Z""")
 SEARCHED_FOR = re.compile(r"""(?:(?<![\w/.-])s[/|#@,!]|\b(?:e?grep|rg)(?: +-\w+)* +["']?|\.replace\(["'])\Z""")
+GUARDED_AGAINST = re.compile(r"""\[ +"?\$\S+ +(?:==?|!=) +["']?\Z""")
 NAMES_A_VARIABLE = re.compile(r"""(?i:env|secret|arg|var|variable|key|-by|column|field|format|unset)s?[= ]["']?\Z""")
 AS_ARGUMENT = re.compile(r"""(?:\A|\s)(?:[\w.-]+=|--[a-z][\w-]* +)["']?\Z""")
 ASSIGNED = re.compile(r"""\A\s*(?:export +)?[A-Z_][A-Z0-9_]*=["']?\Z""")
@@ -91,6 +92,8 @@ def takes_given_value(one: Candidate, offers: Offers) -> bool:
 def must_be_filled(one: Candidate, text: str, offers: Offers, *, is_bare: bool) -> bool:
     """Whether no reader would type it as it stands. A bare one is in a command, and outside all quotes."""
     if one.text in offers.templated or SEARCHED_FOR.search(one.before):
+        return False
+    if GUARDED_AGAINST.search(one.before) and ASKING.search(words_of(one.text)):
         return False
     if not is_bare and COMMENT_OR_USAGE.search(one.before):
         return False

@@ -82,6 +82,7 @@ def test_a_blank_that_nothing_fills_is_missing(site, commands, names):
         "python3 -c \"print(f'gs://{bucket}/x')\"; docker ps --format {{.Name}}",
         'echo "Set KEY=... and OUT=/path/to/runs first" loss=...; basename /path/to/a; mktemp --suffix=xxx',
         'PROMPT="Your task is"; ask --text "your name"; write --name-template {run_id}.json',
+        """if [ "$KEY" = YOUR_KEY ] || [[ $OUT == "<your bucket>" ]]; then false; fi""",
         "mkdir your-project && cd your-project",
         "cat > t <<END\nout: gs://<bucket>/x\nEND\nsed -i 's/<bucket>/oak/' t",
         'export PYTHONPATH=$PYTHONPATH:x\n[ -z "$X" ] || echo set',
