@@ -128,7 +128,8 @@ def _context_in_list(parent: Node, index: int, text: str, read: Collection[int],
 def _feeds_a_search(pipeline: Node) -> bool:
     searches = [READERS.get(command.program or "") is GREP for command in pipeline.children]
     is_question = searches[0] or pipeline.children[0].program in MACHINE_PROBES | QUESTIONS
-    return bool(pipeline.operator) and searches[-1] and not is_question
+    is_cut_short = any(command.program == "head" for command in pipeline.children[1:])
+    return bool(pipeline.operator) and searches[-1] and not (is_question or is_cut_short)
 
 
 def _need(node: Node, text: str, context: Context) -> Need:

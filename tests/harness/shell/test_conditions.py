@@ -97,6 +97,7 @@ PASSING = {
     "alarms": "grep a /dev/null && echo bad && exit 1\nfor i in 1; do ls a && { echo bad; exit 1; }; done\necho ok",
     "silenced probe before and": "command -v no-such >/dev/null && no-such\nwhich no-such &>/dev/null && echo a\n:",
     "search that is to find nothing": '[ -z "$(grep a /dev/null)" ]\n[[ $(grep a /dev/null | wc -l) -eq 0 ]]',
+    "source that is cut short": "! yes | head -1 | grep b",
     "source that may fail": "! ls a 2>/dev/null | grep b\n! grep a /dev/null | grep b\n! rocm-smi | grep Z900",
     "status that is tested": "ls missing\nif [ $? -ne 0 ]; then echo a; fi\nls missing; [[ $? == 2 ]] && echo b",
     "status in a case": "ls missing\ncase $? in 0) echo a ;; *) echo b ;; esac",
