@@ -15,7 +15,7 @@ import pytest
 from doctorial.errors import Refusal
 from doctorial.pages import NOT_DOCS, is_page
 from doctorial.reports.console import Console
-from doctorial.reports.text import describe_failures, describe_notes, describe_tries, printable
+from doctorial.reports.text import describe_failures, describe_notes, printable
 from doctorial.results.records import PageResult
 from doctorial.runner import run_agenda
 from doctorial.runner.agenda import Entry, entries_of, vetted, without_parts
@@ -27,16 +27,13 @@ from doctorial.runner.selection import read_tutorial
 
 class Tutorials:
     def __init__(self, config: pytest.Config) -> None:
-        baseline = config.getoption("tutorials_baseline")
         options = Options(
             cluster=config.getoption("tutorials_cluster"),
             assignments=config.getoption("tutorials_set"),
             env_files=[Path(name) for name in config.getoption("tutorials_env_file")],
             archive=config.getoption("tutorials_archive"),
-            retries=max(0, config.getoption("tutorials_retries")),
             check_first=config.getoption("tutorials_check_first"),
-            baseline=Path(baseline).absolute() if baseline else None,
-            no_baseline=config.getoption("tutorials_no_baseline"),
+            yes=config.getoption("tutorials_yes"),
         )
         try:
             self.context = resolve(options)
@@ -107,7 +104,7 @@ class Tutorials:
 
         def consent(preview: str) -> None:
             _say(config, preview)
-            if not config.getoption("tutorials_yes"):
+            if not self.context.options.yes:
                 raise Refusal("nothing was run: a real cluster needs your consent", fix="Pass --tutorials-yes.")
 
         try:
@@ -118,11 +115,6 @@ class Tutorials:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call":
             self.verdicts.append(dict(report.user_properties))
-
-    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
-        if report.when == "call" and report.passed and ("status", "flaky") in report.user_properties:
-            return "flaky", "f", ("FLAKY", {"yellow": True})
-        return None
 
     def pytest_terminal_summary(self, config: pytest.Config) -> None:
         """Not as warnings, which many projects turn into errors."""
@@ -193,7 +185,7 @@ class Variant(pytest.Item):
             raise pytest.skip.Exception(printable(" ".join(page.notes) or page.status), _use_item_location=True)
         if page.status == "rehearsed":
             raise pytest.skip.Exception("rehearsed: no fault was found, but not all was run", _use_item_location=True)
-        if remarks := [*describe_tries(page), *describe_notes(page)]:
+        if remarks := describe_notes(page):
             self.user_properties.append(("remark", "\n   ".join([f"{page.title}:", *remarks])))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:

@@ -16,9 +16,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--tutorials-env-file", action="append", default=[], metavar="FILE", help="as `doctorial run --env-file`")
     add("--tutorials-archive", metavar="PLACE", help="as `doctorial run --archive`")
     add("--tutorials-check-first", action="store_true", help="as `doctorial run --check-first`")
-    add("--tutorials-retries", type=int, default=0, metavar="N", help="as `doctorial run --retries`")
-    add("--tutorials-baseline", metavar="FILE", help="as `doctorial run --baseline`")
-    add("--tutorials-no-baseline", action="store_true", help="as `doctorial run --no-baseline`")
     add("--tutorials-yes", action="store_true", help="consent to the use of a real cluster")
 
 

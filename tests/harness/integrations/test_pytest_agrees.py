@@ -10,7 +10,7 @@ import pytest
 
 from doctorial.emulator.storage import StorageServer
 
-IN_PYTEST = {"passed": None, "flaky": None, "failed": "failure", "refused": "failure"}
+IN_PYTEST = {"passed": None, "failed": "failure", "refused": "failure"}
 IN_PYTEST |= {"skipped": "pytest.skip", "known": "pytest.xfail"}
 
 
@@ -36,7 +36,6 @@ PROJECTS = {
         "docs/real.md": (page("false", "only=real"), "skipped"),
         "docs/hidden.md": ("<!-- test\ntrue\n-->", "skipped"),
         "docs/known.md": (page("false"), "known"),
-        "docs/flaky.md": (page("rm seen || { touch seen; false; }"), "flaky"),
     },
     "red": {
         "docs/broken.md": (page("false"), "failed"),
@@ -58,10 +57,10 @@ def test_both_give_each_page_the_same_verdict(site, name):
         site.run("known", "--write-baseline")
         shutil.rmtree(site.root / ".doctorial")
 
-    outcome = site.run("--retries", "1")
+    outcome = site.run("docs")
     assert {Path(page["path"]).stem: page["status"] for page in outcome.report["pages"]} == wanted
 
-    flags = ["--tutorials", "--tutorials-cluster=local", "--tutorials-retries=1", "--junitxml=../junit.xml"]
+    flags = ["--tutorials", "--tutorials-cluster=local", "--junitxml=../junit.xml"]
     command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", *flags]
     done = subprocess.run(command, capture_output=True, text=True)
     cases = list(ElementTree.parse("../junit.xml").iter("testcase"))
@@ -71,7 +70,6 @@ def test_both_give_each_page_the_same_verdict(site, name):
         verdict = next((child.get("type", child.tag) for child in case if child.tag != "properties"), None)
         assert (case.find(".//property[@name='status']").get("value"), verdict) == (status, IN_PYTEST[status])
     assert (done.returncode == 0) == (outcome.status == 0) == (name == "green"), done.stdout
-    assert ("1 flaky" in done.stdout) == ("flaky" in wanted)
 
 
 def test_neither_is_green_when_a_run_does_not_reach_its_archive(site, monkeypatch, tmp_path):
