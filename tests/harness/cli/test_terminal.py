@@ -99,3 +99,9 @@ def test_help_imports_no_command_and_no_other_package():
         "doctorial.installation",
         "doctorial.installation.system",
     }
+
+
+def test_run_starts_without_the_packages_that_only_later_work_needs():
+    script = "import sys, doctorial.cli.run; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"jinja2", "psutil", "yaml", "rich", "google", "doctorial.checks", "doctorial.emulator"} & {*loaded}
