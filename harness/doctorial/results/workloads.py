@@ -1,6 +1,6 @@
 """A workload, as any cluster reports it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -26,4 +26,5 @@ class Workload:
     logs: Mapping[str, Path] = field(default_factory=dict)  # by host; append-only and unmasked
     failed_host: str = ""  # the host that failed first; in one that is "running", its failure will follow
     is_abandoned: bool = False  # "failed" with its fate unknown, as at the cap, which is not what workload=fails means
+    unset_variables: Sequence[str] = ()  # those that its command read and its pods lacked, where that is seen
     cause: Cause = "workload"  # of its failure, or of its not having ended

@@ -18,6 +18,7 @@ class StatementWatch:
     ) -> None:
         self._declared, self._session, self._secrets = plan.declared_secret, session, secrets
         self._workloads, self._trap = workloads, trap
+        self._exported = plan.exported
         self._refusals = len(session.refusals())
         self._searched: Snapshot | None = None
         trap.bash.sources.read = read_in(plan)
@@ -34,7 +35,9 @@ class StatementWatch:
         if bash is self._trap.bash:
             self._trap.note(step)
             self.given.after(bash.snapshot, step, statement)
-        self._workloads.current()
+        if self._workloads.current():
+            own = bash.snapshot.declarations.keys() - bash.first_snapshot.declarations.keys()
+            self._workloads.page_variables |= own | self._exported
         refusals = self._session.refusals()[self._refusals :]
         self._refusals += len(refusals)
         return Fault("cluster", statement.line_at(0), *refusals[0], 1) if refusals else None

@@ -68,6 +68,7 @@ class WorkloadWatch:
         self.session, self.secrets, self.emit = session, secrets, emit
         self.submissions = dict(earlier)
         self.overdue: dict[str, float] = {}
+        self.page_variables: frozenset[str] = frozenset()
         self._running: dict[int, Submission] = {}  # the latest statement of each shell
         self._hosts: dict[tuple[str, str], HostLog] = {}
         self._first_seen: dict[str, float] = {}
@@ -128,7 +129,8 @@ class WorkloadWatch:
         for workload, submission in self.current():
             if problem := self._problem(workload, submission.step.tags.workload_fails):
                 message, fix = f'workload "{workload.name}" {problem[0]}', problem[1]
-                cause = "gap" if workload.is_abandoned else "page" if workload.state == "succeeded" else workload.cause
+                is_pages = workload.state == "succeeded" or self._not_passed(workload)
+                cause = "gap" if workload.is_abandoned else "page" if is_pages else workload.cause
                 fault = Fault("cluster", submission.line(workload), message, fix)
                 yield workload, submission.step, replace(fault, is_gap=cause == "gap", in_workload=cause == "workload")
 
@@ -165,6 +167,10 @@ class WorkloadWatch:
             if (quote := log.divergence.quote) and (name := names.pop(workload_id, None)):
                 yield f'Workload "{name}" logged `{quote}` on {host}, so its training may have diverged.'
 
+    def _not_passed(self, workload: Workload) -> str | None:
+        """A variable of the page that a pod read and lacked. A real pod may have any other."""
+        return min(self.page_variables.intersection(workload.unset_variables), default=None)
+
     def _problem(self, workload: Workload, must_fail: bool) -> tuple[str, str] | None:
         if workload.is_abandoned:
             return workload.reason, workload.fix
@@ -173,6 +179,9 @@ class WorkloadWatch:
                 filter(None, [f"had not ended after {clock(self.overdue[workload.id])}", workload.reason])
             )
             return problem, workload.fix or f"Shorten it, or raise the page's timeout. {IF_STOPPED}"
+        if (name := self._not_passed(workload)) and not must_fail:
+            fix = f"Put the command in double quotes, so that the page's shell fills in ${name}, or pass it with --env."
+            return f"reads {name}, which the page sets but its pods do not have", fix
         if workload.state == "failed" and not must_fail:
             return f"failed: {workload.reason}", workload.fix or "Mend it, or give the step workload=fails."
         if workload.state == "succeeded" and must_fail:

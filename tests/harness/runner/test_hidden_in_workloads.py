@@ -71,3 +71,16 @@ def test_what_the_command_handles_passes(run):
     command = r"export PYTHONPATH=$PYTHONPATH:/app A=\"\$A -a\"; ls missing || true; yes | head -1; echo \$NOPE"
     outcome = run(f'{CREATE} --command "{command}"')
     assert outcome.status == 0, outcome.said
+
+
+@pytest.mark.parametrize("sets", ["RUN=a", "export RUN=a"])
+def test_a_variable_of_the_page_does_not_reach_a_pod(site, run, sets):
+    outcome = run(f"{sets}\n{CREATE} --command 'mkdir -p /tmp/out/$RUN' # here")
+    assert site.blames(outcome)
+    assert "reads RUN, which the page sets" in outcome.failures[0]["message"]
+    assert outcome.failures[0]["cause"] == "page"
+
+
+def test_a_variable_that_is_passed_or_guarded_may_be_read(run):
+    outcome = run(f"A=a B=b C=c\n{CREATE} --env A=$A --command 'echo $A ${{B:-}}; [ -z \"$C\" ] && echo none'")
+    assert outcome.status == 0, outcome.said

@@ -74,6 +74,7 @@ class JobSet:
     is_our_fault: bool = False  # this machine could not run it
     # The host, reason and fix of a failure that a pod's script hid. It fails the page, but the cluster never shows it.
     hidden_failure: Sequence[str] | None = None
+    unset_variables: Sequence[str] = ()
     created: float = field(default_factory=time.time)
     changed: float = field(default_factory=time.time)
 

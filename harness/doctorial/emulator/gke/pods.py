@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,7 +75,7 @@ class PodRunner:
         labels = pod_template(jobset.spec, pod.job)["metadata"]["labels"] | job_labels(jobset.spec, pod.job)
         (reports := self._reports(jobset, pod)).unlink(missing_ok=True)
         return Container(
-            [BASH, "-c", watched(command, Watch(str(reports))), "bash"],
+            [BASH, "-c", watched(command, Watch(str(reports), variables=True)), "bash"],
             folder=folder,
             environment=environment,
             log=self.log(jobset, pod.host),
@@ -86,15 +86,21 @@ class PodRunner:
 
     def hidden_failure(self, jobset: JobSet) -> HiddenFailure | None:
         """The first so far in the workload's present pods. Those of an attempt that was restarted do not count."""
-        for pod in jobset.pods:
-            if not pod.host or not (path := self._reports(jobset, pod)).exists():
-                continue
-            records = (line.split("\t")[:5] for line in path.read_text("utf-8", errors="replace").split("\n"))
-            for report in (Report(*fields) for fields in records if len(fields) == 5 and fields[0] in INNER_KINDS):
-                if not report.is_closed_pipe(self.log(jobset, pod.host).read_bytes):
-                    reason, fix = report.explain()
-                    return HiddenFailure(pod.host, f"on {pod.host}, {reason}", HIDDEN_FIX if report.is_status else fix)
+        for host, report in self._reported(jobset):
+            if report.kind != "variable" and not report.is_closed_pipe(self.log(jobset, host).read_bytes):
+                reason, fix = report.explain()
+                return HiddenFailure(host, f"on {host}, {reason}", HIDDEN_FIX if report.is_status else fix)
         return None
+
+    def unset_variables(self, jobset: JobSet) -> list[str]:
+        """Those that the workload's command has read, and that its pods do not have."""
+        return sorted({report.extra for _, report in self._reported(jobset) if report.kind == "variable"})
+
+    def _reported(self, jobset: JobSet) -> Iterator[tuple[str, Report]]:
+        for pod in jobset.pods:
+            if pod.host and (path := self._reports(jobset, pod)).exists():
+                records = (line.split("\t")[:5] for line in path.read_text("utf-8", errors="replace").split("\n"))
+                yield from ((pod.host, Report(*one)) for one in records if len(one) == 5 and one[0] in INNER_KINDS)
 
     def _reports(self, jobset: JobSet, pod: Pod) -> Path:
         return self.log(jobset, pod.host).with_suffix(".failures")

@@ -110,6 +110,7 @@ class Scheduler:
         """In one that is stopped before its end, at which it would otherwise be found."""
         if jobset.phase == "running" and not jobset.deleted and not jobset.failed_host:
             jobset.hidden_failure = self.runner.hidden_failure(jobset)
+            jobset.unset_variables = self.runner.unset_variables(jobset)
 
     def retry_mounts(self) -> None:
         """Start the workload that lacked its RAM disks, if it now has them."""
@@ -138,7 +139,8 @@ class Scheduler:
             failed_host, reason, fix = jobset.hidden_failure
         # One that never ran was submitted wrongly, as with an image that is not there.
         cause: Cause = "gap" if jobset.is_our_fault else "page" if reason and not failed_host else "workload"
-        return Workload(jobset.id, spec.name, spec.launcher, state, reason, fix, flag, logs, failed_host, cause=cause)
+        workload = Workload(jobset.id, spec.name, spec.launcher, state, reason, fix, flag, logs, failed_host)
+        return replace(workload, unset_variables=jobset.unset_variables, cause=cause)
 
     def _admit(self) -> None:
         waiting = [jobset for jobset in self.listed() if not jobset.finished]
@@ -201,6 +203,7 @@ class Scheduler:
                 jobset.enter("failed")
             elif all(pod.status == 0 for pod in jobset.pods if pod.host):
                 jobset.hidden_failure = self.runner.hidden_failure(jobset)
+                jobset.unset_variables = self.runner.unset_variables(jobset)
                 jobset.enter("completed")
             if spec.pathways and jobset.finished:
                 jobset.pods = [pod for pod in jobset.pods if pod.host]
