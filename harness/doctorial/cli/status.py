@@ -59,7 +59,8 @@ def _row(page: Standing) -> tuple[str, ...]:
     if page.blocks_skipped:
         tested += f", {page.blocks_skipped} skipped"
     flaky = f"{page.flaky_runs} of {page.runs}" if page.runs else "-"
-    return page.path, tested, flaky, f"{page.chip_hours:.2f}" if page.chip_hours else "-", _last_result(page)
+    hours = f"{page.chip_hours:.2f}" if page.chip_hours >= 0.01 else "<0.01" if page.chip_hours else "-"
+    return page.path, tested, flaky, hours, _last_result(page)
 
 
 def _last_result(page: Standing) -> str:

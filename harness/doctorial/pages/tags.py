@@ -16,6 +16,8 @@ RENDERER_OPTIONS = frozenset(
 )
 RENDERER_CLASSES = frozenset({"annotate", "copy", "no-copy", "select", "no-select", "text", "rest", "result", "toml"})
 ATTRIBUTE = re.compile(r"""([^\s=]+)=(?:"([^"]*)"|'([^']*)'|(\S*))|\S+""")
+TAG_IN_LANGUAGE = re.compile(r"[.,]test\b|:test$")
+FILE_NAME = re.compile(r"\w[\w/-]*\.[a-z]{1,4}")  # some sites take one for a title: ```python test.py
 DURATION = re.compile(r"(\d+\.?\d*|\.\d+)([smh])", re.ASCII)
 
 
@@ -108,7 +110,7 @@ def split_info(info: str, where: Line) -> tuple[str, str]:
     language = language.lower().removeprefix(".")
     words = [match[1] or match[0] for match in ATTRIBUTE.finditer(" ".join(outside))]
     tagged = any(_meant_class(word) for word in attributes.split())
-    stray = any(_meant_class(word.strip("[](),}")) for word in words) or re.search(r"[.,:]test\b", language)
+    stray = any(_meant_class(word.strip("[](),}")) for word in words) or TAG_IN_LANGUAGE.search(language)
     if stray or language in ROLES or (tagged and (words or (brace and not closer))):
         fix = 'Put the language first and all else in one pair of braces: ```bash {.test title="Setup"}'
         raise where.refuse("a tag outside the braces, or other words beside them, break the fence in mkdocs", fix)
@@ -119,6 +121,8 @@ def split_info(info: str, where: Line) -> tuple[str, str]:
 
 def _meant_class(word: str) -> str | None:
     """The class of ours that `word` is, or is a slip for."""
+    if FILE_NAME.fullmatch(word):
+        return None
     word = word.strip(".,;:{}[]()'\"").lower()
     if word in CLASSES:
         return word
@@ -160,6 +164,8 @@ def read_tags(
         ours = classes or (options.keys() & OPTIONS.keys() - {"file"} if language in SHELL_LANGUAGES else ())
         if language in SHELL_LANGUAGES | CONSOLE_LANGUAGES and (slip := _option_for_a_tag(options)):
             raise where.refuse(f'{slip}="{options[slip]}" does not tag a block', "Did you mean .test?")
+        if language in SHELL_LANGUAGES | CONSOLE_LANGUAGES and "test" in ids:
+            raise where.refuse("#test is an id, and does not tag a block", "Write .test, or choose another id.")
         if ours:
             raise where.refuse(f"this block has {min(ours)} but no .test, so it would not run", "Add .test.")
         return None
@@ -169,8 +175,7 @@ def read_tags(
         raise where.refuse("a step takes one #id, of up to 100 letters, digits and dashes", "Write it like #submit.")
     for name in [*bare, *options]:
         if name not in RENDERER_OPTIONS and not name.startswith("data-") and (name in bare or name not in OPTIONS):
-            fix = f"Write {name}=VALUE, with no spaces." if name in OPTIONS else suggest(name, OPTIONS)
-            fix = 'Give the reason: skip="needs a GPU".' if name == "skip" else fix
+            fix = _fix_for_option(name, may_be_in_a_value=name in bare and bool(options))
             raise where.refuse(f'unknown option "{name}"', fix)
 
     values = {name: _read_option(name, text, where) for name, text in options.items() if name in OPTIONS}
@@ -178,6 +183,18 @@ def read_tags(
     workload, order = values.pop("workload", None), values.pop("order", None)
     flags = {"workload_fails": workload == "fails", "workload_stopped": workload == "stopped", "any_order": bool(order)}
     return Tags(role, next(iter(ids), None), "background" in classes, **values, **flags)
+
+
+def _fix_for_option(name: str, *, may_be_in_a_value: bool) -> str:
+    if name == ":":
+        return "Leave out the colon: {.test}"
+    if name == "skip":
+        return 'Give the reason: skip="needs a GPU".'
+    if name in OPTIONS:
+        return f"Write {name}=VALUE, with no spaces."
+    if may_be_in_a_value and not nearest(name, OPTIONS):
+        return 'Put a value that has spaces between straight quotes, as in skip="needs a GPU".'
+    return suggest(name, OPTIONS)
 
 
 def _option_for_a_tag(options: dict[str, str]) -> str | None:

@@ -17,6 +17,7 @@ from doctorial.text import read_file, shown
 FOLLOWED = "Put the blocks on the page, or include them with pymdownx.snippets, include-markdown or MyST's include."
 INCLUDES = {
     "include-markdown, which mkdocs.yml does not turn on": r"\{%-?\s*include-markdown\s[^%]*%\}",
+    "a snippet, whose line may hold nothing else, not even a last space": r"-8<-+[ \t]*[\"'][^\"'\n]+[\"']",
     "a Jinja or Liquid include": r"\{%-?\s*(?:include\w*|render|import|from|extends|partial)\s[^%]*%\}",
     "markdown-include or mdx_include": r"(?<![\\$])\{![^!{}\n]+![^{}\n]*\}",
     "a Hugo or Quarto shortcode": r"\{\{[<%]\s*[\w/-]*(?:include|readfile|read-file|import|embed)[^{}]*[>%]\}\}",
@@ -32,7 +33,7 @@ CODE_INCLUDES = {
 }
 NAMES = (*INCLUDES, *CODE_INCLUDES)
 DIRECTIVE = re.compile("|".join(f"({pattern})" for pattern in (INCLUDES | CODE_INCLUDES).values()))
-ANY_MARK = re.compile(r"\{[%{!*#]|[@:!](?i:include)|codeinclude|<<< ")
+ANY_MARK = re.compile(r"\{[%{!*#]|[@:!](?i:include)|codeinclude|<<< |-8<-")
 FILE_NAME = re.compile(r"""["']([^"'\n]+)["']|([\w~@./-]*[\w-]\.[A-Za-z]\w*)""")
 SHORTCODE = re.compile(r"\{\{[<%]\s*[\w/][^{}]*[>%]\}\}")
 BRANCHES = "if|ifversion|unless|for|case|macro|call|comment|capture"

@@ -8,7 +8,7 @@ from pathlib import Path
 from doctorial.archive.stored import StoredRun
 from doctorial.config import Project
 from doctorial.errors import Refusal
-from doctorial.pages import Page, read_page, with_required_pages
+from doctorial.pages import Page, is_meant_to_run, read_page, with_required_pages
 from doctorial.site.evidence import PASSES, Evidence, MatchingRun, evidence_for, numbers_in, runs_with
 from doctorial.site.history import History
 from doctorial.text import shown
@@ -72,7 +72,7 @@ def _standing(project: Project, path: Path, history: History) -> Standing:
         standing = replace(
             standing, blocks=len(page.shown_blocks), blocks_tested=len(tags) - skipped, blocks_skipped=skipped
         )
-        if faults:
+        if faults and is_meant_to_run(path, project.snippets):
             raise faults[0]
         chain = with_required_pages(page, project.snippets)
     except Refusal as refusal:

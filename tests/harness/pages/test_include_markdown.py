@@ -37,10 +37,8 @@ ARGUMENTS = [
     '"parts/*.md"',
     '"parts/*.md" order="natural"',
     '"parts/**/*.md" order="-name"',
-    '"parts/**" exclude="./parts/{2,10}.md"',
     '"./parts/*.md" exclude="./parts/2.md"',
     '"parts/**" exclude="./parts/deep"',
-    '"parts/{2,deep/1}.md"',
     '"empty.md"',
 ]
 
@@ -71,6 +69,18 @@ def test_the_text_is_the_plugins(docs, arguments):
     for name, before in itertools.product(("include", "include-markdown"), ("", "    ", "1. ", "> ", "echo $(")):
         text = f"Above\n\n{before}{{% {name} {arguments} %}} after\nBelow\n"
         assert read(docs, text, faults=[]).text == from_the_plugin(docs, text), text
+
+
+@pytest.mark.parametrize(
+    ("braces", "plain"),
+    [
+        ('"parts/{2,10}.md"', '"parts/*.md"'),
+        ('"parts/**" exclude="./parts/{2,10}.md"', '"parts/**" exclude="./parts/*.md"'),
+    ],
+)
+def test_braces_name_several_files(docs, braces, plain):
+    """The plugin is given the plain glob, since its own braces match nothing under wcmatch 10.2."""
+    assert read(docs, f"{{% include {braces} %}}").text == from_the_plugin(docs, f"{{% include {plain} %}}")
 
 
 @pytest.mark.parametrize(

@@ -147,3 +147,17 @@ def test_a_page_that_cannot_be_read_counts_only_if_it_has_a_tag(site):
     for name, text in {"notes.md": PLAIN, "guide.md": STEP}.items():
         (site.root / name).write_bytes(b"caf\xe9\n\n" + text.encode())
     assert [is_meant_to_run(site.root / name) for name in ("notes.md", "guide.md")] == [False, True]
+
+
+@pytest.mark.parametrize("info", ["python test.py", "bash cleanup.sh", "bash:test.sh", "sh tests/run.sh"])
+def test_a_file_name_after_the_language_is_no_tag(site, info):
+    assert not read(site, f"```{info}\nmake\n```").has_steps
+
+
+@pytest.mark.parametrize(
+    ("tags", "fix"),
+    [("#test", "Write .test"), (": .test", "Leave out the colon"), (".test skip=needs a GPU", "straight quotes")],
+)
+def test_a_slip_in_the_braces_is_told_its_own_fix(site, tags, fix):
+    with pytest.raises(Refusal, match=fix):
+        read(site, f"```bash {{{tags}}}\nmake\n```")

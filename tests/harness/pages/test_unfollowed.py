@@ -22,6 +22,8 @@ def read(site, text, mkdocs="site_name: x"):
 
 INCLUDES = {
     '{%\n  include-markdown "./part.md"\n%}': "does not turn on",
+    '--8<-- "part.md" ': "last space",
+    'First: --8<-- "part.md"': "nothing else",
     '{% include "part.md" %}': "Jinja or Liquid",
     "{%- include_relative part.md -%}": "Jinja or Liquid",
     "{!docs/part.md!}": "markdown-include",

@@ -111,3 +111,9 @@ def test_it_reads_the_profile_s_bucket_where_pages_of_one_name_do_not_crowd_each
         assert "2 pages: 2 passed." in status(site, "--cluster", "lab")[1]
     down = site.command("status", "--cluster", "lab")
     assert (down.status, "the bucket cannot be read" in down.said) == (2, True)
+
+
+def test_a_page_that_run_passes_over_is_not_called_unreadable(site):
+    site.write('--8<-- "generated.md"\n\n```bash\nls\n```\n', "docs/a.md")
+    site.write("```bash {.tset}\nls\n```\n", "docs/b.md")
+    assert "2 pages: 1 untested, 1 unreadable." in site.command("status").said
