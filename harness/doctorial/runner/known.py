@@ -1,16 +1,21 @@
 """The baseline of `run`: tells a failure that it records from a new one, and writes those of this run."""
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from doctorial.plan import Plan
 from doctorial.results import baseline
 from doctorial.results.baseline import Baseline, KnownFailure
-from doctorial.results.records import PageResult
+from doctorial.results.records import Failure, PageResult, StepResult
 from doctorial.runner.agenda import Entry
 from doctorial.runner.options import RunContext
-from doctorial.text import plural, shown
+from doctorial.shell.screen import last_lines
+from doctorial.text import file_name, plural, shown
+
+LOG_BYTES, LOG_LINES = 1 << 17, 200
 
 
 class KnownFailures:
@@ -24,9 +29,12 @@ class KnownFailures:
         self._found: dict[tuple[str, str], Sequence[KnownFailure]] = {}  # by page and variant, once it has a verdict
 
     def judge(
-        self, plan: Plan, result: PageResult, printed: Mapping[int, Sequence[str]], *, is_last_try: bool
+        self, plan: Plan, result: PageResult, printed: Mapping[int, Sequence[str]], run: Path, *, is_last_try: bool
     ) -> PageResult:
-        """The result, as `known` if it is. `printed` has what each step's failing command printed, by its number."""
+        """The result, as `known` if it is.
+
+        `printed` has what each step's failing command printed, by its number. The folder `run` has the hosts' logs.
+        """
         if not (self.recorded or self.is_writing) or result.status not in ("failed", "passed", "rehearsed", "skipped"):
             return result
         page, variant = key = baseline.from_root(plan.page.path, self.root), baseline.squeeze(plan.variant or "")
@@ -44,13 +52,18 @@ class KnownFailures:
         from doctorial.runner.signature import Signer
 
         signer = Signer(plan, self.root)
+
+        def error_of(step: StepResult, failure: Failure) -> str:
+            log = _host_log(result, step.id, failure.output_of, run)
+            return signer.output(log or printed.get(step.number, failure.output), is_log=bool(log))
+
         found = [
             KnownFailure(
                 *(page, variant, self.cluster),
                 text=signer.command(failure),
                 place=signer.place(failure),
                 message=signer.steady(failure.message),
-                output=signer.output(printed.get(step.number, failure.output), is_log=failure.cause == "workload"),
+                output=error_of(step, failure),
             )
             for step in result.steps
             if (failure := step.failure)
@@ -84,6 +97,16 @@ class KnownFailures:
         known = {*filter(stays, before.known), *(one for found in self._found.values() for one in found)}
         replace_file(self.path, before._replace(known=list(known)).to_bytes())
         return f"{shown(self.path)} records {plural(len(known), 'known failure')}."
+
+
+def _host_log(result: PageResult, step: str, host: str, run: Path) -> list[str]:
+    """More of it than a failure quotes, since a host may print pages after its error as it shuts down."""
+    logs = (log for one in result.workloads if (one.step, one.verdict) == (step, "failed") for log in one.logs)
+    for log in (log for log in logs if log.endswith(f"/{file_name(host)}.log")):
+        with contextlib.suppress(OSError), (run / log).open("rb") as file:
+            file.seek(max(0, (run / log).stat().st_size - LOG_BYTES))
+            return last_lines(file.read().decode(errors="replace"), LOG_LINES)
+    return []
 
 
 def _noting(result: PageResult, note: str) -> PageResult:

@@ -183,7 +183,9 @@ class PageRun:
         if self.recorder.trouble or execution.around.session.has_left_running:
             return result  # no baseline excuses these, and another try would add to them
         is_last_try = result.attempt > self.context.options.retries
-        result = self.known.judge(self.plan, result, execution.board.printed, is_last_try=is_last_try)
+        result = self.known.judge(
+            self.plan, result, execution.board.printed, self.recorder.folder, is_last_try=is_last_try
+        )
         self.may_retry = result.status == "failed" and not is_last_try
         return replace(result, status="flaky") if result.status == "passed" and result.attempt > 1 else result
 

@@ -49,8 +49,10 @@ NAMES_AN_ERROR = re.compile(
     r"|not found|no such|not exist",
     re.IGNORECASE,
 )
-# Warnings and the logs of native libraries come and go with the machine.
-CHATTER = re.compile(r"(?i:warn(ing)?\b)|^W\d{4} |\.cc:\d+\] .*(cuda|CUDA|\bcu[A-Z]|TPU|computation placer)")
+# Warnings, information and the logs of native libraries come and go with the machine.
+CHATTER = re.compile(
+    r"(?i:warn(ing)?\b)|\bINFO\b|^[IW]\d{4} |\.cc:\d+\] .*(cuda|CUDA|\bcu[A-Z]|TPU|computation placer)"
+)
 LAUNCHER = re.compile(r"XPK (Start|End): |EXIT_CODE=\d+$")  # what xpk prints around a workload's command
 PROGRESS = re.compile(r"\b(step|epoch|iter|iteration|batch|attempt)\b\W*\d", re.IGNORECASE)
 RANK = re.compile(r"^\[rank\d+\]: ?")

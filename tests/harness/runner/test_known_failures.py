@@ -124,6 +124,7 @@ BOTH = TRACE.format("a.py", 1, "f", "{}") + "\n" + TRACE.format("a.py", 2, "f", 
         ("cp: cannot stat\n" + BOTH.format("X: y"), "cp: Permission denied\n" + BOTH.format("X: y"), False),
         ("E0000 00:00:1.5 7 cuda_dnn.cc:8310] Unable to register cuDNN factory\nstop", "stop", True),
         ("step 7\nstep 8\nError: lost", "step 11\nstep 12\nError: lost", True),
+        ("KeyError: 'lr'", "INFO: Unable to initialize backend 'rocm'\nKeyError: 'lr'", True),
         ("stop", "UserWarning: no TPU was found\nstop", True),
         ("/usr/bin/python3: No module named x", "/opt/v/bin/python3.12: No module named x", True),
     ],
@@ -163,6 +164,18 @@ def test_a_log_is_the_same_in_any_order_of_stdout_and_stderr(site):
     assert sign("start", "cat: a: No such file") == sign("cat: a: No such file", "start")
     assert sign("start", trace) == sign(trace, "start") != sign("start", trace.replace("lr", "steps"))
     assert sign("too few hosts", "Stopping.") != sign("too few chips", "Stopping.")
+
+
+def test_a_workload_is_known_on_either_host_and_red_for_another_error_far_up_its_log(site):
+    at = "--project <PROJECT_ID> --zone <ZONE> --cluster <GKE_CLUSTER> --tpu-type <TPU_TYPE>"
+    site.step(f"xpk workload create {at} --workload j-$RANDOM --base-docker-image python:3.12 --command 'sh job.sh'")
+    job = '[ "$TPU_WORKER_ID" = {} ] || exit 0\necho "Error: no {}"\nyes closing | head -n 40\nexit 1\n'
+    site.write(job.format(0, "data"), "job.sh")
+    assert statuses(site.run("page.md", "--write-baseline", cluster="emulated")) == (0, ["known"])
+    site.write(job.format(1, "data"), "job.sh")
+    assert statuses(site.run("page.md", cluster="emulated")) == (0, ["known"])
+    site.write(job.format(1, "model"), "job.sh")
+    assert statuses(site.run("page.md", cluster="emulated")) == (1, ["failed"])
 
 
 def test_other_output_of_any_command_before_an_expectation_is_red_and_a_comment_is_not(site):
