@@ -11,7 +11,7 @@ from doctorial.installation.extras import require_extras
 from doctorial.plan import Plan
 from doctorial.results.records import Failure
 from doctorial.runner.options import RunContext, Shard, no_such_variant
-from doctorial.runner.selection import Chain, Found, parts_of, require_values
+from doctorial.runner.selection import Chain, Found, find_tutorials, parts_of, require_values
 from doctorial.text import shown
 
 
@@ -40,7 +40,7 @@ class Entry:
 def make_agenda(context: RunContext, pages: Sequence[Found], vanished: Sequence[Failure] = ()) -> list[Entry]:
     entries = [entry for page in pages for entry in entries_of(context, page)]
     if pages and not entries:
-        raise no_such_variant(context.options.variants, [page.chain for page in pages])
+        _require_variant(context)
     entries = _with_vanished(without_parts(vetted(context, entries)), vanished)
     return _share(entries, shard, context.project.root) if (shard := context.options.shard) else entries
 
@@ -97,6 +97,13 @@ def without_parts(entries: Sequence[Entry]) -> list[Entry]:
     for path, chain in {entry.path: entry.chain for entry in entries if entry.chain}.items():
         parts |= parts_of(chain) - (set() if path in running else {page.path for page in chain})
     return [entry for entry in entries if entry.is_named or entry.path not in parts]
+
+
+def _require_variant(context: RunContext) -> None:
+    """A change may select no page with the chosen tab. It is mistyped only if no page that was asked for has it."""
+    asked = find_tutorials(context.project, context.options.pages)
+    if not any(entry.plan for page in asked for entry in entries_of(context, page)):
+        raise no_such_variant(context.options.variants, [page.chain for page in asked])
 
 
 def _routed_elsewhere(chain: Chain, profile: str) -> str:

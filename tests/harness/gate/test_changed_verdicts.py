@@ -47,3 +47,11 @@ def test_the_archived_run_of_a_page_that_lost_a_test_has_failed_too(repository):
     assert "docs/a.md:5" in Path(result["report"]).read_text()
     assert "docs/a.md:5" in repository.site.command("runs", "show").said
     assert "failed" in repository.site.command("status").said.lower()
+
+
+def test_a_change_to_no_page_with_the_chosen_tab_is_green_and_a_mistyped_tab_is_not(repository):
+    repository.write('=== "GPU"\n\n    ```bash {.test}\n    true\n    ```\n', "docs/tabs.md")
+    repository.branch()
+    repository.page("docs/plain.md")
+    assert verdicts(repository.run("--variant", "GPU")) == (0, {})
+    assert verdicts(repository.run("--variant", "GUP")) == (2, {})
