@@ -59,6 +59,7 @@ RANK = re.compile(r"^\[rank\d+\]: ?")
 FRAME, USAGE, TRACEBACK = '  File "', "usage: ", "Traceback (most recent call last):"
 EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(: |$)")
 CLOSING_LINES = 3
+LONGEST_LINE = 2000  # the patterns are slow on a long line without spaces, such as a dump of base64
 
 
 class Signer:
@@ -123,7 +124,7 @@ def _code(line: str) -> str:
 
 def _sorted_out(printed: Sequence[str], *, is_log: bool) -> tuple[list[str], list[str]]:
     """The lines that name an error, and the others since the last traceback. Frames and usage are in neither."""
-    lines = [RANK.sub("", line) for line in printed if line.strip() and not LAUNCHER.match(line)]
+    lines = [RANK.sub("", line[:LONGEST_LINE]) for line in printed if line.strip() and not LAUNCHER.match(line)]
     errors, others = list[str](), list[str]()
     within, source, has_traceback = "", "", False
     for at, line in enumerate(lines, 1):
