@@ -9,6 +9,7 @@ from doctorial.plan import Plan, Step
 from doctorial.runner.background import Background
 from doctorial.runner.deletions import Deletions
 from doctorial.runner.exit_trap import ExitTrap
+from doctorial.runner.kept_steps import return_to
 from doctorial.runner.late_faults import LateFaults
 from doctorial.runner.never_made import NeverMade
 from doctorial.runner.output import LogStream
@@ -27,6 +28,9 @@ class Execution:
         self.late = LateFaults(self.bash, board, workloads, around.watchdog)
         self._has_stopped = False
         self.goes_on_from_failure = False  # whether this run only cleans up after a kept one that failed
+        self.folders: dict[int, str] = {}  # where each step started, in this run or the kept one
+        self.passed_over: list[Step] = []  # those before --from that have not passed as they read now
+        self.notes: list[str] = []
         self._deletions = Deletions(workloads, lambda: self.has_failed)
         around.session.hold_deletions(self._deletions.must_wait)
         self.bash.sources.foresee(one for step in self.plan.steps if not step.skipped for one in step.statements)
@@ -89,6 +93,7 @@ class Execution:
         if step.skipped:
             self.board.skip(step, step.skipped)
             return True
+        self.folders[id(step)] = self.folders.get(id(step)) or self.bash.snapshot.folder
         stream = LogStream(self.board.start(step), self.around.secrets, self.board.emit)
         run = StepRun(step, self.bash, stream, self.around, never_made)
         try:
@@ -125,6 +130,7 @@ class Execution:
         return fault
 
     def _start_background(self, run: StepRun) -> Fault | None:
-        run.bash = Bash(self.bash.folder, self.bash.environment, self.bash.sources, self.bash.saved_state())
+        state = self.bash.saved_state() + return_to(self.folders[id(run.step)])
+        run.bash = Bash(self.bash.folder, self.bash.environment, self.bash.sources, state)
         self.late.backgrounds.append(background := Background(run, lambda: self.bash.has_killed))
         return background.wait_until_ready(lambda: self.around.watchdog.is_over(run.step.id, run.seconds))

@@ -91,7 +91,7 @@ class LateFaults:
         ]
         if self._bash.last_job_at and time.monotonic() - self._bash.last_job_at < LONGEST_START_SECONDS:
             shells.append(self._bash)
-        return cpu_seconds(process for bash in shells for process in family(bash.terminal.child))
+        return sum(cpu_seconds(family(bash.terminal.child)) for bash in shells)
 
     def _has_late_fault(self) -> bool:
         return any(self._workloads.faults()) or any(background.fault for background in self.backgrounds)

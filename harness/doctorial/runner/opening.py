@@ -40,7 +40,8 @@ def open_execution(
 ) -> Execution:
     """Start everything, leaving on `stack` what ends it."""
     kept, done, emit = start.kept, plan.steps[: start.done], watchdog.emit
-    state = resume.restored_shell(plan, kept) if kept else ""
+    resumed = resume.Resumption(plan, kept, start.done) if kept else None
+    state = resumed.shell() if resumed else ""
     logs = stack.enter_context(ExitStack())  # closed after the hosts have written their last
     session = context.cluster.open(context.project.root, start.scratch / "cluster", context.environment, secrets)
     stack.callback(session.close)
@@ -49,16 +50,18 @@ def open_execution(
     stack.callback(bash.close)
 
     earlier: dict[str, Submission | None] = {}
-    only_cleans_up = start.done >= len(plan.steps)
-    if kept:
-        standing = [step for step in done if only_cleans_up or not step.tags.background]  # those start again
-        earlier = resume.earlier_submissions(standing, kept, [one.id for one in session.workloads()])
+    if kept and resumed:
+        earlier = resumed.submissions([one.id for one in session.workloads()])
         session.remove_workloads([workload for workload in kept.submissions if not earlier.get(workload)])
     workloads = WorkloadWatch(session, secrets, emit, earlier)
     logs.callback(workloads.close)
-    trap = ExitTrap(bash, resume.trap_step((*plan.steps, *plan.cleanup)[: start.done], kept) if kept else None)
+    trap = ExitTrap(bash, resumed.trap_step() if resumed else None)
     around = Surroundings(session, secrets, StatementWatch(plan, session, secrets, workloads, trap), watchdog, updates)
     execution = Execution(Scoreboard(plan, secrets, emit), trap, workloads, around)
-    execution.goes_on_from_failure = bool(kept and kept.has_failed and only_cleans_up)
+    if kept and resumed:
+        execution.goes_on_from_failure = kept.has_failed and resumed.only_cleans_up
+        execution.folders, execution.passed_over = resumed.folders(), resumed.passed_over()
+        if execution.passed_over:
+            execution.notes.append(resume.passed_over_note(plan, execution.passed_over))
     stack.callback(execution.suspend)
     return execution

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from doctorial.errors import Refusal, suggest
 from doctorial.plan import Plan, Step
 from doctorial.runner.execution import Execution
+from doctorial.runner.kept_steps import KeptStep, digest, match_steps, return_to
 from doctorial.runner.options import RunContext
 from doctorial.runner.scratch import Kept, kept_folder
 from doctorial.runner.workloads import Submission
 from doctorial.secrets import DISTINCTIVE_LENGTH
+from doctorial.text import plural
 
 
 def resumable(context: RunContext, plans: Sequence[Plan], step: str) -> list[Plan]:
@@ -51,7 +53,12 @@ def save(execution: Execution, cluster: str) -> Kept:
     }
     # Jobs end with this run, so a trap that stops them would fail through no fault of the page.
     trap_step = (str(setter.step.page.path), setter.step.id) if setter and not bash.last_job_at else None
-    return Kept(cluster, shell, places, trap_step, execution.has_failed)
+    steps = []
+    for step, result in zip(execution.board.steps, execution.board.results, strict=True):
+        has_passed = result.status in ("passed", "skipped") and not any(step is one for one in execution.passed_over)
+        folder = execution.folders.get(id(step), "")
+        steps.append(KeptStep(str(step.page.path), step.id, digest(step), folder, has_passed))
+    return Kept(cluster, shell, places, trap_step, execution.has_failed, steps)
 
 
 def restored_shell(plan: Plan, kept: Kept) -> str:
@@ -61,19 +68,55 @@ def restored_shell(plan: Plan, kept: Kept) -> str:
     return re.sub(r"\0([^\0]+)\0", lambda name: spellings[name[1]], kept.shell)
 
 
-def earlier_submissions(done: Sequence[Step], kept: Kept, workloads: Sequence[str]) -> dict[str, Submission | None]:
-    """Workloads of the steps that do not run again are still judged. The others have None."""
-    steps = {(str(step.page.path), step.id): step for step in done if step.statements}
-    found: dict[str, Submission | None] = dict.fromkeys(workloads)
-    for workload, (page, step_id, place) in kept.submissions.items():
-        if step := steps.get((page, step_id)):
-            found[workload] = Submission(step, step.statements[min(place, len(step.statements) - 1)])
-    return found
+class Resumption:
+    """What a kept run means for the page as it reads now, when the first `done` of its steps are not repeated."""
+
+    def __init__(self, plan: Plan, kept: Kept, done: int) -> None:
+        steps = (*plan.steps, *plan.cleanup)
+        self._plan, self._kept, self._done, self._rest = plan, kept, steps[:done], steps[done:]
+        self._records = {id(step): record for record, step in match_steps(kept.steps, steps)}
+        self._by_old_name = {record[:2]: step for step in self._done if (record := self._records.get(id(step)))}
+        self.only_cleans_up = done >= len(plan.steps)
+
+    def shell(self) -> str:
+        """In the folder where the first step to repeat started, so that its `cd src` works again."""
+        folder = next((self._records[id(step)].folder for step in self._rest if id(step) in self._records), "")
+        return restored_shell(self._plan, self._kept) + return_to(folder)
+
+    def folders(self) -> dict[int, str]:
+        return {id(step): self._records[id(step)].folder for step in self._by_old_name.values()}
+
+    def submissions(self, workloads: Sequence[str]) -> dict[str, Submission | None]:
+        """Workloads of the steps that do not run again are still judged. The others have None."""
+        found: dict[str, Submission | None] = dict.fromkeys(workloads)
+        for workload, (page, step_id, place) in self._kept.submissions.items():
+            if (step := self._by_old_name.get((page, step_id))) and step.statements and not self._starts_again(step):
+                found[workload] = Submission(step, step.statements[min(place, len(step.statements) - 1)])
+        return found
+
+    def trap_step(self) -> Step | None:
+        """A step that runs again is left to set the trap anew."""
+        page, step_id = self._kept.trap_step or ("", "")
+        return self._by_old_name.get((page, step_id))
+
+    def passed_over(self) -> list[Step]:
+        """The steps before --from that have not passed as they read now."""
+
+        def has_passed(step: Step) -> bool:
+            record = self._records.get(id(step))
+            return bool(record and record.has_passed and record.digest == digest(step))
+
+        earlier = (step for step in self._done if step.tags.role == "test" and not step.skipped)
+        return [step for step in earlier if not has_passed(step) and not self._starts_again(step)]
+
+    def _starts_again(self, step: Step) -> bool:
+        return step.tags.background and not self.only_cleans_up
 
 
-def trap_step(done: Sequence[Step], kept: Kept) -> Step | None:
-    """A step that runs again is left to set the trap anew."""
-    return next((step for step in done if (str(step.page.path), step.id) == tuple(kept.trap_step or ())), None)
+def passed_over_note(plan: Plan, steps: Sequence[Step]) -> str:
+    more = f", like {plural(len(steps) - 1, 'more step')} before --from" if steps[1:] else ""
+    name = name_of(plan, steps[0])
+    return f"Step {name} is new or edited, or did not pass in the kept run{more}. This run does not test it."
 
 
 def how_to_go_on(plan: Plan, page: str, failed: Step | None) -> str:

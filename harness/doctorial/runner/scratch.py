@@ -7,14 +7,16 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from doctorial.config import Project
 from doctorial.errors import Refusal
 from doctorial.files import read_state
 from doctorial.plan import Plan
+from doctorial.runner.kept_steps import KeptStep
 
 PREFIX, OWNER, KEPT = "doctorial-run-", "owner.lock", "kept.json"
 KEPT_VERSION = 1
@@ -27,7 +29,12 @@ class Kept:
     submissions: Mapping[str, tuple[str, str, int]]  # by workload: its page, its step, and the statement's place in it
     trap_step: tuple[str, str] | None = None  # the page and step that set the EXIT trap, if it can be checked later
     has_failed: bool = False
+    steps: Sequence[KeptStep] = ()
     version: int = KEPT_VERSION
+
+    @classmethod
+    def from_json(cls, steps: Sequence[Sequence[Any]] = (), **fields: Any) -> "Kept":
+        return cls(steps=[KeptStep(*one) for one in steps], **fields)
 
 
 class Scratch:
@@ -47,7 +54,7 @@ class Scratch:
 
     def read_kept(self) -> Kept:
         fix = "Run the page again with --keep."
-        return read_state(self.folder / KEPT, KEPT_VERSION, Kept, "this kept run cannot be read", fix)
+        return read_state(self.folder / KEPT, KEPT_VERSION, Kept.from_json, "this kept run cannot be read", fix)
 
     def keep(self, project: Project, plan: Plan, kept: Kept) -> None:
         """Takes the place of what an earlier run of this page and variant kept."""

@@ -43,3 +43,36 @@ def test_the_loop_can_go_round_and_removes_only_the_workloads_of_the_repeated_st
     outcome = site.run("page.md", "--from", "train", cluster="emulated")
     assert outcome.status == 0, outcome.said
     assert [one["name"] for one in outcome.report["pages"][0]["workloads"]] == ["data", "job", "server"]
+
+
+def write_steps(site, *steps):
+    site.write(SET_UP + "".join(f"```bash {{.test {tags}}}\n{text}\n```\n" for tags, text in steps))
+
+
+def test_each_step_that_runs_again_starts_in_the_folder_where_it_did_before(site):
+    site.write("echo up", "serve.sh")
+    site.write("exit 1", "app/src/train.sh")
+    steps = {".background ready=up": "bash serve.sh", "": "cd app", "#train": "cd src\nbash train.sh"}
+    site.write("".join(f"```bash {{.test {tags}}}\n{text}\n```\n" for tags, text in steps.items()))
+    assert site.run("page.md", "--keep").status == 1
+    assert site.run("page.md", "--keep", "--from", "train").failures[0]["line"] == 9
+    site.write("exit 0", "app/src/train.sh")
+    outcome = site.run("page.md", "--from", "train")
+    assert outcome.status == 0, outcome.said
+
+
+def test_workloads_follow_their_steps_when_a_new_block_renumbers_them(site):
+    data, look = ("", submit("true", "data")), ("", "kubectl get jobset data")
+    write_steps(site, data, ("", submit("exit 3")), look)
+    assert "--from step-3" in site.run("page.md", "--keep", cluster="emulated").said
+    write_steps(site, ("", "echo new"), data, ("", submit("true")), look)
+    outcome = site.run("page.md", "--from", "step-4", cluster="emulated")
+    assert outcome.status == 0, outcome.said
+    assert [one["step"] for one in outcome.report["pages"][0]["workloads"]] == ["step-3", "step-4"]
+
+
+def test_renaming_a_step_does_not_lose_its_failed_workload(site):
+    write_steps(site, ("#old", submit("exit 3")), ("#last", "true"))
+    assert site.run("page.md", "--keep", cluster="emulated").status == 1
+    write_steps(site, ("#new", submit("exit 3") + " # here"), ("#last", "true"))
+    assert site.blames(site.run("page.md", "--from", "last", cluster="emulated"))
