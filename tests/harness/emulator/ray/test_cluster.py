@@ -140,8 +140,17 @@ def folder_of(process):
         return ""
 
 
-def test_down_ends_every_process_and_keeps_the_logs(cluster):
-    cluster.ok("ray down -y cluster.yaml")
+def test_down_waits_for_a_job_where_a_reader_would_ends_every_process_and_keeps_the_logs(cluster):
+    (asked := cluster.scratch / "asked").unlink(missing_ok=True)
+
+    def must_wait(_):
+        asked.touch()  # the job ends only now, so a `ray down` that does not ask cuts it short
+        return cluster.session.workloads()[-1].state == "running"
+
+    cluster.session.hold_deletions(must_wait)
+    job = f"until [ -e {asked} ]; do sleep 0.1; done; sleep 3; exit 4"
+    cluster.ok(f"ray job submit --no-wait --submission-id last -- bash -c '{job}'; ray down -y cluster.yaml")
+    assert cluster.session.workloads()[-1].state == "failed"
     assert cluster.dashboard.wait(60) != 0
     assert started_in(cluster.scratch) == []
     assert "not found" in cluster.fails("ray exec cluster.yaml true")
