@@ -134,4 +134,4 @@ def _is_folder(path: Path) -> bool:
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(sorted(names)[:MOST_NAMED]) + ", ..." * (len(names) > MOST_NAMED)
+    return ", ".join(sorted(names)[:MOST_NAMED]) + (", ..." if len(names) > MOST_NAMED else "")

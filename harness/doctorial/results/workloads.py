@@ -27,4 +27,6 @@ class Workload:
     failed_host: str = ""  # the host that failed first; in one that is "running", its failure will follow
     is_abandoned: bool = False  # "failed" with its fate unknown, as at the cap, which is not what workload=fails means
     unset_variables: Sequence[str] = ()  # those that its command read and its pods lacked, where that is seen
+    is_queued: bool = False  # where that is seen
+    lost_every_pod: bool = False  # "failed" only because the page deleted all its pods, where that is seen
     cause: Cause = "workload"  # of its failure, or of its not having ended

@@ -23,7 +23,8 @@ class Deletions:
         if self._has_stopped() or any(self._workloads.faults()):
             return False
         if workload := next((one for one in self._workloads.awaited() if one.id == workload_id), None):
-            self._awaited = f'workload "{workload.name}" to end' + f" ({workload.reason})" * bool(workload.reason)
+            why = f" ({workload.reason})" if workload.reason else ""
+            self._awaited = f'workload "{workload.name}" to end{why}'
             self._asked_at = time.monotonic()
         return workload is not None
 

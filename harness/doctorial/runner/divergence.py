@@ -4,7 +4,8 @@ import re
 
 # As in `loss: nan`, `train/loss=-inf`, `"loss": NaN`, `loss nan`, `Loss is nan` and `loss=tensor(nan)`.
 NOT_FINITE = re.compile(
-    r"""loss(?:/\w+|_value)?["']?(?:[ \t]*[:=|][ \t]*|[ \t]+(?:is[ \t]+)?)["']?(?:[\w.]{1,20}\(\[?)?"""
+    r"""loss(?:/\w+|_(?:value|avg|mean|sum|total|step|epoch|train|val|eval))?["']?"""
+    r"""(?:[ \t]*[:=|][ \t]*|[ \t]+(?:is[ \t]+)?)["']?(?:[\w.]{1,20}\()?\[?"""
     r"[-+]?(?P<value>nan|inf|infinity)(?![\w/-])[\"')\]]{0,2}",
     re.IGNORECASE,
 )

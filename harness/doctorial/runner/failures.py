@@ -49,7 +49,7 @@ def unmet(expectation: Expectation) -> Fault | None:
 def unanswered(line: Line, prompt: str, *, has_answers: bool) -> Fault:
     if NEW_SHELL.fullmatch(line.text):
         return Fault("timeout", line, "the command waits for input", f"{NEW_SHELL_FIX} {ANSWERS_FIX}")
-    unmatched = "No prompt in answers= matches what it printed. " * has_answers
+    unmatched = "No prompt in answers= matches what it printed. " if has_answers else ""
     lacking = "" if prompt else " It printed no prompt, so it may lack a file name, or the pipe before it."
     return Fault("timeout", line, "the command waits for input", f"{unmatched}{ANSWERS_FIX}{lacking}")
 

@@ -9,7 +9,8 @@ from doctorial.shell.verdict import Fault
 
 MISSING = re.compile(
     r"(?im)^.*(?:not[ _]?found|no such|does ?n[o']t exist|did not match|matched no|no urls matched|no process found"
-    r"|(?:error|code|status)\W{0,3}404\b|parameter (?:null or )?not set).*$"
+    r"|(?:error|code|status)\W{0,3}404\b|parameter (?:null or )?not set"
+    r"|kill: usage|not a pid|pidfile not valid|directory stack empty).*$"
 )
 USAGE = re.compile(r"(?i)unrecognized|unknown (?:shorthand )?(?:flag|command)|invalid choice")
 NAMED = re.compile(r"""gs://[\w./-]*\w|(?<=["'\[])[\w./:-]+(?=["'\]])""")
@@ -31,7 +32,8 @@ class NeverMade:
         if self._was_cut_short:
             # With no workload, the steps that name the project or fetch credentials may not have run either.
             is_idle = not self._workloads.current() and _deletes_workloads(statement) and not USAGE.search(said)
-            return fault.cause == "unset" or bool(missing) or is_idle
+            matched_no_process = fault.status == 1 and not said.strip() and _runs(statement, "pkill", "pgrep")
+            return fault.cause == "unset" or bool(missing) or is_idle or matched_no_process
         names = {name for line in missing for name in NAMED.findall(line)}
         return bool(names) and only_removes(statement) and any(self._would_have_made(name, shell) for name in names)
 
@@ -54,9 +56,12 @@ def only_removes(statement: Statement) -> bool:
     """Whether it removes something, and sets no folder or variable on which the statements after it may rely."""
     from doctorial.tools.verbs import deletes
 
-    calls = _calls(statement)
-    moves = any(program in ("cd", "pushd", "popd", "source", ".", "export") for program, _ in calls)
-    return not moves and any(program in REMOVERS or deletes(program, words) for program, words in calls)
+    moves = _runs(statement, "cd", "pushd", "popd", "source", ".", "export")
+    return not moves and any(program in REMOVERS or deletes(program, words) for program, words in _calls(statement))
+
+
+def _runs(statement: Statement, *programs: str) -> bool:
+    return any(program in programs for program, _ in _calls(statement))
 
 
 def _deletes_workloads(statement: Statement) -> bool:

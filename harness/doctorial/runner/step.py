@@ -170,7 +170,8 @@ class StepRun:
 
     def _must_interrupt(self) -> bool:
         # A server in another terminal may well wait for the key that ends it.
-        may_wait = (self.step.tags.background and self.is_ready) or self.step.tags.exit == TIMED_OUT
+        is_serving = self.step.tags.background and self.is_ready and not self._input.needs_an_answer
+        may_wait = is_serving or self.step.tags.exit == TIMED_OUT
         is_stuck = not may_wait and self._input.look(self.bash.terminal)
         return is_stuck or self.must_stop() or bool(self.excuses and self.excuses.is_polling())
 

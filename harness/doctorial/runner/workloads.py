@@ -23,7 +23,7 @@ from doctorial.text import clock, file_name
 READ_BYTES, READS_A_TICK = 1 << 16, 64
 UNJUDGED = {"deleted": "deleted before it ended", "admitted": "admitted, and not run"}
 # A workload that the page stops gets this long first, so that one which fails as it starts cannot slip through.
-START_SECONDS = 1.0
+START_SECONDS = 5.0
 IF_STOPPED = "If the page ends it on purpose, as with a server, give the step that submits it workload=stopped."
 
 
@@ -71,7 +71,7 @@ class WorkloadWatch:
         self.page_variables: frozenset[str] = frozenset()
         self._running: dict[int, Submission] = {}  # the latest statement of each shell
         self._hosts: dict[tuple[str, str], HostLog] = {}
-        self._first_seen: dict[str, float] = {}
+        self._started: dict[str, float] = {}  # when each was first seen out of the queue
         self._lock = threading.RLock()
 
     def note_statement(self, step: Step, statement: Statement) -> None:
@@ -83,12 +83,14 @@ class WorkloadWatch:
         with self._lock:
             workloads = self.session.workloads()
             for workload in workloads:
-                self._first_seen.setdefault(workload.id, time.monotonic())
+                if not workload.is_queued:
+                    self._started.setdefault(workload.id, time.monotonic())
                 if workload.id not in self.submissions and self._running:
                     running = [self._running[key] for key in sorted(self._running)]
                     naming = (found for found in running if workload.launcher in found.statement.text)
                     self.submissions[workload.id] = next(naming, running[0])
-            return [(workload, found) for workload in workloads if (found := self.submissions.get(workload.id))]
+            pairs = ((workload, self.submissions.get(workload.id)) for workload in workloads)
+            return [(_as_meant(workload, found.step), found) for workload, found in pairs if found]
 
     def follow_logs(self, *, to_the_end: bool = False) -> None:
         most_reads = float("inf") if to_the_end else READS_A_TICK
@@ -116,14 +118,14 @@ class WorkloadWatch:
         return [workload for workload, _ in self.current() if workload.state == "running"]
 
     def awaited(self) -> list[Workload]:
-        """Those whose end a reader would wait for."""
-
-        def is_left_running(workload: Workload, step: Step) -> bool:
-            has_started = time.monotonic() - self._first_seen[workload.id] > START_SECONDS
-            return step.tags.workload_stopped and has_started and not workload.failed_host
-
-        running = ((workload, found.step) for workload, found in self.current() if workload.state == "running")
-        return [workload for workload, step in running if not is_left_running(workload, step)]
+        """Those whose end a reader would wait for, and those that the page stops but that have yet to start."""
+        now = time.monotonic()
+        running = [(workload, found.step) for workload, found in self.current() if workload.state == "running"]
+        stopped = [workload for workload, step in running if step.tags.workload_stopped and not workload.failed_host]
+        left = {one.id for one in stopped if now - self._started.get(one.id, now) > START_SECONDS}
+        if left:  # which hold the slice, so that nothing in the queue will start
+            left |= {one.id for one in stopped if one.is_queued}
+        return [workload for workload, _ in running if workload.id not in left]
 
     def faults(self) -> Iterator[tuple[Workload, Step, Fault]]:
         for workload, submission in self.current():
@@ -187,6 +189,13 @@ class WorkloadWatch:
         if workload.state == "succeeded" and must_fail:
             return "succeeded, but the step says workload=fails", "Make it fail as the page says, or drop the option."
         return None
+
+
+def _as_meant(workload: Workload, step: Step) -> Workload:
+    """Deleting all its pods is one way to stop a workload, though its cluster calls that a failure."""
+    if workload.state == "failed" and workload.lost_every_pod and step.tags.workload_stopped:
+        return replace(workload, state="deleted", reason="", failed_host="")
+    return workload
 
 
 def _log(workload: Workload, host: str) -> str:

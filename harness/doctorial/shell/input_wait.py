@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 LOOK_SECONDS, LOOKS = 0.5, 4
 IDLE_CPU_SECONDS = 0.05
 TAIL_CHARACTERS, SCRIPT_BYTES = 1000, 1 << 20
-PROMPT = re.compile(r"(?:[:?>$#\u203a]|[:?].*[\])]|%\)|\(END\))[ \t]*\Z")
+# As in `Name:`, `>>>`, `Region: [us]`, `? Model (arrow keys)`, `(Pdb)` and `--More--(9%)`, but not a progress bar.
+PROMPT = re.compile(r"(?:[:?>$#\u203a]|: *[\[(][\w./-]+[\])]|(?:^|\w)\?.*[\])]|^\(\w+\)|-\(\d+%\))[ \t]*\Z")
+INVITATION = re.compile(r"(?i)\b(?:(?:press|hit) \W?(?:enter|return|any key)|enter|choose|select)\b")
 QUESTION = re.compile(r"(?i)(?:[\[(]y(?:es)?/no?(?:/[^\n)]*)?[\])]|pass(?:word|phrase)[^\n]*:)[ \t:?]*\Z")
 # These give up by themselves, and the page goes on. Before bash 5.2, `read -t` sleeps in a read like any other.
 TIMED_READ = re.compile(r"\bread\b[^;|&\n]*\s-[ers]*t|\bTMOUT=|\bif\s+(?:!\s+)?timeout\s|(?<![\w-])timeout\s.*\|\|")
@@ -47,9 +49,15 @@ class InputWait:
         """What it printed after its last whole line."""
         return "".join(last_lines(self._tail.rpartition("\n")[2], 1))
 
+    @property
+    def needs_an_answer(self) -> bool:
+        """Whether it asks for a yes or no, or for a password, which is not how a server waits for its end."""
+        return bool(QUESTION.search(self.prompt))
+
     def hear(self, text: str) -> None:
-        self._tail = (self._tail + text[-TAIL_CHARACTERS:])[-TAIL_CHARACTERS:]
-        self._start_again()
+        if not self.is_waiting:  # or it is the reply to our Ctrl-C
+            self._tail = (self._tail + text[-TAIL_CHARACTERS:])[-TAIL_CHARACTERS:]
+            self._start_again()
 
     def look(self, terminal: Terminal) -> bool:
         """Call it often. Returns `is_waiting`."""
@@ -84,7 +92,10 @@ class InputWait:
             return []
         processes = terminal.foreground()
         # One thread may listen for keys while another works, as in `docker run -i`.
-        asks = PROMPT.search(self.prompt) or self._tail.rstrip().endswith("?") or QUESTION.search(self._tail.rstrip())
+        last = self._tail.rstrip()
+        asks = (
+            PROMPT.search(self.prompt) or INVITATION.search(self.prompt) or last.endswith("?") or QUESTION.search(last)
+        )
         return processes if asks or not any(map(_has_threads, processes)) else []
 
     def _may_give_up(self, processes: list[Process]) -> bool:

@@ -1,13 +1,21 @@
 """Deleting a workload waits for it, and cleanup of what was never made is no failure."""
 
+import shutil
+
 import pytest
 
+from doctorial.runner import workloads
 from tests.harness.runner.test_workloads import SET_UP, submit
 
 DELETE = "xpk workload delete --workload job $AT"
 PLACE = "-p <PROJECT_ID> -l <ZONE> -c <GKE_CLUSTER>"
 GCLUSTER = f"gcluster job submit {PLACE} --compute-type <COMPUTE_TYPE> --topology <TOPOLOGY> --image <BASE_IMAGE>"
 LATE = "sleep 1.5; echo no luck; exit 3"
+
+
+@pytest.fixture
+def quick_start(monkeypatch):
+    monkeypatch.setattr(workloads, "START_SECONDS", 1.0)
 
 
 @pytest.fixture
@@ -52,7 +60,7 @@ def test_the_wait_ends_at_the_steps_timeout_and_cleanup_does_not_wait_again(site
     assert (outcome.steps[-1]["status"], states(outcome)) == ("passed", ["deleted"])
 
 
-def test_one_that_the_page_stops_is_not_waited_for_at_the_end(run):
+def test_one_that_the_page_stops_is_not_waited_for_at_the_end(run, quick_start):
     outcome = run((".test workload=stopped", submit("sleep 90")))
     assert (outcome.status, states(outcome)) == (0, ["running"])
 
@@ -63,7 +71,35 @@ def test_one_that_the_page_stops_still_fails_it_by_failing_first(site, run, then
     assert site.blames(run((".test workload=stopped", f"{submit('exit 3')} # here\n{wait}"), (".test", then)))
 
 
-def test_a_queued_one_gets_the_slice_of_one_that_the_same_command_stops(run):
+def test_one_that_the_page_stops_has_time_to_fail_as_it_starts(site, run):
+    assert site.blames(run((".test workload=stopped", f"{submit(LATE)} # here"), (".test", DELETE)))
+
+
+def test_its_time_to_start_does_not_run_out_in_the_queue(site, run, quick_start):
+    server = (".test workload=stopped", f"{submit('exit 3')} # here")
+    assert site.blames(run((".test", submit("sleep 2", "data")), server, (".test", DELETE)))
+
+
+def test_one_that_is_queued_behind_a_server_can_be_deleted(run, quick_start):
+    both = f"{submit('sleep 90', 'server')}\n{submit('sleep 90')}"
+    outcome = run((".test workload=stopped", both), (".test timeout=30s", DELETE))
+    assert (outcome.status, states(outcome)) == (0, ["running", "deleted"])
+
+
+@pytest.mark.parametrize(
+    ("option", "pods", "result"),
+    [
+        ("workload=stopped", "pods --all", (0, ["deleted"])),
+        ("workload=stopped", "$(kubectl get pods -o name | sed -n 1p)", (1, ["failed"])),
+        ("", "pods --all", (1, ["failed"])),
+    ],
+)
+def test_deleting_all_its_pods_is_a_way_to_stop_one(run, option, pods, result):
+    outcome = run((f".test {option}", submit("sleep 90")), (".test", f"kubectl delete {pods}"))
+    assert (outcome.status, states(outcome)) == result
+
+
+def test_a_queued_one_gets_the_slice_of_one_that_the_same_command_stops(run, quick_start):
     server, job = submit("sleep 90", "server"), submit("true")
     outcome = run((".test workload=stopped", server), (".test timeout=1m", f"{job}\nkubectl delete jobset job server"))
     assert (outcome.status, states(outcome)) == (0, ["deleted", "succeeded"])
@@ -78,6 +114,10 @@ def test_a_queued_one_gets_the_slice_of_one_that_the_same_command_stops(run):
         "gcloud storage rm --recursive gs://<BUCKET>/output",
         "gcloud compute tpus tpu-vm delete box --zone <ZONE> --project <PROJECT_ID> --quiet",
         'kill "$SERVER"',
+        "kill $(jobs -p)",
+        pytest.param(
+            "pkill -P $$ -x server", marks=pytest.mark.skipif(not shutil.which("pkill"), reason="needs pkill")
+        ),
         'rm -r "${WORK?}"',
         "rm results.txt",
     ],

@@ -23,6 +23,7 @@ def quotes(text):
     [
         *("loss: nan", "loss=nan", "'loss': nan", '"loss": NaN', '"loss":-Infinity', "train/loss = inf", "loss nan"),
         *("Loss is NaN", "eval_loss=tensor(nan)", "'loss': 'nan'", "loss/train: +inf", "best_loss: nan"),
+        *("train_loss_step=nan", "loss: [nan]"),
     ],
 )
 @pytest.mark.parametrize("after", ["", ", lr: 0.1\n"])

@@ -36,6 +36,8 @@ def fails_as_waiting(site, outcome):
         "python3 -c 'input()'",
         f"python3 -c '{LISTENER}; input(\"Your name: \")'",
         "python3 -c 'import readline; input(\"Model? \")'",
+        f"python3 -c '{LISTENER}; input(\"Press Enter to continue...\")'",
+        "python3 -c 'breakpoint()'",
         "bash --norc",
         pytest.param("seq 999 | less", marks=pytest.mark.skipif(not shutil.which("less"), reason="needs less")),
     ],
@@ -49,6 +51,19 @@ def test_a_command_that_waits_for_input_fails_and_cleanup_runs(site, command):
 def test_a_password_prompt_is_seen_even_where_the_system_does_not_show_who_reads(site, monkeypatch):
     monkeypatch.setattr(Terminal, "has_blocked_reader", lambda _: False)
     site.step("python3 -c 'import getpass; getpass.getpass(\"Token: \")' </dev/null # here", "timeout=1m")
+    assert fails_as_waiting(site, site.run())
+
+
+@needs_linux
+def test_only_a_command_that_printed_no_prompt_is_said_to_lack_one(site):
+    for prompt in ("", "Name: "):
+        site.step(f"python3 -c 'input(\"{prompt}\")'", "timeout=1m")
+        assert ("printed no prompt" in site.run().failures[0]["fix"]) == (not prompt)
+
+
+@needs_linux
+def test_a_background_step_may_not_stay_at_a_question(site):
+    site.step("read -p 'Overwrite? [y/N] ' reply # here", ".background", "```bash {.test}\ntrue\n```")
     assert fails_as_waiting(site, site.run())
 
 
@@ -83,6 +98,8 @@ def test_a_background_step_may_wait_for_a_key_only_once_it_is_ready(site):
         "read -t 0.8 -n 1 -s -p 'Press a key: ' || true",
         "echo \"read -st 0.8 -p 'Key: ' || true\" > pause.sh; bash pause.sh",
         f"python3 -c '{LISTENER}; print(\"training\"); time.sleep(0.8)'",
+        "stty -echo; printf 'Epoch 1: 10%%|#  | 1/10 [00:01<?, ?it/s]'; sleep 0.8; stty echo",
+        "stty -echo; printf 'Fetching: model (40%%)'; sleep 0.8; stty echo",
         "stty raw -echo; printf 'Loading: '; sleep 0.8; stty sane",
     ],
 )

@@ -44,6 +44,7 @@ class Attempt:
                 self._running.extend((pod, self._runner.start(jobset, pod, port)) for pod in jobset.pods if pod.host)
                 if failed := self._watch():
                     jobset.reason, jobset.failed_host = self._explain(failed), failed.host
+                    jobset.lost_every_pod = all(pod.deleted and not pod.lost for pod, _ in self._running)
                     self._hear_last_words()
             finally:
                 self._stop()

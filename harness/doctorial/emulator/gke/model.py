@@ -71,6 +71,7 @@ class JobSet:
     reason: str = ""
     fix: str = ""
     failed_host: str = ""
+    lost_every_pod: bool = False  # to the page's `kubectl delete pods`, which is why it failed
     is_our_fault: bool = False  # this machine could not run it
     # The host, reason and fix of a failure that a pod's script hid. It fails the page, but the cluster never shows it.
     hidden_failure: Sequence[str] | None = None

@@ -139,8 +139,13 @@ class Scheduler:
             failed_host, reason, fix = jobset.hidden_failure
         # One that never ran was submitted wrongly, as with an image that is not there.
         cause: Cause = "gap" if jobset.is_our_fault else "page" if reason and not failed_host else "workload"
-        workload = Workload(jobset.id, spec.name, spec.launcher, state, reason, fix, flag, logs, failed_host)
-        return replace(workload, unset_variables=jobset.unset_variables, cause=cause)
+        return Workload(
+            *(jobset.id, spec.name, spec.launcher, state, reason, fix, flag, logs, failed_host),
+            unset_variables=jobset.unset_variables,
+            is_queued=jobset.phase == "queued",
+            lost_every_pod=jobset.lost_every_pod and not jobset.hidden_failure,
+            cause=cause,
+        )
 
     def _admit(self) -> None:
         waiting = [jobset for jobset in self.listed() if not jobset.finished]
@@ -183,7 +188,7 @@ class Scheduler:
                 log.parent.mkdir(parents=True, exist_ok=True)
                 log.touch()
                 pod.log_start = log.stat().st_size
-        jobset.pods, jobset.failed_host = pods, ""
+        jobset.pods, jobset.failed_host, jobset.lost_every_pod = pods, "", False
 
     def _supervise(self, jobset: JobSet) -> None:
         spec = jobset.spec
