@@ -15,6 +15,8 @@ from doctorial.shell.bash import TICK, Bash
 LAST_SECONDS = 2.5
 # A server can take long to import its packages. While it is at work and has no ready= text, it counts as starting.
 LONGEST_START_SECONDS, BUSY_CPU_SECONDS = 15.0, 0.25
+# Once one host has failed, the others get this long to end.
+LONGEST_END_SECONDS = 15.0
 
 
 class LateFaults:
@@ -35,6 +37,14 @@ class LateFaults:
             self._listen()
         if not unfinished:
             self._workloads.session.refresh()
+
+    def wait_for_failing_workloads(self) -> None:
+        """A step that follows a host's log fails a moment before the workload does, which is then the cause."""
+        deadline = time.monotonic() + LONGEST_END_SECONDS
+        while time.monotonic() < deadline and not self._watchdog.interrupts.count:
+            if not any(workload.failed_host for workload in self._workloads.unfinished()):
+                return
+            self._listen()
 
     def give_time_to_fail(self, since: float) -> None:
         """Background steps and jobs that are about to die must not slip through because the page ended first."""
