@@ -155,6 +155,7 @@ class PageRun:
             self.notes.append(f"The logs are not whole: {trouble}")
         if session.has_left_running:
             status = "failed"
+        self.notes += execution.notes
         self.notes += [*session.notes, *execution.workloads.notes(), *execution.around.statements.given.notes]
         blocks, blocks_run = count_blocks(self.plan, steps)
         return replace(

@@ -92,10 +92,8 @@ class InputWait:
             return []
         processes = terminal.foreground()
         # One thread may listen for keys while another works, as in `docker run -i`.
-        last = self._tail.rstrip()
-        asks = (
-            PROMPT.search(self.prompt) or INVITATION.search(self.prompt) or last.endswith("?") or QUESTION.search(last)
-        )
+        prompt, last = self.prompt, self._tail.rstrip()
+        asks = PROMPT.search(prompt) or INVITATION.search(prompt) or last.endswith("?") or QUESTION.search(last)
         return processes if asks or not any(map(_has_threads, processes)) else []
 
     def _may_give_up(self, processes: list[Process]) -> bool:

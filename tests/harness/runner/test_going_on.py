@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from tests.harness.runner.test_workloads import SET_UP, submit
 
 
@@ -76,3 +78,15 @@ def test_renaming_a_step_does_not_lose_its_failed_workload(site):
     assert site.run("page.md", "--keep", cluster="emulated").status == 1
     write_steps(site, ("#new", submit("exit 3") + " # here"), ("#last", "true"))
     assert site.blames(site.run("page.md", "--from", "last", cluster="emulated"))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_said"), [("false", "false", True), ("true", "echo edited", True), ("true", "true", False)]
+)
+def test_an_earlier_step_that_has_not_passed_as_it_reads_now_is_pointed_out_each_time(site, before, after, is_said):
+    last = "```bash {.test #last}\ntrue\n```"
+    site.step(before, "#first", last)
+    site.run("page.md", "--keep")
+    site.step(after, "#first", last)
+    for _ in range(2):
+        assert ("Step first is new or edited" in site.run("page.md", "--keep", "--from", "last").said) == is_said
