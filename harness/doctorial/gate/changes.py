@@ -10,6 +10,7 @@ from doctorial.errors import Refusal
 from doctorial.git import Answer, git
 from doctorial.text import shown
 
+PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
 DEEPEN = "Fetch the history to select fewer: git fetch --unshallow, or `fetch-depth: 0` on GitHub."
 
 

@@ -10,8 +10,8 @@ from doctorial.config import CONFIG_PLACES
 from doctorial.errors import Refusal
 from doctorial.gate.base import Base
 from doctorial.gate.reasons import Reasons
-from doctorial.gate.vanished import Comparison
-from doctorial.pages import Page
+from doctorial.gate.vanished import Comparison, moved_without_tags
+from doctorial.pages import Block, Page
 from doctorial.results import baseline
 from doctorial.results.records import Failure
 from doctorial.text import read_file, shown
@@ -64,19 +64,30 @@ class History:
         self.base.prepare([*gone, *(path for page in edited for path in (page.path, *page.includes))])
         failures: list[Failure] = []
         notes: list[str] = []
+        departures: list[Block] = []
+        former: dict[Path, Path | None] = {}
         for page in edited:
-            path = page.path if self.base.holds(page.path) else self._former_name(page, gone)
+            path = former[page.path] = page.path if self.base.holds(page.path) else self._former_name(page, gone)
             gone = [one for one in gone if one != path]
             if path and (old := self._tested(path, page.includes)) and old.fingerprint != page.fingerprint:
                 comparison = Comparison(old, page, self.change.since)
                 failures += comparison.failures()
                 notes += comparison.notes()
+                departures += comparison.departures()
         for path in gone:
-            if self._tested(path) and self.change.renames.get(path) not in paths:
+            if (old := self._tested(path)) and self.change.renames.get(path) not in paths:
+                departures += old.blocks
                 new = self.change.renames.get(path)
                 fate = f"was moved to {shown(new)}, where it is not run" if new else "was deleted"
                 notes.append(f"{shown(path)} had tests, and {fate}.")
+        if departures:
+            arrivals = [block for page in edited for block in self._arrivals(page, former[page.path])]
+            failures += moved_without_tags(departures, arrivals, self.change.since)
         return list(dict.fromkeys(failures)), list(dict.fromkeys(notes))
+
+    def _arrivals(self, page: Page, former: Path | None) -> Sequence[Block]:
+        old = self.base.read(former, page.includes).page if former else None
+        return Comparison(old, page, self.change.since).arrivals() if old else page.blocks
 
     def newly_excluded(self, paths: Iterable[Path]) -> Iterator[str]:
         for path in paths if self.reasons.config else ():

@@ -1,12 +1,13 @@
 """Which pages `run --changed` runs, and why."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from doctorial.config import CONFIG_PLACES
 from doctorial.gate.base import Base
-from doctorial.gate.changes import Change, known_files
+from doctorial.gate.changes import PICTURES, Change, known_files
 from doctorial.gate.history import History
 from doctorial.gate.reasons import Reasons
 from doctorial.gate.selection import Selection, notes_for, why_everything, why_git_cannot_tell
@@ -16,7 +17,6 @@ from doctorial.runner.selection import candidates, locate
 from doctorial.text import shown
 
 PAGE_NAME = rb"(?i:\.(?:md|markdown))"
-PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
 
 
 def select_for_run(context: RunContext, change: Change, reports: Iterable[Path] = ()) -> Selection:
@@ -64,7 +64,8 @@ def _dependent(
     """Why the change reaches each page through its commands."""
     chains = {path: reasons.chain(path) for path in pages}
     change = reasons.change
-    if all(is_inert(path) and path.exists() for path in change.paths) and not change.added:
+    is_text = not any(path.name.endswith(PICTURES) for path in change.paths)
+    if is_text and all(is_inert(path) and path.exists() for path in change.paths) and not change.added:
         # Following every page would take most of the time, and only one that names such a file can be reached.
         endings = {path.suffix for path in change.paths}
         if not change.is_named_in_code:
@@ -88,7 +89,8 @@ def _inert_files(reasons: Reasons, pages: Sequence[Path], own_files: Iterable[Pa
     def is_inert(path: Path) -> bool:
         in_docs = path.is_relative_to(project.docs)
         if is_page(path) or path.suffix == ".rst":
-            return in_docs or path in prose or path.parent == project.root or path.stem.isupper()
+            is_prompt = "prompt" in os.path.relpath(path, project.root).lower()
+            return in_docs or path in prose or ((path.parent == project.root or path.stem.isupper()) and not is_prompt)
         is_picture = path.suffix.lower() in PICTURES and in_docs and project.docs != project.root
         return is_picture or path in own or "__pycache__" in path.parts
 

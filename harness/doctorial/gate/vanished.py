@@ -1,6 +1,6 @@
-"""Finds the tests that a change took off a page. It is a failure if the block is still there."""
+"""Finds the tests that a change took off a page. It is a failure if the block is still in the docs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ class Placed(NamedTuple):
     """A block, with what tells it from the others once its text is edited."""
 
     block: Block
-    words: list[str]
+    words: tuple[str, ...]
     lead_in: list[str]  # the words of the last line of prose before it
 
     @property
@@ -37,7 +37,14 @@ class Comparison:
     def failures(self) -> Iterator[Failure]:
         for old, new in self._tests():
             if new and not new.block.tags:
-                yield self._failure(old.block, new.block)
+                yield _lost_tag(old.block, new.block, self.since)
+
+    def departures(self) -> list[Block]:
+        """The tested blocks that left the page."""
+        return [old.block for old, new in self._tests() if not new]
+
+    def arrivals(self) -> list[Block]:
+        return [self.new[at].block for at in self._free_new()]
 
     def notes(self) -> Iterator[str]:
         """The other ways in which the page tests less than it did."""
@@ -75,13 +82,6 @@ class Comparison:
     def _is_replaced(self, index: int) -> bool:
         """Whether a new step stands where this one did."""
         return any(self.new[at].runs for at in self._gap_after(index))
-
-    def _failure(self, old: Block, new: Block) -> Failure:
-        assert old.tags
-        line, role = new.opening, old.tags.role
-        message = f"this block was tested at {self.since}, and has lost its .{role} tag"
-        fix = f'Put the tag back. If it cannot run, say why: {{.{role} skip="why"}}'
-        return Failure(shown(line.path), line.number, message, fix, (SourceLine(line.number, line.text),))
 
     def _pair(self) -> None:
         """First the blocks whose text is the same, then those that are alike, and last those in the same place."""
@@ -128,6 +128,27 @@ class Comparison:
         return score + _alike(old.lead_in, new.lead_in) / 2 + (old.runs == new.runs) / 4
 
 
+def moved_without_tags(departures: Iterable[Block], arrivals: Sequence[Block], since: str) -> Iterator[Failure]:
+    """The steps that left one page and came to another, word for word, with no tag."""
+    steps = {_words(old): old for old in departures if old.tags and old.tags.role != "expect" and not old.tags.skip}
+    still_tagged = {_words(new) for new in arrivals if new.tags}
+    for new in arrivals:
+        if (words := _words(new)) in steps and words not in still_tagged:
+            yield _lost_tag(steps[words], new, f"{since}, on another page")
+
+
+def _lost_tag(old: Block, new: Block, since: str) -> Failure:
+    assert old.tags
+    line, role = new.opening, old.tags.role
+    message = f"this block was tested at {since}, and has lost its .{role} tag"
+    fix = f'Put the tag back. If it cannot run, say why: {{.{role} skip="why"}}'
+    return Failure(shown(line.path), line.number, message, fix, (SourceLine(line.number, line.text),))
+
+
+def _words(block: Block) -> tuple[str, ...]:
+    return tuple(word for word in block.text.split() if word not in ("$", "\\"))
+
+
 def _is_rewritten(old: Placed, new: Placed) -> bool:
     """Whether a block with other text is the same step of the page: the same words lead to the same kind of block."""
     typed = SHELL_LANGUAGES | CONSOLE_LANGUAGES
@@ -136,7 +157,7 @@ def _is_rewritten(old: Placed, new: Placed) -> bool:
     return is_same_kind and _alike(old.lead_in, new.lead_in) >= ALIKE_IN_A_SECTION
 
 
-def _alike(old: list[str], new: list[str]) -> float:
+def _alike(old: Sequence[str], new: Sequence[str]) -> float:
     return SequenceMatcher(None, old, new, autojunk=False).ratio()
 
 
@@ -148,6 +169,5 @@ def _placed(page: Page) -> list[Placed]:
         texts = (page.lines[index].text.strip(" \t>") for index in reversed(range(above)))
         lead_in = next((text for text in texts if text and not text.startswith("<!--")), "")
         is_prose = not lead_in.startswith(("```", "~~~", "-->"))
-        words = [word for word in block.text.split() if word not in ("$", "\\")]
-        placed.append(Placed(block, words, lead_in.split() if is_prose else []))
+        placed.append(Placed(block, _words(block), lead_in.split() if is_prose else []))
     return placed

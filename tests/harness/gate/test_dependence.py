@@ -115,6 +115,7 @@ def reached(repository):
         ("git clone https://example.com/kit.git\ncd kit\npython tools/fit.py", "tools/helper.py", "tools/idle.py"),
         ("cp -r tools /tmp/w\ncd /tmp/w\npython fit.py", "tools/idle.py src/kit/maths.py", "src/kit/unused.py"),
         ("cat README.md", "README.md", "pyproject.toml"),
+        ("docker run image kit-fit", "src/kit/late.py", "src/kit/net.py"),
         ("grep -r TODO", "tools/idle.py", "README.md"),
         ("echo tools; mkdir -p out; ls; ls tools; gcloud config set project conf", "", f"{IDLE} pyproject.toml"),
     ],
@@ -144,7 +145,18 @@ def test_a_page_depends_on_what_its_commands_use(reached, commands, used, unused
         ("from kit import *", "src/kit/unused.py", "tools/idle.py"),
         ("import subprocess\nsubprocess.run([sys.executable, '-m', 'kit.net'])", "src/kit/maths.py", IDLE),
         ("os.system('bash tools/go.sh')", "tools/lib.sh", IDLE),
-        ("def f(name):\n    __import__(name)", "other/fit.py", "README.md"),
+        ("def f(name):\n    __import__(name)", "other/fit.py", "README.md Makefile conf/large.yml"),
+        ("importlib.import_module('.late', package='kit')", "src/kit/late.py", IDLE),
+        ("def f(name):\n    import_module('.' + name, 'kit.parts')", "src/kit/parts/layers.py", IDLE),
+        ("from importlib import import_module as get\nget(name='kit.late')", "src/kit/late.py", IDLE),
+        (
+            "import subprocess\nsubprocess.run(args=['python', 'fit.py'], cwd='other')",
+            "other/helper.py",
+            "tools/idle.py",
+        ),
+        ("ImageFolder('corpus')\nApp('tools')\nsettings.get('conf')", "corpus/a.jsonl", IDLE),
+        ("def f(a, b):\n    open(f'**/*{a}*{b}*.jsonl')", "corpus/a.jsonl", IDLE),
+        ("def f(a, b):\n    open(f'{a}/{b}_{a}')", "", IDLE),
         ("import subprocess\ndef f(words):\n    subprocess.run(words)", "other/fit.py", "README.md"),
         ("raise SystemExit(main(open('conf/large.yml')))", "conf/large.yml", "other/fit.py"),
         ("import late\nload('net.safetensors')", "", "src/kit/late.py src/kit/net.py"),
@@ -182,6 +194,40 @@ def test_where_it_cannot_be_told_all_but_prose_selects_the_page(reached, command
     files = {"docs/b.md": "Words\n", "docs/shot.png": "", "other/README.md": "", "prompts/system.md": ""}
     names = "other/fit.py prompts/system.md README.md docs/a.md docs/b.md docs/shot.png other/README.md"
     assert reached(commands, names, files) == "other/fit.py prompts/system.md"
+
+
+CI = ".github/workflows/ci.yml"
+
+
+@pytest.mark.parametrize(
+    ("commands", "files", "used", "unused"),
+    [
+        ("python3 a.py", {"a.py": "import lib.b", "lib/b.py": "import c", "c.py": "", "lib/c.py": ""}, "c.py", IDLE),
+        ("python3 a.py", {"a.py": "import b, late", "b.py": "sys.path.append('src/kit')"}, "src/kit/late.py", ""),
+        ("python3 a.py", {"a.py": "import code.b", "code/__init__.py": "", "code/b.py": ""}, "code/b.py", IDLE),
+        ("python3 tools/idle.py", {"tools/token.py": "", "other/token.py": ""}, "tools/token.py", "other/token.py"),
+        ("python3 -m kit", {"queue.py": "", "src/kit/queue.py": ""}, "queue.py", "src/kit/queue.py"),
+        ("PYTHONPATH=other python3 tools/idle.py", {"other/types.py": ""}, "other/types.py", "other/fit.py"),
+        ("cat list.csv", {"list.csv": "assets/vocab.model,what?/*"}, "assets/vocab.model", IDLE),
+        ("python3 tools/idle.py $(cat flags)", {"flags": "--config conf/small.yml"}, "conf/base.yml", "other/fit.py"),
+        ("cat c.yml", {"c.yml": "vocab: assets\nsets:\n - corpus\nname: other"}, "corpus/a.jsonl", "other/fit.py"),
+        ("kubectl apply -f j.yml", {"j.yml": "command: [sh, -c, kit-fit -v]"}, "src/kit/late.py", "src/kit/net.py"),
+        ("cat c.yml", {"c.yml": "system: prompts/MAIN.md", "prompts/MAIN.md": ""}, "prompts/MAIN.md", "README.md"),
+        ("python3 tools/idle.py docs/in", {"docs/in/a.png": "", "docs/b.png": ""}, "docs/in/a.png", "docs/b.png"),
+        ('cat "$X.yml"; python3 a.py', {"a.py": "def f(d):\n    os.listdir(d)", CI: ""}, "conf/large.yml", CI),
+        ("cat .github/*/*.yml", {CI: ""}, CI, IDLE),
+        ("make", {CI: ""}, CI, ""),
+        (
+            "python3 a.py",
+            {"a.py": "exec(text)", "b.py": "open('conf/large.yml')", "test_b.py": "os.system(x)", CI: "", "a.js": ""},
+            "b.py conf/large.yml",
+            f"{CI} a.js corpus/a.jsonl",
+        ),
+        ("python3 a.py", {"a.py": "exec(text)", "b.py": "os.system(x)", "a.js": ""}, "a.js", "README.md"),
+    ],
+)
+def test_other_shapes_of_project(reached, commands, files, used, unused):
+    assert reached(commands, f"{used} {unused}", files) == used
 
 
 def test_prerequisites_file_blocks_hidden_steps_tabs_and_cleanup_count_but_not_what_does_not_run(reached):

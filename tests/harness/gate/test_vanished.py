@@ -85,6 +85,27 @@ def test_a_renamed_page_is_compared_with_what_it_was(repository, is_staged):
     assert places(repository.selection()) == ["docs/guides/b.md:3"]
 
 
+@pytest.mark.parametrize(
+    ("source", "before", "after", "failed"),
+    [
+        (FIRST, None, page("# More", block(FIT)), ["docs/b.md:3"]),
+        (FIRST, "# More\n", page("# More", block(FIT)), ["docs/b.md:3"]),
+        (None, block("true", ".test"), page(block("true", ".test"), block(FIT)), ["docs/b.md:5"]),
+        (FIRST, None, page(block(FIT, ".test"), block(FIT)), []),
+        (FIRST, None, block(FIT, '.test skip="slow"'), []),
+        (FIRST, block(FIT), page("# More", block(FIT)), []),
+    ],
+)
+def test_a_block_that_moves_to_another_page_must_keep_its_tag(repository, source, before, after, failed):
+    path = repository.write(page(FIRST, block(FIT, ".test")), "docs/a.md")
+    if before:
+        repository.write(before, "docs/b.md")
+    repository.branch()
+    path.write_text(source) if source else path.unlink()
+    repository.write(after, "docs/b.md")
+    assert places(repository.selection()) == failed
+
+
 def test_a_block_in_an_include_fails_once_where_it_is_written(repository):
     repository.write(page("Words", block(FIT, ".test")), "parts/x.md")
     for name in "ab":

@@ -4,22 +4,25 @@ Nothing is run or imported. Where what a command reads cannot be told, any file 
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from posixpath import basename, relpath
+from posixpath import dirname, relpath
 
-from doctorial.gate.changes import Change, known_files
+from doctorial.gate.changes import PICTURES, Change, known_files
 from doctorial.gate.dependence.commands import text_needs
-from doctorial.gate.dependence.mentions import CONFIG_SUFFIXES
 from doctorial.gate.dependence.needs import File, Folder, Need, Unknown
 from doctorial.gate.dependence.page import page_needs
-from doctorial.gate.dependence.tree import Tree, ancestors
+from doctorial.gate.dependence.tree import CI_FILE, Tree, ancestors
 from doctorial.pages import Page
 from doctorial.text import shown
 
 LARGEST_CONFIG = 200_000  # a larger file is data, and names no other
 LONGEST_SEARCH = 500  # for a better reason, once a page is sure to be selected
+# Only a test runner imports these, and what it reads is unknown anyway.
+TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|conftest|noxfile)\.py$")
+PYTHON_CODE = (".py", ".pyx", ".pxd", ".so")
 MOST_SHOWN = 3  # of the files between a page and the one that changed
 
 
@@ -51,24 +54,28 @@ class Dependence:
 
     def why(self, chain: Sequence[Page]) -> str:
         """How the change reaches the last of these pages, which requires the others. Empty if it does not."""
-        came_from: dict[Need, Need | None] = dict.fromkeys(page_needs(self.tree, chain, self.given))
+        came_from: dict[Need, Need | None] = {}
         doubt = ""
-        for need in (queue := list(came_from)):
-            if need in self._unreached:
-                continue
+        for need in self._walk(page_needs(self.tree, chain, self.given), came_from):
             if (name := self._change_in(need)) is not None:
-                if not isinstance(need, Unknown):
+                if not (guess := _guess_behind(need, came_from)):
                     return f"depends on {self._describe(name)}{self._route(need, came_from)}"
-                doubt = doubt or f"may depend on {self._describe(name)}, since {need.why}"
-            if doubt and len(queue) > LONGEST_SEARCH:
+                doubt = doubt or f"may depend on {self._describe(name)}, since {guess.why}"
+            if doubt and len(came_from) > LONGEST_SEARCH:
                 break
-            for following in self._needs_of(need):
-                if following not in came_from:
-                    came_from[following] = need
-                    queue.append(following)
         if not doubt:
             self._unreached.update(came_from)
         return doubt
+
+    def _walk(self, first: Iterable[Need], came_from: dict[Need, Need | None]) -> Iterator[Need]:
+        """These needs and all that they lead to, nearest first. Each is put in `came_from` as it is found."""
+        queue: list[Need | None] = [None]
+        for source in queue:
+            for need in self._needs_of(source) if source else first:
+                if need not in came_from and need not in self._unreached:
+                    came_from[need] = source
+                    queue.append(need)
+                    yield need
 
     def _describe(self, name: str) -> str:
         return f"{shown(self.top / name)}, which {'was moved or deleted' if name in self.gone else 'changed'}"
@@ -85,6 +92,9 @@ class Dependence:
         tree = self.tree
         if isinstance(need, Folder) and need.part == "all" and need.path != tree.root and not need.ignore_file:
             yield from (File(path) for path in tree.files_under(need.path) if path.endswith((".yaml", ".yml", ".gin")))
+        if isinstance(need, Unknown) and need.is_python:
+            modules = (path for path in sorted(tree.files) if path.endswith(".py") and not TEST_FILE.search(path))
+            yield from (File(path, (), "module") for path in modules)
         if not isinstance(need, File) or need.path in self.gone:
             return
         if (real := tree.real(need.path)) != need.path:
@@ -96,24 +106,25 @@ class Dependence:
         if file.use != "by-name" or file.path.endswith((".py", ".sh", ".bash", ".sbatch", ".slurm")):
             return True
         try:
-            is_small = (self.top / file.path).stat().st_size <= LARGEST_CONFIG
+            return (self.top / file.path).stat().st_size <= LARGEST_CONFIG
         except OSError:
             return False
-        return is_small and (file.path.endswith(CONFIG_SUFFIXES) or "." not in basename(file.path))
 
     def _find_change(self, need: Need) -> str | None:
         """A changed file that `need` stands for."""
         if isinstance(need, Unknown):
-            return next(iter(self.active), None)
+            return next((name for name in self.active if not need.is_python or name.endswith(PYTHON_CODE)), None)
         if isinstance(need, File):
             if need.use == "presence" or (need.use in ("bytes", "requirements") and need.path not in self.active):
                 return need.path if need.path in self.gone or need.path in self.added else None
             return need.path if need.path in self.changed else None
         if need.part in ("names", "presence"):
             return next((name for name in sorted(self.gone | self.added) if self._changes_names(need, name)), None)
-        held: Iterable[str] = (name for name in self.active if need.path in ancestors(name))
+        # A picture in the docs is prose, unless a command names the very folder that holds it.
+        pictures = (name for name in sorted(self.changed) if name.endswith(PICTURES) and dirname(name) == need.path)
+        held: Iterable[str] = [*(name for name in self.active if need.path in ancestors(name)), *pictures]
         if need.part == "data":
-            held = (name for name in held if not name.endswith(".py"))
+            held = (name for name in held if not name.endswith(".py") and not CI_FILE.search(name))
         return next((name for name in held if not self._is_left_out(need, name)), None)
 
     def _changes_names(self, folder: Folder, name: str) -> bool:
@@ -135,6 +146,14 @@ class Dependence:
         except Failure:
             return False
         return context.ignores(f"/{relpath(name, folder.context or '.')}")
+
+
+def _guess_behind(need: Need | None, came_from: Mapping[Need, Need | None]) -> Unknown | None:
+    """The first thing on the way from the page to `need` that could not be followed."""
+    guess = None
+    while need:
+        guess, need = need if isinstance(need, Unknown) else guess, came_from[need]
+    return guess
 
 
 def _files_of(path: Path) -> Iterator[Path]:

@@ -36,10 +36,13 @@ def text_needs(tree: Tree, text: str, folders: Folders, path: str, use: Use, dep
     own = path if path in tree.files else ""
     if depth > DEEPEST:
         yield Unknown("scripts are nested too deeply")
-    elif (use := _language(path, text) if use == "by-name" else use) == "python":
+    elif (use := _language(path, text) if use == "by-name" else use) in ("python", "module"):
         yield from packages.package_files(tree, dirname(own) if own else (*folders, tree.root)[0])
         yield from python_needs(
-            tree, text, folders, own, lambda command, at: text_needs(tree, command, at, path, "shell", depth + 1)
+            tree,
+            text,
+            File(own, folders, use),
+            lambda command, at: text_needs(tree, command, at, path, "shell", depth + 1),
         )
     elif use == "shell":
         shell = Shell()
@@ -49,6 +52,8 @@ def text_needs(tree: Tree, text: str, folders: Folders, path: str, use: Use, dep
         yield from packages.requirements_needs(tree, text, dirname(own) if own else (*folders, tree.root)[0])
     elif use == "by-name" and (not own or own.endswith(mentions.CONFIG_SUFFIXES)):
         yield from mentions.config_needs(tree, text, folders, own)
+    elif use == "by-name":
+        yield from mentions.listed_in(tree, text, folders, own)
 
 
 def _language(path: str, text: str) -> Use:
@@ -143,9 +148,9 @@ class CommandReader:
             found = list(mentions.mentioned(tree, value.text, folders, self.beside))
             if mentions.HOLDS_PATH.search(node.value) and value.text != ".":
                 found += mentions.named(tree, value.text, folders)
-            if node.value == "PYTHONPATH":  # imports are not looked for inside a package
-                on_path = (path for name in value.text.split(":") for path in tree.find(name, folders))
-                yield from (Folder(path) for path in on_path if f"{path}/__init__.py" in tree.files)
+            if node.value == "PYTHONPATH":
+                on_path = tuple(path for name in value.text.split(":") for path in tree.find(name, folders))
+                yield from modules.put_on_path(tree, on_path, folders)
             # A folder counts where the commands use it, or here if only a program can.
             is_for_program = node.value not in self.read_names or call.scope.is_guarded
             is_input = not (re.search("^(?:PYTHON)?PATH$", node.value) or mentions.HOLDS_OUTPUT.search(node.value))
@@ -180,6 +185,8 @@ class CommandReader:
         if call.program not in programs.READ_THEIR_ARGUMENTS or call.program in ("ssh", "flock", "setsid"):
             rest = (text for text in texts[1:] if text != code and text not in scripts)
             yield from mentions.mentioned_modules(tree, " ".join(rest), folders)
+        if call.program in ("docker", "podman", "kubectl") and {"run", "exec"} & set(texts[1:4]):
+            yield from mentions.console_scripts(tree, " ".join(texts[2:]), folders)
 
     def _program(self, call: Call, folders: Folders) -> Iterator[Need]:
         program, texts, tree = call.program, call.texts, self.tree
@@ -230,6 +237,7 @@ class CommandReader:
             yield from self._code(call, code, folders, "python")
         elif re.fullmatch(r"-[A-Za-z]*m.*|--module", operand):
             module = (operand != "--module" and operand.partition("m")[2]) or "".join(texts[index + 1 : index + 2])
+            yield from modules.shadows(tree, folders)
             yield from (found := list(modules.imported(tree, f"{module}.__main__", folders, folders)))
             if module in programs.INSTALLERS and not {"run", "tool"} & set(texts[index : index + 4]):
                 yield from packages.install_needs(self.tree, replace(call, words=call.words[index + 1 :]), folders)

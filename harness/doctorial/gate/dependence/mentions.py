@@ -11,7 +11,7 @@ from doctorial.gate.dependence.needs import File, Folder, Folders, Need
 from doctorial.gate.dependence.tree import HAS_SUFFIX, Tree, ancestors
 from doctorial.pages import is_page
 
-CONFIG_FORMATS = "yaml yml json jsonnet libsonnet toml ini cfg conf gin env j2 jinja jinja2 tmpl template flags txt"
+CONFIG_FORMATS = "yaml yml json jsonnet libsonnet toml ini cfg conf gin env j2 jinja jinja2 tmpl template tpl flags txt"
 CONFIG_SUFFIXES = tuple(f".{name}" for name in CONFIG_FORMATS.split())
 MOST_FOLLOWED = 20  # of the files that a glob with no suffix matches
 ADDRESS = re.compile(r"""\b(?!file:)[a-z][a-z0-9+]{0,11}://[^\s,"']*""")
@@ -22,6 +22,8 @@ MODULE = re.compile(r"""(?<![\w-])-m["', ]+([A-Za-z_][\w.]*)|(?<![\w./-])([A-Za-
 HOLDS_PATH = re.compile(r"dir|path|folder|root|file|home|context|source|data|conf|default", re.IGNORECASE)
 HOLDS_OUTPUT = re.compile(r"(?:^|[\W_])(?:o|out(?:put)?|dest|save|logs?|cache)(?:dir)?(?:[\W_]|$)", re.IGNORECASE)
 SETTING = re.compile(r"""([\w.-]{1,80})["']?[ \t]*[:=][ \t]*["']?([\w.-]+)["']?[ \t]*(?:[,}#]|$)""", re.MULTILINE)
+LIST_ITEM = re.compile(r"""(?:^[ \t]*-|[\[,])[ \t]*["']?([\w-]+)["']?[ \t]*(?=[,\]#]|$)""", re.MULTILINE)
+HOLDS_COMMAND = re.compile(r"""\b(?:command|cmd|args|entrypoint|run|script)["']?[ \t]*[:=]""")
 
 
 def named(tree: Tree, name: str, folders: Folders, beside: Folders = ()) -> Iterator[Need]:
@@ -82,14 +84,40 @@ def _if_module(tree: Tree, dotted: str, folders: Folders) -> Iterator[File]:
         yield from (File(file.path, use="bytes") for file in found)
 
 
+def console_scripts(tree: Tree, text: str, folders: Folders) -> Iterator[File]:
+    """The modules behind the project's own commands, where a container is told to run one."""
+    for name in tokens(text):
+        if module := tree.repository.console_scripts.get(name):
+            yield from imported(tree, module, folders)
+
+
+def data_called(tree: Tree, word: str, homes: Folders) -> Iterator[Need]:
+    """A bare word may name a file, or a folder of data, as in `ImageFolder("images")`. It names no code."""
+    for path in tree.at(word, homes):
+        yield File(path, use="bytes") if path in tree.files else Folder(path, "data")
+
+
+def listed_in(tree: Tree, text: str, folders: Folders, path: str) -> Iterator[Need]:
+    """The files that a text which is no config spells exactly, as a table of images or a list of arguments does."""
+    if "\0" not in text and not _is_prose(path):
+        homes = (*(folders or (tree.root,)), dirname(path))
+        found = (one for token in filter(looks_like_path, tokens(text)) for one in tree.at(token, homes))
+        yield from in_passing(File(one, folders) for one in found if one in tree.files)
+
+
 def config_needs(tree: Tree, text: str, folders: Folders, path: str = "") -> Iterator[Need]:
     """What a config names, in any format. It has no `path` if a page writes it."""
     text = VARIABLE.sub(HOLE, re.sub(r"(?m)^\s*#.*", "", text))
     beside = tuple(ancestors(dirname(path))) if path else ()
     yield from mentioned(tree, text, folders, beside)
-    for key, value in dict.fromkeys(SETTING.findall(text)):
-        if HOLDS_PATH.search(key) and not HOLDS_OUTPUT.search(key):
+    yield from console_scripts(tree, text, folders) if HOLDS_COMMAND.search(text) else ()
+    for key, value in dict.fromkeys([*SETTING.findall(text), *(("", item) for item in LIST_ITEM.findall(text))]):
+        if HOLDS_OUTPUT.search(key):
+            continue
+        if HOLDS_PATH.search(key):
             yield from in_passing(named(tree, value, folders, beside))
+        elif "." not in value:
+            yield from data_called(tree, value, (*(folders or (tree.root,)), *beside[:1]))
     if path and re.search(r"(?m)^\W*(?:defaults|extends|include|imports?|_?base\w*)\W*[:=]", text):
         # Hydra and its like name other configs without their suffix.
         stems = set(map(basename, tokens(text)))

@@ -6,7 +6,8 @@ from typing import Literal
 # The folders in which a program may be working. There are none where that is not known.
 Folders = tuple[str, ...]
 # How a file is used. What a script, a config or a list of requirements names is needed in turn.
-Use = Literal["by-name", "python", "shell", "requirements", "bytes", "presence"]
+# A `python` file is run as a script, and a `module` is imported.
+Use = Literal["by-name", "python", "module", "shell", "requirements", "bytes", "presence"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Unknown:
     """Any file may be needed."""
 
     why: str
+    is_python: bool = False  # only Python files may be, with what they need in turn
 
 
 Need = File | Folder | Unknown

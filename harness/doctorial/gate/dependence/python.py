@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from posixpath import basename, dirname
 
@@ -22,6 +22,8 @@ LISTS = words("listdir scandir walk iterdir glob iglob rglob")
 STARTS = words("run call check_call check_output Popen getoutput getstatusoutput system popen execv execvp")
 WRITES = words("write_text write_bytes mkdir makedirs save savez savefig to_csv to_json to_parquet save_pretrained")
 NAMES_NO_FILE = words("print debug info warning error exception startswith endswith compile")
+TAKES_A_KEY = words("get getenv pop setdefault getattr hasattr setattr getLogger add_argument add_parser")
+BARE_WORD = re.compile(r"[\w-]+")
 READS = re.compile(r"open|load|read|from_|copy|chdir|exists|isfile|isdir", re.IGNORECASE)
 # It stands for a hole while the text is parsed.
 PLACEHOLDER = "_doctorial_unknown_"
@@ -35,24 +37,32 @@ class Facts:
     texts: list[str] = field(default_factory=list)  # which may mention paths and modules
     paths: list[str] = field(default_factory=list)  # which are surely paths, even if they are bare words
     listed: list[str] = field(default_factory=list)
-    commands: list[str] = field(default_factory=list)
-    unknown: list[str] = field(default_factory=list)
+    words: list[str] = field(default_factory=list)  # bare words that a function is given, which may name data
+    on_path: list[str] = field(default_factory=list)  # what it adds to `sys.path`
+    commands: list[tuple[str, str]] = field(default_factory=list)  # each with its `cwd`
+    unknown: list[Unknown] = field(default_factory=list)
 
 
 def python_needs(
-    tree: Tree, text: str, folders: Folders, path: str, shell_needs: Callable[[str, Folders], Iterator[Need]]
+    tree: Tree, text: str, file: File, shell_needs: Callable[[str, Folders], Iterator[Need]]
 ) -> Iterator[Need]:
-    """`path` is empty for code that a command holds."""
+    """The path of `file` is empty for code that a command holds."""
+    path, folders, is_script = file.path, file.folders, file.use == "python"
     facts, name = _facts(text, path), path or "the Python code of a command"
     near = (dirname(path),) if path else folders
     beside = tuple(ancestors(dirname(path))) if path else ()
     changes_path = "sys.path" in text
-    yield from (Unknown(f"{name} {why}") for why in facts.unknown)
+    yield from (replace(unknown, why=f"{name} {unknown.why}") for unknown in facts.unknown)
+    yield from modules.shadows(tree, near) if is_script else ()
+    for one in facts.on_path:
+        yield from modules.put_on_path(tree, _folders_at(tree, one, folders, beside), folders)
+    for one in facts.words:
+        yield from mentions.data_called(tree, one, (*(folders or (tree.root,)), *near))
     for dots, module in facts.imports:
         if HOLE in module:
             yield from _package_of(tree, module, dots, folders, beside, name)
         elif not dots:
-            yield from modules.imported(tree, module, folders, near, anywhere=changes_path)
+            yield from modules.imported(tree, module, folders, near, anywhere=changes_path, is_script=is_script)
         elif dots <= len(beside):
             yield from modules.files_of(tree, beside[dots - 1], ["__init__"], folders)
             yield from modules.files_of(tree, beside[dots - 1], module.split("."), folders)
@@ -66,8 +76,12 @@ def python_needs(
     for one in facts.listed:
         is_anywhere = not re.search(r"\w", one.replace(TOP, "top")) and HOLE in one
         yield from [Folder(tree.root, "data")] if is_anywhere else _at(tree, one, folders, beside)
-    for command in facts.commands:
-        yield from shell_needs(command.replace(TOP, HOLE), folders)
+    for command, cwd in facts.commands:
+        yield from shell_needs(command.replace(TOP, HOLE), _folders_at(tree, cwd, folders, ()) if cwd else folders)
+
+
+def _folders_at(tree: Tree, path: str, folders: Folders, beside: Folders) -> Folders:
+    return tuple(need.path for need in _at(tree, path, folders, beside) if isinstance(need, Folder))
 
 
 def _at(tree: Tree, path: str, folders: Folders, beside: Folders) -> Iterator[Need]:
@@ -82,11 +96,11 @@ def _package_of(tree: Tree, module: str, dots: int, folders: Folders, beside: Fo
     """`import_module(f"kit.models.{name}")` may import all of kit.models."""
     package = module.partition(HOLE)[0].rpartition(".")[0]
     if not package and not dots:
-        yield Unknown(f"{name} imports a module whose name it works out")
+        yield Unknown(f"{name} imports a module whose name it works out", is_python=True)
         return
     yield from modules.imported(tree, package, folders) if not dots else ()
     for folder in beside[dots - 1 : dots] if dots else tree.ending_with(package.replace(".", "/")):
-        yield from (File(path, folders) for path in tree.files_under(folder) if path.endswith(".py"))
+        yield from (File(path, folders, "module") for path in tree.files_under(folder) if path.endswith(".py"))
 
 
 @lru_cache(maxsize=4096)
@@ -97,7 +111,7 @@ def _facts(text: str, path: str) -> Facts:
         reader = _Reader(list(ast.walk(module)), path)
         reader.visit(module)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return Facts(unknown=["cannot be parsed"])
+        return Facts(unknown=[Unknown("cannot be parsed")])
     return reader.facts
 
 
@@ -107,6 +121,8 @@ class _Reader(ast.NodeVisitor):
         self.is_setup = basename(path) == "setup.py"
         taken = (node for node in nodes if isinstance(node, ast.ImportFrom) and node.module in ("subprocess", "os"))
         self.starters = {alias.asname or alias.name for node in taken for alias in node.names if alias.name in STARTS}
+        aliases = (alias for node in nodes if isinstance(node, ast.ImportFrom) for alias in node.names)
+        self.importers = {*IMPORTS, *(alias.asname for alias in aliases if alias.name in IMPORTS)}
         plain = (alias for node in nodes if isinstance(node, ast.Import) for alias in node.names)
         self.starting_modules = {one.asname or one.name for one in plain if one.name == "subprocess"} | {"os"}
 
@@ -184,29 +200,48 @@ class _Reader(ast.NodeVisitor):
         owner = call.func.value if isinstance(call.func, ast.Attribute) else None
         if self.loads_code(call, name) or self.lists(call, name, owner) or self.starts(call, name, owner):
             self.generic_visit(call) if name not in LISTS else self.within(call)
-        elif name in NAMES_NO_FILE or name in WRITES or _opens_to_write(call) or _is_sys_path(owner):
+        elif _is_sys_path(owner):
+            self.facts.on_path += map(self.text_of, call.args[-1:])
+            self.within(call)
+        elif name in NAMES_NO_FILE or name in WRITES or _opens_to_write(call):
             self.within(call)
         elif self.values.of(call) != HOLE:
             self.computed(call, is_path=name not in ("format", "str", "split"))
         else:
             if call.args and READS.search(name):
                 self.facts.paths.append(self.text_of(call.args[0]))
+            elif name not in TAKES_A_KEY:
+                self.facts.words += filter(BARE_WORD.fullmatch, map(self.text_of, call.args))
             if name in ("get", "getenv") and len(call.args) == 2:
                 self.setting(self.text_of(call.args[0]), call.args[1])
             self.generic_visit(call)
 
     def loads_code(self, call: ast.Call, name: str) -> bool:
-        if call.args and (name in IMPORTS or (name == "locate" and ast.unparse(call.func) == "pydoc.locate")):
-            module = self.text_of(call.args[0])
+        if name in self.importers or (name == "locate" and ast.unparse(call.func) == "pydoc.locate"):
+            module = self.module_of(call)
             self.facts.imports.append((len(module) - len(module.lstrip(".")), f"{module.lstrip('.')}.__main__"))
         elif name in RUNS_FILE:
             path = self.text_of(call.args[RUNS_FILE[name]]) if len(call.args) > RUNS_FILE[name] else HOLE
-            self.facts.unknown += ["runs a file whose name it works out"] if path.endswith(HOLE) else []
+            if path.endswith(HOLE):
+                self.facts.unknown.append(Unknown("runs a file whose name it works out", is_python=True))
         elif name in FINDS_MODULES or (name == "exec" and isinstance(call.func, ast.Name) and not self.is_setup):
-            self.facts.unknown.append(f"finds code with {name}()")
+            self.facts.unknown.append(Unknown(f"finds code with {name}()", is_python=True))
         else:
             return False
         return True
+
+    def argument(self, call: ast.Call, index: int, keyword: str) -> str:
+        """Its text, which is empty if it is not given."""
+        given = [*call.args[index : index + 1], *(one.value for one in call.keywords if one.arg == keyword)]
+        return self.text_of(given[0]) if given else ""
+
+    def module_of(self, call: ast.Call) -> str:
+        """The name that `import_module` is given. It keeps its leading dots only if they start from this file."""
+        module, package = self.argument(call, 0, "name") or HOLE, self.argument(call, 1, "package")
+        if not module.startswith(".") or package in ("", HOLE):
+            return module
+        rest = module.lstrip(".")
+        return f"{package.rsplit('.', len(module) - len(rest) - 1)[0]}.{rest}"
 
     def lists(self, call: ast.Call, name: str, owner: ast.expr | None) -> bool:
         if name not in LISTS or (owner and last_name(owner) == "ast"):
@@ -222,7 +257,8 @@ class _Reader(ast.NodeVisitor):
     def starts(self, call: ast.Call, name: str, owner: ast.expr | None) -> bool:
         is_start = name in STARTS and last_name(owner) in self.starting_modules if owner else name in self.starters
         if is_start:
-            self.facts.commands.append(self.text_of(call.args[-1]) if call.args else HOLE)
+            command = self.argument(call, max(len(call.args) - 1, 0), "args") or HOLE
+            self.facts.commands.append((command, self.argument(call, len(call.args), "cwd")))
         return is_start
 
 

@@ -16,6 +16,8 @@ HAS_SUFFIX = re.compile(r"\.[A-Za-z]\w{0,11}$|(?:^|/)(?:Dockerfile|Makefile)$")
 WILD = re.compile(rf"({HOLE}+|\{{[^{{}}]*\}}|\*\*/?|[*?]|\[[^\[\]/]+\])")
 UNKNOWN_START = re.compile(rf"^(?:(?:{HOLE}*|\.\.?)(?:/|$))*")
 SYSTEM_FOLDER = re.compile(r"/(?:dev|proc|sys|etc|bin|sbin|usr/(?:local/)?(?:bin|lib|share))(?:/|$)")
+# A program that looks for "any YAML file" or lists "some folder" does not mean these.
+CI_FILE = re.compile(r"(?:^|/)\.(?:github/|circleci/|buildkite/|gitlab|pre-commit-|readthedocs\.)")
 LONGEST_PATH = 300
 MOST_WILDCARDS = 4
 
@@ -89,13 +91,15 @@ class Tree:
 
     def _glob(self, name: str, ending: str, folders: Folders) -> list[str]:
         is_anchored = not name.startswith((HOLE, "/"))
-        if not re.search(r"\w", WILD.sub("", name)) and not re.fullmatch(r"[./]*\*[*/]*", name):
+        if not re.search(r"[^\W_]", WILD.sub("", name)) and not re.fullmatch(r"[./]*\*[*/]*", name):
             return []  # nothing of it is known, so it is no more a path than any other value
         for_folders = (_pattern(inside(folder, name)) for folder in folders if is_anchored)
         found = [path for pattern in for_folders for path in self._matching(pattern)]
-        if found or (folders and is_anchored and "/" not in name):
+        if not (found or (folders and is_anchored and "/" not in name)):
+            found = self._matching(f"(?:.*/)?{_pattern(ending)}")
+        if any(CI_FILE.search(f"{text}/") for text in (name, *folders)):
             return found
-        return self._matching(f"(?:.*/)?{_pattern(ending)}")
+        return [path for path in found if not CI_FILE.search(path)]
 
     def _matching(self, pattern: str) -> list[str]:
         if pattern not in self._matches:
@@ -125,8 +129,8 @@ def ancestors(folder: str) -> Iterator[str]:
 
 def _pattern(glob: str) -> str:
     """A hole may stand for several folders, and so may the braces of a shell or of a format string."""
-    pieces = WILD.split(glob, maxsplit=MOST_WILDCARDS)
-    if len(pieces) > 2 * MOST_WILDCARDS:  # more would make the regular expression backtrack for minutes
-        pieces[-2:] = [HOLE, ""]
+    pieces = WILD.split(glob)
+    if len(pieces) > 2 * MOST_WILDCARDS + 1:  # more would make the regular expression backtrack for minutes
+        pieces[2 * MOST_WILDCARDS - 1 : -1] = [HOLE]
     wild = [".*" if piece.startswith((HOLE, "{", "**")) else "[^/]*" for piece in pieces[1::2]]
     return "".join(re.escape(text) + mark for text, mark in zip(pieces[::2], [*wild, ""], strict=True))
