@@ -54,6 +54,7 @@ class Execution:
             self.late.judge_jobs()
             self.late.wait_for_workloads()
             self.late.give_time_to_fail(since=ended)
+            self.late.judge_refusals()
             self.late.judge_jobs()
         self.late.wait_for_failing_workloads()
         self.late.judge_backgrounds()

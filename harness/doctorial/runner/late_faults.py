@@ -1,6 +1,7 @@
 """Finds the faults that show after their step has ended: of workloads, jobs, background steps and the EXIT trap."""
 
 import time
+from dataclasses import replace
 
 from doctorial.processes.activity import cpu_seconds, family
 from doctorial.runner.background import Background
@@ -55,6 +56,12 @@ class LateFaults:
             if (total := self._cpu_of_starting()) - used > BUSY_CPU_SECONDS:
                 deadline, used = now + LAST_SECONDS, total
             self._listen()
+
+    def judge_refusals(self) -> None:
+        """What a workload or a job asked of the cluster after the last step, and was refused."""
+        if (last := self.last) and (fault := last.around.statements.new_refusal(last.step.block.opening)):
+            fault = replace(fault, message=f"{fault.message}, in a workload or a job that ran on after this step")
+            self._board.fail_later(last.step, fault, (), "the terminal")
 
     def judge_workloads(self) -> None:
         for workload, step, fault in self._workloads.faults():

@@ -10,7 +10,7 @@ from doctorial.shell.verdict import Fault
 MISSING = re.compile(
     r"(?im)^.*(?:not[ _]?found|no such|does ?n[o']t exist|did not match|matched no|no urls matched|no process found"
     r"|(?:error|code|status)\W{0,3}404\b|parameter (?:null or )?not set"
-    r"|kill: usage|not a pid|pidfile not valid|directory stack empty).*$"
+    r"|kill: usage|not a pid|pidfile not valid|directory stack empty|kubectl has no credentials).*$"
 )
 USAGE = re.compile(r"(?i)unrecognized|unknown (?:shorthand )?(?:flag|command)|invalid choice")
 NAMED = re.compile(r"""gs://[\w./-]*\w|(?<=["'\[])[\w./:-]+(?=["'\]])""")

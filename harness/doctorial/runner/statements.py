@@ -1,6 +1,7 @@
 """What the run does around each statement, in any of its shells."""
 
 from doctorial.clusters.protocol import Session
+from doctorial.pages.model import Line
 from doctorial.plan import Plan, Statement, Step
 from doctorial.runner.exit_trap import ExitTrap
 from doctorial.runner.given_values import GivenValues
@@ -38,9 +39,13 @@ class StatementWatch:
         if self._workloads.current():
             own = bash.snapshot.declarations.keys() - bash.first_snapshot.declarations.keys()
             self._workloads.page_variables |= own | self._exported
+        return self.new_refusal(statement.line_at(0))
+
+    def new_refusal(self, line: Line) -> Fault | None:
+        """The first thing that the cluster has refused since this was last asked."""
         refusals = self._session.refusals()[self._refusals :]
         self._refusals += len(refusals)
-        return Fault("cluster", statement.line_at(0), *refusals[0], 1) if refusals else None
+        return Fault("cluster", line, *refusals[0], 1, is_gap=True) if refusals else None
 
     def _find_secrets(self, snapshot: Snapshot) -> None:
         """A loop's `token=a` is no secret, and neither are the emulator's own made-up credentials."""

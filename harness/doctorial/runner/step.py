@@ -142,7 +142,6 @@ class StepRun:
             fault = unanswered(fault.line, self._input.prompt, has_answers=bool(self.step.tags.answers))
         self.status = fault.status if fault else 0
         refused = self.around.statements.after(self.bash, self.step, statement)
-        refused = refused and replace(refused, is_gap=True)
         self.stream.release()
         if fault and not refused and self._has_found_nothing(statement, fault):
             return None

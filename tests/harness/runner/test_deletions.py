@@ -111,6 +111,7 @@ def test_a_queued_one_gets_the_slice_of_one_that_the_same_command_stops(run, qui
         DELETE,
         f"gcluster job cancel job {PLACE}",
         "kubectl delete jobset job",
+        "kubectl delete -f job.yaml",
         "gcloud storage rm --recursive gs://<BUCKET>/output",
         "gcloud compute tpus tpu-vm delete box --zone <ZONE> --project <PROJECT_ID> --quiet",
         'kill "$SERVER"',
