@@ -1,6 +1,7 @@
-"""Tells cleanup that fails from cleanup that finds nothing to remove, because the step that makes it did not run."""
+"""Tells a removal that fails from one that finds nothing, because a step did not run or a kept run has removed it."""
 
 import re
+from collections.abc import Collection
 
 from doctorial.plan import Plan, Statement
 from doctorial.runner.workloads import WorkloadWatch
@@ -50,6 +51,19 @@ class NeverMade:
             if word.search(line) and any(creates(program, words[at:]) for at, program in enumerate(words, 1)):
                 return True
         return False
+
+
+class EndedWithKeptRun:
+    """What `--from` finds gone though a reader would not: the jobs of the kept run, and its deleted workloads."""
+
+    def __init__(self, workload_names: Collection[str]) -> None:
+        self._names = set(workload_names)
+
+    def explains(self, statement: Statement, fault: Fault, said: str) -> bool:
+        if fault.cause != "status" or not (missing := MISSING.findall(said)) or len(_calls(statement)) != 1:
+            return False
+        names = {name for line in missing for name in NAMED.findall(line)}
+        return _runs(statement, "kill") or (_deletes_workloads(statement) and bool(names & self._names))
 
 
 def only_removes(statement: Statement) -> bool:

@@ -8,6 +8,7 @@ from doctorial.plan import Plan, shell_variables
 from doctorial.runner import resume
 from doctorial.runner.execution import Execution
 from doctorial.runner.exit_trap import ExitTrap
+from doctorial.runner.never_made import EndedWithKeptRun
 from doctorial.runner.options import RunContext
 from doctorial.runner.scoreboard import Scoreboard
 from doctorial.runner.scratch import Kept
@@ -57,6 +58,8 @@ def open_execution(
     logs.callback(workloads.close)
     trap = ExitTrap(bash, resumed.trap_step() if resumed else None)
     around = Surroundings(session, secrets, StatementWatch(plan, session, secrets, workloads, trap), watchdog, updates)
+    if context.options.resume_from:
+        around = around._replace(ended=EndedWithKeptRun([one.name for one in session.workloads()]))
     execution = Execution(Scoreboard(plan, secrets, emit), trap, workloads, around)
     if kept and resumed:
         execution.goes_on_from_failure = kept.has_failed and resumed.only_cleans_up

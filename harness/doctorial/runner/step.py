@@ -8,7 +8,7 @@ from typing import NamedTuple
 from doctorial.clusters.protocol import Session
 from doctorial.plan import Statement, Step
 from doctorial.runner.failures import unanswered, unmet
-from doctorial.runner.never_made import NeverMade, only_removes
+from doctorial.runner.never_made import EndedWithKeptRun, NeverMade, only_removes
 from doctorial.runner.output import LogStream
 from doctorial.runner.statements import StatementWatch
 from doctorial.runner.update import Updates
@@ -33,6 +33,7 @@ class Surroundings(NamedTuple):
     statements: StatementWatch
     watchdog: Watchdog
     updates: Updates | None
+    ended: EndedWithKeptRun | None = None
 
 
 class StepRun:
@@ -176,12 +177,15 @@ class StepRun:
 
     def _has_found_nothing(self, statement: Statement, fault: Fault) -> bool:
         said = self.bash.recent.decode(errors="replace")
-        if self.step.tags.exit or not (
-            self._never_made and self._never_made.explains(statement, fault, said, self.bash.snapshot)
-        ):
+        if self.step.tags.exit:
             return False
-        # After a `cd` that failed, an `rm` would run in the wrong folder.
-        self.found_nothing, self._is_given_up = True, not only_removes(statement)
+        if self._never_made and self._never_made.explains(statement, fault, said, self.bash.snapshot):
+            # After a `cd` that failed, an `rm` would run in the wrong folder.
+            self.found_nothing, self._is_given_up = True, not only_removes(statement)
+        elif self.around.ended and self.around.ended.explains(statement, fault, said):
+            self.note = "what it removes had ended with the kept run"
+        else:
+            return False
         self.bash.recover()
         return True
 

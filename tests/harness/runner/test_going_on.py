@@ -90,3 +90,22 @@ def test_an_earlier_step_that_has_not_passed_as_it_reads_now_is_pointed_out_each
     site.step(after, "#first", last)
     for _ in range(2):
         assert ("Step first is new or edited" in site.run("page.md", "--keep", "--from", "last").said) == is_said
+
+
+@pytest.mark.parametrize(("name", "status"), [("job", 0), ("jbo", 1)])
+def test_a_step_that_deletes_a_workload_and_submits_it_again_can_be_repeated(site, name, status):
+    delete = "xpk workload delete $AT --workload"
+    write_steps(site, ("", submit("true")), ("#again", f"{delete} job\n{submit('exit 3')}"))
+    assert site.run("page.md", "--keep", cluster="emulated").status == 1
+    write_steps(site, ("", submit("true")), ("#again", f"{delete} {name}\n{submit('true')}"))
+    outcome = site.run("page.md", "--from", "again", cluster="emulated")
+    assert outcome.status == status, outcome.said
+
+
+def test_cleanup_may_kill_a_job_that_ended_with_the_kept_run(site):
+    rest = "```bash {.test #last}\ntest -e mended\n```\n```bash {.cleanup}\nkill $SERVER\ntouch cleaned\n```"
+    site.step("sleep 600 &\nSERVER=$!", then=rest)
+    assert site.run("page.md", "--keep").status == 1
+    site.write("", "mended")
+    outcome = site.run("page.md", "--from", "last")
+    assert (outcome.status, (site.root / "cleaned").exists()) == (0, True), outcome.said
