@@ -13,7 +13,8 @@ CONFIG_PLACES = tuple(folder + name for name in CONFIG_NAMES for folder in ("", 
 NEAR_FOLDERS = ("", "docs", "doc", "docs/source", ".github", ".config", "config", "configs", "ci", ".ci", ".doctorial")
 NEAR_NAME = re.compile(r"[._]?(d[a-z]{5,11}?)(?:[._-]?(?:config|conf|rc))?(?:\.(?:ya?ml|toml|json|ini|cfg|txt))*", re.I)
 # A file of such a name may be a CI job instead, and GitLab has one named `pages`.
-OUR_KEY = re.compile(r"""^[\s{\["']*(?:clusters|exclude|pages)\b""", re.MULTILINE)
+# Or it is a report of `--json doctorial.json`, whose "pages" is a list or a count.
+OUR_KEY = re.compile(r"""^[\s{\["']*(?:clusters|exclude|pages(?!": *[\[\d]))\b""", re.MULTILINE)
 CI_KEY = re.compile(r"^\s*(?:jobs|script|steps):", re.MULTILINE)
 PYPROJECT_TABLE = re.compile(rb"^[ \t]*\[tool\.doctorial[.\]]", re.MULTILINE)
 

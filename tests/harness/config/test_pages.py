@@ -196,3 +196,10 @@ def test_other_files_of_our_name_are_left_alone(site):
     site.write("jobs: {}", ".github/workflows/doctorial.yml")
     site.write('{"version": 1}', "doctorial-baseline.json")
     assert not find_project().config.clusters
+
+
+@pytest.mark.parametrize("command", [("run", "page.md", "--cluster", "local"), ("check", "page.md"), ("status",)])
+def test_our_own_report_is_not_taken_for_a_misplaced_config(site, command):
+    site.step("true")
+    assert site.command(*command, "--json", "doctorial.json").status == 0
+    assert site.command("check", "page.md").status == 0
