@@ -35,9 +35,21 @@ class Comparison:
         self._pair()
 
     def failures(self) -> Iterator[Failure]:
-        for old, new in self._tests():
-            if new and not new.block.tags:
-                yield _lost_tag(old.block, new.block, self.since)
+        bare = {new.block.opening: (old.block, new.block) for old, new in self._tests() if new and not new.block.tags}
+        for old, new in (*bare.values(), *(pair for pair in self._cut_out() if pair[1].opening not in bare)):
+            yield _lost_tag(old, new, self.since)
+
+    def _cut_out(self) -> Iterator[tuple[Block, Block]]:
+        """Each untagged block that now holds a command which a step has lost, after that step."""
+        tested = {command: old.block for old in self.old if old.runs for command in _commands(old.block)}
+        shown_before = {command for old in self.old if not old.block.tags for command in _commands(old.block)}
+        tagged = {command for new in self.new if new.block.tags for command in _commands(new.block)}
+        lost, edited = tested.keys() - tagged - shown_before, tagged - tested.keys()
+        for new in (new.block for new in self.new if not new.block.tags):
+            for command in (command for command in _commands(new) if command in lost):
+                if not any(_alike(command, other) >= ALIKE_IN_A_SECTION for other in edited):
+                    yield tested[command], new
+                    break
 
     def departures(self) -> list[Block]:
         """The tested blocks that left the page."""
@@ -147,6 +159,15 @@ def _lost_tag(old: Block, new: Block, since: str) -> Failure:
 
 def _words(block: Block) -> tuple[str, ...]:
     return tuple(word for word in block.text.split() if word not in ("$", "\\"))
+
+
+def _commands(block: Block) -> list[tuple[str, ...]]:
+    """The words of each line that is typed. One word alone, such as `done`, could come from anywhere."""
+    if block.language not in SHELL_LANGUAGES | CONSOLE_LANGUAGES or (block.tags and block.tags.role == "expect"):
+        return []
+    lines = (line.strip() for line in block.text.replace("\\\n", " ").split("\n"))
+    typed = (line.removeprefix("$ ") for line in lines if line.startswith("$ ") or not block.has_prompts)
+    return [words for line in typed if len(words := tuple(line.split())) > 1 and not line.startswith("#")]
 
 
 def _is_rewritten(old: Placed, new: Placed) -> bool:

@@ -13,6 +13,7 @@ def page(*parts):
 
 FIRST = block("echo ready", ".test")
 FIT = "python3 fit.py --steps 3 --rate 1"
+SET_UP = "pip install --upgrade pip wheel jax optax\nexport SEED=1 HOSTS=2 STEPS=3"
 
 
 @pytest.fixture
@@ -42,6 +43,8 @@ def places(selection):
         (page(FIRST, block("a: 1", ".test file=x.yml", "yaml")), page(FIRST, block("a: 1", language="yaml")), 5),
         (block(FIT, ".test"), block(FIT), 1),
         (page(FIRST, FIRST), page(FIRST, block("echo ready")), 5),
+        (block(f"{SET_UP}\n{FIT}", ".test"), page(block(SET_UP, ".test"), block(FIT)), 6),
+        (page(FIRST, block(FIT, ".test"), block(SET_UP)), page(FIRST, block(f"{SET_UP}\n{FIT}")), 5),
         (page(block(FIT, ".test"), block("ok", ".expect")), page(block(FIT), block("ok")), 1),
         (page(FIRST, block(FIT, ".test")), page(FIRST, block(FIT), f"<!-- test\n{FIT}\n-->"), 5),
     ],
@@ -57,6 +60,7 @@ def test_a_block_that_is_still_there_without_its_tag_fails_at_its_line(change, o
         (page(FIRST, block(FIT, ".test"), block(FIT)), page(FIRST, block(FIT)), "1 tested block left"),
         (page(block(FIT, ".test"), FIRST), page(FIRST, block("make docs")), "1 tested block left"),
         (page(FIRST, "Train it:", block(FIT, ".test")), page(FIRST, "See also this.", block("make")), "1 tested"),
+        (block(f"{SET_UP}\n{FIT}", ".test"), page(block(f"{SET_UP}\n{FIT} --fast", ".test"), block(FIT)), "Selected"),
         (FIRST, page(block("echo ready"), FIRST, block("echo more")), "only in its prose"),
         (page(FIRST, block(FIT, '.test skip="slow"')), page(FIRST, block(FIT)), "Selected"),
         (
