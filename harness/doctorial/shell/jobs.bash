@@ -31,6 +31,8 @@ __doctorial_forget_running() {
 
 __doctorial_kill() {
   [[ ${1-} == -0 ]] || __doctorial_each __doctorial_forget_running "$@"
+  # A plan's script has an EXIT trap, under which bash loses a signal that reaches a job between its fork and its exec.
+  [[ -z ${__doctorial_tmp-} || ${1-} == -0 ]] || command -p sleep 0.1
   builtin kill "$@"
 }
 
