@@ -16,7 +16,10 @@ nox.options.reuse_venv = "yes"
 PYPROJECT = Path(__file__).with_name("pyproject.toml")
 RAY_TUTORIAL = PYPROJECT.parent / "docs" / "tutorials" / "ray_cluster.md"
 # The cheap ones come first.
-BENCHMARKS = "start_up steps check_speed check_scale gate_speed checkpoint_stall tutorial hosts peer repeats mutants"
+BENCHMARKS = (
+    "gpu_utilisation start_up steps check_speed check_scale gate_speed "
+    "checkpoint_stall tutorial hosts peer repeats mutants"
+)
 FLAGS_WITHOUT_A_VALUE = {"--keep", "--update", "--check-first", "--annotations", "--yes", "-v", "--verbose"}
 
 
