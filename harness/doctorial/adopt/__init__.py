@@ -80,14 +80,14 @@ def _readable(paths: Sequence[Path], proposal: Proposal) -> Iterator[Page]:
         try:
             if not path.resolve().is_relative_to(proposal.project.root):
                 raise Refusal("lies outside the project", path=shown(path))
-            yield read_page(path, proposal.project.snippets)
+            yield read_page(path, proposal.project.reading)
         except Refusal as refusal:
             place = ":".join(str(part) for part in (refusal.path, refusal.line) if part)
             proposal.notes.append(f"{place}: page left alone: {refusal.message}. {refusal.fix}".rstrip())
 
 
 def _adopt(page: Page, tagger: Tagger, repository: Repository, proposal: Proposal) -> None:
-    result = survey(page, tagger, proposal.project.snippets)
+    result = survey(page, tagger, proposal.project.reading)
     proposal.surveys.append(result)
     for decision in result.decisions:
         if decision.reason:

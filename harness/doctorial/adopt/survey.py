@@ -14,7 +14,7 @@ from doctorial.commands.nested import opens_a_shell_elsewhere
 from doctorial.commands.programs import AMBIENT
 from doctorial.commands.shell import DECLARERS, Call, Scope, Shell
 from doctorial.commands.words import flag_values
-from doctorial.pages import Block, Line, Page, SnippetSettings
+from doctorial.pages import Block, Line, Page, ReaderSettings
 from doctorial.pages.markdown import why_not_a_step
 
 
@@ -37,7 +37,7 @@ class Decision:
 @dataclass
 class Survey:
     page: Page
-    settings: SnippetSettings
+    settings: ReaderSettings
     decisions: list[Decision] = field(default_factory=list)
     source: Source = field(default_factory=Source)
     options: dict[tuple[str, ...], str] = field(default_factory=dict)  # the one that is taken, of each set
@@ -112,7 +112,7 @@ class Survey:
         return ""
 
 
-def survey(page: Page, tagger: Tagger, settings: SnippetSettings) -> Survey:
+def survey(page: Page, tagger: Tagger, settings: ReaderSettings) -> Survey:
     result = Survey(page, settings)
     for block, context in contexts(page):
         if block.opening.path == page.path and may_be_commands(block):

@@ -16,7 +16,7 @@ from doctorial.commands.script import read_script
 from doctorial.commands.shell import Scope, Shell
 from doctorial.commands.words import without_holes
 from doctorial.errors import Refusal
-from doctorial.pages import Block, Line, Page, SnippetSettings, page_files, read_page, with_required_pages
+from doctorial.pages import Block, Line, Page, ReaderSettings, page_files, read_page, with_required_pages
 from doctorial.pages.model import FrontMatter
 from doctorial.text import shown
 
@@ -50,7 +50,7 @@ def find_pages(paths: Iterable[Path]) -> list[Path]:
 
 
 def check_pages(
-    pages: Iterable[Path], root: Path, snippets: SnippetSettings | None = None, given: Collection[str] = ()
+    pages: Iterable[Path], root: Path, settings: ReaderSettings | None = None, given: Collection[str] = ()
 ) -> list[Finding]:
     """The findings in these Markdown files, by path and line. `root` is the repository that they describe.
 
@@ -59,7 +59,7 @@ def check_pages(
     repository = Repository(root)
 
     def check(path: Path) -> list[Finding]:
-        page, required, refusals = _read(path, snippets)
+        page, required, refusals = _read(path, settings)
         findings = check_page(page, required, repository, given, refusals) if page else []
         return [*findings, *(invalid_page(refusal, shown(path)) for refusal in refusals)]
 
@@ -96,7 +96,7 @@ def check_command(command: str, root: Path, path: str = "command", line: int = 1
     return _in_order(_apply_rules(context, Silences(page, DESCRIPTIONS, [])))
 
 
-def named_paths(pages: Iterable[Path], root: Path, snippets: SnippetSettings | None = None) -> dict[Path, set[str]]:
+def named_paths(pages: Iterable[Path], root: Path, settings: ReaderSettings | None = None) -> dict[Path, set[str]]:
     """For each page, the paths from `root` that its findings depend on, whether they exist or not.
 
     These are the files, folders and modules that it names, the config of its programs, and the pages that it includes,
@@ -105,16 +105,16 @@ def named_paths(pages: Iterable[Path], root: Path, snippets: SnippetSettings | N
     repository = Repository(root)
     found: dict[Path, set[str]] = {}
     for path in pages:
-        page, required, _ = _read(path, snippets)
+        page, required, _ = _read(path, settings)
         found[path] = dependencies_of(page, required, repository) if page else set()
     return found
 
 
-def _read(path: Path, snippets: SnippetSettings | None) -> tuple[Page | None, Sequence[Page], list[Refusal]]:
+def _read(path: Path, settings: ReaderSettings | None) -> tuple[Page | None, Sequence[Page], list[Refusal]]:
     page, refusals = None, list[Refusal]()
     try:
-        page = read_page(path, snippets, refusals)
-        return page, with_required_pages(page, snippets)[:-1], refusals
+        page = read_page(path, settings, refusals)
+        return page, with_required_pages(page, settings)[:-1], refusals
     except Refusal as refusal:
         return page, (), [*refusals, refusal]
 

@@ -77,8 +77,8 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
             return (), []
 
     def check() -> list[Finding]:
-        findings = [*unmatched, *check_pages(pages, root, project.snippets, blanks)]
-        return with_removed(findings, pages, root, project.snippets, outputs.change) if outputs.change else findings
+        findings = [*unmatched, *check_pages(pages, root, project.reading, blanks)]
+        return with_removed(findings, pages, root, project.reading, outputs.change) if outputs.change else findings
 
     fixed, findings = fix_all(check) if arguments.fix else ([], check())
     for finding in fixed:

@@ -11,7 +11,7 @@ from doctorial.config.places import CONFIG_PLACES, find_config
 from doctorial.config.sites import site_settings
 from doctorial.errors import Refusal, nearest, suggest
 from doctorial.globs import Glob, IgnoreList
-from doctorial.pages import Line, SnippetSettings, is_page, page_files
+from doctorial.pages import Line, ReaderSettings, is_page, page_files
 from doctorial.pages.front_matter import read_fields
 from doctorial.pages.settings import PageRule
 
@@ -23,7 +23,7 @@ ROOT_MARKS = (*REPOSITORY_MARKS, *CONFIG_PLACES)
 class Project:
     root: Path
     config: Config
-    snippets: SnippetSettings
+    reading: ReaderSettings
 
     @property
     def profiles(self) -> dict[str, Profile]:
@@ -69,7 +69,7 @@ class Project:
 
     def unmatched_keys(self) -> list[Refusal]:
         """The keys of `pages:` that match no page. After a slip or a move, a page would go without its settings."""
-        rules = [rule for rule in self.snippets.rules if not self._is_a_page(rule.key.text)]
+        rules = [rule for rule in self.reading.rules if not self._is_a_page(rule.key.text)]
         pages = [path.resolve() for path in page_files(self.root)] if rules else []
         faults = []
         for rule in (rule for rule in rules if not any(map(rule.matches, pages))):

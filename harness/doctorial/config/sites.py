@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from doctorial import limits
-from doctorial.pages import Line, SnippetSettings
+from doctorial.pages import Line, ReaderSettings
 from doctorial.pages.settings import IncludeMarkdown, Templating
 from doctorial.text import read_file, shown
 from doctorial.yaml_input import Entry, parse_yaml
@@ -20,9 +20,9 @@ FLAGS = {"yes": "true", "on": "true", "True": "true", "no": "false", "off": "fal
 Options = dict[str, Entry]
 
 
-def site_settings(root: Path) -> SnippetSettings:
+def site_settings(root: Path) -> ReaderSettings:
     """With no `mkdocs.yml` that says where snippets lie, each page's own folder is searched too."""
-    settings = SnippetSettings(
+    settings = ReaderSettings(
         include_folders=tuple(root / name for name in INCLUDE_FOLDERS),
         macro_files=tuple(root / place for place in SPHINX_PLACES),
     )
@@ -38,7 +38,7 @@ def _first_file(root: Path, places: tuple[str, ...]) -> Path | None:
     return next((root / place for place in places if (root / place).is_file()), None)
 
 
-def _with_mkdocs(settings: SnippetSettings, site: Path) -> SnippetSettings:
+def _with_mkdocs(settings: ReaderSettings, site: Path) -> ReaderSettings:
     top, home = _inherited(site, 0), site.parent
     docs = (home / _text(top, "docs_dir", "docs")).resolve()
     extensions, plugins = _turned_on(top.get("markdown_extensions")), _turned_on(top.get("plugins"))

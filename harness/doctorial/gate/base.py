@@ -13,7 +13,7 @@ from doctorial.config.sites import MKDOCS_PLACES
 from doctorial.errors import Refusal
 from doctorial.gate.changes import Change
 from doctorial.git import git
-from doctorial.pages import Page, SnippetSettings, is_page, read_page
+from doctorial.pages import Page, ReaderSettings, is_page, read_page
 
 
 class Reading(NamedTuple):
@@ -23,10 +23,10 @@ class Reading(NamedTuple):
     faults: list[Refusal]
 
 
-def read_leniently(path: Path, snippets: SnippetSettings) -> Reading:
+def read_leniently(path: Path, settings: ReaderSettings) -> Reading:
     faults: list[Refusal] = []
     try:
-        return Reading(read_page(path, snippets, faults), faults)
+        return Reading(read_page(path, settings, faults), faults)
     except Refusal as refusal:
         return Reading(None, [*faults, refusal])
 
@@ -117,12 +117,12 @@ class Base:
     def _read(self, path: Path, includes: Iterable[Path]) -> Reading:
         gone = (one for one in self.change.paths if is_page(one) and not one.exists())  # which a glob may have included
         self.prepare([path, *includes, *gone])
-        snippets = self.project.snippets if self.project else SnippetSettings()
+        settings = self.project.reading if self.project else ReaderSettings()
         here = self.then(Path.cwd() if Path.cwd().is_relative_to(self.change.top) else self.root)
         here.mkdir(parents=True, exist_ok=True)
         while True:
             with contextlib.chdir(here):  # where includes are looked for, if no mkdocs.yml says
-                reading = read_leniently(self.then(path), snippets)
+                reading = read_leniently(self.then(path), settings)
             if not self._copy_named(reading.faults):
                 return reading
 

@@ -31,7 +31,7 @@ class Reasons:
         self.paths = sorted(self.change.paths)
         self.submodules = [path for path in self.paths if (path / ".git").exists()]
         self.lost_pages = [path for path in self.paths if is_page(path) and not path.exists()]
-        self.read = cache(lambda path: read_leniently(path, self.project.snippets))
+        self.read = cache(lambda path: read_leniently(path, self.project.reading))
         places = (self.project.root / place for place in CONFIG_PLACES)
         self.config = next(filter(self.has_changed, places), None)  # if it changed
         self.site = next(filter(self.has_changed, (self.project.root / place for place in MKDOCS_PLACES)), None)
@@ -48,7 +48,7 @@ class Reasons:
         `marks` is a pattern for the references that count, besides includes, `requires` and `watch`.
         """
         only_edits = not self.change.added and self.change.paths <= set(pages)
-        if not only_edits or any({"requires", "watch"} & set(rule.fields) for rule in self.project.snippets.rules):
+        if not only_edits or any({"requires", "watch"} & set(rule.fields) for rule in self.project.reading.rules):
             return list(pages)
         refers = re.compile(rb"requires|watch|include|8<|\0|" + marks)  # a NUL means UTF-16
         return [path for path in pages if self.has_changed(path) or refers.search(bytes_of(path))]

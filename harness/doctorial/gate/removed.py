@@ -15,17 +15,17 @@ from doctorial.checks.reading.repository import Repository
 from doctorial.checks.silencing import Silences
 from doctorial.errors import Refusal
 from doctorial.gate.changes import Change
-from doctorial.pages import SnippetSettings, read_page, with_required_pages
+from doctorial.pages import ReaderSettings, read_page, with_required_pages
 from doctorial.text import shown
 
 
 def with_removed(
-    findings: Sequence[Finding], pages: Sequence[Path], root: Path, snippets: SnippetSettings, change: Change
+    findings: Sequence[Finding], pages: Sequence[Path], root: Path, settings: ReaderSettings, change: Change
 ) -> list[Finding]:
     """`findings`, with an error on each such line. It takes the place of a warning of its rule there."""
     gone = _gone(root, change)
     repository = Repository(root)
-    found = [one for page in pages if gone for one in _on_page(page, repository, snippets, gone, change.since)]
+    found = [one for page in pages if gone for one in _on_page(page, repository, settings, gone, change.since)]
     certain = {_place(one) for one in findings if one.severity == "error"}
     added = {_place(one): one for one in found if _place(one) not in certain}
     kept = (one for one in findings if _place(one) not in added)
@@ -50,10 +50,10 @@ def _gone(root: Path, change: Change) -> dict[str, str]:
 
 
 def _on_page(
-    path: Path, repository: Repository, snippets: SnippetSettings, gone: Mapping[str, str], since: str
+    path: Path, repository: Repository, settings: ReaderSettings, gone: Mapping[str, str], since: str
 ) -> Iterator[Finding]:
     try:
-        *required, page = with_required_pages(read_page(path, snippets, []), snippets)
+        *required, page = with_required_pages(read_page(path, settings, []), settings)
     except Refusal:  # the rules report it
         return
     silences = Silences(page, DESCRIPTIONS, [])

@@ -42,7 +42,7 @@ def pages_to_check(
     others = [path for path in pages if change.paths and not touched[path]]
     if all(is_page(path) and path.exists() for path in change.paths):
         others = _linking(reasons, root, others)
-    for page, names in named_paths(others, root, project.snippets).items():
+    for page, names in named_paths(others, root, project.reading).items():
         # A folder that is still there is as good as it was, whatever changed in it.
         hits = (matching(name, root, reasons.paths) for name in sorted(names) if not (root / name).is_dir())
         # A link to a page that is gone is no longer known as a prerequisite.

@@ -9,7 +9,7 @@ from doctorial import limits
 from doctorial.errors import Refusal
 from doctorial.pages.model import Block, Line, Page
 from doctorial.pages.near_tags import ANY_TAG
-from doctorial.pages.settings import SnippetSettings
+from doctorial.pages.settings import ReaderSettings
 from doctorial.pages.snippets import IncludeFault, find_file
 from doctorial.text import shown
 
@@ -17,7 +17,7 @@ __all__ = [
     "Block",
     "Line",
     "Page",
-    "SnippetSettings",
+    "ReaderSettings",
     "is_meant_to_run",
     "is_page",
     "page_files",
@@ -26,7 +26,7 @@ __all__ = [
 ]
 
 FORMATS = ("markdown",)  # each is a file here with SUFFIXES and a function `read`
-READERS: dict[str, Callable[[Path, SnippetSettings, list[Refusal] | None], Page]] = {
+READERS: dict[str, Callable[[Path, ReaderSettings, list[Refusal] | None], Page]] = {
     suffix: module.read
     for module in (import_module(f"{__name__}.{name}") for name in FORMATS)
     for suffix in module.SUFFIXES
@@ -34,17 +34,17 @@ READERS: dict[str, Callable[[Path, SnippetSettings, list[Refusal] | None], Page]
 NOT_DOCS = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 
 
-def read_page(path: Path, snippets: SnippetSettings | None = None, faults: list[Refusal] | None = None) -> Page:
+def read_page(path: Path, settings: ReaderSettings | None = None, faults: list[Refusal] | None = None) -> Page:
     """Read a page, raising a Refusal at its first fault. Given a list of `faults`, add them to it and go on."""
-    page = READERS.get(path.suffix.lower(), READERS[".md"])(path.resolve(), snippets or SnippetSettings(), faults)
-    for fault in _faults_in_any_format(page, snippets or SnippetSettings()):
+    page = READERS.get(path.suffix.lower(), READERS[".md"])(path.resolve(), settings or ReaderSettings(), faults)
+    for fault in _faults_in_any_format(page, settings or ReaderSettings()):
         if faults is None:
             raise fault
         faults.append(fault)
     return page
 
 
-def _faults_in_any_format(page: Page, settings: SnippetSettings) -> Iterator[Refusal]:
+def _faults_in_any_format(page: Page, settings: ReaderSettings) -> Iterator[Refusal]:
     if page.has_steps and (config := settings.unread_config(page.path)):
         fix = "Move its settings to the project's own doctorial.yaml. Or exclude that folder, and run from inside it."
         yield page.lines[0].refuse(f"{shown(config)} is not read, since it is not the project's config", fix)
@@ -55,11 +55,11 @@ def _faults_in_any_format(page: Page, settings: SnippetSettings) -> Iterator[Ref
             yield block.opening.refuse(message, "Rename one of the two.")
 
 
-def is_meant_to_run(path: Path, snippets: SnippetSettings | None = None) -> bool:
+def is_meant_to_run(path: Path, settings: ReaderSettings | None = None) -> bool:
     """Whether a page has steps, or a fault that may hide some. A folder may hold any other Markdown, however broken."""
     faults: list[Refusal] = []
     try:
-        page = read_page(path, snippets, faults)
+        page = read_page(path, settings, faults)
     except Refusal:
         try:
             with path.open("rb") as file:
@@ -81,7 +81,7 @@ def page_files(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(files) if name.lower().endswith(tuple(READERS)))
 
 
-def with_required_pages(page: Page, snippets: SnippetSettings | None = None) -> tuple[Page, ...]:
+def with_required_pages(page: Page, settings: ReaderSettings | None = None) -> tuple[Page, ...]:
     """All that `page` requires, each once and after what it requires in turn, and then `page`."""
     ordered: dict[Path, Page] = {}
 
@@ -97,7 +97,7 @@ def with_required_pages(page: Page, snippets: SnippetSettings | None = None) -> 
             if len(chain) > limits.INCLUDE_DEPTH:
                 raise wanted.refuse(f"requires is nested past the limit of {limits.INCLUDE_DEPTH}", "Flatten it.")
             if path not in ordered:
-                visit(read_page(path, snippets), (*chain, path))
+                visit(read_page(path, settings), (*chain, path))
         ordered[current.path] = current
 
     visit(page, (page.path,))

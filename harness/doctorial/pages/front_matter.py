@@ -7,7 +7,7 @@ from typing import Any
 
 from doctorial.errors import nearest, suggest
 from doctorial.pages.model import FrontMatter, Line, Variable, join_lines
-from doctorial.pages.settings import SnippetSettings
+from doctorial.pages.settings import ReaderSettings
 from doctorial.pages.tags import duration
 from doctorial.text import shown
 from doctorial.yaml_input import Entry, parse_yaml
@@ -31,7 +31,7 @@ def front_matter_length(lines: Sequence[Line]) -> int:
     return 0
 
 
-def read_front_matter(lines: Sequence[Line], settings: SnippetSettings) -> FrontMatter:
+def read_front_matter(lines: Sequence[Line], settings: ReaderSettings) -> FrontMatter:
     """The strongest source gives each key whole, but `vars` and `values` add up by name."""
     path = lines[0].path
     fields: dict[str, Any] = {}

@@ -8,14 +8,14 @@ from doctorial.errors import Refusal
 from doctorial.pages.blocks import BlockFinder
 from doctorial.pages.front_matter import front_matter_length, read_front_matter
 from doctorial.pages.model import Block, FrontMatter, Line, Page, Tags, join_lines
-from doctorial.pages.settings import SnippetSettings, Templating
+from doctorial.pages.settings import ReaderSettings, Templating
 from doctorial.pages.snippets import Includer, file_lines
 from doctorial.pages.unfollowed import Unfollowed
 
 SUFFIXES = (".md", ".markdown")
 
 
-def read(path: Path, settings: SnippetSettings, faults: list[Refusal] | None) -> Page:
+def read(path: Path, settings: ReaderSettings, faults: list[Refusal] | None) -> Page:
     found: list[Refusal] = []
     includer = Includer(replace(settings, folders=settings.folders or (Path.cwd(), path.parent)), found.append)
     lines = file_lines(path)
@@ -45,14 +45,14 @@ def read(path: Path, settings: SnippetSettings, faults: list[Refusal] | None) ->
     return Page(path, (*head, *body), front_matter, blocks, tuple(dict.fromkeys(includer.files)))
 
 
-def why_not_a_step(block: Block, page: Page, settings: SnippetSettings) -> str:
+def why_not_a_step(block: Block, page: Page, settings: ReaderSettings) -> str:
     """The include or macro for which the page would be refused, if this block of it were tagged."""
     blocks = [replace(one, tags=Tags("test")) if one is block else one for one in page.blocks]
     faults = Unfollowed(settings, _templating(page.path, page.lines, settings), page.lines, blocks).faults()
     return next((fault.message for fault in faults), "")
 
 
-def _templating(path: Path, lines: Sequence[Line], settings: SnippetSettings) -> Templating | None:
+def _templating(path: Path, lines: Sequence[Line], settings: ReaderSettings) -> Templating | None:
     if not settings.templating:
         return None
     front_matter = join_lines(lines[: front_matter_length(lines)])

@@ -96,7 +96,7 @@ class Templating:
 
 
 @dataclass(frozen=True)
-class SnippetSettings:
+class ReaderSettings:
     """All that reading a page takes from its project: the site's includes, and the config's `pages:` and profiles."""
 
     folders: tuple[Path, ...] = ()  # where `pymdownx.snippets` looks

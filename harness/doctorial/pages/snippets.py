@@ -8,7 +8,7 @@ from doctorial import limits
 from doctorial.errors import Refusal
 from doctorial.pages.model import Line, dedent_lines, join_lines
 from doctorial.pages.near_tags import ANY_TAG
-from doctorial.pages.settings import SnippetSettings
+from doctorial.pages.settings import ReaderSettings
 from doctorial.text import read_file, shown
 
 MARKER = re.compile(r"""([ \t]*)(;*)-+8<-+(?:[ \t]+(?:"(.+)"|'(.+)'))?""")
@@ -36,7 +36,7 @@ def file_lines(path: Path) -> list[Line]:
 class Includer:
     """Expands the includes of one page, within the limits. One that cannot be had is reported, and the rest go on."""
 
-    def __init__(self, settings: SnippetSettings, report: Callable[[Refusal], None]) -> None:
+    def __init__(self, settings: ReaderSettings, report: Callable[[Refusal], None]) -> None:
         self.settings, self.report = settings, report
         self.myst_lines: list[Line] = []
         self.files: list[Path] = []

@@ -10,7 +10,7 @@ from pathlib import Path
 from doctorial.errors import Refusal
 from doctorial.pages.model import Block, Line, join_lines
 from doctorial.pages.near_tags import ANY_TAG, LONE_TAG, without_code_spans
-from doctorial.pages.settings import SnippetSettings, Templating
+from doctorial.pages.settings import ReaderSettings, Templating
 from doctorial.pages.snippets import find_file, include_fault
 from doctorial.text import read_file, shown
 
@@ -45,7 +45,7 @@ EXPRESSION = re.compile(
 
 @dataclass
 class Unfollowed:
-    settings: SnippetSettings
+    settings: ReaderSettings
     templating: Templating | None  # what the site runs this page through
     lines: Sequence[Line]  # the page, with its front matter and all that it includes
     blocks: Sequence[Block]

@@ -18,7 +18,7 @@ class Precheck:
         project, secrets = context.project, context.secrets_for(plans)
         pages = list(dict.fromkeys(page.path for plan in plans for page in plan.pages))
         given = {name for plan in plans for name in plan.exported}
-        findings = check_pages(pages, project.root, project.snippets, given)
+        findings = check_pages(pages, project.root, project.reading, given)
         if not context.options.no_baseline and context.baseline_file.exists():
             findings = baseline.sift(findings, baseline.read_baseline(context.baseline_file), pages, project.root).new
         self.errors = [_masked(finding, secrets) for finding in findings if finding.severity == "error"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from doctorial.config import Project
 from doctorial.errors import Refusal, nearest
 from doctorial.installation import bundled
-from doctorial.pages import Page, SnippetSettings, is_meant_to_run, page_files, read_page, with_required_pages
+from doctorial.pages import Page, ReaderSettings, is_meant_to_run, page_files, read_page, with_required_pages
 from doctorial.plan import Plan, Value
 from doctorial.plan.values import how_to_give
 from doctorial.reports.problems import Itemised, of_refusal
@@ -96,7 +96,7 @@ def project_for(project: Project, names: Sequence[str]) -> Project:
         name = next(name for name, root in roots.items() if root)
         raise Refusal(f'"{name}" is a bundled tutorial, which runs in a project of its own', fix="Run it by itself.")
     root = next(iter(roots.values()), None)
-    return bundled.BundledProject(root, project.config, SnippetSettings(), project) if root else project
+    return bundled.BundledProject(root, project.config, ReaderSettings(), project) if root else project
 
 
 def _bundled_root(project: Project, name: str) -> Path | None:
@@ -106,7 +106,7 @@ def _bundled_root(project: Project, name: str) -> Path | None:
     if stem not in bundled.tutorial_names() or _matches(project, name):
         return bundled.copy_that_holds(project, Path(name))
     if project.docs != project.root and any(
-        is_meant_to_run(path, project.snippets) for path in page_files(project.docs)
+        is_meant_to_run(path, project.reading) for path in page_files(project.docs)
     ):
         # Their own page may have been renamed, and a pass of ours would hide that it no longer runs.
         fix = f"For the tutorial of that name that comes with Doctorial, write {bundled.PREFIX}{stem}."
@@ -142,12 +142,12 @@ def _matches(project: Project, name: str) -> list[Path]:
 
 def read_if_tutorial(project: Project, path: Path) -> Chain | None:
     try:
-        page = read_page(path, project.snippets)
+        page = read_page(path, project.reading)
     except Refusal:
-        if is_meant_to_run(path, project.snippets):
+        if is_meant_to_run(path, project.reading):
             raise
         return None
-    return with_required_pages(page, project.snippets) if page.has_steps else None
+    return with_required_pages(page, project.reading) if page.has_steps else None
 
 
 def read_tutorial(project: Project, path: Path, *, is_named: bool = False) -> Found | None:
@@ -172,7 +172,7 @@ def _tagged_count(chain: Chain, path: Path) -> int:
 
 def _named(project: Project, path: Path) -> Chain:
     project.refuse_excluded(path)
-    page = read_page(path, project.snippets)
+    page = read_page(path, project.reading)
     if not page.has_steps:
         raise Refusal("has no step, so it cannot pass", path=shown(page.path), fix="Tag a block: ```bash {.test}")
-    return with_required_pages(page, project.snippets)
+    return with_required_pages(page, project.reading)

@@ -66,14 +66,14 @@ class Build:
     def _read(self, path: Path) -> SitePage | None:
         faults: list[Refusal] = []
         try:
-            page = read_page(path, self.project.snippets, faults)
+            page = read_page(path, self.project.reading, faults)
         except Refusal:
             return None
         try:
-            chain = with_required_pages(page, self.project.snippets)
+            chain = with_required_pages(page, self.project.reading)
         except Refusal as fault:
             chain, faults = (page,), [*faults, fault]
-        if not faults or not is_meant_to_run(path, self.project.snippets):
+        if not faults or not is_meant_to_run(path, self.project.reading):
             return SitePage(chain)
         self.warn(str(faults[0]))
         return SitePage(chain, f"The tests cannot read this page: {faults[0].message}.")

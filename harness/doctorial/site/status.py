@@ -44,7 +44,7 @@ class Standing:
 
 def pages_of(project: Project) -> list[Path]:
     """Those under the docs folder, and any other that the config has settings for."""
-    rules = project.snippets.rules
+    rules = project.reading.rules
     others = (path.resolve() for path in project.pages_under(project.root)) if rules else ()
     configured = (path for path in others if any(rule.matches(path) for rule in rules))
     return list(dict.fromkeys([*map(Path.resolve, project.pages_under(project.docs)), *configured]))
@@ -66,15 +66,15 @@ def _standing(project: Project, path: Path, history: History) -> Standing:
     standing = Standing(shown(path))
     try:
         faults: list[Refusal] = []
-        page = read_page(path, project.snippets, faults)
+        page = read_page(path, project.reading, faults)
         tags = [block.tags for block in page.shown_blocks if block.tags]
         skipped = sum(bool(tag.skip) for tag in tags)
         standing = replace(
             standing, blocks=len(page.shown_blocks), blocks_tested=len(tags) - skipped, blocks_skipped=skipped
         )
-        if faults and is_meant_to_run(path, project.snippets):
+        if faults and is_meant_to_run(path, project.reading):
             raise faults[0]
-        chain = with_required_pages(page, project.snippets)
+        chain = with_required_pages(page, project.reading)
     except Refusal as refusal:
         return replace(standing, problem=str(refusal))
     evidence = evidence_for(chain, project.root, history)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doctorial.errors import Refusal
-from doctorial.pages import Line, SnippetSettings
+from doctorial.pages import Line, ReaderSettings
 from doctorial.pages.blocks import BlockFinder
 from doctorial.pages.dialects import markdown
 from doctorial.pages.snippets import Includer
@@ -46,7 +46,7 @@ def found(texts):
     faults = []
     lines = [Line(text, Path("page.md"), number) for number, text in enumerate(texts, 1)]
     try:
-        blocks = BlockFinder(Includer(SnippetSettings(), faults.append), faults).find(lines)
+        blocks = BlockFinder(Includer(ReaderSettings(), faults.append), faults).find(lines)
     except Refusal as refusal:
         return str(refusal)
     shapes = [(one.opening, one.lines, one.tags, one.heading, [tab.among.labels for tab in one.tabs]) for one in blocks]

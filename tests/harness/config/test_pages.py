@@ -17,7 +17,7 @@ SETTINGS = "clusters:\n  emulated:\n    values: {STEPS: 3}\n"
 
 
 def front_matter(site, name, text=STEP):
-    return read_page(site.write(text, name), find_project().snippets).front_matter
+    return read_page(site.write(text, name), find_project().reading).front_matter
 
 
 def test_pages_takes_every_key_of_the_front_matter():
@@ -68,7 +68,7 @@ def test_requires_is_from_the_root_and_a_glob_may_match_the_required_pages(site)
     site.write('pages:\n  "**":\n    requires: [ci/login.md, docs/setup]', "docs/doctorial.yaml")
     site.write("", "mkdocs.yml")
     paths = [site.write(STEP, name) for name in ("ci/login.md", "docs/setup.md", "docs/deep/train.md")]
-    settings = find_project().snippets
+    settings = find_project().reading
     for count, path in enumerate(paths, 1):
         assert [page.path for page in with_required_pages(read_page(path, settings), settings)] == paths[:count]
     paths[0].unlink()
@@ -183,7 +183,7 @@ def test_a_second_config_is_refused_unless_it_is_a_link_to_the_first(site):
 def test_a_config_beside_pages_deeper_down_is_refused_for_those_pages(site):
     site.write("", "mkdocs.yml")
     site.write(SETTINGS, "docs/guides/doctorial.yaml")
-    settings = find_project().snippets
+    settings = find_project().reading
     assert read_page(site.write(STEP, "docs/a.md"), settings).has_steps
     assert not read_page(site.write("Words.", "docs/guides/about.md"), settings).has_steps
     with pytest.raises(Refusal, match=r"^docs/guides/deep/a\.md:1: docs/guides/doctorial\.yaml is not read"):

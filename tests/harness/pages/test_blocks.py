@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from doctorial.errors import Refusal
-from doctorial.pages import SnippetSettings, read_page, with_required_pages
+from doctorial.pages import ReaderSettings, read_page, with_required_pages
 
 STEP = "```bash {.test}\nrun # here\n```"
 
@@ -160,7 +160,7 @@ def test_included_lines_keep_their_own_file_and_number(site):
         :start-after: Intro
         ```
     """
-    blocks = read_page(site.write(page), SnippetSettings((site.root / "parts",))).blocks
+    blocks = read_page(site.write(page), ReaderSettings((site.root / "parts",))).blocks
     assert [(line.text, line.path.name, line.number) for block in blocks for line in block.lines] == [
         ("one", "run.sh", 3),
         ("two", "run.sh", 5),

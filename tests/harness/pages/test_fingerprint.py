@@ -73,7 +73,7 @@ def test_a_wrong_option_is_refused(site, options, words):
 
 
 def fingerprint(site, text, name="page.md"):
-    return read_page(site.write(text, name), find_project().snippets).fingerprint
+    return read_page(site.write(text, name), find_project().reading).fingerprint
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def docs(site):
 def read(docs, text, options=None, faults=None):
     (docs.parent / "mkdocs.yml").write_text(yaml.safe_dump({"plugins": [{"include-markdown": options}]}))
     (docs / "page.md").write_text(text)
-    return read_page(docs / "page.md", find_project(docs).snippets, faults)
+    return read_page(docs / "page.md", find_project(docs).reading, faults)
 
 
 def from_the_plugin(docs, text, options=None):
@@ -144,7 +144,7 @@ def test_a_lost_include_does_not_hide_that_steps_were_meant(docs):
     whole, part = '{% include-markdown "../README.md" %}', '{% include-markdown "../README.md" start="gone" %}'
     for text, is_meant in ((lost, False), (lost + whole, True), (part, True)):
         read(docs, text, faults=[])
-        assert is_meant_to_run(docs / "page.md", find_project(docs).snippets) == is_meant
+        assert is_meant_to_run(docs / "page.md", find_project(docs).reading) == is_meant
 
 
 @pytest.mark.parametrize(
@@ -158,12 +158,10 @@ def test_a_lost_include_does_not_hide_that_steps_were_meant(docs):
 def test_the_plugin_is_found_however_the_site_lists_it(site, docs, files):
     for name, text in files.items():
         site.write(text, name)
-    assert read_page(
-        site.write('{% include-markdown "../README.md" %}', "docs/a.md"), find_project().snippets
-    ).has_steps
+    assert read_page(site.write('{% include-markdown "../README.md" %}', "docs/a.md"), find_project().reading).has_steps
 
 
 def test_a_plain_path_is_from_the_sites_own_docs_dir(site):
     site.write("docs_dir: manual\nplugins: [include-markdown]", "mkdocs.yml")
     site.write(STEP, "manual/part.md")
-    assert read_page(site.write('{% include-markdown "part.md" %}', "manual/a/b.md"), find_project().snippets).has_steps
+    assert read_page(site.write('{% include-markdown "part.md" %}', "manual/a/b.md"), find_project().reading).has_steps

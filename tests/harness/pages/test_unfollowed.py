@@ -17,7 +17,7 @@ def step(command, tags=".test"):
 def read(site, text, mkdocs="site_name: x"):
     if mkdocs:
         site.write(mkdocs, "mkdocs.yml")
-    return read_page(site.write(text, "docs/page.md"), find_project().snippets)
+    return read_page(site.write(text, "docs/page.md"), find_project().reading)
 
 
 INCLUDES = {
@@ -43,7 +43,7 @@ def test_an_include_of_tagged_blocks_is_refused_by_name(site, include):
     site.write(STEP, "docs/part.md")
     with pytest.raises(Refusal, match=rf"^docs/page\.md:3: .*{INCLUDES[include]}.*docs/part\.md"):
         read(site, f"Words.\n\n{include}\n")
-    assert is_meant_to_run(site.root / "docs/page.md", find_project().snippets)
+    assert is_meant_to_run(site.root / "docs/page.md", find_project().reading)
 
 
 @pytest.mark.parametrize("include", INCLUDES)
