@@ -14,7 +14,7 @@ SPELLED_OUT = r"(?<![\w${.-])(?i:your(?:[-_][a-z0-9]+)+|change_?me|replace_?me)(
 # Ordinary text in most places, so a blank only as a whole value.
 EXAMPLE = (
     r"""(?<=[\s="'])(?:(?:gs://|s3://|/)?path/to/[\w./-]*|/your/[\w./-]+)(?=[\s"':;]|\Z)"""
-    r"""|(?<=[="'])(?:(?:[a-z]+[-_])?(?:x{3,}|\.\.\.)|[Yy]our(?: \w+){1,3})(?=[\s"';]|\Z)"""
+    r"""|(?<=[="'])(?:(?:[a-z]+[-_])?(?:x{3,80}|\.\.\.)|[Yy]our(?: \w+){1,3})(?=[\s"';]|\Z)"""
 )
 CANDIDATE = re.compile(f"{ANGLED}|{BRACKETED}|{SPELLED_OUT}|{EXAMPLE}")
 

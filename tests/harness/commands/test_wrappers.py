@@ -14,7 +14,7 @@ from doctorial.clusters.real.preview import expected_submissions
 from doctorial.commands.shell import Shell
 from doctorial.emulator.rehearsal.skip_rules import with_skips
 from doctorial.mutate.parsed_block import ParsedBlock
-from doctorial.pages import read_page
+from doctorial.pages import ReaderSettings, read_page
 from doctorial.plan import ValueSources, make_plans
 from doctorial.results.workloads import Workload
 from doctorial.runner.workloads import Submission
@@ -87,7 +87,7 @@ def test_all_readers_of_a_page_agree(site, wrapper, tool, subcommand, arguments,
 
     # init
     untagged = page_of(site, wrapped(), "bash")
-    (decision,) = survey(untagged, Tagger(untagged, is_included=False)).decisions
+    (decision,) = survey(untagged, Tagger(untagged, is_included=False), ReaderSettings()).decisions
     assert propose_rehearsal(decision.calls, Repository(site.root)).workloads == (effect == "submits")
     assert any(map(deletes, decision.calls)) == (effect == "deletes")
 

@@ -25,7 +25,7 @@ def test_a_pod_has_neither_the_pages_variables_nor_its_files_nor_its_tools(reade
     reader.write({"train.py": ""})
     reader.environment["GREETING"] = "hi"
     reader.outputs(f'test -z "$GREETING" && test ! -e train.py && test ! -e {reader.session.folder}/train.py')
-    assert reader.outputs("gcloud version; echo $?")[0] == ["gcloud: command not found", "127"]
+    assert reader.outputs("gcloud version || echo $?")[0] == ["gcloud: command not found", "127"]
 
 
 def test_variables_come_by_flag_or_file(reader):

@@ -65,7 +65,7 @@ def test_arguments_stages_and_another_dockerfile(reader):
 
 
 def test_a_python_image_has_third_party_packages_only_if_it_installs_some_and_never_ours(reader):
-    probe = 'for m in yaml doctorial trainer.errors; do python3 -c "import $m" 2>/dev/null && echo $m; done; true'
+    probe = 'for m in yaml doctorial trainer.errors; do if python3 -c "import $m" 2>/dev/null; then echo $m; fi; done'
     publish(reader, "FROM python:3.12-slim")
     assert reader.outputs(probe, ON_IMAGE)[0] == []
     publish(reader, "FROM python:3.12-slim\nRUN pip install pyyaml")
