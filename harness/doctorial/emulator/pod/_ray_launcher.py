@@ -1,4 +1,4 @@
-"""Points Ray's cluster launcher at the emulator. Its `gcp` provider runs as it is; ssh, rsync and Docker are replaced.
+"""Points Ray's cluster launcher at the emulator. Its `gcp` provider is the real one; ssh, rsync and Docker are not.
 
 `ray/ssh.py` is the other end of `remote`.
 """
@@ -47,6 +47,20 @@ def patch_gcp(module: Any) -> None:
         return bootstrap(config)
 
     module.discovery, module.bootstrap_gcp = SimpleNamespace(build=build_for_emulator), bootstrap_if_modelled
+
+
+def patch_gcp_provider(module: Any) -> None:
+    """Ray caches a node's labels from before it sets them. If a node's set-up ends during a pass of the autoscaler,
+    that pass takes the node for unfinished, and starts Ray on it again, under whatever job it has by then. Passes
+    are five times as frequent here as on a real cluster."""
+    set_node_tags = module.GCPNodeProvider.set_node_tags
+
+    def set_and_read_back(self: Any, node_id: str, tags: dict[str, str]) -> object:
+        result = set_node_tags(self, node_id, tags)
+        self.non_terminated_nodes({})
+        return result
+
+    module.GCPNodeProvider.set_node_tags = set_and_read_back
 
 
 def patch_commands(module: Any) -> None:

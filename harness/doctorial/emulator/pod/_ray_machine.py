@@ -282,6 +282,7 @@ PATCHES = {
     "ray.autoscaler._private.command_runner": patch_from("_ray_launcher", "patch_runners"),
     "ray.autoscaler._private.commands": patch_from("_ray_launcher", "patch_commands"),
     "ray.autoscaler._private.gcp.config": patch_from("_ray_launcher", "patch_gcp"),
+    "ray.autoscaler._private.gcp.node_provider": patch_from("_ray_launcher", "patch_gcp_provider"),
     "ray.autoscaler._private.load_metrics": patch_load_metrics,
     "ray.autoscaler._private.providers": patch_from("_ray_launcher", "patch_providers"),
     "ray.client_builder": patch_client,

@@ -60,6 +60,20 @@ def test_a_command_runs_in_the_image_with_the_configs_settings_and_none_of_the_p
     assert "Command failed" in cluster.fails("ray exec cluster.yaml 'exit 3'")
 
 
+def test_the_provider_reads_back_a_label_that_it_has_just_set(cluster):
+    """Otherwise the autoscaler may set up a new slice twice, and the job on it loses its hosts."""
+    program = """
+import pathlib, yaml
+from ray.autoscaler._private.gcp.node_provider import GCPNodeProvider
+config = yaml.safe_load(pathlib.Path("~/ray_bootstrap_config.yaml").expanduser().read_text())
+provider = GCPNodeProvider(config["provider"], config["cluster_name"])
+(head,) = provider.non_terminated_nodes({"ray-node-type": "head"})
+provider.set_node_tags(head, {"note": "new"})
+print("note:", provider.node_tags(head).get("note"))
+"""
+    assert "note: new" in on_head(cluster, f"python -c {shlex.quote(program)}")
+
+
 def test_files_go_to_the_head_and_back(cluster):
     cluster.ok("ray rsync-up cluster.yaml baked.txt /tmp/up.txt; ray rsync-down cluster.yaml /tmp/up.txt down.txt")
     assert cluster.ok("cat down.txt") == "from the image\n"
