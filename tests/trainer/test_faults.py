@@ -122,7 +122,7 @@ def test_thirty_kills_lose_little_and_change_nothing(cluster):
             cluster.ok(f"kubectl delete {pod(host) if how == 'pod' else f'node {cluster.ram_disk(host).name}'}")
         kills.append(how)
     await_moment(cluster, KILLS, 0, "step", 1)
-    cluster.ok("kubectl delete jobset --all --cascade foreground")
+    cluster.ok("kubectl delete jobset --all --cascade=foreground")
 
     reached = confirmed = -1
     losses, during_saves = [], 0
