@@ -11,7 +11,7 @@ from doctorial.config.sites import MKDOCS_PLACES
 from doctorial.errors import Refusal
 from doctorial.gate.base import read_leniently
 from doctorial.gate.changes import Change, known_files
-from doctorial.gate.watch import matching
+from doctorial.gate.watch import folder_of, matching
 from doctorial.pages import Line, Page, is_page
 from doctorial.pages.snippets import find_file
 from doctorial.text import decode, shown
@@ -112,7 +112,7 @@ class Reasons:
     def _own(self, page: Page) -> Iterator[str]:
         yield from (edit for edit in self.edits(page) if self.matters(page.path))
         for pattern in page.front_matter.watch:
-            folder = page.path.parent if pattern.startswith("../") else self.project.root
+            folder = folder_of(pattern, page.path, self.project.root)
             self.watched.setdefault((pattern, folder), page.path)
             if found := matching(pattern, folder, self.paths):
                 yield f"watches {self.describe(found)}"

@@ -20,10 +20,6 @@ class Placed(NamedTuple):
     words: tuple[str, ...]
     lead_in: list[str]  # the words of the last line of prose before it
 
-    @property
-    def runs(self) -> bool:
-        return bool(self.block.tags and not self.block.tags.skip)
-
 
 class Comparison:
     """A page before and after a change."""
@@ -41,7 +37,7 @@ class Comparison:
 
     def _cut_out(self) -> Iterator[tuple[Block, Block]]:
         """Each untagged block that now holds a command which a step has lost, after that step."""
-        tested = {command: old.block for old in self.old if old.runs for command in _commands(old.block)}
+        tested = {command: old.block for old in self.old if old.block.is_run for command in _commands(old.block)}
         shown_before = {command for old in self.old if not old.block.tags for command in _commands(old.block)}
         tagged = {command for new in self.new if new.block.tags for command in _commands(new.block)}
         lost, edited = tested.keys() - tagged - shown_before, tagged - tested.keys()
@@ -87,13 +83,13 @@ class Comparison:
             if not old.block.tags:
                 continue
             if old.block.tags.role != "expect":
-                step_runs = old.runs and (new.runs if new else self._is_replaced(index))
-            if old.runs and (step_runs or old.block.tags.role != "expect"):
+                step_runs = old.block.is_run and (new.block.is_run if new else self._is_replaced(index))
+            if old.block.is_run and (step_runs or old.block.tags.role != "expect"):
                 yield old, new
 
     def _is_replaced(self, index: int) -> bool:
         """Whether a new step stands where this one did."""
-        return any(self.new[at].runs for at in self._gap_after(index))
+        return any(self.new[at].block.is_run for at in self._gap_after(index))
 
     def _pair(self) -> None:
         """First the blocks whose text is the same, then those that are alike, and last those in the same place."""
@@ -137,7 +133,7 @@ class Comparison:
         enough = ALIKE_IN_A_SECTION if old.block.heading == new.block.heading else ALIKE_ANYWHERE
         if (score := _alike(old.words, new.words)) < enough:
             return 0
-        return score + _alike(old.lead_in, new.lead_in) / 2 + (old.runs == new.runs) / 4
+        return score + _alike(old.lead_in, new.lead_in) / 2 + (old.block.is_run == new.block.is_run) / 4
 
 
 def moved_without_tags(departures: Iterable[Block], arrivals: Sequence[Block], since: str) -> Iterator[Failure]:

@@ -9,6 +9,11 @@ from pathlib import Path
 from doctorial.globs import Glob
 
 
+def folder_of(pattern: str, page: Path, root: Path) -> Path:
+    """The folder from which a page's glob is read."""
+    return page.parent if pattern.startswith("../") else root
+
+
 def matching(pattern: str, folder: Path, paths: Iterable[Path]) -> Path | None:
     """The first of `paths` that `pattern`, read from `folder`, names or holds."""
     parts = [part for part in os.path.normpath(pattern.lstrip("/") or ".").split("/") if part != "."]

@@ -7,7 +7,7 @@ from pathlib import Path
 from doctorial.checks.reading.repository import Repository
 from doctorial.gate.changes import Change
 from doctorial.gate.dependence import Dependence
-from doctorial.gate.watch import matching
+from doctorial.gate.watch import folder_of, matching
 from doctorial.mutate.model import CodeEdit
 from doctorial.pages import Page
 
@@ -51,7 +51,7 @@ def gate_selects(edit: CodeEdit, root: Path, chain: Sequence[Page], values: Mapp
     paths = frozenset(root / name for name in (edit.path, edit.new_path) if name)
     for page in chain:
         for pattern in page.front_matter.watch:
-            if matching(pattern, page.path.parent if pattern.startswith("../") else root, paths):
+            if matching(pattern, folder_of(pattern, page.path, root), paths):
                 return True
     files = [root / name for name in Repository(root).files]
     return bool(Dependence(root, Change("", root, paths), files, lambda _: False, values).why(chain))

@@ -109,8 +109,11 @@ class Scheduler:
     def look_for_hidden_failure(self, jobset: JobSet) -> None:
         """In one that is stopped before its end, at which it would otherwise be found."""
         if jobset.phase == "running" and not jobset.deleted and not jobset.failed_host:
-            jobset.hidden_failure = self.runner.hidden_failure(jobset)
-            jobset.unset_variables = self.runner.unset_variables(jobset)
+            self._read_reports(jobset)
+
+    def _read_reports(self, jobset: JobSet) -> None:
+        jobset.hidden_failure = self.runner.hidden_failure(jobset)
+        jobset.unset_variables = self.runner.unset_variables(jobset)
 
     def retry_mounts(self) -> None:
         """Start the workload that lacked its RAM disks, if it now has them."""
@@ -207,8 +210,7 @@ class Scheduler:
             if has_failed:
                 jobset.enter("failed")
             elif all(pod.status == 0 for pod in jobset.pods if pod.host):
-                jobset.hidden_failure = self.runner.hidden_failure(jobset)
-                jobset.unset_variables = self.runner.unset_variables(jobset)
+                self._read_reports(jobset)
                 jobset.enter("completed")
             if spec.pathways and jobset.finished:
                 jobset.pods = [pod for pod in jobset.pods if pod.host]
