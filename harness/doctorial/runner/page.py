@@ -1,14 +1,11 @@
 """One try of one plan: open the cluster, execute, report and archive."""
 
 import contextlib
-import shlex
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from doctorial.archive.bucket import BucketError
-from doctorial.archive.destinations import upload
 from doctorial.archive.provenance import describe_run, new_run_id
 from doctorial.archive.recorder import Recorder
 from doctorial.errors import Refusal
@@ -24,6 +21,7 @@ from doctorial.runner.known import KnownFailures
 from doctorial.runner.opening import Start, open_execution
 from doctorial.runner.options import RunContext
 from doctorial.runner.scratch import Scratch, kept_folder
+from doctorial.runner.storing import store
 from doctorial.runner.update import Updates
 from doctorial.runner.watchdog import Watchdog
 from doctorial.secrets import MASK
@@ -76,7 +74,8 @@ class PageRun:
         if self.secrets.values != known_secrets:
             self.recorder.mask_again(self.secrets)
         result = self.secrets.mask_fields(self.conclude(execution, time.monotonic() - started))
-        return self.store(self.recorder.finish(with_vanished(self.judge(result, execution), self.vanished)))
+        result = self.recorder.finish(with_vanished(self.judge(result, execution), self.vanished))
+        return store(result, self.recorder.folder, self.context.archive, self.secrets)
 
     def open(self, stack: contextlib.ExitStack, updates: Updates | None) -> Execution:
         """Start everything, leaving on `stack` what ends it."""
@@ -189,23 +188,6 @@ class PageRun:
         )
         self.may_retry = result.status == "failed" and not is_last_try
         return replace(result, status="flaky") if result.status == "passed" and result.attempt > 1 else result
-
-    def store(self, result: PageResult) -> PageResult:
-        folder, bucket = self.recorder.folder, self.context.archive.bucket
-        if not bucket:
-            return replace(result, archive=str(folder))
-        try:
-            address = upload(folder, bucket)
-        except BucketError as error:
-            reason = self.secrets.mask(str(error))
-            note = (
-                f"The run was not uploaded to {bucket.url}: {reason}. "
-                f"It stays on disk. Upload it later with: doctorial runs upload {shlex.quote(folder.name)}"
-            )
-            return replace(result, archive=str(folder), archive_error=reason, notes=(*result.notes, note))
-        where = "The bucket is emulated. " if bucket.emulated_at else ""
-        note = f"{where}Read the run with: doctorial runs show {shlex.quote(folder.name)}"
-        return replace(result, archive=address, notes=(*result.notes, note))
 
 
 def with_vanished(result: PageResult, vanished: Sequence[Failure]) -> PageResult:

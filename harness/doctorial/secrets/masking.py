@@ -1,16 +1,15 @@
-"""Knows which values are secret, and hides them in text, in any of their common encodings."""
+"""Hides a run's secrets in text, in any of their common encodings."""
 
 import base64
 import json
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
 MASK = "***"
-SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY$", re.IGNORECASE)
 # By its end, since `token_uri` and `token_type` only describe a secret.
 PRIVATE_FIELD = re.compile(
     r"(?:key|token|secret|passw(?:or)?d|passphrase|credential|auth|authorization)s?(?:[_-]?(?:id|data|value))?$",
@@ -22,10 +21,6 @@ BASH_ESCAPES = re.compile(r"""[][ !"$&'()*,;<>?\\^`{|}]""")  # what printf %q pu
 T = TypeVar("T")
 
 
-def is_secret_name(name: str) -> bool:
-    return bool(SECRET_NAME.search(name))
-
-
 class Secrets:
     """A growing set of secret values."""
 
@@ -34,7 +29,12 @@ class Secrets:
         self._forms: dict[str, str] = {}  # each spelling, with the pattern that finds it
         self._pattern: re.Pattern[str] | None = None
         self._lock = threading.Lock()
+        self._listeners: list[Callable[[], None]] = []
         self.add(values)
+
+    def when_added(self, listener: Callable[[], None]) -> None:
+        """Has `listener` called after each new secret, in the thread that added it."""
+        self._listeners.append(listener)
 
     def add(self, values: Iterable[str]) -> None:
         with self._lock:
@@ -47,6 +47,8 @@ class Secrets:
                     forms |= _forms(text)
             self._forms = forms
             self._pattern = re.compile("|".join(forms[form] for form in sorted(forms, key=len, reverse=True)))
+        for listener in self._listeners:
+            listener()
 
     def mask(self, text: str) -> str:
         return self._pattern.sub(MASK, text) if self._pattern else text
