@@ -11,13 +11,13 @@ from doctorial.emulator import names
 from doctorial.pages import Line
 from doctorial.pages.model import join_lines
 from doctorial.plan.placeholders import find_placeholders
+from doctorial.secrets import is_secret_name
 
 EXAMPLE = re.compile(
     r"(?:e\.g\.?|for example|example:|such as|#(?= gs://))[,: ]*"
     r"""(?:"([^"]+)"|`([^`]+)`|'([^']+)'|([^\s`]*[^\s`,.)]))""",
     re.IGNORECASE,
 )
-SECRET = re.compile(r"(?:TOKEN|SECRET|PASSWORD|_KEY)(?:$|_)")
 # The first that matches a name says which of the emulated cluster's things it stands for.
 CLUSTER_THINGS = {
     r"PROJECT(?:_ID|_NAME)?$": names.PROJECT,
@@ -94,7 +94,7 @@ def _best(offers: Sequence[Proposed]) -> Proposed:
 def _value_for(need: Need) -> Proposed:
     name, spellings = need.names[0], [name.upper() for name in need.names]
     use = rf"(?:\$\{{?{name}\b|<{name}>)"
-    if any(map(SECRET.search, spellings)):
+    if any(map(is_secret_name, spellings)):
         return Proposed("not-a-real-secret", "dummy", need.where)
     for pattern, text in CLUSTER_THINGS.items():
         if re.search(pattern, spellings[0]):

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from urllib.parse import unquote
 
-from doctorial.secrets import is_secret_name
+from doctorial.secrets import is_secret
 
 PASSED_ON = re.compile(
     r"PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_\w+|XDG_\w+|(DY)?LD_LIBRARY_PATH|OPENBLAS_\w+"
@@ -15,14 +14,8 @@ PASSED_ON = re.compile(
 )
 # A pager would wait for a key that a reader presses without thinking.
 FIXED = {"TERM": "xterm", "PAGER": "cat", "GIT_PAGER": "cat"}
-URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 
 
 def clean_environment(environment: Mapping[str, str]) -> dict[str, str]:
-    kept = {name: text for name, text in environment.items() if PASSED_ON.fullmatch(name) and not is_secret_name(name)}
+    kept = {name: text for name, text in environment.items() if PASSED_ON.fullmatch(name) and not is_secret(name, text)}
     return kept | FIXED
-
-
-def url_passwords(environment: Mapping[str, str]) -> list[str]:
-    """Those of proxies and package indexes, which reach the page under names that do not look secret."""
-    return [unquote(password) for text in environment.values() for password in URL_PASSWORD.findall(text)]

@@ -46,7 +46,7 @@ def select_for_run(context: RunContext, change: Change, reports: Iterable[Path] 
 
     runnable = dict.fromkeys(path for path in pages if reasons.has_steps(path) or reasons.is_refused(path))
     is_inert = _inert_files(reasons, pages, [context.baseline_file, *reports])
-    values = {**context.sources.profile, **context.sources.env_file, **context.sources.given}
+    values = context.sources.chosen_values()
     touched |= _dependent(reasons, [path for path in runnable if not touched[path]], is_inert, values)
     chosen = {path: touched[path] for path in runnable if touched[path]}
     notes = notes_for(chosen, change, "run")

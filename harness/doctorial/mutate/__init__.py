@@ -94,8 +94,7 @@ class Campaign:
 
     def is_selected_by_gate(self, mutant: Mutant) -> bool:
         """A mistake in a step always selects its page."""
-        sources = self.context.sources
-        values = {**sources.profile, **sources.env_file, **sources.given}
+        values = self.context.sources.chosen_values()
         return not mutant.code or gate_selects(mutant.code, self.context.project.root, self.pages, values)
 
     def _run_in(self, plan: Plan, mutant: Mutant) -> Outcome:

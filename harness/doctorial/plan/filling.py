@@ -100,8 +100,8 @@ class Filler:
         for name, word, program in assignments_in(tree, text):
             inside = [blank for blank in found if word.start <= blank.start < word.end]
             is_text = word.literal is not None and not inside
-            if is_text and resolver.is_secret(name) and (name.isupper() or name in resolver.declared):
-                self.literal_secrets.add(word.literal or "")
+            if is_text and (name.isupper() or name in resolver.declared):
+                self.literal_secrets.update(resolver.secrets_in(name, word.literal or ""))
             if program is None or not resolver.overrides(name) or word.start < end:
                 continue
             is_own = any(name in blank.names for blank in found if blank.start < word.end)

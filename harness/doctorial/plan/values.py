@@ -12,7 +12,7 @@ from doctorial.pages.front_matter import VALUE_KEY, VARIABLE_NAME
 from doctorial.pages.model import Line, Variable
 from doctorial.plan.blanks import words_of
 from doctorial.plan.model import Value
-from doctorial.secrets import is_secret_name
+from doctorial.secrets import is_secret, is_secret_name, secrets_in
 from doctorial.text import read_file, shown
 
 
@@ -28,6 +28,11 @@ class ValueSources:
     environment: Mapping[str, str] = field(default_factory=dict)
     secret_names: frozenset[str] = frozenset()  # those that the profile calls secret, whatever a page says
 
+    def chosen_values(self) -> dict[str, str]:
+        """The values of the profile, env files and `--set`, without the profile's secrets: to read one fetches it."""
+        plain = {name: self.profile[name] for name in self.profile if name not in self.secret_names}
+        return {**plain, **self.env_file, **self.given}
+
 
 class Resolver:
     """Looks values up for one plan, and remembers those that the plan uses."""
@@ -42,11 +47,19 @@ class Resolver:
         self.given_keys = frozenset(key for layer in self.overriding.values() for key in layer)
         self.used: dict[str, Value] = {}
 
-    def is_secret(self, name: str) -> bool:
+    def declared_secret(self, name: str) -> bool | None:
+        """What the profile or the page says of `name`, if either does."""
+        return True if name in self.secret_names else self.declared[name].secret if name in self.declared else None
+
+    def is_secret(self, name: str, text: str | None) -> bool:
+        if (declared := self.declared_secret(name)) is not None:
+            return declared
         if not VARIABLE_NAME.fullmatch(name):
-            return is_secret_name(f"_{words_of(name)}".replace(" ", "_").replace("tokenizer", ""))
-        declared = self.declared[name].secret if name in self.declared else None
-        return name in self.secret_names or (is_secret_name(name) if declared is None else declared)
+            name = f"the {words_of(name)}"  # `<key>` asks for a secret, though a variable `key` seldom holds one
+        return is_secret(name, text) if text else is_secret_name(name)
+
+    def secrets_in(self, name: str, text: str) -> list[str]:
+        return secrets_in(name, text, self.declared_secret(name))
 
     def overrides(self, name: str) -> bool:
         return name in self.given_keys
@@ -68,7 +81,7 @@ class Resolver:
         name, text, source = next(offers, (next((n for n in names if n in self.declared), names[0]), None, "missing"))
         # The words of a blank do not overrule what the page declares of its variable.
         judged = [one for one in names if VARIABLE_NAME.fullmatch(one) or one == name]
-        secret = any(map(self.is_secret, judged)) or (name in self.used and self.used[name].secret)
+        secret = any(self.is_secret(one, text) for one in judged) or (name in self.used and self.used[name].secret)
         return Value(name, text, source, secret, None, self.declared[name].help if name in self.declared else "")
 
     def use(self, names: Sequence[str], where: Line | None = None, blank: str = "") -> Value:

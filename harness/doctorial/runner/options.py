@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from doctorial.archive.destinations import Archive, choose_archive
 from doctorial.clusters.choose import cluster_for, profile_values
-from doctorial.clusters.environment import clean_environment, url_passwords
+from doctorial.clusters.environment import clean_environment
 from doctorial.clusters.protocol import Cluster
 from doctorial.config import Profile, Project, find_project
 from doctorial.errors import Refusal, suggest
@@ -17,7 +17,7 @@ from doctorial.plan import Plan, ValueSources, make_plans
 from doctorial.plan.values import parse_assignments, read_env_file
 from doctorial.results.baseline import DEFAULT_NAME
 from doctorial.runner.selection import Chain, find_pages, project_for
-from doctorial.secrets import Secrets
+from doctorial.secrets import Secrets, secrets_in
 
 
 class Shard(NamedTuple):
@@ -68,7 +68,8 @@ class RunContext(NamedTuple):
     def secrets_for(self, plans: Sequence[Plan]) -> Secrets:
         """A page's run has one of its own, or a value that only looks secret on one page would blot out another's."""
         given = (secret for plan in plans for secret in plan.secrets)
-        return Secrets([*given, *url_passwords(self.environment), *self.cluster.credentials])
+        passed_on = (secret for name, text in self.environment.items() for secret in secrets_in(name, text))
+        return Secrets([*given, *passed_on, *self.cluster.credentials])
 
 
 def resolve(options: Options, start: Path | None = None) -> RunContext:

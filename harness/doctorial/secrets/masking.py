@@ -4,17 +4,14 @@ import base64
 import json
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
+from doctorial.secrets.names import secrets_inside
+
 MASK = "***"
-# By its end, since `token_uri` and `token_type` only describe a secret.
-PRIVATE_FIELD = re.compile(
-    r"(?:key|token|secret|passw(?:or)?d|passphrase|credential|auth|authorization)s?(?:[_-]?(?:id|data|value))?$",
-    re.IGNORECASE,
-)
 # Shorter text turns up by chance, so it is masked only as a whole word, and not in its encodings.
 DISTINCTIVE_LENGTH = 6
 BASH_ESCAPES = re.compile(r"""[][ !"$&'()*,;<>?\\^`{|}]""")  # what printf %q puts a backslash before
@@ -43,7 +40,7 @@ class Secrets:
             self.values = self.values | new
             forms = dict(self._forms)
             for value in new:
-                for text in (value, *_private_fields(value)):
+                for text in (value, *secrets_inside(value, is_private=True)):
                     forms |= _forms(text)
             self._forms = forms
             self._pattern = re.compile("|".join(forms[form] for form in sorted(forms, key=len, reverse=True)))
@@ -103,25 +100,6 @@ class MaskedStream:
     def flush(self) -> str:
         text, self.held = self.held, ""
         return self.secrets.mask(text)
-
-
-def _private_fields(value: str) -> list[str]:
-    """A secret that is JSON is often printed again in another layout, or a field at a time."""
-    try:
-        return list(_private_texts(json.loads(value, strict=False), is_private=False))
-    except (ValueError, RecursionError):
-        return []
-
-
-def _private_texts(data: object, *, is_private: bool) -> Iterator[str]:
-    if isinstance(data, dict):
-        for name, inner in data.items():
-            yield from _private_texts(inner, is_private=bool(PRIVATE_FIELD.search(name)) or is_private)
-    elif isinstance(data, list):
-        for inner in data:
-            yield from _private_texts(inner, is_private=is_private)
-    elif is_private and isinstance(data, str) and data.strip():
-        yield data.encode(errors="replace").decode()  # JSON can spell half of a surrogate pair
 
 
 def _forms(value: str) -> dict[str, str]:
