@@ -1,5 +1,6 @@
 """Counts chip-hours against the profile's cap, for all the pages of one command."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -11,24 +12,34 @@ class Hold(NamedTuple):
     since: float
 
 
+class Reserve(NamedTuple):
+    chips: int
+    stop_seconds: float
+
+
 class Meter:
     def __init__(self, cap_hours: float, clock: Callable[[], float] = time.time) -> None:
         """`clock` is the wall clock, since a monotonic one stands still while a laptop sleeps, and the chips do not."""
         self.cap_hours, self.clock = cap_hours, clock
         self._chip_seconds = 0.0
         self._holds: dict[object, Hold] = {}
-        self._reserves: dict[object, float] = {}
+        self._reserves: dict[object, Reserve] = {}
         self._lock = threading.RLock()
         self._is_spent = False
 
     def reserve(self, holder: object, chips: int, stop_seconds: float) -> None:
         """Keep back what it would use between the decision to stop it and its end. A queued one may start any time."""
         with self._lock:
-            self._reserves[holder] = chips * stop_seconds
+            self._reserves[holder] = Reserve(chips, stop_seconds)
 
     def hold(self, holder: object, chips: int, since: float) -> None:
+        """If the holder's size has changed, the time from `since` until now counts at the larger one."""
         with self._lock:
-            self._holds.setdefault(holder, Hold(chips, since))
+            held = self._holds.setdefault(holder, Hold(chips, since))
+            if held.chips != chips:
+                changed = max(since, held.since) if chips > held.chips else self.clock()
+                self._chip_seconds += held.chips * (changed - held.since)
+                self._holds[holder] = Hold(chips, changed)
 
     def release(self, holder: object, *, after: float = 0) -> None:
         """`after` is how many more seconds its pods may take to end."""
@@ -46,8 +57,14 @@ class Meter:
     def has_room(self, chips: int = 0, stop_seconds: float = 0) -> bool:
         """Whether what runs, with this much more, could still be stopped within the cap."""
         with self._lock:
-            stopping = chips * stop_seconds + sum(self._reserves.values())
+            stopping = chips * stop_seconds + sum(one.chips * one.stop_seconds for one in self._reserves.values())
             return not self._is_spent and self.hours + stopping / 3600 < self.cap_hours
+
+    def seconds_left(self, chips: int = 0) -> float:
+        """How long all that is reserved, with this much more, could run before the cap. Infinite with no chips."""
+        with self._lock:
+            chips += sum(one.chips for one in self._reserves.values())
+            return max(0.0, self.cap_hours - self.hours) * 3600 / chips if chips else math.inf
 
     def is_spent(self) -> bool:
         """Whether the run has reached its cap on chip-hours. That is final, since the cap ends the whole command."""
