@@ -7,39 +7,43 @@ import json
 import os
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from doctorial.errors import Refusal
 from doctorial.files import read_state, write_atomically
 from doctorial.results.workloads import WorkloadState
 
-JOURNAL_VERSION = 1
+JOURNAL_VERSION = 2  # version 1 knew only JobSets, and its records lack the fields that say otherwise
 FOLDER = "real"  # in the project's state
 
 
 @dataclass
 class Record:
-    """One submission. It holds a digest of the command, since the command may hold a secret."""
+    """One thing that a page asked for. It holds a digest of the command, since the command may hold a secret."""
 
     id: str
     name: str
-    namespace: str
+    namespace: str  # or a machine's zone
     launcher: str
     announced: float
-    command_length: int
-    command_digest: str
-    earlier_uid: str = ""  # of this run's JobSet that had the name then
-    uid: str = ""  # of its JobSet, once that has been seen
+    command_length: int = 0
+    command_digest: str = ""
+    earlier_uid: str = ""  # of this run's object that had the name then
+    uid: str = ""  # of its object, once that has been seen
     is_gone: bool = False  # deleted, or never made
     state: WorkloadState = "running"
     reason: str = ""
     fix: str = ""
     failed_host: str = ""
     is_abandoned: bool = False
+    kind: str = "jobsets.jobset.x-k8s.io"  # a Kubernetes resource with its group, or a kind of machine
+    details: dict[str, str] = field(default_factory=dict)  # what else its kind needs to find it
 
     def is_well_formed(self) -> bool:
         """Whether one that was read from disk can be acted on."""
-        has_names = all(isinstance(text, str) for text in (self.name, self.namespace, self.uid))
+        details = self.details.values() if isinstance(self.details, dict) else [None]
+        has_names = all(isinstance(text, str) for text in (self.name, self.namespace, self.uid, self.kind, *details))
         return has_names and isinstance(self.announced, int | float) and isinstance(self.command_length, int)
 
     def is_run_by(self, scripts: Iterable[str]) -> bool:
@@ -64,7 +68,7 @@ class Journal:
         self.path = path
         self.profile = self.cluster = ""
         self.records: list[Record] = []
-        self._saving = threading.Lock()
+        self._saving = threading.RLock()
         path.parent.mkdir(exist_ok=True)
         self._lock = path.with_suffix(".lock").open("a")
         try:
@@ -80,7 +84,22 @@ class Journal:
                 raise ValueError
 
         fix = "Upgrade doctorial. Or delete the workloads that it names with kubectl, and then the file."
-        read_state(path, JOURNAL_VERSION, take, "this journal is damaged, or from another version", fix)
+        problem = "this journal is damaged, or from another version"
+        try:
+            read_state(path, JOURNAL_VERSION, take, problem, fix)
+        except Refusal:
+            read_state(path, 1, take, problem, fix)
+
+    def add(self, record: Record) -> None:
+        """Gives it its id, and has it on disk before the page may go on. Raises OSError, and then forgets it."""
+        with self._saving:
+            record.id = f"{len(self.records) + 1}-{record.name}"
+            self.records.append(record)
+            try:
+                self.save()
+            except OSError:
+                self.records.pop()
+                raise
 
     def save(self, path: Path | None = None) -> None:
         with self._saving:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from doctorial import processes
 from doctorial.clusters.environment import clean_environment
-from doctorial.secrets import is_secret_name
+from doctorial.secrets import secrets_in
 
 # What Google's tools need to sign in and to find their endpoints. Their default project and zone are left out,
 # so that a page which forgets to name them fails.
@@ -62,7 +62,7 @@ def tool_environment() -> dict[str, str]:
 
 
 def secrets_among(environment: Mapping[str, str]) -> list[str]:
-    return [text for name, text in credentials(environment).items() if is_secret_name(name) and "_FILE" not in name]
+    return [secret for name, text in credentials(environment).items() for secret in secrets_in(name, text)]
 
 
 def run_tool(
