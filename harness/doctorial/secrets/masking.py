@@ -1,20 +1,24 @@
-"""Hides a run's secrets in text, in any of their common encodings."""
+"""Hides a run's secrets in text, in any of their common encodings, and whatever else is evidently a secret."""
 
 import base64
 import json
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
+from doctorial.secrets.labelled import find_labelled
 from doctorial.secrets.names import secrets_inside
+from doctorial.secrets.shapes import find_shapes, start_of_partial_prefix
 
 MASK = "***"
 # Shorter text turns up by chance, so it is masked only as a whole word, and not in its encodings.
 DISTINCTIVE_LENGTH = 6
 BASH_ESCAPES = re.compile(r"""[][ !"$&'()*,;<>?\\^`{|}]""")  # what printf %q puts a backslash before
+CONTEXT_LENGTH = 512  # how far back in its line a stream looks for the name of a value
+Span = tuple[int, int]
 T = TypeVar("T")
 
 
@@ -48,13 +52,26 @@ class Secrets:
             listener()
 
     def mask(self, text: str) -> str:
+        return _hide(text, self.spans(text), MASK)
+
+    def spans(self, text: str) -> list[Span]:
+        """What `mask` replaces, in order and with no overlaps."""
+        return self.search(text)[0]
+
+    def mask_known(self, text: str) -> str:
+        """Leaves what only looks like a secret."""
         return self._pattern.sub(MASK, text) if self._pattern else text
 
+    def mask_lines(self, lines: Sequence[str], mask: str) -> list[str]:
+        """A line for each of `lines`, even where one secret covers several."""
+        text = "\n".join(lines)
+        line = re.compile(".+")
+        spans = [part.span() for start, end in self.spans(text) for part in line.finditer(text, start, end)]
+        return _hide(text, spans, mask).split("\n")
+
     def mask_fields(self, record: T) -> T:
-        """A copy of a dataclass with all its text masked, but for the fields that it lists as `PLAIN`."""
+        """A dataclass with all its text masked, but for the fields that it lists as `PLAIN`."""
         value: Any = record
-        if not self._pattern:
-            return record
         if isinstance(value, str):
             value = self.mask(value)
         elif type(value) is tuple:
@@ -64,42 +81,67 @@ class Secrets:
             value = replace(value, **{name: self.mask_fields(getattr(value, name)) for name in names})
         return value
 
-    def safe_length(self, text: str) -> int:
-        """How much of a stream's `text` can be masked now. The rest may be the start of a secret."""
-        forms, pattern = self._forms, self._pattern
-        if not pattern:
-            return len(text)
-        window = max(0, len(text) - 2 * max(map(len, forms)))
-        cut = len(text)
+    def search(self, text: str) -> tuple[list[Span], int]:
+        """Where the secrets are, in order, and where one starts that the end of the text may have cut short."""
+        finds = [*find_shapes(text), *find_labelled(text)] if text else []
+        spans = [(find.start, find.end) for find in finds if find.is_secret]
+        if pattern := self._pattern:
+            spans += [found.span() for found in pattern.finditer(text)]
+        return _merged(spans), min((find.start for find in finds if find.is_open), default=len(text))
+
+    def start_of_partial_secret(self, text: str) -> int:
+        """Where the text ends with the start of a known secret, or else its length."""
+        forms, cut = self._forms, len(text)
+        window = max(0, len(text) - 2 * max(map(len, forms), default=0))
         for form in forms:
             start = text.find(form[0], window, cut)
             while start >= 0 and not (form.startswith(text[start:]) or form.startswith(text[start:].replace("\n", ""))):
                 start = text.find(form[0], start + 1, cut)
             cut = cut if start < 0 else start
-        if cut < len(text):
-            cut -= text[cut - 1 : cut].isalnum()  # which tells a short secret from the end of a word
-            for match in pattern.finditer(text, max(0, 2 * window - len(text))):
-                if match.start() < cut < match.end():  # never cut through a whole secret
-                    return match.start()
         return cut
 
 
 class MaskedStream:
-    """Masks text that comes in pieces, even when a secret is split between two."""
+    """Masks text that comes in pieces, even when a secret is split between two. It holds back only what may be one."""
 
     def __init__(self, secrets: Secrets) -> None:
         self.secrets = secrets
         self.held = ""
+        self._context = ""  # the part of the current line that has been passed on
 
     def feed(self, text: str) -> str:
-        text = self.held + text
-        cut = self.secrets.safe_length(text)
-        self.held = text[cut:]
-        return self.secrets.mask(text[:cut])
+        text = self._context + self.held + text
+        spans, unfinished = self.secrets.search(text)
+        cut = min(unfinished, start_of_partial_prefix(text), self.secrets.start_of_partial_secret(text))
+        cut = next((start for start, end in spans if start < cut < end), cut)  # never through a whole secret
+        return self._pass_on(text, spans, max(cut, len(self._context)))
 
     def flush(self) -> str:
-        text, self.held = self.held, ""
-        return self.secrets.mask(text)
+        text = self._context + self.held
+        return self._pass_on(text, self.secrets.spans(text), len(text)) if self.held else ""
+
+    def _pass_on(self, text: str, spans: Sequence[Span], cut: int) -> str:
+        done = len(self._context)
+        self._context, self.held = text[max(0, cut - CONTEXT_LENGTH) : cut].rpartition("\n")[2], text[cut:]
+        due = [(max(start - done, 0), end - done) for start, end in spans if done < end <= cut]
+        return _hide(text[done:cut], due, MASK)
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _hide(text: str, spans: Sequence[Span], mask: str) -> str:
+    if not spans:
+        return text
+    starts, ends = zip(*spans, strict=True)
+    return mask.join(text[end:start] for end, start in zip((0, *ends), (*starts, len(text)), strict=True))
 
 
 def _forms(value: str) -> dict[str, str]:

@@ -7,6 +7,8 @@ from enum import IntEnum
 from functools import lru_cache
 from urllib.parse import unquote
 
+from doctorial.secrets.shapes import shapes_in
+
 
 def _set_of(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -111,7 +113,7 @@ def secrets_in(name: str, value: str, declared: bool | None = None) -> list[str]
     if declared is not None:
         return [value] if declared and value.strip() else []
     whole = [value] if is_secret(name, value) else []
-    return list(dict.fromkeys([*whole, *secrets_inside(value, is_private=bool(whole))]))
+    return list(dict.fromkeys([*whole, *shapes_in(value), *secrets_inside(value, is_private=bool(whole))]))
 
 
 def secrets_inside(value: str, *, is_private: bool) -> Iterator[str]:
@@ -144,6 +146,8 @@ def looks_random(value: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def hint_of(name: str) -> Hint:
+    if name == "--secret":  # gcloud's and docker's, which take the name of one
+        return Hint.UNCLEAR
     words = _words_of(name)
     return max((_hint_at(words[:at], word, words[at + 1 :]) for at, word in enumerate(words)), default=Hint.SETTING)
 

@@ -36,7 +36,7 @@ def to_script(plan: Plan, secrets: Secrets) -> str:
 
 def _values(plan: Plan, secrets: Secrets) -> Iterator[str]:
     for name, value in plan.values.items():
-        is_private = value.text is None or value.secret or secrets.mask(value.text) != value.text
+        is_private = value.text is None or value.secret or secrets.mask_known(value.text) != value.text
         text = f'"${{{variable_of(name)}?set it in the environment}}"' if is_private else shlex.quote(value.text or "")
         yield from [f"export {name}={text}"] * (name in plan.exported)
         yield from [f"export {carrier(name)}={text}"] * (name in plan.carried)
@@ -108,7 +108,7 @@ class _Writer:
             parts = [text] if line.tolerance is None else NUMBER.split(text)[::2]
             return "?([-+])+([0-9.])?([eE]?([-+])+([0-9]))".join(re.sub(r"([][\\*?()|])", r"\\\1", p) for p in parts)
 
-        return "*".join(map(piece, self.secrets.mask(line.text).replace(MASK, "...").split("...")))
+        return "*".join(map(piece, self.secrets.mask_known(line.text).replace(MASK, "...").split("...")))
 
     def word(self, text: str) -> str:
         """`text` as one word, with each secret in it read from the environment."""

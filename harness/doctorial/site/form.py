@@ -37,14 +37,16 @@ def secret_names(pages: Collection[Page]) -> set[str]:
     return secrets
 
 
-def form(chain: Sequence[Page], secrets: Collection[str]) -> str:
-    """For the page and those that it requires."""
+def form(chain: Sequence[Page], secrets: Collection[str], more: Sequence[Field] = ()) -> str:
+    """For the page and those that it requires, with `more` fields for the placeholders in its output."""
     fields: dict[str, Field] = {}
     for field in (field for page in chain for field in _fields(page)):
         fields.setdefault(field.name, field)
     declared = {name: variable for page in chain for name, variable in page.front_matter.variables.items()}
     for name, variable in declared.items():  # as in a run, the last page to declare a name gives its default
         fields[name] = Field(name, variable.help or fields[name].hint, variable.default)
+    for field in more:
+        fields.setdefault(field.name, field)
     return render("site/form.html", "form", fields.values(), secrets, _exports(chain[-1], secrets)) if fields else ""
 
 

@@ -29,30 +29,11 @@ def test_a_settings_name_holds_no_secret(name):
     assert secrets_in(name, "llama3-8b") == []
 
 
-@pytest.mark.parametrize(
-    "value",
-    [
-        "2",
-        "128009",
-        "0.5",
-        "False",
-        "EMPTY",
-        "<|im_end|>",
-        "[PAD]",
-        "~/.ssh/id_rsa",
-        "/run/secrets/hub",
-        "key.json",
-        "gs://oak/token",
-        "<your token>",
-        "YOUR_TOKEN",
-        "hf_xxx",
-        "...",
-        "${OTHER}",
-        "question",
-        "input_ids",
-        " ",
-    ],
-)
+SETTINGS = """2 128009 0.5 False EMPTY <|im_end|> [PAD] ~/.ssh/id_rsa /run/secrets/hub key.json gs://oak/token
+    YOUR_TOKEN hf_xxx ... ${OTHER} question input_ids"""
+
+
+@pytest.mark.parametrize("value", [*SETTINGS.split(), "<your token>", " "])
 def test_a_value_of_a_settings_form_is_no_secret_unless_it_is_declared_one(value):
     assert secrets_in("HUB_KEY", value) == []
     assert secrets_in("HUB_KEY", value, declared=True) == ([value] if value.strip() else [])
