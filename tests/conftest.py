@@ -1,19 +1,30 @@
 """Runs the command line on pages that a test writes, in a project of its own."""
 
 import json
+import os
 import subprocess
 import sys
 import textwrap
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
 import pytest
 
 from doctorial.cli import main
+from doctorial.config import Project
 
 TESTS = Path(__file__).parent
+# No test may probe for a metadata server or find a developer's credentials. The file is absent, so none are sought.
+os.environ |= {"NO_GCE_CHECK": "true", "GOOGLE_APPLICATION_CREDENTIALS": str(TESTS / "no-credentials.json")}
+IN_PLACE = """
+import dataclasses, runpy
+from doctorial.config import Project
+read = Project.profile
+Project.profile = lambda project, name: dataclasses.replace(read(project, name), in_place=True)
+runpy.run_module("doctorial", run_name="__main__")
+"""
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -43,11 +54,15 @@ class Outcome:
 
 
 class Site:
-    """A project folder, which is also the current one."""
+    """A project folder, which is also the current one.
+
+    Most tests watch the files that a page writes, so `local` and real profiles have `in_place: true` here. Set
+    `site.in_place = False` for the default, which is a copy.
+    """
 
     def __init__(self, root, capture):
         self.root, self.capture = root, capture
-        self.started = []
+        self.started, self.in_place = [], True
 
     def write(self, text, name="page.md"):
         path = self.root / name
@@ -85,7 +100,8 @@ class Site:
     def start(self, *words, **options):
         """The command line in a process of its own, for signals."""
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options
-        self.started.append(subprocess.Popen([sys.executable, "-m", "doctorial", *words], text=True, **options))
+        program = ["-c", IN_PLACE] if self.in_place else ["-m", "doctorial"]
+        self.started.append(subprocess.Popen([sys.executable, *program, *words], text=True, **options))
         return self.started[-1]
 
     @staticmethod
@@ -111,10 +127,12 @@ def site(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(root)
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "tmp"))
-    monkeypatch.setenv("NO_GCE_CHECK", "true")
     for name in ("DOCTORIAL_HOME", "STORAGE_EMULATOR_HOST", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "CI"):
         monkeypatch.delenv(name, raising=False)
-    site = Site(root, capfd)
+    site, read = Site(root, capfd), Project.profile
+    monkeypatch.setattr(
+        Project, "profile", lambda *given: replace(read(*given), in_place=True) if site.in_place else read(*given)
+    )
     yield site
     for process in site.started:
         process.kill()

@@ -9,18 +9,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from doctorial.cli.common import add_value_arguments, options_from
+from doctorial.cli.common import add_value_arguments, agrees, can_ask, options_from
 from doctorial.clusters.protocol import Session
 from doctorial.errors import Refusal
 from doctorial.processes import Child
 from doctorial.reports.text import complain
 from doctorial.runner.interrupts import Interrupts
-from doctorial.runner.options import RunContext, resolve, select_plans
+from doctorial.runner.options import Options, RunContext, resolve, select_plans
+from doctorial.runner.project_copy import open_copy, open_session
 from doctorial.runner.resume import restored_shell
 from doctorial.runner.scratch import Scratch, kept_folder
-from doctorial.secrets import is_secret_name
+from doctorial.secrets import secrets_in
 from doctorial.shell.terminal import Terminal, find_bash
 
 STATE_VARIABLE = "__doctorial_state"  # through the environment, since it may hold secrets
@@ -30,30 +32,52 @@ START_UP = f'eval "${STATE_VARIABLE}"; unset {STATE_VARIABLE} BASH_ENV\n'
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("page", nargs="?", metavar="PAGE", help="open the cluster that `run --keep` held for this page")
     add_value_arguments(parser)
+    parser.add_argument("--yes", action="store_true", help="never ask: use a real cluster at once")
 
 
 def main(arguments: argparse.Namespace) -> int:
     arguments.pages = [arguments.page] if arguments.page else []
     context = resolve(options_from(arguments))
-    sources = context.sources
-    values = {**sources.cluster, **sources.profile, **sources.env_file, **sources.given}
-    secrets = context.secrets_for(())
-    secrets.add(text for name, text in values.items() if name in sources.secret_names or is_secret_name(name))
+    _approve(context)
     with contextlib.ExitStack() as stack:
-        scratch, state = _kept(context) if arguments.page else (Scratch(), "")
-        stack.callback(scratch.release)
-        session = context.cluster.open(context.project.root, scratch.folder / "cluster", context.environment, secrets)
+        context, scratch, state = _kept(stack, context) if arguments.page else (context, _hold(stack), "")
+        sources = context.sources
+        values = {**sources.cluster, **sources.profile, **sources.env_file, **sources.given}
+        secrets = context.secrets_for(())
+        for name, text in values.items():
+            secrets.add(secrets_in(name, text, name in sources.secret_names or None))
+        copy = open_copy(stack, context, scratch.folder, is_kept=bool(arguments.page))
+        session = open_session(context, scratch.folder, copy, secrets)
         if arguments.page:
             session.keep()
         stack.callback(_close_uninterrupted, session)
         (start_up := scratch.folder / "bashrc").write_text(START_UP)
         prompt = shlex.quote(f"({context.profile.name}) \\W\\$ ")
         environment = {**session.environment, **values, STATE_VARIABLE: f"PS1={prompt}; unset HISTFILE\n{state}"}
-        complain(_greeting(context, is_kept=bool(arguments.page)))
+        complain(_greeting(context, session, is_kept=bool(arguments.page)))
         status = (_attach if sys.stdin.isatty() else _run_piped)(session, environment, start_up)
         for workload in session.workloads():
             complain(f'workload "{workload.name}": {workload.state} {workload.reason}'.rstrip())
         return status
+
+
+def _approve(context: RunContext) -> None:
+    """Comes before all that reads the profile's secrets or reaches its cluster."""
+
+    def consent(_preview: str) -> None:
+        target = context.profile.target
+        assert target
+        complain(
+            f"This opens a shell on the real cluster {target}, with your credentials and the profile's secrets.\n"
+            f"What you start there can use up to {target.max_chip_hours:g} chip-hours."
+        )
+        if not context.options.yes and not can_ask():
+            raise Refusal("a shell on a real cluster needs your consent", fix="Use a terminal, or pass --yes.")
+        if not context.options.yes and not agrees("Open it?"):
+            raise Refusal("no shell was opened")
+
+    if context.cluster.needs_consent:
+        context.cluster.approve((), consent, context.secrets_for(()))
 
 
 def _close_uninterrupted(session: Session) -> None:
@@ -63,26 +87,45 @@ def _close_uninterrupted(session: Session) -> None:
         complain(note)
 
 
-def _kept(context: RunContext) -> tuple[Scratch, str]:
-    for plan in select_plans(context):
-        if folder := kept_folder(context.project, plan):
-            scratch = Scratch(folder)
-            # The page's EXIT trap is for --from. A look around must not tidy up what was kept.
-            return scratch, restored_shell(plan, scratch.read_kept()) + "trap - EXIT\n"
-    raise Refusal("no run of this page was kept", fix="Run it with --keep, or leave the page out for a new cluster.")
+def _hold(stack: contextlib.ExitStack, folder: Path | None = None) -> Scratch:
+    scratch = Scratch(folder)
+    stack.callback(scratch.release)
+    return scratch
 
 
-def _greeting(context: RunContext, *, is_kept: bool) -> str:
+def _kept(stack: contextlib.ExitStack, context: RunContext) -> tuple[RunContext, Scratch, str]:
+    """The kept run's own profile takes the place of the default one."""
+    plan = next((plan for plan in select_plans(context) if kept_folder(context.project, plan)), None)
+    if not plan:
+        fix = "Run it with --keep, or leave the page out for a new cluster."
+        raise Refusal("no run of this page was kept", fix=fix)
+    scratch = _hold(stack, kept_folder(context.project, plan))
+    kept = scratch.read_kept()
+    if kept.cluster != context.profile.name:
+        if context.profile.name != Options.cluster:
+            raise Refusal(f"the kept run was on the {kept.cluster} cluster", fix=f"Add --cluster {kept.cluster}.")
+        context = resolve(replace(context.options, cluster=kept.cluster))
+        _approve(context)
+        plans = select_plans(context)
+        plan = next(one for one in plans if (one.page.path, one.variant) == (plan.page.path, plan.variant))
+    # The page's EXIT trap is for --from. A look around must not tidy up what was kept.
+    return context, scratch, restored_shell(plan, kept) + "trap - EXIT\n"
+
+
+def _greeting(context: RunContext, session: Session, *, is_kept: bool) -> str:
     lines = [f"A shell on the {context.profile.name} cluster. `exit` ends it."]
-    if context.cluster.values:
-        fate = (
+    if session.folder == context.project.root:
+        lines.append("It works in the project's own folder.")
+    else:
+        lines.append(
             "What you change stays for --from." if is_kept else "It works in a copy of the project, which is not kept."
         )
-        if target := context.profile.target:
-            fate = (
-                f"This is {target}. Your workloads are deleted at `exit`, or at {target.max_chip_hours:g} chip-hours."
-            )
-        lines += [f"{fate} These are set, for a page's placeholders:"]
+    if target := context.profile.target:
+        lines.append(
+            f"This is {target}. Your workloads are deleted at `exit`, or at {target.max_chip_hours:g} chip-hours."
+        )
+    if context.cluster.values:
+        lines[-1] += " These are set, for a page's placeholders:"
         lines += [f"  {name}={text}" for name, text in context.cluster.values.items()]
     return "\n".join(lines)
 

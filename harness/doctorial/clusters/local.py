@@ -1,4 +1,4 @@
-"""A plain shell on this machine, in the project itself, with no emulation."""
+"""A plain shell on this machine, with no emulation."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -37,6 +37,8 @@ class Session(Protocol):
     folder: Path  # where the page's shell starts
     environment: dict[str, str]  # the shell's whole environment, before the page's values are added
     before_statement: str = ""  # bash to run before each statement
+    # What only a session can find out, for the site to hide: the ACCOUNT, and the PROJECT_NUMBER.
+    private_names: Mapping[str, str] = {}
     # These two hold once the session is closed.
     notes: Sequence[str] = ()
     has_left_running: bool = False
@@ -106,6 +108,7 @@ class Cluster(Protocol):
     def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
         """Start a session for the project at `project`, given the clean environment of a reader's shell.
 
+        The emulated cluster copies that folder to its own machine. The others are given the one to work in.
         All state goes under `scratch`, which the caller owns. Given the `scratch` of a closed session,
         this goes on from that state, and starts again the workloads that were running.
         """

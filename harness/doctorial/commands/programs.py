@@ -33,7 +33,6 @@ AMBIENT = re.compile(
     |(?:BASH|ZSH|COMP|LC|XDG|SSH|SUDO|CONDA|SLURM|PBS|LSB|OMPI|PMI|GITHUB|RUNNER|CI|DEVSHELL|KUBERNETES)_\w+|BASH\w*""",
     re.VERBOSE,
 )
-SECRET = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY$|_KEY_ID$|CREDENTIALS")
 # Names that ask to be replaced, such as your-project, path/to/data, my_script.py and xxx.
 STAND_IN = re.compile(
     r"(?:^|[\W_])(?:your|my(?=[\W_]|script|app|file|model|config|project|data)|path[/_-]to|x{3}|foo|some[_-])|\.\.\.|…",

@@ -150,6 +150,9 @@ class Profile:
     rehearse: Annotated[
         Rehearse | None, key("What to leave out, for jobs that are too large for this machine.", kinds=("emulated",))
     ] = None
+    in_place: Annotated[
+        bool, key("Work in the project's own folder, and not in a copy of it.", kinds=("local", "real"))
+    ] = False
     target: Target | None = None  # for kind: real
 
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -13,7 +13,6 @@ import psutil
 from doctorial.clusters.local import LocalCluster, LocalSession
 from doctorial.clusters.protocol import Session
 from doctorial.emulator.session import DROPPED, real_caches
-from doctorial.emulator.workspace import copy_project
 from doctorial.plan import Plan
 from doctorial.runner import resume
 from doctorial.runner.execution import Execution
@@ -41,24 +40,23 @@ class StaleSnapshot(Exception):
     """The cluster came back with other addresses than the saved variables may hold."""
 
 
-class LocalCopy(LocalCluster):
-    """The local cluster, but in a copy of the project and with a home of its own."""
-
+class LocalWithOwnHome(LocalCluster):
     def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
-        copy, home, tmp = (scratch / name for name in ("project", "home", "tmp"))
-        copy_project(project, copy, scratch.parent, environment)
+        home, tmp = scratch / "home", scratch / "tmp"
         home.mkdir()
         tmp.mkdir()
         machine = {name: text for name, text in environment.items() if not DROPPED.fullmatch(name)}
-        places = {"HOME": str(home), "TMPDIR": str(tmp), "PWD": str(copy)}
-        return LocalSession(copy, machine | real_caches(environment) | places)
+        places = {"HOME": str(home), "TMPDIR": str(tmp)}
+        return LocalSession(project, machine | real_caches(environment) | places)
 
 
 class ScratchRunner:
     """Every run uses the same folder, since a cluster's state holds absolute paths."""
 
     def __init__(self, context: RunContext, interrupts: Interrupts, must_stop: Callable[[], str]) -> None:
-        self.context = context._replace(cluster=LocalCopy()) if context.profile.kind == "local" else context
+        if context.profile.kind == "local":  # a mutant is a wrong command, so no profile lets it work in place
+            context = context._replace(cluster=LocalWithOwnHome(), profile=replace(context.profile, in_place=False))
+        self.context = context
         self._interrupts, self.must_stop = interrupts, must_stop
         self._scratch = Scratch()
         self._cluster = self._scratch.folder / "cluster"

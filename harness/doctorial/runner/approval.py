@@ -12,7 +12,7 @@ def approve(context: RunContext, plans: Sequence[Plan], consent: Consent | None)
     if not context.cluster.needs_consent or not plans:
         return
     if context.options.jobs != 1:
-        fix = "Leave out --jobs: pages would share this folder, your tools' settings and their image's name."
+        fix = "Leave out --jobs: pages would share your tools' settings and their image's name."
         raise Refusal("a real cluster takes one page at a time", fix=fix)
     tries = context.options.retries + 1
     again = (

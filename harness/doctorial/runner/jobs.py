@@ -48,7 +48,7 @@ def side_by_side(context: RunContext, entries: Sequence[Entry], run: Callable[[E
 
 
 def need_of(plan: Plan, profile: Profile) -> Need:
-    if profile.kind == "local":  # there, two runs of one page would write the same files
+    if profile.kind == "local":  # there, two runs of one page would use the same ports and the same home
         return Need(1, frozenset(page.path for page in plan.pages))
     texts = (statement.text for step in plan.steps for statement in step.statements)
     if (profile.rehearse and profile.rehearse.workloads) or not any(map(STARTS_HOSTS.search, texts)):

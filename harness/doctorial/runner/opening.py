@@ -10,6 +10,7 @@ from doctorial.runner.execution import Execution
 from doctorial.runner.exit_trap import ExitTrap
 from doctorial.runner.never_made import EndedWithKeptRun
 from doctorial.runner.options import RunContext
+from doctorial.runner.project_copy import open_copy, open_session
 from doctorial.runner.scoreboard import Scoreboard
 from doctorial.runner.scratch import Kept
 from doctorial.runner.statements import StatementWatch
@@ -44,7 +45,8 @@ def open_execution(
     resumed = resume.Resumption(plan, kept, start.done) if kept else None
     state = resumed.shell() if resumed else ""
     logs = stack.enter_context(ExitStack())  # closed after the hosts have written their last
-    session = context.cluster.open(context.project.root, start.scratch / "cluster", context.environment, secrets)
+    copy = open_copy(stack, context, start.scratch, is_kept=bool(kept))
+    session = open_session(context, start.scratch, copy, secrets)
     stack.callback(session.close)
     files = StatementFiles(start.scratch / "statements", [one for step in done for one in step.statements])
     bash = Bash(session.folder, {**session.environment, **shell_variables(plan)}, files, state)
@@ -66,5 +68,9 @@ def open_execution(
         execution.folders, execution.passed_over = resumed.folders(), resumed.passed_over()
         if execution.passed_over:
             execution.notes.append(resume.passed_over_note(plan, execution.passed_over))
+    if copy:
+        stack.callback(lambda: execution.notes.extend(copy.notes(execution)))
+    elif kept and not context.profile.in_place and context.profile.kind != "emulated":
+        execution.notes.append("The kept run began in the project's own folder, so it went on there.")
     stack.callback(execution.suspend)
     return execution

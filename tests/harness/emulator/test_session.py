@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from doctorial.emulator import workspace
 from doctorial.errors import Refusal
+from doctorial.workspace import listing
 from tests.harness.emulator.images.test_docker import wheel
 from tests.harness.emulator.reader import Reader, until
 
@@ -37,7 +37,7 @@ def test_without_git_environments_and_caches_are_left_out(tmp_path):
 
 
 def test_a_project_that_is_too_large_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(workspace, "MOST_FILES", 2)
+    monkeypatch.setattr(listing, "MOST_FILES", 2)
     with pytest.raises(Refusal, match="too large"):
         copied_files(tmp_path, ["a", "b", "c"])
 

@@ -7,10 +7,11 @@ from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.source import typed_lines
 from doctorial.commands.continuations import line_start
-from doctorial.commands.programs import AMBIENT, SECRET, STAND_IN
+from doctorial.commands.programs import AMBIENT, STAND_IN
 from doctorial.commands.script import HOLE, Script
 from doctorial.commands.shell import LOOKS_ASSIGNED, Call, Read
 from doctorial.errors import nearest
+from doctorial.secrets import is_secret_name
 from doctorial.syntax.optional_reads import optional_reads
 
 FROM_A_LAUNCHER = re.compile(r"MASTER_(?:ADDR|PORT)|(?:NODE_|LOCAL_)?RANK|WORLD_SIZE|P?SCRATCH")
@@ -111,7 +112,7 @@ def is_surely_unset(context: RuleContext, read: Read, meant: str = "") -> bool:
     # A script gets variables from what starts it, a reader keeps secrets in the environment, and YOUR_NAME asks.
     is_script = block.text.lstrip().startswith("#!") or "#SBATCH" in block.text
     is_understood = (
-        SECRET.search(name) or FROM_A_LAUNCHER.fullmatch(name) or (STAND_IN.search(name) and not read.is_required)
+        is_secret_name(name) or FROM_A_LAUNCHER.fullmatch(name) or (STAND_IN.search(name) and not read.is_required)
     )
     # In a block that sets no such names, $the_commit_id describes a value.
     beside = (one.name for one in context.shell.assignments if one.scope.script is read.scope.script)

@@ -7,8 +7,9 @@ from itertools import pairwise
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.variables import near_name, set_prefix, unset_reads
-from doctorial.commands.programs import AMBIENT, SECRET
+from doctorial.commands.programs import AMBIENT
 from doctorial.commands.shell import Assignment
+from doctorial.secrets import is_secret_name
 
 QUOTES = ('"', "'", "`")
 # Exported for programs outside the repository, which read them unseen.
@@ -28,7 +29,7 @@ def check(context: RuleContext) -> Iterator[Fault]:
             continue
         is_exported = name in context.shell.exported
         if is_exported and (
-            SECRET.search(name) or READ_BY_TOOLS.fullmatch(name) or not _is_a_parameter(context, assignment)
+            is_secret_name(name) or READ_BY_TOOLS.fullmatch(name) or not _is_a_parameter(context, assignment)
         ):
             continue
         if _is_used_elsewhere(context, name) or (is_exported and context.repository.code_mentions(name)):
