@@ -30,3 +30,4 @@ class Workload:
     is_queued: bool = False  # where that is seen
     lost_every_pod: bool = False  # "failed" only because the page deleted all its pods, where that is seen
     cause: Cause = "workload"  # of its failure, or of its not having ended
+    is_server: bool = False  # it runs until it is stopped, as a Deployment does, so nobody waits for its end
