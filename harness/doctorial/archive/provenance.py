@@ -6,13 +6,14 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from doctorial import __version__
 from doctorial.archive import FORMAT_VERSION
+from doctorial.config import Profile
 from doctorial.git import git
 from doctorial.pages.model import Page
 from doctorial.plan import Plan
@@ -39,10 +40,8 @@ def tagged_places(page: Page) -> list[int]:
     return [index for index, block in enumerate(page.blocks) if block.tags]
 
 
-def describe_run(
-    plan: Plan, cluster: str, mask: Callable[[str], str], *, kind: str, updating: bool, root: Path
-) -> dict[str, Any]:
-    """The fields of the manifest that are known before the first step. `root` is the project's."""
+def describe_run(plan: Plan, cluster: str, *, kind: str, updating: bool, root: Path) -> dict[str, Any]:
+    """The fields of the manifest that are known before the first step, unmasked. `root` is the project's."""
     now = time.time()
     return {
         "version": FORMAT_VERSION,
@@ -63,7 +62,7 @@ def describe_run(
         "places": list(_places(plan)),
         "pages": {shown(page.path): f"pages/{i}-{file_name(page.path.name)}" for i, page in enumerate(plan.pages, 1)},
         "values": {
-            name: {"value": MASK if value.secret else mask(value.text or ""), "source": value.source}
+            name: {"value": MASK if value.secret else value.text or "", "source": value.source}
             for name, value in plan.values.items()
         },
         "versions": {
@@ -74,6 +73,17 @@ def describe_run(
             "system": f"{os.uname().sysname} {os.uname().machine}",
         },
     }
+
+
+def private_names_of(profile: Profile) -> list[tuple[str, str]]:
+    """The names in a real profile that are its team's own, each with its stock placeholder."""
+    if not (target := profile.target):
+        return []
+    in_registry = target.registry.split("/")[1:2] if re.search(r"(gcr\.io|pkg\.dev)/", target.registry) else []
+    projects = [*in_registry, *(source.project for source in target.secrets.values()), target.project]
+    buckets = [*re.findall(r"gs://([^/]+)", profile.archive or ""), target.bucket]
+    kinds = {"PROJECT_ID": projects, "BUCKET": buckets, "GKE_CLUSTER": [target.cluster]}
+    return [(name, kind) for kind, names in kinds.items() for name in names if name]
 
 
 def _checkout(plan: Plan) -> dict[str, Any]:

@@ -73,6 +73,7 @@ class StoredRun(NamedTuple):  # a dataclass would add 2 ms to every run
     fingerprints: Sequence[str] = ()
     tagged: Sequence[Sequence[int]] = ()  # the places of its tagged blocks among all
     project_paths: Sequence[str] = ()
+    private_names: Mapping[str, Sequence[str]] = {}  # of a real run, by their stock placeholder
 
     def text(self, name: str, limit: int = -1) -> str:
         return read_text(self.store, self.id, name, limit)

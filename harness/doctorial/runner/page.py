@@ -6,8 +6,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from doctorial.archive.provenance import describe_run, new_run_id
-from doctorial.archive.recorder import Recorder
 from doctorial.errors import Refusal
 from doctorial.plan import Plan
 from doctorial.results import events
@@ -20,12 +18,12 @@ from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.known import KnownFailures
 from doctorial.runner.opening import Start, open_execution
 from doctorial.runner.options import RunContext
+from doctorial.runner.recording import private_names, start_record
 from doctorial.runner.scratch import Scratch, kept_folder
 from doctorial.runner.storing import store
 from doctorial.runner.update import Updates
 from doctorial.runner.watchdog import Watchdog
-from doctorial.secrets import MASK
-from doctorial.shell.bash import Bash
+from doctorial.secrets import MASK, Secrets
 from doctorial.text import shown
 
 
@@ -39,10 +37,11 @@ class PageRun:
         known: KnownFailures,
         vanished: Sequence[Failure] = (),
         earlier: PageResult | None = None,
+        secrets: Secrets | None = None,
     ) -> None:
-        """`earlier` is the result of the try before this one."""
+        """`earlier` is the result of the try before this one, and `secrets` are that try's."""
         self.plan, self.context, self.interrupts = context.cluster.prepare(plan), context, interrupts
-        self.reporters, self.secrets = [reporter], context.secrets_for([plan])
+        self.reporters, self.secrets = [reporter], secrets or context.secrets_for([plan])
         self.result = PageResult(shown(plan.page.path), plan.variant, "not-run")
         self.notes: list[str] = []
         self.known, self.vanished, self.may_retry, self.owes_cleanup = known, vanished, False, False
@@ -62,7 +61,9 @@ class PageRun:
 
     def run(self, updates: Updates | None) -> PageResult:
         """Raises a Refusal if the page could not be started."""
-        started, known_secrets = time.monotonic(), self.secrets.values
+        started = time.monotonic()
+        if updates:
+            updates.keep_out(self.secrets)
         with contextlib.ExitStack() as stack:
             try:
                 execution = self.open(stack, updates)
@@ -71,8 +72,10 @@ class PageRun:
                 raise Refusal(f"the run could not start: {error.strerror}", path=error.filename, fix=fix) from None
             self.emit(events.PageStarted(self.result.title, self.context.profile.name, len(execution.board.steps)))
             self.execute(execution)
-        if self.secrets.values != known_secrets:
-            self.recorder.mask_again(self.secrets)
+        self.recorder.close_logs()
+        if "private_names" in self.recorder.manifest:
+            found = execution.around.session.private_names  # it may have found more since the start
+            self.recorder.manifest["private_names"] = private_names(self.context, found)
         result = self.secrets.mask_fields(self.conclude(execution, time.monotonic() - started))
         result = self.recorder.finish(with_vanished(self.judge(result, execution), self.vanished))
         return store(result, self.recorder.folder, self.context.archive, self.secrets)
@@ -80,31 +83,20 @@ class PageRun:
     def open(self, stack: contextlib.ExitStack, updates: Updates | None) -> Execution:
         """Start everything, leaving on `stack` what ends it."""
         plan, context = self.plan, self.context
-        self.scratch = scratch = Scratch(kept_folder(context.project, plan) if context.options.resume_from else None)
-        stack.callback(scratch.release)
+        folder = kept_folder(context.project, plan) if context.options.resume_from else None
+        self.scratch = scratch = Scratch(folder, self.secrets)
+        stack.callback(lambda: self.notes.extend(scratch.release()))
         kept = scratch.read_kept() if context.options.resume_from else None
         if kept and kept.cluster != context.profile.name:
             raise Refusal(f"the kept run was on the {kept.cluster} cluster", fix=f"Add --cluster {kept.cluster}.")
         watchdog = Watchdog(self.interrupts, lambda: self.recorder.trouble, self.emit)
         start = Start(scratch.folder, kept, self.first)
         execution = open_execution(stack, context, plan, self.secrets, start, watchdog, updates)
-        self.recorder = self.start_record(execution.bash)
+        version = execution.bash.snapshot.values(lambda name: name == "BASH_VERSION").get("BASH_VERSION", "")
+        names = execution.around.session.private_names if context.cluster.kind == "real" else {}
+        self.recorder = start_record(context, plan, self.secrets, bash_version=version, found_names=names)
+        self.reporters.insert(0, self.recorder)
         return execution
-
-    def start_record(self, bash: Bash) -> Recorder:
-        context, archive = self.context, self.context.archive
-        if archive.folder.is_relative_to(context.project.state):
-            context.project.make_state()
-        name, kind, updating = context.profile.name, context.cluster.kind, context.options.update
-        manifest = describe_run(
-            self.plan, name, self.secrets.mask, kind=kind, updating=updating, root=context.project.root
-        )
-        manifest["versions"]["bash"] = bash.snapshot.values(lambda name: name == "BASH_VERSION").get("BASH_VERSION", "")
-        texts = (self.secrets.mask(page.text) for page in self.plan.pages)
-        files = dict(zip(manifest["pages"].values(), texts, strict=True)) | archive.pending_note()
-        recorder = Recorder(archive.folder / new_run_id(self.plan), manifest, files)
-        self.reporters.insert(0, recorder)
-        return recorder
 
     def execute(self, execution: Execution) -> None:
         plan, keep = self.plan, self.context.options.keep
@@ -124,8 +116,9 @@ class PageRun:
 
     def keep(self, execution: Execution) -> bool:
         kept, board = resume.save(execution, self.context.profile.name), execution.board
+        found = sorted(self.secrets.values - self.context.secrets_for([self.plan]).values)
         try:
-            self.scratch.keep(self.context.project, self.plan, kept)
+            self.scratch.keep(self.context.project, self.plan, replace(kept, secrets=found))
         except OSError as error:
             self.notes.append(f"The run could not be kept, so it was cleaned up: {error.strerror}")
             return False

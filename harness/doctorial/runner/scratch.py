@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -16,10 +17,14 @@ from doctorial.config import Project
 from doctorial.errors import Refusal
 from doctorial.files import read_state
 from doctorial.plan import Plan
+from doctorial.processes.janitor import Janitor
 from doctorial.runner.kept_steps import KeptStep
+from doctorial.runner.sealing import seal, unseal
+from doctorial.secrets import Secrets
 
 PREFIX, OWNER, KEPT = "doctorial-run-", "owner.lock", "kept.json"
 KEPT_VERSION = 1
+AFTER_KILL = f"from {__name__} import tidy_after_kill; tidy_after_kill()"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Kept:
     trap_step: tuple[str, str] | None = None  # the page and step that set the EXIT trap, if it can be checked later
     has_failed: bool = False
     steps: Sequence[KeptStep] = ()
+    secrets: Sequence[str] = ()  # those that the page made or read, which a later run would not see being made
     version: int = KEPT_VERSION
 
     @classmethod
@@ -38,9 +44,13 @@ class Kept:
 
 
 class Scratch:
-    """Locked while in use, so that the folders of killed runs can be told from those of running ones."""
+    """Locked while in use, so that the folders of killed runs can be told from those of running ones.
 
-    def __init__(self, folder: Path | None = None) -> None:
+    It holds what the page and its pods wrote, unmasked. So it is removed or sealed at the end, even after SIGKILL.
+    """
+
+    def __init__(self, folder: Path | None = None, secrets: Secrets | None = None, *, guarded: bool = True) -> None:
+        self.secrets = secrets or Secrets()
         self.folder = folder or Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
         draft = self.folder / (OWNER if folder else "owner.new")
         self._lock = draft.open("a")
@@ -51,10 +61,21 @@ class Scratch:
             raise Refusal("the kept cluster is in use", fix="End the other run or shell that has it open.") from None
         draft.replace(self.folder / OWNER)
         (self.folder / "cluster").mkdir(exist_ok=True)
+        self._told: set[str] = set()
+        self._janitor = Janitor([sys.executable, "-c", AFTER_KILL, str(self.folder)]) if guarded else None
+        self.secrets.when_added(self._tell_janitor)
+        self._tell_janitor()
 
     def read_kept(self) -> Kept:
-        fix = "Run the page again with --keep."
-        return read_state(self.folder / KEPT, KEPT_VERSION, Kept.from_json, "this kept run cannot be read", fix)
+        """Also unseals the folder, and adds the kept run's secrets to this one's."""
+        problem, fix = "this kept run cannot be read", "Run the page again with --keep."
+        try:
+            unseal(self.folder)
+        except (OSError, ValueError) as error:
+            raise Refusal(f"{problem}: {getattr(error, 'strerror', error)}", path=self.folder, fix=fix) from None
+        kept = read_state(self.folder / KEPT, KEPT_VERSION, Kept.from_json, problem, fix)
+        self.secrets.add(kept.secrets)
+        return kept
 
     def keep(self, project: Project, plan: Plan, kept: Kept) -> None:
         """Takes the place of what an earlier run of this page and variant kept."""
@@ -69,10 +90,26 @@ class Scratch:
     def forget(self) -> None:
         (self.folder / KEPT).unlink(missing_ok=True)
 
-    def release(self) -> None:
-        if not (self.folder / KEPT).exists():
+    def release(self) -> list[str]:
+        """Returns notes on what went wrong."""
+        notes = []
+        if (self.folder / KEPT).exists():
+            shutil.rmtree(self.folder / "statements", ignore_errors=True)  # a later run writes its own
+            try:
+                seal(self.folder, self.secrets)
+            except (OSError, ValueError) as error:
+                notes.append(f"The secrets in the kept folder {self.folder} could not be encrypted: {error}")
+        else:
             _remove(self.folder)
         self._lock.close()
+        if self._janitor:
+            self._janitor.dismiss()
+        return notes
+
+    def _tell_janitor(self) -> None:
+        if self._janitor and (new := self.secrets.values - self._told):
+            self._told |= new
+            self._janitor.tell(json.dumps(sorted(new)))
 
 
 def kept_folder(project: Project, plan: Plan) -> Path | None:
@@ -81,11 +118,17 @@ def kept_folder(project: Project, plan: Plan) -> Path | None:
 
 
 def sweep() -> None:
-    """Remove the folders that killed runs left."""
+    """Remove the folders of runs that were killed together with their janitor."""
     for owner in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/{OWNER}"):
         with contextlib.suppress(OSError, Refusal):
             if owner.stat().st_uid == os.getuid() and not owner.with_name(KEPT).exists():
-                Scratch(owner.parent).release()
+                Scratch(owner.parent, guarded=False).release()
+
+
+def tidy_after_kill() -> None:
+    """What the janitor runs, with the folder as its argument and the run's secrets as its input."""
+    secrets = Secrets(value for line in sys.stdin if line.endswith("]\n") for value in json.loads(line))
+    Scratch(Path(sys.argv[1]), secrets, guarded=False).release()
 
 
 def _link(state: Path, plan: Plan) -> Path:

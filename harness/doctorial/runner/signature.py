@@ -73,7 +73,12 @@ class Signer:
         names |= {folder: name for folder, name in folders.items() if folder != "/"}
         self._names = sorted(names.items(), key=lambda item: -len(item[0]))
         script = _shell_text(plan, root)
-        self._patterns = [*PASSING, *((numbers, "#") for source, numbers in DRAWN if re.search(source, script))]
+        in_copy = rf"[^\s'\"=:]*/doctorial-run-[^/\s]+/cluster/copy(/[^/\n]+)*?/{re.escape(root.name)}(?![\w.-])"
+        self._patterns = [
+            (in_copy, "."),
+            *PASSING,
+            *((numbers, "#") for source, numbers in DRAWN if re.search(source, script)),
+        ]
 
     def command(self, failure: Failure) -> str:
         """The whole statement, without its comments."""

@@ -1,0 +1,126 @@
+"""Encrypts the files of a kept run that hold a secret. `--from` needs them as they were, so they cannot be masked.
+
+The key is the user's own, and lies outside the project and the temporary folder. A sealed file stays in its place,
+empty, since a kept copy of the project tells the page's edits by inode and time.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from doctorial.files import write_atomically
+from doctorial.secrets import Secrets
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
+SEALED, INDEX = "sealed", "index.json"
+CHUNK_BYTES, OVERLAP_BYTES = 1 << 22, 1 << 14
+
+
+def seal(folder: Path, secrets: Secrets) -> None:
+    """Those that hold one of `secrets`, and those that were ever sealed here. Raises OSError."""
+    index = _read_index(folder)
+    names = [name for name in _plain_files(folder) if name in index or _holds_secret(folder / name, secrets)]
+    if not names:
+        return
+    cipher = _cipher()
+    (folder / SEALED).mkdir(exist_ok=True)
+    index |= {name: (folder / name).stat().st_mtime_ns for name in names if not _box(folder, name).exists()}
+    write_atomically(folder / SEALED / INDEX, json.dumps(index).encode())
+    for name in names:
+        with _opened(folder / name) as plain:
+            if not _box(folder, name).exists():  # or else a run was killed halfway, and the box is the whole one
+                with (draft := folder / SEALED / "draft").open("wb") as box:
+                    while chunk := plain.read(CHUNK_BYTES):
+                        box.write(cipher.encrypt(chunk) + b"\n")
+                draft.replace(_box(folder, name))
+            plain.truncate(0)
+
+
+def unseal(folder: Path) -> None:
+    """Raises OSError, or ValueError if the key is not the one that sealed them."""
+    boxed = {name: written for name, written in _read_index(folder).items() if _box(folder, name).exists()}
+    if not boxed:
+        return
+    from cryptography.fernet import InvalidToken
+
+    cipher = _cipher()
+    for name, written in boxed.items():
+        with _opened(folder / name) as plain, _box(folder, name).open("rb") as box:
+            try:
+                plain.writelines(cipher.decrypt(line.strip()) for line in box)
+            except InvalidToken:
+                raise ValueError("the key has changed") from None
+        os.utime(folder / name, ns=(written, written))
+        _box(folder, name).unlink()
+
+
+def _plain_files(folder: Path) -> Iterator[str]:
+    """Never one with another name elsewhere, as in a package cache, which would be emptied too."""
+    for parent, folders, names in os.walk(folder):
+        if parent.endswith("/.git/objects") or Path(parent) == folder / SEALED:  # compressed, or sealed
+            folders.clear()
+        else:
+            for path in (Path(parent, name) for name in names):
+                with contextlib.suppress(OSError):
+                    info = path.lstat()
+                    if stat.S_ISREG(info.st_mode) and info.st_size and info.st_nlink == 1:
+                        yield str(path.relative_to(folder))
+
+
+def _holds_secret(path: Path, secrets: Secrets) -> bool:
+    """Checkpoints and other big files that are not text are passed over, since they would take minutes."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        data = file.read(OVERLAP_BYTES * 4)
+        if b"\0" in data and file.peek(1):
+            return False
+        while not any(secrets.spans(data.decode(errors="surrogateescape"))):
+            if not (more := file.read(CHUNK_BYTES)):
+                return False
+            data = data[-OVERLAP_BYTES:] + more
+        return True
+    return False
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    """For reading and writing, though the page may have made it read-only, as keys often are."""
+    mode = stat.S_IMODE(path.stat().st_mode)
+    path.chmod(mode | 0o600)
+    try:
+        with path.open("r+b") as file:
+            yield file
+    finally:
+        path.chmod(mode)
+
+
+def _box(folder: Path, name: str) -> Path:
+    return folder / SEALED / hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
+
+
+def _read_index(folder: Path) -> dict[str, int]:
+    """Each file that was ever sealed, with the time at which it had last been written."""
+    path = folder / SEALED / INDEX
+    return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def _cipher() -> "Fernet":
+    from cryptography.fernet import Fernet
+
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (pathlib may raise)
+    path = Path(state, "doctorial", "kept.key")
+    if not path.exists():
+        import tempfile
+
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent) as draft, contextlib.suppress(FileExistsError):
+            draft.write(Fernet.generate_key())
+            draft.flush()
+            os.link(draft.name, path)  # of two runs side by side, the first one's key stays
+    return Fernet(path.read_bytes())
