@@ -1,8 +1,10 @@
 """One build of a site: reads its pages and their runs, and then adds the evidence to each page's HTML."""
 
 import contextlib
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
+from html import escape
 from pathlib import Path
 
 from doctorial.archive import REPORT
@@ -19,6 +21,7 @@ from doctorial.site.evidence import Evidence, evidence_for
 from doctorial.site.form import secret_names
 from doctorial.site.history import History, read_history
 from doctorial.site.page import MARKS, REPORTS, SitePage
+from doctorial.site.redaction import Redaction
 
 STYLE, SCRIPT = "assets/doctorial/site.css", "assets/doctorial/site.js"
 OUTPUT_BYTES = 8 << 10
@@ -80,14 +83,13 @@ class Build:
 
     def _add_evidence(self, history: History) -> None:
         curves: dict[str, list[Curves]] = {}
+        cited: dict[str, StoredRun] = {}
         for found in (found for found in self.pages.values() if found.chain[-1].has_steps or found.why_unproven):
             evidence = Evidence("unproven")
             if not found.why_unproven:
                 evidence = evidence_for(found.chain, self.project.root, history)
             found.evidence, found.steps = evidence, {}
-            for run in (match.run for match in evidence.runs):
-                if (path := f"{REPORTS}/{run.id}.html") not in self.files:
-                    self.files[path] = run.text(REPORT) or to_html(run)
+            cited |= {match.run.id: match.run for match in evidence.runs}
             for index in range(len(found.chain[-1].blocks)):
                 if proof := evidence.step_at((len(found.chain) - 1, index)):
                     run, step = proof[0].run, proof[1]
@@ -95,6 +97,20 @@ class Build:
                         curves[run.id] = curves_of(run)
                     own = [drawn for drawn in curves[run.id] if drawn.step == step.number]
                     found.steps[index] = (run, step, _output(run, step.log), own)
+        for run in cited.values():
+            self.files[f"{REPORTS}/{run.id}.html"] = self._published_report(run)
+
+    def _published_report(self, run: StoredRun) -> str:
+        """That of a real run has placeholders for its private names. The pages that show its output get them too."""
+        if run.kind != "real":
+            return run.text(REPORT) or to_html(run)
+        report = to_html(run, script=posixpath.relpath(SCRIPT, REPORTS))
+        citing = [one for one in self.pages.values() if one.cites(run)]
+        outputs = [escape(output) for page in citing for own, _, output, _ in page.steps.values() if own.id == run.id]
+        redaction = Redaction(run, self.project, "\n".join([report, *outputs]))
+        for page in citing:
+            page.redactions[run.id] = redaction
+        return redaction.apply(report, [blank for page in citing for blank in page.blanks])[0]
 
 
 def _output(run: StoredRun, name: str) -> str:

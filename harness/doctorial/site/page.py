@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from html import escape
 
 from doctorial.archive.curves import Curves
@@ -12,7 +13,9 @@ from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Pag
 from doctorial.reports.html import render
 from doctorial.results.records import StepResult
 from doctorial.site.evidence import Evidence, blocks_run
-from doctorial.site.form import form, page_slots
+from doctorial.site.form import Field, form, page_slots
+from doctorial.site.private_names import STOCK, PrivateName
+from doctorial.site.redaction import Redaction
 from doctorial.site.rendered import Edit, RenderedBlock, edited, find_blocks, text_of, with_slots
 from doctorial.site.slots import Slot, console_commands, without_spaces
 
@@ -27,6 +30,17 @@ class SitePage:
     evidence: Evidence | None = None  # None for a page with no steps
     # by block: the run that shows it, its result there, its output and its curves
     steps: dict[int, tuple[StoredRun, StepResult, str, Sequence[Curves]]] = field(default_factory=dict)
+    redactions: dict[str, Redaction] = field(default_factory=dict)  # by the id of each real run that it cites
+
+    @cached_property
+    def blanks(self) -> list[tuple[str, ...]]:
+        """For each of the form's fields, the names that a value for it may be given under."""
+        slots = (slot for page in self.chain for slots in page_slots(page) for slot in slots if slot.quoting != "text")
+        declared = ((name,) for page in self.chain for name in page.front_matter.variables)
+        return list(dict.fromkeys([*(slot.names for slot in slots), *declared]))
+
+    def cites(self, run: StoredRun) -> bool:
+        return bool(self.evidence and any(match.run.id == run.id for match in self.evidence.runs))
 
     def compare(self, html: str) -> Refusal | None:
         """Withdraw the evidence if a tagged block is not shown as it is run. Returns what its writer can mend."""
@@ -47,17 +61,29 @@ class SitePage:
     def decorate(self, html: str, top: str, secrets: Collection[str]) -> str:
         """`top` leads from the page to the site's root."""
         page, rendered = self.chain[-1], find_blocks(html)
-        slots, edits = page_slots(page), list[Edit]()
+        slots, edits, hidden = page_slots(page), list[Edit](), list[PrivateName]()
         for block, index in zip(rendered, _source_blocks(page, html, rendered), strict=True):
             if index is not None:
                 edits += _slot_edits(html, block, page.blocks[index], slots[index], secrets)
                 edits += block.own_id(html)
             if self.evidence:
-                edits.append(Edit(at := block.after_annotations(html), at, self._under_block(index)))
+                under, names = self._redacted(self._under_block(index), index)
+                edits.append(Edit(at := block.after_annotations(html), at, under))
+                hidden += names
         html = edited(html, edits)
         title, place = re.search("</h1>", html), _form_place(html, page)
         head = title.end() if title else 0
-        return edited(html, [Edit(head, head, self._mark(top)), Edit(place, place, form(self.chain, secrets))])
+        values = form(self.chain, secrets, self._stock_fields(hidden))
+        return edited(html, [Edit(head, head, self._mark(top)), Edit(place, place, values)])
+
+    def _redacted(self, under: str, index: int | None) -> tuple[str, list[PrivateName]]:
+        redaction = self.redactions.get(self.steps[index][0].id) if index in self.steps else None
+        return redaction.apply(under, self.blanks) if redaction else (under, [])
+
+    def _stock_fields(self, hidden: Sequence[PrivateName]) -> list[Field]:
+        """For the placeholders in the output that none of the page's own fields would fill."""
+        unfilled = (name for name in hidden if not any(set(name.fields) & set(blank) for blank in self.blanks))
+        return [Field(name.fields[0], f"{STOCK.get(name.kind, 'your own')}, for the output shown") for name in unfilled]
 
     def _mark(self, top: str) -> str:
         if not self.evidence:

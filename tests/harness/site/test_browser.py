@@ -15,6 +15,8 @@ from mkdocs.commands.build import build
 from mkdocs.config import load_config
 from playwright.sync_api import expect, sync_playwright
 
+from tests.harness.site.real_runs import real_run
+
 pytestmark = pytest.mark.browser
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -302,3 +304,21 @@ def test_a_step_keeps_its_annotations(page, docs):
     page.goto("page/")
     expect(page.locator(".md-annotation")).to_have_count(1, timeout=5000)
     expect(page.get_by_text("Show the output")).to_be_visible()
+
+
+def test_the_form_fills_the_placeholders_in_a_real_runs_output_and_in_its_report(page, docs):
+    printed = "gcr.io/orca-ml-7731/ivarga-runner wrote gs://orca-ckpts/1"
+    given = ("--set=PROJECT=orca-ml-7731", "--set=<your bucket>=orca-ckpts")
+    commands = 'export PROJECT=<PROJECT_ID>\n: "gs://<your bucket>"'
+    real_run(docs, printed, *given, commands=commands, recorded={"USER": ["ivarga"]})
+    docs.build()
+    page.goto("page/")
+    expect(page.locator(".dt-log")).to_have_text("gcr.io/<PROJECT>/<USER>-runner wrote gs://<your bucket>/1")
+    for box, text in zip(page.locator(".dt-values input").all(), ("mine", MARKUP, "me"), strict=True):
+        box.fill(text)
+    filled = f"gcr.io/mine/me-runner wrote gs://{MARKUP}/1"
+    expect(page.locator(".dt-log")).to_have_text(filled)
+    page.get_by_role("link", name="Report").click()
+    expect(page.locator("#step-1 .dt-log")).to_have_text(filled)
+    expect(page.locator("#ledger ~ table").first).to_contain_text("the cluster <GKE_CLUSTER> in mine")
+    assert page.evaluate("window.hit") is None

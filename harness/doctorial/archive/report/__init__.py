@@ -13,15 +13,15 @@ from doctorial.text import clock
 LOG_BYTES, ALL_LOGS_BYTES, LEAST_LOG_BYTES = 1 << 16, 1 << 22, 1 << 10
 
 
-def to_html(run: StoredRun) -> str:
+def to_html(run: StoredRun, script: str = "") -> str:
+    """A site gives the address of the `script` that fills in its reader's values."""
     hosts = _host_logs(run)
     logs = _read_logs(run, [step.log for step in run.result.steps] + [log for own in hosts.values() for log in own])
     style = package_text("archive/report/shared.css") + package_text("archive/report/report.css")
     timeline, curves, ledger = list(_timeline(run, hosts)), curves_of(run, logs), ledger_rows(run.result)
     pages, unplaced = lay_out(run)
-    return render(
-        "archive/report/report.html", "report", run, style, timeline, curves, pages, unplaced, hosts, logs, ledger
-    )
+    parts = (timeline, curves, pages, unplaced, hosts, logs, ledger)
+    return render("archive/report/report.html", "report", run, style, script, *parts)
 
 
 def _host_logs(run: StoredRun) -> dict[str, Sequence[str]]:
