@@ -1,20 +1,21 @@
 """Finds the secrets that the text before them gives away: `NAME=value`, a URL's password, an HTTP header."""
 
 import re
+import string
 from collections.abc import Iterator
+from functools import lru_cache
 
 from doctorial.secrets.names import Hint, hint_of, is_secret, is_setting, looks_random
-from doctorial.secrets.shapes import LONGEST, Find
+from doctorial.secrets.shapes import LONGEST, Find, holds
 
 # Every secret name holds one of these.
 KEYWORDS = ("token", "secret", "pass", "key", "auth", "cred", "pw", "_pat", "_pin")
 LONGEST_NAME, SHORTEST_PASSWORD, SHORTEST_SECRET = 80, 4, 6
-# A log has `tokens: 512` on every line, so that is ruled out before any name is judged.
-_SMALL_NUMBER = r"(?:\d{1,3}|\d*\.\d+)[\s,]"
-_AFTER_KEYWORD = (
-    r"""([\w.-]{0,40}+)(\\?["'][ \t]?[:=][ \t]*+|[ \t]{0,40}(?:=[ \t]?|:[ \t]++)| (?=\S{8}|\S*\Z))"""
-    rf"(?!{_SMALL_NUMBER})"
-)
+_AFTER_KEYWORD = r"""([\w.-]{0,40}+)(\\?["'][ \t]?[:=][ \t]*+|[ \t]{0,40}(?:=[ \t]?|:[ \t]++)| (?=\S{8}|\S*\Z))"""
+# A log has `tokens: 512` on every line, so such numbers are ruled out before any name is judged.
+_AMOUNT, _SMALL_AMOUNT = r"[\d.]++[\s,]", r"(?:\d{1,3}|\d*\.\d+)[\s,]"
+_NAMED = {word: f"{word}(?={_AFTER_KEYWORD}(?!{_AMOUNT if word == 'token' else _SMALL_AMOUNT}))" for word in KEYWORDS}
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _QUOTED = rf"""(\\?["'])(?P<value>(?:(?!\1)(?:\\.|[^\n])){{0,{LONGEST}}}+)(?P<closed>\1)?"""
 _SHELL_WORD = rf"""(?P<value>[^\s"'`]{{0,{LONGEST}}})"""
 _BARE = rf"""(?P<value>[^\s"'`,;&<>(){{}}\[\]\\]{{0,{LONGEST}}})"""
@@ -36,16 +37,16 @@ _URL_LOGIN = rf"""://[^/@:\s]{{0,200}}:([^/\s"'<>]{{0,{LONGEST}}})"""
 
 def find_labelled(text: str) -> Iterator[Find]:
     lower = text.replace("İ", "I").lower()  # the one letter whose lower case is longer, and would shift the rest
-    for keyword in KEYWORDS:
-        if keyword in lower:
-            for found in re.finditer(f"{keyword}(?={_AFTER_KEYWORD})", lower):
+    for keyword, pattern in _NAMED.items():
+        if holds(lower, keyword):
+            for found in re.finditer(pattern, lower):
                 yield from _named_value(text, found)
     for word, lead, form in LEADS:
-        if word in lower:
+        if holds(lower, word):
             for found in re.finditer(lead + _TOKEN, lower):
                 is_real = bool(re.fullmatch(form, found[1])) and not is_setting(found[1])
                 yield Find(*found.span(1), is_real, found.end() == len(text))
-    if "://" in text:
+    if holds(text, "://"):
         yield from _url_passwords(text)
 
 
@@ -60,10 +61,9 @@ def _url_passwords(text: str) -> Iterator[Find]:
 def _named_value(text: str, keyword: re.Match[str]) -> Iterator[Find]:
     """`keyword` is a part of a name. Its groups are the rest of the name, and what parts that from the value."""
     before = text[max(0, keyword.start() - LONGEST_NAME) : keyword.start()]
-    first_part = re.match(r"[\w.-]*", before[::-1])
-    name = text[keyword.start() - (first_part.end() if first_part else 0) : keyword.end(1)]
+    name = before[len(before.rstrip(_NAME_CHARACTERS)) :] + text[keyword.start() : keyword.end(1)]
     separator, at = keyword[2], keyword.end(2)
-    if hint_of(name) is Hint.SETTING or (separator == " " and not name.startswith("--")):
+    if hint_of(name) is Hint.SETTING or (separator == " " and not re.match(r"--\w", name)):
         return
     is_variable = name.isupper() and separator == "="
     found = re.compile(_QUOTED).match(text, at) or re.compile(_SHELL_WORD if is_variable else _BARE).match(text, at)
@@ -80,6 +80,7 @@ def _named_value(text: str, keyword: re.Match[str]) -> Iterator[Find]:
     yield Find(found.start("value"), found.start("value") + len(value), is_real, found.end() == len(text))
 
 
+@lru_cache(maxsize=1024)
 def _is_secret(name: str, value: str) -> bool:
     """Stricter than for a variable, since a log's `token` is mostly a model's, and its `key` a cache's."""
     hint = hint_of(name)

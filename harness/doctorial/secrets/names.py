@@ -70,7 +70,7 @@ OTHER_MEANINGS = {
 COLUMN_WORDS = _set_of(f"{_OF_A_MODEL} {_OF_A_TABLE} conversations ids inputs problem targets title tokens train")
 
 NO_SECRET = re.compile(
-    r"""true|false|yes|no|on|off|none|null|nil|auto|empty|unset|dummy
+    r"""true|false|yes|no|on|off|none|null|nil|auto|empty|unset|dummy|not.needed
     |<[^<>]*>|(?-i:\[[A-Z_ ]+\])                                    # a model's special token, or a blank
     |(?:[a-z]{2,4}[-_])?(?:x{3,}|\*{3,}|\.{3}|…)|your[-_ ][a-z_ -]+
     |\$\{.*\}|\$\(.*\)|(?-i:\$[A-Z_]+)|\{\{.*\}\}                   # still to be expanded

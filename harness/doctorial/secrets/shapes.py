@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-LONGEST = 8192  # of a token, which bounds what a stream holds back
+SHORTEST, LONGEST = 16, 8192  # of what follows a prefix. The second bounds what a stream holds back.
 LETTERS, URL_SAFE, DOTTED = "A-Za-z0-9", r"A-Za-z0-9_\-", r"A-Za-z0-9_.\-"
 
 
@@ -51,12 +51,17 @@ _GAP = rf"(?s:(?!{KEY_FOOTER}).){{0,{KEY_GAP}}}?"
 _KEY = rf"{KEY_HEADER}((?:{_GAP}[A-Za-z0-9+/=]{{{KEY_LINE},{LONGEST}}}+){{0,400}}+)({_GAP}(?={KEY_FOOTER}))?"
 
 
+def holds(text: str, word: str) -> bool:
+    """`word in text`. A log lacks most letters, and one letter is far quicker to look for than a word."""
+    return (len(text) < LONGEST or all(letter in text for letter in word)) and word in text
+
+
 def find_shapes(text: str) -> Iterator[Find]:
     """Patterns are compiled when text first holds their prefix, which is also far quicker to look for."""
     for prefix, shape in _BY_PREFIX.items():
-        if prefix[0] in text and prefix in text:
+        if holds(text, prefix):
             yield from _tokens(text, prefix, shape)
-    if "PRIVATE KEY" in text:
+    if holds(text, "PRIVATE KEY"):
         yield from _private_keys(text)
 
 
@@ -75,7 +80,8 @@ def _starts_word(text: str, at: int) -> bool:
 
 
 def _tokens(text: str, prefix: str, shape: Shape) -> Iterator[Find]:
-    for found in re.finditer(rf"{re.escape(prefix)}(?=([{shape.alphabet}]{{0,{LONGEST}}}))", text):
+    rest = rf"[{shape.alphabet}]{{{SHORTEST},{LONGEST}}}+|[{shape.alphabet}]*+\Z"
+    for found in re.finditer(f"{re.escape(prefix)}(?=({rest}))", text):
         if _starts_word(text, found.start()):
             body = found[1].rstrip(".")
             is_secret = bool(re.fullmatch(shape.form, body)) and not _is_example(body)

@@ -53,6 +53,7 @@ ORDINARY = f"""commit {HEX}
     export HF_TOKEN=$(cat token) API_KEY="${{API_KEY}}" HUB_TOKEN=<your token> A_TOKEN=hf_{"X" * 34}
     read -p "Token: " HF_TOKEN; curl -H "Authorization: Bearer $HF_TOKEN" https://me:$PASSWORD@a.example
     login(token=hf_token, api_key=os.environ["KEY"], password=args.password)
+    ---------------Inter-token Latency----------------
     gcloud secrets versions access latest --secret=hub-token
     ValueError: Invalid token: expired. --- PASS: TestTokens, secrets.py:12:import
     {HEADER} starts a key, and {FOOTER} ends it"""
