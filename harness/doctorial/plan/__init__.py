@@ -45,8 +45,7 @@ def _make_plan(
     filler = Filler(resolver, pages)
     maker = StepMaker(filler, choice, every, kind, pages[-1].front_matter.timeout)
     by_page = [maker.steps_of(page) for page in pages]
-    secrets = {value.text for value in resolver.used.values() if value.secret and value.text}
-    secrets.update(*(resolver.secrets_in(name, value.text or "") for name, value in resolver.used.items()))
+    secrets = {secret for value in resolver.used.values() for secret in value.secrets}
     return Plan(
         pages=pages,
         labels=tuple(dict.fromkeys(choice.values())),

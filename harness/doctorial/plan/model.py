@@ -58,10 +58,11 @@ class Value(NamedTuple):
     name: str
     text: str | None  # None when it is missing
     source: str
-    secret: bool
+    secret: bool  # as a whole
     needed_at: Line | None = None
     help: str = ""
     blank: str = ""  # as the page spells it where it is needed
+    secrets: tuple[str, ...] = ()  # what to mask: all of it, or a part such as the password of a URL
 
     @property
     def spelling(self) -> str:

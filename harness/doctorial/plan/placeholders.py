@@ -169,7 +169,7 @@ def _can_be_typed(text: str, placeholder: Placeholder, value: Value) -> bool:
     context = placeholder.context
     return bool(
         value.text
-        and not value.secret
+        and not value.secrets
         and PLAIN_VALUE.fullmatch(value.text)
         and not re.search(r"(\$\w*|\\|~)\Z", text[max(0, placeholder.start - 200) : placeholder.start])
         and not text.startswith(("<", ">"), placeholder.end)

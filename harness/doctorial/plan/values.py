@@ -82,7 +82,9 @@ class Resolver:
         # The words of a blank do not overrule what the page declares of its variable.
         judged = [one for one in names if VARIABLE_NAME.fullmatch(one) or one == name]
         secret = any(self.is_secret(one, text) for one in judged) or (name in self.used and self.used[name].secret)
-        return Value(name, text, source, secret, None, self.declared[name].help if name in self.declared else "")
+        secrets = () if not text else (text,) if secret else tuple(self.secrets_in(name, text))
+        help_text = self.declared[name].help if name in self.declared else ""
+        return Value(name, text, source, secret, help=help_text, secrets=secrets)
 
     def use(self, names: Sequence[str], where: Line | None = None, blank: str = "") -> Value:
         value = self.find(names)

@@ -47,7 +47,7 @@ DESCRIPTIONS = _set_of(
     threshold timeout ttl type uri url usage var version volume weight"""
 )
 # Anywhere before the word, these make it a switch or an amount.
-SWITCHES = _set_of("add allow disable enable has include is max min n no num per require show skip total use with")
+SWITCHES = _set_of("add allow disable enable has include is max min no num per require show skip total use with")
 # Just before the word, these give it another meaning.
 _OF_A_MODEL = """audio begin bos boi cls decoder end eod eoi eos eot extra first generated image img input last mask new
     next output pad padding placeholder predicted prompt sampled sentinel sep special start stop target think unk video
@@ -66,6 +66,7 @@ OTHER_MEANINGS = {
     "pat": _set_of("file glob match name regex search"),
     "secret": _set_of("existing pull"),  # the name of a Kubernetes object
 }
+RANDOM_BUT_PUBLIC = _set_of("cache commit hash idempotency pub public")
 # What a value of a `*_KEY` is made of when it names a column.
 COLUMN_WORDS = _set_of(f"{_OF_A_MODEL} {_OF_A_TABLE} conversations ids inputs problem targets title tokens train")
 
@@ -163,7 +164,7 @@ def _hint_at(before: list[str], word: str, after: list[str]) -> Hint:
     previous = before[-1] if before else ""
     is_issued = previous in ISSUERS
     if previous in OTHER_MEANINGS.get(word.removesuffix("s") if word != "pass" else word, ()):
-        return Hint.UNCLEAR if word.startswith("token") else Hint.SETTING
+        return Hint.SETTING if previous in RANDOM_BUT_PUBLIC else Hint.UNCLEAR
     if word in AMBIGUOUS and not (is_issued or VARIANTS.issuperset(after)):
         return Hint.SETTING
     if (word, after) in (("key", ["id"]), ("secret", ["url"])):  # AWS_ACCESS_KEY_ID, and a webhook
@@ -174,7 +175,8 @@ def _hint_at(before: list[str], word: str, after: list[str]) -> Hint:
         return Hint.SETTING if word == "pwd" else Hint.UNCLEAR
     if word == "auth" or (word in ("tokens", "keys") and not is_issued):
         return Hint.SECRET if previous in ("basic", "proxy") else Hint.UNCLEAR
-    return Hint.PASSWORD if word in PASSWORDS or word in ("pass", "pwd", "pw", "pin", "secret") else Hint.SECRET
+    is_chosen = word in PASSWORDS or word in ("pass", "pwd", "pw", "pin", "secret")
+    return Hint.PASSWORD if is_chosen or previous in ("mfa", "otp") else Hint.SECRET
 
 
 def _is_private_field(name: str) -> bool:

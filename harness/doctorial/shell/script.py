@@ -45,7 +45,9 @@ def _values(plan: Plan, secrets: Secrets) -> Iterator[str]:
 class _Writer:
     def __init__(self, plan: Plan, secrets: Secrets) -> None:
         self.secrets = secrets
-        self.secret_names = {one.text: variable_of(one.name) for one in plan.values.values() if one.secret and one.text}
+        self.secret_names = {
+            one.text: variable_of(one.name) for one in plan.values.values() if one.secrets and one.text
+        }
         self.functions = 0
         self.read = read_in(plan)
         self.is_strict = False

@@ -10,7 +10,8 @@ RANDOM = "Wd7rT2bYh5Lc"
 SECRET_NAMES = """HF_TOKEN TOKEN hf_access_token --hf-token apiToken HFTOKEN HF_TOKEN_LLAMA TOKEN_2 API_TOKENS DB_PASS
     PGPASSWORD MYSQL_PWD SSHPASS password2 GITHUB_PAT OPENAI_APIKEY API_KEY_2 APIKey x-api-key wandb.api_key WANDB_KEY
     API_KEY_OPENAI SA_KEY_JSON SA_KEY_BASE64 AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID SECRET_KEY_BASE clientSecret
-    MYSECRETVALUE SECRET_URL GCP_CREDENTIALS GPG_PASSPHRASE BASIC_AUTH Authorization NPM_CONFIG__AUTHTOKEN"""
+    MYSECRETVALUE SECRET_URL N8N_KEY
+    GCP_CREDENTIALS GPG_PASSPHRASE BASIC_AUTH Authorization NPM_CONFIG__AUTHTOKEN"""
 SETTING_NAMES = """EOS_TOKEN_ID MAX_NEW_TOKENS TOKENIZER_PATH TOKENIZERS_PARALLELISM eos_token pad_token --stop-token
     PASS_AT_K PROMPT_KEY SECRET_NAME HF_TOKEN_FILE PASSWORD_FILE tokens_per_second num_key_value_heads PWD OLDPWD PATH
     token_type token_uri MAX_TOKEN PUBLIC_KEY SSH_AUTH_SOCK pin_memory FORWARD_PASS BYPASS MONKEY SECRETARY key
@@ -50,6 +51,8 @@ def test_a_value_of_a_settings_form_is_no_secret_unless_it_is_declared_one(value
         ("use_auth_token", RANDOM),
         ("VAULT_SECRET_ID", RANDOM),
         ("KEY", RANDOM),
+        ("AZURE_VISION_KEY", RANDOM),
+        ("MFA_TOKEN", "482109"),
     ],
 )
 def test_a_secret_that_resembles_a_setting_is_still_one(name, value):
