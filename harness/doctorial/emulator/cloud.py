@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,10 @@ from doctorial.emulator.apis import GoogleApis
 from doctorial.emulator.checkpointing.driver import Driver
 from doctorial.emulator.diagnostics import Diagnostics
 from doctorial.emulator.gcloud.config import Properties
-from doctorial.emulator.gke.clusters import Kubeconfigs
+from doctorial.emulator.gke.api.server import ControlPlane
+from doctorial.emulator.gke.clusters import container_api
+from doctorial.emulator.gke.kubeconfig import add_context
+from doctorial.emulator.gke.manifests import jobset_manifest
 from doctorial.emulator.gke.model import JobSet
 from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.gke.pool import Pool
@@ -29,8 +32,10 @@ from doctorial.emulator.ray.fleet import Fleet
 from doctorial.emulator.ray.isolation import Isolation
 from doctorial.emulator.secret_manager import StoredSecrets
 from doctorial.emulator.stand_ins.call import Service
+from doctorial.emulator.stand_ins.remote import override_variable
 from doctorial.emulator.storage import StorageServer
 from doctorial.emulator.tpu_vms.vms import Vm, Vms
+from doctorial.emulator.web import Request, Response
 from doctorial.errors import Refusal
 from doctorial.files import read_state, write_atomically
 from doctorial.results.ledger import Ledger, LedgerEntry
@@ -40,7 +45,6 @@ DAMAGED, START_AGAIN = "this kept cluster is damaged or from another version", "
 # The services whose whole state is a list or a mapping, by the name under which it is saved.
 SETTINGS: dict[str, type] = {
     "gcloud": Properties,
-    "kubeconfigs": Kubeconfigs,
     "docker_logins": DockerLogins,
     "secrets": StoredSecrets,
     "service_accounts": ServiceAccounts,
@@ -49,6 +53,7 @@ SETTINGS: dict[str, type] = {
 
 class Cloud:
     project_names: ProjectNames = DEMO
+    is_apart = False
 
     def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str], pool: Pool, log_delay: float) -> None:
         """`inherited` holds the machine's variables that pods need too, such as its proxies."""
@@ -74,6 +79,8 @@ class Cloud:
         pods = PodRunner(folder, self.provisioner, self.logs, driver)
         self.scheduler = Scheduler(pods, [JobSet.from_json(jobset) for jobset in state.get("jobsets", [])], pool)
         self.closing = self.scheduler.closing
+        self._control_plane = ControlPlane(self.scheduler, self.ledger, **state.get("api_server", {}))
+        self._take_up_older(state)
         self.diagnostics = Diagnostics(state.get("diagnostics", {}), self.ledger, self.scheduler.pods_of)
         self._isolation = Isolation(self.provisioner.stand_ins / ".on-nodes" / names.RAY_SSH, self.apis.identities)
         self.vms = Vms(self.provisioner, self._isolation.ports, [Vm(**vm) for vm in state.get("vms", [])])
@@ -87,6 +94,7 @@ class Cloud:
             **dict.fromkeys(SERVICES, ProviderApi(self.fleet, lambda: self.project_names.projects).answer),
         }
         services = [self.storage.store, self.logs, self.images, driver, pods, self.scheduler, self.vms, self.fleet]
+        services.append(self._control_plane)
         self._services: dict[type, Any] = {type(each): each for each in [*services, *self.settings.values()]}
 
     @property
@@ -96,8 +104,35 @@ class Cloud:
     def service(self, kind: type[Service]) -> Service:
         return self._services[kind]
 
+    def serve_apart(self, screen: Callable[[Request], None]) -> dict[str, str]:
+        """Serve the APIs as Google does, and return the variables that lead gcloud to them.
+
+        `screen` sees each request first, and may raise ApiError, or ConnectionError to give no answer.
+        """
+        self.is_apart = True
+        describe = functools.partial(container_api, self.scheduler.pool, *self._control_plane.serve_tls(screen))
+        self.apis.services["container.googleapis.com"] = describe
+        self.apis.services["outside"] = functools.partial(self._answer_outsider, screen)
+        root = f"{self.apis.url}/reader/{names.READER_MACHINE}/outside"
+        return {override_variable(name): f"{root}/{name}.googleapis.com/" for name in ("container", "tpu", "compute")}
+
+    def _answer_outsider(self, screen: Callable[[Request], None], request: Request, _: str, path: str) -> Response:
+        screen(request)
+        host, _, rest = path.partition("/")
+        return self.apis.services[host](request, host, rest)
+
+    def _take_up_older(self, state: dict) -> None:
+        """A cluster that release 0.1.0 kept has no manifests, and only the names of its kubeconfigs."""
+        for jobset in self.scheduler.jobsets:
+            jobset.manifest = jobset.manifest or jobset_manifest(jobset.spec)
+        for name in state.get("settings", {}).get("kubeconfigs", []):
+            path = self.folder.parent / "project" / name if name else self.folder.parent / "home/.kube/config"
+            if path.is_relative_to(self.folder.parent):
+                add_context(path, DEMO.context, {"server": self._control_plane.url()})
+
     def close(self) -> None:
         self.scheduler.close()
+        self._control_plane.close()
         self.vms.close()
         self.fleet.close()
         self.provisioner.close()
@@ -109,6 +144,7 @@ class Cloud:
         state = {
             "version": STATE_VERSION,
             "storage_port": self.storage.port,
+            "api_server": {"key": self._control_plane.key, "port": self._control_plane.port},
             "slice": self.scheduler.pool.name,
             "settings": self.settings,
             "ledger": [asdict(entry) for entry in self.ledger.entries],

@@ -10,6 +10,7 @@ TPU_TYPE = "v5p-16"
 BUCKET = "demo-bucket"
 BASE_IMAGE = f"gcr.io/{PROJECT}/base"
 ACCOUNT = "reader@example.com"
+ACCESS_TOKEN = "emulated"  # which nothing real accepts
 
 VALUES = {
     "PROJECT_ID": PROJECT,

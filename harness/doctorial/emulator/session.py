@@ -24,6 +24,7 @@ from doctorial.emulator.stand_in_table import INTERCEPTORS, STAND_INS
 from doctorial.emulator.stand_ins import dispatch
 from doctorial.emulator.stand_ins.server import CommandServer
 from doctorial.emulator.storage import proxy_exceptions
+from doctorial.emulator.web import Request
 from doctorial.errors import Refusal
 from doctorial.plan import Step
 from doctorial.results.ledger import LedgerEntry
@@ -113,6 +114,10 @@ class EmulatedSession:
         self._cloud.ledger.note("emulated", "Cloud Storage", f"a loopback server, with gs://{names.BUCKET}")
         self._cloud.ledger.note("not checked", "IAM, quotas and enabled APIs", "the reader may do anything")
         self._cloud.scheduler.resume()
+
+    def serve_apart(self, screen: Callable[[Request], None]) -> dict[str, str]:
+        """Play a real cluster, for tests of a harness in another process. See `Cloud.serve_apart`."""
+        return self._cloud.serve_apart(screen)
 
     def workloads(self) -> Sequence[Workload]:
         return [*self._cloud.scheduler.workloads(), *self._cloud.ray_jobs.workloads()]

@@ -1,11 +1,13 @@
 """HTTP on loopback for the emulated Google APIs: streamed bodies, and errors in Google's shape."""
 
+import contextlib
 import io
 import json
 import socket
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
+from ssl import SSLContext
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -48,7 +50,7 @@ class Request:
 
 @dataclass
 class Response:
-    """A `body` that is not bytes needs a Content-Length among the headers."""
+    """A `body` that is not bytes is sent in chunks, unless the headers have its Content-Length."""
 
     status: int = 200
     body: bytes | Iterable[bytes] = b""
@@ -142,13 +144,16 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response_only(response.status)
         if isinstance(body := response.body, bytes):
             response.headers["Content-Length"] = str(len(body))
+        if is_chunked := "content-length" not in map(str.lower, response.headers):
+            response.headers["Transfer-Encoding"] = "chunked"
         for name, value in response.headers.items():
             self.send_header(name, " ".join(value.splitlines()).encode().decode("latin-1"))
         self.end_headers()
         try:
             if self.command != "HEAD":
-                for chunk in [body] if isinstance(body, bytes) else body:
-                    self.wfile.write(chunk)
+                for chunk in filter(None, [body] if isinstance(body, bytes) else body):
+                    self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk) if is_chunked else chunk)
+                self.wfile.write(b"0\r\n\r\n" * is_chunked)
         finally:
             if isinstance(body, Generator):
                 body.close()
@@ -162,8 +167,10 @@ class Handler(BaseHTTPRequestHandler):
 class WebServer:
     """Serves `answer` on a free loopback port until closed."""
 
-    def __init__(self, answer: Callable[[Request], Response], preferred_port: int = 0) -> None:
-        self.answer = answer
+    def __init__(
+        self, answer: Callable[[Request], Response], preferred_port: int = 0, tls: SSLContext | None = None
+    ) -> None:
+        self.answer, self._tls = answer, tls
         try:
             listener = socket.create_server(("127.0.0.1", preferred_port), backlog=512)
         except OSError:
@@ -172,7 +179,12 @@ class WebServer:
         self._acceptor = Acceptor(listener, self._serve)
 
     def _serve(self, connection: socket.socket) -> None:
-        Handler(connection, ("127.0.0.1", 0), self)  # type: ignore[arg-type]
+        if not self._tls:
+            Handler(connection, ("127.0.0.1", 0), self)  # type: ignore[arg-type]
+            return
+        # Wrapping takes a socket over, and the acceptor must still be able to shut this one.
+        with contextlib.suppress(OSError), self._tls.wrap_socket(connection.dup(), server_side=True) as secure:
+            Handler(secure, ("127.0.0.1", 0), self)  # type: ignore[arg-type]
 
     def close(self) -> None:
         self._acceptor.close()

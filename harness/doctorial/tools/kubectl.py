@@ -54,7 +54,13 @@ TOP = {
         arguments="[POD] [CONTAINER]",
     ),
     "wait": command(f"{SELECT} {PRINT} --all --field-selector= --for=! --local --timeout="),
-    **dict.fromkeys(["apply", "create", "replace"], APPLY),
+    **dict.fromkeys(["apply", "replace"], APPLY),
+    "create": Command((*APPLY.flags, *flags("--image=")), arguments="[COMMAND...]"),
+    "run": Command(
+        flags("--image= --restart= --command --env= --labels|-l= --overrides= --dry-run", CHECKS, DEFAULTS),
+        arguments="NAME [COMMAND...]",
+    ),
+    "patch": Command(flags("--type= --patch|-p="), arguments="[RESOURCE...]"),
     "delete": command(
         f"""{SELECT} --all --cascade --dry-run --field-selector= --force --grace-period= --ignore-not-found
         --interactive|-i --kustomize|-k= --now --output|-o= --raw= --timeout= --wait"""

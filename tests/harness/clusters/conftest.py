@@ -1,4 +1,4 @@
-"""A "real" cluster: an emulator in another process, reached only through commands on PATH and the storage endpoint."""
+"""A "real" cluster: an emulator in another process, reached only through commands on PATH and its APIs on loopback."""
 
 import json
 import os
@@ -39,9 +39,10 @@ exec {stand_ins}/{tool} "$@"
 class Apart:
     def __init__(self, folder):
         self.faults, self.bin = folder / "faults", folder / "bin"
+        self.kubeconfig = folder / "kubeconfig"  # someone else's, which leads straight to the cluster
         command = [sys.executable, str(Path(__file__).with_name("apart.py")), str(folder)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        own = json.loads(self.process.stdout.readline())
+        own, self.endpoints = json.loads(self.process.stdout.readline())
         self.stand_ins = own["PATH"].split(os.pathsep)[0]
         for made in (self.faults, self.bin, folder / "home"):
             made.mkdir()
@@ -54,13 +55,15 @@ class Apart:
         self.environment = credentials(own) | {"PATH": path, "HOME": str(folder / "home")}
         self.environment |= {name: own[name] for name in ("no_proxy", "NO_PROXY")}
         self.environment["GOOGLE_AUTH_TOKEN_FOR_TESTING"] = "a-token-of-no-worth"
+        self.environment |= self.endpoints
         self.admin(
             "gcloud container clusters get-credentials demo-cluster --location us-east5-a --project demo-project"
         )
 
     def admin(self, script):
         """Someone else, whom no fault touches."""
-        variables = {**self.environment, "KUBECONFIG": "admin", "PATH": f"{self.stand_ins}:{self.environment['PATH']}"}
+        variables = {name: text for name, text in self.environment.items() if name not in self.endpoints}
+        variables |= {"KUBECONFIG": str(self.kubeconfig), "PATH": f"{self.stand_ins}:{self.environment['PATH']}"}
         done = subprocess.run(["bash", "-ec", script], env=variables, capture_output=True, text=True, timeout=60)
         assert done.returncode == 0, done.stderr
         return done.stdout

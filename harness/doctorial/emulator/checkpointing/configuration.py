@@ -74,33 +74,45 @@ def quantity(text: str) -> float:
     return float(match[1]) * UNITS.get(match[2], 0) if match else 0
 
 
-def read_manifests(text: bytes, source: str, *, names_only: bool = False) -> list[Configuration]:
-    """`names_only` is for `kubectl delete`, which does not look at the rest."""
+def read_configuration(text: bytes) -> Configuration:
+    return read_manifests(text, "the request")[0].configuration()
+
+
+def read_manifests(text: bytes, source: str) -> list["Manifest"]:
+    """Of any kind."""
     import yaml
 
     try:
         roots = yaml.compose_all(text, yaml.SafeLoader)
         documents = [
-            _Manifest(source, root, data) for root, data in zip(roots, yaml.safe_load_all(text), strict=True) if data
+            Manifest(source, root, data) for root, data in zip(roots, yaml.safe_load_all(text), strict=True) if data
         ]
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it is not YAML"
         raise Failure(f"error: error parsing {source}:{mark.line + 1 if mark else 1}: {problem}") from None
     if not documents:
         raise Failure(f"error: no objects passed in {source}")
-    return [Configuration(document.name(), {}) if names_only else document.configuration() for document in documents]
+    return documents
 
 
 @dataclass
-class _Manifest:
+class Manifest:
     source: str
     root: Any  # the YAML node, which knows its lines
     data: Any
 
-    def name(self) -> str:
+    @property
+    def place(self) -> str:
+        return f"{self.source}:{self.root.start_mark.line + 1}"
+
+    def kind(self) -> tuple[str, str]:
+        """With its apiVersion first."""
         if not isinstance(self.data, dict) or not self.data.get("kind") or not self.data.get("apiVersion"):
             raise self._invalid((), "apiVersion and kind must be set")
-        version, kind = str(self.data["apiVersion"]), str(self.data["kind"])
+        return str(self.data["apiVersion"]), str(self.data["kind"])
+
+    def name(self) -> str:
+        version, kind = self.kind()
         if (version, kind) != (API_VERSION, KIND):
             if "checkpoint" not in f"{version} {kind}".lower():
                 raise NotModelled(f"a manifest of kind {kind}")

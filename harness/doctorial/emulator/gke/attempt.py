@@ -4,7 +4,7 @@ import signal
 import threading
 import time
 
-from doctorial.emulator.gke.model import JobSet, Pod
+from doctorial.emulator.gke.model import MAX_EXEC_LABEL, JobSet, Pod
 from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.serving import reserved_port
 from doctorial.processes import Child
@@ -48,15 +48,21 @@ class Attempt:
                     self._hear_last_words()
             finally:
                 self._stop()
-                driver.unmount()
+                if jobset.spec.ramdisk:
+                    driver.unmount()
         return failed
+
+    def _replicate(self) -> None:
+        if self._jobset.spec.on_tpus:
+            self._runner.driver.replicate()
 
     def _watch(self) -> Pod | None:
         while not self._closing.is_set():
+            self._check_deadlines()
             for pod, child in self._running:
                 if pod.ended is None:
                     self._tend(pod, child)
-            self._runner.driver.replicate()
+            self._replicate()
             pods = [pod for pod, _ in self._running]
             is_terminating = any(pod.ended is None and self._is_deleted(pod) for pod in pods)
             if not is_terminating and self._jobset.deleted:
@@ -68,6 +74,14 @@ class Attempt:
                 return None
             self._closing.wait(POLL_SECONDS)
         return None
+
+    def _check_deadlines(self) -> None:
+        jobset = self._jobset
+        for owner, seconds in jobset.deadlines.items():
+            is_per_attempt = owner == "pod" or (owner == "job" and jobset.spec.kind == "JobSet")
+            start = jobset.pods[0].started if is_per_attempt else jobset.changed  # which is when it began to run
+            if time.time() - start >= seconds and not jobset.deleted:
+                jobset.overdue = jobset.overdue or owner
 
     def _tend(self, pod: Pod, child: Child) -> None:
         if pod.lost:
@@ -85,9 +99,12 @@ class Attempt:
             pod.ended = time.time()
 
     def _is_deleted(self, pod: Pod) -> bool:
-        return pod.deleted or self._jobset.deleted
+        return pod.deleted or self._jobset.deleted or bool(self._jobset.overdue)
 
     def _explain(self, failed: Pod) -> str:
+        if overdue := self._jobset.overdue:
+            setting = MAX_EXEC_LABEL if overdue == "queue" else "activeDeadlineSeconds"
+            return f"it outlasted its {setting}, {self._jobset.deadlines[overdue]}"
         restarts = self._jobset.restarts
         how = "lost its node" if failed.lost else "was deleted" if failed.deleted else ""
         after = f" after {plural(restarts, 'restart')}" if restarts else ""
@@ -97,7 +114,7 @@ class Attempt:
         start = busy_at = time.monotonic()
         used = 0.0
         while alive := [child for _, child in self._running if child.poll() is None]:
-            self._runner.driver.replicate()
+            self._replicate()
             if (now := time.monotonic()) - start > LAST_WORDS_SECONDS or now - busy_at > IDLE_SECONDS:
                 return
             total = cpu_seconds(process for child in alive for process in family(child))

@@ -1,8 +1,9 @@
-"""What a launcher asks for, and what has become of it."""
+"""What a manifest asks for, and what has become of it."""
 
 from __future__ import annotations
 
 import time
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,17 +12,24 @@ from doctorial.emulator import names
 from doctorial.emulator.gke.pool import Pool
 from doctorial.results.workloads import WorkloadState
 
+Json = dict[str, Any]
 PATHWAYS_HEAD, PATHWAYS_WORKER = "pathways-head", "worker"
+QUEUE_LABEL, QUEUE = "kueue.x-k8s.io/queue-name", "multislice-queue"
+MAX_EXEC_LABEL = "kueue.x-k8s.io/max-exec-time-seconds"
 
 # A "stuck" workload was admitted, and holds the slice, but its pods can never start.
 Phase = Literal["queued", "running", "stuck", "completed", "failed"]
+# Whose deadline it is: Kueue's label, or the activeDeadlineSeconds of the Job or of its pods.
+Deadline = Literal["queue", "job", "pod"]
 
 
 @dataclass(frozen=True)
 class Spec:
+    """The part of a workload's manifest that decides how it runs."""
+
     name: str
     launcher: str
-    command: str  # for `bash -c`
+    command: str  # for `shell -c`
     image: str
     image_flag: str  # the launcher's flag that named the image
     job: str  # the replicated job of the hosts, unless this is a Pathways workload
@@ -36,6 +44,16 @@ class Spec:
     ttl_seconds: int | None = None
     ramdisk: str = ""  # where the hosts mount their node's RAM disk
     tpu_type: str = names.TPU_TYPE  # the scheduler sets it to the cluster's
+    kind: str = "JobSet"  # or Job, or Pod
+    shell: str = "bash"
+    words: list[str] = field(default_factory=list)  # a command that is no shell's script, which `command` spells
+    follows_entrypoint: bool = False  # it has args and no command
+    pods: int | None = None  # None for one on each host of the slice
+    on_tpus: bool = True
+    is_indexed: bool = True
+    restarts_always: bool = False
+    deadlines: dict[Deadline, int] = field(default_factory=dict)  # in seconds
+    restarts_when_overdue: bool = False  # after its job's deadline
 
     @property
     def pool(self) -> Pool:
@@ -60,6 +78,8 @@ class Pod:
 
 @dataclass
 class JobSet:
+    """One workload. A plain Job, or a pod of its own, is kept as a JobSet of one job."""
+
     id: str
     spec: Spec
     image_id: str = ""
@@ -78,10 +98,32 @@ class JobSet:
     unset_variables: Sequence[str] = ()
     created: float = field(default_factory=time.time)
     changed: float = field(default_factory=time.time)
+    manifest: Json = field(default_factory=dict)  # as it arrived
+    patched_deadline: int | None = None  # of its present jobs, in place of the manifest's
+    overdue: Deadline | None = None  # the one that has stopped its pods
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> JobSet:
+    def from_json(cls, data: Json) -> JobSet:
         return cls(**{**data, "spec": Spec(**data["spec"]), "pods": [Pod(**pod) for pod in data["pods"]]})
+
+    @property
+    def uid(self) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.id} {self.created}"))
+
+    @property
+    def job_specs(self) -> dict[str, Json]:
+        """The manifest's, by replicated job."""
+        wanted = self.manifest["spec"]
+        if self.spec.kind == "JobSet":
+            return {job["name"]: job["template"]["spec"] for job in wanted["replicatedJobs"]}
+        return {self.spec.job: wanted if self.spec.kind == "Job" else {"template": self.manifest}}
+
+    @property
+    def deadlines(self) -> dict[Deadline, int]:
+        return self.spec.deadlines | ({"job": self.patched_deadline} if self.patched_deadline else {})
+
+    def job_name(self, job: str) -> str:
+        return f"{self.spec.name}-{job}-0" if self.spec.kind == "JobSet" else self.spec.name
 
     @property
     def finished(self) -> bool:

@@ -4,14 +4,10 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from doctorial.emulator.checkpointing import configuration
-from doctorial.emulator.gke.model import PATHWAYS_HEAD, PATHWAYS_WORKER, JobSet, Pod, Spec
+from doctorial.emulator.gke.model import QUEUE, QUEUE_LABEL, JobSet, Json, Pod
 from doctorial.emulator.gke.pool import HEAD_NODE, Pool
-
-Json = dict[str, Any]
-QUEUE = {"kueue.x-k8s.io/queue-name": "multislice-queue"}
 
 
 @dataclass(frozen=True)
@@ -27,13 +23,30 @@ class Item:
     def name(self) -> str:
         return self.body["metadata"]["name"]
 
+    @property
+    def workload(self) -> JobSet | None:
+        """The one that this object is, where it is not just a part of one."""
+        return self.jobset if self.jobset and self.jobset.uid == self.body["metadata"]["uid"] else None
+
 
 @dataclass(frozen=True)
 class Kind:
-    name: str
-    group: str
+    title: str  # as in a manifest
+    version: str  # with its group
     short: str
-    items: Callable[[list[JobSet]], Iterator[Item]]
+    items: Callable[[list[JobSet]], Iterator[Item]] | None = None  # None for the cluster's own objects
+
+    @property
+    def name(self) -> str:
+        return self.title.lower()
+
+    @property
+    def group(self) -> str:
+        return self.version.rpartition("/")[0]
+
+    @property
+    def root(self) -> str:
+        return f"/{'apis' if self.group else 'api'}/{self.version}"
 
     @property
     def singular(self) -> str:
@@ -55,11 +68,12 @@ def age(since: float) -> str:
 
 def body(version: str, kind: str, name: str, created: float, labels: Json, spec: Json, status: Json) -> Json:
     metadata = {"name": name, "namespace": "default", "creationTimestamp": timestamp(created), "labels": labels}
+    metadata["uid"] = uid_from(f"{kind} {name}")
     return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec, "status": status}
 
 
-def uid(jobset: JobSet) -> str:
-    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{jobset.id} {jobset.created}"))
+def uid_from(text: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, text))
 
 
 def condition(kind: str, holds: bool = True, **details: str) -> Json:
@@ -68,6 +82,8 @@ def condition(kind: str, holds: bool = True, **details: str) -> Json:
 
 def queue_status(jobset: JobSet) -> tuple[str, str]:
     """Kueue's latest condition, and its message."""
+    if is_deactivated(jobset):
+        return "Evicted", "The workload is deactivated due to exceeding the maximum execution time"
     return {
         "queued": ("QuotaReserved", "couldn't assign flavors to pod set: insufficient unused quota for google.com/tpu"),
         "completed": ("Finished", "jobset completed successfully"),
@@ -75,86 +91,104 @@ def queue_status(jobset: JobSet) -> tuple[str, str]:
     }.get(jobset.phase, ("Admitted", "The workload is admitted"))
 
 
-def job_sizes(spec: Spec) -> dict[str, int]:
-    hosts = spec.pool.slice.hosts
-    return {PATHWAYS_HEAD: 1, PATHWAYS_WORKER: hosts} if spec.pathways else {spec.job: hosts}
+def is_queued_by_kueue(jobset: JobSet) -> bool:
+    return QUEUE_LABEL in jobset.manifest["metadata"].get("labels", {})
 
 
-def job_labels(spec: Spec, job: str) -> Json:
-    own = {"jobset-name": spec.name, "replicatedjob-name": job, "job-index": "0"}
+def is_suspended(jobset: JobSet) -> bool:
+    return is_queued_by_kueue(jobset) and (jobset.phase == "queued" or is_deactivated(jobset))
+
+
+def is_deactivated(jobset: JobSet) -> bool:
+    """Kueue does not fail what outlasts its label. It suspends it for good."""
+    return jobset.finished and jobset.overdue == "queue"
+
+
+def as_stored(jobset: JobSet, status: Json) -> Json:
+    """Its manifest, with what the API server adds."""
+    added = {"namespace": "default", "creationTimestamp": timestamp(jobset.created), "uid": jobset.uid}
+    metadata = {"labels": {}, **jobset.manifest["metadata"], **added}
+    return jobset.manifest | {"metadata": metadata, "status": status}
+
+
+def owner(jobset: JobSet) -> list[Json]:
+    name = {"apiVersion": jobset.manifest["apiVersion"], "kind": jobset.spec.kind, "name": jobset.spec.name}
+    return [name | {"uid": jobset.uid, "controller": True}]
+
+
+def job_uid(jobset: JobSet, job: str) -> str:
+    return jobset.uid if jobset.spec.kind == "Job" else uid_from(f"{jobset.uid} {job} {jobset.restarts}")
+
+
+def job_labels(jobset: JobSet, job: str) -> Json:
+    if jobset.spec.kind != "JobSet":
+        return {}
+    own = {"jobset-name": jobset.spec.name, "jobset-uid": jobset.uid, "replicatedjob-name": job, "job-index": "0"}
+    own["restart-attempt"] = str(jobset.restarts)
     return {f"jobset.sigs.k8s.io/{name}": value for name, value in own.items()}
 
 
-def pod_template(spec: Spec, job: str) -> Json:
-    container: Json = {"name": spec.container, "image": spec.image, "command": ["bash", "-c", spec.command]}
-    container["env"] = [{"name": name, "value": value} for name, value in spec.variables.items()]
-    if job == PATHWAYS_HEAD:
-        head = {"containers": [container], "nodeSelector": {"cloud.google.com/gke-nodepool": "cpu-np"}}
-        return {"metadata": {"labels": {}}, "spec": {**head, "restartPolicy": "Never"}}
-    if spec.pathways:
-        container = {"name": "pathways-worker", "image": "us-docker.pkg.dev/cloud-tpu-v2-images/pathways/server:latest"}
-    container["resources"] = {"limits": {"google.com/tpu": str(spec.pool.slice.chips_per_host)}}
-    details = {"containers": [container], "nodeSelector": spec.pool.selector, "priorityClassName": spec.priority}
-    if spec.ramdisk:
-        container["volumeMounts"] = [{"name": "cache", "mountPath": spec.ramdisk}]
-        details["volumes"] = [{"name": "cache", "csi": {"driver": configuration.DRIVER}}]
-    policy = {"restartPolicy": "OnFailure" if spec.pathways else "Never"}
-    grace = {"terminationGracePeriodSeconds": spec.grace_seconds}
-    return {"metadata": {"labels": spec.labels}, "spec": details | policy | grace}
-
-
-def job_spec(spec: Spec, job: str) -> Json:
-    size = job_sizes(spec)[job]
-    found: Json = {"parallelism": size, "completions": size, "template": pod_template(spec, job)}
-    if spec.restart_on is not None:
-        codes = {"containerName": spec.container, "operator": "NotIn", "values": spec.restart_on}
-        found["podFailurePolicy"] = {"rules": [{"action": "FailJob", "onExitCodes": codes}]}
-    return found
+def pod_labels(jobset: JobSet, pod: Pod) -> Json:
+    labels = jobset.job_specs[pod.job]["template"].get("metadata", {}).get("labels", {}) | job_labels(jobset, pod.job)
+    if jobset.spec.kind == "Pod":
+        return labels
+    of_job = {"job-name": jobset.job_name(pod.job), "controller-uid": job_uid(jobset, pod.job)}
+    labels |= of_job | {f"batch.kubernetes.io/{name}": value for name, value in of_job.items()}
+    return labels | ({"batch.kubernetes.io/job-completion-index": str(pod.index)} if jobset.spec.is_indexed else {})
 
 
 def jobsets(found: list[JobSet]) -> Iterator[Item]:
-    for jobset in found:
-        spec, state = jobset.spec, jobset.phase.title() if jobset.finished else ""
-        jobs = [{"name": job, "replicas": 1, "template": {"spec": job_spec(spec, job)}} for job in job_sizes(spec)]
-        wanted: Json = {"replicatedJobs": jobs, "suspend": jobset.phase == "queued"}
-        wanted |= {"failurePolicy": {"maxRestarts": spec.max_restarts}} if not spec.pathways else {}
-        wanted |= {"ttlSecondsAfterFinished": spec.ttl_seconds} if spec.ttl_seconds is not None else {}
-        status: Json = {"restarts": jobset.restarts, "conditions": []}
+    for jobset in (jobset for jobset in found if jobset.spec.kind == "JobSet"):
+        state = jobset.phase.title() if jobset.finished and not is_deactivated(jobset) else ""
+        status: Json = {"restarts": jobset.restarts, "conditions": [condition("Suspended")] * is_suspended(jobset)}
         if state:
             reason = "FailedJobs" if state == "Failed" else "AllJobsCompleted"
             status |= {"conditions": [condition(state, reason=reason, message=queue_status(jobset)[1])]}
             status |= {"terminalState": state}
+        made = as_stored(jobset, status)
+        made["spec"] = made["spec"] | {"suspend": is_suspended(jobset)}
         completed = "True" if state == "Completed" else ""
         columns = {"TERMINALSTATE": state, "RESTARTS": jobset.restarts, "COMPLETED": completed}
-        columns |= {"SUSPENDED": str(wanted["suspend"]).lower(), "AGE": age(jobset.created)}
-        made = body(
-            "jobset.x-k8s.io/v1alpha2", "JobSet", spec.name, jobset.created, QUEUE | spec.labels, wanted, status
-        )
-        made["metadata"]["uid"] = uid(jobset)
+        columns |= {"SUSPENDED": str(is_suspended(jobset)).lower(), "AGE": age(jobset.created)}
         yield Item(made, columns, jobset)
 
 
+def job_status(jobset: JobSet, job: str) -> tuple[str, Json]:
+    """The STATUS column, and the status."""
+    statuses = [pod.status for pod in jobset.pods if pod.job == job]
+    failures = sum(map(bool, statuses)) + jobset.restarts * (jobset.spec.kind == "Job")
+    counts = {"succeeded": statuses.count(0), "failed": failures, "active": statuses.count(None)}
+    state = {"completed": "Complete", "failed": "Failed"}.get(jobset.phase, "Running")
+    state = "Suspended" if is_suspended(jobset) else state
+    why = {"reason": "DeadlineExceeded" if jobset.overdue == "job" else "BackoffLimitExceeded"}
+    conditions = [condition(state, True, **(why if state == "Failed" else {}))] * (state != "Running")
+    status: Json = {name: number for name, number in counts.items() if number} | {"conditions": conditions}
+    return state, status | ({"startTime": timestamp(jobset.pods[0].started)} if jobset.pods else {})
+
+
 def jobs(found: list[JobSet]) -> Iterator[Item]:
-    for jobset in found:
-        for job in dict.fromkeys(pod.job for pod in jobset.pods):
-            spec, statuses = jobset.spec, [pod.status for pod in jobset.pods if pod.job == job]
-            state = {"completed": "Complete", "failed": "Failed"}.get(jobset.phase, "Running")
-            status = {
-                "succeeded": statuses.count(0),
-                "failed": sum(map(bool, statuses)),
-                "active": statuses.count(None),
-            }
-            status = {name: number for name, number in status.items() if number}
-            conditions = {"conditions": [condition(state)] * jobset.finished}
-            name, labels = f"{spec.name}-{job}-0", job_labels(spec, job)
-            made = body("batch/v1", "Job", name, jobset.created, labels, job_spec(spec, job), status | conditions)
-            done = f"{statuses.count(0)}/{len(statuses)}"
+    for jobset in (jobset for jobset in found if jobset.spec.kind != "Pod"):
+        for job, wanted in jobset.job_specs.items():
+            state, status = job_status(jobset, job)
+            wanted = wanted | ({"activeDeadlineSeconds": jobset.patched_deadline} if jobset.patched_deadline else {})
+            if jobset.spec.kind == "Job":
+                made = as_stored(jobset, status)
+                made["spec"] = wanted | {"suspend": is_suspended(jobset)}
+            elif any(pod.job == job for pod in jobset.pods):
+                labels = job_labels(jobset, job)
+                made = body("batch/v1", "Job", jobset.job_name(job), jobset.created, labels, wanted, status)
+                made["metadata"] |= {"uid": job_uid(jobset, job), "ownerReferences": owner(jobset)}
+            else:
+                continue
+            done = f"{status.get('succeeded', 0)}/{wanted.get('completions', 1)}"
             columns: Json = {"STATUS": state, "COMPLETIONS": done, "DURATION": age(jobset.created)}
             yield Item(made, columns | {"AGE": age(jobset.created)}, jobset)
 
 
 def pod_state(jobset: JobSet, pod: Pod) -> tuple[str, str, Json]:
     """The phase, the STATUS column and the container's state."""
+    if jobset.phase == "queued":
+        return "Pending", "Pending", {}
     if jobset.phase == "stuck" and pod.host:
         reason = "ContainerCreating" if jobset.image_id else "ImagePullBackOff"
         return "Pending", reason, {"waiting": {"reason": reason, "message": jobset.reason}}
@@ -169,38 +203,56 @@ def pod_state(jobset: JobSet, pod: Pod) -> tuple[str, str, Json]:
     return phase, reason, {"terminated": ending}
 
 
+def pod_body(jobset: JobSet, pod: Pod, status: Json) -> Json:
+    template = jobset.job_specs[pod.job]["template"]
+    placed = template["spec"] | ({} if jobset.phase == "queued" else {"nodeName": pod.node})
+    if jobset.spec.kind == "Pod":
+        made = as_stored(jobset, status) | {"spec": placed}
+    else:
+        made = body("v1", "Pod", pod.name, pod.started, pod_labels(jobset, pod), placed, status)
+        job = {"apiVersion": "batch/v1", "kind": "Job", "name": jobset.job_name(pod.job), "controller": True}
+        made["metadata"]["ownerReferences"] = [job | {"uid": job_uid(jobset, pod.job)}]
+        if annotations := template.get("metadata", {}).get("annotations"):
+            made["metadata"]["annotations"] = annotations
+    if pod.deleted or jobset.deleted:
+        made["metadata"]["deletionTimestamp"] = timestamp(time.time())
+    return made
+
+
 def pods(found: list[JobSet]) -> Iterator[Item]:
     for jobset in found:
         for pod in jobset.pods:
-            if (pod.deleted or jobset.deleted) and (pod.ended or jobset.finished):
+            is_deleted = pod.deleted or jobset.deleted or jobset.overdue in ("queue", "job")
+            if is_deleted and (pod.ended or jobset.finished):
                 continue
-            template, job = pod_template(jobset.spec, pod.job), f"{jobset.spec.name}-{pod.job}-0"
-            labels = template["metadata"]["labels"] | job_labels(jobset.spec, pod.job)
-            labels |= {"job-name": job, "batch.kubernetes.io/job-name": job}
-            labels |= {"batch.kubernetes.io/job-completion-index": str(pod.index)}
             phase, shown, state = pod_state(jobset, pod)
-            ready = phase == "Running"
-            container = {"name": template["spec"]["containers"][0]["name"], "ready": ready, "restartCount": 0}
+            ready, name = phase == "Running", jobset.job_specs[pod.job]["template"]["spec"]["containers"][0]["name"]
             conditions = [condition("Initialized"), condition("Ready", ready), condition("ContainersReady", ready)]
             status = {"phase": phase, "conditions": [*conditions, condition("PodScheduled")]}
-            status["containerStatuses"] = [container | {"state": state}]
-            made = body("v1", "Pod", pod.name, pod.started, labels, template["spec"] | {"nodeName": pod.node}, status)
+            status["containerStatuses"] = [{"name": name, "ready": ready, "restartCount": 0, "state": state}]
+            if jobset.phase == "queued":
+                why = {"reason": "Unschedulable", "message": "Insufficient google.com/tpu"}
+                status = {"phase": phase, "conditions": [condition("PodScheduled", False, **why)]}
+            elif jobset.overdue == "pod" and phase == "Failed":
+                status["reason"] = shown = "DeadlineExceeded"
             columns = {"READY": f"{int(ready)}/1", "STATUS": shown, "RESTARTS": 0, "AGE": age(pod.started)}
-            yield Item(made, columns, jobset, pod)
+            yield Item(pod_body(jobset, pod, status), columns, jobset, pod)
 
 
 def workloads(found: list[JobSet]) -> Iterator[Item]:
-    for jobset in found:
-        admitted, name = jobset.phase != "queued", f"jobset-{jobset.spec.name}-{jobset.id.partition('-')[0]:0>5}"
+    for jobset in filter(is_queued_by_kueue, found):
+        name = f"{jobset.spec.kind.lower()}-{jobset.spec.name}-{jobset.id.partition('-')[0]:0>5}"
+        admitted, finished = not is_suspended(jobset), jobset.finished and not is_deactivated(jobset)
         waiting = {} if admitted else {"reason": "Pending", "message": queue_status(jobset)[1]}
         conditions = [condition("QuotaReserved", admitted, **waiting), *[condition("Admitted")] * admitted]
-        conditions += [condition("Finished", message=queue_status(jobset)[1])] * jobset.finished
-        spec = {"queueName": "multislice-queue", "priorityClassName": jobset.spec.priority}
+        conditions += [condition("Finished", message=queue_status(jobset)[1])] * finished
+        why = {"reason": "DeactivatedDueToMaximumExecutionTimeExceeded", "message": queue_status(jobset)[1]}
+        conditions += [condition("Evicted", True, **why)] * is_deactivated(jobset)
+        spec = {"queueName": QUEUE, "priorityClassName": jobset.spec.priority, "active": not is_deactivated(jobset)}
         made = body("kueue.x-k8s.io/v1beta1", "Workload", name, jobset.created, {}, spec, {"conditions": conditions})
-        made["metadata"]["labels"] = {"kueue.x-k8s.io/job-uid": uid(jobset)}
-        made["metadata"]["ownerReferences"] = [{"kind": "JobSet", "name": jobset.spec.name, "uid": uid(jobset)}]
-        columns: Json = {"QUEUE": "multislice-queue", "RESERVED IN": "cluster-queue" * admitted}
-        columns |= {"ADMITTED": "True" * admitted, "FINISHED": "True" * jobset.finished, "AGE": age(jobset.created)}
+        made["metadata"] |= {"labels": {"kueue.x-k8s.io/job-uid": jobset.uid}, "ownerReferences": owner(jobset)}
+        columns: Json = {"QUEUE": QUEUE, "RESERVED IN": "cluster-queue" * admitted}
+        columns |= {"ADMITTED": "True" * admitted, "FINISHED": "True" * finished, "AGE": age(jobset.created)}
         yield Item(made, columns, jobset)
 
 
@@ -222,7 +274,7 @@ def configurations(found: Iterable[configuration.Configuration]) -> Iterator[Ite
         yield Item(made, {"AGE": age(each.created)})
 
 
-CONFIGURATION = Kind("checkpointconfiguration", configuration.GROUP, "cpc", lambda _: iter(()))  # no workload has any
-POD, JOBSET = Kind("pod", "", "po", pods), Kind("jobset", "jobset.x-k8s.io", "js", jobsets)
-JOB, NODE = Kind("job", "batch", "job", jobs), Kind("node", "", "no", lambda _: iter(()))
-KINDS = (POD, JOBSET, JOB, NODE, CONFIGURATION, Kind("workload", "kueue.x-k8s.io", "wl", workloads))
+POD, JOB = Kind("Pod", "v1", "po", pods), Kind("Job", "batch/v1", "job", jobs)
+JOBSET = Kind("JobSet", "jobset.x-k8s.io/v1alpha2", "js", jobsets)
+NODE, CONFIGURATION = Kind("Node", "v1", "no"), Kind(configuration.KIND, configuration.API_VERSION, "cpc")
+KINDS = (POD, JOBSET, JOB, NODE, CONFIGURATION, Kind("Workload", "kueue.x-k8s.io/v1beta1", "wl", workloads))

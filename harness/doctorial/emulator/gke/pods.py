@@ -1,6 +1,7 @@
 """Starts a pod's process: in a copy of its image, with the variables that a pod on a TPU node gets."""
 
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,8 +11,8 @@ from doctorial import processes
 from doctorial.emulator.apis.metadata import Identity
 from doctorial.emulator.checkpointing.driver import Driver
 from doctorial.emulator.diagnostics import injected_variables
-from doctorial.emulator.gke.model import PATHWAYS_HEAD, JobSet, Pod
-from doctorial.emulator.gke.objects import job_labels, pod_template
+from doctorial.emulator.gke.model import PATHWAYS_HEAD, JobSet, Pod, Spec
+from doctorial.emulator.gke.objects import pod_labels
 from doctorial.emulator.images.files import inside
 from doctorial.emulator.logging.containers import Container
 from doctorial.emulator.logging.entries import container_source
@@ -21,6 +22,7 @@ from doctorial.emulator.programs import BASH
 from doctorial.shell.reports import INNER_KINDS, Report
 from doctorial.shell.watching import Watch, watched
 
+SHELLS = {"bash": BASH, "sh": "/bin/sh"}
 HIDDEN_FIX = "The cluster sees only the last command's status. Mend this one, or handle its failure with ||."
 
 
@@ -35,6 +37,12 @@ class HiddenFailure(NamedTuple):
 def expand_references(text: str, variables: Mapping[str, str]) -> str:
     """Kubernetes puts in `$(NAME)` and halves `$$` before any shell sees a command or a variable."""
     return re.sub(r"\$\$|\$\((\w+)\)", lambda found: variables.get(found[1], found[0]) if found[1] else "$", text)
+
+
+def script_of(spec: Spec, variables: Mapping[str, str]) -> str:
+    if spec.words:
+        return shlex.join(expand_references(word, variables) for word in spec.words)
+    return expand_references(spec.command, variables)
 
 
 class PodRunner:
@@ -71,17 +79,16 @@ class PodRunner:
         environment |= {name: paths.localise(value) for name, value in variables.items()}
         environment["PATH"] = self.provisioner.furnish(image, root, variables["PATH"], "gke", pod.node, Identity())
         environment["PWD"] = str(folder)
-        command = paths.localise(expand_references(jobset.spec.command, declared))
-        labels = pod_template(jobset.spec, pod.job)["metadata"]["labels"] | job_labels(jobset.spec, pod.job)
+        command, shell = paths.localise(script_of(jobset.spec, declared)), jobset.spec.shell
         (reports := self._reports(jobset, pod)).unlink(missing_ok=True)
         return Container(
-            [BASH, "-c", watched(command, Watch(str(reports), variables=True)), "bash"],
+            [SHELLS[shell], "-c", watched(command, Watch(str(reports), variables=True)), shell],
             folder=folder,
             environment=environment,
             log=self.log(jobset, pod.host),
             root=root,
             logs=self.logs,
-            source=container_source(pod.name, jobset.spec.container, pod.node, labels=labels),
+            source=container_source(pod.name, jobset.spec.container, pod.node, labels=pod_labels(jobset, pod)),
         )
 
     def hidden_failure(self, jobset: JobSet) -> HiddenFailure | None:
@@ -124,8 +131,11 @@ class PodRunner:
         shape = jobset.spec.pool.slice
         if jobset.spec.pathways:
             return {"JOB_COMPLETION_INDEX": "0", "DOCTORIAL_SLICE_CHIPS": str(shape.chips)}
+        index = {"JOB_COMPLETION_INDEX": str(pod.index)} if jobset.spec.is_indexed else {}
+        if not jobset.spec.on_tpus:
+            return index | {"JAX_PLATFORMS": "cpu"}
         return {
-            "JOB_COMPLETION_INDEX": str(pod.index),
+            **index,
             "TPU_WORKER_ID": str(pod.index),
             "TPU_WORKER_HOSTNAMES": ",".join(["127.0.0.1"] * shape.hosts),
             "TPU_ACCELERATOR_TYPE": shape.name,

@@ -1,13 +1,18 @@
-"""Admits one workload at a time to the slice, and sees it through: Kueue and the JobSet controller in one."""
+"""Admits one workload at a time to the slice, and sees it through: Kueue and the JobSet controller in one.
+
+A workload that asks for no chips starts at once.
+"""
 
 import random
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from doctorial.emulator.failures import Failure
+from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.attempt import Attempt
-from doctorial.emulator.gke.model import PATHWAYS_HEAD, PATHWAYS_WORKER, JobSet, Pod, Spec
+from doctorial.emulator.gke.model import PATHWAYS_HEAD, PATHWAYS_WORKER, JobSet, Json, Pod, Spec
+from doctorial.emulator.gke.objects import is_queued_by_kueue
 from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.gke.pool import HEAD_NODE, Pool
 from doctorial.results.records import Cause
@@ -21,7 +26,7 @@ class Scheduler:
     def __init__(self, runner: PodRunner, jobsets: list[JobSet], pool: Pool) -> None:
         self.runner, self.jobsets, self.pool = runner, jobsets, pool
         self._lock = threading.RLock()
-        self._threads: dict[str, threading.Thread] = {}  # of those whose pods hold the slice
+        self._threads: dict[str, threading.Thread] = {}  # of those whose pods have processes
         self.must_wait: Callable[[str], bool] = lambda _: False  # before a command may delete the one with this id
         self.closing = threading.Event()
 
@@ -55,10 +60,10 @@ class Scheduler:
         """The node of each of the workload's pods."""
         return {pod.name: pod.node for pod in jobset.pods} if (jobset := self.find(name)) else None
 
-    def find(self, name: str) -> JobSet | None:
-        return next((jobset for jobset in self.listed() if jobset.spec.name == name), None)
+    def find(self, name: str, kind: str = "JobSet") -> JobSet | None:
+        return next((one for one in self.listed() if (one.spec.name, one.spec.kind) == (name, kind)), None)
 
-    def submit(self, spec: Spec) -> JobSet:
+    def submit(self, spec: Spec, manifest: Json) -> JobSet:
         spec = replace(spec, tpu_type=self.pool.name)
         image_id = reason = fix = ""
         try:
@@ -67,25 +72,27 @@ class Scheduler:
                 raise Failure(f'image "{spec.image}" has no bash', "Build it on an image that has a shell.")
             if not any(platform.startswith("linux/amd64") for platform in image.platform.split(",")):
                 raise Failure(f'image "{spec.image}" is for {image.platform}', "Build it with --platform linux/amd64.")
+            if spec.follows_entrypoint and image.has_entrypoint:
+                raise NotModelled("giving arguments to an image's ENTRYPOINT", "Give the container a command.")
             image_id = image.id
         except Failure as failure:
             reason, fix = failure.message, failure.fix
         with self._lock:
-            if self.find(spec.name):
-                raise Failure(f'jobsets.jobset.x-k8s.io "{spec.name}" already exists')
-            jobset = JobSet(f"{len(self.jobsets) + 1}-{spec.name}", spec, image_id, reason=reason, fix=fix)
+            if self.find(spec.name, spec.kind):
+                raise Failure(f'{spec.kind} "{spec.name}" already exists')
+            id = f"{len(self.jobsets) + 1}-{spec.name}"
+            jobset = JobSet(id, spec, image_id, reason=reason, fix=fix, manifest=manifest)
+            if not is_queued_by_kueue(jobset):
+                self._create_pods(jobset)  # which are pending until the slice is free
             self.jobsets.append(jobset)
             self._admit()
         return jobset
 
-    def delete(self, jobsets: Sequence[JobSet], pause: Callable[[], None]) -> None:
-        """For a command of the page, which first waits for those that a reader would wait for. Pods end later."""
-        held = list(jobsets)
-        while held:
-            free = [jobset for jobset in held if not self.must_wait(jobset.id)]
-            self._delete(free)  # not last of all, since the others may be queued behind these
-            if held := [jobset for jobset in held if not jobset.deleted]:
-                pause()
+    def delete(self, jobset: JobSet, pause: Callable[[], None]) -> None:
+        """For a command of the page, which first waits if a reader would. Pods end later."""
+        while not jobset.deleted and self.must_wait(jobset.id):
+            pause()
+        self._delete([jobset])
 
     def remove(self, jobsets: Sequence[JobSet]) -> None:
         """With no grace. Returns once their processes have ended."""
@@ -124,7 +131,8 @@ class Scheduler:
 
     def blocker(self, jobset: JobSet) -> JobSet | None:
         """The workload that can never start and that keeps this one from ending, which may be itself."""
-        stuck = next((other for other in self.listed() if other.phase == "stuck"), None)
+        rivals = [other for other in self.listed() if other is jobset or (other.spec.on_tpus and jobset.spec.on_tpus)]
+        stuck = next((other for other in rivals if other.phase == "stuck"), None)
         return None if jobset.finished else stuck
 
     def workloads(self) -> list[Workload]:
@@ -136,7 +144,7 @@ class Scheduler:
         if state == "running" and (stuck := self.blocker(jobset)):
             reason, fix = f'it is queued behind "{stuck.spec.name}", which can never start', "Delete that one first."
         logs = {pod.host: self.runner.log(jobset, pod.host) for pod in jobset.pods if pod.host}
-        flag = "--command" * jobset.is_rehearsed if jobset.image_id else spec.image_flag
+        flag = "--command" * (jobset.is_rehearsed and bool(spec.image_flag)) if jobset.image_id else spec.image_flag
         failed_host = jobset.failed_host if state in ("failed", "running") else ""
         if jobset.hidden_failure:
             failed_host, reason, fix = jobset.hidden_failure
@@ -151,18 +159,25 @@ class Scheduler:
         )
 
     def _admit(self) -> None:
-        waiting = [jobset for jobset in self.listed() if not jobset.finished]
-        if self.closing.is_set() or self._threads or not waiting or any(jobset.phase != "queued" for jobset in waiting):
-            return
-        self._launch(max(waiting, key=lambda jobset: PRIORITIES.split().index(jobset.spec.priority)))
+        while not self.closing.is_set() and (jobset := self._next()):
+            self._launch(jobset)
+
+    def _next(self) -> JobSet | None:
+        waiting = [jobset for jobset in self.listed() if jobset.phase == "queued"]
+        holders = [*self.terminating(), *(jobset for jobset in self.listed() if jobset.phase in ("running", "stuck"))]
+        if any(jobset.spec.on_tpus for jobset in holders):
+            waiting = [jobset for jobset in waiting if not jobset.spec.on_tpus]
+        return max(waiting, key=lambda jobset: PRIORITIES.split().index(jobset.spec.priority), default=None)
 
     def _launch(self, jobset: JobSet) -> None:
-        self._create_pods(jobset)
+        if jobset.phase != "queued" or not jobset.pods:
+            self._create_pods(jobset)
+        for pod in jobset.pods:
+            pod.started = time.time()
         if jobset.image_id and self.instead_of_running:
             self.instead_of_running(jobset)
-            self._admit()
-            return
-        self._start(jobset)
+        else:
+            self._start(jobset)
 
     def _start(self, jobset: JobSet) -> None:
         if jobset.image_id:
@@ -179,19 +194,23 @@ class Scheduler:
 
     def _create_pods(self, jobset: JobSet) -> None:
         spec, pods = jobset.spec, []
-        places = [(spec.job, index, node, f"host-{index}") for index, node in enumerate(self.pool.nodes)]
+        nodes = self.pool.nodes[: spec.pods] if spec.on_tpus else [HEAD_NODE] * (spec.pods or 1)
+        places = [(spec.job, index, node, f"host-{index}") for index, node in enumerate(nodes)]
         if spec.pathways:
             places = [(PATHWAYS_HEAD, 0, HEAD_NODE, PATHWAYS_HEAD)]
             places += [(PATHWAYS_WORKER, index, node, "") for index, node in enumerate(self.pool.nodes)]
         for job, index, node, host in places:
             suffix = "".join(random.SystemRandom().choices("bcdfghjklmnpqrstvwxz2456789", k=5))
-            pods.append(pod := Pod(f"{spec.name}-{job}-0-{index}-{suffix}", job, index, node, host))
+            name = "-".join([jobset.job_name(job), *[str(index)] * spec.is_indexed, suffix])
+            pods.append(pod := Pod(spec.name if spec.kind == "Pod" else name, job, index, node, host))
             if host:
                 log = self.runner.log(jobset, host)
                 log.parent.mkdir(parents=True, exist_ok=True)
                 log.touch()
                 pod.log_start = log.stat().st_size
-        jobset.pods, jobset.failed_host, jobset.lost_every_pod = pods, "", False
+        if spec.kind == "JobSet":  # whose jobs are made anew
+            jobset.patched_deadline = None
+        jobset.pods, jobset.failed_host, jobset.lost_every_pod, jobset.overdue = pods, "", False, None
 
     def _supervise(self, jobset: JobSet) -> None:
         spec = jobset.spec
@@ -207,6 +226,12 @@ class Scheduler:
             jobset.is_our_fault = True
         with self._lock:
             del self._threads[jobset.id]
+            if spec.restarts_always and not has_failed and all(pod.status == 0 for pod in jobset.pods):
+                jobset.reason = (
+                    "its command ended, and starting it again, as restartPolicy Always asks, is not modelled"
+                )
+                jobset.fix = "Give it restartPolicy: Never, or kubectl run's --restart=Never."
+                has_failed = jobset.is_our_fault = True
             if has_failed:
                 jobset.enter("failed")
             elif all(pod.status == 0 for pod in jobset.pods if pod.host):
@@ -220,4 +245,6 @@ class Scheduler:
         spec = jobset.spec
         if jobset.deleted or self.closing.is_set() or jobset.restarts >= spec.max_restarts:
             return False
+        if jobset.overdue:
+            return jobset.overdue == "pod" or (jobset.overdue == "job" and spec.restarts_when_overdue)
         return spec.restart_on is None or failed.status in spec.restart_on

@@ -4,7 +4,11 @@ import functools
 from dataclasses import replace
 
 from doctorial.emulator.failures import Failure, NotModelled
+from doctorial.emulator.gke.api.client import path_of, send
+from doctorial.emulator.gke.clusters import store_credentials
+from doctorial.emulator.gke.manifests import jobset_manifest
 from doctorial.emulator.gke.model import JobSet, Spec
+from doctorial.emulator.gke.objects import JOBSET
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.images.build import SYSTEM_FOLDERS
 from doctorial.emulator.images.files import absolute
@@ -43,20 +47,13 @@ def note_capacity(call: Call, count: int, device: str) -> None:
 
 
 def submit_spec(call: Call, spec: Spec) -> JobSet:
-    """Hand the workload to the scheduler, and tell the ledger how much of it is real."""
-    jobset = call.service(Scheduler).submit(spec)
-    if call.cloud.only_admits:
-        return jobset
-    note, own = call.ledger.note, call.service(Scheduler).pool.slice
-    note("emulated", f"the {own.name} slice", f"{own.hosts} hosts, with a CPU device for each of {own.chips} chips")
-    if spec.pathways:
-        note("real", "a Pathways workload's command", "one process, run from the image")
-        note("replaced", "Pathways and pathwaysutils", "no proxy or workers: the controller has every chip to itself")
-    else:
-        note("real", "a workload's command", "a process for each host, run from the image")
-    if "--priority" in call.parsed.given:
-        note("not checked", "preemption by priority", "priority only orders the queue")
-    return jobset
+    """Send the workload's manifest to the cluster."""
+    scheduler = call.service(Scheduler)
+    manifest = jobset_manifest(replace(spec, tpu_type=scheduler.pool.name))
+    made = send(call, "POST", path_of(JOBSET), manifest, spec.image_flag)
+    if "--priority" in call.parsed.given and not call.cloud.only_admits:
+        call.ledger.note("not checked", "preemption by priority", "priority only orders the queue")
+    return next(jobset for jobset in scheduler.jobsets if jobset.uid == made["metadata"]["uid"])
 
 
 def plain_stand_in(tool: Tool, launcher: Launcher) -> StandIn:
@@ -74,6 +71,8 @@ def _submit(tool: Tool, launcher: Launcher, call: Call) -> None:
         return
     if not call.cloud.only_admits and submit.chips != (own := scheduler.pool.slice).chips:
         raise Failure(f"the cluster has one {own.name} slice, of {own.chips} chips")
+    known = call.cloud.project_names  # its flags for these are not known
+    store_credentials(call, known.projects[0], known.locations[0], known.clusters[0])
     image, flag = invocation.value(launcher.image), launcher.image.split()[0]
     spec = Spec(submit.name, tool.name, submit.command, image, flag, "main-job", "main", {})
     submit_spec(call, replace(spec, grace_seconds=int(submit.grace)))

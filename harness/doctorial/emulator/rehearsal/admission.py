@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from doctorial.checks import Finding, check_command
 from doctorial.emulator.gke.model import JobSet
-from doctorial.emulator.gke.pods import expand_references
+from doctorial.emulator.gke.pods import script_of
 from doctorial.emulator.images.files import inside
 from doctorial.emulator.rehearsal.record import Record
 
@@ -15,7 +15,7 @@ ABOUT_FILES = ("missing-path", "missing-module")
 def admit(record: Record, jobset: JobSet) -> None:
     """Ends the workload at once: as completed, or as failed if `check` finds an error in its command."""
     spec = jobset.spec
-    command = expand_references(spec.command, spec.variables)
+    command = script_of(spec, spec.variables)
     errors = find_errors(record, jobset, command)
     for pod in jobset.pods:
         pod.status, pod.ended = int(bool(errors)), time.time()

@@ -25,6 +25,7 @@ class CloudView(Protocol):
     ledger: Ledger
     project_names: ProjectNames
     closing: Event
+    is_apart: bool  # it plays a real cluster, for a harness in another process
 
     @property
     def only_admits(self) -> bool: ...

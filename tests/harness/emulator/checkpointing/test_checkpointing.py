@@ -68,7 +68,7 @@ def test_a_configuration_is_applied_listed_and_deleted(cluster):
         ("  nodeSelector", "\tnodeSelector", "error parsing tiers.yaml:8"),
         (CHECKPOINTING, "[1]", "apiVersion and kind must be set"),
         (CHECKPOINTING, "", "no objects"),
-        (CHECKPOINTING, "{apiVersion: v1, kind: Pod}", "not modelled"),
+        (CHECKPOINTING, "{apiVersion: v1, kind: Service}", "not modelled"),
     ],
 )
 def test_a_bad_manifest_is_refused_at_its_line(cluster, old, new, says):

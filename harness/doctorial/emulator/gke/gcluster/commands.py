@@ -3,6 +3,7 @@
 import contextlib
 
 from doctorial.emulator.failures import Failure, NotModelled
+from doctorial.emulator.gke.api.client import delete_workloads
 from doctorial.emulator.gke.gcluster.common import LABEL, connect, read_defaults, say, status, write_defaults
 from doctorial.emulator.gke.gcluster.submit import submit
 from doctorial.emulator.gke.kubectl.logs import SELECTOR_TAIL, Stream
@@ -16,7 +17,7 @@ from doctorial.tools.gcluster import CONFIG_KEYS, MULTI_TIER
 
 def own_jobs(call: Call) -> list[JobSet]:
     """xpk's workloads share the cluster and its names, but gcluster does not see them."""
-    found = [jobset for jobset in call.service(Scheduler).listed() if LABEL in jobset.spec.labels]
+    found = [one for one in call.service(Scheduler).listed() if LABEL in one.spec.labels and one.spec.kind == "JobSet"]
     return sorted(found, key=lambda jobset: jobset.spec.name)
 
 
@@ -51,7 +52,7 @@ def logs(call: Call) -> None:
         output = b"1" if follow else b"2"  # as the real one does, so a pipe gets nothing without --follow
         hosts = [item for item in pods([jobset]) if item.pod and item.pod.host]
         streams = [Stream(call, item, files, SELECTOR_TAIL, output) for item in hosts]
-        if not follow and all(stream.is_empty for stream in streams):
+        if not follow and all(stream.reader.is_empty for stream in streams):
             call.complain("Job exists but has no live logs available")
         while streams := [stream for stream in streams if stream.pump(is_last=not follow)]:
             call.pause()
@@ -59,7 +60,7 @@ def logs(call: Call) -> None:
 
 def cancel(call: Call) -> None:
     jobset = named_job(call)
-    call.service(Scheduler).delete([jobset], call.pause)
+    delete_workloads(call, [jobset])
     action = "Cleanup" if jobset.finished else "Cancel"
     say(call, f"{action} operation on Job '{jobset.spec.name}' completed successfully.")
 

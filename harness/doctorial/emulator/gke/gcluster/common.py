@@ -44,8 +44,7 @@ def connect(call: Call) -> dict[str, str]:
     for key in ("cluster", "location", "project"):
         if not target[key]:
             raise Failure(f"{key} is required", f"Pass --{key}, or run: gcluster job config set {key} VALUE")
-    call.cloud.project_names.require_cluster(target["project"], target["location"], target["cluster"])
-    store_credentials(call)
+    store_credentials(call, target["project"], target["location"], target["cluster"])
     return target
 
 

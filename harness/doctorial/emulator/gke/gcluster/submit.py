@@ -7,8 +7,7 @@ import time
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.gcluster.common import LABEL, connect, say, status
 from doctorial.emulator.gke.gcluster.hardware import requested_slice
-from doctorial.emulator.gke.model import JobSet, Spec
-from doctorial.emulator.gke.objects import QUEUE
+from doctorial.emulator.gke.model import QUEUE, JobSet, Spec
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.gke.submitting import DEBUG_VARIABLES, note_capacity, submit_spec, with_storage
 from doctorial.emulator.images.build import derive
@@ -80,8 +79,8 @@ def check_fit(call: Call) -> None:
         return
     if not wanted:
         raise NotModelled(f"the compute type {compute_type}")
-    if parsed.value("--queue") not in ("", *QUEUE.values()):
-        raise NotModelled(f"a queue other than {', '.join(QUEUE.values())}")
+    if parsed.value("--queue") not in ("", QUEUE):
+        raise NotModelled(f"a queue other than {QUEUE}")
     fix = f"The cluster has one slice: --compute-type {own.family.machine_type} --topology {own.topology}."
     if wanted.family != own.family:
         raise Failure(f"no node pool of the cluster has the machine type {wanted.family.machine_type}", fix)

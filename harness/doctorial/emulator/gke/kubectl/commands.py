@@ -7,20 +7,23 @@ from collections.abc import Callable
 
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gcloud.output import as_yaml
-from doctorial.emulator.gke.kubectl.change import apply, delete
+from doctorial.emulator.gke import listing
+from doctorial.emulator.gke.api.routes import VERSION
+from doctorial.emulator.gke.kubectl.create import apply, create, patch, run
+from doctorial.emulator.gke.kubectl.delete import delete
 from doctorial.emulator.gke.kubectl.jsonpath import as_text, lookup, render
 from doctorial.emulator.gke.kubectl.logs import logs
 from doctorial.emulator.gke.kubectl.selection import (
     Found,
     connect,
-    existing,
     find_kind,
     namespace,
     require_names,
     select,
     targets,
 )
-from doctorial.emulator.gke.objects import Item, Json
+from doctorial.emulator.gke.model import Json
+from doctorial.emulator.gke.objects import Item
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
 from doctorial.tools.grammar import seconds
@@ -105,12 +108,14 @@ def describe(call: Call) -> None:
 
 def describe_pod(item: Item) -> list[str]:
     spec, status = item.body["spec"], item.body["status"]
+    if "nodeName" not in spec:
+        return ["Node:         <none>", "Status:       Pending", *outline({"conditions": status["conditions"]})]
     container = spec["containers"][0]
     ((state, details),) = status["containerStatuses"][0]["state"].items()
     lines = [f"Node:         {spec['nodeName']}", f"Status:       {status['phase']}", "Containers:"]
     lines += [f"  {container['name']}:", f"    Image:  {container['image']}", f"    State:  {state.title()}"]
     lines += [*outline(details, "      "), "    Environment:"]
-    lines += [f"      {variable['name']}:  {variable['value']}" for variable in container.get("env", [])]
+    lines += [f"      {variable['name']}:  {variable.get('value', '')}" for variable in container.get("env", [])]
     if state != "waiting":
         return [*lines, "Events:       <none>"]
     if details["reason"] == "ContainerCreating":
@@ -137,7 +142,8 @@ def awaited(text: str) -> Callable[[Item], bool]:
         wanted = (match[1].lower(), (match[2] or "true").lower())
 
         def holds(item: Item) -> bool:
-            if wanted == ("ready", "true") and item.pod and item.pod.ended:
+            is_wrapped = item.jobset and item.jobset.spec.launcher != "kubectl"
+            if wanted == ("ready", "true") and item.pod and item.pod.ended and is_wrapped:
                 return time.time() - item.pod.started < SHORTEST_POD_SECONDS
             conditions = item.body["status"].get("conditions", [])
             return any((c["type"].lower(), c["status"].lower()) == wanted for c in conditions)
@@ -165,7 +171,7 @@ def wait(call: Call) -> None:
         while True:
             jobset = first.jobset
             is_settled = jobset and (jobset.finished or call.service(Scheduler).blocker(jobset))
-            item = next((item for item in existing(call, kind) if item.name == first.name), None)
+            item = listing.find(call.service(Scheduler), kind, first.name)
             if holds(item) if item else goal == "delete":
                 break
             if jobset and (is_settled or not item) and goal != "delete":  # nothing will change, so spare the wait
@@ -178,15 +184,14 @@ def wait(call: Call) -> None:
 
 
 def current_context(call: Call) -> None:
-    connect(call)
-    call.say(call.cloud.project_names.context)
+    call.say(connect(call))
 
 
 def set_context(call: Call) -> None:
-    connect(call)
-    if namespace(call) != "default" or call.parsed.arguments not in ([], [call.cloud.project_names.context]):
+    context = connect(call)
+    if namespace(call) != "default" or call.parsed.arguments not in ([], [context]):
         raise NotModelled("a context other than the cluster's default namespace")
-    call.say(f'Context "{call.cloud.project_names.context}" modified.')
+    call.say(f'Context "{context}" modified.')
 
 
 def can_i(call: Call) -> None:
@@ -201,10 +206,10 @@ def can_i(call: Call) -> None:
 
 
 def version(call: Call) -> None:
-    call.say("Client Version: v1.33.0")
+    call.say(f"Client Version: {VERSION}")
     if not call.parsed.on("--client"):
         connect(call)
-        call.say("Server Version: v1.33.0")
+        call.say(f"Server Version: {VERSION}")
 
 
 SELECT = "--selector --field-selector --all-namespaces"
@@ -214,10 +219,13 @@ HANDLERS = {
     "describe": Handler(describe, SELECT),
     "logs": Handler(logs, LOGS, ignored="--pod-running-timeout --ignore-errors"),
     "wait": Handler(wait, f"{SELECT} --for --timeout --all"),
-    "apply": Handler(apply, "--filename"),
+    "apply": Handler(apply, "--filename --dry-run"),
+    "create": Handler(create, "--filename --dry-run --image"),
+    "run": Handler(run, "--image --restart --command --env --labels --overrides --dry-run"),
+    "patch": Handler(patch, "--type --patch"),
     "delete": Handler(
         delete,
-        f"{SELECT} --filename --all --ignore-not-found --wait --force --grace-period --now --cascade",
+        f"{SELECT} --filename --all --ignore-not-found --wait --force --grace-period --now --cascade --raw",
         "--timeout",
     ),
     "config current-context": Handler(current_context),
@@ -225,4 +233,4 @@ HANDLERS = {
     "auth can-i": Handler(can_i),
     "version": Handler(version, "--client"),
 }
-STAND_IN = StandIn(HANDLERS, "", "--namespace --context", ignored="--request-timeout")
+STAND_IN = StandIn(HANDLERS, "", "--namespace --context --kubeconfig", ignored="--request-timeout")

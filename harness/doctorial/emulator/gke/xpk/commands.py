@@ -3,8 +3,9 @@
 import time
 
 from doctorial.emulator.failures import Failure
+from doctorial.emulator.gke.api.client import delete_workloads
 from doctorial.emulator.gke.model import JobSet
-from doctorial.emulator.gke.objects import queue_status, timestamp
+from doctorial.emulator.gke.objects import is_queued_by_kueue, queue_status, timestamp
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.gke.xpk.common import connect, consent, finish, say
 from doctorial.emulator.gke.xpk.create import create
@@ -23,9 +24,14 @@ PHASES = {
 TIMED_OUT, UNSUCCESSFUL = 124, 125
 
 
+def in_queue(call: Call) -> list[JobSet]:
+    """xpk reads Kueue's list."""
+    return [one for one in call.service(Scheduler).listed() if one.spec.kind == "JobSet" and is_queued_by_kueue(one)]
+
+
 def matching(call: Call, part_of_name: str) -> list[JobSet]:
     phases = PHASES[call.parsed.value("--filter-by-status")].split()
-    found = [jobset for jobset in call.service(Scheduler).listed() if part_of_name in jobset.spec.name]
+    found = [jobset for jobset in in_queue(call) if part_of_name in jobset.spec.name]
     return sorted((jobset for jobset in found if jobset.phase in phases), key=lambda jobset: jobset.spec.name)
 
 
@@ -48,12 +54,12 @@ def list_workloads(call: Call) -> None:
 
 def wait(call: Call, name: str) -> None:
     scheduler, limit = call.service(Scheduler), int(call.parsed.value("--timeout") or -1)
-    if not (jobset := scheduler.find(name)):
+    if not (jobset := scheduler.find(name)) or not is_queued_by_kueue(jobset):
         raise Failure(f"Workload named {name} does not exist.")
     deadline = time.monotonic() + limit if limit >= 0 else float("inf")
     # xpk waits for the first line of `kubectl get workloads | grep jobset-NAME`. Kueue ends each name with five hex
     # digits that nobody can foresee, so here they are the ones that sort last.
-    alike = [other for other in scheduler.listed() if other.spec.name.startswith(name)]
+    alike = [other for other in in_queue(call) if other.spec.name.startswith(name)]
     first = min(alike, key=lambda other: f"{other.spec.name}-fffff")
     while not first.finished:
         if first.deleted:
@@ -86,7 +92,7 @@ def delete(call: Call) -> None:
         if not consent(call, f"{plan}\nDo you wish to delete?"):
             say(call, "Skipping delete command.")
             chosen = []
-    call.service(Scheduler).delete(chosen, call.pause)
+    delete_workloads(call, chosen)
     for jobset in chosen:
         call.say(f'jobset.jobset.x-k8s.io "{jobset.spec.name}" deleted')
     finish(call)

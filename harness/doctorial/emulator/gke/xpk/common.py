@@ -18,10 +18,9 @@ def connect(call: Call) -> None:
         if not found[flag]:
             raise Failure(f"No {flag} is given or set.", f"Pass --{flag}, or run: gcloud config set {setting} VALUE")
     say(call, f"Working on {found['project']} and {found['zone']}")
-    call.cloud.project_names.require_cluster(found["project"], found["zone"], call.parsed.value("--cluster"))
+    store_credentials(call, found["project"], found["zone"], call.parsed.value("--cluster"))
     if (namespace := call.parsed.value("--namespace")) not in ("", "default"):
         raise Failure(f'namespaces "{namespace}" not found')
-    store_credentials(call)
 
 
 def consent(call: Call, question: str) -> bool:

@@ -4,6 +4,7 @@ import re
 import secrets
 
 from doctorial.emulator.failures import Failure, NotModelled
+from doctorial.emulator.gke.api.client import delete_workloads
 from doctorial.emulator.gke.model import PATHWAYS_HEAD, Spec
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.gke.submitting import DEBUG_VARIABLES, note_capacity, submit_spec, with_storage
@@ -43,7 +44,7 @@ def create(call: Call) -> None:
                 f"{name} already exists, XPK will not create this workload.", "Delete it, or pick a new name."
             )
         say(call, f"Deleting {name} to overwrite it...")
-        scheduler.delete([existing], call.pause)
+        delete_workloads(call, [existing])
     check_fit(call)
     variables = read_variables(call)
     if "--command" not in parsed.given:

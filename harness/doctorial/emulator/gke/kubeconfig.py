@@ -1,0 +1,82 @@
+"""The kubeconfig that `get-credentials` writes, and the server to which it leads a command."""
+
+import base64
+import os
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+from doctorial.emulator.failures import Failure
+from doctorial.emulator.gke.model import Json
+from doctorial.emulator.stand_ins.call import Call
+
+CREDENTIAL_VERSION = "client.authentication.k8s.io/v1beta1"
+PLUGIN = {"apiVersion": CREDENTIAL_VERSION, "command": "gke-gcloud-auth-plugin", "provideClusterInfo": True}
+SECTIONS = ("cluster", "context", "user")
+_writing = threading.Lock()
+
+
+class Context(NamedTuple):
+    name: str
+    server: str
+    authority: str  # as PEM, or empty
+
+
+def paths(call: Call) -> list[Path]:
+    listed = call.parsed.value("--kubeconfig") or call.environment.get("KUBECONFIG", "")
+    found = [call.folder / name for name in listed.split(os.pathsep) if name]
+    return found or [call.folder / call.environment.get("HOME", "") / ".kube" / "config"]
+
+
+def add_context(path: Path, name: str, cluster: Json) -> None:
+    """Makes it the current one. `cluster` has the server, and what to trust."""
+    import yaml
+
+    entries = {"cluster": cluster, "context": {"cluster": name, "user": name}, "user": {"exec": PLUGIN}}
+    with _writing:
+        config = {"apiVersion": "v1", "kind": "Config", **_read(path), "current-context": name}
+        for section in SECTIONS:
+            named = _named(config, section) | {name: entries[section]}
+            config[f"{section}s"] = [{"name": key, section: entry} for key, entry in named.items()]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.resolve().with_name(f"{path.name}.new")  # another command may be reading it
+        draft.touch(0o600)
+        draft.write_text(yaml.safe_dump(config))
+        draft.replace(path.resolve())
+
+
+def chosen_context(call: Call) -> Context:
+    """Of several files, the first that has a setting gives it."""
+    configs = [_read(path) for path in reversed(paths(call))]
+    contexts, clusters = (
+        {key: entry for config in configs for key, entry in _named(config, section).items()}
+        for section in ("context", "cluster")
+    )
+    current = [config["current-context"] for config in configs if config.get("current-context")]
+    name = call.parsed.value("--context") or "".join(current[-1:])
+    if contexts and name and name not in contexts:
+        raise Failure(f'error: context "{name}" does not exist', f"Did you mean {next(iter(contexts))}?")
+    if not (cluster := clusters.get(contexts.get(name, {}).get("cluster", ""), {})).get("server"):
+        raise Failure(
+            "The connection to the server localhost:8080 was refused - did you specify the right host or port?",
+            "kubectl has no credentials. Run: gcloud container clusters get-credentials CLUSTER --location ZONE",
+        )
+    return Context(name, cluster["server"], base64.b64decode(cluster.get("certificate-authority-data", "")).decode())
+
+
+def _named(config: Json, section: str) -> dict[str, Json]:
+    return {entry["name"]: entry[section] for entry in config.get(f"{section}s") or []}
+
+
+def _read(path: Path) -> Json:
+    import yaml
+
+    try:
+        config = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
+        for section in SECTIONS:
+            _named(config, section)
+    except FileNotFoundError:
+        return {}
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+        raise Failure(f'error: error loading config file "{path}": it is not a kubeconfig') from None
+    return config
