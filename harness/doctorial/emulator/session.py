@@ -11,12 +11,12 @@ import re
 import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from doctorial.emulator import names, venvs
 from doctorial.emulator.cloud import Cloud
 from doctorial.emulator.gke.pool import Pool
-from doctorial.emulator.kept_workspace import Workspace
 from doctorial.emulator.logging.store import DELAY_VARIABLE
 from doctorial.emulator.machines.compile_cache import use_cache
 from doctorial.emulator.ray.shell_guards import guard_ssh, ray_function
@@ -29,6 +29,7 @@ from doctorial.errors import Refusal
 from doctorial.plan import Step
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload
+from doctorial.workspace import Workspace
 
 # What a pod needs from this machine to reach the network and its caches. None of it is the page's.
 INHERITED_BY_PODS = re.compile(
@@ -65,6 +66,7 @@ class EmulatedSession:
     notes: Sequence[str] = ()
     has_left_running = False
     chip_hours = 0.0
+    private_names: Mapping[str, str] = MappingProxyType({})
 
     def __init__(self, project: Path, scratch: Path, environment: Mapping[str, str], pool: Pool) -> None:
         self.folder, home, venv = scratch / "project", scratch / "home", scratch / "python"

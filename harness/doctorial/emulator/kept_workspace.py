@@ -1,3 +1,0 @@
-from doctorial.workspace import Workspace
-
-__all__ = ["Workspace"]
