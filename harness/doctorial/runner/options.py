@@ -69,7 +69,8 @@ class RunContext(NamedTuple):
         """A page's run has one of its own, or a value that only looks secret on one page would blot out another's."""
         given = (secret for plan in plans for secret in plan.secrets)
         passed_on = (secret for name, text in self.environment.items() for secret in secrets_in(name, text))
-        return Secrets([*given, *passed_on, *self.cluster.credentials])
+        settings = (name for plan in plans for name, is_secret in plan.declared_secret.items() if not is_secret)
+        return Secrets([*given, *passed_on, *self.cluster.credentials], settings)
 
 
 def resolve(options: Options, start: Path | None = None) -> RunContext:

@@ -80,7 +80,8 @@ class Updates:
         all_secret = []
         for line, change in self._changes.items():
             if line in stale:
-                earlier, stale[line] = stale[line], change.text(Secrets(everywhere | change.secrets.values))
+                known = Secrets(everywhere | change.secrets.values, change.secrets.settings)
+                earlier, stale[line] = stale[line], change.text(known)
                 if _checks_anything(earlier) and not _checks_anything(stale[line]):
                     all_secret.append(line)
                     del stale[line]

@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from doctorial.secrets.names import Hint, hint_of, is_secret, is_setting, looks_random
@@ -11,7 +11,9 @@ from doctorial.secrets.shapes import LONGEST, Find, holds
 # Every secret name holds one of these.
 KEYWORDS = ("token", "secret", "pass", "key", "auth", "cred", "pw", "_pat", "_pin")
 LONGEST_NAME, SHORTEST_PASSWORD, SHORTEST_SECRET = 80, 4, 6
-_AFTER_KEYWORD = r"""([\w.-]{0,40}+)(\\?["'][ \t]?[:=][ \t]*+|[ \t]{0,40}(?:=[ \t]?|:[ \t]++)| (?=\S{8}|\S*\Z))"""
+# `NAME= word` gives NAME no value. A space alone is a flag's, and is too common to follow up before a short word.
+_SEPARATOR = r"""\\?["'][ \t]?[:=][ \t]*+|=|[ \t]{1,40}=[ \t]?|[ \t]{0,40}:[ \t]++| (?=\S{8}|\S*\Z)"""
+_AFTER_KEYWORD = rf"([\w.-]{{0,40}}+)({_SEPARATOR})"
 # A log has `tokens: 512` on every line, so such numbers are ruled out before any name is judged.
 _AMOUNT, _SMALL_AMOUNT = r"[\d.]++[\s,]", r"(?:\d{1,3}|\d*\.\d+)[\s,]"
 _NAMED = {word: f"{word}(?={_AFTER_KEYWORD}(?!{_AMOUNT if word == 'token' else _SMALL_AMOUNT}))" for word in KEYWORDS}
@@ -35,12 +37,13 @@ LEADS = (
 _URL_LOGIN = rf"""://[^/@:\s]{{0,200}}:([^/\s"'<>]{{0,{LONGEST}}})"""
 
 
-def find_labelled(text: str) -> Iterator[Find]:
+def find_labelled(text: str, settings: Collection[str]) -> Iterator[Find]:
+    """`settings` are the names that are declared not to be secret."""
     lower = text.replace("İ", "I").lower()  # the one letter whose lower case is longer, and would shift the rest
     for keyword, pattern in _NAMED.items():
         if holds(lower, keyword):
             for found in re.finditer(pattern, lower):
-                yield from _named_value(text, found)
+                yield from _named_value(text, found, settings)
     for word, lead, form in LEADS:
         if holds(lower, word):
             for found in re.finditer(lead + _TOKEN, lower):
@@ -58,12 +61,12 @@ def _url_passwords(text: str) -> Iterator[Find]:
         yield Find(found.start(1), found.start(1) + len(password), is_real, found.end() == len(text))
 
 
-def _named_value(text: str, keyword: re.Match[str]) -> Iterator[Find]:
+def _named_value(text: str, keyword: re.Match[str], settings: Collection[str]) -> Iterator[Find]:
     """`keyword` is a part of a name. Its groups are the rest of the name, and what parts that from the value."""
     before = text[max(0, keyword.start() - LONGEST_NAME) : keyword.start()]
     name = before[len(before.rstrip(_NAME_CHARACTERS)) :] + text[keyword.start() : keyword.end(1)]
     separator, at = keyword[2], keyword.end(2)
-    if hint_of(name) is Hint.SETTING or (separator == " " and not re.match(r"--\w", name)):
+    if hint_of(name) is Hint.SETTING or name in settings or (separator == " " and not re.match(r"--\w", name)):
         return
     is_variable = name.isupper() and separator == "="
     found = re.compile(_QUOTED).match(text, at) or re.compile(_SHELL_WORD if is_variable else _BARE).match(text, at)

@@ -25,7 +25,8 @@ T = TypeVar("T")
 class Secrets:
     """A growing set of secret values."""
 
-    def __init__(self, values: Iterable[str] = ()) -> None:
+    def __init__(self, values: Iterable[str] = (), settings: Iterable[str] = ()) -> None:
+        self.settings = frozenset(settings)  # the names that are declared `secret: false`
         self.values: set[str] = set()
         self._forms: dict[str, str] = {}  # each spelling, with the pattern that finds it
         self._pattern: re.Pattern[str] | None = None
@@ -83,7 +84,7 @@ class Secrets:
 
     def search(self, text: str) -> tuple[list[Span], int]:
         """Where the secrets are, in order, and where one starts that the end of the text may have cut short."""
-        finds = [*find_shapes(text), *find_labelled(text)] if text else []
+        finds = [*find_shapes(text), *find_labelled(text, self.settings)] if text else []
         spans = [(find.start, find.end) for find in finds if find.is_secret]
         if pattern := self._pattern:
             spans += [found.span() for found in pattern.finditer(text)]

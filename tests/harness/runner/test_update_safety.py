@@ -68,3 +68,10 @@ def test_a_number_that_is_not_finite_fails_the_page(site, output):
 def test_the_authors_own_inf_and_words_like_it_are_accepted(site, line):
     page = site.step(f"echo '{line}'", then=expect(line.replace("2.5", "3")))
     assert (site.run("page.md", "--update").status, expected_lines(page)) == (0, [line])
+
+
+def test_a_printed_value_that_is_declared_no_secret_stays_a_check(site):
+    front = "---\ntutorial:\n  vars: {RUN_KEY: {secret: false, default: llama-small}}\n---\n"
+    page = site.write(f"{front}```bash {{.test}}\nenv | grep ^RUN_KEY\n```\n{expect('RUN_KEY=old')}")
+    assert site.run("page.md", "--update").log() == "RUN_KEY=llama-small\n"
+    assert expected_lines(page) == ["RUN_KEY=llama-small"]

@@ -32,6 +32,7 @@ LABELLED = [
     ('declare -x API_KEY_2="{}"', r"a\"b;cdef"),
     ("PGPASSWORD={} psql", "p&ss(word"),
     ("Config param hf_access_token: {}", "hush-hush"),
+    ("api_key = {}", noise(12)),
     ("  password: {}", "swordfish"),
     ('{{"user": "lab", "client_secret": "{}", "n": 2}}', "plainwords"),
     (r'"{{\"api_key\": \"{}\"}}"', "plainwords"),
@@ -54,6 +55,7 @@ ORDINARY = f"""commit {HEX}
     read -p "Token: " HF_TOKEN; curl -H "Authorization: Bearer $HF_TOKEN" https://me:$PASSWORD@a.example
     login(token=hf_token, api_key=os.environ["KEY"], password=args.password)
     ---------------Inter-token Latency----------------
+    + HF_TOKEN= python3 train.py hf_access_token= steps=100
     gcloud secrets versions access latest --secret=hub-token
     ValueError: Invalid token: expired. --- PASS: TestTokens, secrets.py:12:import
     {HEADER} starts a key, and {FOOTER} ends it"""
