@@ -3,67 +3,108 @@
 import json
 import os
 import re
+import shutil
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from doctorial.archive import PENDING
-from doctorial.archive.bucket import DEFAULT_URL, BucketAddress, BucketError
+from doctorial.archive.bucket import BucketAddress
+from doctorial.archive.gcs import BucketError
+from doctorial.archive.uploading import files_of, send
 from doctorial.config import Profile, Project
 from doctorial.errors import Refusal
 
+DEFAULT_URL = "gs://doctorial-archive/runs"  # the one address that is emulated
 IN_OWN_BUCKET = "doctorial/runs"  # for a real profile whose `archive` names no bucket
+Destination = BucketAddress | Path
+
+
+class NotArchived(Exception):
+    """A run did not reach its destination, and is still marked as pending."""
 
 
 class Archive(NamedTuple):
     folder: Path  # where runs are written
-    bucket: BucketAddress | None = None  # where they go from there
+    destination: Destination | None = None  # where they go from there
+
+    @property
+    def bucket(self) -> BucketAddress | None:
+        return self.destination if isinstance(self.destination, BucketAddress) else None
 
     def pending_note(self) -> dict[str, str]:
         """The file that marks a run as not uploaded yet. It is there from the start, in case the run is killed."""
-        if not self.bucket:
+        if not self.destination:
             return {}
-        return {PENDING: json.dumps({"version": 1, "url": self.bucket.url, "emulated": bool(self.bucket.emulated_at)})}
+        is_emulated = bool(self.bucket and self.bucket.emulated_at)
+        return {PENDING: json.dumps({"version": 1, "url": name_of(self.destination), "emulated": is_emulated})}
 
 
 def choose_archive(project: Project, profile: Profile, wanted: str | None) -> Archive:
-    """A bucket is as real as the cluster, unless STORAGE_EMULATOR_HOST names a server for it."""
-    is_emulated = profile.kind == "emulated"
-    place = wanted or profile.archive or (DEFAULT_URL if is_emulated else None)
-    if place and "://" not in place:
-        return Archive(Path(os.path.expanduser(place)).absolute())  # noqa: PTH111 (pathlib raises for an unknown user)
-    is_ours = is_emulated and (place == DEFAULT_URL or not os.environ.get("STORAGE_EMULATOR_HOST"))
-    return Archive(project.state / "runs", _bucket(project, place, is_ours) if place else None)
+    place = wanted or profile.archive or (DEFAULT_URL if profile.kind == "emulated" else None)
+    destination = _destination(project, place) if place else None
+    return Archive(destination) if isinstance(destination, Path) else Archive(project.state / "runs", destination)
+
+
+def writable(project: Project, archive: Archive) -> Archive:
+    """A folder that cannot be written is like a bucket that is down: the run waits for it in the state folder."""
+    if archive.folder.is_relative_to(project.state):
+        return archive
+    try:
+        archive.folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryDirectory(dir=archive.folder, prefix=".").cleanup()
+    except OSError:
+        return Archive(project.state / "runs", archive.folder)
+    return archive
 
 
 def shared_bucket(project: Project, profile: Profile) -> BucketAddress | None:
-    """Where a team keeps this profile's runs. It is never an emulated bucket, so `run` alone may not reach it."""
-    if profile.archive and "://" in profile.archive and profile.archive != DEFAULT_URL:
-        return _bucket(project, profile.archive, is_emulated=False)
-    if profile.target:
-        return _bucket(project, f"gs://{profile.target.bucket}/{IN_OWN_BUCKET}", is_emulated=False)
-    return None
+    """Where a team keeps this profile's runs."""
+    bucket = choose_archive(project, profile, None).bucket
+    if bucket and not bucket.emulated_at:
+        return bucket
+    return BucketAddress(f"gs://{profile.target.bucket}/{IN_OWN_BUCKET}") if profile.target else None
 
 
-def pending_bucket(project: Project, run: Path) -> BucketAddress | None:
+def pending_destination(project: Project, run: Path) -> Destination | None:
     try:
-        note = json.loads((run / PENDING).read_text())
-        return _bucket(project, note["url"], note["emulated"])
-    except (OSError, ValueError, KeyError, TypeError):
+        return _destination(project, json.loads((run / PENDING).read_text())["url"])
+    except (OSError, ValueError, KeyError, TypeError, Refusal):
         return None
 
 
-def upload(run: Path, bucket: BucketAddress) -> str:
-    """Upload a run and return its address. Raises BucketError, and then the run stays marked as pending."""
-    with bucket.connect() as store:
-        store.upload(run)
-        try:
-            (run / PENDING).unlink(missing_ok=True)
-        except OSError as error:
-            raise BucketError(str(error)) from error
-        return store.address(run.name)
+def name_of(destination: Destination) -> str:
+    return str(destination) if isinstance(destination, Path) else destination.url
 
 
-def _bucket(project: Project, url: str, is_emulated: bool) -> BucketAddress:
-    if not re.fullmatch(r"gs://[a-z0-9][a-z0-9._-]{1,61}[a-z0-9](/.*)?", url):
-        raise Refusal(f'"{url}" is not a bucket address', fix="Write gs://BUCKET/PREFIX, or give a folder.")
-    return BucketAddress(url, project.state / "buckets" if is_emulated else None)
+def upload(run: Path, destination: Destination) -> str:
+    """Bring a run to its destination, and return its address there. Raises NotArchived."""
+    try:
+        address = _copy(run, destination) if isinstance(destination, Path) else send(run, destination)
+        (run / PENDING).unlink(missing_ok=True)
+    except BucketError as error:
+        raise NotArchived(str(error)) from error
+    except OSError as error:
+        raise NotArchived(error.strerror or str(error)) from error
+    return address
+
+
+def _copy(run: Path, folder: Path) -> str:
+    """The run appears there whole or not at all."""
+    if not (target := folder / run.name).exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as draft:
+            for name, path in files_of(run).items():
+                (copy := Path(draft, run.name, name)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
+            Path(draft, run.name).rename(target)
+    return str(target)
+
+
+def _destination(project: Project, place: str) -> Destination:
+    if "://" not in place:
+        return Path(os.path.expanduser(place)).absolute()  # noqa: PTH111 (pathlib raises for an unknown user)
+    if not re.fullmatch(r"gs://[a-z0-9][a-z0-9._-]{1,61}[a-z0-9](/.*)?", place):
+        raise Refusal(f'"{place}" is not a bucket address', fix="Write gs://BUCKET/PREFIX, or give a folder.")
+    url = "gs://" + "/".join(filter(None, place.removeprefix("gs://").split("/")))
+    return BucketAddress(url, project.state / "buckets" if url == DEFAULT_URL else None)

@@ -1,7 +1,8 @@
 """Reads a run's manifest, whole or partial. What is damaged is refused here, and not far away in a report or a site."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from functools import cache
 from types import UnionType
@@ -16,26 +17,46 @@ _hints = cache(get_type_hints)
 
 
 def read_run(store: RunStore, run: str) -> StoredRun:
-    where = f"{store.address(run).rstrip('/')}/{MANIFEST}"
-    try:
-        manifest = json.loads(read_text(store, run, MANIFEST))
-        if manifest["version"] != FORMAT_VERSION:
-            raise Refusal(f"is of version {manifest['version']}", path=where, fix="Upgrade doctorial to read it.")
-        if manifest["status"] == "running":
+    return run_from(store, run, read_manifest(store, run))
+
+
+def read_manifest(store: RunStore, run: str) -> dict[str, Any]:
+    """That of a run which has not ended is given the steps in its journal."""
+    with _refusing_damage(store, run):
+        manifest: dict[str, Any] = json.loads(read_text(store, run, MANIFEST))
+        if manifest["version"] == FORMAT_VERSION and manifest["status"] == "running":
             manifest["status"] = "running" if store.is_running(run) else "killed"
             manifest["steps"] = _journal_steps(read_text(store, run, JOURNAL))
             manifest["spans"] = {}  # written when a run ends
-        elif "steps" not in manifest:
+        return manifest
+
+
+def run_from(store: RunStore, run: str, manifest: dict[str, Any]) -> StoredRun:
+    with _refusing_damage(store, run):
+        if manifest["version"] != FORMAT_VERSION:
+            fix = "Upgrade doctorial to read it."
+            raise Refusal(f"is of version {manifest['version']}", path=_manifest_address(store, run), fix=fix)
+        if "steps" not in manifest:
             raise KeyError("steps")
         result = _as_type(PageResult, manifest | {"run": run, "archive": store.address(run)}, "the run")
         found = stored_run(store, run, manifest, result)
         hints = {name: hint for name, hint in _hints(StoredRun).items() if name not in ("store", "result")}
         return found._replace(**{name: _as_type(hint, getattr(found, name), name) for name, hint in hints.items()})
+
+
+@contextmanager
+def _refusing_damage(store: RunStore, run: str) -> Iterator[None]:
+    try:
+        yield
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         line, problem = getattr(error, "lineno", None), getattr(error, "msg", repr(error))
         problem = f"it has no field {error}" if isinstance(error, KeyError) else problem
-        fix = "Restore the file, or delete this run."
+        where, fix = _manifest_address(store, run), "Restore the file, or delete this run."
         raise Refusal(f"is missing or damaged: {problem}", path=where, line=line, fix=fix) from None
+
+
+def _manifest_address(store: RunStore, run: str) -> str:
+    return f"{store.address(run).rstrip('/')}/{MANIFEST}"
 
 
 def _journal_steps(journal: str) -> list[dict[str, Any]]:

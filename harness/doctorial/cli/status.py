@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from doctorial.archive.bucket import BucketError
+from doctorial.archive.gcs import BucketError
 from doctorial.cli.common import add_cluster_argument
 from doctorial.config import find_project
 from doctorial.errors import Refusal
@@ -34,7 +34,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise Refusal("is not a folder", path=places[0], fix="Give --archive as you did to `run`.")
     try:
         with contextlib.ExitStack() as stack:
-            history = read_history(stack, project, places, arguments.cluster, paths, complain)
+            history = read_history(stack, project, places, arguments.cluster, complain)
     except BucketError as error:
         fix = f"Runs that are still on disk can be read with --archive {project.state / 'runs'}"
         raise Refusal(f"the bucket cannot be read: {error}", fix=fix) from None

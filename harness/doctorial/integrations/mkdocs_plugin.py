@@ -29,6 +29,11 @@ class Options(Config):
 
 
 class DoctorialPlugin(BasePlugin[Options]):
+    is_preview = False
+
+    def on_startup(self, *, command: str, **_: Any) -> None:
+        self.is_preview = command == "serve"
+
     def on_config(self, config: MkDocsConfig) -> None:
         config.extra_css.insert(0, STYLE)
         config.extra_javascript.insert(0, SCRIPT)
@@ -38,7 +43,8 @@ class DoctorialPlugin(BasePlugin[Options]):
         paths = [Path(file.abs_src_path) for file in files.documentation_pages() if file.abs_src_path]
         try:
             self.build = Build(find_project(home), paths, log.warning)
-            for trouble in self.build.read_archive(list(_places(self.config.archive, home)), self.config.cluster):
+            places = list(_places(self.config.archive, home))
+            for trouble in self.build.read_archive(places, self.config.cluster, is_preview=self.is_preview):
                 log.info(str(trouble))
         except Refusal as refusal:
             raise PluginError(f"doctorial: {refusal}") from None

@@ -16,7 +16,7 @@ from doctorial.errors import Refusal
 from doctorial.pages import NOT_DOCS, is_page
 from doctorial.reports.console import Console
 from doctorial.reports.text import describe_failures, describe_notes, printable
-from doctorial.results.records import PageResult
+from doctorial.results.records import NOT_ARCHIVED, PageResult
 from doctorial.runner import run_agenda
 from doctorial.runner.agenda import Entry, entries_of, vetted, without_parts
 from doctorial.runner.approval import approve
@@ -121,14 +121,17 @@ class Tutorials:
         for verdict in self.verdicts:
             if "remark" in verdict and "archive" in verdict:
                 _say(config, str(verdict["remark"]))
+        if errors := [str(verdict["archive_error"]) for verdict in self.verdicts if "archive_error" in verdict]:
+            for error in dict.fromkeys(errors):
+                _say(config, f"A run did not reach its archive, {error}.")
+            _say(config, "Upload it later with: doctorial runs upload")
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """The two ways in which `doctorial run` is not green, though no page has failed."""
         if session.exitstatus != pytest.ExitCode.OK or not self.verdicts:
             return
         if any("archive_error" in verdict for verdict in self.verdicts):
-            _say(session.config, "\nA run did not reach its archive. Upload it later with: doctorial runs upload")
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            session.exitstatus = NOT_ARCHIVED
         elif all(verdict.get("status") == "skipped" and "archive" in verdict for verdict in self.verdicts):
             _say(session.config, "\nEvery page was skipped, so nothing has passed.")
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED

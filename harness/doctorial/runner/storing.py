@@ -4,25 +4,23 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from doctorial.archive.bucket import BucketError
-from doctorial.archive.destinations import Archive, upload
+from doctorial.archive.destinations import Archive, NotArchived, name_of, upload
 from doctorial.results.records import PageResult
 from doctorial.secrets import Secrets
 
 
 def store(result: PageResult, folder: Path, archive: Archive, secrets: Secrets) -> PageResult:
-    bucket = archive.bucket
-    if not bucket:
+    if not archive.destination:
         return replace(result, archive=str(folder))
     try:
-        address = upload(folder, bucket)
-    except BucketError as error:
-        reason = secrets.mask(str(error))
+        address = upload(folder, archive.destination)
+    except NotArchived as error:
+        reason = secrets.mask(f"{name_of(archive.destination)}: {error}")
         note = (
-            f"The run was not uploaded to {bucket.url}: {reason}. "
+            f"The run did not reach {reason}. "
             f"It stays on disk. Upload it later with: doctorial runs upload {shlex.quote(folder.name)}"
         )
         return replace(result, archive=str(folder), archive_error=reason, notes=(*result.notes, note))
-    where = "The bucket is emulated. " if bucket.emulated_at else ""
+    where = "The bucket is emulated. " if archive.bucket and archive.bucket.emulated_at else ""
     note = f"{where}Read the run with: doctorial runs show {shlex.quote(folder.name)}"
     return replace(result, archive=address, notes=(*result.notes, note))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from doctorial.archive.destinations import writable
 from doctorial.errors import Refusal
 from doctorial.plan import Plan
 from doctorial.results import events
@@ -27,6 +28,9 @@ class Tries:
     updates: Updates | None
     interrupts: Interrupts
     refused: list[Refused] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.context = self.context._replace(archive=writable(self.context.project, self.context.archive))
 
     def result_of(self, entry: Entry) -> PageResult:
         report = self.new_reporter()
@@ -55,7 +59,7 @@ class Tries:
         result = run.run(self.updates)
         while run.may_retry and not self.interrupts.count:
             report(events.TryFailed(result))
-            run = PageRun(plan, self.context, report, self.interrupts, self.known, vanished, result)
+            run = PageRun(plan, self.context, report, self.interrupts, self.known, vanished, result, run.secrets)
             try:
                 result = run.run(self.updates)
             except Refusal as refusal:  # such as the cap of a real cluster
@@ -79,5 +83,5 @@ class Tries:
         result = PageResult(shown(entry.path), entry.variant, "refused", notes=(str(refusal),))
         self.refused.append(Refused(refusal, result.path))
         if entry.plan and self.context.options.yes:  # by hand, a forgotten --set should not cost a page its mark
-            archive_refusal(self.context, entry.plan, result)
+            return archive_refusal(self.context, entry.plan, result)
         return result

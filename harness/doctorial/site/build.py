@@ -8,8 +8,8 @@ from html import escape
 from pathlib import Path
 
 from doctorial.archive import REPORT
-from doctorial.archive.bucket import BucketError
 from doctorial.archive.curves import Curves, curves_of
+from doctorial.archive.gcs import BucketError
 from doctorial.archive.logs import excerpt
 from doctorial.archive.report import to_html
 from doctorial.archive.stored import StoredRun
@@ -17,9 +17,10 @@ from doctorial.config import Project
 from doctorial.errors import Refusal
 from doctorial.pages import is_meant_to_run, read_page, with_required_pages
 from doctorial.reports.html import package_text, render
+from doctorial.site.cited import with_cited_runs
 from doctorial.site.evidence import Evidence, evidence_for
 from doctorial.site.form import secret_names
-from doctorial.site.history import History, read_history
+from doctorial.site.history import EVIDENCE, History, read_history
 from doctorial.site.page import MARKS, REPORTS, SitePage
 from doctorial.site.redaction import Redaction
 
@@ -37,13 +38,20 @@ class Build:
         style = package_text("archive/report/shared.css") + package_text("site/site.css")
         self.files = {STYLE: style, SCRIPT: package_text("site/site.js")}
 
-    def read_archive(self, places: Sequence[str], cluster: str) -> list[Refusal]:
-        """Take all that the site needs from the archive. Returns what is wrong with the runs that were passed over."""
+    def read_archive(self, places: Sequence[str], cluster: str, *, is_preview: bool = False) -> list[Refusal]:
+        """Take all that the site needs from the archive. Returns what is wrong with the runs that were passed over.
+
+        An archive that cannot be read is refused, or a site with no marks would replace the one that has them.
+        """
+        chains = [found.chain for found in self.pages.values() if found.chain[-1].has_steps and not found.why_unproven]
         try:
             with contextlib.ExitStack() as stack:
-                history = read_history(stack, self.project, places, cluster, self.pages, self.warn)
-                self._add_evidence(history)
+                history = read_history(stack, self.project, places, cluster, self.warn)
+                self._add_evidence(history := with_cited_runs(history, chains, self.project.root))
         except (BucketError, OSError) as error:
+            if not is_preview:
+                fix = f"To build from the runs on this machine alone, set {EVIDENCE} to an empty value."
+                raise Refusal(f"the archive cannot be read: {error}", fix=fix) from None
             self.warn(f"the archive cannot be read, so no page is marked as passed: {error}")
             self._add_evidence(history := History(is_known=False))
         return list(history.unreadable.values())

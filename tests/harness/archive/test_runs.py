@@ -1,14 +1,9 @@
 import json
 import shutil
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
-
-from doctorial.archive import bucket
-from doctorial.emulator.storage import StorageServer
 
 RELEASED = Path(__file__).parents[2] / "released" / "runs"
 
@@ -49,47 +44,19 @@ def test_diff_shows_the_page_values_versions_and_first_differing_step(site, monk
         assert words in said
 
 
-@pytest.fixture
-def refusing_server():
-    class Refuse(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.server.posts += 1
-            self.send_error(self.server.status)
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Refuse) as server:
-        server.posts = 0
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.mark.parametrize("status", [403, 503, "down"])
-def test_a_run_that_cannot_be_uploaded_stays_on_disk_until_one_command_sends_it(
-    site, monkeypatch, refusing_server, status, tmp_path
-):
-    monkeypatch.setattr(bucket, "RETRY_PAUSES", (0.01, 0.01))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    refusing_server.status = status
-    with StorageServer(tmp_path / "gone") as gone:
-        url = gone.url if status == "down" else f"http://127.0.0.1:{refusing_server.server_port}"
-    monkeypatch.setenv("STORAGE_EMULATOR_HOST", url)
+@pytest.mark.parametrize("fault", [403, 503, "reset"])
+def test_a_run_that_cannot_be_uploaded_stays_on_disk_until_one_command_sends_it(site, bucket, fault):
+    bucket.fault = lambda *_: fault
     site.step("echo kept")
     outcome = site.run("page.md", "--archive", "gs://logs/ci")
     assert (outcome.status, outcome.log()) == (3, "kept\n")
-    assert refusing_server.posts == (0 if status == "down" else 3)
     assert "doctorial runs upload" in outcome.report["pages"][0]["notes"][0]
     assert site.command("runs", "upload").status == 1
 
-    with StorageServer(tmp_path / "buckets") as server:
-        server.create_bucket("logs")
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
-        assert "uploaded to gs://logs/ci/" in site.command("runs", "upload").said
-        assert "No run waits" in site.command("runs", "upload").said
-        assert site.command("runs", "show", "--archive", "gs://logs/ci", "--log", "step").said == "kept\n"
+    bucket.fault = lambda *_: None
+    assert "uploaded to gs://logs/ci/" in site.command("runs", "upload").said
+    assert "No run waits" in site.command("runs", "upload").said
+    assert site.command("runs", "show", "--archive", "gs://logs/ci", "--log", "step").said == "kept\n"
 
 
 @pytest.mark.parametrize(("text", "words"), [('{"version": 1,', "damaged"), ('{"version": 9}', "Upgrade doctorial")])

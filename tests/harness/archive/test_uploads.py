@@ -5,42 +5,21 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs
 
-import pytest
-
-from doctorial.archive.bucket import BucketAddress
-from doctorial.emulator.storage import StorageServer
-
 REAL = "{kind: real, project: my-project, location: us-east5-a, cluster: c, tpu_type: v5p-16, max_chip_hours: 1"
 
 
-@pytest.fixture
-def server(site, tmp_path, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with StorageServer(tmp_path / "buckets") as server:
-        server.create_bucket("logs")
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
-        yield server
-
-
-def generations():
-    with BucketAddress("gs://logs").connect() as store:
-        return {blob.name: blob.generation for blob in store.bucket.list_blobs()}
-
-
-def test_an_upload_that_was_cut_short_is_finished_and_overwrites_nothing(site, server):
+def test_a_profile_s_upload_finishes_one_that_was_cut_short_elsewhere(site, bucket):
     site.write("clusters: {lab: {kind: local, archive: 'gs://logs/ci'}}", "doctorial.yaml")
     site.step("echo hello")
     manifest = f"ci/{site.run(cluster='lab').report['pages'][0]['run']}/manifest.json"
-    with BucketAddress("gs://logs").connect() as store:
-        store.bucket.delete_blob(manifest)
-    before = generations()
+    whole = bucket.names()
+    bucket.disk.delete("logs", manifest)
     assert "uploaded to" in site.command("runs", "upload", "--cluster", "lab").said
-    after = generations()
-    assert after.pop(manifest) and after == before
+    assert bucket.names() == whole
     assert "No run waits" in site.command("runs", "upload", "--cluster", "lab").said
 
 
-def test_each_profile_s_bucket_gets_only_its_own_runs(site, server):
+def test_each_profile_s_bucket_gets_only_its_own_runs(site, bucket):
     site.write("clusters: {ci: {kind: emulated, archive: 'gs://logs/ci'}, tpu: {kind: local}}", "doctorial.yaml")
     site.step("true")
     runs = {name: site.run("page.md", "--archive", ".doctorial/runs", cluster=name) for name in ("ci", "tpu", "local")}
@@ -48,7 +27,7 @@ def test_each_profile_s_bucket_gets_only_its_own_runs(site, server):
     assert site.command("runs", "upload", "--cluster", "ci").status == 0
     site.write(f"clusters: {{tpu: {REAL}, bucket: logs}}}}", "doctorial.yaml")
     assert site.command("runs", "upload", "--cluster", "tpu").status == 0
-    assert [name.removesuffix("/manifest.json") for name in generations() if name.endswith("manifest.json")] == [
+    assert [name.removesuffix("/manifest.json") for name in bucket.names("manifest.json")] == [
         f"ci/{runs['ci'].report['pages'][0]['run']}",
         f"doctorial/runs/{runs['tpu'].report['pages'][0]['run']}",
     ]

@@ -85,4 +85,4 @@ def test_neither_is_green_when_a_run_does_not_reach_its_archive(site, monkeypatc
     assert (outcome.status, outcome.report["status"]) == (3, "passed")
     assert "::error title=doctorial not-archived::" in outcome.said
     assert ElementTree.parse("../j.xml").getroot().get("errors") == "1"
-    assert (done.returncode, "did not reach its archive" in done.stdout) == (1, True)
+    assert (done.returncode, "did not reach its archive" in done.stdout) == (3, True)

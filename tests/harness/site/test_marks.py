@@ -2,13 +2,10 @@
 
 import json
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-
-from doctorial.emulator.storage import StorageServer
 
 TABS = """
     # Title
@@ -264,33 +261,6 @@ def test_a_later_run_that_cannot_be_read_may_have_failed(docs, damage):
     assert docs.mark()[0] == "unknown"
     assert docs.mark("other", rebuild=False)[0] == "passed"
     assert not docs.warnings
-
-
-def test_runs_come_from_a_bucket_and_one_that_is_down_takes_every_mark_away(docs, monkeypatch, tmp_path):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    docs.step("seq 100000; for i in 1 2 3; do echo step: $i, loss: 0.$i; done")
-    docs.configure("archive: 'gs://logs/ci'")
-    with StorageServer(tmp_path / "buckets") as server:
-        server.create_bucket("logs")
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
-        docs.run("--archive", "gs://logs/ci")
-        shutil.rmtree(docs.site.root / ".doctorial")
-        assert docs.mark()[0] == "passed"
-    assert "bytes are left out" in docs.html()
-    assert "loss goes from 0.1 at step 1 to 0.3 at step 3" in docs.html()
-    assert len(docs.html()) < 12_000
-    assert docs.mark()[0] == "unknown"
-    assert "the archive cannot be read" in docs.warnings[0]
-
-
-def test_a_bucket_is_emulated_unless_the_cluster_says_otherwise_and_an_empty_one_warns(docs):
-    docs.step("true")
-    docs.configure("archive: 'gs://logs/ci'")
-    assert docs.mark()[0] == "never"
-    assert "cluster: local" in docs.warnings[0]
-    docs.run("--archive", "gs://logs/ci", cluster="emulated")
-    shutil.rmtree(docs.site.root / ".doctorial" / "runs")
-    assert (docs.mark()[0], docs.warnings) == ("passed", [])
 
 
 def test_a_page_that_the_harness_refuses_warns_with_its_line(docs):

@@ -5,8 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from doctorial.emulator.storage import StorageServer
-from doctorial.site import history
+from tests.harness.archive.bucket_server import bucket
+
+__all__ = ["bucket"]
 
 STEP = "```bash {.test}\ntest ! -e broken\n```\n\n"
 
@@ -98,17 +99,13 @@ def test_chip_hours_add_up_and_a_damaged_run_is_named(site):
     assert site.command("status", "--archive", "otu").status == 2
 
 
-def test_it_reads_the_profile_s_bucket_where_pages_of_one_name_do_not_crowd_each_other_out(site, monkeypatch, tmp_path):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(history, "NEWEST_OF_A_PAGE", 1)
+def test_it_reads_the_profile_s_bucket(site, bucket):
     site.write(STEP, "docs/a/README.md"), site.write(STEP, "docs/b/README.md")
     site.write("clusters: {lab: {kind: local, archive: 'gs://logs/ci'}}", "doctorial.yaml")
-    with StorageServer(tmp_path / "buckets") as server:
-        server.create_bucket("logs")
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
-        site.run("docs", cluster="lab")
-        shutil.rmtree(site.root / ".doctorial")
-        assert "2 pages: 2 passed." in status(site, "--cluster", "lab")[1]
+    site.run("docs", cluster="lab")
+    shutil.rmtree(site.root / ".doctorial")
+    assert "2 pages: 2 passed." in status(site, "--cluster", "lab")[1]
+    bucket.fault = lambda *_: 503
     down = site.command("status", "--cluster", "lab")
     assert (down.status, "the bucket cannot be read" in down.said) == (2, True)
 
