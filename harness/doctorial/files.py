@@ -1,5 +1,6 @@
 """Writes a file in one step, and reads the state files that the harness keeps for itself."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -13,15 +14,26 @@ T = TypeVar("T")
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Writes beside the file and renames, so that a full disk, Ctrl-C or a crash leaves the old one whole."""
+    """Writes beside the file and renames, so that a full disk, Ctrl-C or a crash leaves the old one whole.
+
+    The file keeps its mode, its owner and its links.
+    """
     import tempfile
 
+    path = path.resolve()
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".doctorial-") as folder:
         with (draft := Path(folder, path.name)).open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
+            old = path.stat()
+            if old.st_nlink > 1:  # a rename would part it from its other names; the draft has shown that there is room
+                with path.open("r+b") as file:
+                    file.truncate(file.write(data))
+                return
+            with contextlib.suppress(OSError):
+                os.chown(draft, old.st_uid, old.st_gid)
             shutil.copymode(path, draft)
         draft.replace(path)
 

@@ -13,6 +13,7 @@ from doctorial.pages import Block, Page
 from doctorial.pages.dialects import markdown
 from doctorial.pages.front_matter import front_matter_length
 from doctorial.pages.snippets import file_lines
+from doctorial.runner.adopted import BINDS_TO_NEXT, MARK
 from doctorial.text import read_file
 
 # Only options that mkdocs reads alike inside and outside braces may be moved into them.
@@ -23,7 +24,6 @@ FENCE = re.compile(
 )
 OPENING = re.compile(r"([ \t>]*)(?:`{3,}|~{3,})")
 HOLDS_BLOCKS = re.compile(r"\s*(?:[-*+:] |\d+\. |!!!|\?\?\?|===|\[\^)")
-BINDS_TO_NEXT = re.compile(r"\([\w-]+\)=|\{[.#:].*\}|<!--.*-->")  # a target, attributes or another tool's comment
 
 
 class Tagger:
@@ -54,6 +54,10 @@ class Tagger:
         if index is not None:
             self._add(index, ["<!-- test", *(f"export {name}=<{name}>" for name in names), "-->", ""])
         return index is not None
+
+    def mark_for_rehearsal(self, first: Block) -> None:
+        if (index := self._place_before(first.opening.number - 1)) is not None:
+            self._add(index, [MARK, ""])
 
     def result(self) -> bytes:
         return self.file.encode("".join(self.added.get(index, "") + line for index, line in enumerate(self.lines)))

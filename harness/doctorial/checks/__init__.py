@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from doctorial.checks.findings import Edit, Fault, Finding
+from doctorial.checks.reading.bad_examples import is_bad_example
 from doctorial.checks.reading.context import RuleContext, rule_contexts
 from doctorial.checks.reading.dependencies import dependencies_of
 from doctorial.checks.reading.repository import Repository
@@ -125,7 +126,7 @@ def _apply_rules(context: RuleContext, silences: Silences) -> Iterator[Finding]:
             if fault.at < context.start:
                 continue
             if not _may_be_meant(name, fault, context) and not silences.covers(name, context.source.line(fault.at)):
-                yield _finding(name, fault, context.source)
+                yield _finding(name, _without_unwanted_changes(fault, context), context.source)
 
 
 def _may_be_meant(rule: str, fault: Fault, context: RuleContext) -> bool:
@@ -135,6 +136,12 @@ def _may_be_meant(rule: str, fault: Fault, context: RuleContext) -> bool:
         return False
     is_in_workload = any(script.is_quoted and fault.at in script.origins for script in context.scripts)
     return bool(tags.exit) or is_in_workload or rule not in SUBMIT_RULES
+
+
+def _without_unwanted_changes(fault: Fault, context: RuleContext) -> Fault:
+    source = context.source
+    is_unwanted = fault.changes and is_bad_example(source.line(fault.at), source.block(fault.at), context.page)
+    return fault._replace(changes=()) if is_unwanted else fault
 
 
 def _finding(rule: str, fault: Fault, source: Source) -> Finding:

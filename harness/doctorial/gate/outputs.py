@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,11 +11,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from doctorial.errors import Refusal
+from doctorial.pages import is_page
 from doctorial.reports.problems import Problem
+from doctorial.results.baseline import DEFAULT_NAME
 from doctorial.results.records import PageResult
 
 if TYPE_CHECKING:
     from doctorial.gate.changes import Change
+
+SOURCES = (".py", ".sh", ".ipynb", ".rst", ".mdx", ".toml", ".yaml", ".yml")
 
 
 def add_gate_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,8 +85,26 @@ class Outputs:
             write_report(arguments.summary, to_summary(title, self.notes, pages, problems, top), "a")
 
 
+def refuse_own_file(path: Path, *, is_added_to: bool = False) -> None:
+    """In `check --json docs/*.md`, the report's name was forgotten, and the first page would take its place."""
+    if not (is_page(path) or path.suffix in SOURCES or path.name == DEFAULT_NAME) or not path.is_file():
+        return
+    text = path.read_text(errors="replace")
+    if not is_page(path):
+        is_own = bool(text)
+    elif is_added_to:  # other tools may have added to a summary, too
+        is_doc = "docs" in path.parts or path.stem == "README" or "```" in text
+        is_own = is_doc and bool(text) and not re.search("^#+ doctorial (run|check): ", text, re.MULTILINE)
+    else:
+        is_own = bool(text) and not text.startswith(("{\n", '{"', "<?xml"))
+    if is_own:
+        fix = "Give the report a name of its own, straight after its flag."
+        raise Refusal("is not a report, so it is not written over", path=path, fix=fix)
+
+
 def write_report(path: Path, text: str, mode: str = "w") -> None:
     try:
+        refuse_own_file(path, is_added_to=mode == "a")
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open(mode, encoding="utf-8") as file:
             file.write(text)

@@ -10,6 +10,7 @@ from doctorial.errors import Refusal
 from doctorial.installation.extras import require_extras
 from doctorial.plan import Plan
 from doctorial.results.records import Failure
+from doctorial.runner.adopted import is_tagged_for_rehearsal
 from doctorial.runner.options import RunContext, Shard, no_such_variant
 from doctorial.runner.selection import Chain, Found, find_tutorials, parts_of, require_values
 from doctorial.text import shown
@@ -51,6 +52,8 @@ def entries_of(context: RunContext, page: Found) -> Iterator[Entry]:
         yield entry
     elif elsewhere := _routed_elsewhere(page.chain, context.profile.name):
         yield replace(entry, skipped=elsewhere)
+    elif not page.is_named and (unchosen := _not_chosen_for_real(context, page.chain)):
+        yield replace(entry, skipped=unchosen)
     else:
         try:
             plans = context.plans_for(page.chain, context.options.variants)
@@ -112,6 +115,16 @@ def _routed_elsewhere(chain: Chain, profile: str) -> str:
             subject = "it" if page is chain[-1] else f"it requires {shown(page.path)}, which"
             return f"{subject} runs only on {', '.join(names)}"
     return ""
+
+
+def _not_chosen_for_real(context: RunContext, chain: Chain) -> str:
+    page, name = chain[-1], context.profile.name
+    if not context.profile.target or page.front_matter.clusters or not is_tagged_for_rehearsal(page, context.project):
+        return ""
+    return (
+        f"`init` tagged it for rehearsal, and {name} is a real cluster. To run it there, name the page, "
+        f"or list {name} under `clusters` in its front matter or under `pages` in doctorial.yaml"
+    )
 
 
 def _with_vanished(entries: list[Entry], vanished: Sequence[Failure]) -> list[Entry]:

@@ -232,3 +232,18 @@ def test_an_editable_install_leads_to_the_project_afterwards_and_to_the_copy_on_
         assert site.run("page.md", *words).status == 0
         assert pointer.read_text() == f"{site.root}/src\n"
         assert json.loads(origin.read_text()) == {"url": site.root.as_uri()}
+
+
+def test_a_failure_that_was_recorded_in_place_is_known_in_a_copy(site):
+    site.write(IN_PLACE, "doctorial.yaml")
+    site.step('cat "$PWD/missing"')
+    site.run("page.md", "--write-baseline")
+    Path("doctorial.yaml").unlink()
+    assert site.run().report["pages"][0]["status"] == "known"
+
+
+def test_a_copy_that_git_cannot_clone_still_runs_and_says_so(site):
+    site.step("true")
+    site.write("gitdir: ../moved", ".git")
+    outcome = site.run()
+    assert outcome.status == 0 and "lacks a git repository" in notes(outcome)

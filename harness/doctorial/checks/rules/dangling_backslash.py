@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
 from doctorial.checks.reading.context import RuleContext
-from doctorial.commands.continuations import line_start
+from doctorial.commands.continuations import ARGUMENT, line_start
 from doctorial.commands.programs import is_command, words
 from doctorial.commands.shell import Call
 
@@ -20,7 +20,10 @@ def check(context: RuleContext) -> Iterator[Fault]:
             message = "the last line ends with a backslash, so the shell waits for more"
             start = max(len(script.text[: gap.start].rstrip(" \t")), line_start(script.text, gap.start))
             change = Change(script.at(start), script.text[start : gap.start + 1], "")
-            yield Fault(script.at(gap.start), message, "Delete the backslash.", changes=(change,))
+            if _goes_on_below(context, change.at):
+                yield Fault(script.at(gap.start), message, "Keep the whole command in one block, evenly indented.")
+            else:
+                yield Fault(script.at(gap.start), message, "Delete the backslash.", changes=(change,))
     for script, gap in context.breaks("blank"):
         message = "a blank line follows the backslash, so the command ends there"
         yield Fault(script.at(gap.start), message, "Delete the blank line.")
@@ -28,6 +31,15 @@ def check(context: RuleContext) -> Iterator[Fault]:
         if "\\\n" in call.scope.script.text[call.node.start : call.node.end]:
             yield from _runs_into_next(call)
             yield from _glued(call)
+
+
+def _goes_on_below(context: RuleContext, at: int) -> bool:
+    """Whether the rest of the command has slipped out of its block, or is shown in the next."""
+    last, block, page = context.source.line(at), context.source.block(at), context.page
+    under = next((one.text for one in page.lines if (one.path, one.number) == (last.path, last.number + 1)), "")
+    later = (one for one in page.blocks if one.opening.path == last.path and one.opening.number > block.opening.number)
+    has_slipped = re.match(r"[\s>]*(?!--+>)(?:--?)?[\w$]", under)
+    return bool(has_slipped or ARGUMENT.match(next((one.text for one in later), "")))
 
 
 def _runs_into_next(call: Call) -> Iterator[Fault]:

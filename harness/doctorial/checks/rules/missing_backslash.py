@@ -1,10 +1,15 @@
 """A line of arguments stands under a line that is not continued."""
 
+import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
 from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.continuations import line_end
+
+LISTING = re.compile(
+    r"--\S+(?: \S+)?(?:\s{2,}|: )[A-Za-z]+ [a-z]|-- [A-Z]"
+)  # of flags with their help, or an SQL comment
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
@@ -13,6 +18,7 @@ def check(context: RuleContext) -> Iterator[Fault]:
         following = script.text[gap.end + 1 : line_end(script.text, gap.end + 1)].strip()
         # Only a bare line end before a flag is beyond doubt. A `/` or `\\` there was meant as the backslash.
         is_safe = not rest.strip() and following.startswith("--") and script.text[gap.start - 1] not in "/\\"
+        is_safe &= not LISTING.match(following) and not script.text[: gap.start].endswith((" --help", " -h"))
         is_safe &= context.source.text[at] == "\n"
         # An ellipsis stands for whole lines, and Windows continues a line with ^.
         is_sketch = script.text[: gap.start].endswith((" ...", "\n...", "…", " ^")) or following.startswith(

@@ -13,6 +13,8 @@ BARE = re.compile(r"(?:(?P<key>[\w.-]+)=)?(?:\w+://)?(?P<name>[A-Z][A-Z0-9_]{2,}
 # These take names, or have templates of their own.
 TAKES_NAMES = words("export unset read declare local readonly printenv env grep rg sed awk jq yq xargs parallel git")
 NAMING_FLAGS = words("-e -u --env --build-arg --export -x --arg --secret --preserve-env")
+TAKES_A_TEMPLATE = re.compile(r"(?:template|format|fmt)\w*(?:=|\s+)(?:[\"'][^\"']*|\S*)$", re.IGNORECASE)
+HAS_NO_TEMPLATES = words("cd ls cat cp mv rm mkdir touch gsutil gcloud xpk gcluster")
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
@@ -38,15 +40,34 @@ def _in_braces(context: RuleContext, call: Call) -> Iterator[Fault]:
             continue
         if match[1] and not script.is_bare(match.start()) and _reads(context, call, name):
             continue  # a template, beside the value that fills it
+        before = script.code[call.node.start : match.start()]
+        if match[1] and TAKES_A_TEMPLATE.search(before[-200:]):
+            continue
         if match[2] and is_set:
             yield Fault(at, f"$({name}) runs a command named {name}", f"Write ${{{name}}}.")
         elif match[1] and is_set and (name.isupper() or script.is_bare(match.start())):
             message = f"{match[0]} has no $, so the command gets the braces and the name"
-            yield Fault(at, message, f"Write ${match[0]}.", changes=(Change(at, match[0], f"${match[0]}"),))
+            changes = (Change(at, match[0], f"${match[0]}"),) if _is_no_template(call, match) else ()
+            yield Fault(at, message, f"Write ${match[0]}.", changes=changes)
         elif match[1] and name.isupper() and script.is_bare(match.start()) and not script.is_quoted:
             message = f"{match[0]} has no $, so the command gets the braces and the name"
             fix = f"Set {name} and write ${match[0]}, or write the placeholder <{name}>."
             yield Fault(at, message, fix, certain=context.is_tagged(at))
+
+
+def _is_no_template(call: Call, match: re.Match[str]) -> bool:
+    """A program may fill in braces itself. It does not if we know it, nor in `serve {ID}` or `--zone {ZONE}`."""
+    script, name = call.scope.script, match[1]
+    before, after = script.code[call.node.start : match.start()], script.code[match.end() : call.node.end]
+    if script.is_quoted or re.search("--(?:command|env)", before):  # another shell may not have the variable
+        return False
+    if call.program in HAS_NO_TEMPLATES:
+        return True
+    flag = re.search(r"\s--?([\w-]+)(?:=|\s+)$", before)
+    is_whole = script.is_bare(match.start()) and not after[:1].strip() and (flag or before[-1:].isspace())
+    return bool(is_whole) and (
+        flag[1].replace("-", "_").lower() == name.lower() if flag else name not in before.split()
+    )
 
 
 def _reads(context: RuleContext, call: Call, name: str) -> bool:

@@ -1,11 +1,15 @@
 """A space after a backslash ends the command there."""
 
+import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
 from doctorial.checks.reading.context import RuleContext
-from doctorial.commands.continuations import indent, line_end, line_start
+from doctorial.commands.continuations import ARGUMENT, Break, indent, line_end, line_start
 from doctorial.commands.programs import KEY, is_command
+from doctorial.commands.script import Script
+
+SPACE_AS_VALUE = re.compile(r"(?:\s-[dtF] ?|=|\btr(?: \S+)? )$")
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
@@ -16,7 +20,18 @@ def check(context: RuleContext) -> Iterator[Fault]:
         if _has_own_command_under(script.text, gap.start, gap.end):
             yield Fault(at, message, "Delete the space, or the backslash if the next line is a command of its own.")
         else:
-            yield Fault(at, message, "Delete the space.", changes=(change,))
+            yield Fault(at, message, "Delete the space.", changes=() if _may_be_meant(script, gap) else (change,))
+
+
+def _may_be_meant(script: Script, gap: Break) -> bool:
+    """As in `cut -d\\ `, or in a drawing between quotes."""
+    text = script.text
+    own, under = text[line_start(text, gap.start) : gap.start], text[gap.end + 1 : line_end(text, gap.end + 1)]
+    if ARGUMENT.match(under) or own.rstrip().endswith(("&&", ";")):
+        return False
+    if not script.is_bare(gap.start):
+        return not re.search(r"\w\S* +$", own) or not re.match(r"\s*[\w$&]", under)
+    return bool(SPACE_AS_VALUE.search(own)) and indent(text, gap.end + 1) <= indent(text, gap.start)
 
 
 def _has_own_command_under(text: str, start: int, end: int) -> bool:

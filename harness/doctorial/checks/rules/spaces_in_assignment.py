@@ -24,11 +24,14 @@ def check(context: RuleContext) -> Iterator[Fault]:
         value = script.code[match.end() : call.node.end]
         if equals.startswith("=") and not _is_value(value, is_exported=bool(export)):
             continue
+        # `DEVICES= train` runs a program that we may not know, with DEVICES empty.
+        is_read = any(read.name == name for read in context.shell.reads)
+        may_run = equals.startswith("=") and not export and not is_read and re.match(r"[a-z./][\w./-]*$", value)
         # A list of settings in some other language has lower-case names that no command reads.
-        certain = bool(export) or name.isupper() or any(read.name == name for read in context.shell.reads)
+        certain = bool(export) or name.isupper() or is_read
         at = script.at(match.start(3))
         is_one_word = call.node.children[-1].start <= match.end()  # or the fix would make a command of the rest
-        changes = (Change(at, equals, "="),) if certain and is_one_word else ()
+        changes = (Change(at, equals, "="),) if certain and is_one_word and not may_run else ()
         fix = f"Write {name}=VALUE, with no spaces."
         yield Fault(at, f"a space beside the `=` keeps {name} from being set", fix, certain, changes)
 

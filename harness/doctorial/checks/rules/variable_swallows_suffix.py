@@ -13,4 +13,6 @@ def check(context: RuleContext) -> Iterator[Fault]:
             suffix = read.name[len(meant) :]
             right = f"${{{meant}}}{suffix}"
             message = f"{read.spelling} reads a variable named {read.name}, which is never set"
-            yield Fault(read.at, message, f"Write {right}.", changes=(Change(read.at, read.spelling, right),))
+            is_safe = any(map(str.islower, suffix))  # `$HOST_2` may be a variable that the page forgot to set
+            changes = (Change(read.at, read.spelling, right),) if is_safe else ()
+            yield Fault(read.at, message, f"Write {right}.", changes=changes)

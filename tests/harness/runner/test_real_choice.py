@@ -1,0 +1,110 @@
+"""What a real profile leaves out or asks about. Nobody consents here, so no cluster is needed."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pexpect
+import pytest
+
+REAL = """\
+  tpu:
+    kind: real
+    project: demo
+    location: us-east5-a
+    cluster: c
+    tpu_type: v5p-8
+    bucket: demo-bucket
+    max_chip_hours: 1
+    secrets: {HF_TOKEN: {secret_manager: hf}}
+"""
+TPU = ("--cluster", "tpu")
+LEFT_OUT = "tagged it for rehearsal"
+UNTAGGED = {
+    "top": "# A\n\nRun:\n\n```bash\npip install jax\n```\n",
+    "nested": "# A\n\n1. Run:\n\n   ```bash\n   pip install jax\n   ```\n",
+    "labelled": "# A\n\n(label)=\n\n```bash\npip install jax\n```\n",
+}
+
+
+@pytest.fixture(autouse=True)
+def calls(site, tmp_path, monkeypatch):
+    """The file in which stand-ins for the cloud's tools note that they were called."""
+    (folder := tmp_path / "bin").mkdir()
+    for name in ("gcloud", "kubectl", "xpk"):
+        (folder / name).write_text(f"#!/bin/sh\necho {name} >> {tmp_path}/calls\nexit 1\n")
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=":")
+    return tmp_path / "calls"
+
+
+def adopt(site, page=UNTAGGED["top"], *, has_config=False):
+    site.write(page, "docs/a.md")
+    if has_config:
+        site.write(f"clusters:\n{REAL}", "doctorial.yaml")
+    site.command("init", "--write")
+    if not has_config:
+        Path("doctorial.yaml").write_text(Path("doctorial.yaml").read_text() + REAL)
+
+
+def would_run(site, *words):
+    said = site.command("run", *TPU, *words).said
+    assert ("needs your consent" in said) != (LEFT_OUT in said), said
+    return "needs your consent" in said
+
+
+@pytest.mark.parametrize("has_config", [False, True])
+@pytest.mark.parametrize("kind", UNTAGGED)
+def test_a_page_that_init_tagged_runs_for_real_only_by_name(site, kind, has_config):
+    adopt(site, UNTAGGED[kind], has_config=has_config)
+    assert not would_run(site) and not would_run(site, "docs")
+    assert would_run(site, "docs/a.md") and would_run(site, "a")
+    assert site.command("check").status == 0
+
+
+def test_or_once_it_lists_the_profile(site):
+    adopt(site)
+    config = Path("doctorial.yaml")
+    config.write_text(config.read_text() + "pages: {docs/a.md: {clusters: [rehearsal, tpu]}}\n")
+    assert would_run(site)
+
+
+def test_a_page_that_was_tagged_by_hand_still_runs(site):
+    adopt(site)
+    site.write("# B\n\n```bash {.test}\ntrue\n```\n\n- And:\n  ```bash {.test}\n  true\n  ```\n", "docs/a.md")
+    assert would_run(site)
+    site.write(f"clusters:\n{REAL}", "doctorial.yaml")
+    site.write("<!-- test -->\n\n```bash\ntrue\n```\n", "docs/a.md")
+    assert would_run(site)
+
+
+def test_a_change_and_pytest_leave_it_out_too(site, calls):
+    git = "git init -q && git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m first"
+    subprocess.run(git, shell=True, check=True)
+    adopt(site)
+    assert not would_run(site, "--changed", "HEAD", "--yes")
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-rs",
+        "--tutorials",
+        "--tutorials-cluster=tpu",
+        "--tutorials-yes",
+        "docs",
+    ]
+    assert LEFT_OUT in subprocess.run(command, capture_output=True, text=True).stdout
+    assert not calls.exists()
+
+
+def test_a_shell_asks_before_it_calls_any_tool(site, calls):
+    site.write(f"clusters:\n{REAL}", "doctorial.yaml")
+    piped = site.start("shell", *TPU, stdin=subprocess.PIPE)
+    assert "needs your consent" in piped.communicate("touch ran")[0] and piped.returncode == 2
+    for answer in ("", "y"):
+        assert not calls.exists()
+        shell = pexpect.spawn(sys.executable, ["-m", "doctorial", "shell", *TPU], timeout=60)
+        shell.expect_exact("Open it? [y/N]")
+        shell.sendline(answer)
+        shell.expect(pexpect.EOF)
+    assert calls.exists()
