@@ -9,6 +9,7 @@ from doctorial.emulator.gcloud.output import print_listing, print_resources
 from doctorial.emulator.names import PROJECT_NUMBER
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.errors import suggest
+from doctorial.shell.origins.inbox import find_inbox, tell
 
 LARGEST = 64 << 10
 
@@ -72,6 +73,7 @@ def access(call: Call) -> None:
     if (number := str(len(numbered)) if version == "latest" else version) not in numbered:
         raise Failure(f"NOT_FOUND: Secret Version [{path(name)}/versions/{version}] not found.")
     data = base64.b64decode(numbered[number])
+    tell(find_inbox(call.cloud.folder), data)  # whoever asks: a script, a program or a pod
     if target := call.parsed.value("--out-file"):
         (call.folder / target).write_bytes(data)
     else:

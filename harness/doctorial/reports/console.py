@@ -89,8 +89,10 @@ class Console:
                 self.say(f"{page.status:12} {page.title}" + (f"  ({blocks})" if blocks else ""), page.status)
         for note in result.notes:
             self.say(note)
-        if unarchived := [page.title for page in result.pages if page.archive_error]:
-            self.say(f"A run did not reach its archive: {', '.join(unarchived)}", "failed")
+        if unarchived := [page for page in result.pages if page.archive_error]:
+            for page in unarchived:
+                self.say(f"A run of {page.title} did not reach its archive: {page.archive_error}", "failed")
+            self.say("Upload it later with: doctorial runs upload")
         for warning in dict.fromkeys(filter(text.WARNING.fullmatch, (n for page in result.pages for n in page.notes))):
             self.say(warning, "warning")
         if result.pages:

@@ -96,7 +96,7 @@ class Execution:
             self.board.skip(step, step.skipped)
             return True
         self.folders[id(step)] = self.folders.get(id(step)) or self.bash.snapshot.folder
-        stream = LogStream(self.board.start(step), self.around.secrets, self.board.emit)
+        stream = LogStream(self.board.start(step), self.around.statements.secret_watch, self.board.emit)
         run = StepRun(step, self.bash, stream, self.around, never_made)
         try:
             self.bash.recover()

@@ -13,6 +13,7 @@ from doctorial.runner.options import RunContext
 from doctorial.runner.project_copy import open_copy, open_session
 from doctorial.runner.scoreboard import Scoreboard
 from doctorial.runner.scratch import Kept
+from doctorial.runner.secret_watch import SecretWatch
 from doctorial.runner.statements import StatementWatch
 from doctorial.runner.step import Surroundings
 from doctorial.runner.update import Updates
@@ -45,10 +46,13 @@ def open_execution(
     resumed = resume.Resumption(plan, kept, start.done) if kept else None
     state = resumed.shell() if resumed else ""
     logs = stack.enter_context(ExitStack())  # closed after the hosts have written their last
+    secret_watch = SecretWatch(plan, secrets, start.scratch)
+    logs.callback(secret_watch.close)
     copy = open_copy(stack, context, start.scratch, is_kept=bool(kept))
     session = open_session(context, start.scratch, copy, secrets)
     stack.callback(session.close)
     files = StatementFiles(start.scratch / "statements", [one for step in done for one in step.statements])
+    files.secret_names = secret_watch.names
     bash = Bash(session.folder, {**session.environment, **shell_variables(plan)}, files, state)
     stack.callback(bash.close)
 
@@ -56,10 +60,11 @@ def open_execution(
     if kept and resumed:
         earlier = resumed.submissions([one.id for one in session.workloads()])
         session.remove_workloads([workload for workload in kept.submissions if not earlier.get(workload)])
-    workloads = WorkloadWatch(session, secrets, emit, earlier)
+    workloads = WorkloadWatch(session, secret_watch, emit, earlier)
     logs.callback(workloads.close)
     trap = ExitTrap(bash, resumed.trap_step() if resumed else None)
-    around = Surroundings(session, secrets, StatementWatch(plan, session, secrets, workloads, trap), watchdog, updates)
+    statements = StatementWatch(plan, session, secret_watch, workloads, trap)
+    around = Surroundings(session, secrets, statements, watchdog, updates)
     if context.options.resume_from:
         around = around._replace(ended=EndedWithKeptRun([one.name for one in session.workloads()]))
     execution = Execution(Scoreboard(plan, secrets, emit), trap, workloads, around)

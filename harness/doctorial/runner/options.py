@@ -18,6 +18,7 @@ from doctorial.plan.values import parse_assignments, read_env_file
 from doctorial.results.baseline import DEFAULT_NAME
 from doctorial.runner.selection import Chain, find_pages, project_for
 from doctorial.secrets import Secrets, secrets_in
+from doctorial.shell.origins.written import written_in
 
 
 class Shard(NamedTuple):
@@ -70,7 +71,8 @@ class RunContext(NamedTuple):
         given = (secret for plan in plans for secret in plan.secrets)
         passed_on = (secret for name, text in self.environment.items() for secret in secrets_in(name, text))
         settings = (name for plan in plans for name, is_secret in plan.declared_secret.items() if not is_secret)
-        return Secrets([*given, *passed_on, *self.cluster.credentials], settings)
+        written = (secret for plan in plans for secret in written_in(plan).secrets)
+        return Secrets([*given, *written, *passed_on, *self.cluster.credentials], settings)
 
 
 def resolve(options: Options, start: Path | None = None) -> RunContext:

@@ -3,38 +3,43 @@
 import time
 
 from doctorial.results.events import Output, Reporter
-from doctorial.secrets import MaskedStream, Secrets
+from doctorial.runner.secret_watch import SecretWatch
+from doctorial.secrets import MaskedStream
 from doctorial.shell.screen import Decoder, last_lines
 
-# Output waits this long, because the statement that prints a secret may be the one that sets it.
-HOLD_SECONDS, HOLD_CHARACTERS = 0.5, 1 << 16
+# Output waits at least this long, because `set -x` and `tee` print a secret just before it is told or in its file.
+HOLD_SECONDS, HOLD_CHARACTERS = 0.25, 1 << 16
 TAIL_CHARACTERS, TAIL_LINES, TAIL_WIDTH = 1 << 14, 15, 400
 
 
 class LogStream:
     """The output of one step or one host."""
 
-    def __init__(self, log: str, secrets: Secrets, emit: Reporter, host: str = "") -> None:
+    def __init__(self, log: str, secret_watch: SecretWatch, emit: Reporter, host: str = "") -> None:
         self.log, self.emit, self.host = log, emit, host
-        self._decoder, self._masker = Decoder(), MaskedStream(secrets)
-        self._held, self._held_since = "", 0.0
+        self._decoder, self._masker = Decoder(), MaskedStream(secret_watch.secrets)
+        self._catch_up = secret_watch.catch_up
+        self._older, self._held, self._held_since = "", "", 0.0
         self._tail = self._since_mark = ""
 
     def write(self, data: bytes) -> str:
         """Returns the text unmasked, for matching alone."""
         text = self._decoder.feed(data)
-        self._held_since = self._held_since if self._held else time.monotonic()
+        self._held_since = self._held_since if self._held or self._older else time.monotonic()
         self._held += text
         self.release_if_due()
         return text
 
     def release_if_due(self) -> None:
-        if len(self._held) > HOLD_CHARACTERS or time.monotonic() - self._held_since > HOLD_SECONDS:
+        if len(self._held) > HOLD_CHARACTERS:
             self.release()
+        elif (now := time.monotonic()) - self._held_since > HOLD_SECONDS:
+            due, self._older, self._held, self._held_since = self._older, self._held, "", now
+            self._mask_and_send(due)
 
     def release(self) -> None:
-        held, self._held = self._held, ""
-        self._send(self._masker.feed(held) if held else "")
+        due, self._older, self._held = self._older + self._held, "", ""
+        self._mask_and_send(due)
 
     def close(self) -> None:
         self._held += self._decoder.feed(b"", final=True)
@@ -52,6 +57,11 @@ class LogStream:
     def since_mark(self) -> tuple[str, ...]:
         """The end of what the latest statement printed."""
         return tuple(last_lines(self._masker.secrets.mask(self._since_mark), 200))
+
+    def _mask_and_send(self, text: str) -> None:
+        if text:
+            self._catch_up()
+            self._send(self._masker.feed(text))
 
     def _send(self, text: str) -> None:
         if text:

@@ -5,34 +5,34 @@ from doctorial.pages.model import Line
 from doctorial.plan import Plan, Statement, Step
 from doctorial.runner.exit_trap import ExitTrap
 from doctorial.runner.given_values import GivenValues
+from doctorial.runner.secret_watch import SecretWatch
 from doctorial.runner.workloads import WorkloadWatch
-from doctorial.secrets import DISTINCTIVE_LENGTH, Secrets, is_secret_name
 from doctorial.shell.bash import Bash
-from doctorial.shell.snapshot import Snapshot
 from doctorial.shell.sources import read_in
 from doctorial.shell.verdict import Fault
 
 
 class StatementWatch:
     def __init__(
-        self, plan: Plan, session: Session, secrets: Secrets, workloads: WorkloadWatch, trap: ExitTrap
+        self, plan: Plan, session: Session, secret_watch: SecretWatch, workloads: WorkloadWatch, trap: ExitTrap
     ) -> None:
-        self._declared, self._session, self._secrets = plan.declared_secret, session, secrets
+        self._session, self.secret_watch = session, secret_watch
         self._workloads, self._trap = workloads, trap
         self._exported = plan.exported
         self._refusals = len(session.refusals())
-        self._searched: Snapshot | None = None
+        secret_watch.start(session.folder, session.environment, trap.bash.snapshot)
         trap.bash.sources.read = read_in(plan)
         self.given = GivenValues(plan)
 
     def before(self, bash: Bash, step: Step, statement: Statement) -> None:
         self._workloads.note_statement(step, statement)
+        self.secret_watch.before(statement, bash.snapshot)
         if commands := self._session.before_statement:
             bash.script.send(f"{{ {commands}; }} 2>/dev/null\n")
 
     def after(self, bash: Bash, step: Step, statement: Statement) -> Fault | None:
         """A command that the cluster refused fails the page even where that is handled: a reader's would have run."""
-        self._find_secrets(bash.snapshot)
+        self.secret_watch.after(bash.snapshot)
         if bash is self._trap.bash:
             self._trap.note(step)
             self.given.after(bash.snapshot, step, statement)
@@ -46,13 +46,3 @@ class StatementWatch:
         refusals = self._session.refusals()[self._refusals :]
         self._refusals += len(refusals)
         return Fault("cluster", line, *refusals[0], 1, is_gap=True) if refusals else None
-
-    def _find_secrets(self, snapshot: Snapshot) -> None:
-        """A loop's `token=a` is no secret, and neither are the emulator's own made-up credentials."""
-        if snapshot is self._searched:
-            return
-        self._searched = snapshot
-        for name, text in snapshot.values(lambda name: self._declared.get(name, is_secret_name(name))).items():
-            is_likely = name in self._declared or name.isupper() or len(text) >= DISTINCTIVE_LENGTH
-            if is_likely and self._session.environment.get(name) != text:
-                self._secrets.add([text])

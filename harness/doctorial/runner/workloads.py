@@ -16,7 +16,7 @@ from doctorial.results.records import WorkloadResult
 from doctorial.results.workloads import Workload
 from doctorial.runner.divergence import Divergence
 from doctorial.runner.output import LogStream
-from doctorial.secrets import Secrets
+from doctorial.runner.secret_watch import SecretWatch
 from doctorial.shell.verdict import Fault
 from doctorial.text import clock, file_name
 
@@ -62,10 +62,10 @@ class HostLog:
 
 class WorkloadWatch:
     def __init__(
-        self, session: Session, secrets: Secrets, emit: Reporter, earlier: Mapping[str, Submission | None]
+        self, session: Session, secret_watch: SecretWatch, emit: Reporter, earlier: Mapping[str, Submission | None]
     ) -> None:
         """`earlier` has the workloads of a kept run, with None for those whose steps now run again."""
-        self.session, self.secrets, self.emit = session, secrets, emit
+        self.session, self.secret_watch, self.emit = session, secret_watch, emit
         self.submissions = dict(earlier)
         self.overdue: dict[str, float] = {}
         self.page_variables: frozenset[str] = frozenset()
@@ -98,13 +98,15 @@ class WorkloadWatch:
             for workload, _ in self.current():
                 for host, path in workload.logs.items():
                     if (workload.id, host) not in self._hosts:
-                        stream = LogStream(_log(workload, host), self.secrets, self.emit, f"{workload.name} {host}")
+                        stream = LogStream(
+                            _log(workload, host), self.secret_watch, self.emit, f"{workload.name} {host}"
+                        )
                         self._hosts[workload.id, host] = HostLog(path, stream)
                         self.emit(Output(stream.log, "", stream.host))
                     self._hosts[workload.id, host].follow(most_reads)
             for host, path in self.session.machine_logs().items():
                 if ("", host) not in self._hosts:
-                    stream = LogStream(f"machines/{file_name(host)}.log", self.secrets, self.emit, host)
+                    stream = LogStream(f"machines/{file_name(host)}.log", self.secret_watch, self.emit, host)
                     self._hosts["", host] = HostLog(path, stream)
                 self._hosts["", host].follow(most_reads)
 
@@ -121,7 +123,9 @@ class WorkloadWatch:
         """Those whose end a reader would wait for, and those that the page stops but that have yet to start."""
         now = time.monotonic()
         running = [(workload, found.step) for workload, found in self.current() if workload.state == "running"]
-        stopped = [workload for workload, step in running if step.tags.workload_stopped and not workload.failed_host]
+        stopped = [
+            one for one, step in running if (step.tags.workload_stopped or one.is_server) and not one.failed_host
+        ]
         left = {one.id for one in stopped if now - self._started.get(one.id, now) > START_SECONDS}
         if left:  # which hold the slice, so that nothing in the queue will start
             left |= {one.id for one in stopped if one.is_queued}

@@ -17,6 +17,8 @@ from doctorial.pages.model import Line
 from doctorial.plan import Statement
 from doctorial.shell.guards import may_end_false
 from doctorial.shell.instrument import KILLERS, LAST_TRY, NEGATION
+from doctorial.shell.origins.inbox import find_inbox
+from doctorial.shell.origins.telling import telling_helpers
 from doctorial.shell.pipes import Pipe
 from doctorial.shell.reports import INNER_KINDS, Report
 from doctorial.shell.rewriter import REWRITER
@@ -180,6 +182,7 @@ class Bash:
         self.script.send(
             "((BASH_VERSINFO[0] >= 5)) || { echo this is bash $BASH_VERSION; exit 1; }\n"
             f"unset HISTFILE; set +H; __doctorial_pipes={shlex.quote(str(self.pipe_folder))}\n"
+            f"{telling_helpers(find_inbox(self.pipe_folder))}\n"
             f"__doctorial_rewriter=({shlex.join(REWRITER)})\n"
             f"__doctorial_sources={shlex.quote(str(self.sources.folder))}; source {shlex.quote(str(DRIVER))}\n"
         )

@@ -7,6 +7,8 @@ source "${BASH_SOURCE[0]%/*}/jobs.bash"
 source "${BASH_SOURCE[0]%/*}/needs.sh"
 __doctorial_status=0 __doctorial_last= __doctorial_stages=(0) __doctorial_reached=0
 BASH_ARGV0=bash # a reader's $0
+# After an alias that ends with a space, bash still expands the page's alias of the command itself.
+alias __doctorial_issuing='__doctorial_issuing ' __doctorial_taking='__doctorial_taking '
 
 __doctorial_say() {
   builtin printf '%s\t%s\t%s\t%s\t%s\n' "$@" >>"$__doctorial_pipes/events"

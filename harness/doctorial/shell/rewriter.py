@@ -18,9 +18,10 @@ def rewritten(job: str, *arguments: str) -> str:
     sys.path.append(str(Path(__file__).parents[2]))
     if job == "eval":
         from doctorial.shell.instrument import instrument_evaluated
+        from doctorial.shell.origins.telling import telling
 
         words = sys.stdin.buffer.read().decode(errors="surrogateescape").split("\0")[:-1]
-        return instrument_evaluated(" ".join(words), *map(int, arguments))
+        return telling(instrument_evaluated(" ".join(words), *map(int, arguments)))
     from doctorial.shell.watching import Watch, watched
 
     reports, variables, key, offset, *given = arguments

@@ -12,6 +12,7 @@ from pathlib import Path
 from doctorial.pages.model import Line
 from doctorial.plan import Plan, Statement, Step
 from doctorial.shell.instrument import instrument
+from doctorial.shell.origins.telling import telling
 from doctorial.shell.reports import Report
 from doctorial.shell.statuses import READS_STATUS, Entered, read_statuses
 from doctorial.syntax import Node, parse
@@ -33,6 +34,7 @@ class StatementFiles:
         self.folder, self.earlier = folder, earlier
         self.statements: list[Statement] = []
         self.read: dict[int, frozenset[int]] = {}  # by a statement's id, the lists whose status the page goes on to use
+        self.secret_names: frozenset[str] = frozenset()  # the variables whose words do not say so
         self._keys: dict[int, int] = {}
         self._following: dict[int, Statement] = {}
         self._drafted: Statement | None = None  # what the next file already holds
@@ -65,7 +67,8 @@ class StatementFiles:
     def _write_next(self, statement: Statement) -> None:
         key, self._drafted = len(self.statements), None
         resume = RESUME if USES_LAST_COMMAND.search(statement.text) else ""
-        text = FRAME.format(resume=resume, text=instrument(statement.text, key, self.read.get(id(statement), ())))
+        checked = instrument(statement.text, key, self.read.get(id(statement), ()))
+        text = FRAME.format(resume=resume, text=telling(checked, self.secret_names))
         with FileIO(f"{self.folder}/{key}", "w") as file:
             if file.write(data := text.encode(errors="surrogateescape")) < len(data):
                 raise OSError(errno.ENOSPC, "No space left on device")

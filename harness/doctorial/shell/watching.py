@@ -14,7 +14,10 @@ from typing import NamedTuple
 from doctorial.shell.conditions import needs
 from doctorial.shell.guards import NO_MATCH, may_end_false, questions, tested_searches
 from doctorial.shell.handoffs import watch_handoff
+from doctorial.shell.helpers import on_one_line
 from doctorial.shell.instrument import COUNTING, KILLERS, NEED_THEIR_OWN_SHELL
+from doctorial.shell.origins.inbox import find_inbox
+from doctorial.shell.origins.telling import ONLY_TELLS, telling, telling_helpers
 from doctorial.shell.retries import Retries
 from doctorial.shell.rewriter import REWRITER
 from doctorial.shell.statuses import READS_STATUS, Entered, read_statuses
@@ -58,13 +61,13 @@ def watched(text: str, watch: Watch) -> str:
     except BashSyntaxError:
         return text
     watcher = Watcher(text, tree, watch)
-    watcher.visit(tree, Scope(is_seen=True))
-    if (body := watcher.edits.apply()) == text:
+    if watch.offset != ONLY_TELLS:
+        watcher.visit(tree, Scope(is_seen=True))
+    checked, inbox = watcher.edits.apply(), find_inbox(watch.reports)
+    if (body := telling(checked) if inbox else checked) == text:
         return text
     rewriter = shlex.join([*REWRITER, "watch", watch.reports, str(int(watch.variables))])
-    lines = (line.strip() for path in HELPERS for line in path.read_text().splitlines())
-    # All on the first line, so that the shell's messages keep their line numbers.
-    helpers = " ".join(line + ";" * (not line.endswith(("{", "(", " do"))) for line in lines if line[:1] not in "#")
+    helpers = on_one_line(*HELPERS) + (f" {telling_helpers(inbox)}" if body != checked else "")
     if "__doctorial_watch" in body:
         helpers += WATCH.format(python=shlex.quote(REWRITER[0]), file=shlex.quote(REWRITER[-1]), rewriter=rewriter)
     return f"{{ __doctorial_reports={shlex.quote(watch.reports)} __doctorial_waits=; {helpers} }} 2>/dev/null; {body}"

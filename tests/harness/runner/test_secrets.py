@@ -69,9 +69,9 @@ def test_front_matter_declares_what_is_secret_and_what_is_not(site):
 
 
 def test_masking_never_changes_a_verdict(site):
-    site.step("export MAX_TOKENS=8\necho 8 of 18", then="```text {.expect}\n8 of 18\n```")
+    site.step("export DB_PASSWORD=818\necho 818 of 1818", then="```text {.expect}\n818 of 1818\n```")
     outcome = site.run()
-    assert (outcome.status, outcome.log()) == (0, "*** of 18\n")
+    assert (outcome.status, outcome.log()) == (0, "*** of 1818\n")
 
 
 @pytest.mark.parametrize("arguments", [[], ["--script"]])

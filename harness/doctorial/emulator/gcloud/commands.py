@@ -8,10 +8,12 @@ from doctorial.emulator.gcloud.config import Properties, gcloud_property
 from doctorial.emulator.gcloud.output import print_resources
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.errors import nearest
+from doctorial.shell.origins.inbox import find_inbox, tell
 
 PROPERTIES = """core/account core/project core/disable_prompts core/disable_usage_reporting compute/zone compute/region
     container/cluster artifacts/location billing/quota_project"""
 PROJECT_ID = re.compile(r"([\w.-]+:)?[a-z][a-z0-9-]*")
+ACCESS_TOKEN = "ya29.emulated"
 VERSION = "528.0.0"
 
 
@@ -21,7 +23,8 @@ def version(call: Call) -> None:
 
 def print_access_token(call: Call) -> None:
     call.ledger.note("replaced", call.name, "a token that nothing real accepts")
-    call.say("ya29.emulated")
+    tell(find_inbox(call.cloud.folder), ACCESS_TOKEN.encode())
+    call.say(ACCESS_TOKEN)
 
 
 def property_name(call: Call) -> str:

@@ -1,0 +1,119 @@
+"""Learns a run's secrets as its page gets them. No output is passed on before this has caught up."""
+
+import base64
+import contextlib
+import os
+import re
+import select
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from doctorial.plan import Plan, Statement
+from doctorial.runner.secret_files import SecretFiles, secrets_among
+from doctorial.secrets import DISTINCTIVE_LENGTH, Secrets
+from doctorial.shell.origins.inbox import DECLARATIONS, INBOX, ISSUED
+from doctorial.shell.origins.places import likely_secrets
+from doctorial.shell.origins.written import written_in
+from doctorial.shell.pipes import Pipe
+from doctorial.shell.snapshot import BASH_OWN, Snapshot
+
+# The whole of a secret, or the `data` of its description.
+ENCODED = re.compile(r"""(?:\A|\bdata"?: "?)([\w+/-]{8,}={0,2})"?,?$""", re.MULTILINE)
+
+
+class SecretWatch:
+    def __init__(self, plan: Plan, secrets: Secrets, scratch: Path) -> None:
+        self.secrets = secrets
+        self._written = written_in(plan)
+        self.names = self._written.names
+        self._files = SecretFiles(self._written, scratch)
+        self._clusters_own: Mapping[str, str] = {}
+        self._searched = Snapshot()
+        self._lock = threading.RLock()
+        self._inbox = Pipe(scratch / INBOX)
+        self._is_closed = False
+        self._thread = threading.Thread(target=self._listen, daemon=True)
+        self._thread.start()
+
+    def start(self, folder: Path, environment: Mapping[str, str], snapshot: Snapshot) -> None:
+        """`environment` is the cluster's own, in which the emulator's made-up credentials are no secret."""
+        with self._lock:
+            self._files, self._clusters_own = SecretFiles(self._written, folder), environment
+            self.after(snapshot)
+            self.catch_up()
+
+    def before(self, statement: Statement, snapshot: Snapshot) -> None:
+        """A file is read now too, since the statement may remove it."""
+        with self._lock:
+            self._files.folder = snapshot.folder or self._files.folder
+            if self._files.note(statement.text):
+                self.catch_up()
+
+    def after(self, snapshot: Snapshot) -> None:
+        with self._lock:
+            self.secrets.add(self._in_variables(snapshot))
+
+    def catch_up(self) -> None:
+        """A secret is told, or is in its file, before it is printed. So after this, all output read so far is safe."""
+        with self._lock:
+            self._read_inbox()
+            self.secrets.add(list(self._files.new_secrets()))
+
+    def close(self) -> None:
+        self.catch_up()
+        with self._lock:
+            self._is_closed = True
+        with contextlib.suppress(BlockingIOError):
+            os.write(self._inbox.fileno(), b"\0")  # wakes the thread
+        self._thread.join()
+        self._inbox.close()
+        self._inbox.path.unlink(missing_ok=True)
+
+    def _listen(self) -> None:
+        """So that a full pipe stops no shell, and so that what is on disk is masked at once."""
+        while not self._is_closed:
+            select.select([self._inbox], [], [])
+            with self._lock:
+                self._read_inbox()
+
+    def _read_inbox(self) -> None:
+        if self._is_closed:
+            return
+        self._inbox.receive()
+        found: list[str] = []
+        while record := self._inbox.take(b"\0", 1):
+            name, _, value = record[0].partition("=")
+            if name == ISSUED:
+                found += self._issued(value.strip())
+            elif name == DECLARATIONS:
+                found += self._in_variables(Snapshot(f"{value}\n"))
+            else:
+                found += self._judged(name, value)
+        self.secrets.add(found)
+
+    def _judged(self, name: str, value: str) -> list[str]:
+        if self._clusters_own.get(name) == value:
+            return []
+        names = {name, self._written.variables.get(name, name)}
+        return [text for one in names for text in likely_secrets(one, value, self._written.declared.get(one))]
+
+    def _in_variables(self, snapshot: Snapshot) -> list[str]:
+        if snapshot is self._searched:
+            return []
+        before, self._searched = self._searched.declarations, snapshot
+        changed = {name for name, text in snapshot.declarations.items() if text != before.get(name)}
+        changed = {name for name in changed if name == "PWD" or not BASH_OWN.fullmatch(name)}
+        values = snapshot.values(changed.__contains__) if changed else {}
+        self._files.variables |= values
+        return [text for name, value in values.items() for text in self._judged(name, value)]
+
+    def _issued(self, text: str) -> Iterator[str]:
+        """A secret store may give a whole `.env`, or give it in base64 for the page to decode."""
+        texts = [text]
+        for encoded in ENCODED.findall(text):
+            with contextlib.suppress(ValueError):
+                decoded = base64.urlsafe_b64decode(f"{encoded}==").decode().strip()
+                texts += [decoded] * (len(decoded) >= DISTINCTIVE_LENGTH and "".join(decoded.split()).isprintable())
+        for one in texts:
+            yield from (one, *secrets_among(one, self._written.declared))
