@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from doctorial.secrets.names import secrets_inside
+from doctorial.shell.origins.gcloud_shim import ASKS_GCLOUD
 from doctorial.shell.origins.inbox import LARGEST_SECRET
 from doctorial.shell.origins.places import likely_secrets, may_hold_secret, places_in, secrets_at
 from doctorial.shell.origins.written import Written
@@ -20,6 +21,7 @@ NAMED_FILE = re.compile(
     rf"""|(?:(?<![\w-])(?:source|\.|--env-file|--key-file|--cred-file|keys\s+create)[\s=]+["']?)({PATH}+)"""
 )
 CD = re.compile(rf"""\b(?:cd|pushd)\s+["']?({PATH}+)""")
+MAKE = re.compile(r"(?<![\w-])make\s")
 VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?\?[^}]*)?\})|^~(?=/)")
 KEY_VARIABLES = ("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE")
 DOTENV = re.compile(r"\.env(?:\.(?!example|sample|template)\w+)*|[\w.-]+\.env")
@@ -36,6 +38,7 @@ class SecretFiles:
         self._written, self._root = written, str(root)
         self.folder = self._root
         self.variables: dict[str, str] = {}
+        self.asks_gcloud = False  # whether a script or a program has been seen to ask it for a secret
         self._named: dict[str, None] = {}  # the latest last
         self._folders: dict[str, None] = {}  # besides the shell's
         self._dotenvs: dict[str, list[str]] = {}  # by folder
@@ -46,6 +49,7 @@ class SecretFiles:
         paths = [match[1] or match[0] for match in NAMED_FILE.finditer(script)]
         values = (self.variables.get(short or braced, "") for short, braced in VARIABLE.findall(script))
         paths += [value for value in values if value.endswith((".json", ".env"))]
+        paths += ["Makefile"] * bool(MAKE.search(script))
         folders = [self._find(path, self.folder) for path in CD.findall(script)]
         found = [self._find(path, folder) for folder in (self.folder, *folders) for path in paths]
         self._named = _latest(self._named, found)
@@ -54,9 +58,16 @@ class SecretFiles:
 
     def new_secrets(self) -> Iterator[str]:
         keys = [self._find(self.variables[name], self.folder) for name in KEY_VARIABLES if self.variables.get(name)]
-        for path in (*self._named, *keys, *self._dotenvs_in_reach()):
-            if text := self._read_if_changed(path, ""):
-                yield from self._script(text) if _is_script(path, text) else secrets_among(text, self._written.declared)
+        paths = [*self._named, *keys, *self._dotenvs_in_reach()]
+        for path in paths:
+            if not (text := self._read_if_changed(path, "")):
+                continue
+            self.asks_gcloud |= bool(ASKS_GCLOUD.search(text))
+            if _is_script(path, text):
+                yield from self._script(text)
+                paths += [named for named in self._named if named not in paths]
+            else:
+                yield from secrets_among(text, self._written.declared, is_code=path.endswith(".py"))
         for spelling, name in list(self._written.files.items()):
             for folder in dict.fromkeys((self.folder, *self._folders)):
                 if text := self._read_if_changed(self._find(spelling, folder), name).strip():
@@ -106,14 +117,15 @@ class SecretFiles:
         return ""
 
 
-def secrets_among(text: str, declared: Mapping[str, bool]) -> Iterator[str]:
-    """Those of a key file, a `.env`, or any other file of settings."""
+def secrets_among(text: str, declared: Mapping[str, bool], *, is_code: bool = False) -> Iterator[str]:
+    """Those of a key file, a `.env`, or any other file of settings. In code, only a text in quotes can be one."""
     names = [name for name, is_secret in declared.items() if is_secret]
     if isinstance(data := _json_of(text), dict) and not KEY_FIELDS.isdisjoint(data):
         yield from secrets_inside(text, is_private=True)
     elif may_hold_secret(text, names):
         for place in places_in(text, names):
-            yield from secrets_at(place, text[place.start : place.end], declared.get(place.name))
+            if not is_code or text[place.start - 1] in "\"'":
+                yield from secrets_at(place, text[place.start : place.end], declared.get(place.name))
 
 
 def _is_script(path: str, text: str) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 from doctorial.plan import Plan, Statement
 from doctorial.runner.secret_files import SecretFiles, secrets_among
 from doctorial.secrets import DISTINCTIVE_LENGTH, Secrets
+from doctorial.shell.origins.gcloud_shim import make_shim
 from doctorial.shell.origins.inbox import DECLARATIONS, INBOX, ISSUED
 from doctorial.shell.origins.places import likely_secrets
 from doctorial.shell.origins.written import written_in
@@ -30,6 +31,7 @@ class SecretWatch:
         self._files = SecretFiles(self._written, scratch)
         self._clusters_own: Mapping[str, str] = {}
         self._searched = Snapshot()
+        self._shim: tuple[str, str] | None = None
         self._lock = threading.RLock()
         self._inbox = Pipe(scratch / INBOX)
         self._is_closed = False
@@ -43,12 +45,16 @@ class SecretWatch:
             self.after(snapshot)
             self.catch_up()
 
-    def before(self, statement: Statement, snapshot: Snapshot) -> None:
-        """A file is read now too, since the statement may remove it."""
+    def before(self, statement: Statement, snapshot: Snapshot) -> str:
+        """Returns commands for the shell to run first. Files are read now too, since the statement may remove them."""
         with self._lock:
             self._files.folder = snapshot.folder or self._files.folder
-            if self._files.note(statement.text):
+            if names_files := self._files.note(statement.text):
                 self.catch_up()
+            if self._files.asks_gcloud and not self._shim:
+                with contextlib.suppress(OSError):  # cleanup must run on a full disk too
+                    self._shim = make_shim(self._inbox.path.parent)
+            return self._shim[0 if names_files else 1] if self._shim else ""
 
     def after(self, snapshot: Snapshot) -> None:
         with self._lock:

@@ -26,8 +26,8 @@ class StatementWatch:
 
     def before(self, bash: Bash, step: Step, statement: Statement) -> None:
         self._workloads.note_statement(step, statement)
-        self.secret_watch.before(statement, bash.snapshot)
-        if commands := self._session.before_statement:
+        for_secrets = self.secret_watch.before(statement, bash.snapshot)
+        for commands in filter(None, (self._session.before_statement, for_secrets)):
             bash.script.send(f"{{ {commands}; }} 2>/dev/null\n")
 
     def after(self, bash: Bash, step: Step, statement: Statement) -> Fault | None:

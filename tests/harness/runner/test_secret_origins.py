@@ -24,6 +24,10 @@ case "$*" in
 esac
 """
 ACCESS = "gcloud secrets versions access latest --secret=hub"
+SUBMIT = (
+    "xpk workload create --workload job --project <PROJECT_ID> --zone <ZONE> --cluster <GKE_CLUSTER>"
+    " --tpu-type <TPU_TYPE> --base-docker-image python:3.12"
+)
 
 
 @pytest.fixture
@@ -130,6 +134,35 @@ def test_a_file_that_a_script_reads_into_a_secret(site, programs):
     assert_hidden(site.run("page.md", "-v"))
 
 
+@pytest.mark.parametrize("command", ["sh outer.sh", "python3 read.py"])
+def test_a_script_or_a_program_that_asks_gcloud_for_a_secret(site, programs, command):
+    site.write("sh inner.sh\n", "outer.sh")
+    site.write(f'value=$({ACCESS})\necho "$value"\n{ACCESS}-missing || [ $? = 3 ]\n', "inner.sh")
+    site.write(f"import subprocess\nsubprocess.run({ACCESS.split()})\n", "read.py")
+    site.step(f'before=$PATH\n{command}\n[ "$PATH" = "$before" ]')
+    assert_hidden(site.run("page.md", "-v"))
+
+
+def test_code_that_handles_a_secret_is_not_taken_for_one(site):
+    code = 'HF_TOKEN = os.environ.get("HF_TOKEN")\nAPI_KEY: str\nlogin(token=token_v2, API_TOKEN=given)\n'
+    site.write(code, "train.py")
+    site.step("cat train.py >/dev/null; echo os.environ.get str token_v2 given")
+    assert site.run().log() == "os.environ.get str token_v2 given\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        '--env HF_TOKEN=$(fetch) --command "printenv HF_TOKEN"',
+        "--command 'HF_TOKEN=$(rev backwards) printenv HF_TOKEN'",
+    ],
+)
+def test_a_secret_in_a_workloads_log(site, programs, arguments):
+    site.write(SECRET[::-1], "backwards")
+    site.step(f"{SUBMIT} {arguments}")
+    assert_hidden(site.run("page.md", "-v", cluster="emulated"))
+
+
 def test_a_file_block_that_holds_a_secret(site, programs):
     site.write(f"```ini {{.test file=conf}}\nHF_TOKEN={SECRET}\n```\n\n```bash {{.test}}\nshow <conf\n```")
     assert_hidden(site.run("page.md", "-v"))
@@ -157,9 +190,8 @@ def test_a_background_step_tells_its_secret(site, programs):
 def test_the_emulated_secret_manager_tells_whichever_program_asks(site):
     site.write(f"import os\nos.system('{ACCESS}; echo')\n", "read.py")
     site.write(SECRET, "hub")
-    site.step(
-        "gcloud config set project <PROJECT_ID>\ncat hub | sh -c 'gcloud $0 create hub --data-file -' secrets\npython3 read.py"
-    )
+    create = "cat hub | sh -c 'gcloud $0 create hub --data-file -' secrets"  # in a way that tells nothing
+    site.step(f"gcloud config set project <PROJECT_ID>\n{create}\npython3 -m read")
     assert_hidden(site.run("page.md", "-v", cluster="emulated"))
 
 

@@ -42,8 +42,8 @@ NO_VALUE = re.compile(r"(?:(?:set|update|remove)-)?secrets?|(?:no|ask|with)-.*|.
 TAKE_A_PAIR = tuple(f"{BREAK}{flag}{BREAK}" for flag in ("-e", "--env", "--build-arg", "--from-literal", "env", "sudo"))
 NEXT_PAIR = re.compile(rf",{NAME}=")
 KEYWORDS = re.compile(r"://[^/@:\s]*:[^/\s].*@|\b(?:login|sshpass|mysql|mariadb|curl)")
-CODE = re.compile(r"[][(){}$`]|^[a-z_]+\.[a-z_]|,$")
-UNEXPANDED = re.compile(r"^\$[A-Za-z_]\w*$|\$[({]|`")
+CODE = re.compile(r"[][(){}$`]|://|^[a-z_]+\.[a-z_]|,$")
+UNEXPANDED = re.compile(r"^<|^\$[A-Za-z_]\w*$|\$[({]|`|^[a-z_.]+[(\[]|^\{\w*\}$")
 LONG_WORD = 16
 
 
@@ -67,8 +67,8 @@ def places_in(text: str, names: Collection[str] = ()) -> Iterator[Place]:
             name, is_variable = match["name"], pattern is ASSIGNED and not match["dashes"]
             is_secret = (hint_of(name) or name in names) and (is_variable or not NO_VALUE.fullmatch(name))
             if is_secret and (span := value_after(match)):
-                is_in_text = pattern is FIELD or (is_variable and not _is_word(match))
-                yield Place(name, *span, is_loose=is_in_text and not name.isupper())
+                is_loose = pattern is FIELD or (is_variable and not name.isupper() and not _is_word(match))
+                yield Place(name, *span, is_loose)
     for name, pattern in (*ARGUMENTS, *([(TOKEN, LITERAL)] if MAKES_SECRET.search(text) else [])):
         yield from (Place(name, *span) for match in pattern.finditer(text) if (span := value_after(match)))
     yield from (Place(PASSWORD, *match.span(1)) for match in URL_PASSWORD.finditer(text))
