@@ -17,7 +17,7 @@ def store(result: PageResult, folder: Path, archive: Archive, secrets: Secrets) 
     except NotArchived as error:
         reason = secrets.mask(f"{name_of(archive.destination)}: {error}")
         note = (
-            f"The run did not reach {reason}. "
+            f"The run was not uploaded to {reason}. "
             f"It stays on disk. Upload it later with: doctorial runs upload {shlex.quote(folder.name)}"
         )
         return replace(result, archive=str(folder), archive_error=reason, notes=(*result.notes, note))
