@@ -46,7 +46,10 @@ ON_LOCAL = {
     "secret-manager": "gcloud secrets versions access latest --secret=hub | show -",
 }
 ON_EMULATED = {
-    "secret-manager": "@GET | gcloud secrets create hub --data-file=- && gcloud secrets versions access 1 --secret=hub",
+    "secret-manager": (
+        "gcloud config set project <PROJECT_ID>\n@GET | gcloud secrets create hub --data-file=-\n"
+        "gcloud secrets versions access 1 --secret=hub | show -"
+    ),
     "workload": (
         "xpk workload create --workload job --project <PROJECT_ID> --zone <ZONE> --cluster <GKE_CLUSTER> --tpu-type "
         "<TPU_TYPE> --docker-image <BASE_IMAGE> --env POD_TOKEN=$(@GET) --command 'echo $POD_TOKEN'"
