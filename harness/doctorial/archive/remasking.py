@@ -107,7 +107,7 @@ class Remasker:
         offset = max(0, at - self._reach)
         text = os.pread(file.fileno(), at - offset + CHUNK_BYTES + self._reach, offset).decode(errors="surrogateescape")
         done = 0
-        for start, end in finder.spans(text):
+        for start, end in finder.spans(text) if finder.mask_known(text) != text else ():  # which is quicker
             first = offset + _size(text[done:start])
             offset, done = first + _size(text[start:end]), end
             if at <= first < at + CHUNK_BYTES:

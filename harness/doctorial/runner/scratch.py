@@ -19,7 +19,7 @@ from doctorial.files import read_state
 from doctorial.plan import Plan
 from doctorial.processes.janitor import Janitor
 from doctorial.runner.kept_steps import KeptStep
-from doctorial.runner.sealing import seal, unseal
+from doctorial.runner.sealing import is_left_open, seal, unseal
 from doctorial.secrets import Secrets
 
 PREFIX, OWNER, KEPT = "doctorial-run-", "owner.lock", "kept.json"
@@ -118,10 +118,12 @@ def kept_folder(project: Project, plan: Plan) -> Path | None:
 
 
 def sweep() -> None:
-    """Remove the folders of runs that were killed together with their janitor."""
+    """Remove or seal the folders of runs that were killed together with their janitor."""
     for owner in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/{OWNER}"):
-        with contextlib.suppress(OSError, Refusal):
-            if owner.stat().st_uid == os.getuid() and not owner.with_name(KEPT).exists():
+        with contextlib.suppress(OSError, ValueError, Refusal):
+            if owner.stat().st_uid != os.getuid():
+                continue
+            if not owner.with_name(KEPT).exists() or is_left_open(owner.parent, KEPT):
                 Scratch(owner.parent, guarded=False).release()
 
 

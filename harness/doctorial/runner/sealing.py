@@ -61,6 +61,11 @@ def unseal(folder: Path) -> None:
         _box(folder, name).unlink()
 
 
+def is_left_open(folder: Path, name: str) -> bool:
+    """Whether this file was sealed once, and is not now."""
+    return name in _read_index(folder) and not _box(folder, name).exists()
+
+
 def _plain_files(folder: Path) -> Iterator[str]:
     """Never one with another name elsewhere, as in a package cache, which would be emptied too."""
     for parent, folders, names in os.walk(folder):

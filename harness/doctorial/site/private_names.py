@@ -77,7 +77,7 @@ def private_names(run: StoredRun, project: Project, output: str) -> list[Private
             or bool(find_slice(text))
             or any(text == earlier.text for earlier in names)  # as when a bucket is named after its project
         )
-        names.append(PrivateName(text, kind, tuple(dict.fromkeys([*own, kind])), is_word and kind != "ACCOUNT"))
+        names.append(PrivateName(text, kind, tuple(dict.fromkeys([*own, kind])), is_word))
     for name, value in values.items():  # the reader's own path or image need not be laid out as the team's is
         if pairs.intersection(_by_form(value, IN_VALUES)) and all(value != one.text for one in names):
             names.append(PrivateName(value, "", (name,)))
@@ -98,7 +98,7 @@ def _recorded(run: StoredRun, project: Project) -> Iterator[tuple[str, str]]:
 def _given(values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     for name, text in values.items():
         yield from _by_form(text, IN_VALUES)
-        if (kind := _kind_of(name)) and re.fullmatch(r"[\w.:@+-]{2,}", text):
+        if (kind := _kind_of(name)) and re.fullmatch(r"(?![\d.]{1,9}$)[\w.:@+-]{2,}", text):  # not a size or a count
             yield text, kind
 
 

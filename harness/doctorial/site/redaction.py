@@ -48,7 +48,7 @@ class Redaction:
         text = html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", "\n", shown, flags=re.DOTALL))
         self._names = sorted(private_names(run, project, text), key=lambda name: -len(name.text))
         self._spellings = [(pattern, name) for name in self._names for pattern in _patterns(name)]
-        self._pattern = re.compile("|".join(pattern for pattern, _ in self._spellings), re.IGNORECASE)
+        self._pattern = re.compile("|".join(pattern for pattern, _ in self._spellings) or "(?!)", re.IGNORECASE)
 
     def apply(self, page: str, blanks: Sequence[tuple[str, ...]]) -> tuple[str, list[PrivateName]]:
         """The HTML, and the names that were in it. `blanks` has the fields that fill each of a page's blanks."""
@@ -73,7 +73,7 @@ class Redaction:
                 return piece["row"] + (slot(whole) if whole else self._replace(piece["value"], slot))
             return self._replace(piece[0], slot) if piece["text"] else piece[0]
 
-        return (PIECE.sub(redact, page) if self._names else page), list(slots)
+        return PIECE.sub(redact, page), list(slots)
 
     def _replace(self, escaped: str, spell: Callable[[PrivateName], str]) -> str:
         text, pieces, done = html.unescape(escaped), [], 0

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import psutil
 import pytest
 
 LITERAL, MADE, UNUSED = "literal-8c1f03b7", "made-42-9d2e71aa", "unused-55e0c9d4"
@@ -49,10 +50,13 @@ def run(site, *words):
     return site.run("page.md", "--set=PAUSE=0", *words, cluster="emulated")
 
 
-def killed(site, *words):
+def killed(site, *words, with_janitor=False):
     process = site.start("run", "page.md", "--set=PAUSE=600", "--archive=killed", *words)
     site.wait_for(lambda: any("waiting" in log.read_text() for log in site.root.glob("killed/*/steps/*.log")))
     assert holders(site)
+    children = psutil.Process(process.pid).children()
+    for janitor in (child for child in children if with_janitor and "doctorial-janitor" in child.cmdline()):
+        janitor.kill()
     process.kill()
     process.wait()
 
@@ -101,3 +105,11 @@ def test_after_sigkill_a_kept_folder_is_sealed_again(site):
     killed(site, "--from", "second")
     site.wait_for(lambda: not holders(site))
     site.wait_for(lambda: "in use" not in (outcome := run(site, "--from", "second")).said and outcome.status == 0)
+
+
+def test_what_a_killed_janitor_leaves_open_is_sealed_by_the_next_run(site):
+    run(site, "--keep")
+    killed(site, "--from", "second", with_janitor=True)
+    site.write("```bash {.test}\ntrue\n```", "other.md")
+    site.run("other.md")
+    assert not holders(site)

@@ -101,6 +101,12 @@ def test_a_name_that_is_an_ordinary_word_is_replaced_only_where_it_is_that_name(
     assert "Whole logs" in report
 
 
+def test_a_setting_is_not_taken_for_a_name(docs):
+    given = ("--set=LENGTH_BUCKET=2048", "--set=NEW_CLUSTER=false", "--set=SERVICE_ACCOUNT=default")
+    real_run(docs, "2048 false default", *given, commands=": <LENGTH_BUCKET> <NEW_CLUSTER> <SERVICE_ACCOUNT>")
+    assert output(docs) == ["2048 false default"]
+
+
 def test_a_bucket_that_is_named_after_its_project_keeps_its_own_placeholder(docs):
     real_run(docs, "orca-ml-7731 gs://orca-ml-7731/x", names=NAMES | {"bucket": "orca-ml-7731"}, recorded={})
     assert output(docs) == ["<PROJECT_ID> gs://<BUCKET>/x"]
