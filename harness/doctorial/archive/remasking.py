@@ -39,7 +39,7 @@ class Remasker:
         if not (new := self._known - known):
             return
         self._reach = max(self._reach, _reach(new))
-        finder = Secrets(new)
+        finder = Secrets(new, self.secrets.settings)
         for name in self._rows:
             self._seams[name] = self._blot(name, finder, -RECENT_BYTES - self._reach)
             if self._seams[name] > RECENT_BYTES:
@@ -49,7 +49,7 @@ class Remasker:
     def catch_up(self, *, now: bool = False) -> None:
         """Search the older parts of big files, unless that was done a moment ago."""
         if self._owed and (now or time.monotonic() >= self._rested_at):
-            started, finder = time.monotonic(), Secrets(self._owed)
+            started, finder = time.monotonic(), Secrets(self._owed, self.secrets.settings)
             for name in [name for name, size in self._sizes().items() if size > RECENT_BYTES]:
                 self._blot(name, finder, 0)
             self._owed, self._rested_at = set(), time.monotonic() + REST * (time.monotonic() - started)

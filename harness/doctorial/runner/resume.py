@@ -129,7 +129,7 @@ def how_to_go_on(plan: Plan, page: str, failed: Step | None) -> str:
 
 
 def _secret_spellings(plan: Plan) -> dict[str, str]:
-    secrets = {name: value.text or "" for name, value in plan.values.items() if value.secret}
+    secrets = {name: value.text or "" for name, value in plan.values.items() if value.secrets}
     return {name: _escaped(text) for name, text in secrets.items() if len(text) >= DISTINCTIVE_LENGTH}
 
 
