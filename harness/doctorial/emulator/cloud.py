@@ -34,6 +34,7 @@ from doctorial.emulator.secret_manager import StoredSecrets
 from doctorial.emulator.stand_ins.call import Service
 from doctorial.emulator.stand_ins.remote import override_variable
 from doctorial.emulator.storage import StorageServer
+from doctorial.emulator.tpu_vms.api import TpuApi
 from doctorial.emulator.tpu_vms.vms import Vm, Vms
 from doctorial.emulator.web import Request, Response
 from doctorial.errors import Refusal
@@ -112,6 +113,7 @@ class Cloud:
         self.is_apart = True
         describe = functools.partial(container_api, self.scheduler.pool, *self._control_plane.serve_tls(screen))
         self.apis.services["container.googleapis.com"] = describe
+        self.apis.services["tpu.googleapis.com"] = TpuApi(self.vms, self.apis.services["tpu.googleapis.com"]).answer
         self.apis.services["outside"] = functools.partial(self._answer_outsider, screen)
         root = f"{self.apis.url}/reader/{names.READER_MACHINE}/outside"
         return {override_variable(name): f"{root}/{name}.googleapis.com/" for name in ("container", "tpu", "compute")}

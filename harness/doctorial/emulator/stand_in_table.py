@@ -13,7 +13,7 @@ from doctorial.emulator.ray import instances, on_node, ssh
 from doctorial.emulator.stand_ins.call import StandIn
 from doctorial.emulator.storage import commands as storage
 from doctorial.emulator.tpu_vms import commands as tpu_vms
-from doctorial.emulator.tpu_vms import on_vm
+from doctorial.emulator.tpu_vms import on_vm, queued_resources
 from doctorial.tools import TOOLS
 
 GCLOUD_HANDLERS = {
@@ -23,6 +23,7 @@ GCLOUD_HANDLERS = {
     **iam.HANDLERS,
     **instances.HANDLERS,
     **logging.HANDLERS,
+    **queued_resources.HANDLERS,
     **secret_manager.HANDLERS,
     **storage.HANDLERS,
     **tpu_vms.HANDLERS,

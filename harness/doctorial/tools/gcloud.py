@@ -2,7 +2,7 @@
 
 import re
 
-from doctorial.tools.grammar import Command, OneOf, choice, flags, named
+from doctorial.tools.grammar import Command, OneOf, choice, flags, integer, named
 from doctorial.tools.tool import Remote, Tool
 
 EVERYWHERE = flags(
@@ -121,7 +121,7 @@ TPU_VM = {
     "create": Command(
         flags(
             """--zone= --accelerator-type= --version=! --spot --preemptible --reserved --network= --subnetwork=
-            --service-account= --scopes= --labels= --description=""",
+            --service-account= --scopes= --labels= --description= --async""",
             defaults={"--accelerator-type": "v2-8"},
         ),
         arguments="TPU",
@@ -136,10 +136,24 @@ ALPHA_TPU_VM = {
     **{name: Command(command.flags, arguments=command.arguments) for name, command in TPU_VM.items()},
     "simulate-maintenance-event": Command(flags("--zone= --workers= --async"), arguments="TPU"),
 }
+QUEUED_RESOURCES = {
+    "create": Command(
+        flags(
+            """--zone= --accelerator-type= --runtime-version= --node-id= --node-count= --node-prefix= --labels= --spot
+            --valid-after-duration= --valid-until-duration= --async""",
+            {"--node-count": integer},
+        ),
+        arguments="QUEUED_RESOURCE",
+    ),
+    "describe": Command(flags("--zone="), arguments="QUEUED_RESOURCE"),
+    "list": Command(flags("--zone=")),
+    "delete": Command(flags("--zone= --force --async"), arguments="QUEUED_RESOURCE"),
+}
 
 
 def tpus(commands: dict[str, Command]) -> dict[str, Command]:
-    return {"tpus": Command(commands={"tpu-vm": Command(commands=commands)})}
+    groups = {"tpu-vm": Command(commands=commands), "queued-resources": Command(commands=QUEUED_RESOURCES)}
+    return {"tpus": Command(commands=groups)}
 
 
 TOP = {

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from dataclasses import dataclass
 
 CHIPS_PER_HOST = 4
@@ -87,6 +88,21 @@ def slices(family: Family) -> dict[str, Slice]:
 def find_slice(name: str) -> Slice | None:
     family = FAMILIES.get(name.partition("-")[0])
     return slices(family).get(name) if family else None
+
+
+def chips_in(name: str) -> int | None:
+    """Of any accelerator type or topology, known or not. Unless its family counts cores, the number counts chips."""
+    family, _, size = name.rpartition("-")
+    if re.fullmatch(r"\d+(x\d+)+", size):
+        return math.prod(map(int, size.split("x")))
+    cores_per_chip = FAMILIES[family].cores_per_chip if family in FAMILIES else 2 if family in ("v2", "v3") else 1
+    return math.ceil(int(size) / cores_per_chip) if family and size.isdecimal() else None
+
+
+def chips_in_machine(machine_type: str) -> int:
+    """Of a Compute Engine machine type, such as ct6e-standard-4t."""
+    found = re.search(r"(?:^|/)(?:ct|tpu)\w+-\w+-(\d+)t(-\w+)?$", machine_type)
+    return int(found[1]) if found else 0
 
 
 def device_type(value: str) -> str | None:

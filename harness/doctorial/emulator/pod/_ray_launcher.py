@@ -27,13 +27,18 @@ def patch_gcp(module: Any) -> None:
 
     build, bootstrap = module.discovery.build, module.bootstrap_gcp
 
+    class SignedIn(AnonymousCredentials):
+        def before_request(self, request: object, method: str, url: str, headers: dict[str, str]) -> None:
+            headers["authorization"] = "Bearer emulated"
+
     def build_for_emulator(name: str, version: str, **options: Any) -> object:
+        path = "compute/v1/" if name == "compute" else ""  # the others have their version in each method's path
         return build(
             name,
             "v2alpha1" if name == "tpu" else version,  # the nearest whose description needs no download
-            credentials=AnonymousCredentials(),
+            credentials=SignedIn(),
             requestBuilder=options["requestBuilder"],
-            client_options={"api_endpoint": f"{_google_cloud.emulator}/{name}.googleapis.com/"},
+            client_options={"api_endpoint": f"{_google_cloud.emulator}/{name}.googleapis.com/{path}"},
             static_discovery=True,
             cache_discovery=False,
         )

@@ -4,8 +4,9 @@ from doctorial.emulator.failures import Failure
 from doctorial.emulator.gcloud.config import confirm, existing_project, gcloud_property
 from doctorial.emulator.gcloud.output import filtered, print_listing, print_resources
 from doctorial.emulator.ray.catalog import require_zone
-from doctorial.emulator.ray.fleet import Fleet, Node
+from doctorial.emulator.ray.fleet import COMPUTE, Fleet, Node
 from doctorial.emulator.stand_ins.call import Call, Handler
+from doctorial.emulator.stand_ins.remote import google_api, is_redirected
 from doctorial.errors import suggest
 
 
@@ -41,7 +42,10 @@ def delete(call: Call) -> None:
     call.complain(f"The following instances will be deleted: {', '.join(call.parsed.arguments)}")
     confirm(call)
     for node in [find(call, name) for name in call.parsed.arguments]:
-        call.service(Fleet).delete(node)
+        if is_redirected(call, "compute"):
+            google_api(call, "compute", "DELETE", node.resource["selfLink"].replace(COMPUTE, "compute/v1"))
+        else:
+            call.service(Fleet).delete(node)
         call.complain(f"Deleted [{node.resource['selfLink']}].")
 
 

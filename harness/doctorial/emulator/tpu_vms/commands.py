@@ -4,7 +4,7 @@ import re
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from urllib.parse import urlencode
 
 from doctorial.emulator import names
 from doctorial.emulator.failures import Failure, NotModelled
@@ -16,13 +16,11 @@ from doctorial.emulator.project_names import DEMO
 from doctorial.emulator.ray.fleet import Fleet, Node
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.emulator.stand_ins.relay import Relay, converse
-from doctorial.emulator.tpu_vms.vms import HOME, Vm, Vms
+from doctorial.emulator.stand_ins.remote import google_api, is_redirected
+from doctorial.emulator.tpu_vms.vms import HOME, PARENT, Vm, Vms
 from doctorial.errors import suggest
 from doctorial.processes import Child
-from doctorial.tools.tpus import find_slice
 
-MOST_WORKERS = 2
-VERSIONS = ("v2-alpha-tpuv5", "tpu-ubuntu2204-base")
 REMOTE = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(.*)", re.DOTALL)
 
 
@@ -55,32 +53,30 @@ def ray_node(call: Call) -> Node | None:
     return call.service(Fleet).find("tpu", zone(call), name)
 
 
-def resource(vm: Vm) -> dict[str, Any]:
-    return {
-        "name": full_name(names.ZONE, vm.name),
-        "acceleratorType": vm.accelerator,
-        "runtimeVersion": vm.version,
-        "state": "READY",
-        "health": "HEALTHY",
-        "networkEndpoints": [{"ipAddress": "127.0.0.1"}] * vm.shape.hosts,
-    }
+def labels(call: Call) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in call.parsed.value("--labels").split(",") if pair]
+    if bare := next((key for key, equals, _ in pairs if not equals), None):
+        raise Failure(f"argument --labels: Bad syntax for dict arg: [{bare}].", "Write KEY=VALUE,KEY=VALUE.", 2)
+    return {key: value for key, _, value in pairs}
+
+
+def refuse_async(call: Call) -> None:
+    """A VM here is ready at once, so a page that did not wait for it would pass."""
+    if call.parsed.on("--async") and not is_redirected(call, "tpu"):
+        raise NotModelled(f"`{call.name} --async`")
 
 
 def create(call: Call) -> None:
-    name, version = call.parsed.arguments[0], call.parsed.value("--version")
-    accelerator = call.parsed.value("--accelerator-type")
+    refuse_async(call)
+    name, value = call.parsed.arguments[0], call.parsed.value
     if zone(call) != names.ZONE:
         raise NotModelled(f"a TPU VM outside {names.ZONE}")
-    if not re.fullmatch(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", name):
-        raise Failure(f"INVALID_ARGUMENT: {name!r} is not a valid node id.", "Use lower-case letters, digits and '-'.")
-    shape = find_slice(accelerator)
-    if not shape or shape.name != accelerator or shape.family.name != "v5p" or shape.hosts > MOST_WORKERS:
-        raise NotModelled(f"a TPU VM of type {accelerator}", "Use --accelerator-type v5p-8 or v5p-16.")
-    if version not in VERSIONS:
-        raise NotModelled(f"the runtime version {version}", suggest(version, VERSIONS))
-    if name in call.service(Vms).by_name:
-        raise Failure(f"ALREADY_EXISTS: Resource '{full_name(names.ZONE, name)}' already exists")
-    call.service(Vms).by_name[name] = Vm(name, accelerator, version)
+    vm = Vm(name, value("--accelerator-type"), value("--version"), labels=labels(call))
+    if is_redirected(call, "tpu"):
+        node = {"acceleratorType": vm.accelerator, "runtimeVersion": vm.version, "labels": vm.labels}
+        google_api(call, "tpu", "POST", f"v2/{PARENT}/nodes?{urlencode({'nodeId': name})}", node)
+    else:
+        call.service(Vms).create(vm)
     call.ledger.note("emulated", "a TPU VM", "a folder for each worker, with a CPU device for each chip")
     call.ledger.note("not checked", "a TPU VM's own software", "its Python and shell tools are this machine's")
     call.complain(f"Create request issued for: [{name}]", f"Created tpu [{name}].")
@@ -88,12 +84,12 @@ def create(call: Call) -> None:
 
 def describe(call: Call) -> None:
     node = ray_node(call)
-    print_resources(call, node.resource if node else resource(find(call, call.parsed.arguments[0])))
+    print_resources(call, node.resource if node else find(call, call.parsed.arguments[0]).resource)
 
 
 def list_vms(call: Call) -> None:
     vms = list(call.service(Vms).by_name.values()) if zone(call) == names.ZONE else []
-    found = [*map(resource, vms), *(node.resource for node in call.service(Fleet).nodes("tpu", zone(call)))]
+    found = [one.resource for one in (*vms, *call.service(Fleet).nodes("tpu", zone(call)))]
     found = filtered(call, found, "name state health acceleratorType runtimeVersion")
     rows = [["NAME", "ZONE", "ACCELERATOR_TYPE", "STATUS"]]
     rows += [[each["name"].rpartition("/")[2], zone(call), each["acceleratorType"], each["state"]] for each in found]
@@ -101,12 +97,16 @@ def list_vms(call: Call) -> None:
 
 
 def delete(call: Call) -> None:
+    refuse_async(call)
     call.complain(f"You are about to delete tpu [{call.parsed.arguments[0]}]")
     confirm(call)
-    if node := ray_node(call):
-        call.service(Fleet).delete(node)
+    found = ray_node(call) or find(call, call.parsed.arguments[0])
+    if is_redirected(call, "tpu"):
+        google_api(call, "tpu", "DELETE", f"v2/{found.resource['name']}")
+    elif isinstance(found, Node):
+        call.service(Fleet).delete(found)
     else:
-        call.service(Vms).delete(find(call, call.parsed.arguments[0]))
+        call.service(Vms).delete(found)
     call.complain(f"Deleted tpu [{call.parsed.arguments[0]}].")
 
 
@@ -222,12 +222,12 @@ HANDLERS = {
     for verb, handler in {
         "create": Handler(
             create,
-            "--zone --accelerator-type --version",
-            "--spot --preemptible --reserved --network --subnetwork --service-account --scopes --labels --description",
+            "--zone --accelerator-type --version --labels --async",
+            "--spot --preemptible --reserved --network --subnetwork --service-account --scopes --description",
         ),
         "describe": Handler(describe, "--zone --format"),
         "list": Handler(list_vms, "--zone --filter --format"),
-        "delete": Handler(delete, "--zone"),
+        "delete": Handler(delete, "--zone --async"),
         "ssh": Handler(ssh, "--zone --worker --command", CONNECTION),
         "scp": Handler(scp, "--zone --worker --recurse", f"{CONNECTION} --compress"),
     }.items()

@@ -1,27 +1,36 @@
 """Standalone TPU VMs. Each worker is a folder that lasts until the VM is deleted, in which commands are run."""
 
 import contextlib
+import re
 import secrets
 import shutil
 import subprocess
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from doctorial.emulator import names
 from doctorial.emulator.apis.metadata import Identity
+from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.images.files import inside
 from doctorial.emulator.images.registry import SYSTEM_PATH, Image
 from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
 from doctorial.emulator.names import ROOT_VARIABLE
 from doctorial.emulator.programs import BASH, writing_to
+from doctorial.emulator.ray.catalog import check_labels
+from doctorial.emulator.ray.fleet import now
 from doctorial.emulator.ray.isolation import COORDINATOR_PORT, Ports
+from doctorial.errors import suggest
 from doctorial.processes import Child, detached
 from doctorial.tools.tpus import Slice, find_slice
 
 HOME = "/home/reader"
+PARENT = f"projects/{names.PROJECT}/locations/{names.ZONE}"
+MOST_WORKERS = 2
+VERSIONS = ("v2-alpha-tpuv5", "tpu-ubuntu2204-base")
 WORKER_VARIABLE = "DOCTORIAL_TPU_VM"  # by which a stand-in knows on which worker it was called
 SUDO = f'case "$1" in docker|gcloud) export {ROOT_VARIABLE}=reader; exec "$@";; esac; exec {{refuse}} "$@"'
 
@@ -33,6 +42,8 @@ class Vm:
     version: str
     installed: list[int] = field(default_factory=list)  # the workers on which pip has installed something
     docker_logins: list[str] = field(default_factory=list)  # root's, as "WORKER REGISTRY"
+    labels: dict[str, str] = field(default_factory=dict)
+    created: str = field(default_factory=now)
 
     @property
     def shape(self) -> Slice:
@@ -40,11 +51,39 @@ class Vm:
         assert shape
         return shape
 
+    @property
+    def resource(self) -> dict[str, Any]:
+        """As the API describes it."""
+        return {
+            "name": f"{PARENT}/nodes/{self.name}",
+            "acceleratorType": self.accelerator,
+            "runtimeVersion": self.version,
+            "createTime": self.created,
+            "state": "READY",
+            "health": "HEALTHY",
+            "networkEndpoints": [{"ipAddress": "127.0.0.1"}] * self.shape.hosts,
+            **({"labels": self.labels} if self.labels else {}),
+        }
+
     def hostname(self, worker: int) -> str:
         return f"t1v-n-{self.name}-w-{worker}"
 
     def identity(self, worker: int) -> tuple[str, Identity]:
         return self.hostname(worker), Identity(attributes={"accelerator-type": self.accelerator})
+
+
+def check_new(vm: Vm, taken: Collection[str]) -> None:
+    if not re.fullmatch(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", vm.name):
+        fix = "Use lower-case letters, digits and '-'."
+        raise Failure(f"INVALID_ARGUMENT: {vm.name!r} is not a valid node id.", fix)
+    shape = find_slice(vm.accelerator)
+    if not shape or shape.name != vm.accelerator or shape.family.name != "v5p" or shape.hosts > MOST_WORKERS:
+        raise NotModelled(f"a TPU VM of type {vm.accelerator}", "Use --accelerator-type v5p-8 or v5p-16.")
+    if vm.version not in VERSIONS:
+        raise NotModelled(f"the runtime version {vm.version}", suggest(vm.version, VERSIONS))
+    check_labels(vm.labels)
+    if vm.name in taken:
+        raise Failure(f"ALREADY_EXISTS: Resource '{PARENT}/nodes/{vm.name}' already exists")
 
 
 class Vms:
@@ -61,6 +100,11 @@ class Vms:
             self._closed = True
             for held in self._held.values():
                 held.close()
+
+    def create(self, vm: Vm) -> None:
+        with self._lock:
+            check_new(vm, self.by_name)
+            self.by_name[vm.name] = vm
 
     def delete(self, vm: Vm) -> None:
         with self._lock:
