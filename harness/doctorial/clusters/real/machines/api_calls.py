@@ -1,0 +1,103 @@
+"""What a request to the Cloud TPU, Compute Engine or GKE API does to machines, and how a new one is marked."""
+
+import json
+import re
+from dataclasses import replace
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from doctorial.clusters.real.forwarder import Request
+from doctorial.clusters.real.machines.kinds import (
+    GKE_CLUSTER,
+    NODE_POOL,
+    OWNER_LABEL,
+    QUEUED_RESOURCE,
+    TPU_VM,
+    VM,
+    Kind,
+    Machine,
+    Place,
+    read_machine,
+)
+
+PATH = re.compile(
+    r"/projects/(?P<project>[^/]+)/(?:locations|zones)/(?P<location>[^/]+)(?:/clusters/(?P<cluster>[^/]+)(?=/nodePools))?"
+    r"/(?P<collection>\w+)(?:/(?P<name>[^/:]+)(?:[/:](?P<verb>\w+))?)?/?$"
+)
+COLLECTIONS = {
+    "tpu": {"nodes": TPU_VM, "queuedResources": QUEUED_RESOURCE},
+    "compute": {"instances": VM},
+    "container": {"clusters": GKE_CLUSTER, "nodePools": NODE_POOL},
+}
+NAME_IN_QUERY = {TPU_VM: "nodeId", QUEUED_RESOURCE: "queuedResourceId"}
+WRAPPED_IN = {GKE_CLUSTER: "cluster", NODE_POOL: "nodePool"}
+# What ends someone's work on a machine, or starts chips that would not be counted.
+VERBS = {
+    "delete": "delete",
+    "stop": "stop",
+    "suspend": "suspend",
+    "reset": "reset",
+    "start": "start",
+    "resume": "start",
+    "setSize": "resize",
+    "simulateMaintenanceEvent": "interrupt",
+    "performMaintenance": "interrupt",
+}
+SEVERAL_AT_ONCE = re.compile(rb"^(POST|DELETE) \S*/instances\b", re.MULTILINE)
+SHORTEST_RUN_SECONDS = 3600  # no source gives Flex-start's least duration, so none below this is asked for
+
+
+class Call(NamedTuple):
+    kind: Kind
+    place: Place
+    name: str  # empty for the whole collection
+    verb: str  # "create", "list", "delete", or the API's own word
+
+
+def call_of(api: str, request: Request) -> Call | None:
+    found = PATH.search(unquote(request.path))
+    if not found or not (kind := COLLECTIONS[api].get(found["collection"])):
+        return None
+    method = request.header("X-HTTP-Method-Override") or request.method
+    plain = {"DELETE": "delete"} if found["name"] else {"POST": "create", "GET": "list"}
+    place = Place(found["project"], found["location"], found["cluster"] or "")
+    return Call(kind, place, found["name"] or "", found["verb"] or plain.get(method, ""))
+
+
+def is_in_bulk(request: Request) -> bool:
+    """Whether it makes or changes several VMs at once, which are not followed."""
+    is_batch = request.path.startswith("/batch") and bool(SEVERAL_AT_ONCE.search(request.body))
+    return is_batch or request.path.endswith("/instances/bulkInsert")
+
+
+class Creation:
+    """A request to make a machine. One that is not shaped as the API's raises ValueError, LookupError or the like."""
+
+    def __init__(self, call: Call, request: Request) -> None:
+        self._request, self._body = request, json.loads(request.body)
+        self._described = self._body[WRAPPED_IN[call.kind]] if call.kind in WRAPPED_IN else self._body
+        machine = read_machine(call.kind, call.place, self._described)
+        self.machine: Machine = machine._replace(name=request.query.get(NAME_IN_QUERY.get(call.kind, ""), machine.name))
+        if not self.machine.name:
+            raise ValueError("it has no name")
+
+    def label(self, value: str) -> None:
+        kind = self.machine.kind
+        for part in kind.labelled(self._described):
+            part[kind.labels_key] = {**part.get(kind.labels_key, {}), OWNER_LABEL: value}
+
+    def set_deadlines(self, wait_seconds: float, run_seconds: float) -> None:
+        """Only a queued resource takes any: one for its wait, and with Flex-start one for its run."""
+        if self.machine.kind is not QUEUED_RESOURCE:
+            return
+        described = self._described
+        # A policy holds one constraint, and a request that is bound to a reservation takes its times from that.
+        if not described.get("queueingPolicy") and described.get("provisioningModel") != "RESERVATION_BOUND":
+            described["queueingPolicy"] = {"validUntilDuration": f"{wait_seconds:.0f}s"}
+        if asked := described.get("runDuration", {}).get("maxRunDuration"):
+            seconds = min(float(asked.removesuffix("s")), max(run_seconds, SHORTEST_RUN_SECONDS))
+            described["runDuration"]["maxRunDuration"] = f"{seconds:.0f}s"
+
+    @property
+    def request(self) -> Request:
+        return replace(self._request, body=json.dumps(self._body).encode())
