@@ -58,6 +58,7 @@ class SecretWatch:
 
     def after(self, snapshot: Snapshot) -> None:
         with self._lock:
+            self._read_inbox()
             self.secrets.add(self._in_variables(snapshot))
 
     def catch_up(self) -> None:

@@ -19,7 +19,7 @@ VALUE = rf"""(?:"(?P<double>[^"\n{BREAK}]*)"|'(?P<single>[^'\n{BREAK}]*)'|(?P<ba
 SCHEME = r"(?:(?i:bearer|basic|token) +)?"
 ASSIGNED = re.compile(rf"(?<![\w.$/-])(?P<dashes>-{{0,2}})(?P<name>{NAME})=(?!=)")
 FLAG = re.compile(rf"(?<!\S)(?P<dashes>--)(?P<name>{NAME}){GAP}(?!-)")
-SETTING = re.compile(rf"(?:config|configure){GAP}set{GAP}\S*?(?P<name>{NAME}){GAP}")
+SETTING = re.compile(rf"(?:config(?:ure)?{GAP}set|--env[-_]vars){GAP}\S*?(?P<name>{NAME}){GAP}(?!-)")
 # A header, or a field of JSON, YAML, TOML or a program.
 FIELD = re.compile(
     rf"""(?:(?:^|{BREAK}|--header=)[ \t]*(?:- )?|["'])(?P<name>{NAME})["']?(?: *: *| += *){SCHEME}""", re.MULTILINE

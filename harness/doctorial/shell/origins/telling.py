@@ -5,7 +5,8 @@ This comes after the other rewrites. It runs nothing twice, and keeps the output
 
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from doctorial.secrets.names import hint_of
@@ -18,12 +19,14 @@ from doctorial.shell.origins.places import BREAK, HOLE, TOKEN, Place, may_hold_s
 from doctorial.syntax import BashSyntaxError, Node, parse
 from doctorial.syntax.edits import Edits
 
-HELPERS = ("tell", "keep", "tell_but_last", "pass", "tap", "issuing", "taking")
+# What a rewritten function needs in another shell, to which `export -f` or `"$(declare -f NAME)"` takes it.
+HELPERS = "".join(f" {OURS}{name}" for name in ("tell", "keep", "tell_but_last", "pass", "tap", "issuing", "taking"))
+COPIES_FUNCTIONS = re.compile(r"\$\([( ]*declare -f(?: [\w-]+)+[ )]*\)")
 # As the offset of a script for another shell, this says that the page handles its failures, so that it is only to tell.
 ONLY_TELLS = -1
 SETTERS = frozenset({"export", "declare", "local", "readonly", "typeset", "read", "mapfile", "readarray"})
 SET_ANYTHING = frozenset({"source", ".", "eval"})
-MAY_SET_ANYTHING = re.compile(r"\b(?:source|eval|export -f)\s|(?<![^\s;&|(])\.\s")
+MAY_NEED_HELPERS = re.compile(r"\b(?:source|eval|export -f|declare -f)\s|(?<![^\s;&|(])\.\s")
 # Both match a command's words, joined by spaces.
 _WRAPPERS = r"(?:(?:sudo|env|timeout|command) (?:\S+ )*?)?(?:\S*/)?"
 _ISSUERS = (
@@ -47,7 +50,7 @@ def telling_helpers(inbox: str) -> str:
 
 def telling(text: str, names: Collection[str] = ()) -> str:
     """`names` are the variables that are secret though their words do not say so."""
-    if not (may_hold_secret(text, names) or MAY_SET_ANYTHING.search(text)):
+    if not (may_hold_secret(text, names) or MAY_NEED_HELPERS.search(text)):
         return text
     try:
         tree = parse(text)
@@ -73,14 +76,19 @@ class Teller:
     def visit(self, node: Node) -> None:
         after = ""
         if node.kind == "pipeline":
-            self.feeders |= {one.start: feeder for feeder, one in zip(node.children, node.children[1:], strict=False)}
+            self.feeders |= {one.start: feeder for feeder, one in pairwise(node.children)}
         elif node.kind == "command":
             after = self.command(node)
         elif node.kind == "substitution" and (name := self.caught.get(node.start)):
             self.edits.insert(node.start, f"$({OURS}caught=")
             after = f"; {{ {OURS}pass {name} && :; }} 2>/dev/null)"
+        elif node.kind == "for" and (node.value in self.names or (node.value.isupper() and hint_of(node.value))):
+            first = node.of_kind("script")[0].children[0]
+            self.edits.insert(first.start, f"{_keep([_variable(node.value)])}; ")
         for child in node.children:
             self.visit(child)
+        if node.kind == "substitution" and COPIES_FUNCTIONS.fullmatch(self.text, node.start, node.end):
+            self.edits.insert(next(part.end for part in node.walk() if part.kind == "command"), HELPERS)
         self.edits.insert(node.end, after)
 
     def command(self, node: Node) -> str:
@@ -89,7 +97,7 @@ class Teller:
         literals = [word.literal for word in words if word.literal not in ("builtin", "command")]
         program = literals[0] if literals else ""
         if program == "export" and "-f" in literals:
-            return "".join(f" {OURS}{name}" for name in HELPERS)
+            return HELPERS
         if program in SET_ANYTHING:
             self.places(node, outline, told=())
             return self.keep(node, [f"'{DECLARATIONS}'"])
@@ -100,7 +108,7 @@ class Teller:
         told = list(dict.fromkeys(self.variables_set_by(node, program, literals)))
         self.places(node, outline, told)
         if told:
-            return self.keep(node, [f'"{name}=${{{name}-}}"' for name in told])
+            return self.keep(node, map(_variable, told))
         plain = "" if program in PRINTERS else plain_words(node)
         if ISSUES.match(plain):
             self.edits.insert(words[0].start, f"{OURS}issuing ")
@@ -123,9 +131,9 @@ class Teller:
                 if name.isidentifier() and name.isascii() and (hint_of(name) or name in self.names):
                     yield name
 
-    def keep(self, node: Node, records: list[str]) -> str:
+    def keep(self, node: Node, records: Iterable[str]) -> str:
         self.edits.insert(node.start, "{ ")
-        return f'; {{ {OURS}keep {" ".join(records)} "${{_-}}" && : "${{_-}}"; }} 2>/dev/null; }}'
+        return f"; {_keep(records)}; }}"
 
     def places(self, node: Node, outline: Outline, told: Collection[str]) -> None:
         # One more substitution would take the place of the status that these have or read.
@@ -164,6 +172,15 @@ class Teller:
                 is_plain = not any(part.kind == "ansi" for part in word.walk())
                 if is_plain and script.count("\n") == self.text.count("\n", word.start, word.end):
                     self.edits.replace(word.start, word.end, shlex.quote(told))
+
+
+def _variable(name: str) -> str:
+    return f'"{name}=${{{name}-}}"'
+
+
+def _keep(records: Iterable[str]) -> str:
+    """A command that tells these, and leaves `$?` and `$_` as they are."""
+    return f'{{ {OURS}keep {" ".join(records)} "${{_-}}" && : "${{_-}}"; }} 2>/dev/null'
 
 
 def _substitutions(node: Node) -> Iterator[Node]:
