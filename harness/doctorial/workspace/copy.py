@@ -60,7 +60,7 @@ class Workspace:
                 inside = (folder / path.name for path in (self._copy / folder).iterdir())
                 new = (path for path in inside if str(path) not in self._copied and path not in folders)
                 names += [str(path) for path in new if path.name not in NEVER_COPIED | CACHES]
-        return names
+        return [name for name in names if not name.endswith(".egg-info")]
 
     def keep(self) -> None:
         """Record what a later run needs to tell the writer's edits from the page's."""

@@ -1,6 +1,7 @@
 """Gives a copy a git repository of its own, which stands where the true one does and never writes to it."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from functools import partial
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from doctorial.git import git
 
+# A longer history is borrowed. That costs nothing, but it is not there once `docker build` has copied the folder.
+MOST_HISTORY_KIB = 128 << 10
 # Nothing here names a path in the true repository, as core.worktree and core.hooksPath do.
 TAKEN_OVER = r"^(remote|branch|submodule|user|url|lfs|filter)\."
 
@@ -20,15 +23,12 @@ def top_of(project: Path, environment: Mapping[str, str]) -> Path | None:
 
 
 def copy_repository(top: Path, copy: Path, environment: Mapping[str, str], part: Path = Path()) -> str:
-    """`copy` stands for `top`, and has the files of its folder `part`. Returns git's error, if it has one.
-
-    Objects are borrowed, so a long history costs nothing.
-    """
+    """`copy` stands for `top`, and has the files of its folder `part`. Returns git's error, if it has one."""
     true, own = (partial(git, folder, environment=environment, timeout=300) for folder in (top, copy))
     copy.mkdir(parents=True, exist_ok=True)
-    cloned = own(
-        "-c", "clone.defaultRemoteName=origin", "clone", "--quiet", "--mirror", "--shared", "--", str(top), ".git"
-    )
+    kibibytes = sum(map(int, re.findall(r"(?m)^size(?:-pack)?: (\d+)", true("count-objects", "-v").output)))
+    objects = "--shared" if kibibytes > MOST_HISTORY_KIB else "--no-hardlinks"
+    cloned = own("-c", "clone.defaultRemoteName=origin", "clone", "-q", "--mirror", objects, "--", str(top), ".git")
     if not cloned.ok:
         return cloned.error
     settings = copy / ".git" / "config"

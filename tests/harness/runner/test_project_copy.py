@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from doctorial.workspace import listing
+from doctorial.workspace import listing, repository
 
 IN_PLACE = "clusters: {local: {in_place: true}}"
 COMMIT = "git add -A && git commit -qm first"
@@ -91,7 +91,9 @@ def test_in_place_is_refused_on_an_emulated_profile(site):
     assert outcome.status == 2 and "doctorial.yaml:3" in outcome.said and "only for local and real" in outcome.said
 
 
-def test_git_sees_the_same_state_and_changes_only_the_copy(site, work):
+@pytest.mark.parametrize("most_history", [0, repository.MOST_HISTORY_KIB], ids=["borrowed", "copied"])
+def test_git_sees_the_same_state_and_changes_only_the_copy(site, work, most_history, monkeypatch):
+    monkeypatch.setattr(repository, "MOST_HISTORY_KIB", most_history)
     sh("git tag v1; git remote add origin https://example.com/a.git; git checkout -qb topic; git add notes.txt")
     sh("ln -s config.yml link; git add link")
     questions = 'git status --short; git describe --tags; git branch; git remote -v; basename "$PWD"'
