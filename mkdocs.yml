@@ -53,6 +53,7 @@ nav:
       - pages.md
       - failures.md
       - values.md
+      - secrets.md
       - checks.md
       - mutate.md
       - adopting.md
