@@ -19,7 +19,7 @@ from doctorial.files import read_state
 from doctorial.plan import Plan
 from doctorial.processes.janitor import Janitor
 from doctorial.runner.kept_steps import KeptStep
-from doctorial.runner.sealing import is_left_open, seal, unseal
+from doctorial.runner.sealing import hold_room, is_left_open, seal, unseal
 from doctorial.secrets import Secrets
 
 PREFIX, OWNER, KEPT = "doctorial-run-", "owner.lock", "kept.json"
@@ -79,6 +79,8 @@ class Scratch:
 
     def keep(self, project: Project, plan: Plan, kept: Kept) -> None:
         """Takes the place of what an earlier run of this page and variant kept."""
+        if self.secrets.values:  # a run that has no room to be sealed is not kept, and so is still cleaned up
+            hold_room(self.folder)
         (self.folder / KEPT).write_text(json.dumps(asdict(kept)))
         if (earlier := kept_folder(project, plan)) and earlier != self.folder:
             (earlier / KEPT).unlink()

@@ -19,12 +19,18 @@ from doctorial.secrets import Secrets
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
 
-SEALED, INDEX = "sealed", "index.json"
+SEALED, INDEX, RESERVE = "sealed", "index.json", "reserve"
 CHUNK_BYTES, OVERLAP_BYTES = 1 << 22, 1 << 14
+
+
+def hold_room(folder: Path) -> None:
+    """For `seal`, which copies one file at a time. Raises OSError."""
+    (folder / RESERVE).write_bytes(bytes(CHUNK_BYTES))
 
 
 def seal(folder: Path, secrets: Secrets) -> None:
     """Those that hold one of `secrets`, and those that were ever sealed here. Raises OSError."""
+    (folder / RESERVE).unlink(missing_ok=True)
     index = _read_index(folder)
     names = [name for name in _plain_files(folder) if name in index or _holds_secret(folder / name, secrets)]
     if not names:
@@ -33,7 +39,7 @@ def seal(folder: Path, secrets: Secrets) -> None:
     (folder / SEALED).mkdir(exist_ok=True)
     index |= {name: (folder / name).stat().st_mtime_ns for name in names if not _box(folder, name).exists()}
     write_atomically(folder / SEALED / INDEX, json.dumps(index).encode())
-    for name in names:
+    for name in sorted(names, key=lambda name: (folder / name).stat().st_size):  # in case the room runs out
         with _opened(folder / name) as plain:
             if not _box(folder, name).exists():  # or else a run was killed halfway, and the box is the whole one
                 with (draft := folder / SEALED / "draft").open("wb") as box:
