@@ -6,7 +6,7 @@ from doctorial.emulator.gcloud.output import filtered, print_listing, print_reso
 from doctorial.emulator.ray.catalog import require_zone
 from doctorial.emulator.ray.fleet import COMPUTE, Fleet, Node
 from doctorial.emulator.stand_ins.call import Call, Handler
-from doctorial.emulator.stand_ins.remote import google_api, is_redirected
+from doctorial.emulator.stand_ins.remote import google_api, is_redirected, override_variable
 from doctorial.errors import suggest
 
 
@@ -43,7 +43,9 @@ def delete(call: Call) -> None:
     confirm(call)
     for node in [find(call, name) for name in call.parsed.arguments]:
         if is_redirected(call, "compute"):
-            google_api(call, "compute", "DELETE", node.resource["selfLink"].replace(COMPUTE, "compute/v1"))
+            has_version = call.environment[override_variable("compute")].endswith("/v1/")
+            path = node.resource["selfLink"].replace(f"{COMPUTE}/", "" if has_version else "compute/v1/")
+            google_api(call, "compute", "DELETE", path)
         else:
             call.service(Fleet).delete(node)
         call.complain(f"Deleted [{node.resource['selfLink']}].")

@@ -3,7 +3,6 @@
 import functools
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from doctorial.clusters.real.forwarder import (
@@ -20,6 +19,7 @@ from doctorial.clusters.real.forwarder import (
 from doctorial.clusters.real.journal import Journal
 from doctorial.clusters.real.machines import ray_launcher
 from doctorial.clusters.real.machines.api_calls import VERBS, Call, Creation, call_of, is_in_bulk
+from doctorial.clusters.real.machines.compute_override import VERSION_PATH, as_if_sent_to_google, compute_upstream
 from doctorial.clusters.real.machines.kinds import GKE_CLUSTER, NODE_POOL, RAY_CLUSTER_LABEL, TPU_VM, Machine, Place
 from doctorial.clusters.real.machines.records import new_record, place_of, removal_commands, title
 from doctorial.clusters.real.machines.survey import Survey
@@ -32,7 +32,6 @@ from doctorial.results.ledger import LedgerEntry
 from doctorial.secrets import Secrets
 
 OWN_NAME = "Give each run's machines names of their own: put {run} in the profile's value, or $RANDOM in the page's."
-COMPUTE = b"https://compute.googleapis.com/"
 
 
 class Machines:
@@ -58,14 +57,15 @@ class Machines:
         self.notes: list[str] = []
         self.has_left_running = False
         self._watch = MachineWatch(target, journal, meter, environment, self._fail)
-        self._forwarders = {
-            api: Forwarder(functools.partial(self._answer, api, google_api(api, environment)))
-            for api in ("tpu", "compute")
-        }
+        upstreams = {"tpu": google_api("tpu", environment), "compute": compute_upstream(environment)}
+        self._forwarders = {api: Forwarder(functools.partial(self._answer, api, to)) for api, to in upstreams.items()}
         urls = {api: forwarder.url for api, forwarder in self._forwarders.items()}
-        self.environment = {override_name(api): url for api, url in urls.items()}
-        self.environment["CLOUDSDK_COMPUTE_DISABLE_BATCH_REQUEST"] = "true"
-        self.environment["PYTHONPATH"] = ray_launcher.write_hook(folder, urls)
+        self.environment = {
+            override_name("tpu"): urls["tpu"],
+            override_name("compute"): urls["compute"] + VERSION_PATH,
+            "CLOUDSDK_COMPUTE_DISABLE_BATCH_REQUEST": "true",
+            "PYTHONPATH": ray_launcher.write_hook(folder, urls),
+        }
         self.before_statement = ray_launcher.restoring_hook(folder)
 
     def pass_on(self, api: str, request: Request, upstream: Upstream) -> Reply:
@@ -106,8 +106,8 @@ class Machines:
         self._refuse(self._secrets.mask(message), fix)
 
     def _answer(self, api: str, upstream: Upstream, request: Request) -> Answer:
-        if api == "compute":  # gcloud spells a machine type or a network as a URL, with the address that it was given
-            request = replace(request, body=request.body.replace(self._forwarders[api].url.encode(), COMPUTE))
+        if api == "compute":
+            request = as_if_sent_to_google(request, self._forwarders[api].url)
         return self.pass_on(api, request, upstream) if _concerns_machines(api, request) else upstream.stream(request)
 
     def _pass_on(self, api: str, request: Request, upstream: Upstream) -> Reply:
