@@ -55,6 +55,8 @@ def main(arguments: argparse.Namespace) -> int:
         prompt = shlex.quote(f"({context.profile.name}) \\W\\$ ")
         environment = {**session.environment, **values, STATE_VARIABLE: f"PS1={prompt}; unset HISTFILE\n{state}"}
         complain(_greeting(context, session, is_kept=bool(arguments.page)))
+        for note in copy.opening_notes if copy else ():
+            complain(note)
         status = (_attach if sys.stdin.isatty() else _run_piped)(session, environment, start_up)
         for workload in session.workloads():
             complain(f'workload "{workload.name}": {workload.state} {workload.reason}'.rstrip())

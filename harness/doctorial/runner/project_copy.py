@@ -34,7 +34,7 @@ class ProjectCopy:
         self.folder = self._top_copy / self._part
         self._workspace = Workspace(self._root, self.folder, scratch / "cluster", context.environment)
         self._installs = scratch / "cluster" / "editable.json"
-        self._notes: list[str] = []
+        self.opening_notes: list[str] = []
 
     def make(self) -> None:
         self._workspace.make()
@@ -43,10 +43,10 @@ class ProjectCopy:
             errors.append(copy_repository(self._top, self._top_copy, environment, self._part))
         for name in self._workspace.listing.submodules:
             errors.append(copy_repository(self._root / name, self.folder / name, environment))
-        self._notes = [f"The copy of the project lacks a git repository: {error}" for error in errors if error]
+        self.opening_notes = [f"The copy of the project lacks a git repository: {error}" for error in errors if error]
 
     def go_on(self) -> None:
-        self._notes = self._workspace.take_up_edits()
+        self.opening_notes = self._workspace.take_up_edits()
         with contextlib.suppress(OSError, ValueError):
             move_installs(map(Path, json.loads(self._installs.read_bytes())), self._root, self.folder)
 
@@ -58,7 +58,7 @@ class ProjectCopy:
                 self._workspace.keep()
 
     def notes(self, execution: Execution) -> Iterator[str]:
-        yield from self._notes
+        yield from self.opening_notes
         in_place = f"`in_place: true` in the profile {self._context.profile.name} of doctorial.yaml"
         if missed := sorted(set(self._missed(execution))):
             yield (
