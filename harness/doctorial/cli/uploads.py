@@ -31,15 +31,17 @@ from doctorial.text import plural
 
 class Uploads:
     def __init__(self, stack: contextlib.ExitStack, project: Project, archive: Archive, *, is_named: bool) -> None:
-        """`is_named` says that `archive` comes from --archive, and so is where every run goes."""
+        """`is_named` says that `archive` comes from --archive. A bucket that is named so is where every run goes."""
         self.stack, self.project = stack, project
-        self.elsewhere = (archive.destination or archive.folder) if is_named else None
+        self.elsewhere = archive.bucket if is_named else None
         state = project.state / "runs"
-        folders = [FolderStore(folder) for folder in dict.fromkeys([state] if is_named else [state, archive.folder])]
+        folders = [FolderStore(folder) for folder in dict.fromkeys([state, archive.folder])]
         self.emulated = open_emulated(stack, project)
         self.local = stores_by_run([*folders, *self.emulated])
         self.ended = {run: store for run, store in self.local.items() if not store.is_running(run)}
         self.pending = {run: found for run in self.ended if (found := pending_destination(project, state / run))}
+        if is_named and not archive.bucket:
+            self.pending = {run: found for run, found in self.pending.items() if found == archive.folder}
 
     def send(self, names: Sequence[str], profile: Profile | None) -> int:
         """The named runs, or else all that wait. Returns the exit status."""
@@ -49,10 +51,8 @@ class Uploads:
             if running := next((run for run in runs if run not in self.ended), None):
                 raise Refusal(f"{running} is still running", fix="Upload it when it has ended.")
             return self._send({run: self.elsewhere or self.pending.get(run) or bucket for run in runs})
-        if isinstance(self.elsewhere, BucketAddress):
-            return self._catch_up(self.elsewhere, None, dict.fromkeys(self.pending, self.elsewhere))
         if self.elsewhere:
-            return self._send(dict.fromkeys(self.pending, self.elsewhere))
+            return self._catch_up(self.elsewhere, None, dict.fromkeys(self.pending, self.elsewhere))
         if profile and not bucket:
             print(f"The profile {profile.name} names no bucket as its `archive`.")
             return self._send(self.pending) if self.pending else 0
@@ -72,7 +72,7 @@ class Uploads:
                     print(f"{plural(count, 'earlier run')} in {bucket.url} got a summary, for faster reading.")
                 return status
         except BucketError as error:
-            complain(f"{bucket.url}: {error}\n   The runs stay on disk. Try again when the bucket answers.")
+            complain(f"{bucket.url}: {error}\n   The runs stay on disk. Try again when that is mended.")
             return 1
 
     def _send(self, runs: Mapping[str, Destination | None]) -> int:

@@ -98,6 +98,7 @@ def test_a_run_waits_for_a_folder_that_cannot_be_written(site):
     in_the_way = site.write("", "../mounted")
     assert run_for_ci(site, "--archive", in_the_way / "runs") == (3, 1)
     assert site.command("runs", "upload").status == 1
+    assert "No run waits" in site.command("runs", "upload", "--archive", "another").said
     in_the_way.unlink()
     assert site.command("runs", "upload").status == 0
     assert site.command("runs", "show", "--archive", in_the_way / "runs", "--log", "report.html").status == 0
