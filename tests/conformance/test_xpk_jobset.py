@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from doctorial.clusters.real import jobsets
+from doctorial.clusters.real import kinds
 from doctorial.clusters.real.journal import Record, fingerprint
 
 pytestmark = pytest.mark.conformance
@@ -87,6 +87,6 @@ def test_a_real_run_knows_the_real_jobset_by_its_command_and_counts_its_chips(re
     arguments = f'{verb} --workload job $ON_BASE --num-slices 3 -tgps 9 --command "$COMMAND"'
     real = yaml.safe_load(real_manifest(reader, arguments))
     own, other = (Record("1", "job", "default", "xpk", 0, *fingerprint(text)) for text in (command, f"{command}2"))
-    assert own.is_run_by(jobsets.scripts(real)) and not other.is_run_by(jobsets.scripts(real))
-    assert jobsets.chips(real) == 24
-    assert jobsets.grace_seconds(real) >= 9
+    assert own.is_run_by(kinds.scripts(real)) and not other.is_run_by(kinds.scripts(real))
+    assert kinds.chips(real) == 24
+    assert kinds.grace_seconds(real) >= 9

@@ -9,7 +9,7 @@ from pathlib import Path
 from doctorial.cli.common import agrees, can_ask
 from doctorial.clusters.real.journal import Journal, journals_left_behind
 from doctorial.clusters.real.kube import Kube
-from doctorial.clusters.real.leftovers import describe, find_own
+from doctorial.clusters.real.left_workloads import describe, find_own
 from doctorial.clusters.real.run_tool import ToolError, tool_environment
 from doctorial.config import Project, Target, find_project
 from doctorial.errors import Refusal
@@ -77,8 +77,8 @@ def _clean(kube: Kube, journals: Sequence[Journal], arguments: argparse.Namespac
     if left and not arguments.yes and not (can_ask() and agrees("Delete these?")):
         raise Refusal("nothing was deleted", fix="Answer yes on a terminal, or pass --yes.")
     for journal, record, _ in left:
-        if find_own(kube, journal, record):  # again, since the answer may have taken long
-            kube.delete(record.namespace, record.name)
+        if found := find_own(kube, journal, record):  # again, since the answer may have taken long
+            kube.delete(record, found["metadata"]["uid"])
             print(printable(f"Deleted {record.name}."))
         record.is_gone = True
     for journal in journals:

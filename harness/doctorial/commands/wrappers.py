@@ -12,12 +12,11 @@ from doctorial.tools import TOOLS
 class Wrapper(NamedTuple):
     flags: frozenset[str] = frozenset()  # those that take a value
     operands: int = 0  # between its flags and the command
-    keeps_path: bool = True  # it looks for the command on the caller's PATH
 
 
 UV_FLAGS = words("--with --extra --group --python -p --env-file --index --only-group --with-requirements --from")
 WRAPPERS = {
-    "sudo": Wrapper(words("-u --user -g --group"), keeps_path=False),
+    "sudo": Wrapper(words("-u --user -g --group")),
     "env": Wrapper(words("-u --unset")),
     "command": Wrapper(),
     "exec": Wrapper(words("-a")),
@@ -28,15 +27,14 @@ WRAPPERS = {
     "timeout": Wrapper(words("-s --signal -k --kill-after"), operands=1),
     "watch": Wrapper(words("-n --interval")),
     "xargs": Wrapper(words("-I -L -P -a -d -n -s")),
-    "uv run": Wrapper(UV_FLAGS, keeps_path=False),
-    "uvx": Wrapper(UV_FLAGS, keeps_path=False),
-    "poetry run": Wrapper(keeps_path=False),
-    "pdm run": Wrapper(keeps_path=False),
-    "pipenv run": Wrapper(keeps_path=False),
-    "conda run": Wrapper(words("-n --name -p --prefix"), keeps_path=False),
+    "uv run": Wrapper(UV_FLAGS),
+    "uvx": Wrapper(UV_FLAGS),
+    "poetry run": Wrapper(),
+    "pdm run": Wrapper(),
+    "pipenv run": Wrapper(),
+    "conda run": Wrapper(words("-n --name -p --prefix")),
 }
 MOVES = words("--directory --project --package -C --chdir --cwd")
-CHANGES_PATH = re.compile(r"PATH=.*|PATH|-|-i|-p|--ignore-environment", re.DOTALL)
 
 
 class Layer(NamedTuple):
@@ -49,8 +47,6 @@ class Layer(NamedTuple):
 class Unwrapped(NamedTuple):
     layers: tuple[Layer, ...]  # the wrappers, outermost first, and last the program itself
     keeps_folder: bool = True
-    keeps_path: bool = True
-    is_by_name: bool = False  # not by a path, nor through Python
 
     @property
     def program(self) -> str:
@@ -68,29 +64,25 @@ class Unwrapped(NamedTuple):
 def unwrap(texts: Sequence[str]) -> Unwrapped:
     """The program is empty where wrappers have none, as in `exec > log`."""
     layers: list[Layer] = []
-    index, keeps_folder, keeps_path = 0, True, True
+    index, keeps_folder = 0, True
     while index < len(texts) and (wrapper := WRAPPERS.get(name := _wrapper_name(texts, index))):
         layers.append(Layer(basename(texts[index]), index))
         index += len(name.split())
-        keeps_path &= wrapper.keeps_path
         while index < len(texts) and (texts[index].startswith("-") or KEY.match(texts[index])):
             if name == "uv run" and texts[index] in ("-m", "--module"):
-                return Unwrapped((*layers, *_python_layers(texts, "python", index - 1)), keeps_folder, False)
+                return Unwrapped((*layers, *_python_layers(texts, "python", index - 1)), keeps_folder)
             keeps_folder &= texts[index].partition("=")[0] not in MOVES
-            end = index + 1 + (texts[index] in wrapper.flags or texts[index] in MOVES)
-            keeps_path &= name not in ("env", "command") or not any(map(CHANGES_PATH.fullmatch, texts[index:end]))
-            index = end
+            index += 1 + (texts[index] in wrapper.flags or texts[index] in MOVES)
         index += wrapper.operands
     if index >= len(texts):
-        return Unwrapped((*layers, Layer("", len(texts))), keeps_folder, keeps_path)
+        return Unwrapped((*layers, Layer("", len(texts))), keeps_folder)
     name = basename(texts[index])
     if PYTHON.fullmatch(name):
         layers += _python_layers(texts, name, index)
     else:
         name = re.split("[@=]", name)[0] if layers and layers[-1].program == "uvx" else name  # as in xpk@latest
         layers.append(Layer(("." in name and _tool_named(name)) or name, index))
-    is_by_name = layers[-1] == (texts[index], index)
-    return Unwrapped(tuple(layers), keeps_folder, keeps_path, is_by_name)
+    return Unwrapped(tuple(layers), keeps_folder)
 
 
 def interpreted(texts: Sequence[str], command: Unwrapped) -> Layer | None:

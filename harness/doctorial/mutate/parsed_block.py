@@ -75,7 +75,7 @@ class ParsedBlock:
 
 
 def _reaches_cluster(program: str) -> bool:
-    return program in TOOLS and bool(TOOLS[program].verbs or TOOLS[program].remote.quotes_script)
+    return program in TOOLS and bool(TOOLS[program].deletes or TOOLS[program].remote.quotes_script)
 
 
 def _quoted_commands(command: Command, plain: list[str], code: str) -> Iterator[Node]:

@@ -1,14 +1,11 @@
 """Cluster Toolkit's gcluster, as of July 2026. Of the commands that deploy blueprints, only the names are known."""
 
-import contextlib
-import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from doctorial.tools.grammar import Check, Command, OneOf, choice, flags, go_duration, integer, named
 from doctorial.tools.parser import Parsed
-from doctorial.tools.tool import OBJECT_NAME, Caller, Delete, Destination, Launcher, Tool, total_chips
+from doctorial.tools.tool import Delete, Launcher, Tool, total_chips
 from doctorial.tools.tpus import FAMILIES, find_slice
 
 LONGEST_NAME = 28
@@ -117,18 +114,7 @@ def slice_chips(parsed: Parsed) -> int | None:
 
 
 def cancel(parsed: Parsed) -> Delete | None:
-    if not (names := parsed.arguments[:1]):
-        return None
-    label = f"gcluster.google.com/workload={names[0]}" if OBJECT_NAME.fullmatch(names[0]) else ""
-    return Delete(names, label_anywhere=label)
-
-
-def destination(parsed: Parsed, caller: Caller) -> Destination:
-    saved = {}
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        saved = dict(json.loads(Path(caller.environment.get("HOME", ""), ".gcluster/context.json").read_bytes()))
-    keys = {"--project": "project_id", "--location": "location", "--cluster": "cluster_name"}
-    return Destination(*(parsed.value(flag) or str(saved.get(key, "")) for flag, key in keys.items()))
+    return Delete(parsed.arguments[:1]) if parsed.arguments else None
 
 
 def defaults(parsed: Parsed) -> dict[str, str]:
@@ -157,13 +143,11 @@ TOOL = Tool(
         grace="--grace-period",
         context="--build-context -b",
         is_pathways=lambda parsed: "--pathways" in parsed.given,
-        uses_kubectl=True,
     ),
     deletes={"job cancel": cancel},
     reports={"job list": "state", "job logs": "logs"},
     name_filter="--name-contains",
     dry_run="--dry-run-out",
-    destination=destination,
     lacks=lacks,
     defaults=defaults,
     machines="deploy",

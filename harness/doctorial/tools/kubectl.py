@@ -1,12 +1,10 @@
 """kubectl 1.33. Its list of commands is never complete, since any program named kubectl-NAME adds one."""
 
-import contextlib
 import re
-from pathlib import Path
 
 from doctorial.tools.grammar import Check, Command, flags, go_duration, integer
 from doctorial.tools.parser import Parsed
-from doctorial.tools.tool import INTERACTIVE, Caller, Delete, Destination, Tool
+from doctorial.tools.tool import INTERACTIVE, Delete, Tool
 
 CHECKS: dict[str, Check] = {
     **dict.fromkeys(["--timeout", "--since", "--pod-running-timeout"], go_duration),
@@ -88,32 +86,8 @@ def delete(parsed: Parsed) -> Delete | None:
     else:
         pairs = [word.partition("/") for word in words]
         kinds, names = [pair[0] for pair in pairs], [pair[2] for pair in pairs if JOBSET_KIND.fullmatch(pair[0])]
-    selectors = [f"{flag}={parsed.value(flag)}" for flag in ("--selector", "--field-selector") if parsed.value(flag)]
-    if not any(map(JOBSET_KIND.fullmatch, kinds)) or not (names or selectors or parsed.on("--all")):
-        return None
-    takes_more = not all(map(JOBSET_KIND.fullmatch, kinds))
-    return Delete(names, selectors, in_every_namespace=parsed.on("--all-namespaces"), takes_more=takes_more)
-
-
-def destination(parsed: Parsed, caller: Caller) -> Destination:
-    config = [f"--kubeconfig={parsed.value('--kubeconfig')}"] if "--kubeconfig" in parsed.given else []
-    context = parsed.value("--context") or caller.ask("kubectl", "config", "current-context", *config)
-    namespace = parsed.value("--namespace") or namespace_of(context, parsed, caller)
-    parts = context.split("_")
-    if len(parts) == 4 and parts[0] == "gke":
-        return Destination(parts[1], parts[2], parts[3], namespace)
-    return Destination(cluster=context, namespace=namespace)
-
-
-def namespace_of(context: str, parsed: Parsed, caller: Caller) -> str:
-    import yaml
-
-    with contextlib.suppress(OSError, KeyError, TypeError, yaml.YAMLError):
-        config = Path(caller.folder, parsed.value("--kubeconfig") or caller.environment["KUBECONFIG"])
-        for entry in yaml.safe_load(config.read_bytes())["contexts"]:
-            if entry["name"] == context:
-                return str(entry["context"]["namespace"])
-    return "default"
+    selects = names or parsed.value("--selector") or parsed.value("--field-selector") or parsed.on("--all")
+    return Delete(names) if selects and any(map(JOBSET_KIND.fullmatch, kinds)) else None
 
 
 TOOL = Tool(
@@ -123,10 +97,8 @@ TOOL = Tool(
     usage_status=1,
     everywhere=EVERYWHERE,
     deletes={"delete": delete},
-    manifests={"apply": "submit", "create": "submit", "replace": "submit", "delete": "delete"},
     reports={"get": "state", "describe": "state", "wait": "state", "logs": "logs"},
     dry_run="--dry-run",
-    destination=destination,
     machines=r"delete (node|namespace)s?\b",
     remote=INTERACTIVE,
 )

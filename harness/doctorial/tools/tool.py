@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from doctorial.tools.grammar import Grammar, go_duration, seconds
 from doctorial.tools.parser import Parsed, parse
 
 GRACE_SECONDS = 30  # Kubernetes' default
-OBJECT_NAME = re.compile(r"[a-z0-9][-a-z0-9.]*")
 
 
 class Submit(NamedTuple):
@@ -19,40 +17,10 @@ class Submit(NamedTuple):
     command: str
     chips: int | None  # None where only the cluster knows
     grace: float  # seconds that its pods get to stop
-    namespace: str = ""  # if not that of the command line
 
 
 class Delete(NamedTuple):
-    names: Sequence[str] = ()
-    # With no names, it deletes all that these allow.
-    selectors: Sequence[str] = ()
-    part_of_name: str = ""
-    in_every_namespace: bool = False
-    label_anywhere: str = ""  # the tool looks for the JobSet with this label in every namespace
-    takes_more: bool = False  # than workloads
-    namespace: str = ""  # if not that of the command line
-
-
-class Destination(NamedTuple):
-    """Where a command line is aimed. A part is empty where the tool will find none."""
-
-    project: str = ""
-    location: str = ""
-    cluster: str = ""
-    namespace: str = "default"
-
-
-class Caller(Protocol):
-    """The shell that starts a tool, from which the tool takes its defaults."""
-
-    @property
-    def folder(self) -> str: ...
-
-    @property
-    def environment(self) -> Mapping[str, str]: ...
-
-    def ask(self, *words: str) -> str:
-        """The setting that this command prints, or nothing."""
+    names: Sequence[str] = ()  # with none, it deletes all that its filters allow
 
 
 class Launcher(NamedTuple):
@@ -66,7 +34,6 @@ class Launcher(NamedTuple):
     grace: str = ""
     context: str = ""  # the folder that it copies into the image
     is_pathways: Callable[[Parsed], bool] = lambda _: False
-    uses_kubectl: bool = False  # the one on PATH, so that a real cluster sees its submits however it is started
 
 
 class Remote(NamedTuple):
@@ -88,13 +55,9 @@ class Tool(Grammar):
 
     launcher: Launcher | None = None
     deletes: Mapping[str, Callable[[Parsed], Delete | None]] = field(default_factory=dict)
-    manifests: Mapping[str, Literal["submit", "delete"]] = field(
-        default_factory=dict
-    )  # what it does with their JobSets
     reports: Mapping[str, Literal["logs", "state"]] = field(default_factory=dict)  # of workloads
     name_filter: str = ""  # the flag that narrows a report to the workloads whose names hold its value
     dry_run: str = ""  # the flag with which it changes nothing
-    destination: Callable[[Parsed, Caller], Destination] = lambda *_: Destination()
     # What the tool insists on once its parser has accepted the line: a complaint and a fix for each thing missing.
     lacks: Callable[[Parsed], Iterable[tuple[str, str]]] = lambda _: ()
     # The flags that a line needs, each with the command that sets a default in its place.
@@ -102,12 +65,6 @@ class Tool(Grammar):
     machines: str = ""  # matches the start of the arguments that make or remove machines
     remote: Remote = field(default_factory=Remote)
     python_names: tuple[str, ...] = ()  # the modules and the script by which Python starts it
-
-    @property
-    def verbs(self) -> set[str]:
-        """A command line with none of these words neither submits nor deletes a workload."""
-        submits = self.launcher.submits if self.launcher else ()
-        return {subcommand.split()[-1] for subcommand in (*submits, *self.deletes, *self.manifests)}
 
     def read(self, arguments: Sequence[str], unknown: Collection[int] = ()) -> Invocation:
         """`unknown` is as for `parse`."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from doctorial.tools.grammar import Check, Command, OneOf, choice, flags, integer
 from doctorial.tools.parser import Parsed
-from doctorial.tools.tool import Caller, Delete, Destination, Launcher, Tool, total_chips
+from doctorial.tools.tool import Delete, Launcher, Tool, total_chips
 from doctorial.tools.tpus import device_type, find_slice, tpu_type
 
 LONGEST_NAME = 40
@@ -142,13 +142,7 @@ def chips(parsed: Parsed) -> int | None:
 
 
 def delete(parsed: Parsed) -> Delete:
-    names = [parsed.value("--workload")] if parsed.value("--workload") else []
-    return Delete(names, part_of_name=parsed.value("--filter-by-job"))
-
-
-def destination(parsed: Parsed, caller: Caller) -> Destination:
-    project, zone = (parsed.value(flag) or caller.ask("gcloud", "config", "get", key) for flag, key in FROM_GCLOUD)
-    return Destination(project, zone, parsed.value("--cluster"), parsed.value("--namespace") or "default")
+    return Delete([parsed.value("--workload")] if parsed.value("--workload") else [])
 
 
 def defaults(parsed: Parsed) -> dict[str, str]:
@@ -188,7 +182,6 @@ TOOL = Tool(
     reports={"workload list": "state"},
     name_filter="--filter-by-job",
     dry_run="--dry-run",
-    destination=destination,
     lacks=lacks,
     defaults=defaults,
     machines=r"cluster create\S*",

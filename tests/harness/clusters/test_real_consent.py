@@ -27,6 +27,7 @@ def test_without_a_terminal_or_yes_the_preview_is_shown_and_no_tool_is_called(re
 
 @pytest.mark.parametrize(("answer", "status"), [("", 2), ("y", 0)])
 def test_a_terminal_is_asked_and_the_default_is_no(real, site, answer, status):
+    real.profile(in_place=True)
     site.step("touch ran")
     run = pexpect.spawn(sys.executable, ["-m", "doctorial", "run", "--cluster", "tpu", "page.md"], timeout=60)
     run.expect_exact("Run it? [y/N]")
@@ -57,6 +58,7 @@ def test_pytest_checks_every_page_first_and_needs_consent_too(real, site):
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
         return done.returncode, (site.root / "ran").exists(), done.stdout + done.stderr
 
+    real.profile(in_place=True)
     site.step("touch ran")
     assert run()[:2] == (2, False)
     typo = site.write("```bash {.test}\nxpk workload list --clustr x\n```", "z.md")

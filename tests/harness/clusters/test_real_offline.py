@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from doctorial.clusters.real import jobsets
+from doctorial.clusters.real import status
 from doctorial.clusters.real.logs import RESTART_NOTICE, ContainerLog
 from doctorial.clusters.real.meter import Meter
 from doctorial.secrets import Secrets
@@ -101,16 +101,6 @@ def test_the_preview_points_at_what_the_cap_does_not_cover(planned, command):
     assert "page.md:2: NOT COVERED" in planned(command).said
 
 
-@pytest.mark.parametrize(
-    "way", ["venv/bin/xpk", "python3 -m xpk", "uv run xpk", ". venv/bin/activate && xpk", "PATH=venv/bin:$PATH xpk"]
-)
-def test_a_launcher_that_would_go_round_the_wrappers_is_refused(planned, way):
-    outcome = planned(f"{SUBMIT.replace('xpk', way)} --tpu-type v5p-16", command=("run", "--yes"))
-    assert outcome.status == 2
-    assert "page.md:2: a workload that xpk submits this way could not be watched" in outcome.said
-    assert "   Call it as `xpk`, from PATH." in outcome.said
-
-
 def test_the_meter_is_spent_while_there_is_still_time_to_stop():
     now = [0.0]
     meter = Meter(1, lambda: now[0])
@@ -130,8 +120,8 @@ def test_the_meter_is_spent_while_there_is_still_time_to_stop():
 
 def test_the_pods_that_caused_a_restart_are_not_held_against_the_next_attempt():
     old, new = ({"metadata": {"labels": {"jobset.sigs.k8s.io/restart-attempt": attempt}}} for attempt in "01")
-    assert jobsets.of_this_attempt({"status": {"restarts": 1}}, [old, new]) == [new]
-    assert jobsets.of_this_attempt({}, [old]) == [old]
+    assert status.of_this_attempt({"status": {"restarts": 1}}, [old, new]) == [new]
+    assert status.of_this_attempt({}, [old]) == [old]
 
 
 def test_a_log_that_is_read_again_in_any_pieces_is_written_once_and_masked(tmp_path):
@@ -150,5 +140,5 @@ def test_a_log_that_is_read_again_in_any_pieces_is_written_once_and_masked(tmp_p
 
 @pytest.mark.parametrize(("message", "is_hopeless"), [("x: not found", True), ("503 Service Unavailable", False)])
 def test_only_a_pull_that_cannot_work_fails_a_workload(message, is_hopeless):
-    waiting = jobsets.Container("pod", "main", "host-0", "waiting", {"reason": "ErrImagePull", "message": message})
-    assert bool(jobsets.bad_image([waiting])) == is_hopeless
+    waiting = status.Container("pod", "main", "host-0", "waiting", {"reason": "ErrImagePull", "message": message})
+    assert bool(status.bad_image([waiting])) == is_hopeless

@@ -1,7 +1,8 @@
 """Nothing that is not this run's is replaced or deleted, by the page, by the harness or by `clean`."""
 
+import hashlib
 import json
-import shlex
+import time
 from pathlib import Path
 
 import pytest
@@ -24,42 +25,27 @@ def test_a_name_that_is_taken_is_refused_and_no_cleanup_deletes_its_owners_workl
     assert cloud.admin("kubectl get jobset job -o jsonpath={.metadata.uid}") == uid
 
 
-def test_gcluster_which_looks_in_every_namespace_does_not_cancel_another_teams_workload(real, site, cloud):
-    theirs = {"metadata": {"name": "job", "namespace": "research", "uid": "theirs"}}
-    answers = {"--all-namespaces": {"items": [theirs]}, "--namespace=research": theirs}
-    hooks = (f"[[ $* != *{flag}* ]] || exec echo {shlex.quote(json.dumps(said))}" for flag, said in answers.items())
-    cloud.hook("kubectl", "\n".join(hooks))
-    cloud.hook("gcluster", "touch cancelled; exit")
-    site.step("gcluster job cancel job -p <PROJECT_ID> -l <ZONE> -c <GKE_CLUSTER>  # here")
+def test_a_colleagues_workload_that_appears_during_the_run_is_not_judged_counted_or_deleted(real, site, cloud):
+    site.step("touch up\nuntil [ -e theirs ]; do sleep 0.1; done\n" + real.submit("true"))
+    real.profile(in_place=True)
+    run = site.start("run", "--cluster", "tpu", "--yes", "page.md")
+    site.wait_for((site.root / "up").exists)
+    cloud.admin(real.submit("exit 3", "theirs"))
+    site.write("", "theirs")
+    said = run.communicate(timeout=120)[0]
+    assert (run.returncode, cloud.jobsets()) == (0, ["theirs"]), said
+    assert "appeared on the cluster during the run: theirs" in said
+
+
+def test_the_page_does_not_get_the_users_kube_context(real, site, cloud, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(cloud.kubeconfig))
+    (users := Path.home() / ".kube/config").parent.mkdir()
+    users.write_text(before := cloud.kubeconfig.read_text())
+    mend = f"```bash {{.cleanup}}\nunset KUBECONFIG\n{CONNECT}\nkubectl get pods\n```"
+    site.step("kubectl get pods || KUBECONFIG=~/.kube/config kubectl get pods  # here", then=mend)
     outcome = real.run()
     assert site.blames(outcome)
-    assert '"job" in the namespace research, and this run did not submit it' in outcome.said
-    assert not (site.root / "cancelled").exists()
-
-
-def test_a_name_that_someone_takes_while_the_launcher_starts_stays_theirs(real, site, cloud):
-    cloud.hook("xpk", f"{cloud.stand_ins}/{real.submit('sleep 100')}; sleep 1; exit 1")
-    site.step(f"{real.submit('echo ours')}  # here")
-    outcome = real.run()
-    assert site.blames(outcome)
-    assert "taken for someone else's" in outcome.said
-    assert cloud.jobsets() == ["job"]
-
-
-def test_a_submission_to_another_cluster_than_the_profiles_is_not_run(real, site, cloud):
-    cloud.hook("xpk", "touch submitted")
-    submit = real.submit("true").replace("--project demo-project ", "")
-    site.step(f"gcloud config set project another-project\n{submit}  # here")
-    outcome = real.run()
-    assert site.blames(outcome)
-    assert "aimed at demo-cluster in another-project" in outcome.said
-    assert not (site.root / "submitted").exists()
-
-
-def test_the_page_does_not_get_the_users_kube_context(real, site, monkeypatch):
-    monkeypatch.setenv("KUBECONFIG", "admin")
-    site.step(f"kubectl get pods  # here\n{CONNECT}")
-    assert site.blames(real.run())
+    assert ([step["status"] for step in outcome.steps], users.read_text()) == (["failed", "passed"], before)
 
 
 def test_the_page_has_the_users_credentials_and_neither_sees_nor_changes_their_defaults(real, site, cloud, monkeypatch):
@@ -92,20 +78,6 @@ def test_the_page_has_the_users_credentials_and_neither_sees_nor_changes_their_d
     assert {name: (Path.home() / name).read_text() for name in users} == users
 
 
-def test_a_workload_that_appears_after_its_launcher_has_failed_is_named(real, site, cloud):
-    cloud.hook("xpk", "exit 1")
-    site.write(f"{cloud.stand_ins}/{real.submit('sleep 100')}", "late.sh")
-    site.step(f"{real.submit('sleep 100')} || bash late.sh")
-    assert "appeared on the cluster during the run: job" in real.run().said
-
-
-def test_a_workload_that_was_not_seen_to_be_submitted_is_named_and_left(real, site, cloud):
-    site.write(f"{cloud.stand_ins}/{real.submit('sleep 100', 'unseen')}", "submit.sh")
-    site.step("bash submit.sh")
-    assert "appeared on the cluster during the run: unseen" in real.run().said
-    assert cloud.jobsets() == ["unseen"]
-
-
 def test_after_a_crash_clean_lists_asks_and_removes_only_what_the_run_left(real, site, cloud):
     site.step(f"{real.submit('sleep 100')}\n{real.submit('sleep 100', 'reused')}\ntouch up\nsleep 100")
     run = site.start("run", "--cluster", "tpu", "--yes", "page.md")
@@ -126,16 +98,16 @@ def test_after_a_crash_clean_lists_asks_and_removes_only_what_the_run_left(real,
 
 
 @pytest.mark.parametrize(("made", "left"), [("sleep 100", []), ("sleep 99", ["job"])])
-def test_a_crash_before_the_workload_was_seen_leaves_it_known_by_its_command(real, site, cloud, made, left):
-    cloud.hook("xpk", "touch announced; sleep 100")
-    site.step(real.submit("sleep 100"))
-    run = site.start("run", "--cluster", "tpu", "--yes", "page.md")
-    site.wait_for((site.root / "announced").exists)
-    run.kill()
-    run.wait()
+def test_a_journal_of_the_first_release_finds_a_workload_that_it_never_saw_by_its_command(
+    real, site, cloud, made, left
+):
+    record = {"id": "1-job", "name": "job", "namespace": "default", "launcher": "xpk", "announced": time.time()}
+    record |= {"command_length": 8, "command_digest": hashlib.sha256(b"sleep100").hexdigest(), "uid": ""}
+    data = {"version": 1, "profile": "tpu", "cluster": "demo-cluster in demo-project, us-east5-a"}
+    site.write(json.dumps(data | {"workloads": [record]}), ".doctorial/real/old.json")
     cloud.admin(real.submit(made))
     assert site.command(*CLEAN, "--yes").status == 0
-    assert cloud.jobsets() == left
+    assert (cloud.jobsets(), real.journals()) == (left, [])
 
 
 @pytest.mark.parametrize(("version", "announced"), [(99, 0), (1, "noon")])

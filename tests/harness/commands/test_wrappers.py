@@ -32,31 +32,30 @@ LINES = [
     ("docker", "push", "gcr.io/p/image", ""),
     ("ray", "job list", "--address local", ""),
 ]
-# Each wrapper, and whether the tool is then still the one that stands first on the page's PATH.
-WRAPPERS = {
-    "{}": True,
-    "A=1 {}": True,
-    "sudo -E {}": False,
-    "sudo -u trainer -- {}": False,
-    "env A=1 -u B {}": True,
-    "/usr/bin/env {}": True,
-    "env PATH=/opt/bin {}": False,
-    "timeout -k 5 10m {}": True,
-    'timeout "${{LIMIT:-9}}" {}': True,
-    "stdbuf -oL {}": True,
-    "stdbuf -o L -e L {}": True,
-    "nohup nice -n 5 {}": True,
-    "time {}": True,
-    "command {}": True,
-    "uv run --with tool {}": False,
-    "uvx {}": False,
-    "conda run -n base {}": False,
-    "/opt/bin/{}": False,
-    "sudo env A=1 timeout 5 ~/bin/{}": False,
-    "bash -c '{}'": True,
-    'bash -eo pipefail -c "stdbuf -oL {}"': True,
-    "sudo sh -c '{}'": False,
-}
+WRAPPERS = [
+    "{}",
+    "A=1 {}",
+    "sudo -E {}",
+    "sudo -u trainer -- {}",
+    "env A=1 -u B {}",
+    "/usr/bin/env {}",
+    "env PATH=/opt/bin {}",
+    "timeout -k 5 10m {}",
+    'timeout "${{LIMIT:-9}}" {}',
+    "stdbuf -oL {}",
+    "stdbuf -o L -e L {}",
+    "nohup nice -n 5 {}",
+    "time {}",
+    "command {}",
+    "uv run --with tool {}",
+    "uvx {}",
+    "conda run -n base {}",
+    "/opt/bin/{}",
+    "sudo env A=1 timeout 5 ~/bin/{}",
+    "bash -c '{}'",
+    'bash -eo pipefail -c "stdbuf -oL {}"',
+    "sudo sh -c '{}'",
+]
 THROUGH_PYTHON = [
     "python3 -m xpk.main",
     "python3.12 -u ~/xpk/xpk.py",
@@ -101,9 +100,8 @@ def test_all_readers_of_a_page_agree(site, wrapper, tool, subcommand, arguments,
         assert (with_skips(plan, [rule]).steps != plan.steps) == skips
 
     # The real cluster's preview.
-    is_unseen = tool == "xpk" and not WRAPPERS.get(wrapper)
-    expected = [(one.launcher, one.name, one.chips, one.is_unseen) for one in expected_submissions(plan)]
-    assert expected == ([(tool, "job", 8, is_unseen)] if effect == "submits" else [])
+    expected = [(one.launcher, one.name, one.chips) for one in expected_submissions(plan)]
+    assert expected == ([(tool, "job", 8)] if effect == "submits" else [])
 
     # The line at which a workload's failure is reported.
     step = plan.steps[0]

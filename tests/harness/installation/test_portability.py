@@ -17,7 +17,6 @@ ROOT = Path(__file__).resolve().parents[3]
 LINUX_PLACES = re.compile(r"(?<![\w.])/(proc|sys/(fs|class|devices)|dev/shm)\b|/etc/os-release|\blibc\.so")
 LINUX_CALLS = {"prctl", "cpu_affinity", "cpu_num", "io_counters", "ionice", "memory_maps", "rlimit"}
 EXCUSED = {
-    "harness/doctorial/clusters/real/wrapper.py": {"/proc"},  # only as one way in which a page may spell a descriptor
     "harness/doctorial/processes/capacity.py": {"/proc", "/sys/fs"},  # a cgroup's limits, where there are any
     "trainer/cluster/tpu_processes.py": {"/proc"},  # in a command for TPU hosts
 }

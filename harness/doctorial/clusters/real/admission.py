@@ -1,175 +1,203 @@
-"""Decides whether a page may submit or delete a workload, and starts the watch of each that it submits."""
+"""Decides what becomes of each request that a page sends to a cluster's API."""
 
-import threading
-import time
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from urllib.parse import urlencode
 
-from doctorial.clusters.real import jobsets
-from doctorial.clusters.real.intents import intent_of
-from doctorial.clusters.real.journal import Record, fingerprint
-from doctorial.clusters.real.kube import T
+import yaml
+
+from doctorial.clusters.real import deadlines, kinds, status
+from doctorial.clusters.real.address import Address, address_of
+from doctorial.clusters.real.forwarder import Answer, Reply, Request, Unreachable, Upstream, json_reply
+from doctorial.clusters.real.kinds import Json, dig
+from doctorial.clusters.real.ownership import OWN_NAME, Answered, Ownership, Refused
 from doctorial.clusters.real.run_tool import ToolError
-from doctorial.clusters.real.watch import Watch, WatchContext
-from doctorial.clusters.real.wrapped_call import WrappedCall
-from doctorial.clusters.real.wrapper_server import NotRun, OnExit
-from doctorial.tools import TOOLS
-from doctorial.tools.tool import OBJECT_NAME, Delete, Submit
+from doctorial.clusters.real.submissions import RunIsOver, Submissions
 
-WAIT_SECONDS = 0.1
-OWN_NAME = "Give each run a name of its own: put {run} in the profile's value for it, or $RANDOM in the page's."
+JSON, APPLY = "application/json", "application/apply-patch"
+CHANGING = ("POST", "PUT", "PATCH", "DELETE")
+SELECTORS = ("labelSelector", "fieldSelector")
+DELETED = json_reply(200, {"kind": "Status", "apiVersion": "v1", "status": "Success"})
+ELSEWHERE_FIX = "Have the page take PROJECT_ID, ZONE and GKE_CLUSTER from the profile, and pass them to its tools."
 
 
 class Admission:
-    def __init__(self, context: WatchContext) -> None:
-        self._context, self._kube = context, context.kube
-        self.watches = [Watch(record, context, is_launching=False) for record in context.journal.records]
-        self.refusals: list[tuple[str, str]] = []
-        self.must_wait: Callable[[str], bool] = lambda _: False  # before a command may delete the one with this id
-        self._lock = threading.Lock()
+    """For one cluster. `elsewhere` says how that differs from the profile's, on which alone workloads may be made."""
 
-    def admit(self, call: WrappedCall) -> OnExit | None:
-        """Raises NotRun. Returns None for a command that touches no workload."""
+    def __init__(
+        self, upstream: Upstream, submissions: Submissions, refuse: Callable[[str, str], None], elsewhere: str = ""
+    ) -> None:
+        self._upstream, self._submissions, self._refuse, self._elsewhere = upstream, submissions, refuse, elsewhere
+
+    def answer(self, request: Request) -> Answer:
         try:
-            return self._admit(call)
-        except NotRun as refusal:
-            if not refusal.status:
-                raise
-            problem, fix = refusal.message, refusal.fix
-        except ToolError as error:
-            problem, fix = f"what it would do could not be checked: {error}", error.fix
+            return self._answer(request)
+        except Unreachable:
+            raise
+        except Answered as answered:
+            return answered.reply
+        except RunIsOver:
+            return _forbidden("the run is over")
+        except Refused as refusal:
+            problem, fix = refusal.problem, refusal.fix
         except OSError as error:
-            problem, fix = f"a file could not be read or written: {error}", "Check the file and the disk."
-        except Exception as error:  # such as a manifest of the wrong shape; it must not go through unwatched
+            problem, fix = f"the journal could not be written: {error}", "Check the disk."
+        except Exception as error:  # such as an answer of the wrong shape; it must not go through unwatched
             problem, fix = f"what it would do was not understood ({error!r})", "Check the command and its files."
-        message = f"{call.tool} was not run, because {problem}"
-        self.refusals.append((message, fix or "Check the cluster with `doctorial doctor`."))
-        raise NotRun(message)
+        self._refuse(message := f"a request was not sent to the cluster, because {problem}", fix)
+        return _forbidden(message)
 
-    def stop_admitting(self) -> None:
-        """No submission is admitted after this."""
-        with self._lock:
-            self._context.closing.set()
+    def _answer(self, request: Request) -> Answer:
+        address = address_of(request.path)
+        if not address or "dryRun" in request.query:
+            return self._upstream.stream(request)
+        owners = Ownership(self._upstream, request, self._submissions.is_made)
+        if request.method not in CHANGING:
+            # `kubectl apply` sends nothing more if what it finds is the same, and the page would go on with that.
+            if request.header("Kubectl-Command") == "kubectl apply" and address.name and address.may_run_pods:
+                self._require_name(address, owners)
+        elif request.method == "DELETE" and not address.part:
+            return self._delete(request, address, owners)
+        elif request.method == "POST" and not address.name:
+            return self._create(request, address, owners)
+        elif address.part in ("", "scale", "status", "eviction"):
+            return self._change(request, address, owners)
+        return self._upstream.stream(request)
 
-    def _admit(self, call: WrappedCall) -> OnExit | None:
-        if not (intent := intent_of(call)):
-            return None
-        self._require_target(call.tool, *intent.destination[:3])
-        while True:  # since the cluster may have changed during a wait
-            to_delete = [watch for delete in intent.deletes for watch in self._to_be_deleted(delete)]
-            earlier = [self._require_name(submit) for submit in intent.submits]
-            to_delete += filter(None, earlier)  # xpk overwrites
-            # Only a launcher deletes the earlier one. `kubectl apply` changes it in place.
-            if not self._wait_for(to_delete if intent.deletes or TOOLS[call.tool].launcher else []):
-                break
-        self._require_room(intent.submits)
-        for watch in to_delete:
-            watch.before_deletion()
-        only_workloads = intent.deletes and not any(delete.takes_more for delete in intent.deletes)
-        if only_workloads and to_delete and all(watch.was_removed for watch in to_delete):
-            raise NotRun(f'workload "{to_delete[0].record.name}" has been deleted already', status=0)
-        started = self._start(call.tool, intent.submits, earlier)
+    def _require_name(self, address: Address, owners: Ownership) -> str:
+        """Returns the uid of this run's own object that has the name, if one does."""
+        self._submissions.settle(address)
+        found = owners.get(address) or {}
+        if status.uid_of(found) and kinds.is_workload(found, address.namespace) and owners.foreign_root(found):
+            problem = f'a workload named "{address.name}" is already there, and this run did not submit it'
+            raise Refused(problem, OWN_NAME)
+        return dig(found, "metadata", "uid") or ""
 
-        def on_exit(status: int | None) -> None:
-            for watch in to_delete:
-                watch.after_deletion()
-            for watch in started:
-                watch.launched(status)
+    def _create(self, request: Request, address: Address, owners: Ownership) -> Reply:
+        request = request.with_header("Accept", JSON)  # a client that prefers protobuf reads a reply by its own type
+        if address.may_run_pods:
+            manifest, is_as_sent = self._manifest(request)
+            if kinds.is_workload(manifest, address.namespace):
+                if self._elsewhere:
+                    raise Refused(self._elsewhere, ELSEWHERE_FIX)
 
-        return on_exit
+                def send() -> Reply:
+                    return self._upstream.fetch(_with_body(request, manifest) if is_as_sent else request)
 
-    def _wait_for(self, watches: Sequence[Watch]) -> bool:
-        """Waits for the end of those that a reader would wait for. Returns whether there were any."""
+                address = address._replace(name=address.name or self._submissions.name(manifest))
+                earlier_uid = self._require_name(address, owners) if address.name else ""
+                return self._submissions.submit(address, manifest, earlier_uid, send, may_change=is_as_sent)
+        reply = self._upstream.fetch(request)
+        if reply.status == 201:
+            self._submissions.note_made(reply.json())
+        return reply
 
-        def is_held() -> bool:
-            return any(self.must_wait(watch.record.id) for watch in watches)
+    def _manifest(self, request: Request) -> tuple[Json, bool]:
+        """The object that the request would make, and whether that is the request's own text.
 
-        if not is_held():
-            return False
+        The cluster reads what cannot be read here: protobuf, as from `kubectl create job`, or a faulty manifest.
+        """
+        manifest = _object_in(request)
+        try:
+            if manifest.get("kind") and manifest["metadata"].keys() & {"name", "generateName"}:
+                kinds.chips(manifest), kinds.grace_seconds(manifest), deadlines.own_deadline(manifest)
+                return manifest, True
+        except (LookupError, TypeError, ValueError, AttributeError):
+            pass
+        trial = replace(request, target=f"{request.path}?{urlencode({**request.query, 'dryRun': 'All'})}")
+        if (reply := self._upstream.fetch(trial)).status >= 300:
+            raise Answered(reply)
+        return reply.json(), False
+
+    def _change(self, request: Request, address: Address, owners: Ownership) -> Answer:
+        is_apply = request.header("Content-Type").startswith(APPLY)
+        if address.resource == "nodes" and dig(_object_in(request), "spec", "unschedulable"):
+            owners.require_free_node(address.name, "drain")
+        if not (address.may_run_pods or address.group == "kueue.x-k8s.io"):
+            return self._create(request, address, owners) if is_apply else self._upstream.stream(request)
+        self._submissions.settle(address)
+        if not (current := owners.get(address)):
+            return self._create(request, address, owners) if is_apply else self._upstream.stream(request)
+        owners.require_no_foreign_workload(current, "evict" if address.part == "eviction" else "change")
+        if not address.part and self._submissions.watch_of(current) and (change := _object_in(request)):
+            deadlines.keep_deadline(change, current, is_whole=is_apply or request.method == "PUT")
+            request = _with_body(request, change)
+        return self._upstream.stream(request)
+
+    def _delete(self, request: Request, address: Address, owners: Ownership) -> Answer:
+        if _object_in(request).get("dryRun"):
+            return self._upstream.stream(request)
+        self._submissions.settle(address)
+        if address.name:
+            found = list(filter(None, [owners.get(address)]))
+        else:
+            found = owners.items(address, **{key: request.query[key] for key in SELECTORS if key in request.query})
+        if address.name and not found:  # if the harness took it, as at the cap, the page's cleanup must not fail
+            return DELETED if self._submissions.has_removed(address) else self._upstream.stream(request)
+        for one in found:
+            owners.require_deletable(address.of(one), one)
+        # One at a time, so that nothing goes which has come to match the selectors since.
+        replies = [self._delete_one(request, address.of(one), one) for one in found]
+        if address.name:
+            return replies[0]
+        return next((reply for reply in replies if reply.status >= 300 and reply.status != 404), DELETED)
+
+    def _delete_one(self, request: Request, address: Address, found: Json) -> Reply:
+        watches = [] if self._elsewhere else self._submissions.ended_by_deleting(address, found)
+        has_waited = self._submissions.wait_for(watches, request.is_abandoned)
         for watch in watches:
-            watch.refresh()
-        while is_held():
-            if self._context.closing.wait(WAIT_SECONDS):
-                raise NotRun("the run is over")
-        return True
+            watch.before_deletion()
+        try:
+            own = self._submissions.watch_of(found)
+            if own and own.was_removed:
+                return DELETED
+            reply = self._upstream.fetch(_only_for_uid(request, address, found["metadata"]["uid"]))
+            if own and has_waited and reply.status == 401:  # the caller's token expired during the wait
+                own.remove()
+                return DELETED
+            return reply
+        except ToolError as error:
+            raise Unreachable(str(error), was_sent=True) from None
+        finally:
+            for watch in watches:
+                watch.after_deletion()
 
-    def _require_target(self, tool: str, project: str, location: str, cluster: str) -> None:
-        """A part that is missing is left for the tool to refuse. xpk takes a zone for the region that it lies in."""
-        target = self._kube.target
-        is_there = target.location in (location, location.rpartition("-")[0]) or not location
-        if not is_there or project not in ("", target.project) or cluster not in ("", target.cluster):
-            named = " in ".join(filter(None, [cluster, ", ".join(filter(None, [project, location]))]))
-            fix = f"Have the page take PROJECT_ID, ZONE and GKE_CLUSTER from the profile, and pass them to {tool}."
-            raise NotRun(f"it is aimed at {named}, and the profile names {target}", fix)
 
-    def _require_name(self, submit: Submit) -> Watch | None:
-        """Returns the watch of this run's own workload that has the name, if one does."""
-        if not OBJECT_NAME.fullmatch(submit.name):
-            raise NotRun("its JobSet has no valid name, so it could not be watched", "Give it a metadata.name.")
-        return self._owner(submit.namespace, submit.name, f'a workload named "{submit.name}" is already there, and')
+def _object_in(request: Request) -> Json:
+    """Empty unless the body is an object in JSON or YAML."""
+    try:
+        found = json.loads(request.body)
+    except ValueError:
+        try:
+            found = yaml.safe_load(request.body) if "yaml" in request.header("Content-Type") else None
+        except yaml.YAMLError:
+            found = None
+    return found if isinstance(found, dict) else {}
 
-    def _require_room(self, submits: Sequence[Submit]) -> None:
-        meter = self._context.meter
-        seconds = self._context.stop_seconds(max((submit.grace for submit in submits), default=0))
-        if submits and not meter.has_room(chips := sum(submit.chips or 0 for submit in submits), seconds):
-            problem = f"{chips} chips could not be stopped within the cap: the run has used {meter}"
-            raise NotRun(problem, "Raise max_chip_hours in the profile.")
 
-    def _to_be_deleted(self, delete: Delete) -> list[Watch]:
-        if delete.in_every_namespace:
-            raise NotRun("it would delete workloads in every namespace", "Delete the page's own by name.")
-        kube, names = self._kube, list(delete.names)
-        if not names:
-            present = self._with_retries(lambda: kube.jobset_names(delete.namespace, *delete.selectors))
-            names = sorted(name for name in present if delete.part_of_name in name)
-        places = {(delete.namespace, name) for name in names if OBJECT_NAME.fullmatch(name)}
-        if delete.label_anywhere:
-            places |= self._with_retries(lambda: kube.jobsets_anywhere(delete.label_anywhere))
-        found = []
-        for namespace, name in sorted(places):
-            where = f" in the namespace {namespace}" if namespace != "default" else ""
-            owner = self._owner(namespace, name, f'it would delete the workload "{name}"{where}, and')
-            found += [owner] if owner else [w for w in self._named(namespace, name)[-1:] if w.was_removed]
-        return found
+def _with_body(request: Request, value: Json) -> Request:
+    """JSON is YAML too, so the type that the request states still holds."""
+    return replace(request, body=json.dumps(value, default=str).encode())
 
-    def _owner(self, namespace: str, name: str, problem: str) -> Watch | None:
-        """None if no JobSet has the name. Raises NotRun if it is someone else's."""
-        kube, named = self._kube, self._named(namespace, name)
 
-        def ask() -> str:
-            for watch in named:
-                if not watch.record.uid:  # its launcher is still running
-                    watch.look()
-            return jobsets.uid_of(kube.jobset(namespace, name))
+def _only_for_uid(request: Request, address: Address, uid: str) -> Request:
+    """A deletion that the cluster refuses if someone else's object has taken the name."""
+    query = {key: value for key, value in request.query.items() if key not in SELECTORS}
+    request = replace(request, target=f"{address.path}?{urlencode(query)}".rstrip("?"))
+    if request.body and not _object_in(request) and request.body.strip() != b"{}":
+        return request  # its options are in protobuf
+    # The cluster reads options from the query only where there is no body.
+    options: Json = {"kind": "DeleteOptions", "apiVersion": "v1"}
+    if "propagationPolicy" in query:
+        options["propagationPolicy"] = query["propagationPolicy"]
+    if query.get("gracePeriodSeconds", "").isdecimal():
+        options["gracePeriodSeconds"] = int(query["gracePeriodSeconds"])
+    options |= _object_in(request)
+    options["preconditions"] = {"uid": uid, **(options.get("preconditions") or {})}
+    return _with_body(request.with_header("Content-Type", JSON), options)
 
-        uid = self._with_retries(ask)
-        owner = next((watch for watch in named if uid and watch.record.uid == uid), None)
-        if uid and not owner:
-            raise NotRun(f"{problem} this run did not submit it", OWN_NAME)
-        return owner
 
-    def _with_retries(self, ask: Callable[[], T]) -> T:
-        is_lost = any(watch.record.is_abandoned for watch in self.watches)  # it has been waited for already
-        return ask() if is_lost else self._kube.with_retries(ask)
-
-    def _named(self, namespace: str, name: str) -> list[Watch]:
-        return [watch for watch in self.watches if (watch.record.namespace, watch.record.name) == (namespace, name)]
-
-    def _start(self, launcher: str, submits: Sequence[Submit], earlier: Sequence[Watch | None]) -> list[Watch]:
-        journal = self._context.journal
-        with self._lock:
-            if self._context.closing.is_set():
-                raise NotRun("the run is over")
-            before = len(journal.records)
-            for submit, holder in zip(submits, earlier, strict=True):
-                identity = (f"{len(journal.records) + 1}-{submit.name}", submit.name, submit.namespace, launcher)
-                uid = holder.record.uid if holder else ""
-                journal.records.append(Record(*identity, time.time(), *fingerprint(submit.command), uid))
-            try:
-                if submits:
-                    journal.save()
-            except OSError:
-                del journal.records[before:]
-                raise
-            started = [Watch(record, self._context, is_launching=True) for record in journal.records[before:]]
-            self.watches = [*self.watches, *started]
-        return started
+def _forbidden(message: str) -> Reply:
+    about = {"status": "Failure", "reason": "Forbidden", "code": 403, "message": f"doctorial: {message}"}
+    return json_reply(403, {"kind": "Status", "apiVersion": "v1", **about})

@@ -1,16 +1,18 @@
 """The cluster that a `kind: real` profile stands for."""
 
+import contextlib
 import os
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from doctorial.clusters.protocol import Cluster, Consent, Session
 from doctorial.clusters.real.health import require_ready
 from doctorial.clusters.real.journal import journals_left_behind
 from doctorial.clusters.real.meter import Meter
-from doctorial.clusters.real.preview import expected_submissions, preview
-from doctorial.clusters.real.run_tool import credentials, secrets_among
+from doctorial.clusters.real.preview import preview
+from doctorial.clusters.real.run_tool import ToolError, credentials, run_tool, secrets_among, tool_environment
 from doctorial.clusters.real.session import RealSession
 from doctorial.config import Profile, Project, Target
 from doctorial.errors import Refusal
@@ -28,10 +30,6 @@ class RealCluster(Cluster):
         self.needs_consent, self.credentials = True, secrets_among(os.environ)
 
     def approve(self, plans: Sequence[Plan], consent: Consent | None, secrets: Secrets) -> None:
-        for unseen in (one for plan in plans for one in expected_submissions(plan) if one.is_unseen):
-            message = f"a workload that {unseen.launcher} submits this way could not be watched, counted or deleted"
-            earlier = "Change PATH, or activate an environment, in an earlier command."
-            raise unseen.line.refuse(message, f"Call it as `{unseen.launcher}`, from PATH. {earlier}")
         text = secrets.mask(preview(self.name, self.target, plans))
         if journals_left_behind(self._project.state):
             text += f"\nAn earlier run may have left workloads. See: doctorial clean --cluster {shlex.quote(self.name)}"
@@ -48,4 +46,20 @@ class RealCluster(Cluster):
         if self.meter.is_spent():
             raise Refusal(f"not started, since the cap has stopped the run: it has used {self.meter}")
         state, signed_in = self._project.make_state(), {**environment, **credentials(os.environ)}
-        return RealSession(self.name, self.target, self.meter, secrets, state, project, scratch, signed_in)
+        private_names = self._private_names  # first, since an open session must reach its caller
+        session = RealSession(self.name, self.target, self.meter, secrets, state, project, scratch, signed_in)
+        session.private_names = private_names
+        return session
+
+    @cached_property
+    def _private_names(self) -> dict[str, str]:
+        """Those that gcloud will tell."""
+        questions = {
+            "ACCOUNT": ["config", "get", "account"],
+            "PROJECT_NUMBER": ["projects", "describe", self.target.project, "--format=value(projectNumber)"],
+        }
+        found = {}
+        for name, words in questions.items():
+            with contextlib.suppress(ToolError):
+                found[name] = run_tool(["gcloud", *words], tool_environment()).strip()
+        return {name: text for name, text in found.items() if text}

@@ -202,8 +202,9 @@ def trusted_roots(environment: Mapping[str, str]) -> str:
     import certifi
 
     own = environment.get("SSL_CERT_FILE")
-    paths = [own] if own else [*SYSTEM_ROOTS, ssl.get_default_verify_paths().cafile, certifi.where()]
-    paths += map(environment.get, ("CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "REQUESTS_CA_BUNDLE"))
+    usual = [*SYSTEM_ROOTS, ssl.get_default_verify_paths().cafile, certifi.where()]
+    paths: list[str | None] = [own] if own else usual
+    paths += [environment.get(name) for name in ("CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "REQUESTS_CA_BUNDLE")]
     found: list[str] = []
     for path in filter(None, paths):
         with contextlib.suppress(OSError):

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from doctorial.clusters.real.kube import JOBSETS, Kube
+from doctorial.clusters.real.kinds import JOBSETS
+from doctorial.clusters.real.kube import Kube
 from doctorial.clusters.real.run_tool import SIGN_IN, ToolError, run_tool, tool_environment
 from doctorial.clusters.real.values import read_secret
 from doctorial.config import Target

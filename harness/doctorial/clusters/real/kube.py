@@ -1,18 +1,22 @@
 """The harness's own way to the cluster: kubectl, with a config file that nothing else reads or changes."""
 
 import json
+import re
 import shlex
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from doctorial.clusters.real.address import Address
+from doctorial.clusters.real.journal import Record
+from doctorial.clusters.real.kinds import JOBSETS, Json
 from doctorial.clusters.real.run_tool import ToolError, run_tool
 from doctorial.config import Target
 
-Json = dict[str, Any]
 T = TypeVar("T")
-JOBSETS = "jobsets.jobset.x-k8s.io"
+JOBSET_VERSION = "v1alpha2"  # of a record from a journal of version 1
 REQUEST_TIMEOUT = "--request-timeout=20s"
 
 
@@ -21,16 +25,16 @@ def get_credentials(target: Target) -> list[str]:
     return ["gcloud", "container", "clusters", "get-credentials", target.cluster, *place]
 
 
-def delete_command(target: Target, namespace: str, name: str) -> str:
-    """The commands that delete a JobSet from any machine."""
-    delete = ["kubectl", "delete", JOBSETS, name, "--namespace", namespace]
+def delete_command(target: Target, record: Record) -> str:
+    """The commands that delete a workload from any machine."""
+    delete = ["kubectl", "delete", record.kind, record.name, "--namespace", record.namespace]
     return f"{shlex.join(get_credentials(target))} && {shlex.join(delete)}"
 
 
 class Kube:
     def __init__(self, target: Target, environment: Mapping[str, str], folder: Path) -> None:
-        self.target = target
-        self._environment = {**environment, "KUBECONFIG": str(folder / "config")}
+        self.target, self.config = target, folder / "config"
+        self._environment = {**environment, "KUBECONFIG": str(self.config)}
 
     def connect(self) -> set[str]:
         """Returns the JobSets that are there. A private cluster may answer only at its DNS endpoint."""
@@ -56,28 +60,33 @@ class Kube:
                     raise
             time.sleep(min(self.target.poll_interval, 2))
 
-    def jobset(self, namespace: str, name: str) -> Json | None:
-        return self._json(namespace, JOBSETS, name, "--ignore-not-found") or None
+    def find(self, record: Record) -> Json | None:
+        """Whatever has the record's kind and name."""
+        return self._json(record.namespace, record.kind, record.name, "--ignore-not-found") or None
 
-    def jobset_names(self, namespace: str, *selectors: str) -> set[str]:
-        return {line.rpartition("/")[2] for line in self.run(namespace, "get", JOBSETS, "-o=name", *selectors).split()}
+    def jobset_names(self, namespace: str) -> set[str]:
+        return {line.rpartition("/")[2] for line in self.run(namespace, "get", JOBSETS, "-o=name").split()}
 
-    def jobsets_anywhere(self, label: str) -> set[tuple[str, str]]:
-        """The namespace and name of each that has the label."""
-        found = self._json("default", JOBSETS, "--all-namespaces", f"--selector={label}").get("items", [])
-        return {(one["metadata"]["namespace"], one["metadata"]["name"]) for one in found}
+    def labelled(self, namespace: str, kind: str, label: str, value: str) -> list[Json]:
+        return self._json(namespace, kind, f"--selector={label}={value}").get("items", [])
 
-    def pods(self, namespace: str, name: str) -> list[Json]:
-        return self._json(namespace, "pods", f"--selector=jobset.sigs.k8s.io/jobset-name={name}").get("items", [])
+    def patch(self, namespace: str, kind: str, name: str, change: Json) -> None:
+        self.run(namespace, "patch", kind, name, "--type=merge", f"--patch={json.dumps(change)}")
 
-    def queue_entries(self, namespace: str, uid: str) -> list[Json]:
-        """Kueue's Workload objects for one JobSet."""
-        selector = f"--selector=kueue.x-k8s.io/job-uid={uid}"
-        return self._json(namespace, "workloads.kueue.x-k8s.io", selector).get("items", [])
-
-    def delete(self, namespace: str, name: str) -> None:
-        """Use only straight after seeing that the name still has the uid of this run's JobSet."""
-        self.run(namespace, "delete", JOBSETS, name, "--ignore-not-found")
+    def delete(self, record: Record, uid: str) -> None:
+        """The cluster itself checks the uid, so this spares another object that has just taken the name."""
+        plural, _, group = record.kind.partition(".")
+        address = Address(group, record.details.get("version", JOBSET_VERSION), record.namespace, plural, record.name)
+        options = {"kind": "DeleteOptions", "apiVersion": "v1", "preconditions": {"uid": uid}}
+        options["propagationPolicy"] = "Background"  # or a Job would leave its pods
+        try:
+            with tempfile.NamedTemporaryFile("w", dir=self.config.parent) as file:
+                json.dump(options, file)
+                file.flush()
+                self.run(record.namespace, "delete", f"--raw={address.path}", f"--filename={file.name}")
+        except ToolError as error:
+            if not re.search(r"\((NotFound|Conflict)\)", error.said):
+                raise
 
     def logs(self, namespace: str, *words: str, sink: Callable[[bytes], object], must_stop: Callable[[], bool]) -> None:
         command = ["kubectl", "logs", f"--namespace={namespace}", *words]

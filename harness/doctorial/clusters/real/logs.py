@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from doctorial.clusters.real.jobsets import Container
 from doctorial.clusters.real.kube import Kube
 from doctorial.clusters.real.run_tool import ToolError
+from doctorial.clusters.real.status import Container
 from doctorial.secrets import MaskedStream, Secrets
 from doctorial.text import file_name
 

@@ -12,7 +12,6 @@ from doctorial.commands.words import without_holes
 from doctorial.config import Target
 from doctorial.pages.model import Line
 from doctorial.plan import Plan, Statement, Step, shell_variables
-from doctorial.syntax import Node, parse
 from doctorial.text import clock, shown
 from doctorial.tools import TOOLS
 
@@ -34,7 +33,6 @@ class Expected:
     chips: int | None
     seconds: float  # the longest that it can last, by the page's timeouts
     repeats_in: str  # what may make it more than once
-    is_unseen: bool  # whether it would go round the wrappers
 
 
 def preview(profile: str, target: Target, plans: Sequence[Plan]) -> str:
@@ -78,7 +76,6 @@ def expected_submissions(plan: Plan) -> Iterator[Expected]:
             None if is_open else submit.chips,
             seconds,
             call.scope.repeats_in or ("a step with retry=" if step.tags.retry else ""),
-            _is_unseen(call, statement),
         )
 
 
@@ -92,23 +89,6 @@ def _calls(plan: Plan) -> Iterator[tuple[Step, Statement, Call]]:
 def _is_quoted_elsewhere(call: Call) -> bool:
     """Whether it lies in a script for another machine, whose tools may be aimed at any cluster."""
     return call.scope.script.is_quoted and any(one.program not in SHELLS for one in call.lineage[:-1])
-
-
-def _is_unseen(call: Call, statement: Statement) -> bool:
-    if (launcher := TOOLS[call.program].launcher) and launcher.uses_kubectl:
-        return False
-    keeps_path = all(one.unwrapped.keeps_path and (one is call or one.program in SHELLS) for one in call.lineage)
-    is_direct = keeps_path and call.unwrapped.is_by_name
-    return not is_direct or _changes_path(statement.text, call.lineage[0].node)
-
-
-def _changes_path(text: str, launch: Node) -> bool:
-    """The wrappers are put first on PATH again only between statements."""
-    for node in (node for node in parse(text).walk() if node.start < launch.end):
-        activates = node.program in ("source", ".", "conda") and "activate" in text[node.start : node.end]
-        if activates or (node.kind == "assignment" and node.value == "PATH"):
-            return True
-    return False
 
 
 def _describe(one: Expected) -> str:

@@ -1,8 +1,8 @@
-"""One page's run on a real cluster. The page runs in the project itself, with the user's tools and credentials."""
+"""One page's run on a real cluster. The page has the user's tools and credentials."""
 
 import contextlib
+import functools
 import hashlib
-import os
 import shlex
 import shutil
 import threading
@@ -12,20 +12,23 @@ from pathlib import Path
 
 from doctorial.clusters.protocol import Session
 from doctorial.clusters.real.admission import Admission
+from doctorial.clusters.real.forwarder import Upstream
+from doctorial.clusters.real.gateway import Gateway
 from doctorial.clusters.real.journal import FOLDER, Journal
 from doctorial.clusters.real.kube import Kube, delete_command
+from doctorial.clusters.real.machines.guard import Machines
 from doctorial.clusters.real.meter import Meter
 from doctorial.clusters.real.run_tool import ToolError
-from doctorial.clusters.real.user_config import gcloud_folder, gcluster_home
+from doctorial.clusters.real.submissions import Submissions
+from doctorial.clusters.real.user_config import gcloud_folder, page_home
 from doctorial.clusters.real.watch import Watch, WatchContext
-from doctorial.clusters.real.wrapper_server import WrapperServer
 from doctorial.config import Target
 from doctorial.errors import Refusal
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload
 from doctorial.secrets import Secrets
 
-NOT_COVERED = "Jobs and pods outside JobSets, TPU VMs, clusters, node pools, images and files in buckets"
+NOT_COVERED = "images, disks, files in buckets, and machines that are made without gcloud or Ray, as by Terraform"
 KEPT_JOURNAL = "journal.json"
 
 
@@ -42,8 +45,7 @@ class RealSession(Session):
         environment: Mapping[str, str],
     ) -> None:
         self.folder, self._scratch, self._profile = project, scratch, profile
-        for name in ("kube", "page-kube"):
-            (scratch / name).mkdir(exist_ok=True)
+        (scratch / "kube").mkdir(exist_ok=True)
         kube = Kube(target, environment, scratch / "kube")
         try:
             self._there_before = kube.connect()
@@ -51,8 +53,6 @@ class RealSession(Session):
             fix = error.fix or f"Check it with: doctorial doctor --cluster {shlex.quote(profile)}"
             raise Refusal(secrets.mask(f"the cluster {target} cannot be reached: {error}"), fix=fix) from None
 
-        gcloud = gcloud_folder(environment, scratch / "gcloud")
-        homes = {"gcluster": gcluster_home(environment, scratch / "gcluster-home")}
         self._journal = Journal(state / FOLDER / f"{hashlib.sha256(bytes(scratch)).hexdigest()[:16]}.json")
         if (scratch / KEPT_JOURNAL).exists():
             self._journal.load(scratch / KEPT_JOURNAL)
@@ -60,14 +60,18 @@ class RealSession(Session):
                 raise Refusal(f"the kept run was on {self._journal.cluster}", fix="Run the page from its start.")
         self._journal.profile, self._journal.cluster = profile, str(target)
         self._context = WatchContext(kube, self._journal, meter, secrets, scratch / "logs", threading.Event())
-        self._admission = Admission(self._context)
-        self._server = WrapperServer(wrappers := scratch / "bin", self._admission.admit, homes)
-        # With a kubeconfig of its own, the page can neither change the user's context nor reach its cluster.
-        search_path = f"{wrappers}{os.pathsep}{environment.get('PATH') or os.defpath}"
-        self.environment = {**environment, "PATH": search_path, "KUBECONFIG": str(scratch / "page-kube" / "config")}
-        self.environment |= {"CLOUDSDK_CONFIG": str(gcloud), "BASH_ENV": str(self._server.for_scripts)}
-        first = shlex.quote(f"{wrappers}{os.pathsep}")
-        self.before_statement = f"[[ ${{PATH-}} == {first}* ]] || PATH={first}${{PATH-}}"
+        self._submissions = Submissions(self._context)
+        self._refusals: list[tuple[str, str]] = []
+        self._machines = Machines(
+            target, self._journal, meter, secrets, environment, self._refuse, scratch / "machines"
+        )
+        self.before_statement = self._machines.before_statement
+        # With a kubeconfig of its own, the page can neither change the user's context nor go round the gateway.
+        change_cluster = functools.partial(self._machines.pass_on, "container")
+        self._gateway = Gateway(kube, environment, scratch / "page-kube", self._admission_for, change_cluster)
+        self.environment = {**environment, **self._machines.environment, **self._gateway.environment}
+        self.environment["CLOUDSDK_CONFIG"] = str(gcloud_folder(environment, scratch / "gcloud"))
+        self.environment["HOME"] = str(page_home(environment, scratch / "home", scratch / "page-kube"))
         self._keeps_ended, self._hours_before = False, meter.hours
         self.notes: list[str] = []
 
@@ -76,17 +80,17 @@ class RealSession(Session):
         return self._context.meter.hours - self._hours_before  # pages run one at a time
 
     def workloads(self) -> Sequence[Workload]:
-        return [report for watch in self._admission.watches if (report := watch.report)]
+        return [report for watch in self._submissions.watches if (report := watch.report)]
 
     def refresh(self) -> None:
-        for watch in self._admission.watches:
+        for watch in self._submissions.watches:
             watch.refresh()
 
     def hold_deletions(self, must_wait: Callable[[str], bool]) -> None:
-        self._admission.must_wait = must_wait
+        self._submissions.must_wait = must_wait
 
     def remove_workloads(self, ids: Collection[str]) -> None:
-        for watch in (watch for watch in self._admission.watches if watch.record.id in ids):
+        for watch in (watch for watch in self._submissions.watches if watch.record.id in ids):
             try:
                 self._context.kube.with_retries(watch.remove)
             except ToolError as error:
@@ -95,14 +99,15 @@ class RealSession(Session):
                 raise Refusal(self._context.secrets.mask(message), fix=error.fix) from None
 
     def refusals(self) -> Sequence[tuple[str, str]]:
-        return list(self._admission.refusals)
+        return list(self._refusals)
 
     def ledger(self) -> Sequence[LedgerEntry]:
         entries = [
             LedgerEntry("real", "every command", "run on this machine, with the tools on its PATH"),
             LedgerEntry("real", f"the cluster {self._context.kube.target}", f"used up to {self._context.meter}"),
         ]
-        if self._admission.watches:
+        entries += [*self._submissions.additions, *self._machines.ledger()]
+        if self._submissions.watches:
             why = "only its exit status is seen, so a failure left of a pipe or of `;` passes"
             entries.append(LedgerEntry("not checked", "the commands inside a workload's --command", why))
         if endpoint := self.environment.get("STORAGE_EMULATOR_HOST"):
@@ -115,15 +120,19 @@ class RealSession(Session):
     def close(self) -> None:
         if self._context.closing.is_set():
             return
-        self._admission.stop_admitting()
+        self._submissions.close()
         with ThreadPoolExecutor(16) as pool:
-            problems = list(pool.map(self._clean_up, watches := self._admission.watches))
-        self._server.close()
+            machines = pool.submit(self._machines.close)  # side by side, since both cost money while they wait
+            problems = list(pool.map(self._clean_up, watches := self._submissions.watches))
+        machines.result()
+        self._gateway.close()
         for watch, problem in zip(watches, problems, strict=True):
             watch.logs.close()
             self.notes += self._describe(watch, problem)
             self.has_left_running |= bool(problem) and not watch.has_ended
-        if any(problems):
+        self.notes += self._machines.notes
+        self.has_left_running |= self._machines.has_left_running
+        if any(problems) or self._machines.has_left_running:
             self.notes.append(f"Remove what is left with: doctorial clean --cluster {shlex.quote(self._profile)}")
         else:
             self._note_unwatched_jobsets()
@@ -135,10 +144,15 @@ class RealSession(Session):
         shutil.rmtree(self._scratch / "kube", ignore_errors=True)
         (self._scratch / "page-kube" / "gke_gcloud_auth_plugin_cache").unlink(missing_ok=True)  # it holds a token
 
+    def _admission_for(self, upstream: Upstream, elsewhere: str) -> Admission:
+        return Admission(upstream, self._submissions, self._refuse, elsewhere)
+
+    def _refuse(self, message: str, fix: str) -> None:
+        self._refusals.append((message, fix or "Check the cluster with `doctorial doctor`."))
+
     def _clean_up(self, watch: Watch) -> str:
-        """Deletes its JobSet, unless that has ended and is to be kept. Returns why it may still be there."""
+        """Deletes it, unless that has ended and is to be kept. Returns why it may still be there."""
         watch.join()
-        watch.is_launching = False
         if self._keeps_ended:
             with contextlib.suppress(Exception):  # one that cannot be judged is deleted
                 watch.look()  # it may have ended since the last poll
@@ -153,7 +167,7 @@ class RealSession(Session):
     def _describe(self, watch: Watch, problem: str) -> list[str]:
         record, notes = watch.record, []
         name = f'Workload "{record.name}"'
-        command = delete_command(self._context.kube.target, record.namespace, record.name)
+        command = delete_command(self._context.kube.target, record)
         if record.state == "deleted" and record.reason:
             notes.append(f"{name} did not get to its end: {record.reason}")
         if watch.logs.trouble:
@@ -168,8 +182,8 @@ class RealSession(Session):
         return notes
 
     def _note_unwatched_jobsets(self) -> None:
-        """Those that appeared during the run, even one that came only after its launcher had failed."""
-        own = {watch.record.name for watch in self._admission.watches if watch.mismatch or watch.record.uid}
+        """A colleague's, or one that the page made from another machine."""
+        own = {watch.record.name for watch in self._submissions.watches if watch.mismatch or watch.record.uid}
         with contextlib.suppress(ToolError):
             if unwatched := self._context.kube.jobset_names("default") - self._there_before - own:
                 self.notes.append(

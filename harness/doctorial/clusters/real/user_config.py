@@ -27,10 +27,12 @@ def gcloud_folder(environment: Mapping[str, str], folder: Path) -> Path:
     return folder
 
 
-def gcluster_home(environment: Mapping[str, str], folder: Path) -> Path:
-    """For gcluster's HOME, since no variable moves the file that holds its defaults."""
-    _link_entries(home_of(environment), folder, but=(".gcluster",))
+def page_home(environment: Mapping[str, str], folder: Path, kube_folder: Path) -> Path:
+    """For HOME, since no variable moves gcluster's defaults, and a page may name or fall back on ~/.kube/config."""
+    _link_entries(home_of(environment), folder, but=(".gcluster", ".kube"))
     _link_entries(home_of(environment) / ".gcluster", folder / ".gcluster", but=("context.json",))
+    with contextlib.suppress(FileExistsError):
+        (folder / ".kube").symlink_to(kube_folder)
     return folder
 
 

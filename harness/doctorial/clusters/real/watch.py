@@ -1,14 +1,15 @@
-"""Watches one submission: finds its JobSet, meters it, judges it, keeps its logs and deletes it."""
+"""Watches one submission: finds it, meters it, judges it, keeps its logs and deletes it."""
 
 import contextlib
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from doctorial.clusters.real import jobsets
+from doctorial.clusters.real import deadlines, kinds, status
 from doctorial.clusters.real.journal import Journal, Record
-from doctorial.clusters.real.kube import Json, Kube
+from doctorial.clusters.real.kinds import Json
+from doctorial.clusters.real.kube import Kube
 from doctorial.clusters.real.logs import Logs
 from doctorial.clusters.real.meter import Meter
 from doctorial.clusters.real.run_tool import ToolError
@@ -21,6 +22,7 @@ from doctorial.tools import TOOLS
 FETCH_SECONDS, HURRIED_FETCH_SECONDS = 120.0, 3.0
 DELETE_SECONDS = 10.0  # allowed for a last look, the hurried fetch and the deletion
 IMAGE_FIX = "Check its name, that it was pushed, and that the cluster's nodes may read the registry."
+CAP_FIX = "Shorten the run, or raise max_chip_hours in the profile."
 QUEUE_FIX = "See what holds the quota with `kubectl get workloads`, and check the slice that the page asks for."
 
 
@@ -40,35 +42,43 @@ class WatchContext:
 
 
 class Watch:
-    def __init__(self, record: Record, context: WatchContext, *, is_launching: bool) -> None:
+    def __init__(self, record: Record, context: WatchContext, made: Json | None = None) -> None:
+        """`made` is the cluster's answer to its creation: empty if that was lost, and None for one of a kept run."""
         self.record, self._context = record, context
         self.logs = Logs(context.kube, record.namespace, context.folder / record.id, context.secrets)
-        self.is_launching = is_launching
         self.page_is_deleting = False
         # And so holds no chips. A kept run may have failed to delete one that had not.
         self.has_ended = record.state != "running" and not record.is_abandoned
         self.was_removed = False  # by the harness
-        self.mismatch = ""  # why a JobSet of this name was taken for someone else's
-        self._launcher_passed = False
-        self._grace = 0
-        self._looked_at, self._reached_at = context.meter.clock(), time.monotonic()
-        self._containers: list[jobsets.Container] = []
+        self.mismatch = ""  # why an object of this name was taken for someone else's
+        self._may_yet_appear = made is not None and not record.uid
+        self._chips = self._grace = 0
+        self._is_server = self._is_queued = self._has_shared = False
+        self._looked_at = context.meter.clock() if made is None else record.announced
+        self._reached_at = time.monotonic()
+        self._containers: list[status.Container] = []
         self._lock = threading.RLock()
         self._thread = threading.Thread(target=self._keep_watch, daemon=True)
+        if made:
+            self._meter(made)
         self._publish()
         self._thread.start()
 
-    def launched(self, status: int | None) -> None:
-        """The launcher has ended, with no status if it was killed."""
+    @property
+    def is_over(self) -> bool:
+        return self.has_ended or self.record.is_gone
+
+    def give_up(self) -> None:
+        """Stops looking for one whose creation got no answer, since the page is making another of its name."""
         with self._lock:
-            self.is_launching, self._launcher_passed = False, status == 0
-        with contextlib.suppress(ToolError):  # the watch goes on trying
-            self.look()
+            if not self.record.uid:
+                self._note_gone()
 
     def look(self) -> None:
         with self._lock:
-            if jobset := self._find():
-                self._judge(jobset)
+            if found := self._find():
+                self._judge(found)
+                self._share_cap(found)
 
     def refresh(self) -> None:
         """Looks now, and not at the next poll."""
@@ -97,26 +107,26 @@ class Watch:
             self.page_is_deleting = False
 
     def remove(self) -> None:
-        """Delete its JobSet, and no other of that name. Raises ToolError."""
+        """Delete its object, and no other of that name. Raises ToolError."""
         with self._lock:
-            if (jobset := self._find()) and not self.has_ended:
-                with contextlib.suppress(ToolError):  # nothing may keep it from being deleted
-                    self._judge(jobset)
-                if not self.has_ended:
-                    self._fetch_logs()
-                jobset = self._find()  # since that took time
-            if jobset:
-                self._context.kube.delete(self.record.namespace, self.record.name)
-                self.was_removed = True
-                self._note_gone()
+            self._may_yet_appear = False
+            if not (found := self._find()):
+                return
+            with contextlib.suppress(ToolError):  # nothing may keep it from being deleted
+                self._judge(found)
+            if not self.has_ended:
+                self._fetch_logs()
+            self._context.kube.delete(self.record, self.record.uid)
+            self.was_removed = True
+            self._note_gone()
 
     def join(self) -> None:
         """Waits for its thread, which ends once the session is closing."""
         self._thread.join()
 
     def _keep_watch(self) -> None:
-        context, record, target = self._context, self.record, self._context.kube.target
-        while not self.has_ended and not record.is_gone and not context.closing.wait(target.poll_interval):
+        context, target = self._context, self._context.kube.target
+        while not self.is_over and not context.closing.wait(target.poll_interval):
             context.journal.heartbeat()
             try:
                 if not self._must_be_removed():
@@ -130,88 +140,121 @@ class Watch:
                 self._abandon(f"could not be watched: the cluster's answer was not understood ({error!r})", "")
 
     def _must_be_removed(self) -> bool:
-        meter = self._context.meter
         with self._lock:
-            if not self.has_ended and not self.record.is_gone and meter.is_spent():
-                fix = "Shorten the run, or raise max_chip_hours in the profile."
-                self._abandon(f"was stopped at the cap of {meter.cap_hours:g} chip-hours", fix)
+            if self._chips and not self.is_over and self._context.meter.is_spent():
+                self._abandon(f"was stopped at the cap of {self._context.meter.cap_hours:g} chip-hours", CAP_FIX)
         return self.record.is_abandoned
 
     def _find(self) -> Json | None:
-        """Its JobSet, if it has one now."""
+        """Its object, if it has one now."""
         record, asked_at = self.record, self._context.meter.clock()
         if record.is_gone:
             return None
-        jobset = self._context.kube.jobset(record.namespace, record.name)
-        uid = jobsets.uid_of(jobset)
-        is_new = uid not in ("", record.earlier_uid)
-        # The name was free, but someone else may have taken it since.
-        if not record.uid and is_new and (self._launcher_passed or record.is_run_by(jobsets.scripts(jobset or {}))):
-            record.uid = uid
-            self._context.journal.update()
-        if jobset and record.uid and uid == record.uid:
-            self._meter(jobset)
+        found = self._context.kube.find(record)
+        uid = status.uid_of(found)
+        if found and not record.uid and uid not in ("", record.earlier_uid):
+            # The name was free, but someone else may have taken it since.
+            if record.is_run_by(kinds.scripts(found) or [""]):
+                record.uid = uid
+                self._context.journal.update()
+            else:
+                self.mismatch = "it has another command than the page's, so it was taken for someone else's"
+                self._may_yet_appear = False
+        if found and record.uid and uid == record.uid:
+            self._meter(found)
             self._looked_at = asked_at
-            return jobset
+            return found
         self._looked_at, self._reached_at = asked_at, time.monotonic()
         if record.uid and not (self.page_is_deleting or self.has_ended or record.state != "running"):
             self._abandon("was deleted from outside the page before it was seen to end", "Run the page again.")
-        elif not record.uid and self._launcher_passed and not uid:
-            fix = "If it went to another cluster or namespace, it is not watched: delete it there."
-            self._abandon(f"was not found on the cluster, though {record.launcher} ended with status 0", fix)
-        elif not record.uid and is_new:
-            self.mismatch = "it has another command than the page's, so it was taken for someone else's and left alone"
-        if record.uid or not self.is_launching:
+        if record.uid or not self._may_yet_appear:
             self._note_gone()
         return None
 
-    def _meter(self, jobset: Json) -> None:
+    def _meter(self, found: Json) -> None:
         """Counts its chips as held for all the time since the last look."""
-        meter, self._grace = self._context.meter, jobsets.grace_seconds(jobset)
-        is_over = jobsets.is_over(jobset)
-        chips, is_queued = jobsets.chips(jobset), jobset["spec"].get("suspend")
-        if not is_queued and not self.has_ended:
-            meter.hold(self, chips, self._looked_at)
-        if is_over or is_queued:
+        meter, is_over = self._context.meter, bool(status.outcome(found))
+        self._chips, self._grace = kinds.chips(found), kinds.grace_seconds(found)
+        self._is_server, self._is_queued = kinds.is_server(found), status.is_queued(found)
+        if not self._is_queued and not self.has_ended:
+            meter.hold(self, self._chips, self._looked_at)
+        if is_over or self._is_queued:
             meter.release(self, after=0 if is_over else self._grace)
         if not is_over and not self.has_ended:
-            meter.reserve(self, chips, self._context.stop_seconds(self._grace))
+            meter.reserve(self, self._chips, self._context.stop_seconds(self._grace))
 
-    def _judge(self, jobset: Json) -> None:
+    def _share_cap(self, found: Json) -> None:
+        """Keeps the deadlines of all that hold chips such that together they would end within the cap."""
+        record, meter, kube, kind = self.record, self._context.meter, self._context.kube, found.get("kind")
+        if self.has_ended or self.page_is_deleting or kind not in kinds.JUDGED or "deadline" not in record.details:
+            return
+        self._has_shared |= meter.seconds_left() * self._chips < (meter.cap_hours - meter.hours) * 3600 * 0.99
+        if kind == "JobSet" and not self._has_shared:
+            return
+        most = int(record.details["deadline"])
+        if kind != "JobSet":  # whose Jobs each have their own in its templates
+            most = min(most, int(record.details["own_deadline"]) or most)
+        with contextlib.suppress(ToolError):  # the next look tries again
+            runners = [found] if kind != "JobSet" else self._parts(found, kinds.JOBS)
+            for runner in runners:
+                share = meter.seconds_left() - self._grace
+                if seconds := deadlines.moved_deadline(runner, found, share=share, most=most, now=meter.clock()):
+                    resource = kinds.PODS if kind == "Pod" else kinds.JOBS
+                    kube.patch(
+                        record.namespace, resource, runner["metadata"]["name"], {"spec": {deadlines.FIELD: seconds}}
+                    )
+
+    def _parts(self, found: Json, kind: str) -> list[Json]:
+        """Its pods or Jobs. Those of an earlier workload of its name may still be ending."""
+        if not (label := kinds.JUDGED.get(found.get("kind", ""))):
+            return [found] if found.get("kind") == "Pod" else []
+        named = self._context.kube.labelled(self.record.namespace, kind, label, self.record.name)
+        return [one for one in named if status.created(one) >= status.created(found)]
+
+    def _judge(self, found: Json) -> None:
         if self.has_ended:
             return
-        record, kube = self.record, self._context.kube
-        # The pods of an earlier JobSet of this name may still be ending.
-        made = jobsets.created(jobset)
-        pods = [pod for pod in kube.pods(record.namespace, record.name) if jobsets.created(pod) >= made]
-        self._containers = found = jobsets.containers(pods)
+        pods = self._parts(found, kinds.PODS)
+        self._containers = containers = status.containers(pods)
         self._reached_at = time.monotonic()
-        failure = jobsets.first_failure(jobsets.containers(jobsets.of_this_attempt(jobset, pods)))
-        failed = jobsets.condition(jobset, "Failed")
-        if jobsets.is_over(jobset):
+        failure = status.first_failure(status.containers(status.of_this_attempt(found, pods)))
+        if outcome := status.outcome(found):
             self._fetch_logs()
             self.logs.close()
-            if failed:
-                host, how = failure or ("", failed.get("message") or "its JobSet failed")
-                self._decide("failed", how, host=host)
-            else:
-                self._decide("succeeded")
+            self._judge_end(found, outcome, failure)
             self.has_ended = True
             return
-        self.logs.follow(found)
+        self.logs.follow(containers)
         if self.page_is_deleting:  # so its pods are being killed
             return
-        if problem := jobsets.bad_image(found):
+        if problem := status.bad_image(containers):
             self._decide("failed", problem, IMAGE_FIX)
-        elif jobset["spec"].get("suspend"):
+        elif self._is_queued:
             entries: list[Json] = []
             with contextlib.suppress(ToolError):  # they only explain
-                entries = kube.queue_entries(record.namespace, record.uid)
-            self._decide("running", jobsets.why_queued(entries), QUEUE_FIX)
-        elif failure and not jobsets.may_restart(jobset):  # the JobSet's controller has yet to say so
+                entries = self._context.kube.labelled(self.record.namespace, *status.QUEUE_ENTRIES, self.record.uid)
+            self._decide("running", status.why_queued(entries), QUEUE_FIX)
+        elif not kinds.is_judged(found):
+            self._decide("running")
+        elif problem := status.crash_loop(found):
+            self._decide("failed", problem)
+        elif failure and not status.may_restart(found):  # its controller has yet to say so
             self._decide("running", failure[1], host=failure[0])
         else:
-            self._decide("running", jobsets.why_pending(pods, found))
+            self._decide("running", status.why_pending(pods, containers))
+
+    def _judge_end(self, found: Json, outcome: Json, failure: tuple[str, str] | None) -> None:
+        details = self.record.details
+        is_deadline_ours = "deadline" in details and str(deadlines.own_deadline(found)) != details["own_deadline"]
+        if outcome.get("reason") == "DeadlineExceeded" and is_deadline_ours:
+            self._abandon("was stopped by the cluster, once it had used its share of max_chip_hours", CAP_FIX)
+        elif not outcome["has_failed"]:
+            self._decide("succeeded")
+        elif found.get("kind") == "Pod" and not kinds.is_judged(found):
+            self._decide("deleted")
+        else:
+            host, how = failure or ("", outcome.get("message") or f"its {found.get('kind')} failed")
+            self._decide("failed", how, host=host)
 
     def _fetch_logs(self) -> None:
         started, meter = time.monotonic(), self._context.meter
@@ -251,10 +294,9 @@ class Watch:
         launcher = TOOLS[record.launcher].launcher
         flag = launcher.image.split()[0] if launcher and record.fix == IMAGE_FIX else ""
         about = (record.state, record.reason, record.fix, flag, self.logs.paths, record.failed_host)
-        was_made = record.uid or record.is_abandoned or not record.is_gone
         # One that the cluster has no room for says nothing about the page.
         is_waiting = record.state == "running" and record.reason and not record.failed_host
         cause: Cause = "page" if record.fix == IMAGE_FIX else "gap" if is_waiting else "workload"
-        self.report = (
-            Workload(record.id, record.name, record.launcher, *about, record.is_abandoned, cause) if was_made else None
-        )
+        report = Workload(record.id, record.name, record.launcher, *about, record.is_abandoned, cause=cause)
+        report = replace(report, is_server=self._is_server, is_queued=self._is_queued)
+        self.report = report if record.uid or record.is_abandoned else None

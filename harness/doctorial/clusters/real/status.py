@@ -1,17 +1,15 @@
-"""What a JobSet, its pods and its place in Kueue's queue say. Runs nothing."""
+"""What a workload, its pods and its place in Kueue's queue say. Runs nothing."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from doctorial.clusters.real.kube import Json
-from doctorial.tools.tool import GRACE_SECONDS
+from doctorial.clusters.real.kinds import Json, dig
 
 LABELS = "jobset.sigs.k8s.io/"
 HOST_JOBS = ("slice-job", "main-job")  # xpk's and gcluster's
-CHIPS = ("google.com/tpu", "nvidia.com/gpu")
+QUEUE_ENTRIES = ("workloads.kueue.x-k8s.io", "kueue.x-k8s.io/job-uid")  # their kind, and the label that finds them
 PULLING = ("ErrImagePull", "ImagePullBackOff")
 NEVER_PULLED = ("InvalidImageName", "ErrImageNeverPull")
 # A pull that failed for any other reason, such as a busy registry, may work at the kubelet's next try.
@@ -27,15 +25,9 @@ class Container:
     details: Json
 
 
-def dig(found: Any, *keys: str) -> Any:
-    for key in keys:
-        found = found.get(key) if isinstance(found, dict) else None
-    return found
-
-
-def uid_of(jobset: Json | None) -> str:
+def uid_of(found: Json | None) -> str:
     """Empty for one that is gone, or on its way."""
-    return "" if dig(jobset, "metadata", "deletionTimestamp") else dig(jobset, "metadata", "uid") or ""
+    return "" if dig(found, "metadata", "deletionTimestamp") else dig(found, "metadata", "uid") or ""
 
 
 def created(found: Json) -> float:
@@ -47,34 +39,17 @@ def condition(found: Json, kind: str, status: str = "True") -> Json | None:
     return next((one for one in conditions if (one.get("type"), one.get("status")) == (kind, status)), None)
 
 
-def is_over(jobset: Json) -> bool:
-    return bool(condition(jobset, "Completed") or condition(jobset, "Failed"))
+def outcome(found: Json) -> Json | None:
+    """Once it has ended: whether it `has_failed`, and the cluster's `reason` and `message` where it gives them."""
+    if found.get("kind") == "Pod":
+        phase = dig(found, "status", "phase")
+        return {**found["status"], "has_failed": phase == "Failed"} if phase in ("Succeeded", "Failed") else None
+    ended = condition(found, "Failed") or condition(found, "Completed") or condition(found, "Complete")
+    return {**ended, "has_failed": ended["type"] == "Failed"} if ended else None
 
 
-def pod_specs(jobset: Json) -> Iterator[tuple[int, Json]]:
-    """Each kind of pod, and how many there are."""
-    for job in dig(jobset, "spec", "replicatedJobs") or []:
-        spec = dig(job, "template", "spec") or {}
-        yield job.get("replicas", 1) * spec.get("parallelism", 1), dig(spec, "template", "spec") or {}
-
-
-def chips(jobset: Json) -> int:
-    return sum(
-        count * int(dig(container, "resources", "limits", kind) or 0)
-        for count, spec in pod_specs(jobset)
-        for container in spec.get("containers", [])
-        for kind in CHIPS
-    )
-
-
-def grace_seconds(jobset: Json) -> int:
-    return max((spec.get("terminationGracePeriodSeconds", GRACE_SECONDS) for _, spec in pod_specs(jobset)), default=0)
-
-
-def scripts(jobset: Json) -> list[str]:
-    """What each container runs."""
-    found = (container for _, spec in pod_specs(jobset) for container in spec.get("containers", []))
-    return [" ".join(map(str, [*(one.get("command") or []), *(one.get("args") or [])])) for one in found]
+def is_queued(found: Json) -> bool:
+    return bool(dig(found, "spec", "suspend") or dig(found, "spec", "schedulingGates"))
 
 
 def containers(pods: Sequence[Json]) -> list[Container]:
@@ -93,8 +68,11 @@ def containers(pods: Sequence[Json]) -> list[Container]:
 
 def _host(pod: Json) -> str:
     labels, annotations = (pod["metadata"].get(key) or {} for key in ("labels", "annotations"))
-    job, replica = labels.get(f"{LABELS}replicatedjob-name", "pod"), labels.get(f"{LABELS}job-index", "0")
-    index = (annotations | labels).get("batch.kubernetes.io/job-completion-index", pod["metadata"]["name"])
+    index = (annotations | labels).get("batch.kubernetes.io/job-completion-index")
+    job, replica = labels.get(f"{LABELS}replicatedjob-name"), labels.get(f"{LABELS}job-index", "0")
+    if not job:
+        return str(pod["metadata"]["name"]) if index is None else f"host-{index}"
+    index = pod["metadata"]["name"] if index is None else index
     host = job if job == "pathways-head" else f"{'host' if job in HOST_JOBS else job}-{index}"
     return host if replica == "0" else f"slice-{replica}-{host}"
 
@@ -115,9 +93,23 @@ def of_this_attempt(jobset: Json, pods: Sequence[Json]) -> list[Json]:
     return [pod for pod in pods if dig(pod, "metadata", "labels", f"{LABELS}restart-attempt") in (None, attempt)]
 
 
-def may_restart(jobset: Json) -> bool:
-    allowed = dig(jobset, "spec", "failurePolicy", "maxRestarts") or 0
-    return (dig(jobset, "status", "restarts") or 0) < allowed
+def may_restart(found: Json) -> bool:
+    """Whether it may still succeed after one of its containers has failed."""
+    if found.get("kind") == "Pod":
+        return dig(found, "spec", "restartPolicy") != "Never"
+    if found.get("kind") == "Job":
+        return dig(found, "spec", "backoffLimit") != 0
+    allowed = dig(found, "spec", "failurePolicy", "maxRestarts") or 0
+    return (dig(found, "status", "restarts") or 0) < allowed
+
+
+def crash_loop(pod: Json) -> str:
+    """Why a pod of its own will never end, though it fails: nothing limits its restarts, as a Job would."""
+    for one in dig(pod, "status", "containerStatuses") or []:
+        code = dig(one, "lastState", "terminated", "exitCode")
+        if code and dig(one, "state", "waiting", "reason") == "CrashLoopBackOff":
+            return f"{one['name']} keeps ending with status {code}"
+    return ""
 
 
 def bad_image(found: Sequence[Container]) -> str:
