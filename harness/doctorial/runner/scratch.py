@@ -1,6 +1,7 @@
 """A run's private folder, and the state that `--keep` leaves in it for `--from`."""
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import json
@@ -24,6 +25,7 @@ from doctorial.secrets import Secrets
 
 PREFIX, OWNER, KEPT = "doctorial-run-", "owner.lock", "kept.json"
 KEPT_VERSION = 1
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 AFTER_KILL = f"from {__name__} import tidy_after_kill; tidy_after_kill()"
 
 
@@ -94,19 +96,24 @@ class Scratch:
 
     def release(self) -> list[str]:
         """Returns notes on what went wrong."""
-        notes = []
-        if (self.folder / KEPT).exists():
-            shutil.rmtree(self.folder / "statements", ignore_errors=True)  # a later run writes its own
-            try:
-                seal(self.folder, self.secrets)
-            except (OSError, ValueError) as error:
-                notes.append(f"The secrets in the kept folder {self.folder} could not be encrypted: {error}")
-        else:
+        notes = self._seal() if (self.folder / KEPT).exists() else []
+        if not (self.folder / KEPT).exists():
             _remove(self.folder)
         self._lock.close()
         if self._janitor:
             self._janitor.dismiss()
         return notes
+
+    def _seal(self) -> list[str]:
+        shutil.rmtree(self.folder / "statements", ignore_errors=True)  # a later run writes its own
+        try:
+            seal(self.folder, self.secrets)
+        except (OSError, ValueError) as error:
+            if getattr(error, "errno", None) not in NO_ROOM:
+                return [f"The secrets in the kept folder {self.folder} could not be encrypted: {error}"]
+            self.forget()
+            return ["The run is not kept after all, since there was no room to encrypt its secrets. Clean up by hand."]
+        return []
 
     def _tell_janitor(self) -> None:
         if self._janitor and (new := self.secrets.values - self._told):

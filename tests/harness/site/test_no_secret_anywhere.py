@@ -73,7 +73,8 @@ class Draw:
         self.ending, self.keeps = ENDINGS[seed % 6], bool((seed + seed // 6) % 2)
         self.cluster = "emulated" if seed % 5 in (0, 3) else "local"
         routes = list((ROUTES | (ON_LOCAL if self.cluster == "local" else ON_EMULATED)).items())
-        self.routes = dict(self.random.sample(routes, len(routes)))
+        self.random.shuffle(routes)
+        self.routes = {"late": ROUTES["late"]} | dict(routes)  # first, so that every ending finds it named
         letters = string.ascii_letters + string.digits
         self.secrets = {name: "".join(self.random.choices(letters, k=20)) + "+7Zq" for name in self.routes}
         self.secrets["shape"] = "hf" + "_Q" + "".join(self.random.choices(string.ascii_letters, k=33))
@@ -96,7 +97,7 @@ class Draw:
         for number, (name, commands) in enumerate(self.routes.items()):
             commands = commands.replace("@GET", f"get {name}").replace("@IS", self.secrets[name])
             fails = "\nfalse" if (self.ending, number) == ("failure", self.last) else ""
-            blocks.append(f"```bash {{.test}}\n: >{vault}/at-{number}\n{commands}\n: >{vault}/{name}.done{fails}\n```")
+            blocks.append(f"```bash {{.test}}\n: >{vault}/at-{number}\n{commands}{fails}\n```")
         self.docs.write("# Title\n\n" + "\n\n".join([*blocks, "```bash {.cleanup}\nshow <GIVEN_TOKEN>\n```\n"]))
 
     def run(self):
@@ -118,8 +119,6 @@ class Draw:
             return said.result()
 
     def leaks(self, text, but=()):
-        """A secret that was printed before it had a name counts only once it has one."""
-        but = [*but, *["late"] * (not (self.vault / "late.done").exists())]
         text = html.unescape(unquote(text))
         text += text.replace("\n", "").replace("\\n", "")
         return [name for name, one in self.secrets.items() if name not in but and any(map(text.count, pieces(one)))]
