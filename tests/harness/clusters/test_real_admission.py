@@ -338,3 +338,27 @@ def test_a_deletion_whose_client_has_given_up_is_not_sent(api, page):
         client.shutdown(socket.SHUT_WR)
         assert client.recv(12) == b"HTTP/1.1 403"
     assert (api.names(), page.refusals) == (["job"], [])
+
+
+def test_a_page_may_delete_what_an_earlier_run_from_the_same_checkout_made(api, tmp_path):
+    secret, statuses = manifest("v1", "Secret", "token"), []
+    for _ in range(2):
+        page = Page(api, tmp_path)
+        statuses += [page.delete(secret).status, page.create(secret, PROTOBUF).status]
+        page.close()
+    assert statuses == [404, 201, 200, 201]
+
+
+def test_a_job_that_is_deleted_with_no_options_takes_its_pods_along(api, page):
+    page.create(job())
+    bodies = []
+    api.before = lambda request: bodies.append(request.body)
+    page.delete(job())
+    assert json.loads(bodies[-1])["propagationPolicy"] == "Background"
+
+
+def test_a_server_that_goes_some_time_after_its_namespace_was_not_deleted_from_outside(api, page):
+    own, server = manifest("v1", "Namespace", "own"), deployment(namespace="own")
+    assert [page.create(own).status, page.create(server).status, page.delete(own).status] == [201, 201, 200]
+    del api.objects[address(server)]
+    assert [(one.state, one.is_abandoned) for one in page.look()] == [("deleted", False)]

@@ -41,6 +41,8 @@ class Admission:
             return _forbidden("the run is over")
         except Refused as refusal:
             problem, fix = refusal.problem, refusal.fix
+        except ToolError as error:
+            raise Unreachable(str(error), was_sent=True) from None
         except OSError as error:
             problem, fix = f"the journal could not be written: {error}", "Check the disk."
         except Exception as error:  # such as an answer of the wrong shape; it must not go through unwatched
@@ -148,20 +150,25 @@ class Admission:
         has_waited = self._submissions.wait_for(watches, request.is_abandoned)
         for watch in watches:
             watch.before_deletion()
+        reply = None
         try:
-            own = self._submissions.watch_of(found)
-            if own and own.was_removed:
-                return DELETED
-            reply = self._upstream.fetch(_only_for_uid(request, address, found["metadata"]["uid"]))
-            if own and has_waited and reply.status == 401:  # the caller's token expired during the wait
-                own.remove()
-                return DELETED
+            reply = self._send_deletion(request, address, found, has_waited=has_waited)
             return reply
-        except ToolError as error:
-            raise Unreachable(str(error), was_sent=True) from None
         finally:
             for watch in watches:
-                watch.after_deletion()
+                watch.after_deletion(is_accepted=bool(reply and reply.status < 300))
+
+    def _send_deletion(self, request: Request, address: Address, found: Json, *, has_waited: bool) -> Reply:
+        own = self._submissions.watch_of(found)
+        if own and own.was_removed:
+            return DELETED
+        # Left to itself, the API keeps a Job's pods running, where nothing would count them.
+        defaults = {"propagationPolicy": "Background"} if own else {}
+        reply = self._upstream.fetch(_only_for_uid(request, address, found["metadata"]["uid"], defaults))
+        if own and has_waited and reply.status == 401:  # the caller's token expired during the wait
+            own.remove()
+            return DELETED
+        return reply
 
 
 def _object_in(request: Request) -> Json:
@@ -181,12 +188,12 @@ def _with_body(request: Request, value: Json) -> Request:
     return replace(request, body=json.dumps(value, default=str).encode())
 
 
-def _only_for_uid(request: Request, address: Address, uid: str) -> Request:
+def _only_for_uid(request: Request, address: Address, uid: str, defaults: Json) -> Request:
     """A deletion that the cluster refuses if someone else's object has taken the name."""
     query = {key: value for key, value in request.query.items() if key not in SELECTORS}
     request = replace(request, target=f"{address.path}?{urlencode(query)}".rstrip("?"))
-    if request.body and not _object_in(request) and request.body.strip() != b"{}":
-        return request  # its options are in protobuf
+    if request.body and "protobuf" in request.header("Content-Type"):
+        return request
     # The cluster reads options from the query only where there is no body.
     options: Json = {"kind": "DeleteOptions", "apiVersion": "v1"}
     if "propagationPolicy" in query:
@@ -194,6 +201,8 @@ def _only_for_uid(request: Request, address: Address, uid: str) -> Request:
     if query.get("gracePeriodSeconds", "").isdecimal():
         options["gracePeriodSeconds"] = int(query["gracePeriodSeconds"])
     options |= _object_in(request)
+    if "orphanDependents" not in options:  # which may not be given with a policy
+        options = defaults | options
     options["preconditions"] = {"uid": uid, **(options.get("preconditions") or {})}
     return _with_body(request.with_header("Content-Type", JSON), options)
 

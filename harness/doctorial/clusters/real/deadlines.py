@@ -6,6 +6,7 @@ from typing import Any
 from doctorial.clusters.real.kinds import Json, dig
 
 QUEUE_LABEL, TIME_LABEL = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/max-exec-time-seconds"
+TIMED_BY_KUEUE = ("JobSet", "Job", "Pod", "RayJob", "RayCluster")  # of a Deployment, it queues only each pod
 FIELD = "activeDeadlineSeconds"
 NO_RESTART = {"name": "doctorialDeadline", "action": "FailJobSet", "onJobFailureReasons": ["DeadlineExceeded"]}
 LONGEST = 2**31 - 1  # Kueue and pods hold it in 32 bits
@@ -16,9 +17,10 @@ MAY_BE_LATE, MAY_BE_EARLY = 0.02, 0.25
 def add_deadline(manifest: Json, seconds: int) -> list[str]:
     """Changes the manifest, and returns the names of what it set. A deadline of its own that is shorter stays."""
     kind, labels, added = manifest.get("kind"), dig(manifest, "metadata", "labels") or {}, []
-    if (is_queued := QUEUE_LABEL in labels) and _shorten(labels, TIME_LABEL, str(seconds)):
+    is_queued = QUEUE_LABEL in labels and kind in TIMED_BY_KUEUE
+    if is_queued and _shorten(labels, TIME_LABEL, str(seconds)):
         added.append(TIME_LABEL)  # Kueue counts the time since admission, over restarts and preemptions too
-    specs = [manifest["spec"]] if kind in ("Job", "Pod", "RayJob") else []
+    specs = [manifest["spec"]] if kind in ("Job", "Pod") else []
     if kind == "JobSet":
         jobs = list(_job_specs(manifest).values())
         policy = dig(manifest, "spec", "failurePolicy") or {}

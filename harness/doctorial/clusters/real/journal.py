@@ -68,7 +68,6 @@ class Journal:
         self.path = path
         self.profile = self.cluster = ""
         self.records: list[Record] = []
-        self.made: list[str] = []  # the uids of the page's other objects, which only the page deletes
         self._saving = threading.RLock()
         path.parent.mkdir(exist_ok=True)
         self._lock = path.with_suffix(".lock").open("a")
@@ -79,8 +78,7 @@ class Journal:
             raise
 
     def load(self, path: Path) -> None:
-        def take(profile: str, cluster: str, workloads: list[dict], made: Sequence[str] = (), **_: object) -> None:
-            self.made = list(made)
+        def take(profile: str, cluster: str, workloads: list[dict], **_: object) -> None:
             self.profile, self.cluster, self.records = profile, cluster, [Record(**record) for record in workloads]
             if not all(record.is_well_formed() for record in self.records):
                 raise ValueError
@@ -107,7 +105,7 @@ class Journal:
         with self._saving:
             records = [asdict(record) for record in self.records]
             data = {"version": JOURNAL_VERSION, "profile": self.profile, "cluster": self.cluster, "workloads": records}
-            write_atomically(path or self.path, json.dumps(data | {"made": self.made}, indent=1).encode())
+            write_atomically(path or self.path, json.dumps(data, indent=1).encode())
 
     def update(self) -> None:
         """Saves if it can. A full disk must not stop the watch, and the earlier entry still finds the workload."""

@@ -11,6 +11,7 @@ from doctorial.clusters.real.forwarder import Reply, Unreachable
 from doctorial.clusters.real.journal import Record, fingerprint
 from doctorial.clusters.real.kinds import Json, dig
 from doctorial.clusters.real.machines.records import is_machine
+from doctorial.clusters.real.made_objects import MadeObjects
 from doctorial.clusters.real.ownership import Refused
 from doctorial.clusters.real.watch import Watch, WatchContext
 from doctorial.results.ledger import LedgerEntry
@@ -26,7 +27,7 @@ class RunIsOver(Exception):
 
 class Submissions:
     def __init__(self, context: WatchContext) -> None:
-        self._context = context
+        self._context, self._made = context, MadeObjects(context.journal.path.parent)
         self.watches = [Watch(record, context) for record in context.journal.records if not is_machine(record)]
         self.must_wait: Callable[[str], bool] = lambda _: False  # before a command may delete the one with this id
         self.additions: list[LedgerEntry] = []
@@ -38,12 +39,12 @@ class Submissions:
             self._context.closing.set()
 
     def is_made(self, uid: str) -> bool:
-        return uid in self._context.journal.made or any(watch.record.uid == uid != "" for watch in self.watches)
+        return uid in self._made or any(watch.record.uid == uid != "" for watch in self.watches)
 
     def note_made(self, found: Json) -> None:
         """For an object that is no workload, which only the page deletes."""
         if uid := dig(found, "metadata", "uid"):
-            self._context.journal.made.append(uid)
+            self._made.add(uid)
 
     def watch_of(self, found: Json) -> Watch | None:
         return next((watch for watch in self.watches if watch.record.uid == found["metadata"]["uid"]), None)
@@ -133,8 +134,8 @@ class Submissions:
             if added := added if may_change else [name for name in added if name == deadlines.FIELD]:  # by its watch
                 what = ", ".join(added)
                 entries.append(LedgerEntry("replaced", subject, f"a deadline of {seconds}s was added ({what})"))
-            elif manifest["kind"] not in kinds.JUDGED and not own:
-                why = f"a {manifest['kind']} takes no deadline, so it would outlive a killed harness"
+            elif manifest["kind"] not in kinds.JUDGED:
+                why = f"this {manifest['kind']} takes no deadline, so it would outlive a killed harness"
                 entries.append(LedgerEntry("not checked", f'the cap on workload "{record.name}"', why))
         # The cluster must not delete it between two looks, and its verdict with it.
         ttl, least = dig(manifest, "spec", TTL), int(2 * self._context.kube.target.poll_interval) + 5

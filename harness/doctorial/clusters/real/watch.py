@@ -100,11 +100,11 @@ class Watch:
                     self._fetch_logs()
         self.page_is_deleting = True
 
-    def after_deletion(self) -> None:
-        """Looks again, since the page's command may have failed, or been declined."""
+    def after_deletion(self, *, is_accepted: bool) -> None:
+        """One in a namespace that is being deleted goes only later."""
         with contextlib.suppress(ToolError):
             self.look()
-            self.page_is_deleting = False
+            self.page_is_deleting = is_accepted
 
     def remove(self) -> None:
         """Delete its object, and no other of that name. Raises ToolError."""
