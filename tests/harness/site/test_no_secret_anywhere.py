@@ -148,6 +148,7 @@ def test_no_route_leaves_a_secret_however_the_run_ends(docs, seed, tmp_path_fact
         pytest.skip("only Linux can limit another process")
     site.in_place = False
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # under the limit, Python would store half a file and trust it
     draw.write(tmp_path_factory.mktemp("vault"))
     said = draw.run()
     assert not draw.leaks(said, but=["late"])  # a line that has been shown cannot be taken back
