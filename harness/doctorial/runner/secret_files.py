@@ -100,8 +100,8 @@ class SecretFiles:
 
     def _change_of(self, path: str, purpose: str) -> os.stat_result | None:
         try:
-            found = Path(path).stat()
-        except OSError:
+            found = os.stat(path)  # noqa: PTH116 - once for each step, where a Path would double the cost
+        except (OSError, ValueError):
             return None
         if self._seen.get((path, purpose)) == (stamp := (found.st_ino, found.st_ctime_ns, found.st_size)):
             return None

@@ -216,6 +216,7 @@ def test_the_emulated_secret_manager_tells_whichever_program_asks(site):
             "echo 'f(token=tokenizer, key=len)'; echo tokenizer",
             "f(token=tokenizer, key=len)\ntokenizer",
         ),
+        (": ssh login -p 2222; echo 2222", "2222"),
         ("for token in a b; do echo token=$token; done", "token=a\ntoken=b"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from doctorial.secrets import DISTINCTIVE_LENGTH, is_secret_name, secrets_in
@@ -13,37 +14,36 @@ BREAK, HOLE = "\x1f", "\x01"
 PASSWORD, TOKEN = "password", "token"
 NAME = r"[A-Za-z_][\w.-]{0,80}"
 NAMES = re.compile(NAME)
+# Most patterns are left as text, to be compiled by the few runs that need them.
 GAP = r"(?:\s|\\\n)+"
 LATER = r"(?:[^\n;|&]|(?<=\\)\n){0,400}?"
 VALUE = rf"""(?:"(?P<double>[^"\n{BREAK}]*)"|'(?P<single>[^'\n{BREAK}]*)'|(?P<bare>(?:\$\([^()]*\)|[^\s;&|"'])+))"""
 SCHEME = r"(?:(?i:bearer|basic|token) +)?"
-ASSIGNED = re.compile(rf"(?<![\w.$/-])(?P<dashes>-{{0,2}})(?P<name>{NAME})=(?!=)")
-FLAG = re.compile(rf"(?<!\S)(?P<dashes>--)(?P<name>{NAME}){GAP}(?!-)")
-SETTING = re.compile(rf"(?:config(?:ure)?{GAP}set|--env[-_]vars){GAP}\S*?(?P<name>{NAME}){GAP}(?!-)")
+ASSIGNED = rf"(?<![\w.$/-])(?P<dashes>-{{0,2}})(?P<name>{NAME})=(?!=)"
+FLAG = rf"(?<!\S)(?P<dashes>--)(?P<name>{NAME}){GAP}(?!-)"
+SETTING = rf"(?:config(?:ure)?{GAP}set|--env[-_]vars){GAP}\S*?(?P<name>{NAME}){GAP}(?!-)"
 # A header, or a field of JSON, YAML, TOML or a program.
-FIELD = re.compile(
-    rf"""(?:(?:^|{BREAK}|--header=)[ \t]*(?:- )?|["'])(?P<name>{NAME})["']?(?: *: *| += *){SCHEME}""", re.MULTILINE
-)
-POD_VARIABLE = re.compile(rf"""name: +["']?(?P<name>{NAME})["']?\n *value: +""")
-VALUE_ALONE = re.compile(VALUE)
-URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/\s]+)@")
+FIELD = rf"""(?m)(?:(?:^|{BREAK}|--header=)[ \t]*(?:- )?|["'])(?P<name>{NAME})["']?(?: *: *| += *){SCHEME}"""
+POD_VARIABLE = rf"""name: +["']?(?P<name>{NAME})["']?\n *value: +"""
+URL_PASSWORD = r"://[^/@:\s]*:([^/\s]+)@(?!sha256:)"
 # Each is followed by a secret, whatever that is called.
 ARGUMENTS = (
-    (TOKEN, re.compile(rf"\bwandb{GAP}login{GAP}(?:--host{GAP}\S+{GAP}|-\S+{GAP})*+")),
-    (TOKEN, re.compile(rf"\bgh{GAP}secret{GAP}set\b{LATER}\s(?:-b|--body)[\s=]")),
-    (PASSWORD, re.compile(rf"\b(?:login|sshpass)\b{LATER}\s-p\s*")),
-    (PASSWORD, re.compile(rf"\b(?:mysql|mariadb)\w*{LATER}\s-p")),
-    (PASSWORD, re.compile(rf"""\bcurl\b{LATER}\s(?:-u|--user)[\s=]["']?[^\s:]*:""")),
+    (TOKEN, rf"\bwandb{GAP}login{GAP}(?:--host{GAP}\S+{GAP}|-\S+{GAP})*+"),
+    (TOKEN, rf"\bgh{GAP}secret{GAP}set\b{LATER}\s(?:-b|--body)[\s=]"),
+    (PASSWORD, rf"\b(?:docker|podman|registry|skopeo|oras|auth|az|oc){GAP}login(?=\s){LATER}\s-p[\s=]+"),
+    (PASSWORD, rf"\bsshpass{GAP}-p\s*"),
+    (PASSWORD, rf"\b(?:mysql|mariadb)\w*{LATER}\s-p"),
+    (PASSWORD, rf"""\bcurl\b{LATER}\s(?:-u|--user)[\s=]["']?[^\s:]*:"""),
 )
-MAKES_SECRET = re.compile(rf"\bcreate{GAP}secret\b")
-LITERAL = re.compile(r"""--from-literal[\s=]["']?[\w.-]+=""")
+MAKES_SECRET = rf"\bcreate{GAP}secret\b"
+LITERAL = r"""--from-literal[\s=]["']?[\w.-]+="""
 # These flags and fields name a secret that is kept elsewhere, or are switches.
-NO_VALUE = re.compile(r"(?:(?:set|update|remove)-)?secrets?|(?:no|ask|with)-.*|.*-stdin")
+NO_VALUE = r"(?:(?:set|update|remove)-)?secrets?|(?:no|ask|with)-.*|.*-stdin"
 TAKE_A_PAIR = tuple(f"{BREAK}{flag}{BREAK}" for flag in ("-e", "--env", "--build-arg", "--from-literal", "env", "sudo"))
 NEXT_PAIR = re.compile(rf",{NAME}=")
 KEYWORDS = re.compile(r"://[^/@:\s]*:[^/\s].*@|\b(?:login|sshpass|mysql|mariadb|curl)")
-CODE = re.compile(r"[][(){}$`]|://|^[a-z_]+\.[a-z_]|,$")
-UNEXPANDED = re.compile(r"^<|^\$[A-Za-z_]\w*$|\$[({]|`|^[a-z_.]+[(\[]|^\{\w*\}$")
+CODE = r"^[\w.]*[\[({]|[)\]]$|://|^[a-z_]+\.[a-z_]|,$"
+UNEXPANDED = r"^<|^\$[A-Za-z_]\w*$|\$[({]|`|^[a-z_.]+[(\[]|^\{\w*\}$"
 LONG_WORD = 16
 
 
@@ -57,21 +57,26 @@ class Place(NamedTuple):
 def may_hold_secret(text: str, names: Collection[str] = ()) -> bool:
     """A quick look, which spares most statements the rest. `names` are secret though their words do not say so."""
     words = set(NAMES.findall(text))
-    return bool(KEYWORDS.search(text)) or any(hint_of(one) or one in names or names_a_secret_file(one) for one in words)
+    return any(map(_speaks_of_secret, words)) or not words.isdisjoint(names) or bool(KEYWORDS.search(text))
+
+
+@lru_cache(maxsize=4096)
+def _speaks_of_secret(word: str) -> bool:
+    return bool(hint_of(word)) or names_a_secret_file(word)
 
 
 def places_in(text: str, names: Collection[str] = ()) -> Iterator[Place]:
     """`text` is a command's outline, or a file."""
     for pattern in (ASSIGNED, FLAG, SETTING, FIELD, POD_VARIABLE):
-        for match in pattern.finditer(text):
+        for match in re.finditer(pattern, text):
             name, is_variable = match["name"], pattern is ASSIGNED and not match["dashes"]
-            is_secret = (hint_of(name) or name in names) and (is_variable or not NO_VALUE.fullmatch(name))
+            is_secret = (hint_of(name) or name in names) and (is_variable or not re.fullmatch(NO_VALUE, name))
             if is_secret and (span := value_after(match)):
                 is_loose = pattern is FIELD or (is_variable and not name.isupper() and not _is_word(match))
                 yield Place(name, *span, is_loose)
-    for name, pattern in (*ARGUMENTS, *([(TOKEN, LITERAL)] if MAKES_SECRET.search(text) else [])):
-        yield from (Place(name, *span) for match in pattern.finditer(text) if (span := value_after(match)))
-    yield from (Place(PASSWORD, *match.span(1)) for match in URL_PASSWORD.finditer(text))
+    for name, pattern in (*ARGUMENTS, *([(TOKEN, LITERAL)] if re.search(MAKES_SECRET, text) else [])):
+        yield from (Place(name, *span) for match in re.finditer(pattern, text) if (span := value_after(match)))
+    yield from (Place(PASSWORD, *match.span(1)) for match in re.finditer(URL_PASSWORD, text))
 
 
 def value_after(head: re.Match[str]) -> tuple[int, int] | None:
@@ -79,7 +84,7 @@ def value_after(head: re.Match[str]) -> tuple[int, int] | None:
     text, start = head.string, head.end()
     if _is_word(head):
         end = text.index(BREAK, start)
-    elif value := VALUE_ALONE.match(text, start):
+    elif value := re.compile(VALUE).match(text, start):
         start, end = value.span(value.lastgroup or 0)
     else:
         return None
@@ -104,15 +109,15 @@ def _is_word(head: re.Match[str]) -> bool:
 
 def secrets_at(place: Place, value: str, declared: bool | None = None) -> list[str]:
     """What to mask, where a command or a file spells the value out."""
-    if UNEXPANDED.search(value) or (place.is_loose and not declared and not looks_the_part(place.name, value)):
+    if re.search(UNEXPANDED, value) or (place.is_loose and not declared and not _looks_the_part(place.name, value)):
         return []
     return likely_secrets(place.name, value, declared)
 
 
-def looks_the_part(name: str, value: str) -> bool:
+def _looks_the_part(name: str, value: str) -> bool:
     """Tells `token: 9f8e7d6c` from `token: Optional[str]`, and from `token = word`."""
     is_no_word = re.search(r"\d", value) or len(value) >= LONG_WORD or "passw" in name.lower()
-    return len(value) >= DISTINCTIVE_LENGTH and bool(is_no_word) and not CODE.search(value)
+    return len(value) >= DISTINCTIVE_LENGTH and bool(is_no_word) and not re.search(CODE, value)
 
 
 def likely_secrets(name: str, value: str, declared: bool | None = None) -> list[str]:

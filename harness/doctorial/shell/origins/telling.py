@@ -35,8 +35,8 @@ _ISSUERS = (
     r"aws (?:\S+ )*?get-login-password",
     r"(?:gh|hf) auth token",
 )
-ISSUES = re.compile(rf"{_WRAPPERS}(?:{'|'.join(_ISSUERS)})(?!\S)(?!.* (?:--help|-h)\b)")
-TAKES = re.compile(
+ISSUES = rf"{_WRAPPERS}(?:{'|'.join(_ISSUERS)})(?!\S)(?!.* (?:--help|-h)\b)"
+TAKES = (
     rf"{_WRAPPERS}(?:\S+ (?:\S+ )*?login .*(?:--password-stdin|--with-token)|gcloud .*secrets .*--data-file[= ]-)(?!\S)"
 )
 
@@ -110,9 +110,9 @@ class Teller:
         if told:
             return self.keep(node, map(_variable, told))
         plain = "" if program in PRINTERS else plain_words(node)
-        if ISSUES.match(plain):
+        if re.match(ISSUES, plain):
             self.edits.insert(words[0].start, f"{OURS}issuing ")
-        elif TAKES.match(plain):
+        elif re.match(TAKES, plain):
             self.edits.insert(words[0].start, f"{OURS}taking ")
         elif MAY_START_SHELL.search(outline.text):
             from doctorial.shell.handoffs import watch_handoff

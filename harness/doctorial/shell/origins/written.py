@@ -23,14 +23,14 @@ from doctorial.shell.origins.telling import TAKES, plain_words
 from doctorial.syntax import Node, parse_until_error
 
 # A substitution that gives a whole file, but for its white space.
-READS_FILE = re.compile(
+READS_FILE = (
     r"""(?:\$\(|`)\s*(?:cat\s+|head\s+-n?\s*1\s+|(?:tr\s[^<|)]*)?<\s*)([^\s|)`<]+)\s*(?:2>\S+\s*)?"""
     r"""(?:\|\s*(?:tr|xargs|head|base64)\b[^|)`]*)?[)`]"""
 )
-ONE_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)(?::?\?[^}]*)?\}?")
-SECRET_MANAGER = re.compile(rf"\bsecrets{GAP}(?:create|versions)\b")
-SECRET_MANAGER_FILE = re.compile(r"--(?:data|out)-file[\s=]")
-KUBERNETES_FILE = re.compile(r"--from-file[\s=](?:[\w.-]+=)?")
+ONE_VARIABLE = r"\$\{?([A-Za-z_]\w*)(?::?\?[^}]*)?\}?"
+SECRET_MANAGER = rf"\bsecrets{GAP}(?:create|versions)\b"
+SECRET_MANAGER_FILE = r"--(?:data|out)-file[\s=]"
+KUBERNETES_FILE = r"--from-file[\s=](?:[\w.-]+=)?"
 
 
 @dataclass
@@ -64,9 +64,9 @@ class Written:
             name, value = self.variables.get(place.name, place.name), _spelt(outline, place.start, place.end, text)
             if self.declared.get(name) is False:
                 continue
-            if file := READS_FILE.fullmatch(value):
+            if file := re.fullmatch(READS_FILE, value):
                 self.files[file[1]] = name
-            elif (variable := ONE_VARIABLE.fullmatch(value)) and variable[1] not in self.declared:
+            elif (variable := re.fullmatch(ONE_VARIABLE, value)) and variable[1] not in self.declared:
                 if hint_of(variable[1]) < hint_of(name) and not place.is_loose:
                     self.variables[variable[1]] = name
             elif HOLE not in outline.text[place.start : place.end]:
@@ -96,11 +96,11 @@ def _spelt(outline: Outline, start: int, end: int, text: str) -> str:
 def _file_flags(outline: str) -> Iterator[re.Match[str]]:
     """Each is followed by the path of a file that is a secret."""
     for pattern in (ASSIGNED, FLAG):
-        yield from (match for match in pattern.finditer(outline) if names_a_secret_file(match["name"]))
-    if SECRET_MANAGER.search(outline):
-        yield from SECRET_MANAGER_FILE.finditer(outline)
-    if MAKES_SECRET.search(outline):
-        yield from KUBERNETES_FILE.finditer(outline)
+        yield from (match for match in re.finditer(pattern, outline) if names_a_secret_file(match["name"]))
+    if re.search(SECRET_MANAGER, outline):
+        yield from re.finditer(SECRET_MANAGER_FILE, outline)
+    if re.search(MAKES_SECRET, outline):
+        yield from re.finditer(KUBERNETES_FILE, outline)
 
 
 def _name_of_input(command: Node) -> str:
@@ -108,4 +108,4 @@ def _name_of_input(command: Node) -> str:
     if command.program == "read":
         name = command.of_kind("word")[-1].literal or ""
         return name if hint_of(name) else ""
-    return PASSWORD if TAKES.match(plain_words(command)) else ""
+    return PASSWORD if re.match(TAKES, plain_words(command)) else ""
