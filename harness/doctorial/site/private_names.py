@@ -41,7 +41,7 @@ IN_OUTPUT = {
     r"(?i)(?:\bprojects?(?:[ _-]?number)?\W{1,4}|\bservice-)([1-9]\d{9,12})\b": "PROJECT_NUMBER",
     r"\b([1-9]\d{9,12})(?:-compute)?@[\w.-]+\.gserviceaccount\.com": "PROJECT_NUMBER",
     r"(?<![\w.-])/(?:home|Users)/([A-Za-z_][\w.-]*\w)": "USER",
-    r"(?:gcr\.io|pkg\.dev)/(?:[\w.-]{1,63}/){1,3}([\w.-]{1,32})[-_]runner\b": "USER",  # xpk's and MaxText's name for an image
+    r"(?:gcr\.io|pkg\.dev)/(?:[\w.-]{1,63}/){1,3}([\w.-]{1,32})[-_]runner\b": "USER",  # as xpk names an image
     rf"({EMAIL})(?<!gserviceaccount\.com)(?<!\.service)": "ACCOUNT",
 }
 SHORTEST_DISTINCTIVE = 4

@@ -152,7 +152,7 @@ def test_no_route_leaves_a_secret_however_the_run_ends(docs, seed, tmp_path_fact
     draw.write(tmp_path_factory.mktemp("vault"))
     said = draw.run()
     assert not draw.leaks(said, but=["late"])  # a line that has been shown cannot be taken back
-    assert "Traceback" not in said
+    assert "\nTraceback" not in f"\n{said}"  # the harness's own, and not one in a step's output
     assert not draw.leaks_in(site.root) | draw.leaks_in(draw.top / "out")
     if draw.ending == "end":
         logs = [log.read_text() for log in site.root.glob(".doctorial/runs/*/steps/*.log")]
