@@ -4,16 +4,27 @@ import argparse
 import contextlib
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from doctorial.cli.common import agrees, can_ask
-from doctorial.clusters.real.journal import Journal, journals_left_behind
+from doctorial.clusters.real.journal import Journal, Record, journals_left_behind
 from doctorial.clusters.real.kube import Kube
 from doctorial.clusters.real.left_workloads import describe, find_own
+from doctorial.clusters.real.machines.records import describe_machine, is_machine, require_details
+from doctorial.clusters.real.machines.removal import remove
+from doctorial.clusters.real.machines.survey import Survey
 from doctorial.clusters.real.run_tool import ToolError, tool_environment
 from doctorial.config import Project, Target, find_project
 from doctorial.errors import Refusal
 from doctorial.reports.text import complain, printable
+
+
+class Leftover(NamedTuple):
+    journal: Journal
+    record: Record
+    lines: Sequence[str]  # that describe it
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,14 +45,11 @@ def main(arguments: argparse.Namespace) -> int:
             print(f"No run from {project.root} is known to have left anything on {target}.")
             return int(not is_all_read)
         kube = Kube(target, tool_environment(), Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        try:
-            kube.connect()
-            _clean(kube, journals, arguments)
-        except ToolError as error:
-            names = ", ".join(record.name for one in journals for record in one.records if not record.is_gone)
-            complain(str(Refusal(f"{names} may still be on {target}: {error}", fix=error.fix)))
-            return 1
-    return int(not is_all_read)
+        troubles = _clean(kube, journals, arguments)
+    for error in dict.fromkeys(error for _, error in troubles):
+        names = ", ".join(record.name for record, cause in troubles if cause is error)
+        complain(str(Refusal(f"{names} may still be on {target}: {error}", fix=error.fix)))
+    return int(bool(troubles) or not is_all_read)
 
 
 def _open_journals(project: Project, target: Target, stack: contextlib.ExitStack) -> tuple[list[Journal], bool]:
@@ -55,6 +63,7 @@ def _open_journals(project: Project, target: Target, stack: contextlib.ExitStack
         stack.callback(journal.release, forget=False)
         try:
             journal.load(path)
+            require_details(journal)
         except Refusal as refusal:
             complain(str(refusal))
             is_all_read = False
@@ -66,20 +75,63 @@ def _open_journals(project: Project, target: Target, stack: contextlib.ExitStack
     return found, is_all_read
 
 
-def _clean(kube: Kube, journals: Sequence[Journal], arguments: argparse.Namespace) -> None:
-    every = [(one, record, find_own(kube, one, record)) for one in journals for record in one.records]
-    left = [(journal, record, jobset) for journal, record, jobset in every if jobset]
-    print(f"Left on {kube.target}:" if left else f"Nothing is left on {kube.target}.")
-    for _, record, jobset in left:
-        print(printable(f"  {describe(record, jobset)}"), flush=True)
+def _clean(kube: Kube, journals: Sequence[Journal], arguments: argparse.Namespace) -> list[tuple[Record, ToolError]]:
+    """Returns what could not be looked up or deleted. A cluster that is out of reach spares no machine."""
+    troubles: list[tuple[Record, ToolError]] = []
+    left = _find(kube, journals, troubles)
+    if left or not troubles:
+        print(f"Left on {kube.target}:" if left else f"Nothing is left on {kube.target}.")
+    for line in (line for one in left for line in one.lines):
+        print(printable(f"  {line}"), flush=True)
     if arguments.dry_run:
-        return
+        return troubles
     if left and not arguments.yes and not (can_ask() and agrees("Delete these?")):
         raise Refusal("nothing was deleted", fix="Answer yes on a terminal, or pass --yes.")
-    for journal, record, _ in left:
-        if found := find_own(kube, journal, record):  # again, since the answer may have taken long
-            kube.delete(record, found["metadata"]["uid"])
-            print(printable(f"Deleted {record.name}."))
-        record.is_gone = True
+
+    def delete(one: Leftover) -> None:
+        try:
+            _delete(kube, one)
+        except ToolError as error:
+            troubles.append((one.record, error))
+
+    with ThreadPoolExecutor(32) as pool:  # side by side, since a machine takes minutes
+        list(pool.map(delete, left))
     for journal in journals:
-        journal.release(forget=True)
+        if not any(record in journal.records for record, _ in troubles):
+            journal.release(forget=True)
+    return troubles
+
+
+def _find(kube: Kube, journals: Sequence[Journal], troubles: list[tuple[Record, ToolError]]) -> list[Leftover]:
+    survey, left = Survey(tool_environment()), []
+    every = [(journal, record) for journal in journals for record in journal.records if not record.is_gone]
+    if workloads := [record for _, record in every if not is_machine(record)]:
+        try:
+            kube.connect()
+        except ToolError as error:
+            troubles += [(record, error) for record in workloads]
+            every = [(journal, record) for journal, record in every if is_machine(record)]
+    for journal, record in every:
+        try:
+            if is_machine(record):
+                lines = [describe_machine(record, machine) for machine in survey.made_by(record)]
+            else:
+                lines = [describe(record, found)] if (found := find_own(kube, journal, record)) else []
+            left += [Leftover(journal, record, lines)] if lines else []
+        except ToolError as error:
+            troubles.append((record, error))
+    return left
+
+
+def _delete(kube: Kube, one: Leftover) -> None:
+    """Looks again first, since the answer may have taken long."""
+
+    def tell(what: object) -> None:
+        print(printable(f"Deleted {what}.") + "\n", end="", flush=True)  # in one piece, since other threads print too
+
+    record, environment = one.record, tool_environment()
+    if is_machine(record):
+        remove(lambda: Survey(environment).made_by(record), environment, kube.target, lambda gone: tell(f"the {gone}"))
+    elif found := find_own(kube, one.journal, record):
+        kube.delete(record, found["metadata"]["uid"])
+        tell(record.name)

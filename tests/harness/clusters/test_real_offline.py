@@ -90,9 +90,9 @@ def test_the_preview_gives_no_figure_that_it_cannot_stand_by(planned, commands, 
 @pytest.mark.parametrize(
     "command",
     [
-        "gcloud compute tpus tpu-vm create vm --version v",
+        "ssh host 'gcloud compute tpus tpu-vm create vm --version v'",
         "kubectl delete node one",
-        "retry 3 python3 xpk.py cluster create",
+        "retry 3 gcluster deploy blueprint.yaml",
         "trap 'kubectl delete namespace a' EXIT",
         f"ssh host '{SUBMIT} --tpu-type v5p-16'",
     ],

@@ -11,7 +11,7 @@ from doctorial.clusters.protocol import Cluster, Consent, Session
 from doctorial.clusters.real.health import require_ready
 from doctorial.clusters.real.journal import journals_left_behind
 from doctorial.clusters.real.meter import Meter
-from doctorial.clusters.real.preview import preview
+from doctorial.clusters.real.preview import longest_run, preview, refuse_unseen
 from doctorial.clusters.real.run_tool import ToolError, credentials, run_tool, secrets_among, tool_environment
 from doctorial.clusters.real.session import RealSession
 from doctorial.config import Profile, Project, Target
@@ -28,8 +28,12 @@ class RealCluster(Cluster):
         self.values: Mapping[str, str] = target.values
         self.meter = Meter(target.max_chip_hours)
         self.needs_consent, self.credentials = True, secrets_among(os.environ)
+        self._longest_run: float | None = None  # `doctorial shell` has no pages to bound it
 
     def approve(self, plans: Sequence[Plan], consent: Consent | None, secrets: Secrets) -> None:
+        for plan in plans:
+            refuse_unseen(plan)
+        self._longest_run = longest_run(plans) if plans else None
         text = secrets.mask(preview(self.name, self.target, plans))
         if journals_left_behind(self._project.state):
             text += f"\nAn earlier run may have left workloads. See: doctorial clean --cluster {shlex.quote(self.name)}"
@@ -49,6 +53,8 @@ class RealCluster(Cluster):
         private_names = self._private_names  # first, since an open session must reach its caller
         session = RealSession(self.name, self.target, self.meter, secrets, state, project, scratch, signed_in)
         session.private_names = private_names
+        if self._longest_run:
+            session.machines.wait_seconds = self._longest_run
         return session
 
     @cached_property

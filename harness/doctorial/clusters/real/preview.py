@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from doctorial.clusters.real.machines.expected import UNFOLLOWED, hides_ray, order_in
 from doctorial.clusters.real.session import NOT_COVERED
 from doctorial.commands.programs import SHELLS
 from doctorial.commands.script import HOLE
@@ -17,19 +18,15 @@ from doctorial.tools import TOOLS
 
 LAUNCHERS = " or ".join(tool.name for tool in TOOLS.values() if tool.launcher)
 # Searched for in the text, so that a script which the page writes, or gives to `eval` or `trap`, counts too.
-MAKES_MACHINES = re.compile(
-    "|".join(rf"{tool.name}(\.\w+)? ({tool.machines})" for tool in TOOLS.values() if tool.machines)
-    + r"|python3? -m trainer\.cluster( \w+)?"
-)
+CHANGES_MACHINES = re.compile("|".join(rf"{name}(\.\w+)? ({TOOLS[name].machines})" for name in UNFOLLOWED))
 
 
 @dataclass(frozen=True)
 class Expected:
-    """A submission that a page spells out."""
+    """A workload or machine that a page spells out."""
 
     line: Line
-    launcher: str
-    name: str
+    deed: str  # such as: xpk submits "job"
     chips: int | None
     seconds: float  # the longest that it can last, by the page's timeouts
     repeats_in: str  # what may make it more than once
@@ -52,7 +49,7 @@ def preview(profile: str, target: Target, plans: Sequence[Plan]) -> str:
         lines.append(f"These can use {hours:.3g} chip-hours, if every step lasts until its timeout.")
     lines += [
         f"The run can use at most {cap:g} chip-hours: max_chip_hours stops it, and counts what scripts submit too.",
-        "The cap and the clean-up cover workloads, for as long as this command runs and can reach the cluster.",
+        "The cap and the clean-up cover workloads, TPUs, queued resources, VMs, Ray and GKE clusters, and node pools.",
         f"They do not cover {NOT_COVERED}.",
     ]
     return "\n".join(lines)
@@ -61,22 +58,47 @@ def preview(profile: str, target: Target, plans: Sequence[Plan]) -> str:
 def expected_submissions(plan: Plan) -> Iterator[Expected]:
     steps = [step for step in (*plan.steps, *plan.cleanup) if not step.skipped]
     for step, statement, call in _calls(plan):
-        if not (call.invocation and (submit := call.invocation.submit)) or _is_quoted_elsewhere(call):
+        if call.invocation and (submit := call.invocation.submit):
+            deed, chips, grace = f'{call.program} submits "{without_holes(submit.name)}"', submit.chips, submit.grace
+        elif order := order_in(call):
+            deed, chips, grace = f"{call.program} makes {order.what}", order.chips, 0
+        else:
+            continue
+        if _is_quoted_elsewhere(call):
             continue
         # The harness waits for workloads after the steps, and again after the cleanup.
         waits = 2 if step.tags.role == "test" and plan.cleanup else 1
-        seconds = sum(later.timeout for later in steps[steps.index(step) :]) + waits * plan.timeout + submit.grace
-        # An expansion that is not a flag's value may hold more flags, such as the number of slices.
-        values = {value for given in call.invocation.parsed.given.values() for value in given}
-        is_open = any(HOLE in text and text not in values and not text.startswith("--") for text in call.texts[1:])
+        seconds = sum(later.timeout for later in steps[steps.index(step) :]) + waits * plan.timeout + grace
         yield Expected(
             statement.line_at(call.lineage[0].node.start),
-            call.program,
-            without_holes(submit.name),
-            None if is_open else submit.chips,
+            deed,
+            None if _may_hide_flags(call) else chips,
             seconds,
             call.scope.repeats_in or ("a step with retry=" if step.tags.retry else ""),
         )
+
+
+def longest_run(plans: Sequence[Plan]) -> float:
+    """The seconds after which any of these has ended, by its timeouts. Workloads are waited for at most twice."""
+    return max(sum(step.timeout for step in (*plan.steps, *plan.cleanup)) + 2 * plan.timeout for plan in plans)
+
+
+def refuse_unseen(plan: Plan) -> None:
+    for _, statement, call in _calls(plan):
+        if not _is_quoted_elsewhere(call) and hides_ray(call, statement.text):
+            message = "a Ray cluster that is started with PYTHONPATH replaced could not be counted or deleted"
+            fix = 'Set PYTHONPATH in an earlier command, or keep what it holds: PYTHONPATH="$PYTHONPATH:FOLDER".'
+            raise statement.line_at(call.lineage[0].node.start).refuse(message, fix)
+
+
+def _may_hide_flags(call: Call) -> bool:
+    """An expansion that is no flag's value or machine's name may hold more flags, such as the number of slices."""
+    if not call.invocation:
+        return False
+    parsed = call.invocation.parsed
+    values = {value for given in parsed.given.values() for value in given}
+    values.update(() if call.invocation.submit else parsed.arguments[:1])
+    return any(HOLE in text and text not in values and not text.startswith("--") for text in call.texts[1:])
 
 
 def _calls(plan: Plan) -> Iterator[tuple[Step, Statement, Call]]:
@@ -94,13 +116,13 @@ def _is_quoted_elsewhere(call: Call) -> bool:
 def _describe(one: Expected) -> str:
     size = f"{one.chips} chips" if one.chips else "a size that is not known yet"
     often = f", in {one.repeats_in}" if one.repeats_in else ""
-    return f'{one.line.place}: {one.launcher} submits "{one.name}": {size}, for at most {clock(one.seconds)}{often}'
+    return f"{one.line.place}: {one.deed}: {size}, for at most {clock(one.seconds)}{often}"
 
 
 def _uncounted(plan: Plan) -> Iterator[str]:
     statements = [statement for step in plan.steps if not step.skipped for statement in step.statements]
-    found = [(one.line_at(made.start()), made[0]) for one in statements for made in MAKES_MACHINES.finditer(one.text)]
+    found = [(one.line_at(made.start()), made[0]) for one in statements for made in CHANGES_MACHINES.finditer(one.text)]
     for _, statement, call in _calls(plan):
-        if call.invocation and call.invocation.submit and _is_quoted_elsewhere(call):
+        if _is_quoted_elsewhere(call) and (order_in(call) or (call.invocation and call.invocation.submit)):
             found.append((statement.line_at(call.lineage[0].node.start), f"{call.program} in another program's script"))
     return (f"  {line.place}: NOT COVERED by the cap or the clean-up: {what}" for line, what in found)

@@ -62,14 +62,12 @@ class RealSession(Session):
         self._context = WatchContext(kube, self._journal, meter, secrets, scratch / "logs", threading.Event())
         self._submissions = Submissions(self._context)
         self._refusals: list[tuple[str, str]] = []
-        self._machines = Machines(
-            target, self._journal, meter, secrets, environment, self._refuse, scratch / "machines"
-        )
-        self.before_statement = self._machines.before_statement
+        self.machines = Machines(target, self._journal, meter, secrets, environment, self._refuse, scratch / "machines")
+        self.before_statement = self.machines.before_statement
         # With a kubeconfig of its own, the page can neither change the user's context nor go round the gateway.
-        change_cluster = functools.partial(self._machines.pass_on, "container")
+        change_cluster = functools.partial(self.machines.pass_on, "container")
         self._gateway = Gateway(kube, environment, scratch / "page-kube", self._admission_for, change_cluster)
-        self.environment = {**environment, **self._machines.environment, **self._gateway.environment}
+        self.environment = {**environment, **self.machines.environment, **self._gateway.environment}
         self.environment["CLOUDSDK_CONFIG"] = str(gcloud_folder(environment, scratch / "gcloud"))
         self.environment["HOME"] = str(page_home(environment, scratch / "home", scratch / "page-kube"))
         self._keeps_ended, self._hours_before = False, meter.hours
@@ -106,7 +104,7 @@ class RealSession(Session):
             LedgerEntry("real", "every command", "run on this machine, with the tools on its PATH"),
             LedgerEntry("real", f"the cluster {self._context.kube.target}", f"used up to {self._context.meter}"),
         ]
-        entries += [*self._submissions.additions, *self._machines.ledger()]
+        entries += [*self._submissions.additions, *self.machines.ledger()]
         if self._submissions.watches:
             why = "only its exit status is seen, so a failure left of a pipe or of `;` passes"
             entries.append(LedgerEntry("not checked", "the commands inside a workload's --command", why))
@@ -122,7 +120,8 @@ class RealSession(Session):
             return
         self._submissions.close()
         with ThreadPoolExecutor(16) as pool:
-            machines = pool.submit(self._machines.close)  # side by side, since both cost money while they wait
+            # Side by side, since both cost money while they wait.
+            machines = pool.submit(self.machines.close, is_kept=self._keeps_ended)
             problems = list(pool.map(self._clean_up, watches := self._submissions.watches))
         machines.result()
         self._gateway.close()
@@ -130,9 +129,9 @@ class RealSession(Session):
             watch.logs.close()
             self.notes += self._describe(watch, problem)
             self.has_left_running |= bool(problem) and not watch.has_ended
-        self.notes += self._machines.notes
-        self.has_left_running |= self._machines.has_left_running
-        if any(problems) or self._machines.has_left_running:
+        self.notes += self.machines.notes
+        self.has_left_running |= self.machines.has_left_running
+        if any(problems) or self.machines.has_left_running:
             self.notes.append(f"Remove what is left with: doctorial clean --cluster {shlex.quote(self._profile)}")
         else:
             self._note_unwatched_jobsets()

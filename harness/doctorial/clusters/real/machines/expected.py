@@ -11,14 +11,9 @@ from doctorial.tools.parser import Parsed
 from doctorial.tools.tool import total_chips
 from doctorial.tools.tpus import chips_in
 
-# By the command's words, joined by spaces.
-UNSIZED = {
-    r"gcloud (alpha |beta )?compute instances create": "a VM",
-    r"gcloud (alpha |beta )?container clusters create|xpk cluster create": "a GKE cluster",
-    r"gcloud (alpha |beta )?container node-pools create": "a node pool",
-    r"ray up\b|(python\S* -m )?trainer\.cluster\b.* (re)?start-cluster": "a Ray cluster",
-}
-SIZED = {("tpu-vm", "create"): "the TPU VM", ("queued-resources", "create"): "the queued resource"}
+NAMED = {("tpu-vm", "create"): "the TPU VM", ("queued-resources", "create"): "the queued resource"}
+STARTS_RAY = re.compile(r"ray up\b|(python\S* -m )?trainer\.cluster\b.* (re)?start-cluster")
+UNFOLLOWED = ("gcluster", "kubectl")  # one makes its machines through Terraform, and the other only takes them away
 
 
 class Order(NamedTuple):
@@ -27,13 +22,21 @@ class Order(NamedTuple):
 
 
 def order_in(call: Call) -> Order | None:
-    parsed = call.invocation.parsed if call.invocation else None
-    if parsed and parsed.on("--help"):
+    if {"--help", "-h"}.intersection(call.texts):
         return None
-    if parsed and (noun := SIZED.get(parsed.path[-2:])):
+    if _starts_ray(call):
+        return Order("a Ray cluster", None)
+    if not call.invocation or call.program in UNFOLLOWED:
+        return None
+    tool, parsed = call.invocation
+    if noun := NAMED.get(parsed.path[-2:]):
         return Order(f'{noun} "{without_holes("".join(parsed.arguments[:1]))}"', _chips(parsed, call))
-    line = " ".join([call.program, *call.texts[1:]])
-    return next((Order(what, None) for form, what in UNSIZED.items() if re.match(form, line)), None)
+    found = re.match(tool.machines, " ".join(call.texts[1:])) if tool.machines else None
+    return Order(f"machines, with `{found[0]}`", None) if found else None
+
+
+def _starts_ray(call: Call) -> bool:
+    return bool(STARTS_RAY.match(" ".join([call.program, *call.texts[1:]])))
 
 
 def _chips(parsed: Parsed, call: Call) -> int | None:
@@ -44,7 +47,7 @@ def _chips(parsed: Parsed, call: Call) -> int | None:
 
 def hides_ray(call: Call, statement: str) -> bool:
     """Whether it starts a Ray cluster with a PYTHONPATH that lacks the hook. That is put back between statements."""
-    if not (order := order_in(call)) or order.what != "a Ray cluster":
+    if not _starts_ray(call):
         return False
     before = (node for node in parse(statement).walk() if node.start < call.lineage[0].node.end)
     words = (statement[node.start : node.end] for node in before if node.kind in ("assignment", "word"))

@@ -92,14 +92,16 @@ class Machines:
         )
         return [*dict.fromkeys(entries), *others]
 
-    def close(self) -> None:
-        """Deletes them even if the run is kept, since nothing would hold them to the cap."""
+    def close(self, *, is_kept: bool = False) -> None:
+        """Deletes them, even if the run is kept."""
         with self._lock:
             self._is_closed = True
         self._watch.close()
         for forwarder in self._forwarders.values():
             forwarder.close()
         self.notes = [self._secrets.mask(note) for followed in self._watch.followed for note in _notes(followed)]
+        if any(followed.deleted for followed in self._watch.followed) and is_kept:
+            self.notes.append("No machine is kept, since nothing would cap it. Go on from the step that makes it.")
         self.has_left_running = bool(self._watch.present())
 
     def _fail(self, message: str, fix: str) -> None:
@@ -178,13 +180,13 @@ class Machines:
         return [one for one in present if (one.record.kind, place_of(one.record), one.record.name) == cluster]
 
     def _is_own(self, machine: Machine, survey: Survey) -> bool:
-        if any(survey.made_by(whole.record) for whole in self._whole_of(machine)):
-            return True
-        records = [one.record for one in self._watch.followed]
-        if any(machine.has_label_of(record.details["label"]) for record in records):  # as a queued resource's VMs do
-            return True
-        nearby = (record for record in records if not record.is_gone and place_of(record) == machine.place)
-        return any(machine in survey.made_by(record) for record in nearby)
+        nearby = (one for one in self._watch.present() if place_of(one.record) == machine.place)
+        return (
+            any(machine in one.find(survey) for one in nearby)
+            or any(whole.find(survey) for whole in self._whole_of(machine))
+            # A queued resource's TPU VMs have its label.
+            or any(machine.has_label_of(one.record.details["label"]) for one in self._watch.followed)
+        )
 
     def _require_own_ray_cluster(self, project: str, zone: str, name: str, has_tpus: str = "") -> None:
         """`ray down` stops Ray, and so everyone's jobs, before it asks for any deletion."""

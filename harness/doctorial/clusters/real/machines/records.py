@@ -1,11 +1,12 @@
 """What the journal holds of a machine."""
 
+import re
 import secrets
 import shlex
 import time
 from collections.abc import Sequence
 
-from doctorial.clusters.real.journal import Record
+from doctorial.clusters.real.journal import Journal, Record
 from doctorial.clusters.real.machines.kinds import (
     KINDS,
     RAY_CLUSTER_LABEL,
@@ -16,6 +17,7 @@ from doctorial.clusters.real.machines.kinds import (
     delete_command,
     list_command,
 )
+from doctorial.errors import Refusal
 
 # Every key is there from the start, since another thread may be saving the journal while one is filled in.
 NO_DETAILS = {
@@ -41,6 +43,15 @@ def is_machine(record: Record) -> bool:
     return record.kind in KINDS
 
 
+def require_details(journal: Journal) -> None:
+    """Raises a Refusal unless each machine of a journal from disk can be looked for."""
+    for details in (record.details for record in journal.records if is_machine(record)):
+        is_whole = details.keys() >= NO_DETAILS.keys() and details["label"]
+        if not is_whole or not all(re.fullmatch(r"(\d+\.\d+)?", details[key]) for key in ("created", "gone_by")):
+            fix = "Delete the machines that it names with gcloud, and then the file."
+            raise Refusal("this journal is damaged", path=journal.path, fix=fix)
+
+
 def place_of(record: Record) -> Place:
     return Place(record.details["project"], record.namespace, record.details["cluster"])
 
@@ -49,6 +60,12 @@ def title(record: Record) -> str:
     if name := record.details["ray_cluster"]:
         return f'the Ray cluster "{name}"'
     return f'the {KINDS[record.kind].noun} "{record.name}"'
+
+
+def describe_machine(record: Record, machine: Machine) -> str:
+    whose = f", of {title(record)}" if record.details["ray_cluster"] else ""
+    size = f", with {machine.chips} chips" if machine.chips else ""
+    return f"{machine} in {machine.place.location}{whose}: {machine.state}{size}"
 
 
 def removal_commands(record: Record, last_seen: Sequence[Machine] = ()) -> list[str]:

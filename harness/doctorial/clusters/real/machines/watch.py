@@ -1,5 +1,6 @@
 """Follows the machines that a page has asked for: meters them, and deletes them at the cap and at the end."""
 
+import contextlib
 import math
 import threading
 import time
@@ -29,11 +30,17 @@ class Followed:
     record: Record
     looked_at: float  # by the meter's clock
     appears_by: float = 0.0  # until then, its absence does not show that it was never made
+    may_exist: bool = True  # its request was not turned down
     was_accepted: bool = False
     has_namesake: bool = False  # it was never seen, but a machine without its label was
     machines: Sequence[Machine] = ()
     deleted: list[Machine] = field(default_factory=list)  # by the harness
     problem: str = ""  # why it may still be there
+
+    def find(self, survey: Survey) -> list[Machine]:
+        if found := survey.made_by(self.record):
+            self.appears_by = min(self.appears_by, time.monotonic())
+        return found
 
 
 class MachineWatch:
@@ -64,7 +71,8 @@ class MachineWatch:
         return followed
 
     def answered(self, followed: Followed, *, may_exist: bool) -> None:
-        followed.appears_by = time.monotonic() + APPEAR_SECONDS
+        followed.appears_by = min(followed.appears_by, time.monotonic() + APPEAR_SECONDS)
+        followed.may_exist = may_exist
         if not may_exist:
             self._note_gone(followed)
 
@@ -81,7 +89,16 @@ class MachineWatch:
     def close(self) -> None:
         self._closing.set()
         self._thread.join()
+        self._recall_latecomers()
         self._remove_all()
+
+    def _recall_latecomers(self) -> None:
+        """Those that were given up as never made, and have been listed since."""
+        survey = Survey(self._environment)
+        for followed in self.followed:
+            if followed.record.is_gone and followed.may_exist and not followed.record.details["created"]:
+                with contextlib.suppress(ToolError):
+                    followed.record.is_gone = not followed.find(survey)
 
     def _keep_watch(self) -> None:
         target, reached_at = self._target, time.monotonic()
@@ -114,9 +131,8 @@ class MachineWatch:
         record, before = followed.record, dict(followed.record.details)
         if record.is_gone:
             return ()
-        # The survey's lists may have been fetched for an earlier record.
-        may_appear = survey.started < followed.appears_by and not record.details["created"]
-        followed.machines = found = survey.made_by(record)
+        may_appear = survey.started < followed.appears_by  # its lists may have been fetched for an earlier record
+        followed.machines = found = followed.find(survey)
         if found:
             self._count(followed, found)
         elif not may_appear:
