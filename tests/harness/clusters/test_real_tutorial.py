@@ -1,24 +1,84 @@
+"""The bundled tutorials, through the code for real clusters.
+
+Every change runs those marked `real_path`. The others are only `slow`, so `acceptance` runs them.
+"""
+
 import shutil
 from pathlib import Path
 
 import pytest
 
+from doctorial.emulator.names import BASE_IMAGE
+
 ROOT = Path(__file__).resolve().parents[3]
+ONLY_EMULATED = {"arm-laptop", "nothing-left"}
+SOURCES = "Local sources"
+
+
+@pytest.fixture
+def run_tutorial(real, site, cloud, monkeypatch):
+    """Returns the outcome of a page, all of which passed and which left nothing behind."""
+    # Ray's launcher and some of Google's libraries have no setting for their endpoint. The emulator's own Python leads
+    # them to it, and its .curlrc leads curl to Ray's dashboard.
+    scratch = Path(cloud.stand_ins).parent
+    monkeypatch.setenv("PATH", f"{cloud.bin}:{scratch}/python/bin:{cloud.environment['PATH']}")
+    shutil.copy(scratch / "home" / ".curlrc", cloud.environment["HOME"])
+
+    def run(name, *tabs):
+        for folder in ("trainer", "docs/tutorials"):
+            shutil.copytree(ROOT / folder, site.root / folder)
+        for file in ("pyproject.toml", "README.md", "LICENSE"):
+            shutil.copy(ROOT / file, site.root)
+        site.in_place = False
+        real.profile(poll_interval="5s", max_chip_hours=200)
+        outcome = real.run(name, f"--set=BASE_IMAGE={BASE_IMAGE}", *(word for tab in tabs for word in ("--variant", tab)))
+        assert outcome.status == 0, outcome.said
+        (page,) = outcome.report["pages"]
+        not_passed = {step["id"] for step in outcome.steps if step["status"] != "passed"}
+        assert not_passed <= ONLY_EMULATED and page["chip_hours"] > 0
+        assert (cloud.jobsets(), real.journals()) == ([], [])
+        assert cloud.admin("gcloud compute tpus tpu-vm list --project demo-project --zone us-east5-a") == ""
+        return outcome
+
+    return run
+
+
+def verdicts(outcome):
+    return [(workload["launcher"], workload["verdict"]) for workload in outcome.report["pages"][0]["workloads"]]
 
 
 @pytest.mark.slow
 @pytest.mark.real_path
-def test_sft_runs_to_the_end_through_the_real_cluster_code(real, site, cloud):
-    for folder in ("trainer", "docs/tutorials"):
-        shutil.copytree(ROOT / folder, site.root / folder)
-    shutil.copy(ROOT / "pyproject.toml", site.root)
-    real.profile(poll_interval="5s")
-    outcome = real.run("sft", "--variant", "Local sources")
-    assert outcome.status == 0, outcome.said
-    not_passed = {step["id"]: (step["status"], step["hidden"]) for step in outcome.steps if step["status"] != "passed"}
-    assert not_passed == dict.fromkeys(["arm-laptop", "nothing-left"], ("skipped", True))  # they are only=emulated
+def test_sft_trains_on_both_hosts(run_tutorial, real):
+    outcome = run_tutorial("sft", SOURCES)
+    assert verdicts(outcome) == [("gcluster", "passed")]
     (workload,) = outcome.report["pages"][0]["workloads"]
-    assert (workload["launcher"], workload["verdict"]) == ("gcluster", "passed")
     for host in ("host-0", "host-1"):
         assert real.host_log(outcome, host, f"1-{workload['name']}").count("hosts: 2, devices: 8") == 1
-    assert (cloud.jobsets(), real.journals()) == ([], [])
+
+
+@pytest.mark.real_path
+@pytest.mark.parametrize("launcher", ["xpk", "gcluster"])
+def test_launchers(run_tutorial, launcher):
+    assert verdicts(run_tutorial("launchers", launcher)) == [(launcher, "passed")]
+
+
+SLOW = {
+    "rl_multihost-pathways": (["Pathways", SOURCES], ["passed"] * 4),
+    "rl_multihost-hosts": (["A process per host", SOURCES], ["passed"] * 4),
+    "lora": ([SOURCES], ["passed"]),
+    "distillation": ([SOURCES], ["passed"]),
+    "diagnostics-hosts": (["A process per host", SOURCES], ["passed"] * 3),
+    "diagnostics-vm": (["A TPU VM", SOURCES], []),
+    "multi_tier_checkpointing": ([SOURCES], ["passed"]),
+    "ray_cluster": ([], []),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SLOW)
+def test_a_longer_tutorial(run_tutorial, name):
+    tabs, wanted = SLOW[name]
+    outcome = run_tutorial(name.partition("-")[0], *tabs)
+    print(outcome.said)
+    assert [verdict for _, verdict in verdicts(outcome)] == wanted
