@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import shutil
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +21,7 @@ BENCHMARKS = (
     "gpu_utilisation start_up steps check_speed check_scale gate_speed "
     "checkpoint_stall tutorial hosts peer repeats mutants"
 )
+REAL_PROGRAMS = ("google-cloud-sdk", "kubernetes-client", "kubernetes-server", "etcd")
 FLAGS_WITHOUT_A_VALUE = {"--keep", "--update", "--check-first", "--annotations", "--yes", "-v", "--verbose"}
 
 
@@ -123,8 +125,29 @@ def references(session: nox.Session) -> None:
 
 @nox.session
 def acceptance(session: nox.Session) -> None:
-    """Run the tests that take minutes: every planted mistake, training over several seeds, and thirty kills."""
+    """Run the tests that take minutes: every planted mistake, training over several seeds, and thirty kills.
+
+    That includes the longer tutorials through the code for real clusters, and then `real_programs`.
+    """
     run_marked(session, "slow and not ray and not real_path")  # .ci/run has the sessions of those two
+    if not session.posargs:
+        session.notify("real_programs")
+
+
+@nox.session
+def real_programs(session: nox.Session) -> None:
+    """Run the code for real clusters with the real gcloud, kubectl and xpk, on a real API server. Needs Linux."""
+    install(session, [], "conformance")
+    programs = Path(session.virtualenv.location, "programs")
+    if not (programs / "bin" / "etcd").exists():
+        if not shutil.which("micromamba"):
+            session.skip("micromamba is needed, to install the programs")
+        create = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(programs), "-c", "conda-forge"]
+        session.run_install(*create, *REAL_PROGRAMS, external=True)
+    # With loopback alone, none of them can reach a real service.
+    offline = ["unshare", "-Urn", "sh", "-c", 'ip link set lo up && PATH="$PATH:$0" exec "$@"', str(programs / "bin")]
+    tests = session.posargs or ["tests/conformance/real_programs"]
+    session.run(*offline, "pytest", "-m", "real_programs", *tests, external=True)
 
 
 @nox.session

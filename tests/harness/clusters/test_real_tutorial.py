@@ -22,6 +22,7 @@ def run_tutorial(real, site, cloud, monkeypatch):
     # them to it, and its .curlrc leads curl to Ray's dashboard.
     scratch = Path(cloud.stand_ins).parent
     monkeypatch.setenv("PATH", f"{cloud.bin}:{scratch}/python/bin:{cloud.environment['PATH']}")
+    monkeypatch.setenv("BASE_IMAGE", BASE_IMAGE)
     shutil.copy(scratch / "home" / ".curlrc", cloud.environment["HOME"])
 
     def run(name, *tabs):
@@ -31,7 +32,7 @@ def run_tutorial(real, site, cloud, monkeypatch):
             shutil.copy(ROOT / file, site.root)
         site.in_place = False
         real.profile(poll_interval="5s", max_chip_hours=200)
-        outcome = real.run(name, f"--set=BASE_IMAGE={BASE_IMAGE}", *(word for tab in tabs for word in ("--variant", tab)))
+        outcome = real.run(name, *(word for tab in tabs for word in ("--variant", tab)))
         assert outcome.status == 0, outcome.said
         (page,) = outcome.report["pages"]
         not_passed = {step["id"] for step in outcome.steps if step["status"] != "passed"}
@@ -70,7 +71,7 @@ SLOW = {
     "distillation": ([SOURCES], ["passed"]),
     "diagnostics-hosts": (["A process per host", SOURCES], ["passed"] * 3),
     "diagnostics-vm": (["A TPU VM", SOURCES], []),
-    "multi_tier_checkpointing": ([SOURCES], ["passed"]),
+    "multi_tier_checkpointing": ([SOURCES], ["passed", "not checked", "passed"]),
     "ray_cluster": ([], []),
 }
 

@@ -75,7 +75,8 @@ class PodRunner:
         declared = self._tpu_variables(jobset, pod, port) | injected | declared
         variables = image.variables | declared
         folder = inside(root, image.workdir)
-        environment = {**self.provisioner.shared, "HOME": f"{root}/root", "TMPDIR": f"{root}/tmp", "HOSTNAME": pod.node}
+        environment = {**self.provisioner.shared, "HOME": f"{root}/root", "TMPDIR": f"{root}/tmp"}
+        environment["HOSTNAME"] = pod.node if jobset.spec.kind == "JobSet" else pod.name  # launchers use hostNetwork
         environment |= {name: paths.localise(value) for name, value in variables.items()}
         environment["PATH"] = self.provisioner.furnish(image, root, variables["PATH"], "gke", pod.node, Identity())
         environment["PWD"] = str(folder)

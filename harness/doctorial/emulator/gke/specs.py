@@ -84,8 +84,8 @@ def _of_jobset(found: fields.JobSet, pool: Pool) -> Spec:
     if is_pathways:
         workers = _of_slice(jobs[PATHWAYS_WORKER].template.spec)
         spec = replace(spec, pathways=True, on_tpus=True, pods=None, **workers)
-    elif spec.on_tpus and spec.pods != pool.slice.hosts:
-        raise NotModelled("a JobSet on a part of the slice")
+    elif spec.on_tpus and (spec.pods != pool.slice.hosts or job.completion_mode == "NonIndexed"):
+        raise NotModelled("a JobSet on a part of the slice, or whose hosts have no index,")
     spec = replace(spec, max_restarts=policy.max_restarts, restarts_when_overdue="DeadlineExceeded" not in final)
     return replace(spec, kind="JobSet", job=name, is_indexed=job.completion_mode != "NonIndexed")
 

@@ -151,7 +151,7 @@ def test_a_deletion_that_names_another_uid_is_refused(cluster):
 
 
 def test_a_dry_run_makes_nothing(cluster):
-    said = cluster.ok("kubectl create --dry-run=server -f -", json.dumps(job("true")))
+    said = cluster.ok("kubectl create --dry-run=server -f -", json.dumps(job("true", {"env": None})))
     assert (said, cluster.session.workloads()) == ("job.batch/one created (server dry run)\n", [])
 
 

@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from doctorial.emulator.checkpointing.configuration import read_configuration
 from doctorial.emulator.failures import NotModelled
@@ -12,7 +13,6 @@ from doctorial.emulator.gke.manifests import merged
 from doctorial.emulator.gke.model import Json, Spec
 from doctorial.emulator.gke.objects import CONFIGURATION, JOB, JOBSET, NODE, POD, Item, Kind
 from doctorial.emulator.gke.scheduler import Scheduler
-from doctorial.emulator.gke.specs import Invalid, read_spec
 from doctorial.emulator.web import ApiError
 from doctorial.results.ledger import Ledger
 
@@ -38,7 +38,7 @@ class Changes:
         return item
 
     def create(self, kind: Kind, manifest: Json, sender: Sender, *, is_dry_run: bool) -> Json:
-        manifest = merged({}, {key: value for key, value in manifest.items() if key != "status"})
+        manifest = _without_nulls(manifest | {"status": None})
         if (manifest.get("apiVersion"), manifest.get("kind")) != (kind.version, kind.title):
             raise ApiError(400, f"the object is not a {kind.title} of {kind.version}")
         metadata = manifest.setdefault("metadata", {})
@@ -102,6 +102,8 @@ class Changes:
             raise NotModelled(f"deleting a {kind.title} that a controller made")
 
     def _read(self, kind: Kind, manifest: Json) -> Spec:
+        from doctorial.emulator.gke.specs import Invalid, read_spec  # slow to import, and many pages submit nothing
+
         if kind not in (JOBSET, JOB, POD):
             raise NotModelled(f"a manifest of kind {kind.title}")
         try:
@@ -140,6 +142,12 @@ class Changes:
         if spec.on_tpus and spec.kind != "JobSet" and own.hosts > 1:
             # It runs, but on GKE its hosts would find each other only through a Service, so the run cannot pass.
             self._ledger.unmodelled.append(str(NotModelled(f"a plain {spec.kind} on a slice of several hosts")))
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return [*map(_without_nulls, value)] if isinstance(value, list) else value
 
 
 def _essence(manifest: Json) -> tuple[Json, str, Json]:
