@@ -13,10 +13,12 @@ CLEAN = ("clean", "--cluster", "tpu")
 
 
 def test_a_name_that_is_taken_is_refused_and_no_cleanup_deletes_its_owners_workload(real, site, cloud):
-    cloud.admin(real.submit("sleep 100"))
+    at = "-p demo-project -l us-east5-a -c demo-cluster"
+    slice_ = "--compute-type ct5p-hightpu-4t --topology 2x2x2 --image gcr.io/demo-project/base"
+    cloud.admin(f"gcluster job submit --name job {at} {slice_} --command 'sleep 100'")
     uid = cloud.admin("kubectl get jobset job -o jsonpath={.metadata.uid}")
     deletions = [real.xpk("delete --workload job"), real.xpk("delete --force"), "kubectl delete jobset --all"]
-    deletions += ["kubectl delete js/job", "gcluster job cancel job -p <PROJECT_ID> -l <ZONE> -c <GKE_CLUSTER>"]
+    deletions += ["kubectl delete jobset/job", f"gcluster job cancel job {at}"]
     cleanup = "\n".join(f"```bash {{.cleanup}}\n{command}\n```" for command in deletions)
     site.step(f"{CONNECT}\n{real.submit('true', flags='--quiet')}  # here", then=cleanup)
     outcome = real.run()

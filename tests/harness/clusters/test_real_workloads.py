@@ -153,7 +153,7 @@ def test_the_cap_stops_the_workload_within_it_and_the_pages_after_it(real, site,
     site.write("```bash {.test}\ntouch ran\n```", "second.md")
     outcome = real.run("page.md", "second.md")
     assert site.blames(outcome)
-    assert [step["status"] for step in outcome.steps] == ["failed", "passed"]
+    assert [step["status"] for step in outcome.steps] == ["failed", "skipped"]  # its cleanup finds nothing
     assert "stopped at the cap of 0.04 chip-hours" in outcome.said
     assert 0 < float(outcome.said.split("used up to ")[1].split()[0]) <= 0.04
     assert "up" in real.host_log(outcome)

@@ -17,6 +17,7 @@ from doctorial.clusters.real.submissions import RunIsOver, Submissions
 
 JSON, APPLY = "application/json", "application/apply-patch"
 CHANGING = ("POST", "PUT", "PATCH", "DELETE")
+NO_UID = "00000000-0000-0000-0000-000000000000"
 SELECTORS = ("labelSelector", "fieldSelector")
 DELETED = json_reply(200, {"kind": "Status", "apiVersion": "v1", "status": "Success"})
 ELSEWHERE_FIX = "Have the page take PROJECT_ID, ZONE and GKE_CLUSTER from the profile, and pass them to its tools."
@@ -135,8 +136,8 @@ class Admission:
             found = list(filter(None, [owners.get(address)]))
         else:
             found = owners.items(address, **{key: request.query[key] for key in SELECTORS if key in request.query})
-        if address.name and not found:  # if the harness took it, as at the cap, the page's cleanup must not fail
-            return DELETED if self._submissions.has_removed(address) else self._upstream.stream(request)
+        if address.name and not found:  # the cluster says so in its own words, and spares one that has just been made
+            return self._upstream.fetch(_only_for_uid(request, address, NO_UID, {}))
         for one in found:
             owners.require_deletable(address.of(one), one)
         # One at a time, so that nothing goes which has come to match the selectors since.

@@ -49,9 +49,6 @@ class Submissions:
     def watch_of(self, found: Json) -> Watch | None:
         return next((watch for watch in self.watches if watch.record.uid == found["metadata"]["uid"]), None)
 
-    def has_removed(self, address: Address) -> bool:
-        return any(watch.was_removed for watch in self._named(address)[-1:])
-
     def settle(self, address: Address) -> None:
         """Looks for one whose creation got no answer, so that it is not taken for someone else's."""
         for watch in self._named(address):
