@@ -1,5 +1,6 @@
 """A Kubernetes API that stores objects of any kind and runs nothing, with a gateway's admission in front of it."""
 
+import copy
 import itertools
 import json
 import threading
@@ -115,6 +116,7 @@ class SmallApi:
             if dig(body, "preconditions", "uid") not in (None, found["metadata"]["uid"]):
                 return json_reply(409, {})
             del self.objects[at]
+        found = copy.deepcopy(found) if "dryRun" in request.query else found
         return json_reply(200, merge(found, body) if request.method in ("PUT", "PATCH") else found)
 
 

@@ -89,6 +89,16 @@ def test_a_deployment_that_is_scaled_up_counts_at_its_new_size(page):
     assert page.meter.seconds_left() == pytest.approx(100, abs=10)
 
 
+def test_an_object_that_is_given_chips_later_is_a_workload_from_then_on_if_it_is_the_pages_own(api, page):
+    page.create(deployment("own", 0))
+    api.put(deployment("theirs", 0))
+    replies = [page.send("PATCH", address(one).path, one, MERGE) for one in map(deployment, ("own", "theirs"))]
+    assert [reply.status for reply in replies] == [200, 403]
+    assert page.meter.seconds_left() == pytest.approx(450, abs=10)
+    page.submissions.watches[0].remove()
+    assert (api.names(), kinds.chips(api[deployment("theirs")])) == (["theirs"], 0)
+
+
 def test_a_dry_run_and_a_cluster_wide_install_are_neither_watched_nor_changed(api, page):
     controller, hook = deployment("kueue", 0, namespace="kueue-system"), job("certificates", 0)
     hook["metadata"]["namespace"] = "kueue-system"

@@ -101,6 +101,18 @@ def test_the_preview_points_at_what_the_cap_does_not_cover(planned, command):
     assert "page.md:2: NOT COVERED" in planned(command).said
 
 
+@pytest.mark.parametrize(
+    ("way", "is_refused"),
+    [
+        *((way, True) for way in ("sudo xpk", "env -i xpk", "ssh host xpk", "docker run tools xpk")),
+        *((way, False) for way in ("sudo -E xpk", "venv/bin/xpk", "uv run xpk", "PATH=venv/bin:$PATH xpk")),
+    ],
+)
+def test_only_a_launcher_that_loses_the_pages_environment_is_refused(planned, way, is_refused):
+    said = planned(f"{SUBMIT.replace('xpk', way)} --tpu-type v5p-16", command=("run",)).said
+    assert ("page.md:2: a workload that xpk submits through" in said, "--yes" in said) == (is_refused, not is_refused)
+
+
 def test_the_meter_is_spent_while_there_is_still_time_to_stop():
     now = [0.0]
     meter = Meter(1, lambda: now[0])

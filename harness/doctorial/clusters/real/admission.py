@@ -1,6 +1,8 @@
 """Decides what becomes of each request that a page sends to a cluster's API."""
 
+import functools
 import json
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import urlencode
@@ -18,6 +20,7 @@ from doctorial.clusters.real.submissions import RunIsOver, Submissions
 JSON, APPLY = "application/json", "application/apply-patch"
 CHANGING = ("POST", "PUT", "PATCH", "DELETE")
 NO_UID = "00000000-0000-0000-0000-000000000000"
+NAMES_CHIPS = re.compile(rb"[tg]pu")  # in a patch of any format, protobuf too
 SELECTORS = ("labelSelector", "fieldSelector")
 DELETED = json_reply(200, {"kind": "Status", "apiVersion": "v1", "status": "Success"})
 ELSEWHERE_FIX = "Have the page take PROJECT_ID, ZONE and GKE_CLUSTER from the profile, and pass them to its tools."
@@ -90,7 +93,7 @@ class Admission:
 
                 address = address._replace(name=address.name or self._submissions.name(manifest))
                 earlier_uid = self._require_name(address, owners) if address.name else ""
-                return self._submissions.submit(address, manifest, earlier_uid, send, may_change=is_as_sent)
+                return self._submissions.submit(address, manifest, send, may_change=is_as_sent, earlier_uid=earlier_uid)
         reply = self._upstream.fetch(request)
         if reply.status == 201:
             self._submissions.note_made(reply.json())
@@ -108,10 +111,14 @@ class Admission:
                 return manifest, True
         except (LookupError, TypeError, ValueError, AttributeError):
             pass
+        return self._try(request), False
+
+    def _try(self, request: Request) -> Json:
+        """The object as the request would leave it."""
         trial = replace(request, target=f"{request.path}?{urlencode({**request.query, 'dryRun': 'All'})}")
         if (reply := self._upstream.fetch(trial)).status >= 300:
             raise Answered(reply)
-        return reply.json(), False
+        return reply.json()
 
     def _change(self, request: Request, address: Address, owners: Ownership) -> Answer:
         is_apply = request.header("Content-Type").startswith(APPLY)
@@ -123,10 +130,23 @@ class Admission:
         if not (current := owners.get(address)):
             return self._create(request, address, owners) if is_apply else self._upstream.stream(request)
         owners.require_no_foreign_workload(current, "evict" if address.part == "eviction" else "change")
+        if not address.part and not kinds.is_workload(current, address.namespace) and NAMES_CHIPS.search(request.body):
+            return self._add_chips(request.with_header("Accept", JSON), address, owners.foreign_root(current))
         if not address.part and self._submissions.watch_of(current) and (change := _object_in(request)):
             deadlines.keep_deadline(change, current, is_whole=is_apply or request.method == "PUT")
             request = _with_body(request, change)
         return self._upstream.stream(request)
+
+    def _add_chips(self, request: Request, address: Address, foreign: Json | None) -> Reply:
+        """For a change that may turn an object into a workload, as `kubectl set resources` does to a Deployment."""
+        if not address.may_run_pods or not kinds.is_workload(changed := self._try(request), address.namespace):
+            return self._upstream.fetch(request)
+        if self._elsewhere:
+            raise Refused(self._elsewhere, ELSEWHERE_FIX)
+        if foreign:
+            raise Refused(f'it would give chips to "{address.name}", and this run did not make it', OWN_NAME)
+        send, uid = functools.partial(self._upstream.fetch, request), changed["metadata"]["uid"]
+        return self._submissions.submit(address, changed, send, may_change=False, uid=uid)
 
     def _delete(self, request: Request, address: Address, owners: Ownership) -> Answer:
         if _object_in(request).get("dryRun"):

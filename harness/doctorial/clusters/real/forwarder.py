@@ -21,7 +21,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from doctorial.emulator.serving import Acceptor
 from doctorial.emulator.web import Body
 
-CONNECT_SECONDS, FETCH_SECONDS = 30.0, 120.0
+CONNECT_SECONDS, FETCH_SECONDS = 30.0, 150.0  # Compute Engine holds a wait for an operation for two minutes
 CHUNK = 1 << 16
 # These describe one connection, so they are not passed on to the next.
 OWN_HEADERS = frozenset(

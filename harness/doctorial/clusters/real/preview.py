@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from doctorial.clusters.real.detours import detour_of
 from doctorial.clusters.real.machines.expected import UNFOLLOWED, hides_ray, order_in
 from doctorial.clusters.real.session import NOT_COVERED
 from doctorial.commands.programs import SHELLS
@@ -88,6 +89,10 @@ def refuse_unseen(plan: Plan) -> None:
         if not _is_quoted_elsewhere(call) and hides_ray(call, statement.text):
             message = "a Ray cluster that is started with PYTHONPATH replaced could not be counted or deleted"
             fix = 'Set PYTHONPATH in an earlier command, or keep what it holds: PYTHONPATH="$PYTHONPATH:FOLDER".'
+            raise statement.line_at(call.lineage[0].node.start).refuse(message, fix)
+        if not _is_quoted_elsewhere(call) and call.invocation and call.invocation.submit and (way := detour_of(call)):
+            message = f"a workload that {call.program} submits through `{way}` could not be watched, counted or deleted"
+            fix = f"Start {call.program} on this machine, with the page's environment."
             raise statement.line_at(call.lineage[0].node.start).refuse(message, fix)
 
 

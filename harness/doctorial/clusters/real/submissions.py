@@ -64,16 +64,26 @@ class Submissions:
         return str(metadata.get("name") or "")
 
     def submit(
-        self, address: Address, manifest: Json, earlier_uid: str, send: Callable[[], Reply], *, may_change: bool
+        self,
+        address: Address,
+        manifest: Json,
+        send: Callable[[], Reply],
+        *,
+        may_change: bool,
+        earlier_uid: str = "",
+        uid: str = "",
     ) -> Reply:
-        """Adds the deadline to `manifest`, if it may, before it calls `send`. Raises Refused, or what `send` does."""
+        """Adds the deadline to `manifest`, if it may, before it calls `send`. Raises Refused, or what `send` does.
+
+        `uid` is that of an object which is there already, and which the request makes a workload.
+        """
         with self._lock:
             if self._context.closing.is_set():
                 raise RunIsOver
             self._require_room(manifest)
             command = max(kinds.scripts(manifest), key=len, default="")
             identity = ("", address.name, address.namespace, kinds.launcher(manifest), time.time())
-            record = Record(*identity, *fingerprint(command), earlier_uid, kind=address.resource)
+            record = Record(*identity, *fingerprint(command), earlier_uid, uid, kind=address.resource)
             record.details["version"] = address.version
             additions = self._add_to(manifest, record, may_change=may_change)
             for unanswered in self._named(address):
@@ -145,14 +155,15 @@ class Submissions:
         made, may_be_made = {}, True
         try:
             reply = send()
-            made, may_be_made = reply.json() if reply.status == 201 else {}, reply.status == 201 or reply.status >= 500
+            is_made = reply.status == (200 if record.uid else 201)
+            made, may_be_made = reply.json() if is_made else {}, is_made or reply.status >= 500
             return reply
         except Unreachable as error:
             may_be_made = error.was_sent
             raise
         finally:
             record.is_gone = not may_be_made
-            record.uid = dig(made, "metadata", "uid") or ""
+            record.uid = dig(made, "metadata", "uid") or record.uid
             record.name = dig(made, "metadata", "name") or record.name
             self._context.journal.update()
             if may_be_made:
