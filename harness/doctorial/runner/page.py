@@ -1,4 +1,4 @@
-"""One try of one plan: open the cluster, execute, report and archive."""
+"""One try of one plan: open the cluster, execute, report and record."""
 
 import contextlib
 import threading
@@ -20,7 +20,6 @@ from doctorial.runner.opening import Start, open_execution
 from doctorial.runner.options import RunContext
 from doctorial.runner.recording import private_names, start_record
 from doctorial.runner.scratch import Scratch, kept_folder
-from doctorial.runner.storing import store
 from doctorial.runner.update import Updates
 from doctorial.runner.watchdog import Watchdog
 from doctorial.secrets import MASK, Secrets
@@ -47,9 +46,7 @@ class PageRun:
         self.known, self.vanished, self.may_retry, self.owes_cleanup = known, vanished, False, False
         if earlier:
             failures = (*earlier.earlier_failures, *earlier.failures[:1])
-            self.result = replace(
-                self.result, attempt=earlier.attempt + 1, earlier_failures=failures, archive_error=earlier.archive_error
-            )
+            self.result = replace(self.result, attempt=earlier.attempt + 1, earlier_failures=failures)
         resume_from = context.options.resume_from
         self.first = (resume.find_step(plan, resume_from) or 0) if resume_from else 0
         self._lock = threading.RLock()
@@ -78,7 +75,7 @@ class PageRun:
             self.recorder.manifest["private_names"] = private_names(self.context, found)
         result = self.secrets.mask_fields(self.conclude(execution, time.monotonic() - started))
         result = self.recorder.finish(with_vanished(self.judge(result, execution), self.vanished))
-        return store(result, self.recorder.folder, self.context.archive, self.secrets)
+        return replace(result, archive=str(self.recorder.folder))
 
     def open(self, stack: contextlib.ExitStack, updates: Updates | None) -> Execution:
         """Start everything, leaving on `stack` what ends it."""

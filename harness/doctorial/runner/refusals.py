@@ -17,4 +17,4 @@ def archive_refusal(context: RunContext, plan: Plan, result: PageResult) -> Page
         recorder.finish(result)
     except OSError as error:
         return replace(result, archive_error=f"{context.archive.folder}: {error.strerror}")
-    return replace(result, archive_error=store(result, recorder.folder, context.archive, secrets).archive_error)
+    return replace(result, archive_error=store(result, [recorder.folder], context.archive, secrets).archive_error)

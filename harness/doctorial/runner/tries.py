@@ -16,6 +16,7 @@ from doctorial.runner.options import RunContext
 from doctorial.runner.page import PageRun, skipped_in_ledger, with_vanished
 from doctorial.runner.refusals import archive_refusal
 from doctorial.runner.scoreboard import Scoreboard
+from doctorial.runner.storing import store
 from doctorial.runner.update import Updates
 from doctorial.text import shown
 
@@ -56,16 +57,19 @@ class Tries:
     def _run(self, plan: Plan, vanished: Sequence[Failure], report: events.Reporter) -> PageResult:
         """Raises a Refusal if the first try could not be started."""
         run = PageRun(plan, self.context, report, self.interrupts, self.known, vanished)
-        result = run.run(self.updates)
+        result, folders = run.run(self.updates), [run.recorder.folder]
         while run.may_retry and not self.interrupts.count:
             report(events.TryFailed(result))
-            run = PageRun(plan, self.context, report, self.interrupts, self.known, vanished, result, run.secrets)
             try:
+                run = PageRun(plan, self.context, report, self.interrupts, self.known, vanished, result, run.secrets)
                 result = run.run(self.updates)
             except Refusal as refusal:  # such as the cap of a real cluster
-                note = f"It could not be tried again: {run.secrets.mask(str(refusal))}"
-                return replace(result, notes=(*result.notes, note))
-        return result
+                result = replace(result, notes=(*result.notes, f"It could not be tried again: {refusal}"))
+                result = run.secrets.mask_fields(result)
+                break
+            folders.append(run.recorder.folder)
+        # Only now, since a later try may find a secret that an earlier one printed, and an upload is never changed.
+        return store(result, folders, self.context.archive, run.secrets)
 
     def _skip(self, entry: Entry) -> PageResult:
         notes = (f"Not run: {entry.skipped}.",) if entry.skipped else ()

@@ -1,11 +1,13 @@
 """A run reaches the place that was named, or the command says that it did not."""
 
+import io
 import json
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -73,6 +75,21 @@ def test_an_earlier_try_that_did_not_arrive_is_not_hidden_by_a_later_one_that_di
     assert run_for_ci(site, "--archive", URL, "--retries", "1") == (3, 1)
     assert len(bucket.names("manifest.json")) == 1
     assert (site.command("runs", "upload").status, len(bucket.names("manifest.json"))) == (0, 2)
+
+
+@pytest.mark.parametrize(("ending", "status"), [("true", 0), ("kill -INT {harness}; sleep 60", 130)])
+def test_tries_are_uploaded_without_a_secret_that_only_the_last_one_found(site, bucket, tmp_path, ending, status):
+    (tmp_path / "made").write_text("made-42-up\n")
+    site.step(
+        f"echo $(cat {tmp_path}/made)\ntest -e {tmp_path}/again || {{ touch {tmp_path}/again; false; }}\n"
+        f"DB_PASSWORD=made-$((6 * 7))-up\necho $DB_PASSWORD\n{ending.format(harness=os.getpid())}"
+    )
+    outcome = site.run("page.md", "--archive", URL, "--retries", "1")
+    assert (outcome.status, len(bucket.names("manifest.json"))) == (status, 2)
+    assert b"***\n" in map(bucket.read, bucket.names(".log"))  # the first try's
+    bundles = [zipfile.ZipFile(io.BytesIO(bucket.read(name))) for name in bucket.names(".zip")]
+    stored = [*map(bucket.read, bucket.names()), *(one.read(name) for one in bundles for name in one.namelist())]
+    assert not [data for data in stored if b"made-42-up" in data]
 
 
 def test_a_refusal_that_did_not_arrive_is_reported_and_sent_later(site, bucket):
