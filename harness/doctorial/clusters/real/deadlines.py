@@ -56,7 +56,7 @@ def keep_deadline(change: Json, current: Json, *, is_whole: bool) -> None:
 def own_deadline(manifest: Json) -> int:
     """The shortest that the page has set, if any."""
     specs = [manifest.get("spec"), *_job_specs(manifest).values()]
-    return min((int(spec[FIELD]) for spec in specs if dig(spec, FIELD)), default=0)
+    return min((int(seconds) for spec in specs if (seconds := dig(spec, FIELD))), default=0)
 
 
 def moved_deadline(runner: Json, workload: Json, *, share: float, most: int, now: float) -> int | None:

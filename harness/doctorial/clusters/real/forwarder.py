@@ -203,8 +203,8 @@ def trusted_roots(environment: Mapping[str, str]) -> str:
 
     own = environment.get("SSL_CERT_FILE")
     usual = [*SYSTEM_ROOTS, ssl.get_default_verify_paths().cafile, certifi.where()]
-    paths: list[str | None] = [own] if own else usual
-    paths += [environment.get(name) for name in ("CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "REQUESTS_CA_BUNDLE")]
+    added = [environment.get(name) for name in ("CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "REQUESTS_CA_BUNDLE")]
+    paths = [own, *added] if own else [*usual, *added]
     found: list[str] = []
     for path in filter(None, paths):
         with contextlib.suppress(OSError):
