@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from doctorial.secrets.names import Hint, hint_of, is_secret, is_setting, looks_random
-from doctorial.secrets.shapes import LONGEST, Find, holds
+from doctorial.secrets.shapes import LONGEST, Find, words_in
 
 # Every secret name holds one of these.
 KEYWORDS = ("token", "secret", "pass", "key", "auth", "cred", "pw", "_pat", "_pin")
@@ -26,30 +26,28 @@ _WORDS = r"[A-Za-z_.]+:?|[\d.]+[a-z/%]{1,8}"  # prose, a variable of a program, 
 
 # For text in lower case: a word to look for, what leads up to the secret, and what the secret must be.
 _TOKEN = rf"([\w.~+/=%-]{{0,{LONGEST}}})"
-LEADS = (
-    ("authorization", r"""authorization\\?["']?[:=] ?\\?["']?(?:bearer|basic|token) """, r"(?![a-z_.]{1,24}$).{8,}"),
-    ("bearer ", r"bearer ", r"(?=.*\d).{20,}"),
-    ("signature=", r"signature=(?:(?<=[?&;]signature=)|(?<=x-goog-signature=)|(?<=x-amz-signature=))", r".{20,}"),
-    ("sig=", r"sig=(?<=[?&;]sig=)", r".{20,}"),
+LEADS = {
+    "authorization": (r"""authorization\\?["']?[:=] ?\\?["']?(?:bearer|basic|token) """, r"(?![a-z_.]{1,24}$).{8,}"),
+    "bearer ": (r"bearer ", r"(?=.*\d).{20,}"),
+    "signature=": (r"signature=(?:(?<=[?&;]signature=)|(?<=x-goog-signature=)|(?<=x-amz-signature=))", r".{20,}"),
+    "sig=": (r"sig=(?<=[?&;]sig=)", r".{20,}"),
     # The older keys of Weights & Biases look like commit ids.
-    ("wandb", r"""wandb(?: login (?:--\S+ )*|\.login\(key=["'])""", r"(?:local-)?[0-9a-f]{40}"),
-)
+    "wandb": (r"""wandb(?: login (?:--\S+ )*|\.login\(key=["'])""", r"(?:local-)?[0-9a-f]{40}"),
+}
 _URL_LOGIN = rf"""://[^/@:\s]{{0,200}}:([^/\s"'<>]{{0,{LONGEST}}})"""
 
 
 def find_labelled(text: str, settings: Collection[str]) -> Iterator[Find]:
     """`settings` are the names that are declared not to be secret."""
     lower = text.replace("İ", "I").lower()  # the one letter whose lower case is longer, and would shift the rest
-    for keyword, pattern in _NAMED.items():
-        if holds(lower, keyword):
-            for found in re.finditer(pattern, lower):
-                yield from _named_value(text, found, settings)
-    for word, lead, form in LEADS:
-        if holds(lower, word):
-            for found in re.finditer(lead + _TOKEN, lower):
-                is_real = bool(re.fullmatch(form, found[1])) and not is_setting(found[1])
-                yield Find(*found.span(1), is_real, found.end() == len(text))
-    if holds(text, "://"):
+    for keyword in words_in(lower, _NAMED):
+        for found in re.finditer(_NAMED[keyword], lower):
+            yield from _named_value(text, found, settings)
+    for lead, form in (LEADS[word] for word in words_in(lower, LEADS)):
+        for found in re.finditer(lead + _TOKEN, lower):
+            is_real = bool(re.fullmatch(form, found[1])) and not is_setting(found[1])
+            yield Find(*found.span(1), is_real, found.end() == len(text))
+    if "://" in text:
         yield from _url_passwords(text)
 
 

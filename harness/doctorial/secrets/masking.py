@@ -4,8 +4,10 @@ import base64
 import json
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
+from itertools import accumulate
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
@@ -28,8 +30,7 @@ class Secrets:
     def __init__(self, values: Iterable[str] = (), settings: Iterable[str] = ()) -> None:
         self.settings = frozenset(settings)  # the names that are declared `secret: false`
         self.values: set[str] = set()
-        self._forms: dict[str, str] = {}  # each spelling, with the pattern that finds it
-        self._pattern: re.Pattern[str] | None = None
+        self._forms: dict[str, bool] = {}  # each spelling, and whether a line may wrap within it
         self._lock = threading.Lock()
         self._listeners: list[Callable[[], None]] = []
         self.add(values)
@@ -48,7 +49,6 @@ class Secrets:
                 for text in (value, *secrets_inside(value, is_private=True)):
                     forms |= _forms(text)
             self._forms = forms
-            self._pattern = re.compile("|".join(forms[form] for form in sorted(forms, key=len, reverse=True)))
         for listener in self._listeners:
             listener()
 
@@ -61,7 +61,7 @@ class Secrets:
 
     def mask_known(self, text: str) -> str:
         """Leaves what only looks like a secret."""
-        return self._pattern.sub(MASK, text) if self._pattern else text
+        return _hide(text, _merged(self._known_in(text)), MASK)
 
     def mask_lines(self, lines: Sequence[str], mask: str) -> list[str]:
         """A line for each of `lines`, even where one secret covers several."""
@@ -86,17 +86,28 @@ class Secrets:
         """Where the secrets are, in order, and where one starts that the end of the text may have cut short."""
         finds = [*find_shapes(text), *find_labelled(text, self.settings)] if text else []
         spans = [(find.start, find.end) for find in finds if find.is_secret]
-        if pattern := self._pattern:
-            spans += [found.span() for found in pattern.finditer(text)]
+        spans += self._known_in(text)
         return _merged(spans), min((find.start for find in finds if find.is_open), default=len(text))
+
+    def _known_in(self, text: str) -> Iterator[Span]:
+        """With no pattern, which would take seconds to compile again for each new token of a polling loop."""
+        forms = self._forms
+        unwrapped = text.replace("\n", "") if forms else ""
+        for form, may_wrap in forms.items():
+            if not may_wrap:
+                yield from _occurrences(form, text)
+            elif form in unwrapped:
+                breaks = list(accumulate(map(len, text.split("\n"))))
+                for start, end in _occurrences(form, unwrapped):
+                    yield start + bisect_right(breaks, start), end + bisect_right(breaks, end - 1)
 
     def start_of_partial_secret(self, text: str) -> int:
         """Where the text ends with the start of a known secret, or else its length."""
         forms, cut = self._forms, len(text)
         window = max(0, len(text) - 2 * max(map(len, forms), default=0))
-        for form in forms:
+        for form, may_wrap in forms.items():
             start = text.find(form[0], window, cut)
-            while start >= 0 and not (form.startswith(text[start:]) or form.startswith(text[start:].replace("\n", ""))):
+            while start >= 0 and not _may_start(form, text, start, may_wrap=may_wrap):
                 start = text.find(form[0], start + 1, cut)
             cut = cut if start < 0 else start
         return cut
@@ -128,6 +139,22 @@ class MaskedStream:
         return _hide(text[done:cut], due, MASK)
 
 
+def _occurrences(form: str, text: str) -> Iterator[Span]:
+    start = text.find(form)
+    while start >= 0:
+        end = start + len(form)
+        if len(form) >= DISTINCTIVE_LENGTH or not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+            yield start, end
+        start = text.find(form, end)
+
+
+def _may_start(form: str, text: str, start: int, *, may_wrap: bool) -> bool:
+    """A cut inside a word would make its rest look like a short secret to whoever masks that piece again."""
+    if len(form) < DISTINCTIVE_LENGTH and text[start - 1 : start].isalnum():
+        return False
+    return form.startswith(text[start:].replace("\n", "") if may_wrap else text[start:])
+
+
 def _merged(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
@@ -145,13 +172,12 @@ def _hide(text: str, spans: Sequence[Span], mask: str) -> str:
     return mask.join(text[end:start] for end, start in zip((0, *ends), (*starts, len(text)), strict=True))
 
 
-def _forms(value: str) -> dict[str, str]:
+def _forms(value: str) -> dict[str, bool]:
     data = value.encode(errors="surrogateescape")
     core = value.strip()
     if len(core) < DISTINCTIVE_LENGTH:
-        forms = {core: rf"(?<![^\W_]){re.escape(core)}(?![^\W_])"}
         whole = [base64.b64encode(data + ending).decode() for ending in (b"", b"\n")] + [quote(data, safe="")]
-        return {form: re.escape(form) for form in whole if len(form) >= DISTINCTIVE_LENGTH} | forms
+        return {form: False for form in whole if len(form) >= DISTINCTIVE_LENGTH} | {core: False}
 
     escaped = {quote(data, safe=""), quote(data), quote_plus(data), quote(data, safe="!*'()")}
     escaped |= {re.sub(r"%[0-9A-F]{2}", lambda code: code[0].lower(), form) for form in escaped}
@@ -163,11 +189,10 @@ def _forms(value: str) -> dict[str, str]:
     lines = {line.strip() for line in core.splitlines() if len(line.strip()) >= DISTINCTIVE_LENGTH}
     in_json = {json.dumps(core, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)}
     spellings = {core, *in_json, repr(core)[1:-1], *escaped, *shell_quoted, *lines}
-    forms = {form: re.escape(form) for form in spellings}
+    forms = dict.fromkeys(spellings, False)
     # Inside a longer base64 text a secret starts at one of three alignments, and a line may wrap anywhere in it.
     for offset, skipped in enumerate((0, 2, 3)):
         padded = bytes(offset) + data
         for encode in (base64.b64encode, base64.urlsafe_b64encode):
-            form = encode(padded).decode()[skipped : len(padded) * 4 // 3]
-            forms[form] = r"\n?".join(map(re.escape, form))
+            forms[encode(padded).decode()[skipped : len(padded) * 4 // 3]] = True
     return forms

@@ -1,7 +1,7 @@
 """Finds the tokens and keys that their own shape gives away, such as `hf_...` or a PEM private key."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 SHORTEST, LONGEST = 16, 8192  # of what follows a prefix. The second bounds what a stream holds back.
@@ -51,17 +51,18 @@ _GAP = rf"(?s:(?!{KEY_FOOTER}).){{0,{KEY_GAP}}}?"
 _KEY = rf"{KEY_HEADER}((?:{_GAP}[A-Za-z0-9+/=]{{{KEY_LINE},{LONGEST}}}+){{0,400}}+)({_GAP}(?={KEY_FOOTER}))?"
 
 
-def holds(text: str, word: str) -> bool:
-    """`word in text`. A log lacks most letters, and one letter is far quicker to look for than a word."""
-    return (len(text) < LONGEST or all(letter in text for letter in word)) and word in text
+def words_in(text: str, words: Iterable[str]) -> list[str]:
+    """Those that `text` holds. A long log lacks most letters, and one is far quicker to look for than a word."""
+    if len(text) > LONGEST:
+        words = [word for word in words if all(letter in text for letter in word)]
+    return [word for word in words if word in text]
 
 
 def find_shapes(text: str) -> Iterator[Find]:
     """Patterns are compiled when text first holds their prefix, which is also far quicker to look for."""
-    for prefix, shape in _BY_PREFIX.items():
-        if holds(text, prefix):
-            yield from _tokens(text, prefix, shape)
-    if holds(text, "PRIVATE KEY"):
+    for prefix in words_in(text, _BY_PREFIX):
+        yield from _tokens(text, prefix, _BY_PREFIX[prefix])
+    if "PRIVATE KEY" in text:
         yield from _private_keys(text)
 
 

@@ -68,8 +68,9 @@ def test_front_matter_declares_what_is_secret_and_what_is_not(site):
     assert "hush-hush" not in everything_written(site, outcome)
 
 
-def test_masking_never_changes_a_verdict(site):
-    site.step("export DB_PASSWORD=818\necho 818 of 1818", then="```text {.expect}\n818 of 1818\n```")
+@pytest.mark.parametrize("value", ["818", "$((800 + 18))"])
+def test_masking_never_changes_a_verdict(site, value):
+    site.step(f"export DB_PASSWORD={value}\necho 818 of 1818", then="```text {.expect}\n818 of 1818\n```")
     outcome = site.run()
     assert (outcome.status, outcome.log()) == (0, "*** of 1818\n")
 

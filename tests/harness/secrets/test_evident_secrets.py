@@ -1,5 +1,7 @@
 """What is evidently a secret is masked though nobody named it. The tokens are put together here, and open nothing."""
 
+import base64
+import textwrap
 from itertools import pairwise
 
 import pytest
@@ -93,6 +95,16 @@ def test_hashes_settings_code_and_examples_stay(line):
 
 def test_a_known_secret_inside_a_token_does_not_leave_the_rest_showing():
     assert Secrets([HUB_TOKEN[5:15]]).mask(HUB_TOKEN) == "***"
+
+
+@pytest.mark.parametrize("width", [1, 4, 7, 76])
+def test_each_of_many_long_secrets_is_masked_in_base64_wherever_its_lines_wrap(width):
+    tokens = [f"{number:03}{noise(300)}" for number in range(100)]
+    secrets = Secrets()
+    for token in tokens:
+        secrets.add([token])
+    wrapped = textwrap.fill(base64.b64encode(tokens[57].encode()).decode(), width)
+    assert secrets.mask(f"one\n\n{wrapped}\ntwo {tokens[3]}\n") == "one\n\n***\ntwo ***\n"
 
 
 PIECES = [*TOKENS, *(around.format(secret) for around, secret in LABELLED), *ORDINARY.split("\n"), "\n".join(KEY_LINES)]
