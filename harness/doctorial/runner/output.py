@@ -18,7 +18,7 @@ class LogStream:
     def __init__(self, log: str, secret_watch: SecretWatch, emit: Reporter, host: str = "") -> None:
         self.log, self.emit, self.host = log, emit, host
         self._decoder, self._masker = Decoder(), MaskedStream(secret_watch.secrets)
-        self._catch_up = secret_watch.catch_up
+        self._learn_secrets = secret_watch.before_output
         self._older, self._held, self._held_since = "", "", 0.0
         self._tail = self._since_mark = ""
 
@@ -60,7 +60,7 @@ class LogStream:
 
     def _mask_and_send(self, text: str) -> None:
         if text:
-            self._catch_up()
+            self._learn_secrets(text)
             self._send(self._masker.feed(text))
 
     def _send(self, text: str) -> None:

@@ -18,9 +18,12 @@ from doctorial.shell.origins.written import Written
 PATH = r"[\w~${}./@+-]"
 NAMED_FILE = re.compile(
     rf"""(?<!{PATH}){PATH}*\.(?:json|ya?ml|toml|ini|cfg|sh|bash|py|env(?:\.\w+)?)(?!{PATH})"""
-    rf"""|(?:(?<![\w-])(?:source|\.|--env-file|--key-file|--cred-file|keys\s+create)[\s=]+["']?)({PATH}+)"""
+    rf"""|(?:(?<![\w-])(?:source|\.|--env-file|--key-file|--cred-file|keys\s+create|(?:env|export) \$\(cat)"""
+    rf"""[\s=]+["']?)({PATH}+)"""
 )
 CD = re.compile(rf"""\b(?:cd|pushd)\s+["']?({PATH}+)""")
+# What is left of a path such as "$HERE/../.env" or "$(dirname "$0")/conf/.env", whose start only the script knows.
+UNKNOWN_START = re.compile(r"^(?:\$\{?\w+\}?|\})?/")
 MAKE = re.compile(r"(?<![\w-])make\s")
 VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?\?[^}]*)?\})|^~(?=/)")
 KEY_VARIABLES = ("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE")
@@ -44,14 +47,17 @@ class SecretFiles:
         self._dotenvs: dict[str, list[str]] = {}  # by folder
         self._seen: dict[tuple[str, str], tuple[int, int, int]] = {}
 
-    def note(self, script: str) -> bool:
-        """Watch the files that it names. Returns whether there are any."""
+    def note(self, script: str, its_folder: str = "") -> bool:
+        """Watch the files that it names. Returns whether there are any. A script in a file has a folder of its own."""
         paths = [match[1] or match[0] for match in NAMED_FILE.finditer(script)]
         values = (self.variables.get(short or braced, "") for short, braced in VARIABLE.findall(script))
         paths += [value for value in values if value.endswith((".json", ".env"))]
         paths += ["Makefile"] * bool(MAKE.search(script))
         folders = [self._find(path, self.folder) for path in CD.findall(script)]
         found = [self._find(path, folder) for folder in (self.folder, *folders) for path in paths]
+        if its_folder:
+            rests = [UNKNOWN_START.sub("", path) for path in paths]
+            found += [self._find(rest, folder) for folder in (its_folder, self.folder) for rest in rests]
         self._named = _latest(self._named, found)
         self._folders = _latest(self._folders, [*folders, *map(os.path.dirname, found)])
         return bool(paths)
@@ -64,7 +70,7 @@ class SecretFiles:
                 continue
             self.asks_gcloud |= bool(ASKS_GCLOUD.search(text))
             if _is_script(path, text):
-                yield from self._script(text)
+                yield from self._script(path, text)
                 paths += [named for named in self._named if named not in paths]
             else:
                 yield from secrets_among(text, self._written.declared, is_code=path.endswith(".py"))
@@ -74,11 +80,11 @@ class SecretFiles:
                     whole = [] if _json_of(text) else likely_secrets(name, text, self._written.declared.get(name))
                     yield from (*whole, *secrets_inside(text, is_private=True))
 
-    def _script(self, text: str) -> list[str]:
+    def _script(self, path: str, text: str) -> list[str]:
         """What it runs is not rewritten, so only its text can tell."""
         known = len(self._written.secrets)
         self._written.read([text])
-        self.note(text)
+        self.note(text, str(Path(path).parent))
         return self._written.secrets[known:]
 
     def _find(self, spelling: str, folder: str) -> str:

@@ -21,6 +21,8 @@ from doctorial.shell.snapshot import BASH_OWN, Snapshot
 
 # The whole of a secret, or the `data` of its description.
 ENCODED = re.compile(r"""(?:\A|\bdata"?: "?)([\w+/-]{8,}={0,2})"?,?$""", re.MULTILINE)
+# An assignment as `set -x` shows it. A script file tells nothing, so this may be the only sign of its secret.
+TRACED = re.compile(r"\+ (?:export )?([A-Z]\w*)='?([\w+/=.:@~-]+)'?\r?\n")
 
 
 class SecretWatch:
@@ -66,6 +68,11 @@ class SecretWatch:
         with self._lock:
             self._read_inbox()
             self.secrets.add(list(self._files.new_secrets()))
+
+    def before_output(self, text: str) -> None:
+        self.catch_up()
+        with self._lock:
+            self.secrets.add([one for name, value in TRACED.findall(text) for one in self._judged(name, value)])
 
     def close(self) -> None:
         self.catch_up()

@@ -25,7 +25,7 @@ class Hint(IntEnum):
 
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 GLUED = re.compile(
-    r"(pass(?:words?(?!less)|wd|phrase|code)|secrets?(?!ar)|tokens?(?!i[sz])|credentials?"
+    r"(pass(?:words?(?!less)|wd|phrase|code)|secrets?(?!ar)|(?<!tik)tokens?(?!i[sz])|credentials?"
     r"|(?:(?<=api)|(?<=access)|(?<=private)|(?<=auth)|(?<=secret))keys?|(?:(?<=db)|(?<=ssh))pass$)"
 )
 PASSWORDS = _set_of("password passwords passwd passphrase passcode")
@@ -33,18 +33,19 @@ SECRETS = _set_of("secret secrets token tokens credential credentials creds auth
 # These have other meanings, so they count only at the end of a name, or after one of ISSUERS.
 AMBIGUOUS = _set_of("key keys pass pwd pw pin pat auth")
 ISSUERS = _set_of(
-    """access account admin api app auth bearer bot client db deploy encryption gh github gitlab hf hub huggingface
-    license master oauth personal private refresh sa secret session signing ssh wandb"""
+    """access account admin anthropic api app auth aws azure bearer bot client db deploy encryption gcp gemini gh github
+    gitlab google hf hub huggingface kaggle license master oauth openai personal private refresh sa secret session
+    signing ssh wandb"""
 )
 # After the word, these say which secret it is or how it is written: API_KEY_PROD, SA_KEY_JSON.
 VARIANTS = _set_of("b base content contents data dev hex json new old pem prod ro rw staging str string test v value")
 # After the word, these make it something about a secret, or about a model's tokens.
 DESCRIPTIONS = _set_of(
-    """accuracy arn at auth backend budget cache count dim dir directory dropout enabled endpoint env expiration expires
-    expiry field file filename files folder format header helper id ids idx index kind label len length lifetime limit
-    location loss manager mask max method min mode mount name names namespace num path paths pattern per policy
-    prefix project provider ratio ref region required rotation scope scopes sec size source store strategy suffix
-    threshold timeout ttl type uri url usage var version volume weight"""
+    """accuracy arn at auth backend budget cache count dim dir directory dropout dtype embedder embedding embeddings
+    enabled endpoint env expiration expires expiry field file filename files folder format header helper id ids idx
+    index kind label len length lifetime limit location loss manager mask max method min mode mount name names namespace
+    num path paths pattern per policy prefix project provider ratio ref region required rotation scope scopes sec size
+    source store strategy suffix threshold timeout ttl type uri url usage var version volume weight"""
 )
 # Anywhere before the word, these make it a switch or an amount.
 SWITCHES = _set_of("add allow disable enable has include is max min no num per require show skip total use with")
@@ -57,10 +58,13 @@ _OF_A_TABLE = """annotation answer cache category chosen column completion confi
     messages meta metadata metric name node object param partition prng pub public query question random reference
     rejected response reward rng row seed selector shard solution sort source split state system tag taint text
     toleration topology"""
-_OF_A_PROGRAM = "all backward bwd compiler cpu first forward fwd high last low memory multi must one second single two"
+_OF_A_RUN = "checkpoint ckpt eval experiment layer model module params reservation run score task train weight weights"
+_OF_A_PROGRAM = (
+    "all backward bwd compiler cpu eval first forward fwd high last low memory multi must one second single two"
+)
 OTHER_MEANINGS = {
     "token": _set_of(_OF_A_MODEL),
-    "key": _set_of(f"{_OF_A_MODEL} {_OF_A_TABLE}"),
+    "key": _set_of(f"{_OF_A_MODEL} {_OF_A_TABLE} {_OF_A_RUN}"),
     "pass": _set_of(_OF_A_PROGRAM),
     "pin": _set_of(f"{_OF_A_PROGRAM} commit version jax torch"),
     "pat": _set_of("file glob match name regex search"),
@@ -71,11 +75,11 @@ RANDOM_BUT_PUBLIC = _set_of("cache commit hash idempotency pub public")
 COLUMN_WORDS = _set_of(f"{_OF_A_MODEL} {_OF_A_TABLE} conversations ids inputs problem targets title tokens train")
 
 NO_SECRET = re.compile(
-    r"""true|false|yes|no|on|off|none|null|nil|auto|empty|unset|dummy|not.needed
+    r"""true|false|yes|no|on|off|none|null|nil|auto|default|empty|unset|missing|dummy|fake|not.needed
     |<[^<>]*>|(?-i:\[[A-Z_ ]+\])                                    # a model's special token, or a blank
-    |(?:[a-z]{2,4}[-_])?(?:x{3,}|\*{3,}|\.{3}|…)|your[-_ ][a-z_ -]+
+    |(?:[a-z]{2,4}[-_])?(?:x{3,}|\*{3,}|\.{3}|…|your[-_ ][a-z_ -]+)
     |\$\{.*\}|\$\(.*\)|(?-i:\$[A-Z_]+)|\{\{.*\}\}                   # still to be expanded
-    |(?:gs|s3|file)://\S*|projects/[^/]+/secrets/\S+
+    |(?:gs|s3|file)://\S*|projects/[^/]+/(?:secrets|locations)/\S+
     |[\w./-]+\.(?:json|pem|key|p12|pub|txt|ya?ml|env)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -85,6 +89,7 @@ NUMBER = re.compile(r"[-+]?[\d_]*\.?\d+(?:e[-+]?\d+)?", re.IGNORECASE)
 PIN_DIGITS = 3
 MOST_DIGITS_OF_A_SETTING = 6  # the id of a token in a large vocabulary
 URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/\s]+)@")
+URL_USER = re.compile(r"https?://([\w.~-]+)@")  # a git host takes a token there
 URL_PARAMETER = re.compile(r"[?&;]([\w.-]+)=([^&;#\s]+)")
 
 
@@ -121,6 +126,7 @@ def secrets_inside(value: str, *, is_private: bool) -> Iterator[str]:
     """The passwords of URLs and the private fields of JSON. In a value that `is_private`, more fields count."""
     if "://" in value:
         yield from (unquote(password) for password in URL_PASSWORD.findall(value) if not is_setting(password))
+        yield from filter(looks_random, URL_USER.findall(value))
         yield from (unquote(text) for name, text in URL_PARAMETER.findall(value) if is_secret(name, text))
     if value.lstrip().startswith(("{", "[")):
         try:
@@ -173,6 +179,8 @@ def _hint_at(before: list[str], word: str, after: list[str]) -> Hint:
         return Hint.UNCLEAR if after[-1] in ("id", "auth") or after[-1] not in DESCRIPTIONS else Hint.SETTING
     if SWITCHES.intersection(before) or (word in AMBIGUOUS and not before):
         return Hint.SETTING if word == "pwd" else Hint.UNCLEAR
+    if word == "token" and not before and after and (ISSUERS | VARIANTS).isdisjoint(after):  # TOKEN_ROUTING
+        return Hint.UNCLEAR
     if word == "auth" or (word in ("tokens", "keys") and not is_issued):
         return Hint.SECRET if previous in ("basic", "proxy") else Hint.UNCLEAR
     is_chosen = word in PASSWORDS or word in ("pass", "pwd", "pw", "pin", "secret")

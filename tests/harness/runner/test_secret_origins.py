@@ -73,6 +73,9 @@ def assert_hidden(outcome, status=0):
         'curl -u "me:$(fetch)" localhost',
         'curl -d "{\\"password\\": \\"$(fetch)\\"}" localhost',
         'show "postgres://me:$(fetch)@db/main"',
+        "show clone https://$(fetch)@git.example/lab/models",
+        f"show clone https://{SECRET}@git.example/lab/models",
+        "show launch.py -e WANDB_API_KEY $(fetch) -- python3 train.py",
         "wandb login --relogin $(fetch)",
         "docker login -u me -p $(fetch)",
         "fetch | docker login -u me --password-stdin",
@@ -120,7 +123,9 @@ def test_a_secret_is_known_before_it_is_shown(site, programs, commands):
         (".env", "STEPS=5\nexport WANDB_API_KEY='%s' # mine\n", "cat .e* | show"),
         ("app/.env.local", "DATABASE_URL=postgres://me:%s@db/main\n", "cd app && cat .e* | show"),
         ("settings", "HF_TOKEN=%s\n", "show --env-file settings <settings"),
+        ("settings", "HF_TOKEN=%s\n", "env $(cat settings) show"),
         ("run.sh", "HF_TOKEN=%s show\n", "sh run.sh"),
+        ("run.py", 'os.environ["HF_TOKEN"] = "%s"\n', "show <run.py"),
         ("config.yml", "steps: 5\nhf_access_token: %s\n", "show <config.yml"),
     ],
 )
@@ -135,6 +140,21 @@ def test_a_file_that_a_script_reads_into_a_secret(site, programs):
     site.write("export HF_TOKEN=$(cat hub)\nshow\n", "run.sh")
     site.step("sh run.sh")
     assert_hidden(site.run("page.md", "-v"))
+
+
+@pytest.mark.parametrize("start", ['$(dirname "$0")/..', "${HERE}/..", "$HERE/..", "$ROOT"])
+def test_a_dotenv_that_a_script_finds_from_its_own_place(site, programs, start):
+    site.write(f"DB_PASS={SECRET}\n", "conf/prod.env")
+    site.write(f'HERE=$(dirname "$0") ROOT=$PWD\n. "{start}/conf/prod.env"\necho "$DB_PASS"\n', "scripts/run.sh")
+    site.step("sh scripts/run.sh")
+    assert_hidden(site.run("page.md", "-v"))
+
+
+def test_a_scripts_trace_gives_its_secret_away(site, programs):
+    site.write('set -x\nexport HF_TOKEN=$(fetch) EOS_TOKEN_ID=2\necho "$HF_TOKEN" "step 2"\n', "run.sh")
+    site.step("bash run.sh")
+    assert_hidden(outcome := site.run("page.md", "-v"))
+    assert outcome.log().endswith("*** step 2\n")
 
 
 @pytest.mark.parametrize("command", ["sh outer.sh", "python3 read.py"])
@@ -216,6 +236,8 @@ def test_the_emulated_secret_manager_tells_whichever_program_asks(site):
             "echo 'f(token=tokenizer, key=len)'; echo tokenizer",
             "f(token=tokenizer, key=len)\ntokenizer",
         ),
+        (": docker run -e HF_TOKEN lab/a1b2c3d4e5; echo lab/a1b2c3d4e5", "lab/a1b2c3d4e5"),
+        ("me=someone; : https://$me@git.example; echo $me", "someone"),
         (": ssh login -p 2222; echo 2222", "2222"),
         ("for token in a b; do echo token=$token; done", "token=a\ntoken=b"),
     ],

@@ -21,7 +21,7 @@ def stored_secret(site):
 @pytest.mark.usefixtures("stored_secret")
 @pytest.mark.parametrize("where", ["a later step", "a later page"])
 def test_a_secret_that_is_known_only_later_is_not_written(site, where):
-    naming = "```bash {.test}\nexport API_TOKEN=$(cat stored)\n```\n"
+    naming = "```bash {.test}\nexport API_TOKEN=$(sed 1q stored)\n```\n"
     later = naming if where == "a later step" else ""
     page = site.step('echo "got $(cat stored) in 2 tries"', then=expect("got old in ... tries") + later)
     site.write("```bash {.test}\ntrue\n```" if later else naming, "second.md")
@@ -31,7 +31,7 @@ def test_a_secret_that_is_known_only_later_is_not_written(site, where):
 
 @pytest.mark.usefixtures("stored_secret")
 def test_a_line_that_turns_out_to_be_all_secret_is_refused_and_left(site):
-    page = site.step("cat stored", then=expect("old") + "```bash {.test}\nAPI_TOKEN=$(cat stored)\n```")
+    page = site.step("cat stored", then=expect("old") + "```bash {.test}\nAPI_TOKEN=$(sed 1q stored)\n```")
     outcome = site.run("page.md", "--update")
     assert (outcome.status, expected_lines(page)) == (2, ["old"])
     assert "page.md:6: this line was not updated" in outcome.said

@@ -10,12 +10,13 @@ RANDOM = "Wd7rT2bYh5Lc"
 SECRET_NAMES = """HF_TOKEN TOKEN hf_access_token --hf-token apiToken HFTOKEN HF_TOKEN_LLAMA TOKEN_2 API_TOKENS DB_PASS
     PGPASSWORD MYSQL_PWD SSHPASS password2 GITHUB_PAT OPENAI_APIKEY API_KEY_2 APIKey x-api-key wandb.api_key WANDB_KEY
     API_KEY_OPENAI SA_KEY_JSON SA_KEY_BASE64 AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID SECRET_KEY_BASE clientSecret
-    MYSECRETVALUE SECRET_URL N8N_KEY
+    MYSECRETVALUE SECRET_URL N8N_KEY TOKEN_GITHUB MY_TOKEN_ONE
     GCP_CREDENTIALS GPG_PASSPHRASE BASIC_AUTH Authorization NPM_CONFIG__AUTHTOKEN"""
 SETTING_NAMES = """EOS_TOKEN_ID MAX_NEW_TOKENS TOKENIZER_PATH TOKENIZERS_PARALLELISM eos_token pad_token --stop-token
     PASS_AT_K PROMPT_KEY SECRET_NAME HF_TOKEN_FILE PASSWORD_FILE tokens_per_second num_key_value_heads PWD OLDPWD PATH
     token_type token_uri MAX_TOKEN PUBLIC_KEY SSH_AUTH_SOCK pin_memory FORWARD_PASS BYPASS MONKEY SECRETARY key
-    HF_HUB_DISABLE_IMPLICIT_TOKEN imagePullSecrets tokenize_train_data PASSWORDLESS"""
+    HF_HUB_DISABLE_IMPLICIT_TOKEN imagePullSecrets tokenize_train_data PASSWORDLESS
+    MODEL_KEY CKPT_KEY EVAL_PASS TOKEN_ROUTING params-token_embedder TIKTOKEN"""
 
 
 @pytest.mark.parametrize("name", SECRET_NAMES.split())
@@ -31,7 +32,7 @@ def test_a_settings_name_holds_no_secret(name):
 
 
 SETTINGS = """2 128009 0.5 False EMPTY <|im_end|> [PAD] ~/.ssh/id_rsa /run/secrets/hub key.json gs://oak/token
-    YOUR_TOKEN hf_xxx ... ${OTHER} question input_ids"""
+    YOUR_TOKEN hf_YOUR_TOKEN default hf_xxx ... ${OTHER} question input_ids"""
 
 
 @pytest.mark.parametrize("value", [*SETTINGS.split(), "<your token>", " "])
@@ -64,6 +65,7 @@ def test_a_secret_that_resembles_a_setting_is_still_one(name, value):
     ("value", "secrets"),
     [
         ("postgres://lab:p%40ss-word@db.example/runs", ["p@ss-word"]),
+        (f"https://{RANDOM}@git.example/a https://someone@git.example/b", [RANDOM]),
         ("redis://:p@ss@db.example", ["p@ss"]),
         ("https://db.example/runs?user=lab&api_key=hush-hush&max_tokens=5", ["hush-hush"]),
         ("https://lab:${PASSWORD}@db.example:8080/a@b", []),

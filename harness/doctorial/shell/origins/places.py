@@ -11,7 +11,7 @@ from doctorial.secrets.names import Hint, hint_of
 # In the outline of a command, these stand for the space between two words and for an expansion. `\s` matches the first.
 BREAK, HOLE = "\x1f", "\x01"
 # What a value is judged as, where it has no name of its own. A password may be short, or a number.
-PASSWORD, TOKEN = "password", "token"
+PASSWORD, TOKEN, IF_RANDOM = "password", "token", "key"
 NAME = r"[A-Za-z_][\w.-]{0,80}"
 NAMES = re.compile(NAME)
 # Most patterns are left as text, to be compiled by the few runs that need them.
@@ -23,14 +23,17 @@ ASSIGNED = rf"(?<![\w.$/-])(?P<dashes>-{{0,2}})(?P<name>{NAME})=(?!=)"
 FLAG = rf"(?<!\S)(?P<dashes>--)(?P<name>{NAME}){GAP}(?!-)"
 SETTING = rf"(?:config(?:ure)?{GAP}set|--env[-_]vars){GAP}\S*?(?P<name>{NAME}){GAP}(?!-)"
 # A header, or a field of JSON, YAML, TOML or a program.
-FIELD = rf"""(?m)(?:(?:^|{BREAK}|--header=)[ \t]*(?:- )?|["'])(?P<name>{NAME})["']?(?: *: *| += *){SCHEME}"""
+FIELD = rf"""(?m)(?:(?:^|{BREAK}|--header=)[ \t]*(?:- )?|["'])(?P<name>{NAME})(?:["']\]?)?(?: *: *| += *){SCHEME}"""
 POD_VARIABLE = rf"""name: +["']?(?P<name>{NAME})["']?\n *value: +"""
 URL_PASSWORD = r"://[^/@:\s]*:([^/\s]+)@(?!sha256:)"
+URL_TOKEN = r"https?://([^/@:\s]+)@"
 # Each is followed by a secret, whatever that is called.
 ARGUMENTS = (
     (TOKEN, rf"\bwandb{GAP}login{GAP}(?:--host{GAP}\S+{GAP}|-\S+{GAP})*+"),
     (TOKEN, rf"\bgh{GAP}secret{GAP}set\b{LATER}\s(?:-b|--body)[\s=]"),
     (PASSWORD, rf"\b(?:docker|podman|registry|skopeo|oras|auth|az|oc){GAP}login(?=\s){LATER}\s-p[\s=]+"),
+    # A launcher's `-e NAME VALUE`. After docker's `-e NAME` comes an image.
+    (IF_RANDOM, rf"(?<!\S)(?:-e|--env){GAP}\w*(?:KEY|TOKEN|SECRET|PASSWORD){GAP}(?![^\s/:]*[/:])"),
     (PASSWORD, rf"\bsshpass{GAP}-p\s*"),
     (PASSWORD, rf"\b(?:mysql|mariadb)\w*{LATER}\s-p"),
     (PASSWORD, rf"""\bcurl\b{LATER}\s(?:-u|--user)[\s=]["']?[^\s:]*:"""),
@@ -41,7 +44,7 @@ LITERAL = r"""--from-literal[\s=]["']?[\w.-]+="""
 NO_VALUE = r"(?:(?:set|update|remove)-)?secrets?|(?:no|ask|with)-.*|.*-stdin"
 TAKE_A_PAIR = tuple(f"{BREAK}{flag}{BREAK}" for flag in ("-e", "--env", "--build-arg", "--from-literal", "env", "sudo"))
 NEXT_PAIR = re.compile(rf",{NAME}=")
-KEYWORDS = re.compile(r"://[^/@:\s]*:[^/\s].*@|\b(?:login|sshpass|mysql|mariadb|curl)")
+KEYWORDS = re.compile(r"://[^/@\s].*@|\b(?:login|sshpass|mysql|mariadb|curl)")
 CODE = r"^[\w.]*[\[({]|[)\]]$|://|^[a-z_]+\.[a-z_]|,$"
 UNEXPANDED = r"^<|^\$[A-Za-z_]\w*$|\$[({]|`|^[a-z_.]+[(\[]|^\{\w*\}$"
 LONG_WORD = 16
@@ -77,6 +80,7 @@ def places_in(text: str, names: Collection[str] = ()) -> Iterator[Place]:
     for name, pattern in (*ARGUMENTS, *([(TOKEN, LITERAL)] if re.search(MAKES_SECRET, text) else [])):
         yield from (Place(name, *span) for match in re.finditer(pattern, text) if (span := value_after(match)))
     yield from (Place(PASSWORD, *match.span(1)) for match in re.finditer(URL_PASSWORD, text))
+    yield from (Place(IF_RANDOM, *match.span(1)) for match in re.finditer(URL_TOKEN, text))
 
 
 def value_after(head: re.Match[str]) -> tuple[int, int] | None:
