@@ -9,6 +9,7 @@ from doctorial.archive.reader import read_run
 from doctorial.archive.report import to_html
 from doctorial.archive.stored import RunStore, StoredRun
 from doctorial.errors import Refusal
+from doctorial.gate.outputs import refuse_own_file
 from doctorial.reports.text import complain
 
 
@@ -40,6 +41,7 @@ def find_run(runs: Mapping[str, RunStore], name: str | None) -> StoredRun:
 
 def write_report(run: StoredRun, path: Path) -> None:
     try:
+        refuse_own_file(path)
         path.write_text(to_html(run), encoding="utf-8")
     except OSError as error:
         fix = "Check that its folder exists and has room."

@@ -4,70 +4,98 @@ import contextlib
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from doctorial.clusters.protocol import Session
+from doctorial.processes.janitor import Janitor
 from doctorial.runner.execution import Execution
 from doctorial.runner.options import RunContext
-from doctorial.runner.scratch import KEPT
+from doctorial.runner.scratch import KEPT, PREFIX
 from doctorial.secrets import Secrets
-from doctorial.workspace import Workspace
+from doctorial.workspace import Workspace, editable
 from doctorial.workspace.copy import listed
-from doctorial.workspace.editable import move_installs, pointer_files
-from doctorial.workspace.listing import NEVER_COPIED
+from doctorial.workspace.listing import NEVER_COPIED, is_rest_small
 from doctorial.workspace.repository import copy_repository, top_of
+from doctorial.workspace.search_paths import lead_to_copy
 
 COPY = "cluster/copy"  # within a run's scratch folder
+WHOLE = "whole-repository"  # a file that says that the copy is of more than the project
 PATH_IN_TEXT = re.compile(r"[\w.@+/-]+")
 LONGEST_PATH = 255
 READ_UNASKED = ".env"  # by python-dotenv and docker compose, which do not say that they missed it
 
 
 class ProjectCopy:
-    def __init__(self, context: RunContext, scratch: Path) -> None:
-        self._context, self._scratch, self._root = context, scratch, context.project.root.resolve()
-        self._top = top_of(self._root, context.environment)
+    def __init__(self, context: RunContext, scratch: Path, *, is_kept: bool) -> None:
+        self._context, self._scratch = context, scratch
+        root, state = context.project.root.resolve(), scratch / "cluster"
+        self._top = top_of(root, context.environment)
+        top = self._top or root
+        if not is_kept and top != root and is_rest_small(top, root, state, context.environment):
+            (state / WHOLE).touch()
+        self.original = top if (state / WHOLE).exists() else root
         # Folders keep their names, which `cd ../NAME` and docker compose go by.
-        top = self._top or self._root
-        self._part, self._top_copy = self._root.relative_to(top), scratch / COPY / top.name
-        self.folder = self._top_copy / self._part
-        self._workspace = Workspace(self._root, self.folder, scratch / "cluster", context.environment)
-        self._installs = scratch / "cluster" / "editable.json"
+        self._top_copy, self._part = scratch / COPY / top.name, self.original.relative_to(top)
+        self.copy = self._top_copy / self._part
+        self.folder = self._top_copy / root.relative_to(top)  # where the page starts
+        self._workspace = Workspace(self.original, self.copy, state, context.environment)
+        self._installs = state / "editable.json"
         self.opening_notes: list[str] = []
 
     def make(self) -> None:
         self._workspace.make()
+        self.folder.mkdir(parents=True, exist_ok=True)
         environment, errors = self._context.environment, []
         if self._top:
             errors.append(copy_repository(self._top, self._top_copy, environment, self._part))
         for name in self._workspace.listing.submodules:
-            errors.append(copy_repository(self._root / name, self.folder / name, environment))
+            errors.append(copy_repository(self.original / name, self.copy / name, environment))
         self.opening_notes = [f"The copy of the project lacks a git repository: {error}" for error in errors if error]
+        self._mend_lost_installs()
 
     def go_on(self) -> None:
         self.opening_notes = self._workspace.take_up_edits()
         with contextlib.suppress(OSError, ValueError):
-            move_installs(map(Path, json.loads(self._installs.read_bytes())), self._root, self.folder)
+            editable.move_installs(map(Path, json.loads(self._installs.read_bytes())), self.original, self.copy)
 
     def close(self) -> None:
-        moved = move_installs(pointer_files(self._context.environment), self.folder, self._root)
+        moved = editable.move_installs(self._pointer_files(), self.copy, self.original)
         if self._is_kept:
             with contextlib.suppress(OSError):  # on a full disk, --from says that it took up no edits
                 self._installs.write_text(json.dumps(list(map(str, moved))))
                 self._workspace.keep()
 
+    def _pointer_files(self) -> list[Path]:
+        return list(editable.pointer_files(self._context.environment))
+
+    def _mend_lost_installs(self) -> None:
+        """Those that lead to the copy of a run that was killed together with its janitor."""
+        before, after = self._scratch.parent / PREFIX, self.copy.relative_to(self._scratch)
+        files = self._pointer_files()
+        for lost in editable.lost_folders(files, rf"{re.escape(str(before))}\w+/{re.escape(str(after))}(?![\w.-])"):
+            editable.move_installs(files, lost, self.original)
+
     def notes(self, execution: Execution) -> Iterator[str]:
         yield from self.opening_notes
         in_place = f"`in_place: true` in the profile {self._context.profile.name} of doctorial.yaml"
         if missed := sorted(set(self._missed(execution))):
+            why = "" if any(name.startswith("..") for name in missed) else ", as a reader's clone would"
             yield (
-                f"The page ran in a copy of the project, which lacks {listed(missed)}, as a reader's clone would. "
+                f"The page ran in a copy of the project, which lacks {listed(missed)}{why}. "
                 f"Have the page make what it needs, or work in your own folder with {in_place}."
             )
         if self._is_kept:
             yield f"The page's files are in {self.folder}"
-        elif not execution.board.has_failed and (written := self._workspace.written()):
+            return
+        sources = set(editable.installed_from(self._pointer_files(), self.copy))
+        if lost := [str(source) for source in sources if not (self.original / source).exists()]:
+            yield (
+                f"The page installed {listed(lost)} in your Python as editable, and that folder went with the copy. "
+                "Install it again if you use it."
+            )
+        if not execution.board.has_failed and (written := self._workspace.written()):
             yield (
                 f"The page ran in a copy of the project, and what it left there is not kept: {listed(written)}. "
                 f"To keep it, use --keep, or {in_place}."
@@ -87,10 +115,11 @@ class ProjectCopy:
             words = {READ_UNASKED, *PATH_IN_TEXT.findall(text.replace(str(self.folder), "."))}
             for start in {self.folder, Path(execution.folders.get(id(step)) or self.folder)}:
                 for word in (word.rstrip(".") for word in words if len(word) < LONGEST_PATH):
-                    path = Path(os.path.relpath(start / word, self.folder))
+                    path = Path(os.path.relpath(start / word, self.copy))
                     lacking = next((one for one in (*reversed(path.parents), path) if one not in copied), None)
                     is_near = not word.startswith("/") and not NEVER_COPIED.intersection(path.parts)
-                    if lacking and is_near and not os.path.lexists(start / word) and os.path.lexists(self._root / path):
+                    is_absent = is_near and not os.path.lexists(start / word)
+                    if lacking and is_absent and os.path.lexists(self.original / path):
                         yield str(path if lacking == Path("..") else lacking)
 
 
@@ -101,7 +130,9 @@ def open_copy(stack: contextlib.ExitStack, context: RunContext, scratch: Path, *
     """
     if context.profile.kind == "emulated" or (not (scratch / COPY).exists() if is_kept else context.profile.in_place):
         return None
-    copy = ProjectCopy(context, scratch)
+    copy = ProjectCopy(context, scratch, is_kept=is_kept)
+    janitor = Janitor([sys.executable, "-c", editable.AFTER_KILL, str(copy.copy), str(copy.original)])
+    stack.callback(janitor.dismiss)
     if is_kept:
         copy.go_on()
     else:
@@ -111,9 +142,15 @@ def open_copy(stack: contextlib.ExitStack, context: RunContext, scratch: Path, *
 
 
 def open_session(context: RunContext, scratch: Path, copy: ProjectCopy | None, secrets: Secrets) -> Session:
-    folder, environment = context.project.root, dict(context.environment)
-    if copy:
-        folder = copy.folder
-    if copy or context.profile.kind == "emulated":
-        environment["GIT_CEILING_DIRECTORIES"] = str(scratch)  # TMPDIR may lie within the author's repository
-    return context.cluster.open(folder, scratch / "cluster", environment, secrets)
+    root, environment = context.project.root, dict(context.environment)
+    if not copy and context.profile.kind != "emulated":
+        return context.cluster.open(root, scratch / "cluster", environment, secrets)
+    environment["GIT_CEILING_DIRECTORIES"] = str(scratch)  # TMPDIR may lie within the author's repository
+    session = context.cluster.open(copy.folder if copy else root, scratch / "cluster", environment, secrets)
+    folders = (copy.original, copy.copy) if copy else (root.resolve(), session.folder)
+    try:
+        session.environment = lead_to_copy(session.environment, *folders, scratch / "imports", context.environment)
+    except OSError:
+        session.close()
+        raise
+    return session

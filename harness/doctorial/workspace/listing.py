@@ -11,7 +11,7 @@ from doctorial.errors import Refusal
 from doctorial.git import git
 
 MOST_FILES, MOST_BYTES = 100_000, 2 << 30
-# For what lies behind one link out of the project. More is likely a data set, which most pages never read.
+# For what lies outside the project: behind one link, or in the rest of its repository. Most pages never read it.
 MOST_LINKED_FILES, MOST_LINKED_BYTES = 10_000, 256 << 20
 NEVER_COPIED = {".git", ".hg", ".nox", ".tox", ".doctorial", "__pycache__"}
 CACHES = {"node_modules", ".cache", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"}
@@ -31,7 +31,6 @@ class Listing:
         self._project, self._scratch, self._environment = project, scratch, environment
         self.files: dict[str, Original] = {}  # by their paths in the copy
         self.submodules: list[str] = []  # and other repositories within the project
-        self.links_left_out: list[str] = []
         size = 0
         for path in self._cloned(project):
             name = str(path.relative_to(project))
@@ -90,7 +89,6 @@ class Listing:
             found[inner] = original
             size += original.info.st_size
             if original.path != path and (len(found) > MOST_LINKED_FILES or size > MOST_LINKED_BYTES):
-                self.links_left_out.append(name)
                 return {}
         return found
 
@@ -117,6 +115,20 @@ class Listing:
             yield name, Original(end, end.stat())
         elif end.parent == Path("/dev"):
             yield name, Original(path, info, str(end))
+
+
+def is_rest_small(top: Path, project: Path, scratch: Path, environment: Mapping[str, str]) -> bool:
+    """Whether the repository tracks the project, and has so little else that a copy can hold that too."""
+    part, tracked = f"{project.relative_to(top)}/", git(top, "ls-files", "-z", environment=environment).entries
+    outside = sum(not name.startswith(part) for name in tracked)
+    if outside == len(tracked) or outside > MOST_LINKED_FILES:
+        return False
+    try:
+        files = Listing(top, scratch, environment).files
+    except Refusal:
+        return False
+    sizes = [one.info.st_size for name, one in files.items() if not name.startswith(part)]
+    return len(sizes) <= MOST_LINKED_FILES and sum(sizes) <= MOST_LINKED_BYTES
 
 
 def is_environment(folder: Path) -> bool:

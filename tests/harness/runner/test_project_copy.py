@@ -128,7 +128,12 @@ def test_a_project_within_a_repository_keeps_its_place_in_it(site, monkeypatch):
     sh(f"git init -q; touch sibling a/b/pyproject.toml; {COMMIT}")
     monkeypatch.chdir("a/b")
     assert site.run().status == 0
-    assert "lacks ../../sibling" in notes(site.run("other.md"))
+    assert site.run("other.md", "--keep").status == 0
+    Path("../../sibling").write_text("edited")
+    assert site.run("other.md", "--from", "step").log() == "edited" and Path("../../sibling").exists()
+    monkeypatch.setattr(listing, "MOST_LINKED_FILES", 0)
+    assert site.run().status == 0
+    assert "lacks ../../sibling." in notes(site.run("other.md"))
 
 
 def test_git_does_not_find_the_project_above_a_temporary_folder_within_it(site, work, monkeypatch):
@@ -234,6 +239,79 @@ def test_an_editable_install_leads_to_the_project_afterwards_and_to_the_copy_on_
         assert site.run("page.md", *words).status == 0
         assert pointer.read_text() == f"{site.root}/src\n"
         assert json.loads(origin.read_text()) == {"url": site.root.as_uri()}
+
+
+def test_a_repository_that_does_not_track_the_project_is_not_copied(site, monkeypatch):
+    """As with one for a home's dotfiles."""
+    sh(f"git init -q; touch private; {COMMIT}")
+    site.write("```bash {.test}\ntest ! -e ../private\n```\n", "a/page.md")
+    site.write("", "a/pyproject.toml")
+    monkeypatch.chdir("a")
+    assert site.run().status == 0
+
+
+@pytest.fixture
+def packages(tmp_path, monkeypatch):
+    """Those of the author's Python."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    monkeypatch.setenv("PATH", str(tmp_path / "env/bin"), prepend=os.pathsep)
+    return next(tmp_path.glob("env/lib/*/site-packages"))
+
+
+def test_an_editable_install_is_mended_after_a_kill(site, packages):
+    pointer = packages / "mine.pth"
+    site.step(f'echo "$PWD/src" > {pointer}.new; mv {pointer}.new {pointer}; sleep 60')
+    run = site.start("run", "--cluster", "local", "page.md")
+    site.wait_for(pointer.exists)
+    lost = pointer.read_text()
+    run.kill()
+    site.wait_for(lambda: pointer.read_text() == f"{site.root}/src\n" and not Path(lost.strip()).parent.exists())
+    pointer.write_text(lost)  # as if the janitor had been killed too
+    site.step("true")
+    assert site.run().status == 0 and pointer.read_text() == f"{site.root}/src\n"
+
+
+def test_an_editable_install_of_a_folder_that_the_page_made_is_reported(site, tmp_path):
+    (info := tmp_path / "home/made/lib/python3.12/site-packages/other-1.dist-info").mkdir(parents=True)
+    origin = '{\\"url\\": \\"file://${PWD// /%20}/other\\", \\"dir_info\\": {\\"editable\\": true}}'
+    site.step(f'mkdir other; touch ~/made/pyvenv.cfg; echo "{origin}" > {info}/direct_url.json')
+    assert "installed other in your Python" in notes(site.run())
+
+
+FINDER = """
+import importlib.util, sys
+class Finder:
+    def find_spec(name, path, target=None):
+        return importlib.util.spec_from_file_location(name, %r) if name == "mine" else None
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize(("way", "cluster"), [("path", "local"), ("finder", "local"), ("path", "emulated")])
+def test_the_authors_editable_install_and_path_lead_to_the_copy(site, packages, way, cluster, monkeypatch):
+    sh("git init -q; mkdir -p bin src/mine/sub; touch src/mine/{,sub/}__init__.py; echo built.py > .gitignore")
+    sh("echo 'RATE = 1' | tee src/mine/sub/{settings,built}.py; echo mine | tee notes > src/mine/results")
+    site.write('#!/bin/sh\nrm "$(dirname "$0")/../notes"\n', "bin/tidy").chmod(0o755)
+    monkeypatch.setenv("PATH", str(site.root / "bin"), prepend=os.pathsep)
+    (packages / "mine_finder.py").write_text(FINDER % f"{site.root}/src/mine/__init__.py" if way == "finder" else "")
+    (packages / "mine.pth").write_text("import mine_finder\n" if way == "finder" else f"{site.root}/src\n")
+    monkeypatch.syspath_prepend(packages)  # the emulated machine has the harness's packages
+    program = (
+        "import mine; from mine.sub import settings, built, new; assert (settings.RATE, built.RATE) == (3, 1); "
+        'open(mine.__file__.replace("__init__.py", "results"), "w")'
+    )
+    fresh = "python3 -m venv --without-pip fresh\n! fresh/bin/python -c 'import mine'"
+    site.step(f"echo 'RATE = 3' | tee src/mine/sub/{{settings,new}}.py\npython3 -Bc '{program}'\ntidy\n{fresh}")
+    before = contents(".")
+    assert (outcome := site.run(cluster=cluster)).status == 0, outcome.said
+    assert contents(".") == before
+
+
+def test_a_report_does_not_take_the_place_of_a_page(site):
+    page = site.step("true").read_text()
+    site.run()
+    assert site.command("runs", "report", "--output", "page.md").status == 2 and Path("page.md").read_text() == page
+    assert [site.command("runs", "report", "--output", "out.html").status for _ in range(2)] == [0, 0]
 
 
 def test_a_failure_that_was_recorded_in_place_is_known_in_a_copy(site):
