@@ -11,6 +11,9 @@ from doctorial.commands.script import STRAIGHT, Script
 
 # An `echo` whose text has begun without quotes, and in which nothing needs them.
 SENTENCE = re.compile(r"""\s*echo(?: -\w+)* +\w[^"'<>|;&()*#\\]*(?:>>? *[\w./-]+ *)?""")
+# What lies between two marks that are arguments themselves, as in `grep “ a.txt | grep ” b.txt` or `tr -d “”`.
+IS_THE_TEXT = re.compile(r"\s(?:.*\s)?", re.DOTALL)
+FILTER = re.compile(r"\b(?:tr|grep)\s")
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
@@ -39,4 +42,6 @@ def _quoting(script: Script) -> set[int]:
     pairs = [pair for pair in pairs if any(at in script.curly_quotes for at in pair)]
     text = f" {script.text} "  # one ahead
     is_plain = all(re.match(r"[\s=(]", text[start]) and not text[end + 2].isalnum() for start, end in pairs)
-    return {at for pair in pairs for at in pair} if is_plain else set()
+    is_text = any(IS_THE_TEXT.fullmatch(script.text, start + 1, end) for start, end in pairs)
+    is_text |= bool(FILTER.search(script.text)) and any(end == start + 1 for start, end in pairs)
+    return {at for pair in pairs for at in pair} if is_plain and not is_text else set()

@@ -25,7 +25,7 @@ def check(context: RuleContext) -> Iterator[Fault]:
             before, after = code[line_start(code, at) : at], code[at + 1 : line_end(code, at)]
             if script.is_bare(at) and not _is_spelling(before, mark, after):
                 change = Change(script.at(at), mark, "" if mark in HAS_NO_WIDTH else " ")
-                is_safe = mark in HAS_NO_WIDTH or _parts_words(before, after)
+                is_safe = _is_stray(before, mark, after) if mark in HAS_NO_WIDTH else _parts_words(before, after)
                 by_line.setdefault(context.source.line_end(change.at), []).append((change, is_safe))
         for found in by_line.values():
             first, changes = found[0][0], tuple(change for change, is_safe in found if is_safe)
@@ -38,6 +38,15 @@ def _is_spelling(before: str, mark: str, after: str) -> bool:
     neighbours = (INVISIBLE.sub("", before)[-1:], INVISIBLE.sub("", after)[:1])
     is_foreign = [not letter.isascii() and letter != HOLE for letter in neighbours]
     return any(is_foreign) if mark in JOINERS else all(is_foreign)
+
+
+def _is_stray(before: str, mark: str, after: str) -> bool:
+    """Within an argument's text, it may keep German letters apart or end a Thai word."""
+    if ENDS_A_WORD.search(INVISIBLE.sub("", before)) or STARTS_A_WORD.match(after):
+        return True
+    if mark in JOINERS:
+        return bool(SUBCOMMANDS.fullmatch(before))
+    return INVISIBLE.sub("", before)[-1:].isascii() and INVISIBLE.sub("", after)[:1].isascii()
 
 
 def _parts_words(before: str, after: str) -> bool:

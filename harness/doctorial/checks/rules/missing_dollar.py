@@ -14,6 +14,8 @@ BARE = re.compile(r"(?:(?P<key>[\w.-]+)=)?(?:\w+://)?(?P<name>[A-Z][A-Z0-9_]{2,}
 TAKES_NAMES = words("export unset read declare local readonly printenv env grep rg sed awk jq yq xargs parallel git")
 NAMING_FLAGS = words("-e -u --env --build-arg --export -x --arg --secret --preserve-env")
 TAKES_A_TEMPLATE = re.compile(r"(?:template|format|fmt)\w*(?:=|\s+)(?:[\"'][^\"']*|\S*)$", re.IGNORECASE)
+# What follows these is for another program or shell, which may have templates and lack the variable.
+HANDS_ON = re.compile(r"--[\w-]*(?:command|env|args|metadata)|\s--\s|<<<|\b(?:xargs|parallel)\s")
 HAS_NO_TEMPLATES = words("cd ls cat cp mv rm mkdir touch gsutil gcloud xpk gcluster")
 
 
@@ -56,18 +58,16 @@ def _in_braces(context: RuleContext, call: Call) -> Iterator[Fault]:
 
 
 def _is_no_template(call: Call, match: re.Match[str]) -> bool:
-    """A program may fill in braces itself. It does not if we know it, nor in `serve {ID}` or `--zone {ZONE}`."""
+    """A program may fill in braces itself. It does not if we know it, nor in `--zone {ZONE}`."""
     script, name = call.scope.script, match[1]
     before, after = script.code[call.node.start : match.start()], script.code[match.end() : call.node.end]
-    if script.is_quoted or re.search("--(?:command|env)", before):  # another shell may not have the variable
+    if script.is_quoted or HANDS_ON.search(before):
         return False
     if call.program in HAS_NO_TEMPLATES:
         return True
     flag = re.search(r"\s--?([\w-]+)(?:=|\s+)$", before)
-    is_whole = script.is_bare(match.start()) and not after[:1].strip() and (flag or before[-1:].isspace())
-    return bool(is_whole) and (
-        flag[1].replace("-", "_").lower() == name.lower() if flag else name not in before.split()
-    )
+    is_whole = script.is_bare(match.start()) and not after[:1].strip()
+    return bool(is_whole and flag and flag[1].replace("-", "_").lower() == name.lower())
 
 
 def _reads(context: RuleContext, call: Call, name: str) -> bool:
