@@ -19,7 +19,6 @@ from doctorial.config import CONFIG_PLACES, Project
 from doctorial.errors import Refusal
 from doctorial.gate.changes import repository_top
 from doctorial.pages import Line, Page, markdown, page_files, read_page
-from doctorial.runner.adopted import has_rehearsal
 from doctorial.text import shown
 
 WORKFLOW = Path(".github/workflows/doctorial.yml")
@@ -95,9 +94,7 @@ def _adopt(page: Page, tagger: Tagger, repository: Repository, proposal: Proposa
             proposal.note(decision.block.opening, f"left alone: {decision.reason}")
     if not result.tagged:
         return
-    calls = [call for decision in result.tagged for call in decision.calls]
-    if _config_file(proposal.project) and not has_rehearsal(proposal.project) and propose_rehearsal(calls, repository):
-        tagger.mark_for_rehearsal(result.tagged[0].block)
+    tagger.mark(result.tagged[0].block)
     from_outside = result.variables_from_outside(Prose(page.text, page.path, repository))
     if from_outside and not tagger.export_unseen(list(from_outside), result.tagged[0].block):
         for name, where in from_outside.items():
@@ -106,10 +103,6 @@ def _adopt(page: Page, tagger: Tagger, repository: Repository, proposal: Proposa
         tagger.tag(decision.block, decision.role)
     proposal.needs += needs_of(result, from_outside)
     proposal.changes.append(FileChange(page.path, page.path.read_bytes(), tagger.result()))
-
-
-def _config_file(project: Project) -> Path | None:
-    return next((project.root / name for name in CONFIG_PLACES if os.path.lexists(project.root / name)), None)
 
 
 def _configure(proposal: Proposal, repository: Repository) -> None:
@@ -122,7 +115,7 @@ def _configure(proposal: Proposal, repository: Repository) -> None:
     for name, where in kept:
         if name in values:
             proposal.note(where, f"the profile's {name}, which another place needs, will replace this value")
-    if config := _config_file(project):
+    if config := next((root / name for name in CONFIG_PLACES if os.path.lexists(root / name)), None):
         if values:
             lines = [f"{shown(config)} is kept as it is. Add these to its `values`:", *value_lines(values, root)]
             proposal.notes.append("\n   ".join(lines))

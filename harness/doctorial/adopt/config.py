@@ -21,7 +21,7 @@ def to_config(values: Mapping[str, Proposed], rehearsal: Rehearsal, root: Path) 
         lines += ["    values: &values" if rehearsal else "    values:"]
         lines += [f"      {line}" for line in value_lines(values, root)]
     if rehearsal:
-        lines += ["", '  # Its pages are reported as "rehearsed", with all that was not run listed as not checked.']
+        lines += ["", '  # Reports call its pages "rehearsed", and list all that was not run as not checked.']
         lines += [
             f"  {REHEARSAL}:",
             "    kind: emulated",

@@ -13,7 +13,7 @@ from doctorial.pages import Block, Page
 from doctorial.pages.dialects import markdown
 from doctorial.pages.front_matter import front_matter_length
 from doctorial.pages.snippets import file_lines
-from doctorial.runner.adopted import BINDS_TO_NEXT, MARK
+from doctorial.runner.adopted import MARK, MARK_CLASS
 from doctorial.text import read_file
 
 # Only options that mkdocs reads alike inside and outside braces may be moved into them.
@@ -24,6 +24,7 @@ FENCE = re.compile(
 )
 OPENING = re.compile(r"([ \t>]*)(?:`{3,}|~{3,})")
 HOLDS_BLOCKS = re.compile(r"\s*(?:[-*+:] |\d+\. |!!!|\?\?\?|===|\[\^)")
+BINDS_TO_NEXT = re.compile(r"\([\w-]+\)=|\{[.#:].*\}|<!--.*-->")  # a target, attributes or another tool's comment
 
 
 class Tagger:
@@ -35,6 +36,7 @@ class Tagger:
         text = "\n" * self.body + "".join(f"{line.rstrip()}\n" for line in self.lines[self.body :])
         self.top_level = [token for token in markdown().parse(text) if token.level == 0 and token.map]
         self.added: dict[int, str] = {}  # by the index of the line that it goes before
+        self._mark = ""  # what each tag ends with, where the page has no place for the comment
 
     def obstacle(self, block: Block) -> str:
         if self._takes_comment(block) or self._braced(block, "test"):
@@ -44,9 +46,10 @@ class Tagger:
     def tag(self, block: Block, role: str) -> None:
         index = block.opening.number - 1
         if self._takes_comment(block):
-            self._add(index, ["<!-- test -->" if role == "test" else f"<!-- test: .{role} -->", ""])
+            classes = f".{role}{self._mark}"
+            self._add(index, ["<!-- test -->" if classes == ".test" else f"<!-- test: {classes} -->", ""])
         else:
-            self.lines[index] = self._braced(block, role)
+            self.lines[index] = self._braced(block, role + self._mark)
 
     def export_unseen(self, names: Sequence[str], first: Block) -> bool:
         """Add a hidden step that takes these values, ahead of the block `first`. False if there is no place for one."""
@@ -55,8 +58,11 @@ class Tagger:
             self._add(index, ["<!-- test", *(f"export {name}=<{name}>" for name in names), "-->", ""])
         return index is not None
 
-    def mark_for_rehearsal(self, first: Block) -> None:
-        if (index := self._place_before(first.opening.number - 1)) is not None:
+    def mark(self, first: Block) -> None:
+        """Record that the tags are `init`'s. Comes before them."""
+        if (index := self._place_before(first.opening.number - 1)) is None:
+            self._mark = f" {MARK_CLASS}"
+        else:
             self._add(index, [MARK, ""])
 
     def result(self) -> bytes:
@@ -126,6 +132,8 @@ class Tagger:
             index = token.map[0] if token.map else 0
             is_plain = token.type in ("fence", "paragraph_open", "heading_open") and self.lines[index][0] not in " \t"
             opens_section = above.type == "heading_open" if above else token.type != "heading_open"
+            if not index and re.match(r"[\w-]+:", self.lines[0]):  # mkdocs reads such a first line as metadata
+                continue
             is_tab = above is not None and "tab" in token.info
             if index <= limit and ((is_plain and above and not is_tab) or opens_section) and self._is_gap(index):
                 return index

@@ -10,7 +10,7 @@ from doctorial.errors import Refusal
 from doctorial.installation.extras import require_extras
 from doctorial.plan import Plan
 from doctorial.results.records import Failure
-from doctorial.runner.adopted import is_tagged_for_rehearsal
+from doctorial.runner.adopted import OLD_COMMENT, is_marked, may_lack_its_mark
 from doctorial.runner.options import RunContext, Shard, no_such_variant
 from doctorial.runner.selection import Chain, Found, find_tutorials, parts_of, require_values
 from doctorial.text import shown
@@ -52,8 +52,8 @@ def entries_of(context: RunContext, page: Found) -> Iterator[Entry]:
         yield entry
     elif elsewhere := _routed_elsewhere(page.chain, context.profile.name):
         yield replace(entry, skipped=elsewhere)
-    elif not page.is_named and (unchosen := _not_chosen_for_real(context, page.chain)):
-        yield replace(entry, skipped=unchosen)
+    elif context.profile.target and not page.is_named and (unchosen := _not_chosen_for_real(context, entry)):
+        yield unchosen
     else:
         try:
             plans = context.plans_for(page.chain, context.options.variants)
@@ -117,14 +117,22 @@ def _routed_elsewhere(chain: Chain, profile: str) -> str:
     return ""
 
 
-def _not_chosen_for_real(context: RunContext, chain: Chain) -> str:
-    page, name = chain[-1], context.profile.name
-    if not context.profile.target or page.front_matter.clusters or not is_tagged_for_rehearsal(page, context.project):
-        return ""
-    return (
-        f"`init` tagged it for rehearsal, and {name} is a real cluster. To run it there, name the page, "
-        f"or list {name} under `clusters` in its front matter or under `pages` in doctorial.yaml"
-    )
+def _not_chosen_for_real(context: RunContext, entry: Entry) -> Entry | None:
+    """A page that only may be `init`'s is refused: to run it could cost money, and to skip it could hide a failure."""
+    page, name = entry.chain[-1], context.profile.name
+    if page.front_matter.clusters:
+        return None
+    if is_marked(page):
+        why = f"`init` tagged it for rehearsal, and {name} is a real cluster"
+        return replace(entry, skipped=f"{why}. To run it there, name the page, or list {name} under its `clusters`")
+    if may_lack_its_mark(page, context.project):
+        fix = (
+            "Name the page, or list the profiles that run it under `clusters`, in its front matter or under `pages` "
+            f"in doctorial.yaml.\nIf every page may run there, delete this line of that file: {OLD_COMMENT}"
+        )
+        message = f"an earlier `init` may have tagged it for rehearsal, and {name} is a real cluster"
+        return replace(entry, refusal=Refusal(message, path=shown(page.path), fix=fix))
+    return None
 
 
 def _with_vanished(entries: list[Entry], vanished: Sequence[Failure]) -> list[Entry]:

@@ -11,9 +11,10 @@ import pytest
 import yaml
 
 from doctorial.adopt.workflow import installed_source
+from doctorial.runner.adopted import MARK
 
 PAGE = "# Café  \n\n```bash\necho <WORD>\n```\n\n- a\f\n  ```bash\n  ls\n  ```"
-TAGGED = "# Café  \n\n<!-- test -->\n\n```bash\necho <WORD>\n```\n\n- a\f\n  ```bash {.test}\n  ls\n  ```"
+TAGGED = f"# Café  \n\n{MARK}\n\n<!-- test -->\n\n```bash\necho <WORD>\n```\n\n- a\f\n  ```bash {{.test}}\n  ls\n  ```"
 WORKFLOW = ".github/workflows/doctorial.yml"
 SAVED = {
     "plain": lambda text: text.encode(),
@@ -94,7 +95,7 @@ def test_an_included_page_keeps_its_line_numbers_and_one_shown_as_source_is_left
     site.write('--8<-- "docs/part.md:1:3"\n\n````markdown\n--8<-- "docs/sample.md"\n````\n', "docs/a.md")
     part, sample = (site.write("```bash\nls\n```\n", f"docs/{name}.md") for name in ("part", "sample"))
     site.command("init", "--write")
-    assert (part.read_text(), sample.read_text()) == ("```bash {.test}\nls\n```\n", "```bash\nls\n```\n")
+    assert (part.read_text(), sample.read_text()) == ("```bash {.test .from-init}\nls\n```\n", "```bash\nls\n```\n")
 
 
 def test_pages_that_cannot_be_read_or_lie_outside_are_named_and_left(site):

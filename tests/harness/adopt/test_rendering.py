@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from doctorial.pages import read_page
+from doctorial.runner.adopted import MARK
 
 EXTENSIONS = ["attr_list", "md_in_html", "admonition", "def_list", "meta", "pymdownx.details", "pymdownx.superfences"]
 
@@ -36,7 +37,7 @@ def myst(text):
 
 def seen(html):
     html = re.sub(r"<!--.*?-->", "", html, flags=re.DOTALL)
-    html = re.sub(r'class="[^"]*"', lambda found: re.sub(r"\b(?:test|cleanup) ", "", found[0]), html)
+    html = re.sub(r'class="[^"]*"', lambda found: re.sub(r"\b(?:test|cleanup|from-init) ", "", found[0]), html)
     pieces = re.split(r"(<pre.*?</pre>)", html, flags=re.DOTALL)
     return [piece if index % 2 else re.sub(r"\s*\n\s*", "", piece) for index, piece in enumerate(pieces)]
 
@@ -119,7 +120,7 @@ def test_a_block_that_cannot_be_tagged_unseen_is_left(site, text):
 def test_the_title_and_front_matter_stay_first(site):
     start = "---\nicon: x\n---\n# Title\n"
     page = adopt(site, f"{start}\n- Set `FOLDER`.\n  ```bash\n  mkdir $FOLDER\n  ```\n")
-    assert page.read_text().startswith(f"{start}\n<!-- test\nexport FOLDER=<FOLDER>\n-->\n\n- Set")
+    assert page.read_text().startswith(f"{start}\n{MARK}\n\n<!-- test\nexport FOLDER=<FOLDER>\n-->\n\n- Set")
 
 
 def test_the_comparison_notices_a_comment_in_the_wrong_place():

@@ -7,6 +7,8 @@ from pathlib import Path
 import pexpect
 import pytest
 
+from doctorial.runner.adopted import MARK, OLD_COMMENT
+
 REAL = """\
   tpu:
     kind: real
@@ -23,6 +25,8 @@ LEFT_OUT = "tagged it for rehearsal"
 UNTAGGED = {
     "top": "# A\n\nRun:\n\n```bash\npip install jax\n```\n",
     "nested": "# A\n\n1. Run:\n\n   ```bash\n   pip install jax\n   ```\n",
+    "no place for a comment": "# A\n1. Run:\n   ```bash\n   pip install jax\n   ```\n",
+    "needs no rehearsal": "# A\n\n```bash\ngcloud auth list\n```\n",
     "labelled": "# A\n\n(label)=\n\n```bash\npip install jax\n```\n",
 }
 
@@ -69,12 +73,37 @@ def test_or_once_it_lists_the_profile(site):
     assert would_run(site)
 
 
-def test_a_page_that_was_tagged_by_hand_still_runs(site):
+@pytest.mark.parametrize("page", ["<!-- test -->\n\n```bash\ntrue\n```\n", "- A\n  ```bash {.test}\n  true\n  ```\n"])
+def test_a_page_that_was_tagged_by_hand_runs_in_whatever_style(site, page):
     adopt(site)
-    site.write("# B\n\n```bash {.test}\ntrue\n```\n\n- And:\n  ```bash {.test}\n  true\n  ```\n", "docs/a.md")
+    site.write(page, "docs/a.md")
     assert would_run(site)
+
+
+def test_the_mark_outlives_the_rehearsal_profile_and_an_edit_to_the_tags(site):
+    adopt(site)
     site.write(f"clusters:\n{REAL}", "doctorial.yaml")
+    page = Path("docs/a.md")
+    page.write_text(page.read_text().replace("<!-- test -->", "<!-- test: timeout=1m -->"))
+    assert not would_run(site)
+    page.write_text(page.read_text().replace(MARK, ""))
+    assert would_run(site)
+
+
+def test_a_page_whose_only_steps_init_tagged_in_an_included_file_is_left_out(site):
+    site.write(UNTAGGED["top"], "docs/part.md")
+    adopt(site, "# A\n\n```{include} part.md\n```\n")
+    assert not would_run(site)
+
+
+def test_a_page_that_the_first_release_may_have_tagged_is_neither_run_nor_passed_over(site, calls):
+    rehearsal = f"  {OLD_COMMENT}\n  rehearsal: {{kind: emulated, rehearse: {{workloads: true}}}}\n"
+    config = site.write(f"clusters:\n{rehearsal}{REAL}", "doctorial.yaml")
     site.write("<!-- test -->\n\n```bash\ntrue\n```\n", "docs/a.md")
+    outcome = site.run("docs", "--yes", cluster="tpu")
+    assert (outcome.status, outcome.report["pages"][0]["status"], calls.exists()) == (2, "refused", False)
+    assert would_run(site, "docs/a.md")
+    config.write_text(config.read_text().replace(OLD_COMMENT, ""))
     assert would_run(site)
 
 
