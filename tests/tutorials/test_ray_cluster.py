@@ -19,7 +19,7 @@ NAME, PAGE = "ray_cluster", "ray_cluster.md"
 def test_a_forgotten_push_fails_the_page_with_the_image(tutorial):
     run = tutorial(NAME, edit=(PAGE, "  docker push ", "  echo "))
     assert (run.status, run.failed_step) == (1, "distant-bucket")
-    assert "ray-tutorial/trainer:v1 is missing" in run.said
+    assert "/trainer:v1 is missing" in run.said
 
 
 def test_a_model_that_learns_nothing_fails_the_page(tutorial):

@@ -52,7 +52,11 @@ CLUSTERS = {
     "describe": Command(flags(PLACE), arguments="NAME", one_of=ONE_PLACE, complete=True),
     "list": Command(flags(PLACE), one_of=ONE_PLACE),
 }
-IMAGES = {"describe": Command(arguments="IMAGE"), "list": Command(flags("--repository="))}
+IMAGES = {
+    "delete": Command(flags("--force-delete-tags"), arguments="IMAGE...", complete=True),
+    "describe": Command(arguments="IMAGE"),
+    "list": Command(flags("--repository=")),
+}
 REPOSITORIES = {
     "create": Command(flags("--repository-format=! --location= --description="), arguments="REPOSITORY"),
     "describe": Command(flags("--location="), arguments="REPOSITORY", complete=True),

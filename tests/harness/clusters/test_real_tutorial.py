@@ -11,7 +11,7 @@ import pytest
 from doctorial.emulator.names import BASE_IMAGE
 
 ROOT = Path(__file__).resolve().parents[3]
-ONLY_EMULATED = {"arm-laptop", "nothing-left"}
+ONLY_EMULATED = {"arm-laptop", "nothing-left", "no-image-left"}
 SOURCES = "Local sources"
 
 
@@ -38,6 +38,9 @@ def run_tutorial(real, site, cloud, monkeypatch):
         not_passed = {step["id"] for step in outcome.steps if step["status"] != "passed"}
         assert not_passed <= ONLY_EMULATED and page["chip_hours"] > 0
         assert (cloud.jobsets(), real.journals()) == ([], [])
+        assert cloud.admin("gcloud container images list --repository gcr.io/demo-project").split()[1:] == [BASE_IMAGE]
+        assert cloud.admin("gcloud artifacts repositories list --project demo-project --format json").strip() == "[]"
+        assert cloud.admin("gcloud compute instances list --project demo-project --format json").strip() == "[]"
         assert cloud.admin("gcloud compute tpus tpu-vm list --project demo-project --zone us-east5-a") == ""
         return outcome
 
@@ -81,5 +84,4 @@ SLOW = {
 def test_a_longer_tutorial(run_tutorial, name):
     tabs, wanted = SLOW[name]
     outcome = run_tutorial(name.partition("-")[0], *tabs)
-    print(outcome.said)
     assert [verdict for _, verdict in verdicts(outcome)] == wanted

@@ -9,6 +9,7 @@ from doctorial.emulator.images.registry import GOOGLE_REGISTRY, DockerLogins, Im
 from doctorial.emulator.stand_ins.call import Call, Handler
 
 HOST = "-docker.pkg.dev"
+FORCE = "--force-delete-tags"
 CONTAINER_REGISTRIES = "gcr.io,us.gcr.io,eu.gcr.io,asia.gcr.io,staging-k8s.gcr.io,marketplace.gcr.io"
 
 
@@ -80,6 +81,24 @@ def describe_image(call: Call) -> None:
     print_resources(call, {"image_summary": summary})
 
 
+def delete_images(call: Call) -> None:
+    images, named = call.service(Images), [full_name(name) for name in call.parsed.arguments]
+    doomed = set()
+    for name in named:
+        if name not in images.pushed and images.assumptions:
+            images.pull(name)  # a rehearsal may take it to be there
+        elif name not in images.pushed:
+            raise Failure(f'image "{name}" was not found')
+        same = (other for other, id in images.pushed.items() if id == images.pushed.get(name))
+        doomed |= {other for other in same if repository_of(other) == repository_of(name)}
+    if (tags := sorted(name for name in doomed - set(named) if "@" not in name)) and not call.parsed.on(FORCE):
+        raise Failure(f"This operation will implicitly delete the tags {', '.join(tags)}.", f"Pass {FORCE}.")
+    call.complain(f"This operation will delete {', '.join(sorted(doomed))}.")
+    confirm(call)
+    images.pushed = {name: id for name, id in images.pushed.items() if name not in doomed}
+    call.complain(*(f"Deleted [{name}]." for name in sorted(doomed)))
+
+
 def list_images(call: Call) -> None:
     prefix = call.parsed.value("--repository") or f"gcr.io/{gcloud_project(call)}"
     call.cloud.project_names.require_project([*prefix.split("/"), ""][1])
@@ -109,6 +128,7 @@ HANDLERS = {
     "artifacts repositories list": Handler(list_repositories, "--location --format"),
     "artifacts repositories delete": Handler(delete, "--location"),
     "artifacts docker images describe": Handler(describe_image, "--format"),
+    "container images delete": Handler(delete_images, FORCE),
     "container images list": Handler(list_images, "--repository --format"),
     "container images describe": Handler(describe_image, "--format"),
 }
