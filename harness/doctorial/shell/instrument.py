@@ -31,6 +31,8 @@ ASSIGNED = re.compile(r"(\w+)\s*=(?!=)")
 # Most statements match neither, and are spared the analysis and its imports.
 MAY_HANDLE = re.compile(r"\|\||&&|!|\(\s*\)|\b(if|while|until|function)\b")
 MAY_START_SHELL = re.compile(r"(?<![\w.-])(ba|da)?sh\b")
+# Tells the emulator's `tpu-vm ssh` where to report: "KEY OFFSET FILE". The real gcloud ignores it.
+REMOTE_WATCH = "DOCTORIAL_WATCH"
 # After a command, this keeps the trap from running, and leaves `$?` and PIPESTATUS as they are.
 EXCUSE = " && case 0 in esac"
 # Each goes before a `false` of ours, with the offset to blame, and tells the harness why it ran.
@@ -239,7 +241,11 @@ class Rewriter:
             return "{ ", f"; {{ {check}; }} 2>/dev/null; }}"
         if node.start in self.searches and not handled:
             return NO_MATCH
-        if handled or not self.variables or not MAY_START_SHELL.search(self.text, node.start, node.end):
+        if handled or not self.variables:
+            return "", ""
+        if ("tpu-vm", "ssh") in pairwise(word.literal for word in node.of_kind("word")):
+            return f'{REMOTE_WATCH}="${{__doctorial_pipes:+{self.place(node.start)} $__doctorial_pipes/events}}" ', ""
+        if not MAY_START_SHELL.search(self.text, node.start, node.end):
             return "", ""
         from doctorial.shell.handoffs import watch_handoff
 

@@ -17,6 +17,7 @@ from doctorial.emulator.ray.fleet import Fleet, Node
 from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.emulator.stand_ins.relay import Relay, converse
 from doctorial.emulator.stand_ins.remote import google_api, is_redirected
+from doctorial.emulator.tpu_vms.hidden_failures import watching
 from doctorial.emulator.tpu_vms.vms import HOME, PARENT, Vm, Vms
 from doctorial.errors import suggest
 from doctorial.processes import Child
@@ -89,7 +90,7 @@ def describe(call: Call) -> None:
 
 def list_vms(call: Call) -> None:
     vms = list(call.service(Vms).by_name.values()) if zone(call) == names.ZONE else []
-    found = [one.resource for one in (*vms, *call.service(Fleet).nodes("tpu", zone(call)))]
+    found = [vm.resource for vm in vms] + [node.resource for node in call.service(Fleet).nodes("tpu", zone(call))]
     found = filtered(call, found, "name state health acceleratorType runtimeVersion")
     rows = [["NAME", "ZONE", "ACCELERATOR_TYPE", "STATUS"]]
     rows += [[each["name"].rpartition("/")[2], zone(call), each["acceleratorType"], each["state"]] for each in found]
@@ -100,7 +101,7 @@ def delete(call: Call) -> None:
     refuse_async(call)
     call.complain(f"You are about to delete tpu [{call.parsed.arguments[0]}]")
     confirm(call)
-    found = ray_node(call) or find(call, call.parsed.arguments[0])
+    found: Node | Vm = ray_node(call) or find(call, call.parsed.arguments[0])
     if is_redirected(call, "tpu"):
         google_api(call, "tpu", "DELETE", f"v2/{found.resource['name']}")
     elif isinstance(found, Node):
@@ -154,7 +155,8 @@ def ssh(call: Call) -> int:
     if re.search(r"\bpip3? +install\b", command):
         vm.installed = sorted({*vm.installed, *chosen})
         call.ledger.note("not checked", "what pip installs on a TPU VM", "it then sees the harness's packages")
-    return on_workers(call, chosen, lambda worker, pipes: call.service(Vms).run(vm, worker, command, pipes))
+    with watching(call) as watch:
+        return on_workers(call, chosen, lambda worker, pipes: call.service(Vms).run(vm, worker, command, pipes, watch))
 
 
 def ssh_to_node(call: Call, node: Node) -> int:
@@ -170,9 +172,10 @@ def ssh_to_node(call: Call, node: Node) -> int:
 
     def start(worker: int, pipes: Sequence[Path]) -> Child:
         vm = node.hosts[worker].vm
-        return vm.on_pipes([BASH, "-c", vm.localise(command)], pipes)
+        return vm.on_pipes([BASH, "-c", watch(vm.localise(command))], pipes)
 
-    return on_workers(call, chosen, start)
+    with watching(call) as watch:
+        return on_workers(call, chosen, start)
 
 
 def on_workers(call: Call, chosen: list[int], start: Callable[[int, Sequence[Path]], Child]) -> int:

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -120,14 +120,14 @@ class Vms:
             inside(root, path).mkdir(parents=True, exist_ok=True)
         return root
 
-    def run(self, vm: Vm, worker: int, command: str, pipes: Sequence[Path]) -> Child:
+    def run(self, vm: Vm, worker: int, command: str, pipes: Sequence[Path], watch: Callable[[str], str]) -> Child:
         """As a login would. What it leaves in the background goes on until the VM is deleted."""
         root = self.root(vm, worker)
         home = inside(root, HOME)
         environment = self._environment(vm, worker, root) | {"HOME": str(home), "USER": "reader"}
         environment |= {"PATH": self._furnish(vm, worker, root), "CLOUDSDK_CORE_PROJECT": names.PROJECT}
         environment[WORKER_VARIABLE] = f"{vm.name} {worker}"
-        words = [BASH, "-c", self._provisioner.paths(root).localise(command)]
+        words = [BASH, "-c", watch(self._provisioner.paths(root).localise(command))]
         return self._start(vm, writing_to(pipes, words), home, environment, linger=True)
 
     @contextlib.contextmanager

@@ -1,0 +1,39 @@
+"""Tells the page's shell of the failures that a command for `tpu-vm ssh` hides, such as one left of `;` or a pipe."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from doctorial.emulator.failures import Failure
+from doctorial.emulator.stand_ins.call import Call
+from doctorial.shell.instrument import REMOTE_WATCH
+from doctorial.shell.reports import Report
+from doctorial.shell.watching import Watch, watched
+
+SET_BY_A_LOGIN = frozenset({"LANG", "LOGNAME", "SHELL", "TERM"})
+
+
+@contextlib.contextmanager
+def watching(call: Call) -> Iterator[Callable[[str], str]]:
+    """Gives what puts the checks into a command. There are none if the page handles the call's failure."""
+    asked = re.fullmatch(r"(\d+) (\d+) (.+)", call.environment.get(REMOTE_WATCH, ""), re.DOTALL)
+    if not asked or call.cloud.is_apart:
+        yield lambda command: command
+        return
+    with tempfile.TemporaryDirectory(dir=call.cloud.folder) as folder:
+        (file := Path(folder, "reports")).touch()
+        yield lambda command: watched(command, Watch(str(file), int(asked[1]), int(asked[2]), variables=True))
+        lines = dict.fromkeys(file.read_text("utf-8", errors="replace").split("\n"))  # workers repeat each other
+    reports = [Report(*fields) for line in lines if len(fields := line.split("\t")) == len(Report._fields)]
+    for name in (report.extra for report in reports if report.kind == "variable"):
+        # Only the page's own count, since a real VM may have more than this one.
+        if name in call.environment and name not in os.environ and name not in SET_BY_A_LOGIN:
+            fix = "Put the command in double quotes, so that your own shell fills it in."
+            raise Failure(f"{name} is set on the page, but not on the TPU VM, whose command reads it.", fix)
+    with contextlib.suppress(OSError), os.fdopen(os.open(asked[3], os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as events:
+        for report in reports:
+            if report.kind != "variable":
+                events.write("\t".join(report).encode() + b"\n")
