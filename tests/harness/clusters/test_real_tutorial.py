@@ -13,10 +13,11 @@ from doctorial.emulator.names import BASE_IMAGE
 ROOT = Path(__file__).resolve().parents[3]
 ONLY_EMULATED = {"arm-laptop", "nothing-left", "no-image-left"}
 SOURCES = "Local sources"
+TEAMS_IMAGE = "gcr.io/demo-project/trainer"
 
 
 @pytest.fixture
-def run_tutorial(real, site, cloud, monkeypatch):
+def run_tutorial(real, site, cloud, monkeypatch, tmp_path):
     """Returns the outcome of a page, all of which passed and which left nothing behind."""
     # Ray's launcher and some of Google's libraries have no setting for their endpoint. The emulator's own Python leads
     # them to it, and its .curlrc leads curl to Ray's dashboard.
@@ -31,6 +32,11 @@ def run_tutorial(real, site, cloud, monkeypatch):
         for file in ("pyproject.toml", "README.md", "LICENSE"):
             shutil.copy(ROOT / file, site.root)
         site.in_place = False
+        (context := tmp_path / "team").mkdir()
+        (context / "Dockerfile").write_text(f"FROM {BASE_IMAGE}")
+        build = f"docker build --tag {TEAMS_IMAGE} '{context}'"
+        cloud.admin(f"gcloud auth configure-docker gcr.io --quiet\n{build}\ndocker push {TEAMS_IMAGE}")
+        before = images(cloud)
         real.profile(poll_interval="5s", max_chip_hours=200)
         outcome = real.run(name, *(word for tab in tabs for word in ("--variant", tab)))
         assert outcome.status == 0, outcome.said
@@ -38,13 +44,19 @@ def run_tutorial(real, site, cloud, monkeypatch):
         not_passed = {step["id"] for step in outcome.steps if step["status"] != "passed"}
         assert not_passed <= ONLY_EMULATED and page["chip_hours"] > 0
         assert (cloud.jobsets(), real.journals()) == ([], [])
-        assert cloud.admin("gcloud container images list --repository gcr.io/demo-project").split()[1:] == [BASE_IMAGE]
+        assert images(cloud) == before
         assert cloud.admin("gcloud artifacts repositories list --project demo-project --format json").strip() == "[]"
         assert cloud.admin("gcloud compute instances list --project demo-project --format json").strip() == "[]"
         assert cloud.admin("gcloud compute tpus tpu-vm list --project demo-project --zone us-east5-a") == ""
         return outcome
 
     return run
+
+
+def images(cloud):
+    """The registry's names, and the digest of the one that a team would have."""
+    group = "gcloud container images"
+    return cloud.admin(f"{group} list --repository gcr.io/demo-project; {group} describe {TEAMS_IMAGE}")
 
 
 def verdicts(outcome):

@@ -203,3 +203,13 @@ def test_a_link_in_an_image_does_not_lead_to_this_machine(reader, tmp_path):
 def test_quotes_and_variables_follow_dockers_rules():
     text = """a'$X' "$X \\"b\\"" \\$X ${X:+set} ${Y:-${X}} '' $ """
     assert words(text, {"X": "x"}) == ["a$X", 'x "b"', "$X", "set", "x", "", "$"]
+
+
+def test_a_pushed_image_is_deleted_only_with_all_of_its_tags(reader):
+    publish(reader, BASE)
+    reader.ok(f"docker tag {IMAGE} {IMAGE}:v1; docker push {IMAGE}:v1")
+    delete = f"gcloud container images delete {IMAGE}:v1 --quiet"
+    assert f"{IMAGE}:latest" in reader.fails(delete)
+    reader.ok(f"{delete} --force-delete-tags")
+    assert IMAGE not in reader.ok("gcloud container images list --repository gcr.io/demo-project")
+    assert "not found" in reader.fails(delete)
