@@ -82,14 +82,19 @@ def test_after_a_crash_clean_takes_workers_made_since_but_not_those_of_a_later_c
     assert (machines(cloud), real.journals()) == (["their-head", "their-worker"], [])
 
 
-def test_a_cluster_that_the_page_only_updates_is_neither_deleted_nor_may_be(real, site, cloud, elsewhere):
+@pytest.mark.parametrize(
+    ("command", "why"),
+    [
+        ("python3 provider.py relabel theirs", 'take over the Ray cluster "demo"'),
+        (f"gcloud compute instances delete theirs {AT} --quiet", 'delete the VM "theirs"'),
+    ],
+)
+def test_a_page_may_change_its_own_head_and_not_one_that_it_finds(real, site, cloud, elsewhere, command, why):
     elsewhere("head", "theirs")
-    site.step(f"python3 provider.py relabel theirs\ngcloud compute instances delete theirs {AT} --quiet  # here")
+    site.step(f"python3 provider.py head ours\npython3 provider.py relabel ours\n{command} || true  # here")
     outcome = real.run()
     assert site.blames(outcome)
-    assert 'tried to delete the VM "theirs"' in outcome.said and machines(cloud) == ["theirs"]
-    fidelities = {entry["subject"]: entry["fidelity"] for entry in outcome.report["pages"][0]["ledger"]}
-    assert fidelities['the Ray cluster "demo"'] == "not checked"
+    assert f"tried to {why}" in outcome.said and machines(cloud) == ["theirs"]
 
 
 def test_the_hook_leaves_the_pages_own_sitecustomize_working(real, site):
@@ -101,7 +106,7 @@ def test_the_hook_leaves_the_pages_own_sitecustomize_working(real, site):
 
 
 @pytest.mark.slow
-def test_ray_itself_is_followed_and_may_not_shut_down_a_cluster_that_it_found(real, site, cloud):
+def test_ray_itself_is_followed_and_may_not_shut_down_or_restart_a_cluster_that_it_found(real, site, cloud):
     pytest.importorskip("ray")
     ray = Path(cloud.stand_ins).parent / "python" / "bin" / "ray"  # whose ssh leads to the emulated machines
     settings = configs.config(idle_timeout_minutes=60)
@@ -121,6 +126,10 @@ def test_ray_itself_is_followed_and_may_not_shut_down_a_cluster_that_it_found(re
     outcome = real.run()
     assert site.blames(outcome)
     assert 'tried to shut down the Ray cluster "demo"' in outcome.said and "Stopped all" not in outcome.log()
+    site.step(f"{ray} up -y --no-config-cache cluster.yaml  # here")
+    outcome = real.run()
+    assert site.blames(outcome)
+    assert 'tried to take over the Ray cluster "demo"' in outcome.said and "ray stop" not in outcome.log()
     assert machines(cloud) == sorted([head, worker])
     assert site.command(*CLEAN, "--yes").status == 0
     assert machines(cloud) == []

@@ -108,6 +108,14 @@ def test_a_node_pool_is_journalled_first_counted_and_deleted_and_its_cluster_nev
     assert bench.deleted() == ["container node-pools delete slice --cluster=shared --location=z --project=p --quiet"]
 
 
+def test_gpus_count_as_chips(bench):
+    vm = {"name": "vm", "machineType": "n1-standard-8", "guestAccelerators": [{"acceleratorCount": 2}]}
+    pool = POOL | {"config": {"machineType": "g2-standard-48", "accelerators": [{"acceleratorCount": "4"}]}}
+    bench.send("compute", "POST", "/compute/v1/projects/p/zones/z/instances", vm)
+    bench.send("container", "POST", f"/v1/{PLACE}/clusters/shared/nodePools", {"nodePool": pool})
+    assert bench.meter.seconds_left() == pytest.approx(100 * 3600 / 10, rel=0.01)
+
+
 def test_a_cluster_takes_its_node_pools_with_it(bench):
     sent = bench.send("container", "POST", f"/v1/{PLACE}/clusters", {"cluster": {"name": "own"}})["cluster"]
     bench.send("container", "POST", f"/v1/{PLACE}/clusters/own/nodePools", {"nodePool": POOL})
@@ -171,6 +179,33 @@ def test_what_could_not_be_counted_or_is_anothers_is_refused(bench, api, path, b
     bench.list({"name": "theirs"})
     assert bench.send(api, "POST", path, body) == "nothing"
     assert why in bench.refusals[0]
+
+
+@pytest.mark.parametrize(("fields", "is_sent"), [("metadata", True), ("data_disks", False), ("labels", False)])
+def test_anothers_tpu_takes_an_ssh_key_and_no_other_change(bench, fields, is_sent):
+    bench.list({"name": "theirs"})
+    assert (bench.send("tpu", "PATCH", f"/v2/{PLACE}/nodes/theirs?updateMask={fields}", {}) == {}) == is_sent
+    assert bench.refusals == ['the page tried to change the TPU VM "theirs", which this run did not make'] * (
+        not is_sent
+    )
+
+
+@pytest.mark.parametrize(
+    ("machine_type", "asked", "seconds"),
+    [
+        ("ct6e-standard-8t", {}, "45000"),
+        ("ct6e-standard-8t", {"maxRunDuration": {"seconds": "600"}}, "600"),
+        ("ct6e-standard-8t", {"terminationTime": "2030-01-01T00:00:00Z"}, None),
+        ("ct6e-standard-8t", {"provisioningModel": "RESERVATION_BOUND"}, None),
+        ("n2-standard-4", {}, None),
+    ],
+)
+def test_a_vm_with_chips_is_deleted_by_google_at_the_cap(bench, machine_type, asked, seconds):
+    vm = {"name": "vm", "machineType": f"zones/z/machineTypes/{machine_type}", "scheduling": asked}
+    sent = bench.send("compute", "POST", "/compute/v1/projects/p/zones/z/instances", vm)["scheduling"]
+    assert sent == (
+        {"maxRunDuration": {"seconds": seconds}, "instanceTerminationAction": "DELETE"} if seconds else asked
+    )
 
 
 def test_no_machine_is_made_that_the_journal_lacks(bench):

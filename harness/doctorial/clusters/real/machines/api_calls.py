@@ -40,18 +40,21 @@ VERBS = {
     "start": "start",
     "resume": "start",
     "setSize": "resize",
+    "update": "change",
+    "setLabels": "relabel",  # the first thing that `ray up` does to a head that it finds, before it restarts Ray
     "simulateMaintenanceEvent": "interrupt",
     "performMaintenance": "interrupt",
 }
 SEVERAL_AT_ONCE = re.compile(rb"^(POST|DELETE) \S*/instances\b", re.MULTILINE)
 SHORTEST_RUN_SECONDS = 3600  # no source gives Flex-start's least duration, so none below this is asked for
+LONGEST_RUN_SECONDS = 7 * 86400
 
 
 class Call(NamedTuple):
     kind: Kind
     place: Place
     name: str  # empty for the whole collection
-    verb: str  # "create", "list", "delete", or the API's own word
+    verb: str  # "create", "list", "update", "delete", or the API's own word
 
 
 def call_of(api: str, request: Request) -> Call | None:
@@ -60,6 +63,9 @@ def call_of(api: str, request: Request) -> Call | None:
         return None
     method = request.header("X-HTTP-Method-Override") or request.method
     plain = {"DELETE": "delete"} if found["name"] else {"POST": "create", "GET": "list"}
+    # `gcloud compute tpus tpu-vm ssh` changes a TPU's metadata, to add the caller's key.
+    if kind is TPU_VM and request.query.get("updateMask") != "metadata":
+        plain["PATCH"] = "update"
     place = Place(found["project"], found["location"], found["cluster"] or "")
     return Call(kind, place, found["name"] or "", found["verb"] or plain.get(method, ""))
 
@@ -87,9 +93,24 @@ class Creation:
             part[kind.labels_key] = {**part.get(kind.labels_key, {}), OWNER_LABEL: value}
 
     def set_deadlines(self, wait_seconds: float, run_seconds: float) -> None:
-        """Only a queued resource takes any: one for its wait, and with Flex-start one for its run."""
-        if self.machine.kind is not QUEUED_RESOURCE:
+        """Those that its API takes. A TPU VM, a GKE cluster and a node pool take none."""
+        if self.machine.kind is QUEUED_RESOURCE:
+            self._limit_queued_resource(wait_seconds, run_seconds)
+        elif self.machine.kind is VM and self.machine.chips:
+            self._limit_vm(run_seconds)
+
+    def _limit_vm(self, run_seconds: float) -> None:
+        scheduling = self._described.setdefault("scheduling", {})
+        if "terminationTime" in scheduling or scheduling.get("provisioningModel") == "RESERVATION_BOUND":
             return
+        if scheduling.get("preemptible") and "provisioningModel" not in scheduling:  # it ends within a day
+            return
+        asked = int(scheduling.get("maxRunDuration", {}).get("seconds", LONGEST_RUN_SECONDS))
+        scheduling["maxRunDuration"] = {"seconds": str(min(asked, int(max(run_seconds, SHORTEST_RUN_SECONDS))))}
+        scheduling.setdefault("instanceTerminationAction", "DELETE")
+
+    def _limit_queued_resource(self, wait_seconds: float, run_seconds: float) -> None:
+        """Its wait, and with Flex-start its run."""
         described = self._described
         # A policy holds one constraint, and a request that is bound to a reservation takes its times from that.
         if not described.get("queueingPolicy") and described.get("provisioningModel") != "RESERVATION_BOUND":

@@ -11,7 +11,7 @@ from doctorial.tools.parser import Parsed
 from doctorial.tools.tool import total_chips
 from doctorial.tools.tpus import chips_in
 
-NAMED = {("tpu-vm", "create"): "the TPU VM", ("queued-resources", "create"): "the queued resource"}
+NAMED = {"tpu-vm create": "the TPU VM", "queued-resources create": "the queued resource"}
 STARTS_RAY = re.compile(r"ray up\b|(python\S* -m )?trainer\.cluster\b.* (re)?start-cluster")
 UNFOLLOWED = ("gcluster", "kubectl")  # one makes its machines through Terraform, and the other only takes them away
 
@@ -29,7 +29,7 @@ def order_in(call: Call) -> Order | None:
     if not call.invocation or call.program in UNFOLLOWED:
         return None
     tool, parsed = call.invocation
-    if noun := NAMED.get(parsed.path[-2:]):
+    if noun := NAMED.get(" ".join(parsed.path[-2:])):
         return Order(f'{noun} "{without_holes("".join(parsed.arguments[:1]))}"', _chips(parsed, call))
     found = re.match(tool.machines, " ".join(call.texts[1:])) if tool.machines else None
     return Order(f"machines, with `{found[0]}`", None) if found else None

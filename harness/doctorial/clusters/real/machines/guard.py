@@ -53,7 +53,6 @@ class Machines:
         self._meter, self._secrets, self._environment, self._refuse = meter, secrets, environment, refuse
         self._lock, self._is_closed = threading.Lock(), False
         self._tpu_places: set[Place] = set()  # Ray lists a zone's TPUs only if its config has some
-        self._others_clusters: set[str] = set()  # Ray's, which were there before
         self.notes: list[str] = []
         self.has_left_running = False
         self._watch = MachineWatch(target, journal, meter, environment, self._fail)
@@ -86,11 +85,7 @@ class Machines:
             for one in self._watch.followed
             if one.record.details["created"] or one.was_accepted or one.problem
         ]
-        why = "the page did not start it, so its machines were neither counted nor deleted"
-        others = (
-            LedgerEntry("not checked", f'the Ray cluster "{name}"', why) for name in sorted(self._others_clusters)
-        )
-        return [*dict.fromkeys(entries), *others]
+        return list(dict.fromkeys(entries))
 
     def close(self, *, is_kept: bool = False) -> None:
         """Deletes them, even if the run is kept."""
@@ -125,12 +120,11 @@ class Machines:
         if call.verb in VERBS:
             survey = Survey(self._environment)
             if (machine := survey.named(call.kind, call.place, call.name)) and not self._is_own(machine, survey):
-                raise Refusal(
-                    f"the page tried to {VERBS[call.verb]} the {machine}, which this run did not make", fix=OWN_NAME
-                )
+                raise _not_own(VERBS[call.verb], machine)
         reply = upstream.fetch(request)
-        if reply.status == 200:
-            self._learn_of_ray(call, request)
+        if reply.status == 200 and (call.kind, call.verb) == (TPU_VM, "list"):
+            self._tpu_places.add(call.place)
+            self._watch.expect_tpus(call.place)
         return reply
 
     def _create(self, call: Call, request: Request, upstream: Upstream) -> Reply:
@@ -199,21 +193,17 @@ class Machines:
                 f'the page tried to shut down the Ray cluster "{name}", which this run did not start', fix=OWN_NAME
             )
 
-    def _learn_of_ray(self, call: Call, request: Request) -> None:
-        if (call.kind, call.verb) == (TPU_VM, "list"):
-            self._tpu_places.add(call.place)
-            self._watch.expect_tpus(call.place)
-        name = _labels_in(request).get(RAY_CLUSTER_LABEL) if call.verb == "setLabels" else None
-        if name and not any(one.record.details["ray_cluster"] == name for one in self._watch.followed):
-            self._others_clusters.add(name)
-
 
 def _concerns_machines(api: str, request: Request) -> bool:
     return bool(call_of(api, request)) or is_in_bulk(request) or request.path == ray_launcher.TEARDOWN_PATH
 
 
-def _labels_in(request: Request) -> Mapping[str, str]:
-    return Reply(200, [], request.body).json().get("labels") or {}
+def _not_own(deed: str, machine: Machine) -> Refusal:
+    if machine.is_ray_head and deed in ("change", "relabel"):
+        message = f'the page tried to take over the Ray cluster "{machine.labels[RAY_CLUSTER_LABEL]}"'
+        fix = f"{OWN_NAME} To send jobs to a cluster that is running, leave out `ray up`."
+        return Refusal(f"{message}, which this run did not start", fix=fix)
+    return Refusal(f"the page tried to {deed} the {machine}, which this run did not make", fix=OWN_NAME)
 
 
 def _fate(followed: Followed) -> str:

@@ -77,12 +77,17 @@ def _queued_chips(request: Json) -> int:
     return sum(count(spec) * _node_chips(spec.get("node", {})) for spec in _node_specs(request))
 
 
+def _vm_chips(config: Json, gpus_key: str = "guestAccelerators") -> int:
+    gpus = sum(int(one.get("acceleratorCount", 0)) for one in config.get(gpus_key, ()))
+    return chips_in_machine(config.get("machineType", "")) or gpus
+
+
 def _pool_chips(pool: Json) -> int:
     """At its largest, since GKE does not say how far a pool has scaled."""
     scaling = pool.get("autoscaling", {})
     in_a_zone = max(pool.get("initialNodeCount", 0), scaling.get("maxNodeCount", 0))
     nodes = scaling.get("totalMaxNodeCount") or in_a_zone * (len(pool.get("locations", ())) or 1)
-    return nodes * chips_in_machine(pool.get("config", {}).get("machineType", ""))
+    return nodes * _vm_chips(pool.get("config", {}), "accelerators")
 
 
 TPU_VM = Kind("tpu-vm", "TPU VM", "compute tpus tpu-vm", _node_chips, lambda node: [node])
@@ -93,14 +98,7 @@ QUEUED_RESOURCE = Kind(
     _queued_chips,
     lambda request: [spec.setdefault("node", {}) for spec in _node_specs(request)],
 )
-VM = Kind(
-    "vm",
-    "VM",
-    "compute instances",
-    lambda vm: chips_in_machine(vm.get("machineType", "")),
-    lambda vm: [vm],
-    list_flag="--zones",
-)
+VM = Kind("vm", "VM", "compute instances", _vm_chips, lambda vm: [vm], list_flag="--zones")
 GKE_CLUSTER = Kind(
     "gke-cluster",
     "GKE cluster",
