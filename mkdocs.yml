@@ -62,6 +62,7 @@ nav:
       - workflow.md
       - team.md
       - real_clusters.md
+      - real_machines.md
       - site.md
       - archive.md
   - Reference:
