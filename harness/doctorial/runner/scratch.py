@@ -1,7 +1,6 @@
 """A run's private folder, and the state that `--keep` leaves in it for `--from`."""
 
 import contextlib
-import errno
 import fcntl
 import hashlib
 import json
@@ -20,12 +19,11 @@ from doctorial.files import read_state
 from doctorial.plan import Plan
 from doctorial.processes.janitor import Janitor
 from doctorial.runner.kept_steps import KeptStep
-from doctorial.runner.sealing import hold_room, is_left_open, seal, unseal
+from doctorial.runner.sealing import is_left_open, prepare, seal, unseal, was_only_prepared
 from doctorial.secrets import Secrets
 
 PREFIX, OWNER, KEPT = "doctorial-run-", "owner.lock", "kept.json"
 KEPT_VERSION = 1
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 AFTER_KILL = f"from {__name__} import tidy_after_kill; tidy_after_kill()"
 
 
@@ -81,8 +79,8 @@ class Scratch:
 
     def keep(self, project: Project, plan: Plan, kept: Kept) -> None:
         """Takes the place of what an earlier run of this page and variant kept."""
-        if self.secrets.values:  # a run that has no room to be sealed is not kept, and so is still cleaned up
-            hold_room(self.folder)
+        if self.secrets.values:  # a run that cannot be sealed is not kept, and so is still cleaned up
+            prepare(self.folder)
         (self.folder / KEPT).write_text(json.dumps(asdict(kept)))
         if (earlier := kept_folder(project, plan)) and earlier != self.folder:
             (earlier / KEPT).unlink()
@@ -108,11 +106,11 @@ class Scratch:
         shutil.rmtree(self.folder / "statements", ignore_errors=True)  # a later run writes its own
         try:
             seal(self.folder, self.secrets)
-        except (OSError, ValueError) as error:
-            if getattr(error, "errno", None) not in NO_ROOM:
-                return [f"The secrets in the kept folder {self.folder} could not be encrypted: {error}"]
+        except ValueError:  # another release sealed it, so it was never opened
+            pass
+        except OSError as error:
             self.forget()
-            return ["The run is not kept after all, since there was no room to encrypt its secrets. Clean up by hand."]
+            return [f"The run is not kept after all, so clean up by hand. It cannot be encrypted: {error.strerror}"]
         return []
 
     def _tell_janitor(self) -> None:
@@ -132,8 +130,14 @@ def sweep() -> None:
         with contextlib.suppress(OSError, ValueError, Refusal):
             if owner.stat().st_uid != os.getuid():
                 continue
-            if not owner.with_name(KEPT).exists() or is_left_open(owner.parent, KEPT):
-                Scratch(owner.parent, guarded=False).release()
+            if owner.with_name(KEPT).exists() and not (was_only_prepared(owner.parent) or is_left_open(owner.parent)):
+                continue
+            scratch = Scratch(owner.parent, guarded=False)
+            if was_only_prepared(owner.parent):  # nobody knows all its secrets now
+                scratch.forget()
+            with contextlib.suppress(OSError, ValueError, KeyError):  # to find them in the files written since
+                scratch.secrets.add(json.loads(owner.with_name(KEPT).read_bytes())["secrets"])
+            scratch.release()
 
 
 def tidy_after_kill() -> None:

@@ -5,10 +5,12 @@ empty, since a kept copy of the project tells the page's edits by inode and time
 """
 
 import contextlib
+import errno
 import hashlib
 import json
 import os
 import stat
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -19,26 +21,28 @@ from doctorial.secrets import Secrets
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
 
+VERSION = 1
 SEALED, INDEX, RESERVE = "sealed", "index.json", "reserve"
 CHUNK_BYTES, OVERLAP_BYTES = 1 << 22, 1 << 14
 
 
-def hold_room(folder: Path) -> None:
-    """For `seal`, which copies one file at a time. Raises OSError."""
+def prepare(folder: Path) -> None:
+    """Make sure of what `seal` needs: the key, and room to copy one file at a time. Raises OSError."""
+    _cipher()
     (folder / RESERVE).write_bytes(bytes(CHUNK_BYTES))
 
 
 def seal(folder: Path, secrets: Secrets) -> None:
     """Those that hold one of `secrets`, and those that were ever sealed here. Raises OSError."""
-    (folder / RESERVE).unlink(missing_ok=True)
     index = _read_index(folder)
     names = [name for name in _plain_files(folder) if name in index or _holds_secret(folder / name, secrets)]
+    (folder / RESERVE).unlink(missing_ok=True)
     if not names:
         return
     cipher = _cipher()
     (folder / SEALED).mkdir(exist_ok=True)
     index |= {name: (folder / name).stat().st_mtime_ns for name in names if not _box(folder, name).exists()}
-    write_atomically(folder / SEALED / INDEX, json.dumps(index).encode())
+    write_atomically(folder / SEALED / INDEX, json.dumps({"version": VERSION, "files": index}).encode())
     for name in sorted(names, key=lambda name: (folder / name).stat().st_size):  # in case the room runs out
         with _opened(folder / name) as plain:
             if not _box(folder, name).exists():  # or else a run was killed halfway, and the box is the whole one
@@ -67,9 +71,13 @@ def unseal(folder: Path) -> None:
         _box(folder, name).unlink()
 
 
-def is_left_open(folder: Path, name: str) -> bool:
-    """Whether this file was sealed once, and is not now."""
-    return name in _read_index(folder) and not _box(folder, name).exists()
+def was_only_prepared(folder: Path) -> bool:
+    return (folder / RESERVE).exists()
+
+
+def is_left_open(folder: Path) -> bool:
+    """Whether a file that was sealed once, or was about to be, is in the clear."""
+    return any(path.is_file() and path.stat().st_size for path in map(folder.joinpath, _read_index(folder)))
 
 
 def _plain_files(folder: Path) -> Iterator[str]:
@@ -118,7 +126,10 @@ def _box(folder: Path, name: str) -> Path:
 def _read_index(folder: Path) -> dict[str, int]:
     """Each file that was ever sealed, with the time at which it had last been written."""
     path = folder / SEALED / INDEX
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    index = json.loads(path.read_bytes()) if path.exists() else {"version": VERSION, "files": {}}
+    if index.get("version") != VERSION:
+        raise ValueError("another release sealed it")
+    return dict(index["files"])
 
 
 def _cipher() -> "Fernet":
@@ -126,12 +137,16 @@ def _cipher() -> "Fernet":
 
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (pathlib may raise)
     path = Path(state, "doctorial", "kept.key")
-    if not path.exists():
-        import tempfile
-
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft, contextlib.suppress(FileExistsError):
-            draft.write(Fernet.generate_key())
-            draft.flush()
-            os.link(draft.name, path)  # of two runs side by side, the first one's key stays
-    return Fernet(path.read_bytes())
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent) as draft, contextlib.suppress(FileExistsError):
+                draft.write(Fernet.generate_key())
+                draft.flush()
+                os.link(draft.name, path)  # of two runs side by side, the first one's key stays
+        return Fernet(path.read_bytes())
+    except OSError as error:
+        problem = f"the key for its secrets cannot be stored in {path.parent}: {error.strerror}"
+        raise OSError(error.errno, f"{problem}. Set XDG_STATE_HOME to a folder of your own") from None
+    except ValueError:
+        raise OSError(errno.EINVAL, f"the key for its secrets is damaged. Delete {path}") from None

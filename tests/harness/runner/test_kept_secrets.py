@@ -6,6 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from doctorial.runner.scratch import Scratch, sweep
+
 LITERAL, MADE, UNUSED = "literal-8c1f03b7", "made-42-9d2e71aa", "unused-55e0c9d4"
 PAGE = f"""
     ```bash {{.test #first}}
@@ -18,6 +20,7 @@ PAGE = f"""
     unset DB_PASSWORD
     ```
     ```bash {{.test #second}}
+    cat note.txt > later.txt
     echo waiting; sleep <PAUSE>
     cat note.txt
     test "$(login) $HF_TOKEN" = "{LITERAL} {LITERAL}"
@@ -88,10 +91,32 @@ def test_without_its_key_a_kept_run_is_refused_and_stays(site):
     assert run(site, "--from", "second").status == 0
 
 
-def test_with_no_place_for_a_key_the_run_is_kept_and_says_so(site):
-    (site.root.parent / "state").touch()
-    assert "could not be encrypted" in run(site, "--keep").said
-    assert run(site, "--from", "second").status == 0
+@pytest.mark.parametrize(
+    ("in_the_way", "fix"), [("state", "Set XDG_STATE_HOME"), ("state/doctorial/kept.key", "Delete")]
+)
+def test_with_no_usable_key_a_run_that_has_secrets_is_cleaned_up_and_not_kept(site, in_the_way, fix):
+    site.write("no key", f"../{in_the_way}")
+    outcome = run(site, "--keep")
+    assert ("could not be kept" in outcome.said, fix in outcome.said) == (True, True)
+    assert (outcome.steps[-1]["status"], holders(site)) == ("passed", [])
+
+
+@pytest.mark.parametrize(("written", "status"), [("nothing", 0), ("hf_Q$(printf aB3%.0s {1..11})", 2)])
+def test_with_no_usable_key_a_run_is_kept_unless_a_file_holds_a_token(site, written, status):
+    site.in_place = False
+    site.write("", "../state")
+    site.step(f"echo {written} > note.txt", "#only")
+    assert ("not kept after all" in site.run("page.md", "--keep").said) == bool(status)
+    assert site.run("page.md", "--from", "only").status == status
+
+
+def test_a_run_that_was_killed_with_its_janitor_just_before_sealing_is_removed_by_the_next(site, monkeypatch):
+    with monkeypatch.context() as killing:
+        killing.setattr(Scratch, "_seal", lambda _: [])
+        run(site, "--keep")
+    assert holders(site)
+    sweep()
+    assert not holders(site)
 
 
 def test_after_sigkill_the_folder_is_removed(site):
