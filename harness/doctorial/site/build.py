@@ -109,8 +109,8 @@ class Build:
             self.files[f"{REPORTS}/{run.id}.html"] = self._published_report(run)
 
     def _published_report(self, run: StoredRun) -> str:
-        """That of a real run has placeholders for its private names. The pages that show its output get them too."""
-        if run.kind != "real":
+        """With placeholders for private names, which the pages that show its output get too."""
+        if run.kind == "emulated":  # whose project, bucket and account are made up
             return run.text(REPORT) or to_html(run)
         report = to_html(run, script=posixpath.relpath(SCRIPT, REPORTS))
         citing = [one for one in self.pages.values() if one.cites(run)]

@@ -28,6 +28,8 @@ def with_cited_runs(history: History, chains: Sequence[Sequence[Page]], root: Pa
 
 def _fetch_ahead(run: StoredRun) -> None:
     """Fills the cache with the files of a run that has no bundle."""
-    for name in (REPORT, *(step.log for step in run.result.steps)):
+    for_report = [REPORT] if run.kind == "emulated" else run.pages.values()  # any other's is made anew
+    logs = [step.log for step in run.result.steps] + [log for one in run.result.workloads for log in one.logs]
+    for name in (*for_report, *logs):
         if file := run.store.open(run.id, name):
             file.close()

@@ -30,7 +30,7 @@ class SitePage:
     evidence: Evidence | None = None  # None for a page with no steps
     # by block: the run that shows it, its result there, its output and its curves
     steps: dict[int, tuple[StoredRun, StepResult, str, Sequence[Curves]]] = field(default_factory=dict)
-    redactions: dict[str, Redaction] = field(default_factory=dict)  # by the id of each real run that it cites
+    redactions: dict[str, Redaction] = field(default_factory=dict)  # by the id of each cited run that was not emulated
 
     @cached_property
     def blanks(self) -> list[tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""Finds the names in a real run that are a team's own, and the placeholder that the site shows for each."""
+"""Finds the names in a run that are a team's own, and the placeholder that the site shows for each."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -30,7 +30,11 @@ KIND_BY_NAME = {
     r"account|e ?mail": "ACCOUNT",
     r"user( ?name)?": "USER",
 }
-EMAIL = r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.)+[A-Za-z]{2,}(?!\.?\w)"
+# Only under a usual ending, or `x@self.weight`, `pass@k.mean` and `logo@2x.png` would be addresses.
+EMAIL = (
+    r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@(?!self\.|example\.)(?:[A-Za-z0-9-]{1,63}\.)+"
+    r"(?:[a-z]{2}|com|org|net|edu|gov|mil|int|dev|app|biz|xyz|info|tech|cloud|example)(?!\.?\w)"
+)
 # Where a name shows what it is. Those in the first are also looked for in the values that the run was given.
 IN_VALUES = {
     r"gs://([a-z0-9][\w.-]+[a-z0-9])": "BUCKET",
@@ -42,7 +46,9 @@ IN_OUTPUT = {
     r"\b([1-9]\d{9,12})(?:-compute)?@[\w.-]+\.gserviceaccount\.com": "PROJECT_NUMBER",
     r"(?<![\w.-])/(?:home|Users)/([A-Za-z_][\w.-]*\w)": "USER",
     r"(?:gcr\.io|pkg\.dev)/(?:[\w.-]{1,63}/){1,3}([\w.-]{1,32})[-_]runner\b": "USER",  # as xpk names an image
-    rf"({EMAIL})(?<!gserviceaccount\.com)(?<!\.service)": "ACCOUNT",
+    rf"({EMAIL})(?<!gserviceaccount\.com)": "ACCOUNT",
+    # A service account that is not one of Google's own.
+    r"(?<![\w-])(?!service-|p?\d)[\w-]{1,64}@([a-z][a-z0-9-]+)\.iam\.gserviceaccount\.com": "PROJECT_ID",
 }
 SHORTEST_DISTINCTIVE = 4
 LEDGER_CLUSTER = re.compile(r"the cluster (\S+) in (\S+), \S+")

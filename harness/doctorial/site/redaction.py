@@ -1,4 +1,4 @@
-"""Puts placeholders for a real run's private names into the HTML that the site shows of it."""
+"""Puts placeholders for a run's private names into the HTML that the site shows of it."""
 
 import html
 import re
@@ -21,8 +21,9 @@ BEFORE = {
     ),
     "USER": r"""/home/|/Users/|user(?:name)?["']?(?: ?[=:] *)["']?""",
 }
-# The name starts no longer word. `%2F` and `\n` end the word before it.
-EDGE = r"(?:(?<![^\W_])|(?<=%[0-9A-F]{2})|(?<=\\[nt]))"
+# The name starts no longer word. An escape ends the word before it: `%2F`, `%252F`, `\n`, `\x0c`, `\u0022` or `[1m`.
+ESCAPES = (r"%\w\w", r"%25\w\w", r"\\[nrt]", r"\\x\w\w", r"\\\d{3}", r"\\u\w{4}", r"[\[;]\dm", r"[\[;]\d\dm")
+EDGE = rf"(?:(?<![^\W_])|{'|'.join(f'(?<={escape})' for escape in ESCAPES)})"
 # What stands before and after it in a name that a tool makes of it, or in our own "CLUSTER in PROJECT, ZONE".
 AROUND = {
     "PROJECT_ID": ("(?:gke_| in )", r"_|, [a-z]+-[a-z]+\d"),
@@ -88,10 +89,13 @@ def _patterns(name: PrivateName) -> Iterator[str]:
     """The one group of each is the name."""
     text = name.text
     spelled = "".join(JOINTS.get(letter) or re.escape(letter) for letter in text)
+    edge = f"(?={spelled}){EDGE}"  # the name is tried first, for speed
     if not name.kind:
-        yield rf"{EDGE}({re.escape(text)})(?:(?<=/)|(?![\w-]))"
+        yield rf"{edge}({re.escape(text)})(?:(?<=/)|(?![\w-]))"
+    elif name.kind == "PROJECT_NUMBER":  # as in the account `p123456789012-abc`
+        yield rf"(?:{edge}|(?<=[a-z]))({spelled})(?!\d)"
     elif not name.is_word:
-        yield rf"{EDGE}({spelled})(?![^\W_])"
+        yield rf"{edge}({spelled})(?![^\W_])"
     elif name.kind in BEFORE:
         yield rf"(?:{BEFORE[name.kind]})({spelled})(?![\w-])"
         before, after = AROUND[name.kind]

@@ -98,7 +98,7 @@ def test_runs_with_no_summary_are_fetched_once_and_upload_gives_them_one(docs, b
     as_a_fresh_job(docs, bucket)
     cold = docs.build()
     assert "loss goes from 0.1" in cold
-    assert len(bucket.requests) == 2 + 21 + 3  # the listings; the manifests; one run's listing, report and log
+    assert len(bucket.requests) == 2 + 21 + 3  # the listings; the manifests; one run's listing, page and log
     bucket.requests.clear()
     assert (docs.build(), len(bucket.requests)) == (cold, 2)
     assert "21 earlier runs" in docs.site.command("runs", "upload", "--cluster", "emulated").said

@@ -24,6 +24,11 @@ PRINTED = {
     "481516234200-compute@developer.gserviceaccount.com": "<PROJECT_NUMBER>-compute@developer.gserviceaccount.com",
     "Signed in as [ines@orca.example].": "Signed in as [<ACCOUNT>].",
     "/home/ivarga/maxtext/train.py": "/home/<USER>/maxtext/train.py",
+    r"b%252Forca-ckpts \u0022orca-ml-7731 b'\x0corca-ckpts' \x1b[1morca-ckpts": (
+        r"b%252F<BUCKET> \u0022<PROJECT_ID> b'\x0c<BUCKET>' \x1b[1m<BUCKET>"
+    ),
+    "p481516234200-1@gcp-sa-log.iam.gserviceaccount.com": "p<PROJECT_NUMBER>-1@gcp-sa-log.iam.gserviceaccount.com",
+    "robot@orca-shared.iam.gserviceaccount.com": "robot@<PROJECT_ID>.iam.gserviceaccount.com",
     "Saved gs://orca-ckpts/run/1": "Saved gs://<BUCKET>/run/1",
 }
 KEPT = [
@@ -32,6 +37,7 @@ KEPT = [
     "gs://maxtext-dataset/c4",
     "orca-ml-77310 at 1700000000123",
     "getty@tty1.service",
+    "y = x@self.weight + x@self.wq; pass@k.mean logo@2x.png you@example.com",
 ]
 
 
@@ -119,7 +125,14 @@ def test_the_report_of_a_failure_is_covered_too(docs):
     assert "orca" not in published(docs)
 
 
-def test_a_run_that_was_not_real_is_shown_as_it_is(docs):
+def test_a_run_in_a_local_shell_is_covered_since_its_commands_reach_the_real_cloud(docs):
+    docs.step("echo Copied to gs://<BUCKET>/a of <PROJECT_ID>")
+    docs.run("--set=BUCKET=orca-ckpts", "--set=PROJECT_ID=orca-ml-7731")
+    assert output(docs) == ["Copied to gs://<BUCKET>/a of <PROJECT_ID>"]
+    assert "orca" not in published(docs)
+
+
+def test_an_emulated_run_is_shown_as_it_is(docs):
     docs.site.write(PROFILE.format(**NAMES), "doctorial.yaml")
     docs.step("echo <PROJECT_ID>")
     docs.run(cluster="emulated")
