@@ -28,7 +28,11 @@ TRAINER_COMMANDS = ("pretrain", "sft", "distill", "rl", "convert", "decode", "ev
 FORMATS = (
     ("`doctorial.yaml`", "doctorial.config.CONFIG_VERSION", "commands.md#profiles"),
     ("The JSON report of `run`", "doctorial.reports.json_report.VERSION", "archive.md#reports"),
-    ("An archived run", "doctorial.archive.FORMAT_VERSION", "archive.md"),
+    ("An archived run, with `files.zip` and `ID.2`", "doctorial.archive.FORMAT_VERSION", "archive.md"),
+    ("A run's summary in a bucket", "doctorial.archive.summary.VERSION", "archive.md#a-stored-run-version-1"),
+    ("The cache of fetched runs", "doctorial.archive.cache.VERSION", "archive.md#requests-and-the-cache"),
+    ("A kept run", "doctorial.runner.scratch.KEPT_VERSION", "commands.md"),
+    ("A kept run's encrypted files", "doctorial.runner.sealing.VERSION", "secrets.md#on-disk"),
     ("The JSON report of `status`", "doctorial.site.status.VERSION", "archive.md#status"),
     ("The JSON report of `check`", "doctorial.checks.report.VERSION", "checks.md"),
     ("`doctorial-baseline.json`", "doctorial.checks.baseline.VERSION", "checks.md#the-baseline"),

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+VERSION = 1  # a part of each key, so that no release reads what another one wrote differently
 MOST_BYTES = 256 << 20
 DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -17,7 +18,7 @@ class Cache:
         self.folder, self._has_grown = folder, False
 
     def get(self, key: str, fetch: Callable[[], bytes | None]) -> bytes | None:
-        entry = self.folder / hashlib.sha256(key.encode()).hexdigest()
+        entry = self.folder / hashlib.sha256(f"{VERSION} {key}".encode()).hexdigest()
         with contextlib.suppress(OSError):
             stored = entry.read_bytes()
             if stored[:DIGEST_BYTES] == hashlib.sha256(whole := stored[DIGEST_BYTES:]).digest():

@@ -9,7 +9,8 @@ from doctorial.archive.reader import read_manifest, run_from
 from doctorial.archive.stored import RunStore, StoredRun
 from doctorial.errors import Refusal
 
-KEY = "doctorial-summary-1"
+VERSION = 1
+KEY = f"doctorial-summary-{VERSION}"
 LONGEST = 8000  # Cloud Storage allows an object 8 KiB of metadata
 LONGEST_UNPACKED = 1 << 22
 LEFT_OUT = ("ledger", "workloads", "notes", "replacements", "earlier_failures")

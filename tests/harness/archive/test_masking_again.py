@@ -146,3 +146,10 @@ def test_what_a_later_try_finds_is_masked_in_the_earlier_one(site):
     logs = site.root.glob(".doctorial/runs/*/steps/*.log")
     assert [path.read_text() for path in logs] == ["***\n"] * 2
     assert not [path for path in site.root.rglob("*") if path.is_file() and b"made42up" in path.read_bytes()]
+
+
+def test_a_value_that_the_page_declares_no_secret_stays_when_its_log_is_masked_again(site):
+    front = "---\ntutorial:\n  vars:\n    DEMO_TOKEN: {secret: false, default: aB3x9Qk2Lm7Zp}\n---\n"
+    steps = ("echo DEMO_TOKEN=$DEMO_TOKEN made$((6 * 7))up", "DB_PASSWORD=made$((6 * 7))up")
+    site.write(front + "".join(f"```bash {{.test}}\n{step}\n```\n\n" for step in steps))
+    assert site.run().log() == "DEMO_TOKEN=aB3x9Qk2Lm7Zp ***\n"
