@@ -18,6 +18,7 @@ case "$*" in
   *payload.data*) echo {base64.b64encode(SECRET.encode()).decode()} ;;
   *binary*) printf 'a\\0b\\377\\n\\n' ;;
   *missing*) echo partly; echo NOT_FOUND >&2; exit 3 ;;
+  *slow*) sleep 60 ;;
   *--out-file*) fetch >out ;;
   *'keys create'*) printf '{{"private_key_id": "%s", "private_key": "x"}}' "$(fetch)" >made-key ;;
   *) fetch ;;
@@ -125,7 +126,7 @@ def test_a_secret_is_known_before_it_is_shown(site, programs, commands):
         ("settings", "HF_TOKEN=%s\n", "show --env-file settings <settings"),
         ("settings", "HF_TOKEN=%s\n", "env $(cat settings) show"),
         ("run.sh", "HF_TOKEN=%s show\n", "sh run.sh"),
-        ("run.py", 'os.environ["HF_TOKEN"] = "%s"\n', "show <run.py"),
+        ("run.py", 'os.environ["HF_TOKEN"]="%s"\n', "show <run.py"),
         ("config.yml", "steps: 5\nhf_access_token: %s\n", "show <config.yml"),
     ],
 )
@@ -204,6 +205,12 @@ def test_a_statement_need_not_end_for_its_secret_to_be_known(site, programs, com
     assert_hidden(site.run("page.md", "-v"), status=1)
 
 
+def test_a_command_that_issues_a_secret_times_out_with_no_traceback(site, programs):
+    site.step(f"{ACCESS}-slow", "timeout=2s")
+    outcome = site.run()
+    assert (outcome.status, outcome.log()) == (1, "")
+
+
 def test_a_background_step_tells_its_secret(site, programs):
     then = "```bash {.test}\ntrue\n```"
     site.step("HF_TOKEN=$(fetch) sh -c 'show; echo up; sleep 60'", ".background ready=up", then)
@@ -238,6 +245,8 @@ def test_the_emulated_secret_manager_tells_whichever_program_asks(site):
         ),
         (": docker run -e HF_TOKEN lab/a1b2c3d4e5; echo lab/a1b2c3d4e5", "lab/a1b2c3d4e5"),
         ("me=someone; : https://$me@git.example; echo $me", "someone"),
+        ("docker login --password-stdin && echo no wait", "no wait"),
+        (f'{ACCESS} >/dev/full || echo "status $?"', "write error: No space left on device\nstatus 1"),
         (": ssh login -p 2222; echo 2222", "2222"),
         ("for token in a b; do echo token=$token; done", "token=a\ntoken=b"),
     ],

@@ -33,7 +33,17 @@ def tell(inbox: str, secret: bytes) -> None:
         pipe.write(b"%s=%s\0" % (ISSUED.encode(), secret[:LARGEST_SECRET].replace(b"\0", b"\n")))
 
 
+def _tap(inbox: str) -> None:
+    """It stands in a page's pipeline, so it ends as `cat` would, with no traceback."""
+    try:
+        tell(inbox, data := sys.stdin.buffer.read())
+        with contextlib.suppress(BrokenPipeError), os.fdopen(1, "wb") as output:
+            output.write(data)
+    except OSError as error:
+        sys.exit(f"write error: {error.strerror}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
 if __name__ == "__main__":
-    tell(sys.argv[1], data := sys.stdin.buffer.read())
-    with contextlib.suppress(BrokenPipeError), os.fdopen(1, "wb") as output:
-        output.write(data)
+    _tap(sys.argv[1])

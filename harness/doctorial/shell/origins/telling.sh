@@ -36,8 +36,8 @@ __doctorial_issuing() (
   exit "${__doctorial_end:-1}"
 )
 
-# Runs a command that reads a secret.
+# Runs a command that reads a secret. It keeps a terminal, at which it may ask or refuse.
 __doctorial_taking() (
   { set +x; } 2>/dev/null
-  __doctorial_tap | "$@"
+  if [ -t 0 ]; then "$@"; else __doctorial_tap | "$@"; fi
 )
