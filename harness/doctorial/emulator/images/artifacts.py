@@ -83,7 +83,7 @@ def describe_image(call: Call) -> None:
 
 def delete_images(call: Call) -> None:
     images, named = call.service(Images), [full_name(name) for name in call.parsed.arguments]
-    doomed = set()
+    doomed = set(named)
     for name in named:
         if name not in images.pushed and images.assumptions:
             images.pull(name)  # a rehearsal may take it to be there
