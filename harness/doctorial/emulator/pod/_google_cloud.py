@@ -43,7 +43,8 @@ class Patcher:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> object:
         if name not in PATCHES:
             return None
-        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        finders: Any = sys.meta_path  # an earlier one may be asking this one
+        others = (finder for finder in finders[finders.index(self) + 1 :] if hasattr(finder, "find_spec"))
         spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec and spec.loader:
             execute = spec.loader.exec_module
