@@ -105,6 +105,15 @@ def test_the_hook_leaves_the_pages_own_sitecustomize_working(real, site):
     assert outcome.log().count("customized") == 1 and "src/sitecustomize.py" in outcome.log()
 
 
+def test_a_sitecustomize_before_the_hook_may_run_it(real, site):
+    chain = "import runpy, sys\nprint('customized')\nrunpy.run_path(f'{hook}/sitecustomize.py', run_name=__name__)"
+    site.write(f"import os\nhook = os.environ['PYTHONPATH'].split(':')[1]\n{chain}", "src/sitecustomize.py")
+    site.step("PYTHONPATH=src:$PYTHONPATH python3 -c pass")
+    outcome = real.run()
+    assert outcome.status == 0, outcome.said
+    assert outcome.log().count("customized") == 1 and "Error" not in outcome.log()
+
+
 @pytest.mark.slow
 def test_ray_itself_is_followed_and_may_not_shut_down_or_restart_a_cluster_that_it_found(real, site, cloud):
     pytest.importorskip("ray")

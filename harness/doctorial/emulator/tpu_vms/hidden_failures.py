@@ -30,7 +30,7 @@ def watching(call: Call) -> Iterator[Callable[[str], str]]:
     reports = [Report(*fields) for line in lines if len(fields := line.split("\t")) == len(Report._fields)]
     for name in (report.extra for report in reports if report.kind == "variable"):
         # Only the page's own count, since a real VM may have more than this one.
-        if name in call.environment and name not in os.environ and name not in SET_BY_A_LOGIN:
+        if name in call.environment and name not in SET_BY_A_LOGIN:
             fix = "Put the command in double quotes, so that your own shell fills it in."
             raise Failure(f"{name} is set on the page, but not on the TPU VM, whose command reads it.", fix)
     with contextlib.suppress(OSError), os.fdopen(os.open(asked[3], os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as events:

@@ -103,7 +103,9 @@ def run_hidden_sitecustomize() -> None:
     """The one that this Python would have run, such as Debian's or the project's."""
     from importlib.machinery import PathFinder
 
-    later = [entry for entry in sys.path if entry != FOLDER]
+    later = [
+        entry for entry in sys.path[sys.path.index(FOLDER) :] if entry != FOLDER
+    ]  # an earlier one may run this one
     spec: Any = PathFinder.find_spec("sitecustomize", later)
     if spec and spec.loader:
         from importlib.util import module_from_spec
