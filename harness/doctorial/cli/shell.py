@@ -91,7 +91,12 @@ def _close_uninterrupted(session: Session) -> None:
 
 def _hold(stack: contextlib.ExitStack, folder: Path | None = None) -> Scratch:
     scratch = Scratch(folder)
-    stack.callback(scratch.release)
+
+    @stack.callback
+    def release() -> None:
+        for note in scratch.release():
+            complain(note)
+
     return scratch
 
 

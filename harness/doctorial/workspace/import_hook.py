@@ -21,10 +21,11 @@ FOLDER = os.path.dirname(__file__)
 class FromCopy:
     def __init__(self, project: str, copy: str) -> None:
         self._project, self._copy = project, copy
+        self._finding: set[str] = set()  # since another hook may ask every finder too
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> object:
         if path is None:
-            return None if name == "doctorial" else self._top_level(name, target)
+            return None if name == "doctorial" or name in self._finding else self._top_level(name, target)
         folders = [folder for folder in path if self._twin(folder)]
         if not folders:
             return None
@@ -37,7 +38,11 @@ class FromCopy:
     def _top_level(self, name: str, target: "Any") -> object:
         finders: Any = sys.meta_path
         later = (one for one in finders[finders.index(self) + 1 :] if hasattr(one, "find_spec"))
-        spec = next(filter(None, (finder.find_spec(name, None, target) for finder in later)), None)
+        self._finding.add(name)
+        try:
+            spec = next(filter(None, (finder.find_spec(name, None, target) for finder in later)), None)
+        finally:
+            self._finding.discard(name)
         twin = self._twin(spec.origin) if spec and spec.origin else ""
         if not spec or not twin:
             return spec

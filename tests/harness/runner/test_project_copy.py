@@ -283,7 +283,11 @@ import importlib.util, sys
 class Finder:
     def find_spec(name, path, target=None):
         return importlib.util.spec_from_file_location(name, %r) if name == "mine" else None
-sys.meta_path.append(Finder)
+class AsksEveryOther:
+    def find_spec(name, path, target=None):
+        others = (one for one in sys.meta_path if one is not AsksEveryOther)
+        return next(filter(None, (one.find_spec(name, path, target) for one in others)), None)
+sys.meta_path += [AsksEveryOther, Finder]
 """
 
 
