@@ -138,7 +138,8 @@ def test_ray_itself_is_followed_and_may_not_shut_down_or_restart_a_cluster_that_
     site.step(f"{ray} up -y --no-config-cache cluster.yaml  # here")
     outcome = real.run()
     assert site.blames(outcome)
-    assert 'tried to take over the Ray cluster "demo"' in outcome.said and "ray stop" not in outcome.log()
+    assert 'tried to take over the Ray cluster "demo"' in outcome.said, outcome.said
+    assert "ray stop" not in outcome.log()
     assert machines(cloud) == sorted([head, worker])
     assert site.command(*CLEAN, "--yes").status == 0
     assert machines(cloud) == []

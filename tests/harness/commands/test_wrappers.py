@@ -100,8 +100,8 @@ def test_all_readers_of_a_page_agree(site, wrapper, tool, subcommand, arguments,
         assert (with_skips(plan, [rule]).steps != plan.steps) == skips
 
     # The real cluster's preview.
-    expected = [(one.launcher, one.name, one.chips) for one in expected_submissions(plan)]
-    assert expected == ([(tool, "job", 8)] if effect == "submits" else [])
+    expected = [(one.deed, one.chips) for one in expected_submissions(plan)]
+    assert expected == ([(f'{tool} submits "job"', 8)] if effect == "submits" else [])
 
     # The line at which a workload's failure is reported.
     step = plan.steps[0]
