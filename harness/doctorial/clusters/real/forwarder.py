@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from doctorial.clusters.real.local_user import is_from_this_user
 from doctorial.emulator.serving import Acceptor
 from doctorial.emulator.web import Body
 
@@ -213,7 +214,7 @@ def trusted_roots(environment: Mapping[str, str]) -> str:
 
 
 class Forwarder:
-    """Serves `answer` on loopback until closed."""
+    """Serves `answer` on loopback, to this user alone, until closed."""
 
     def __init__(self, answer: Callable[[Request], Answer], tls: ssl.SSLContext | None = None, port: int = 0) -> None:
         """Takes another port if `port` is not free."""
@@ -231,6 +232,8 @@ class Forwarder:
 
     def _serve(self, connection: socket.socket) -> None:
         with contextlib.suppress(OSError, http.client.HTTPException):  # either side may hang up at any time
+            if not is_from_this_user(connection):
+                return
             # Wrapping empties a socket, and the acceptor needs its own to end the connection.
             own = self._tls.wrap_socket(connection.dup(), server_side=True) if self._tls else connection.dup()
             with own:
