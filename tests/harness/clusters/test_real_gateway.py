@@ -15,6 +15,7 @@ import pytest
 import trustme
 import yaml
 
+from doctorial.clusters.real import local_user
 from doctorial.clusters.real.forwarder import (
     Forwarder,
     Request,
@@ -25,6 +26,8 @@ from doctorial.clusters.real.forwarder import (
     without_proxy,
 )
 from doctorial.clusters.real.gateway import Gateway
+from doctorial.clusters.real.token_guard import PLUGIN
+from doctorial.emulator.programs import write_script
 from doctorial.emulator.serving import Acceptor
 
 pytestmark = pytest.mark.real_path
@@ -166,8 +169,8 @@ def gateway(stack, tmp_path):
     def admit(upstream, elsewhere):
         return SimpleNamespace(answer=lambda request: json_reply(upstream.fetch(request).status, {"is": elsewhere}))
 
-    def start():
-        environment = {override_name("container"): container.url}
+    def start(**more):
+        environment = {override_name("container"): container.url, **more}
         return stack.enter_context(closing(Gateway(kube, environment, tmp_path / "page", admit, None)))
 
     start.address = address
@@ -196,7 +199,7 @@ def test_no_address_in_a_clusters_description_leads_round_the_gateway(gateway, p
     assert answer.partition(", and")[0] == said
 
 
-def test_a_tools_own_kubeconfig_for_a_dns_endpoint_gets_the_certificate_that_python_needs(gateway, tmp_path):
+def test_a_tools_own_kubeconfig_for_a_dns_endpoint_gets_the_certificate_that_python_needs(gateway, tmp_path, site):
     started, sandbox = gateway(), tmp_path / "sandbox"
     waits = [sys.executable, "-c", "print(flush=True); input()"]
     with subprocess.Popen(waits, env={"KUBECONFIG": str(sandbox)}, stdin=-1, stdout=-1) as tool:
@@ -204,7 +207,7 @@ def test_a_tools_own_kubeconfig_for_a_dns_endpoint_gets_the_certificate_that_pyt
         server = f"https://{describe(started)['controlPlaneEndpointsConfig']['dnsEndpointConfig']['endpoint']}"
         tool.communicate(b"\n")
     sandbox.write_text(json.dumps({"clusters": [{"name": "any", "cluster": {"server": server}}]}))
-    assert Upstream(server, started.environment).fetch(Request("GET", "/version")).status == 200  # as kubectl does
+    site.wait_for(lambda: "certificate-authority-data" in sandbox.read_text())
     assert ask(*only_cluster(sandbox)) == ""
 
 
@@ -212,3 +215,33 @@ def test_a_run_kept_by_the_first_release_no_longer_goes_straight_to_the_cluster(
     (tmp_path / "page").mkdir()
     (tmp_path / "page/config").write_text((tmp_path / "own").read_text())
     assert ask(*only_cluster(gateway().kubeconfig)) == ""
+
+
+def test_a_token_is_given_only_for_the_gateway_and_none_stays_on_disk(gateway, tmp_path):
+    write_script(tmp_path / "sdk" / PLUGIN, f"echo token >'{tmp_path}/page/gke_gcloud_auth_plugin_cache'; echo token")
+    started = gateway(PATH=str(tmp_path / "sdk"))
+
+    def token_for(address):
+        asked = json.dumps({"spec": {"cluster": {"server": f"https://{address}"}} if address else {}})
+        variables = started.environment | {"KUBERNETES_EXEC_INFO": asked}
+        return subprocess.run([PLUGIN], env=variables, capture_output=True, text=True).stdout.strip()
+
+    assert [token_for(one) for one in (describe(started)["endpoint"], "", gateway.address)] == ["token", "token", ""]
+    ((message, _),) = started.tokens.new_refusals()
+    assert (gateway.address in message, started.tokens.new_refusals()) == (True, [])
+    started.close()
+    assert list(tmp_path.glob("page/*_cache")) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whose a socket is")
+def test_another_user_of_the_machine_gets_no_answer(stack, tmp_path, monkeypatch):
+    server = stack.enter_context(closing(Forwarder(lambda _: json_reply(200, {}))))
+    assert Upstream(server.url, {}).fetch(Request("GET", "/")).status == 200
+    with socket.socket() as client:
+        client.bind(("127.0.0.1", 0))
+        ends = " ".join(f"0100007F:{port:04X}" for port in (client.getsockname()[1], server.port))
+        (tmp_path / "tcp").write_text(f"1: {ends} 01 0:0 0:0 0 {os.geteuid() + 1} 0 4242 1\n")
+        monkeypatch.setattr(local_user, "TABLES", [tmp_path / "tcp"])
+        client.settimeout(30)
+        client.connect(("127.0.0.1", server.port))
+        assert client.recv(1) == b""

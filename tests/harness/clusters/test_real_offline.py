@@ -1,5 +1,6 @@
 """The parts of a real run that need no cluster: the profile, the preview, the meter and the logs."""
 
+import json
 import random
 from itertools import pairwise
 
@@ -111,6 +112,21 @@ def test_the_preview_points_at_what_the_cap_does_not_cover(planned, command):
 def test_only_a_launcher_that_loses_the_pages_environment_is_refused(planned, way, is_refused):
     said = planned(f"{SUBMIT.replace('xpk', way)} --tpu-type v5p-16", command=("run",)).said
     assert ("page.md:2: a workload that xpk submits through" in said, "--yes" in said) == (is_refused, not is_refused)
+
+
+@pytest.mark.parametrize(
+    "way",
+    ["export KUBECONFIG=own\nkubectl", "KUBECONFIG=own kubectl", "kubectl --kubeconfig own", "helm --kubeconfig=own"],
+)
+@pytest.mark.parametrize(
+    ("user", "is_refused"), [({"token": "a"}, True), ({"exec": {"command": "gke-gcloud-auth-plugin"}}, False)]
+)
+def test_a_kubeconfig_with_credentials_of_its_own_is_refused(planned, site, way, user, is_refused):
+    entries = {"cluster": {"server": "https://cluster.invalid"}, "user": user, "context": {"cluster": "a", "user": "a"}}
+    config = {f"{key}s": [{"name": "a", key: entry}] for key, entry in entries.items()}
+    site.write(json.dumps(config | {"current-context": "a"}), "own")
+    said = planned(f"{way} version", command=("run",)).said
+    assert ("with the kubeconfig own" in said, "--yes" in said) == (is_refused, not is_refused)
 
 
 def test_the_meter_is_spent_while_there_is_still_time_to_stop():

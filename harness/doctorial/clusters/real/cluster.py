@@ -32,7 +32,7 @@ class RealCluster(Cluster):
 
     def approve(self, plans: Sequence[Plan], consent: Consent | None, secrets: Secrets) -> None:
         for plan in plans:
-            refuse_unseen(plan)
+            refuse_unseen(plan, self._project.root)
         self._longest_run = longest_run(plans) if plans else None
         text = secrets.mask(preview(self.name, self.target, plans))
         if journals_left_behind(self._project.state):

@@ -1,5 +1,11 @@
-"""The ways of starting a tool that leave behind the variables which lead it to the gateway."""
+"""The ways of starting a tool that lead it round the gateway, as far as a page shows them."""
 
+import os
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from doctorial.clusters.real.kubeconfigs import carries_credentials
 from doctorial.commands.shell import Call
 from doctorial.tools import NOT_REMOTE, remote_of
 
@@ -19,3 +25,21 @@ def detour_of(call: Call) -> str:
         if one is not call and remote_of(one.program) != NOT_REMOTE:
             return one.program
     return ""
+
+
+def brought_kubeconfig(call: Call, variable: str, root: Path) -> str:
+    """One that is there before the run, and has its own credentials. `variable` is the value of KUBECONFIG."""
+    for name in _kubeconfigs_of(call, variable):
+        path = root / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises for an unknown user)
+        is_replaced = name.startswith("~/.kube/")  # by the page's own
+        if not is_replaced and carries_credentials(path):
+            return name
+    return ""
+
+
+def _kubeconfigs_of(call: Call, variable: str) -> Iterator[str]:
+    for before, text in pairwise(call.texts):
+        if before == "--kubeconfig" or text.startswith("--kubeconfig="):
+            yield text.removeprefix("--kubeconfig=")
+    for text in (variable, *(word.text for word in call.environment)):
+        yield from text.split(os.pathsep)

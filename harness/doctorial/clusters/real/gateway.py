@@ -28,8 +28,10 @@ from doctorial.clusters.real.forwarder import (
 )
 from doctorial.clusters.real.kinds import Json, dig
 from doctorial.clusters.real.kube import Kube
+from doctorial.clusters.real.token_guard import TokenGuard
 
 CLUSTER = re.compile(r"/[^/]+/projects/([^/]+)/(?:locations|zones)/([^/]+)/clusters/([^/:]+)")
+TOKEN_CACHE = "gke_gcloud_auth_plugin_cache"  # beside a kubeconfig
 ADDRESSES = (
     ("endpoint",),
     ("privateClusterConfig", "privateEndpoint"),
@@ -53,8 +55,8 @@ class Gateway:
         self._tls, certificate = _loopback_certificate()
         self._authority = b64encode(certificate.encode()).decode()
         (roots := folder / "roots.pem").write_text(trusted_roots(environment) + certificate)
-        self._lock = threading.Lock()
-        self._kubeconfigs = {self.kubeconfig}
+        self._lock, self._closing = threading.Lock(), threading.Event()
+        self._kubeconfigs, self.tokens = {self.kubeconfig}, TokenGuard(folder / "tokens", environment)
         self._forwarders: dict[str, Forwarder] = {}  # by the cluster that each stands for
         server, authority = kubeconfigs.server_in(kube.config)  # which is known to answer
         self._own = self._serve(str(self._target), Upstream(server, environment, authority), "")
@@ -62,10 +64,14 @@ class Gateway:
         self._container = google_api("container", environment)
         self._describer = Forwarder(self._describe)
         self.environment = {override_name("container"): self._describer.url, "KUBECONFIG": str(self.kubeconfig)}
-        self.environment |= {"SSL_CERT_FILE": str(roots), **without_proxy(environment)}
+        self.environment |= {"SSL_CERT_FILE": str(roots), **without_proxy(environment), **self.tokens.environment}
 
     def close(self) -> None:
+        self._closing.set()
         self._describer.close()
+        for path in self._kubeconfigs:
+            with contextlib.suppress(OSError):
+                (path.parent / TOKEN_CACHE).unlink()
         for forwarder in self._forwarders.values():
             forwarder.close()
         with contextlib.suppress(OSError):
@@ -93,6 +99,8 @@ class Gateway:
         with self._lock:
             forwarder = self._forwarder_for(named[1], named[2], named[3], cluster)
             self._kubeconfigs = self._kubeconfigs | kubeconfigs.in_use()
+        about = (self._kubeconfigs, _server(forwarder), self._authority, self._closing)
+        threading.Thread(target=kubeconfigs.add_authority_once_written, args=about, daemon=True).start()
         for *parents, key in ADDRESSES:
             if dig(cluster, *parents, key):
                 dig(cluster, *parents)[key] = f"127.0.0.1:{forwarder.port}"
@@ -116,21 +124,9 @@ class Gateway:
         return self._forwarders.get(key) or self._serve(key, upstream, elsewhere)
 
     def _serve(self, key: str, upstream: Upstream, elsewhere: str) -> Forwarder:
-        admission = self._admit(upstream, elsewhere)
-
-        def answer(request: Request) -> Answer:
-            self._add_certificate(_server(self._forwarders[key]))
-            return admission.answer(request)
-
-        self._forwarders[key] = Forwarder(answer, self._tls)
-        return self._forwarders[key]
-
-    def _add_certificate(self, server: str) -> None:
-        """With --dns-endpoint, gcloud writes no certificate. kubectl then trusts SSL_CERT_FILE, but the Python client
-        in xpk does not. xpk tries kubectl first, so the file is mended by the time that it reads it."""
-        with self._lock:
-            for path in self._kubeconfigs:
-                kubeconfigs.repoint(path, lambda entry: entry["cluster"]["server"] == server, server, self._authority)
+        self._forwarders[key] = forwarder = Forwarder(self._admit(upstream, elsewhere).answer, self._tls)
+        self.tokens.allow(_server(forwarder))
+        return forwarder
 
 
 def _server(forwarder: Forwarder) -> str:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from doctorial.clusters.real.detours import detour_of
+from doctorial.clusters.real.detours import brought_kubeconfig, detour_of
 from doctorial.clusters.real.machines.expected import UNFOLLOWED, hides_ray, order_in
 from doctorial.clusters.real.session import NOT_COVERED
+from doctorial.clusters.real.token_guard import FIX as KUBECONFIG_FIX
 from doctorial.commands.programs import SHELLS
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call, Shell
@@ -84,8 +86,13 @@ def longest_run(plans: Sequence[Plan]) -> float:
     return max(sum(step.timeout for step in (*plan.steps, *plan.cleanup)) + 2 * plan.timeout for plan in plans)
 
 
-def refuse_unseen(plan: Plan) -> None:
-    for _, statement, call in _calls(plan):
+def refuse_unseen(plan: Plan, root: Path) -> None:
+    shell = Shell.starting_with(shell_variables(plan))
+    for _, statement, call in _calls(plan, shell):
+        variable = shell.values["KUBECONFIG"].text if "KUBECONFIG" in shell.values else ""
+        if not _is_quoted_elsewhere(call) and (name := brought_kubeconfig(call, variable, root)):
+            message = f"a workload that is submitted with the kubeconfig {name} could not be watched or deleted"
+            raise statement.line_at(call.lineage[0].node.start).refuse(message, KUBECONFIG_FIX)
         if not _is_quoted_elsewhere(call) and hides_ray(call, statement.text):
             message = "a Ray cluster that is started with PYTHONPATH replaced could not be counted or deleted"
             fix = 'Set PYTHONPATH in an earlier command, or keep what it holds: PYTHONPATH="$PYTHONPATH:FOLDER".'
@@ -106,8 +113,8 @@ def _may_hide_flags(call: Call) -> bool:
     return any(HOLE in text and text not in values and not text.startswith("--") for text in call.texts[1:])
 
 
-def _calls(plan: Plan) -> Iterator[tuple[Step, Statement, Call]]:
-    shell = Shell.starting_with(shell_variables(plan))
+def _calls(plan: Plan, shell: Shell | None = None) -> Iterator[tuple[Step, Statement, Call]]:
+    shell = shell or Shell.starting_with(shell_variables(plan))
     for step in (step for step in (*plan.steps, *plan.cleanup) if not step.skipped):
         for statement in (statement for statement in step.statements if not statement.error):
             yield from ((step, statement, call) for call in shell.calls_in(statement.text))
