@@ -74,5 +74,6 @@ def real(kubernetes, site, cloud, monkeypatch):
     credential = {"apiVersion": CREDENTIAL_VERSION, "kind": "ExecCredential", "status": {"token": kubernetes.token}}
     write_script(cloud.bin / "gke-gcloud-auth-plugin", f"echo '{json.dumps(credential)}'")
     (site.root / "tools").symlink_to(Path(PROGRAMS["xpk"]).parent)  # with the Python that has Kubernetes' client
-    yield Real(site, cloud)
+    (real := Real(site, cloud)).profile(in_place=True)  # so that a test can read what its page wrote
+    yield real
     google.close()

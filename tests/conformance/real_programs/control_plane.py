@@ -1,7 +1,7 @@
 """A real kube-apiserver, etcd and controller manager on loopback, with a mock in place of GKE's node.
 
 Nothing runs in a pod. The mock ends one whose command has `exit N` with that status, and leaves any other running. It
-ends JobSets by the same rule, since no package has their controller.
+gives each JobSet one pod and ends it by the same rule, since no package has their controller.
 """
 
 import contextlib
@@ -66,7 +66,7 @@ class Kubernetes(contextlib.ExitStack):
         self._certificate = self.authority.issue_cert("127.0.0.1")
         self._trust = ssl.create_default_context()
         self.authority.configure_trust(self._trust)
-        self._stopping = threading.Event()
+        self._stopping, self._has_pod = threading.Event(), set()
 
     def start(self):
         self._start_programs()
@@ -132,7 +132,7 @@ class Kubernetes(contextlib.ExitStack):
         self._until_answered("/readyz")
         self._run(
             """kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --secure-port=0
-            --controllers=job,garbagecollector,serviceaccount,deployment,replicaset,namespace"""
+            --controllers=job,garbagecollector,serviceaccount,deployment,replicaset,namespace,ttl-after-finished"""
         )
 
     def _run(self, command):
@@ -155,6 +155,7 @@ class Kubernetes(contextlib.ExitStack):
             for pod in self.must("GET", PODS)["items"]:
                 self._tend_pod(f"{PODS}/{pod['metadata']['name']}", pod)
             for jobset in self.must("GET", JOBSETS)["items"]:
+                self._give_pod(jobset)
                 if (status := exit_status(jobset)) is not None and "status" not in jobset:
                     state = "Failed" if status else "Completed"
                     ending = {"type": state, "status": "True", "reason": state, "message": f"status {status}"}
@@ -164,6 +165,15 @@ class Kubernetes(contextlib.ExitStack):
                         f"{JOBSETS}/{jobset['metadata']['name']}/status",
                         {"status": {"conditions": conditions}},
                     )
+
+    def _give_pod(self, jobset):
+        about = jobset["metadata"]
+        if about["uid"] not in self._has_pod:
+            self._has_pod.add(about["uid"])
+            owner = {key: jobset[key] for key in ("apiVersion", "kind")} | {key: about[key] for key in ("name", "uid")}
+            own = {"generateName": "host-", "labels": {"jobset.sigs.k8s.io/jobset-name": about["name"]}}
+            spec = {"containers": [{"name": "main", "image": "python"}]}
+            self.ask("POST", PODS, {"metadata": own | {"ownerReferences": [owner]}, "spec": spec})
 
     def _tend_pod(self, path, pod):
         if "nodeName" not in pod["spec"]:

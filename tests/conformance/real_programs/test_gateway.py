@@ -1,14 +1,16 @@
 """A page's real tools reach a real API server through the harness, which sees what they make and delete."""
 
 import json
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from doctorial.emulator.gke.manifests import merged
 from doctorial.emulator.gke.model import MAX_EXEC_LABEL
-from tests.conformance.real_programs.control_plane import JOBS, JOBSETS, PODS
-from tests.harness.emulator.gke.test_manifests import job, jobset, pod
+from tests.conformance.real_programs.control_plane import DEPLOYMENTS, JOBS, JOBSETS, PODS
+from tests.harness.emulator.gke.test_manifests import job, jobset, pod, pod_spec
 
 pytestmark = pytest.mark.real_programs
 CONNECT = "gcloud container clusters get-credentials demo-cluster --location us-east5-a --project demo-project"
@@ -183,3 +185,30 @@ def test_xpk_deletes_its_own_workload(real, site, kubernetes):
     outcome = real.run()
     assert (outcome.status, list(verdicts(outcome))) == (0, ["one"]), outcome.said
     assert_nothing_is_left(real, kubernetes)
+
+
+def test_a_kubeconfig_that_the_page_brings_along_gets_no_token(real, site, kubernetes):
+    subprocess.run(CONNECT.split(), env=os.environ | {"KUBECONFIG": str(site.root / "own")}, check=True)
+    site.write(json.dumps(job("exit 3", CHIPS)), "one.json")
+    site.write(PYTHON_CLIENT, "client.py")
+    site.write("export KUBECONFIG=own\nkubectl create -f one.json\n$(realpath tools)/python client.py\ntrue", "go.sh")
+    site.step("bash go.sh  # here")
+    outcome = real.run()
+    assert site.blames(outcome) and "own get-credentials did not write" in outcome.failures[0]["message"], outcome.said
+    assert kubernetes.workloads() == []
+
+
+def test_the_cluster_deletes_the_deployment_of_a_killed_harness_at_its_deadline(real, site, kubernetes):
+    real.profile(max_chip_hours=0.05, in_place=True)  # 4 chips for 45 seconds, less 30 to stop
+    labels, template = {"app": "a"}, pod_spec("sleep 600", **CHIPS) | {"restartPolicy": "Always"}
+    spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": template}}
+    site.write(
+        json.dumps({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "a"}, "spec": spec}), "a"
+    )
+    site.step(f"{CONNECT}\nkubectl apply -f a\ntouch up\nsleep 100")
+    run = site.start("run", "--cluster", "tpu", "--yes", "page.md")
+    site.wait_for((site.root / "up").exists)
+    run.kill()
+    run.wait()
+    assert kubernetes.must("GET", DEPLOYMENTS)["items"]
+    site.wait_for(lambda: kubernetes.must("GET", DEPLOYMENTS)["items"] == kubernetes.workloads() == [])

@@ -6,6 +6,7 @@ import json
 import threading
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 from doctorial.clusters.real.address import Address, address_of
@@ -17,6 +18,7 @@ from doctorial.clusters.real.kube import Kube
 from doctorial.clusters.real.meter import Meter
 from doctorial.clusters.real.run_tool import ToolError
 from doctorial.clusters.real.submissions import Submissions
+from doctorial.clusters.real.timers import is_timer
 from doctorial.clusters.real.watch import WatchContext
 from doctorial.secrets import Secrets
 
@@ -101,6 +103,13 @@ class SmallApi:
         labelled = (one for one in here if not label or dig(one, "metadata", "labels", label) == value)
         return [one for one in labelled if not path or dig(one, *path.split(".")) == text]
 
+    def _collect_timers(self, gone):
+        """As the garbage collector would, both ways."""
+        for at, one in list(self.objects.items()):
+            owners = [owner["uid"] for owner in dig(one, "metadata", "ownerReferences") or []]
+            if (is_timer(one) or is_timer(gone)) and gone["metadata"]["uid"] in owners:
+                del self.objects[at]
+
     def answer(self, request):
         at, body = address_of(request.path)._replace(part=""), json.loads(request.body.removeprefix(MARK) or "{}")
         is_apply = "apply-patch" in request.header("Content-Type")
@@ -116,6 +125,8 @@ class SmallApi:
             if dig(body, "preconditions", "uid") not in (None, found["metadata"]["uid"]):
                 return json_reply(409, {})
             del self.objects[at]
+            if body.get("propagationPolicy") != "Orphan":
+                self._collect_timers(found)
         found = copy.deepcopy(found) if "dryRun" in request.query else found
         return json_reply(200, merge(found, body) if request.method in ("PUT", "PATCH") else found)
 
@@ -138,6 +149,11 @@ class SmallKube(Kube):
             if reason := {404: "NotFound", 409: "Conflict"}.get(reply.status):
                 raise ToolError(["kubectl"], f"Error from server ({reason}): no")
             return ""
+        if verb == "create":
+            made = json.loads(Path(flags["--filename"]).read_bytes())
+            if reply := self._api.before(Request("POST", address(made).path)):
+                raise ToolError(["kubectl"], f"Error from server: {reply.status}")
+            return json.dumps(self._api.put(made))
         if "--selector" in flags:
             return json.dumps({"items": self._api.listed(words[0], namespace, flags["--selector"])})
         named = self._api.listed(words[0], namespace, fieldSelector=f"metadata.name={words[1]}")

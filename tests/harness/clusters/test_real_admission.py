@@ -1,5 +1,6 @@
 """What the gateway does with each request for Jobs, pods and the other objects that the emulator does not model."""
 
+import copy
 import json
 import socket
 import threading
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from doctorial.clusters.real import kinds
+from doctorial.clusters.real import kinds, timers
 from doctorial.clusters.real.deadlines import FIELD, QUEUE_LABEL, TIME_LABEL
 from doctorial.clusters.real.forwarder import json_reply
 from doctorial.clusters.real.journal import Journal
@@ -30,6 +31,7 @@ from tests.harness.clusters.small_api import (
 pytestmark = pytest.mark.real_path
 MERGE = "application/merge-patch+json"
 TEMPLATE = {"template": {"spec": pod_spec()}}
+FOUR = pod_spec()["containers"][0]["resources"]
 RAY = {
     "headGroupSpec": {"template": {"spec": pod_spec(0)}},
     "workerGroupSpecs": [{"replicas": 3, "minReplicas": 1, "maxReplicas": 9, "numOfHosts": 2, **TEMPLATE}],
@@ -66,6 +68,7 @@ def ended(code, **more):
         (manifest("ray.io/v1", "RayCluster", spec=RAY), 24),
         (manifest("ray.io/v1", "RayJob", spec={"rayClusterSpec": RAY}), 24),
         (manifest("p.io/v1", "PathwaysJob", spec={"workers": [{"topology": "2x2x2", "numSlices": 2}]}), 16),
+        (manifest("t.org/v1", "TrainJob", spec={"trainer": {"numNodes": 2, "resourcesPerNode": FOUR}}), 8),
         (manifest("kubeflow.org/v1", "PyTorchJob", spec={"replicaSpecs": {"Worker": {"replicas": 3, **TEMPLATE}}}), 12),
     ],
     ids=lambda value: value["kind"] if isinstance(value, dict) else "",
@@ -269,7 +272,9 @@ def test_no_request_touches_a_colleagues_workload_or_what_it_runs_on(api, page):
         page.send("PUT", address(theirs).path, jobset("theirs")),
         page.send("PATCH", address(entry).path, {"spec": {"active": False}}, MERGE),
         page.send("PATCH", address(shared[0]).path, {"spec": {"unschedulable": True}}, MERGE),
+        page.send("PATCH", address(shared[0]).path, {"spec": {"taints": [{"effect": "NoExecute"}]}}, MERGE),
         page.send("POST", f"{address(runner).path}/eviction", {}),
+        page.send("GET", f"{address(runner).path}/exec?command=pkill"),
         page.send("DELETE", address(theirs)._replace(name="").path),
     ]
     assert [reply.status for reply in replies] == [403] * len(replies)
@@ -372,3 +377,106 @@ def test_a_server_that_goes_some_time_after_its_namespace_was_not_deleted_from_o
     assert [page.create(own).status, page.create(server).status, page.delete(own).status] == [201, 201, 200]
     del api.objects[address(server)]
     assert [(one.state, one.is_abandoned) for one in page.look()] == [("deleted", False)]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "change"),
+    [
+        (deployment(chips=0), {"spec": {"replicas": 0}}),
+        ({**manifest("v1", "Secret", "hf-secret"), "data": {"token": "theirs"}}, {"data": {"token": "ours"}}),
+    ],
+    ids=["Deployment", "Secret"],
+)
+def test_a_colleagues_object_without_chips_may_be_applied_as_it_is_but_not_changed(api, page, theirs, change):
+    before = json.dumps(api.put(copy.deepcopy(theirs)))
+    replies = [page.apply(theirs), page.send("PATCH", address(theirs).path, change, MERGE)]
+    assert ([reply.status for reply in replies], json.dumps(api[theirs])) == ([200, 403], before)
+
+
+def test_a_page_changes_and_enters_what_it_made(api, page):
+    for one in (settings := manifest("v1", "ConfigMap", "settings"), pod()):
+        page.create(one)
+    assert page.send("PATCH", address(settings).path, {"data": {"a": "b"}}, MERGE).status == 200
+    assert page.send("GET", f"{address(pod()).path}/exec?command=ls").status == 200
+
+
+def ray_job(**more):
+    return manifest("ray.io/v1", "RayJob", spec={"rayClusterSpec": RAY, **more})
+
+
+def with_condition(kind):
+    return {"conditions": [{"type": kind, "status": "True"}]}
+
+
+PATHWAYS = manifest("p.io/v1", "PathwaysJob", spec={"workers": [{"topology": "2x2"}]})
+
+
+@pytest.mark.parametrize(
+    ("made", "status", "state"),
+    [
+        (ray_job(), {"jobDeploymentStatus": "Retrying", "jobStatus": "FAILED"}, "running"),
+        (ray_job(), {"jobDeploymentStatus": "Failed", "jobStatus": "FAILED"}, "failed"),
+        (ray_job(), {"jobDeploymentStatus": "Complete", "jobStatus": "STOPPED"}, "failed"),
+        (ray_job(), {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}, "succeeded"),
+        (manifest("ray.io/v1", "RayJob"), {"jobDeploymentStatus": "ValidationFailed"}, "failed"),
+        (PATHWAYS, with_condition("Running"), "running"),
+        (PATHWAYS, with_condition("Failed"), "failed"),
+        (manifest("kubeflow.org/v1", "PyTorchJob", spec=TEMPLATE), with_condition("Succeeded"), "succeeded"),
+    ],
+)
+def test_other_controllers_jobs_are_waited_for_and_judged(api, page, made, status, state):
+    page.create(made)
+    api[made]["status"] = status
+    assert [(one.state, one.is_server) for one in page.look()] == [(state, False)]
+
+
+@pytest.mark.parametrize("shuts_down", [True, False])
+def test_a_ray_job_that_leaves_its_cluster_up_goes_on_counting(api, page, shuts_down):
+    page.create(made := ray_job(shutdownAfterJobFinishes=shuts_down))
+    api[made]["status"] = {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}
+    page.look()
+    assert (page.submissions.watches[0].has_ended, page.meter.seconds_left() > 1000) == (shuts_down, shuts_down)
+
+
+@pytest.mark.parametrize(
+    ("container", "state", "has_started"),
+    [
+        ({"state": {"waiting": {"reason": "ContainerCreating"}}}, "running", False),
+        ({"state": {"running": {}}}, "running", True),
+        ({"state": {"waiting": {"reason": "InvalidImageName"}}}, "failed", False),
+        (LOOP, "failed", True),
+    ],
+)
+def test_a_server_is_given_its_time_once_it_has_started_and_fails_if_it_cannot_run(
+    api, page, container, state, has_started
+):
+    made, runner = deployment(), pod("job-a")
+    made["spec"]["selector"], runner["metadata"]["labels"] = {"matchLabels": {"app": "a"}}, {"app": "a"}
+    page.create(made)
+    api.put(runner)["status"] = {"containerStatuses": [{"name": "main", **container}]}
+    assert [(one.state, one.is_server, not one.is_queued) for one in page.look()] == [(state, True, has_started)]
+
+
+def timer_in(api):
+    (timer,) = filter(timers.is_timer, api.objects.values())
+    return timer
+
+
+def test_a_kind_without_a_deadline_is_owned_by_a_job_that_has_its_share_of_the_cap(api, page):
+    page.create(deployment())
+    assert timer_in(api)["spec"][FIELD] == pytest.approx(450, abs=10)
+    assert api[deployment()]["metadata"]["ownerReferences"][0]["uid"] == timer_in(api)["metadata"]["uid"]
+    page.create(job("other", chips=8))
+    assert timer_in(api)["spec"][FIELD] == pytest.approx(225, abs=10)
+
+
+def test_a_page_that_deletes_all_its_jobs_keeps_its_server_and_the_deadline(api, page):
+    page.create(deployment())
+    assert page.send("DELETE", address(job())._replace(name="").path).status == 200
+    assert ([one.state for one in page.look()], bool(timer_in(api))) == (["running"], True)
+
+
+def test_the_ledger_says_so_if_no_deadline_could_be_set(api, page):
+    api.before = lambda request: "doctorial-timer" in request.path and json_reply(403, {})
+    page.create(deployment())
+    assert "would outlive a killed harness" in str(list(page.submissions.ledger()))

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from doctorial.emulator.names import BASE_IMAGE
+from doctorial.emulator.programs import write_script
 from tests.harness.emulator.gke.test_manifests import job, jobset, pod
 
 pytestmark = pytest.mark.real_path
@@ -33,12 +34,16 @@ def left(cloud):
 def test_each_way_to_start_a_workload_is_judged_at_its_own_step_and_cleared(real, site, cloud):
     site.write(f"import os, sys\nos.execv('{cloud.stand_ins}/xpk', sys.argv)", "xpk/__main__.py")
     site.write(CLIENT, "client.py")
-    for name in ("by-path", "client"):
+    write_script(site.root / "env/bin/xpk", f'exec {cloud.stand_ins}/xpk "$@"')
+    site.write(f"env/bin/{real.submit('exit 3', 'script')}", "submit.sh")
+    for name in ("by-path", "client", "piped"):
         site.write(named(jobset("exit 3"), name), f"{name}.json")
     ways = {
+        "script": "bash submit.sh",
         "module": f"python3 -m {real.submit('exit 3', 'module')}",
         "path": f"PATH={cloud.stand_ins}:$PATH KUBECONFIG=$(mktemp) {real.submit('exit 3', 'path')}",
         "by-path": f"{CONNECT} --dns-endpoint\n{cloud.stand_ins}/kubectl apply -f by-path.json",
+        "piped": "cat piped.json | kubectl apply -f -",
         "client": "python3 client.py client.json",
     }
     if shutil.which("uv"):

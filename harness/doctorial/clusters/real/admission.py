@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import yaml
 
-from doctorial.clusters.real import deadlines, kinds, status
+from doctorial.clusters.real import deadlines, kinds, status, timers
 from doctorial.clusters.real.address import Address, address_of
 from doctorial.clusters.real.forwarder import Answer, Reply, Request, Unreachable, Upstream, json_reply
 from doctorial.clusters.real.kinds import Json, dig
@@ -19,6 +19,8 @@ from doctorial.clusters.real.submissions import RunIsOver, Submissions
 
 JSON, APPLY = "application/json", "application/apply-patch"
 CHANGING = ("POST", "PUT", "PATCH", "DELETE")
+ENTERING = ("exec", "attach", "ephemeralcontainers")
+CONTENT = ("spec", "data", "binaryData")
 NO_UID = "00000000-0000-0000-0000-000000000000"
 NAMES_CHIPS = re.compile(rb"[tg]pu")  # in a patch of any format, protobuf too
 SELECTORS = ("labelSelector", "fieldSelector")
@@ -59,7 +61,10 @@ class Admission:
         if not address or "dryRun" in request.query:
             return self._upstream.stream(request)
         owners = Ownership(self._upstream, request, self._submissions.is_made)
-        if request.method not in CHANGING:
+        if address.resource == "pods" and address.part in ENTERING:
+            if pod := owners.get(address):
+                owners.require_no_foreign_workload(pod, "run a command in")
+        elif request.method not in CHANGING:
             # `kubectl apply` sends nothing more if what it finds is the same, and the page would go on with that.
             if request.header("Kubectl-Command") == "kubectl apply" and address.name and address.may_run_pods:
                 self._require_name(address, owners)
@@ -124,12 +129,20 @@ class Admission:
         is_apply = request.header("Content-Type").startswith(APPLY)
         if address.resource == "nodes" and dig(_object_in(request), "spec", "unschedulable"):
             owners.require_free_node(address.name, "drain")
-        if not (address.may_run_pods or address.group == "kueue.x-k8s.io"):
+        if address.resource == "nodes" and b"NoExecute" in request.body:  # a taint that evicts its pods
+            owners.require_free_node(address.name, "taint")
+        if not address.namespace:
             return self._create(request, address, owners) if is_apply else self._upstream.stream(request)
         self._submissions.settle(address)
         if not (current := owners.get(address)):
             return self._create(request, address, owners) if is_apply else self._upstream.stream(request)
-        owners.require_no_foreign_workload(current, "evict" if address.part == "eviction" else "change")
+        doing = "evict" if address.part == "eviction" else "change"
+        if address.may_run_pods or address.group == "kueue.x-k8s.io":
+            owners.require_no_foreign_workload(current, doing)
+        if not kinds.SYSTEM_NAMESPACE.fullmatch(address.namespace) and owners.is_foreign(address, current):
+            changed = {} if address.part else self._try(request.with_header("Accept", JSON))
+            if any(changed.get(key) != current.get(key) for key in CONTENT):
+                raise owners.refusal(current, doing)
         if not address.part and not kinds.is_workload(current, address.namespace) and NAMES_CHIPS.search(request.body):
             return self._add_chips(request.with_header("Accept", JSON), address, owners.foreign_root(current))
         if not address.part and self._submissions.watch_of(current) and (change := _object_in(request)):
@@ -180,6 +193,8 @@ class Admission:
                 watch.after_deletion(is_accepted=bool(reply and reply.status < 300))
 
     def _send_deletion(self, request: Request, address: Address, found: Json, *, has_waited: bool) -> Reply:
+        if timers.is_timer(found):  # as by `kubectl delete jobs --all`; its workload stays, and gets another
+            request = _with_body(request.with_header("Content-Type", JSON), {"propagationPolicy": "Orphan"})
         own = self._submissions.watch_of(found)
         if own and own.was_removed:
             return DELETED

@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from doctorial.clusters.real.kinds import Json, dig
+from doctorial.clusters.real.kinds import PLAIN, Json, dig
 
 QUEUE_LABEL, TIME_LABEL = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/max-exec-time-seconds"
-TIMED_BY_KUEUE = ("JobSet", "Job", "Pod", "RayJob", "RayCluster")  # of a Deployment, it queues only each pod
+# A PathwaysJob passes its labels to its JobSet. Of a Deployment, Kueue queues only each pod.
+TIMED_BY_KUEUE = (*PLAIN, "PathwaysJob", "RayJob", "RayCluster")
 FIELD = "activeDeadlineSeconds"
 NO_RESTART = {"name": "doctorialDeadline", "action": "FailJobSet", "onJobFailureReasons": ["DeadlineExceeded"]}
 LONGEST = 2**31 - 1  # Kueue and pods hold it in 32 bits
@@ -32,6 +33,12 @@ def add_deadline(manifest: Json, seconds: int) -> list[str]:
     if [spec for spec in specs if _shorten(spec, FIELD, seconds)]:
         added.append(FIELD)
     return added
+
+
+def needs_timer(found: Json) -> bool:
+    """Whether it takes no deadline itself, and Kueue gives it none."""
+    kind, labels = found.get("kind"), dig(found, "metadata", "labels") or {}
+    return kind not in PLAIN and not (kind in TIMED_BY_KUEUE and {QUEUE_LABEL, TIME_LABEL} <= labels.keys())
 
 
 def keep_deadline(change: Json, current: Json, *, is_whole: bool) -> None:

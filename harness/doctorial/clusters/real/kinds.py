@@ -9,8 +9,15 @@ from doctorial.tools.tool import GRACE_SECONDS
 
 Json = dict[str, Any]
 JOBSETS, JOBS, PODS = "jobsets.jobset.x-k8s.io", "jobs.batch", "pods"
-# The kinds that say how they ended, each with the label that names it on its pods.
-JUDGED = {"JobSet": "jobset.sigs.k8s.io/jobset-name", "Job": "batch.kubernetes.io/job-name", "Pod": ""}
+PLAIN = ("JobSet", "Job", "Pod")  # which take a deadline
+JUDGED = (*PLAIN, "PathwaysJob", "RayJob", "TrainJob", "PyTorchJob", "JAXJob")  # which say how they ended
+POD_LABELS = {  # that names one on its pods
+    **dict.fromkeys(["JobSet", "PathwaysJob", "TrainJob"], "jobset.sigs.k8s.io/jobset-name"),
+    **dict.fromkeys(["Job", "RayJob"], "batch.kubernetes.io/job-name"),  # a RayJob's submitter has its log
+    **dict.fromkeys(["PyTorchJob", "JAXJob"], "training.kubeflow.org/job-name"),
+    "LeaderWorkerSet": "leaderworkerset.sigs.k8s.io/name",
+    "RayCluster": "ray.io/cluster",
+}
 CHIPS = ("google.com/tpu", "nvidia.com/gpu")
 MULTIPLIERS = ("replicas", "parallelism", "numOfHosts")
 LAUNCHERS = {"xpk.google.com/workload": "xpk", "gcluster.google.com/workload": "gcluster"}
@@ -27,24 +34,39 @@ def dig(found: Any, *keys: str) -> Any:
 
 
 def is_workload(found: Json, namespace: str) -> bool:
-    """What asks for chips, and any JobSet, Job or pod but those that a cluster-wide install brings."""
+    """What asks for chips, and any job or pod but those that a cluster-wide install brings."""
     if any(_chips_in(spec) for _, spec in pod_specs(found)):
         return True
     return found.get("kind") in JUDGED and not SYSTEM_NAMESPACE.fullmatch(namespace)
 
 
 def is_judged(found: Json) -> bool:
-    """Not the pod of `kubectl run -it`, whose exit status goes to the page's own command."""
-    is_attached = found.get("kind") == "Pod" and any(one.get("stdin") for one in _containers(found))
-    return found.get("kind") in JUDGED and not is_attached
+    return found.get("kind") in JUDGED and not is_attached(found)
+
+
+def is_attached(found: Json) -> bool:
+    """Whether it is the pod of `kubectl run -it`, whose exit status goes to the page's own command."""
+    return found.get("kind") == "Pod" and any(one.get("stdin") for one in _containers(found))
 
 
 def is_server(found: Json) -> bool:
     """Whether it runs until it is stopped, so that nobody would wait for its end. For a JobSet, the page says so."""
-    if found.get("kind") == "JobSet":
-        return False
+    if found.get("kind") not in ("Job", "Pod"):
+        return not is_judged(found)
     starts_again = found.get("kind") == "Pod" and dig(found, "spec", "restartPolicy") in (None, "Always")
     return not is_judged(found) or starts_again or any(map(IDLES.search, scripts(found)))
+
+
+def keeps_chips(found: Json) -> bool:
+    """Whether it goes on holding them once it has ended, as a RayJob does that leaves its Ray cluster up."""
+    return found.get("kind") == "RayJob" and not dig(found, "spec", "shutdownAfterJobFinishes") and chips(found) > 0
+
+
+def selector(found: Json) -> str:
+    """For its pods, and a JobSet's Jobs. Empty if its kind does not say which they are."""
+    label = POD_LABELS.get(found.get("kind", ""))
+    labels = {label: found["metadata"]["name"]} if label else dig(found, "spec", "selector", "matchLabels") or {}
+    return ",".join(f"{key}={text}" for key, text in labels.items())
 
 
 def launcher(found: Json) -> str:
@@ -73,6 +95,9 @@ def pod_specs(found: Json) -> Iterator[tuple[int, Json]]:
         for group in spec.get("workers") or []:
             size = math.prod(map(int, group["topology"].split("x")))
             yield int(group.get("numSlices") or 1), {"containers": [{"resources": {"limits": {CHIPS[0]: size}}}]}
+    elif kind == "TrainJob":  # whose template is in its runtime
+        node = {"containers": [{"resources": dig(spec, "trainer", "resourcesPerNode")}]}
+        yield int(dig(spec, "trainer", "numNodes") or 1), node
     elif kind == "LeaderWorkerSet":
         groups, group = _count(spec), spec["leaderWorkerTemplate"]
         yield from _templates(group.get("leaderTemplate") or group["workerTemplate"], groups)

@@ -67,8 +67,11 @@ class Kube:
     def jobset_names(self, namespace: str) -> set[str]:
         return {line.rpartition("/")[2] for line in self.run(namespace, "get", JOBSETS, "-o=name").split()}
 
-    def labelled(self, namespace: str, kind: str, label: str, value: str) -> list[Json]:
-        return self._json(namespace, kind, f"--selector={label}={value}").get("items", [])
+    def labelled(self, namespace: str, kind: str, selector: str) -> list[Json]:
+        return self._json(namespace, kind, f"--selector={selector}").get("items", [])
+
+    def create(self, namespace: str, manifest: Json) -> Json:
+        return json.loads(self._run_with_file(namespace, manifest, "create", "-o=json"))
 
     def patch(self, namespace: str, kind: str, name: str, change: Json) -> None:
         self.run(namespace, "patch", kind, name, "--type=merge", f"--patch={json.dumps(change)}")
@@ -80,10 +83,7 @@ class Kube:
         options = {"kind": "DeleteOptions", "apiVersion": "v1", "preconditions": {"uid": uid}}
         options["propagationPolicy"] = "Background"  # or a Job would leave its pods
         try:
-            with tempfile.NamedTemporaryFile("w", dir=self.config.parent) as file:
-                json.dump(options, file)
-                file.flush()
-                self.run(record.namespace, "delete", f"--raw={address.path}", f"--filename={file.name}")
+            self._run_with_file(record.namespace, options, "delete", f"--raw={address.path}")
         except ToolError as error:
             if not re.search(r"\((NotFound|Conflict)\)", error.said):
                 raise
@@ -94,6 +94,12 @@ class Kube:
 
     def run(self, namespace: str, *words: str) -> str:
         return run_tool(["kubectl", *words, f"--namespace={namespace}", REQUEST_TIMEOUT], self._environment)
+
+    def _run_with_file(self, namespace: str, content: Json, *words: str) -> str:
+        with tempfile.NamedTemporaryFile("w", dir=self.config.parent) as file:
+            json.dump(content, file)
+            file.flush()
+            return self.run(namespace, *words, f"--filename={file.name}")
 
     def _json(self, namespace: str, *words: str) -> Json:
         text = self.run(namespace, "get", *words, "-o=json")

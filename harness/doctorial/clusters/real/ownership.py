@@ -9,7 +9,7 @@ from doctorial.clusters.real.forwarder import Reply, Request, Upstream
 from doctorial.clusters.real.kinds import Json, dig
 
 OWN_NAME = "Give each run a name of its own: put {run} in the profile's value for it, or $RANDOM in the page's."
-OWN_THINGS = f"Have the page delete only what it makes. If an earlier run left this, delete it yourself. {OWN_NAME}"
+OWN_THINGS = f"Have the page touch only what it makes. If an earlier run left this, delete it yourself. {OWN_NAME}"
 MOST_OWNERS = 8  # above one object
 ALL_PODS = Address("", "v1", "", "pods")
 WORKLOAD_KINDS = (Address("jobset.x-k8s.io", "v1alpha2", "", "jobsets"), Address("batch", "v1", "", "jobs"), ALL_PODS)
@@ -61,15 +61,22 @@ class Ownership:
             if not references:
                 break
             owner = self.get(owner_address(references[0], namespace))
-            if not owner and references[0]["kind"] in kinds.JUDGED:
+            if not owner and references[0]["kind"] in kinds.PLAIN:
                 return None
             if not owner:  # of a kind whose plural is not regular, or that has no namespace
                 break
             found = owner
         return found
 
+    def is_foreign(self, address: Address, found: Json) -> bool:
+        return bool(self.foreign_root(found)) and not self._is_in_own_namespace(address)
+
+    @staticmethod
+    def refusal(found: Json, doing: str) -> Refused:
+        problem = f"it would {doing} the {found.get('kind')} {_named(found)}, and this run did not make it"
+        return Refused(problem, OWN_THINGS)
+
     def require_no_foreign_workload(self, found: Json, doing: str) -> None:
-        """For a change, which a page may make to anything else, as when it sets up a controller."""
         namespace = dig(found, "metadata", "namespace") or ""
         if (root := self.foreign_root(found)) and kinds.is_workload(root, namespace):
             raise Refused(f"it would {doing} the workload {_named(root)}, and this run did not submit it", OWN_NAME)
@@ -80,9 +87,8 @@ class Ownership:
             return
         if address.may_run_pods or address.group == "kueue.x-k8s.io":
             self.require_no_foreign_workload(found, "delete")
-        if self.foreign_root(found) and not self._is_in_own_namespace(address):
-            problem = f"it would delete the {found.get('kind')} {_named(found)}, and this run did not make it"
-            raise Refused(problem, OWN_THINGS)
+        if self.is_foreign(address, found):
+            raise self.refusal(found, "delete")
         if address.resource == "namespaces":
             for one in (one for kind in WORKLOAD_KINDS for one in self.items(kind._replace(namespace=address.name))):
                 self.require_no_foreign_workload(one, "delete")

@@ -97,6 +97,7 @@ class RealSession(Session):
                 raise Refusal(self._context.secrets.mask(message), fix=error.fix) from None
 
     def refusals(self) -> Sequence[tuple[str, str]]:
+        self._refusals += self._gateway.tokens.new_refusals()
         return list(self._refusals)
 
     def ledger(self) -> Sequence[LedgerEntry]:
@@ -104,7 +105,7 @@ class RealSession(Session):
             LedgerEntry("real", "every command", "run on this machine, with the tools on its PATH"),
             LedgerEntry("real", f"the cluster {self._context.kube.target}", f"used up to {self._context.meter}"),
         ]
-        entries += [*self._submissions.additions, *self.machines.ledger()]
+        entries += [*self._submissions.ledger(), *self.machines.ledger()]
         if self._submissions.watches:
             why = "only its exit status is seen, so a failure left of a pipe or of `;` passes"
             entries.append(LedgerEntry("not checked", "the commands inside a workload's --command", why))
@@ -141,7 +142,6 @@ class RealSession(Session):
         self._journal.update()
         self._journal.release(forget=is_clear)
         shutil.rmtree(self._scratch / "kube", ignore_errors=True)
-        (self._scratch / "page-kube" / "gke_gcloud_auth_plugin_cache").unlink(missing_ok=True)  # it holds a token
 
     def _admission_for(self, upstream: Upstream, elsewhere: str) -> Admission:
         return Admission(upstream, self._submissions, self._refuse, elsewhere)

@@ -9,7 +9,8 @@ from doctorial.clusters.real.kinds import Json, dig
 
 LABELS = "jobset.sigs.k8s.io/"
 HOST_JOBS = ("slice-job", "main-job")  # xpk's and gcluster's
-QUEUE_ENTRIES = ("workloads.kueue.x-k8s.io", "kueue.x-k8s.io/job-uid")  # their kind, and the label that finds them
+ENDINGS = ("Failed", "Completed", "Complete", "Succeeded")
+QUEUE_ENTRIES, QUEUE_ENTRY_LABEL = "workloads.kueue.x-k8s.io", "kueue.x-k8s.io/job-uid"
 PULLING = ("ErrImagePull", "ImagePullBackOff")
 NEVER_PULLED = ("InvalidImageName", "ErrImageNeverPull")
 # A pull that failed for any other reason, such as a busy registry, may work at the kubelet's next try.
@@ -44,12 +45,26 @@ def outcome(found: Json) -> Json | None:
     if found.get("kind") == "Pod":
         phase = dig(found, "status", "phase")
         return {**found["status"], "has_failed": phase == "Failed"} if phase in ("Succeeded", "Failed") else None
-    ended = condition(found, "Failed") or condition(found, "Completed") or condition(found, "Complete")
+    if found.get("kind") == "RayJob":  # which has no conditions, and is Complete after a job that was stopped too
+        said = found.get("status") or {}
+        has_ended = said.get("jobDeploymentStatus") in ("Complete", "Failed", "ValidationFailed")
+        return {**said, "has_failed": said.get("jobStatus") != "SUCCEEDED"} if has_ended else None
+    ended = next(filter(None, (condition(found, ending) for ending in ENDINGS)), None)
     return {**ended, "has_failed": ended["type"] == "Failed"} if ended else None
 
 
 def is_queued(found: Json) -> bool:
     return bool(dig(found, "spec", "suspend") or dig(found, "spec", "schedulingGates"))
+
+
+def has_started(pods: Sequence[Json]) -> bool:
+    """Whether the own command of any of them has, though it may be waiting to start again."""
+    statuses = (one for pod in pods for one in dig(pod, "status", "containerStatuses") or [])
+    return any(dig(one, "state", "running") is not None or _has_run(one) for one in statuses)
+
+
+def _has_run(status: Json) -> bool:
+    return any(dig(status, key, "terminated") for key in ("state", "lastState"))
 
 
 def containers(pods: Sequence[Json]) -> list[Container]:
@@ -99,12 +114,14 @@ def may_restart(found: Json) -> bool:
         return dig(found, "spec", "restartPolicy") != "Never"
     if found.get("kind") == "Job":
         return dig(found, "spec", "backoffLimit") != 0
+    if found.get("kind") != "JobSet":
+        return True
     allowed = dig(found, "spec", "failurePolicy", "maxRestarts") or 0
     return (dig(found, "status", "restarts") or 0) < allowed
 
 
 def crash_loop(pod: Json) -> str:
-    """Why a pod of its own will never end, though it fails: nothing limits its restarts, as a Job would."""
+    """Why a server's pod, or a pod of its own, will never end, though it fails: nothing limits its restarts."""
     for one in dig(pod, "status", "containerStatuses") or []:
         code = dig(one, "lastState", "terminated", "exitCode")
         if code and dig(one, "state", "waiting", "reason") == "CrashLoopBackOff":

@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from doctorial.clusters.real import deadlines, kinds
 from doctorial.clusters.real.address import Address
@@ -37,6 +37,16 @@ class Submissions:
         """Waits for a submission that is on its way. None is made after this."""
         with self._lock:
             self._context.closing.set()
+
+    def ledger(self) -> Iterator[LedgerEntry]:
+        yield from self.additions
+        for watch in self.watches:
+            subject = f'workload "{watch.record.name}"'
+            if watch.timer_trouble:
+                why = f"it got no deadline, so it would outlive a killed harness: {watch.timer_trouble}"
+                yield LedgerEntry("not checked", f"the cap on {subject}", why)
+            elif watch.has_timer:
+                yield LedgerEntry("replaced", f"the owner of {subject}", "a Job that deletes it at its deadline")
 
     def is_made(self, uid: str) -> bool:
         return uid in self._made or any(watch.record.uid == uid != "" for watch in self.watches)
@@ -92,9 +102,13 @@ class Submissions:
             reply = self._send(record, send)
         if record.uid:
             self.additions += additions
-            if not may_change or sum(not watch.is_over for watch in self.watches) > 1:
+            if (
+                not may_change
+                or deadlines.needs_timer(manifest)
+                or sum(not watch.is_over for watch in self.watches) > 1
+            ):
                 for watch in self.watches:
-                    watch.refresh()  # which moves its deadline
+                    watch.refresh()  # which sets or moves its deadline
         return reply
 
     def ended_by_deleting(self, address: Address, found: Json) -> list[Watch]:
@@ -141,9 +155,6 @@ class Submissions:
             if added := added if may_change else [name for name in added if name == deadlines.FIELD]:  # by its watch
                 what = ", ".join(added)
                 entries.append(LedgerEntry("replaced", subject, f"a deadline of {seconds}s was added ({what})"))
-            elif manifest["kind"] not in kinds.JUDGED:
-                why = f"this {manifest['kind']} takes no deadline, so it would outlive a killed harness"
-                entries.append(LedgerEntry("not checked", f'the cap on workload "{record.name}"', why))
         # The cluster must not delete it between two looks, and its verdict with it.
         ttl, least = dig(manifest, "spec", TTL), int(2 * self._context.kube.target.poll_interval) + 5
         if may_change and kinds.is_judged(manifest) and isinstance(ttl, int) and 0 <= ttl < least:

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from doctorial.clusters.real import deadlines, kinds, status
+from doctorial.clusters.real import deadlines, kinds, status, timers
 from doctorial.clusters.real.journal import Journal, Record
 from doctorial.clusters.real.kinds import Json
 from doctorial.clusters.real.kube import Kube
@@ -51,9 +51,10 @@ class Watch:
         self.has_ended = record.state != "running" and not record.is_abandoned
         self.was_removed = False  # by the harness
         self.mismatch = ""  # why an object of this name was taken for someone else's
+        self.has_timer, self.timer_trouble = False, ""
         self._may_yet_appear = made is not None and not record.uid
         self._chips = self._grace = 0
-        self._is_server = self._is_queued = self._has_shared = False
+        self._is_server = self._is_queued = self._has_started = self._has_shared = False
         self._looked_at = context.meter.clock() if made is None else record.announced
         self._reached_at = time.monotonic()
         self._containers: list[status.Container] = []
@@ -143,6 +144,7 @@ class Watch:
         with self._lock:
             if self._chips and not self.is_over and self._context.meter.is_spent():
                 self._abandon(f"was stopped at the cap of {self._context.meter.cap_hours:g} chip-hours", CAP_FIX)
+                return True  # even one that has succeeded, and kept its chips
         return self.record.is_abandoned
 
     def _find(self) -> Json | None:
@@ -173,7 +175,7 @@ class Watch:
 
     def _meter(self, found: Json) -> None:
         """Counts its chips as held for all the time since the last look."""
-        meter, is_over = self._context.meter, bool(status.outcome(found))
+        meter, is_over = self._context.meter, bool(status.outcome(found)) and not kinds.keeps_chips(found)
         self._chips, self._grace = kinds.chips(found), kinds.grace_seconds(found)
         self._is_server, self._is_queued = kinds.is_server(found), status.is_queued(found)
         if not self._is_queued and not self.has_ended:
@@ -186,7 +188,11 @@ class Watch:
     def _share_cap(self, found: Json) -> None:
         """Keeps the deadlines of all that hold chips such that together they would end within the cap."""
         record, meter, kube, kind = self.record, self._context.meter, self._context.kube, found.get("kind")
-        if self.has_ended or self.page_is_deleting or kind not in kinds.JUDGED or "deadline" not in record.details:
+        if self.has_ended or self.page_is_deleting:
+            return
+        if self._chips and deadlines.needs_timer(found):
+            self._set_timer(found)
+        if kind not in kinds.PLAIN or "deadline" not in record.details:
             return
         self._has_shared |= meter.seconds_left() * self._chips < (meter.cap_hours - meter.hours) * 3600 * 0.99
         if kind == "JobSet" and not self._has_shared:
@@ -204,11 +210,23 @@ class Watch:
                         record.namespace, resource, runner["metadata"]["name"], {"spec": {deadlines.FIELD: seconds}}
                     )
 
+    def _set_timer(self, found: Json) -> None:
+        meter, kube = self._context.meter, self._context.kube
+        share = max(1, int(min(meter.seconds_left(), deadlines.LONGEST)) - self._grace)
+        try:
+            timer = timers.timer_of(kube, self.record.kind, found, share)
+            self.has_timer, self.timer_trouble = True, ""
+            if seconds := deadlines.moved_deadline(timer, {}, share=share, most=deadlines.LONGEST, now=meter.clock()):
+                change = {"spec": {deadlines.FIELD: seconds}}
+                kube.patch(self.record.namespace, kinds.JOBS, timer["metadata"]["name"], change)
+        except ToolError as error:  # the next look tries again
+            self.timer_trouble = "" if self.has_timer else self._context.secrets.mask(str(error))
+
     def _parts(self, found: Json, kind: str) -> list[Json]:
         """Its pods or Jobs. Those of an earlier workload of its name may still be ending."""
-        if not (label := kinds.JUDGED.get(found.get("kind", ""))):
+        if not (selector := kinds.selector(found)):
             return [found] if found.get("kind") == "Pod" else []
-        named = self._context.kube.labelled(self.record.namespace, kind, label, self.record.name)
+        named = self._context.kube.labelled(self.record.namespace, kind, selector)
         return [one for one in named if status.created(one) >= status.created(found)]
 
     def _judge(self, found: Json) -> None:
@@ -217,27 +235,31 @@ class Watch:
         pods = self._parts(found, kinds.PODS)
         self._containers = containers = status.containers(pods)
         self._reached_at = time.monotonic()
+        has_no_pods = found.get("kind") != "Pod" and (not kinds.selector(found) or found["spec"].get("replicas") == 0)
+        self._has_started |= has_no_pods or status.has_started(pods)
         failure = status.first_failure(status.containers(status.of_this_attempt(found, pods)))
         if outcome := status.outcome(found):
             self._fetch_logs()
             self.logs.close()
             self._judge_end(found, outcome, failure)
-            self.has_ended = True
+            self.has_ended = not kinds.keeps_chips(found)
             return
         self.logs.follow(containers)
         if self.page_is_deleting:  # so its pods are being killed
             return
+        restarts_for_ever = found.get("kind") == "Pod" or not kinds.is_judged(found)
         if problem := status.bad_image(containers):
             self._decide("failed", problem, IMAGE_FIX)
         elif self._is_queued:
             entries: list[Json] = []
             with contextlib.suppress(ToolError):  # they only explain
-                entries = self._context.kube.labelled(self.record.namespace, *status.QUEUE_ENTRIES, self.record.uid)
+                selector = f"{status.QUEUE_ENTRY_LABEL}={self.record.uid}"
+                entries = self._context.kube.labelled(self.record.namespace, status.QUEUE_ENTRIES, selector)
             self._decide("running", status.why_queued(entries), QUEUE_FIX)
-        elif not kinds.is_judged(found):
+        elif has_no_pods or kinds.is_attached(found):
             self._decide("running")
-        elif problem := status.crash_loop(found):
-            self._decide("failed", problem)
+        elif loop := next(filter(None, map(status.crash_loop, pods if restarts_for_ever else [])), ""):
+            self._decide("failed", loop)
         elif failure and not status.may_restart(found):  # its controller has yet to say so
             self._decide("running", failure[1], host=failure[0])
         else:
@@ -250,7 +272,7 @@ class Watch:
             self._abandon("was stopped by the cluster, once it had used its share of max_chip_hours", CAP_FIX)
         elif not outcome["has_failed"]:
             self._decide("succeeded")
-        elif found.get("kind") == "Pod" and not kinds.is_judged(found):
+        elif kinds.is_attached(found):
             self._decide("deleted")
         else:
             host, how = failure or ("", outcome.get("message") or f"its {found.get('kind')} failed")
@@ -298,5 +320,6 @@ class Watch:
         is_waiting = record.state == "running" and record.reason and not record.failed_host
         cause: Cause = "page" if record.fix == IMAGE_FIX else "gap" if is_waiting else "workload"
         report = Workload(record.id, record.name, record.launcher, *about, record.is_abandoned, cause=cause)
-        report = replace(report, is_server=self._is_server, is_queued=self._is_queued)
+        # While its image is pulled, a server has had no more chance to fail than in the queue.
+        report = replace(report, is_server=self._is_server, is_queued=self._is_queued or not self._has_started)
         self.report = report if record.uid or record.is_abandoned else None
