@@ -172,7 +172,9 @@ def test_the_python_client_creates_watches_and_deletes(real, site, kubernetes, f
 
 @pytest.mark.parametrize("flag", ["", "--sandbox-kubeconfig"])
 def test_a_job_that_a_script_submits_with_xpk_by_its_path_is_judged(real, site, kubernetes, flag):
-    site.write(f"{XPK_OFFLINE}\n{XPK_CREATE} {flag} --command 'exit 3'", "submit.sh")
+    # With its sandbox, xpk's Python client still reads the kubeconfig that was named when it was imported.
+    first = CONNECT if flag else ""
+    site.write(f"{XPK_OFFLINE}\n{first}\n{XPK_CREATE} {flag} --command 'exit 3'", "submit.sh")
     site.step("bash submit.sh  # here")
     outcome = real.run()
     assert site.blames(outcome) and verdicts(outcome) == {"one": "failed"}, outcome.said
