@@ -123,6 +123,7 @@ def test_ray_itself_is_followed_and_may_not_shut_down_or_restart_a_cluster_that_
     site.write(yaml.safe_dump(settings), "cluster.yaml")
     site.write(configs.DOCKERFILE, "Dockerfile")
     site.write("", "baked.txt")
+    Path(cloud.environment["HOME"], ".ssh").mkdir()  # with a new key in each run, Ray would replace the head it finds
     colleague(cloud, f"PROJECT_ID=demo-project ZONE=us-east5-a\n{configs.PREPARE}")
 
     run = start_and_pause(site, f"{ray} up -y --no-config-cache cluster.yaml", seconds=600)
