@@ -126,7 +126,9 @@ def _box(folder: Path, name: str) -> Path:
 def _read_index(folder: Path) -> dict[str, int]:
     """Each file that was ever sealed, with the time at which it had last been written."""
     path = folder / SEALED / INDEX
-    index = json.loads(path.read_bytes()) if path.exists() else {"version": VERSION, "files": {}}
+    if not path.exists():
+        return {}
+    index = json.loads(path.read_bytes())
     if index.get("version") != VERSION:
         raise ValueError("another release sealed it")
     return dict(index["files"])
