@@ -1,13 +1,16 @@
 """The JobSet that our xpk submits, beside the one that the real xpk writes in a dry run."""
 
 import json
+import subprocess
 import sys
 
 import pytest
 import yaml
 
 from doctorial.clusters.real import kinds
+from doctorial.clusters.real.hidden_failures import watch_scripts
 from doctorial.clusters.real.journal import Record, fingerprint
+from doctorial.shell.pod_failures import reports_in
 
 pytestmark = pytest.mark.conformance
 pytest.importorskip("xpk")
@@ -90,3 +93,14 @@ def test_a_real_run_knows_the_real_jobset_by_its_command_and_counts_its_chips(re
     assert own.is_run_by(kinds.scripts(real)) and not other.is_run_by(kinds.scripts(real))
     assert kinds.chips(real) == 24
     assert kinds.grace_seconds(real) >= 9
+
+
+@pytest.mark.parametrize(("command", "reported"), [("ls nothing | tee log", ["ls nothing"]), ("echo a; echo b", [])])
+def test_the_real_script_around_a_command_adds_no_failure_and_hides_none(reader, tmp_path, command, reported):
+    real = yaml.safe_load(real_manifest(reader, f"create --workload job $ON_BASE --command '{command}'"))
+    (container,) = kinds.main_containers(real)
+    container["terminationMessagePath"] = str(message := tmp_path / "message")
+    message.touch()
+    assert [entry.fidelity for entry in watch_scripts(real, "job")] == ["replaced"]
+    subprocess.run(container["command"], cwd=tmp_path, check=True)
+    assert [report.command[1] for report in reports_in(message.read_text())] == reported

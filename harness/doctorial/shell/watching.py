@@ -36,6 +36,7 @@ WATCH = (
     ' __doctorial_watch() {{ if [ -x {python} ] && [ -r {file} ]; then {rewriter} "$@" || echo "exit $?";'
     ' elif [ "$#" = 3 ]; then printf %s "$3"; else cat; fi; }};'
 )
+OPENING = "{ __doctorial_reports="
 PLAIN_WORD = re.compile(r"[\w./-]+")
 
 
@@ -46,6 +47,7 @@ class Watch(NamedTuple):
     key: int = 0
     offset: int = 0
     variables: bool = False  # whether to report those that are read unset
+    is_remote: bool = False  # so the shells that it starts cannot reach the rewriter
 
 
 class Scope(NamedTuple):
@@ -55,7 +57,9 @@ class Scope(NamedTuple):
 
 
 def watched(text: str, watch: Watch) -> str:
-    """Text that does not parse is left for its shell to report."""
+    """Text that is watched already stays, and so does text that does not parse, for its shell to report."""
+    if text.startswith(OPENING):
+        return text
     try:
         tree = parse(text)
     except BashSyntaxError:
@@ -70,7 +74,7 @@ def watched(text: str, watch: Watch) -> str:
     helpers = on_one_line(*HELPERS) + (f" {telling_helpers(inbox)}" if body != checked else "")
     if "__doctorial_watch" in body:
         helpers += WATCH.format(python=shlex.quote(REWRITER[0]), file=shlex.quote(REWRITER[-1]), rewriter=rewriter)
-    return f"{{ __doctorial_reports={shlex.quote(watch.reports)} __doctorial_waits=; {helpers} }} 2>/dev/null; {body}"
+    return f"{OPENING}{shlex.quote(watch.reports)} __doctorial_waits=; {helpers} }} 2>/dev/null; {body}"
 
 
 class Watcher:
@@ -164,7 +168,7 @@ class Watcher:
         self.edits.insert(node.start, before)
         if _literals(node) == ["wait"]:
             self.edits.insert(node.start, "__doctorial_bare_")
-        if node.kind == "command" and not scope.is_handled:
+        if node.kind == "command" and not scope.is_handled and not self.watch.is_remote:
             opener, closer = watch_handoff(node, feeder, self.place, self.edits)
             self.edits.insert(node.start, opener)
             after = closer + after

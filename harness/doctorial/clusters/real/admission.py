@@ -12,6 +12,7 @@ import yaml
 from doctorial.clusters.real import deadlines, kinds, status, timers
 from doctorial.clusters.real.address import Address, address_of
 from doctorial.clusters.real.forwarder import Answer, Reply, Request, Unreachable, Upstream, json_reply
+from doctorial.clusters.real.hidden_failures import is_watchable, watch_scripts
 from doctorial.clusters.real.kinds import Json, dig
 from doctorial.clusters.real.ownership import OWN_NAME, Answered, Ownership, Refused
 from doctorial.clusters.real.run_tool import ToolError
@@ -147,6 +148,8 @@ class Admission:
             return self._add_chips(request.with_header("Accept", JSON), address, owners.foreign_root(current))
         if not address.part and self._submissions.watch_of(current) and (change := _object_in(request)):
             deadlines.keep_deadline(change, current, is_whole=is_apply or request.method == "PUT")
+            if is_watchable(current):  # or the same manifest, applied again, would ask for another command
+                watch_scripts(change, address.name)
             request = _with_body(request, change)
         return self._upstream.stream(request)
 

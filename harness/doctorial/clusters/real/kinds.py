@@ -129,6 +129,12 @@ def _count(part: Json) -> int:
     return min(count, sizes.get("completions", count))
 
 
+def main_containers(found: Json) -> Iterator[Json]:
+    """Of each kind of pod, those with chips or else the first. The others are helpers, such as a launcher adds."""
+    for _, spec in pod_specs(found):
+        yield from [one for one in spec["containers"] if _chips_in({"containers": [one]})] or spec["containers"][:1]
+
+
 def _containers(found: Json) -> Iterator[Json]:
     return (container for _, spec in pod_specs(found) for container in spec["containers"])
 

@@ -106,9 +106,6 @@ class RealSession(Session):
             LedgerEntry("real", f"the cluster {self._context.kube.target}", f"used up to {self._context.meter}"),
         ]
         entries += [*self._submissions.ledger(), *self.machines.ledger()]
-        if self._submissions.watches:
-            why = "only its exit status is seen, so a failure left of a pipe or of `;` passes"
-            entries.append(LedgerEntry("not checked", "the commands inside a workload's --command", why))
         if endpoint := self.environment.get("STORAGE_EMULATOR_HOST"):
             entries.append(LedgerEntry("replaced", "Cloud Storage", f"STORAGE_EMULATOR_HOST names {endpoint}"))
         return [*entries, LedgerEntry("not checked", NOT_COVERED, "neither counted nor deleted, if the page makes any")]

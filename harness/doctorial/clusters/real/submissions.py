@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from doctorial.clusters.real import deadlines, kinds
 from doctorial.clusters.real.address import Address
 from doctorial.clusters.real.forwarder import Reply, Unreachable
+from doctorial.clusters.real.hidden_failures import is_watchable, watch_scripts
 from doctorial.clusters.real.journal import Record, fingerprint
 from doctorial.clusters.real.kinds import Json, dig
 from doctorial.clusters.real.machines.records import is_machine
@@ -91,6 +92,7 @@ class Submissions:
             if self._context.closing.is_set():
                 raise RunIsOver
             self._require_room(manifest)
+            watching = watch_scripts(manifest, address.name, may_change=may_change) if is_watchable(manifest) else []
             command = max(kinds.scripts(manifest), key=len, default="")
             identity = ("", address.name, address.namespace, kinds.launcher(manifest), time.time())
             record = Record(*identity, *fingerprint(command), earlier_uid, uid, kind=address.resource)
@@ -101,7 +103,7 @@ class Submissions:
             self._context.journal.add(record)
             reply = self._send(record, send)
         if record.uid:
-            self.additions += additions
+            self.additions += [*additions, *watching]
             if (
                 not may_change
                 or deadlines.needs_timer(manifest)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from doctorial.clusters.real import deadlines, kinds, status, timers
+from doctorial.clusters.real.hidden_failures import hidden_failure
 from doctorial.clusters.real.journal import Journal, Record
 from doctorial.clusters.real.kinds import Json
 from doctorial.clusters.real.kube import Kube
@@ -237,11 +238,15 @@ class Watch:
         self._reached_at = time.monotonic()
         has_no_pods = found.get("kind") != "Pod" and (not kinds.selector(found) or found["spec"].get("replicas") == 0)
         self._has_started |= has_no_pods or status.has_started(pods)
-        failure = status.first_failure(status.containers(status.of_this_attempt(found, pods)))
+        attempt = status.containers(status.of_this_attempt(found, pods))
+        failure = status.first_failure(attempt)
         if outcome := status.outcome(found):
             self._fetch_logs()
             self.logs.close()
-            self._judge_end(found, outcome, failure)
+            if not outcome["has_failed"] and (hidden := hidden_failure(attempt, self.logs.paths)):
+                self._decide("failed", hidden.reason, hidden.fix, hidden.host)
+            else:
+                self._judge_end(found, outcome, failure)
             self.has_ended = not kinds.keeps_chips(found)
             return
         self.logs.follow(containers)

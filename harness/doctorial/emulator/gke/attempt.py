@@ -94,6 +94,7 @@ class Attempt:
             if time.monotonic() - self._asked_to_end[pod.name] >= grace:
                 child.stop(0)
         if (status := child.poll()) is not None:
+            pod.message = self._runner.termination_message(self._jobset, pod)
             # A deleted pod did not succeed, whatever status it chose.
             pod.status = KILLED if pod.lost else status or (TERMINATED if self._is_deleted(pod) else 0)
             pod.ended = time.time()

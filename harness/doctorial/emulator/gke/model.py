@@ -71,6 +71,7 @@ class Pod:
     started: float = field(default_factory=time.time)
     ended: float | None = None
     status: int | None = None
+    message: str = ""  # what it wrote to its termination log
     deleted: bool = False
     grace_seconds: int | None = None  # given with its deletion, in place of the workload's
     lost: bool = False  # with its node, so with no grace

@@ -200,7 +200,7 @@ def pod_state(jobset: JobSet, pod: Pod) -> tuple[str, str, Json]:
         )
     phase, reason = ("Failed", "Error") if pod.status else ("Succeeded", "Completed")
     ending = {"reason": reason, "exitCode": pod.status, "finishedAt": timestamp(pod.ended or time.time())}
-    return phase, reason, {"terminated": ending}
+    return phase, reason, {"terminated": ending | ({"message": pod.message} if pod.message else {})}
 
 
 def pod_body(jobset: JobSet, pod: Pod, status: Json) -> Json:

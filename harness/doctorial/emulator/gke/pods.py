@@ -3,9 +3,8 @@
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from doctorial import processes
 from doctorial.emulator.apis.metadata import Identity
@@ -19,19 +18,12 @@ from doctorial.emulator.logging.entries import container_source
 from doctorial.emulator.logging.store import LogStore
 from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
 from doctorial.emulator.programs import BASH
-from doctorial.shell.reports import INNER_KINDS, Report
+from doctorial.shell.pod_failures import TERMINATION_LOG, HiddenFailure, first_hidden, reports_in
+from doctorial.shell.reports import Report
 from doctorial.shell.watching import Watch, watched
 
 SHELLS = {"bash": BASH, "sh": "/bin/sh"}
-HIDDEN_FIX = "The cluster sees only the last command's status. Mend this one, or handle its failure with ||."
-
-
-class HiddenFailure(NamedTuple):
-    """Of a command in a pod's script, which went on without it."""
-
-    host: str
-    reason: str
-    fix: str
+LONGEST_MESSAGE = 4096
 
 
 def expand_references(text: str, variables: Mapping[str, str]) -> str:
@@ -81,7 +73,10 @@ class PodRunner:
         environment["PATH"] = self.provisioner.furnish(image, root, variables["PATH"], "gke", pod.node, Identity())
         environment["PWD"] = str(folder)
         command, shell = paths.localise(script_of(jobset.spec, declared)), jobset.spec.shell
-        (reports := self._reports(jobset, pod)).unlink(missing_ok=True)
+        (reports := self._reports(jobset, pod.host)).unlink(missing_ok=True)
+        (message := self._message(jobset, pod.host)).parent.mkdir(parents=True, exist_ok=True)
+        message.write_bytes(b"")
+        command = command.replace(TERMINATION_LOG, shlex.quote(str(message)))
         return Container(
             [SHELLS[shell], "-c", watched(command, Watch(str(reports), variables=True)), shell],
             folder=folder,
@@ -94,24 +89,28 @@ class PodRunner:
 
     def hidden_failure(self, jobset: JobSet) -> HiddenFailure | None:
         """The first so far in the workload's present pods. Those of an attempt that was restarted do not count."""
-        for host, report in self._reported(jobset):
-            if report.kind != "variable" and not report.is_closed_pipe(self.log(jobset, host).read_bytes):
-                reason, fix = report.explain()
-                return HiddenFailure(host, f"on {host}, {reason}", HIDDEN_FIX if report.is_status else fix)
+        for host in (pod.host for pod in jobset.pods if pod.host):
+            if found := first_hidden(host, self._reported(jobset, host), self.log(jobset, host).read_bytes):
+                return found
         return None
 
     def unset_variables(self, jobset: JobSet) -> list[str]:
         """Those that the workload's command has read, and that its pods do not have."""
-        return sorted({report.extra for _, report in self._reported(jobset) if report.kind == "variable"})
+        reports = (report for pod in jobset.pods if pod.host for report in self._reported(jobset, pod.host))
+        return sorted({report.extra for report in reports if report.kind == "variable"})
 
-    def _reported(self, jobset: JobSet) -> Iterator[tuple[str, Report]]:
-        for pod in jobset.pods:
-            if pod.host and (path := self._reports(jobset, pod)).exists():
-                records = (line.split("\t")[:5] for line in path.read_text("utf-8", errors="replace").split("\n"))
-                yield from ((pod.host, Report(*one)) for one in records if len(one) == 5 and one[0] in INNER_KINDS)
+    def termination_message(self, jobset: JobSet, pod: Pod) -> str:
+        return self._message(jobset, pod.host).read_bytes()[-LONGEST_MESSAGE:].decode(errors="replace")
 
-    def _reports(self, jobset: JobSet, pod: Pod) -> Path:
-        return self.log(jobset, pod.host).with_suffix(".failures")
+    def _reported(self, jobset: JobSet, host: str) -> list[Report]:
+        path = self._reports(jobset, host)
+        return reports_in(path.read_text("utf-8", errors="replace")) if path.exists() else []
+
+    def _reports(self, jobset: JobSet, host: str) -> Path:
+        return self.log(jobset, host).with_suffix(".failures")
+
+    def _message(self, jobset: JobSet, host: str) -> Path:
+        return self.log(jobset, host).with_suffix(".message")
 
     def remove(self, jobset: JobSet, pod: Pod) -> None:
         shutil.rmtree(self.root(jobset, pod), ignore_errors=True)

@@ -21,10 +21,10 @@ from doctorial.emulator.gke.model import (
     Spec,
 )
 from doctorial.emulator.gke.pool import HEAD_NODE, Pool
+from doctorial.shell.pod_failures import SHELL
 from doctorial.tools.xpk import PRIORITIES
 
 CHIPS = "google.com/tpu"
-SHELL = re.compile(r"(?:(?:/usr)?/bin/)?(bash|sh)")
 MOST_CPU_PODS, LONGEST_LABEL = 8, 63
 
 
