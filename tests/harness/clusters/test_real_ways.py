@@ -80,7 +80,8 @@ def test_the_cluster_ends_the_workloads_of_a_killed_harness_and_clean_finds_them
     cloud.admin(f'while [ -n "$({pods})" ]; do sleep 0.5; done')
     cleaned = site.command("clean", "--cluster", "tpu", "--yes")
     assert "job: submitted by xpk" in cleaned.said and "plain: submitted by kubectl" in cleaned.said
-    assert (cleaned.status, left(cloud), real.journals()) == (0, [], [])
+    assert (cleaned.status, real.journals()) == (0, [])
+    site.wait_for(lambda: not left(cloud))  # a deletion returns before its pod has ended
 
 
 def test_a_kept_runs_kubeconfigs_lead_to_the_gateway_of_the_next(real, site, cloud):
