@@ -1,4 +1,4 @@
-# The tests that are too slow for every change: all planted mistakes, training over several seeds, and thirty kills.
+# The tests that are too slow for every change.
 name: Acceptance
 
 on:
