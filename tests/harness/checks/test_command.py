@@ -56,7 +56,7 @@ def test_a_pages_control_characters_do_not_reach_the_terminal(repo, capsys):
         ("serve \\ --a", "serve --a"),
         ("echo “a b” –port ‘c’", "echo \"a b\" –port 'c'"),
         ("serve “a b” —port ---host", 'serve "a b" --port --host'),
-        ("export ID = 1\nserve {ID} $ID_b", "export ID=1\nserve ${ID} ${ID}_b"),
+        ("export ID = 1\nserve --id {ID} $ID_b", "export ID=1\nserve --id ${ID} ${ID}_b"),
         ("git clone [https://a.test](https://a.test)", "git clone https://a.test"),
         ('bash -c "serve \\ \n  --a"', 'bash -c "serve \\\n  --a"'),
         ("serve\u00a0--a", "serve --a"),

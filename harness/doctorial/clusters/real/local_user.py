@@ -3,9 +3,12 @@
 import contextlib
 import os
 import socket
+import sys
 from pathlib import Path
 
-TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))  # Java reaches 127.0.0.1 from an IPv6 socket
+TABLES: list[Path] = []
+if sys.platform == "linux":
+    TABLES += [Path("/proc/net/tcp"), Path("/proc/net/tcp6")]  # Java reaches 127.0.0.1 from an IPv6 socket
 LOOPBACK = "0100007F"  # as the tables spell it
 
 
