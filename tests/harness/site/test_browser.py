@@ -222,7 +222,8 @@ def test_markup_in_a_log_or_a_value_stays_text_on_the_site_and_in_the_report(pag
     assert (page.evaluate("window.hit"), page.locator("article img").count()) == (None, 0)
     page.get_by_role("link", name="Report").click()
     expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
-    assert page.locator("img, script").count() == 0
+    assert [one.get_attribute("src") for one in page.locator("img, script").all()] == ["../site.js"]
+    assert page.evaluate("window.hit") is None
 
 
 def test_search_finds_a_page_s_words_and_not_its_output(page, tutorial, docs):
@@ -259,10 +260,11 @@ def test_a_report_fits_a_phone_and_follows_dark_mode(page, tutorial):
 
 
 def test_this_project_s_site_has_no_error_broken_link_or_page_too_wide_for_a_phone(page, docs, tutorial):
-    reports = {path.name: path.read_text() for path in docs.out.glob("assets/doctorial/runs/*")}
+    reports = {path: path.read_text() for path in docs.out.glob("assets/doctorial/runs/*")}
     build(load_config(str(ROOT / "mkdocs.yml"), site_dir=str(docs.out)))
-    for name, text in reports.items():
-        (docs.out / name).write_text(text)
+    for report, text in reports.items():
+        report.parent.mkdir(exist_ok=True)
+        report.write_text(text)
     files = {path.relative_to(docs.out).as_posix(): Links(path) for path in docs.out.rglob("*.html")}
     for name, links in files.items():
         assert "is not shown as the tests would run it" not in (docs.out / name).read_text(), name
