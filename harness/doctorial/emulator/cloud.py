@@ -32,7 +32,6 @@ from doctorial.emulator.ray.fleet import Fleet
 from doctorial.emulator.ray.isolation import Isolation
 from doctorial.emulator.secret_manager import StoredSecrets
 from doctorial.emulator.stand_ins.call import Service
-from doctorial.emulator.stand_ins.remote import override_variable
 from doctorial.emulator.storage import StorageServer
 from doctorial.emulator.tpu_vms.api import TpuApi
 from doctorial.emulator.tpu_vms.vms import Vm, Vms
@@ -40,6 +39,7 @@ from doctorial.emulator.web import Request, Response
 from doctorial.errors import Refusal
 from doctorial.files import read_state, write_atomically
 from doctorial.results.ledger import Ledger, LedgerEntry
+from doctorial.tools.gcloud import override_name
 
 STATE_VERSION = 1
 DAMAGED, START_AGAIN = "this kept cluster is damaged or from another version", "Run from the start."
@@ -116,7 +116,7 @@ class Cloud:
         self.apis.services["tpu.googleapis.com"] = TpuApi(self.vms, self.apis.services["tpu.googleapis.com"]).answer
         self.apis.services["outside"] = functools.partial(self._answer_outsider, screen)
         root = f"{self.apis.url}/reader/{names.READER_MACHINE}/outside"
-        return {override_variable(name): f"{root}/{name}.googleapis.com/" for name in ("container", "tpu", "compute")}
+        return {override_name(name): f"{root}/{name}.googleapis.com/" for name in ("container", "tpu", "compute")}
 
     def _answer_outsider(self, screen: Callable[[Request], None], request: Request, _: str, path: str) -> Response:
         screen(request)

@@ -155,6 +155,11 @@ QUEUED_RESOURCES = {
 }
 
 
+def override_name(api: str) -> str:
+    """The variable that gives gcloud another address for an API, such as "tpu"."""
+    return f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{api.upper()}"
+
+
 def tpus(commands: dict[str, Command]) -> dict[str, Command]:
     groups = {"tpu-vm": Command(commands=commands), "queued-resources": Command(commands=QUEUED_RESOURCES)}
     return {"tpus": Command(commands=groups)}

@@ -22,13 +22,13 @@ from doctorial.clusters.real.forwarder import (
     Unreachable,
     Upstream,
     json_reply,
-    override_name,
     without_proxy,
 )
 from doctorial.clusters.real.gateway import Gateway
 from doctorial.clusters.real.token_guard import PLUGIN
 from doctorial.emulator.programs import write_script
 from doctorial.emulator.serving import Acceptor
+from doctorial.tools.gcloud import override_name
 
 pytestmark = pytest.mark.real_path
 AUTHORITY = trustme.CA()

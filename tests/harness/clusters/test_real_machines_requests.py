@@ -7,11 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from doctorial.clusters.real.forwarder import Forwarder, Request, Upstream, json_reply, override_name
+from doctorial.clusters.real.forwarder import Forwarder, Request, Upstream, json_reply
 from doctorial.clusters.real.journal import Journal
 from doctorial.clusters.real.machines.guard import Machines
 from doctorial.clusters.real.meter import Meter
 from doctorial.secrets import Secrets
+from doctorial.tools.gcloud import override_name
 from doctorial.tools.tpus import chips_in, chips_in_machine
 
 PLACE = "projects/p/locations/z"

@@ -21,6 +21,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from doctorial.clusters.real.local_user import is_from_this_user
 from doctorial.emulator.serving import Acceptor
 from doctorial.emulator.web import Body
+from doctorial.tools.gcloud import override_name
 
 CONNECT_SECONDS, FETCH_SECONDS = 30.0, 150.0  # Compute Engine holds a wait for an operation for two minutes
 CHUNK = 1 << 16
@@ -181,11 +182,6 @@ class Upstream:
         return self._context
 
 
-def override_name(api: str) -> str:
-    """The variable that gives gcloud another address for an API, such as "tpu"."""
-    return f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{api.upper()}"
-
-
 def google_api(api: str, environment: Mapping[str, str]) -> Upstream:
     return Upstream(environment.get(override_name(api)) or f"https://{api}.googleapis.com/", environment)
 
@@ -216,13 +212,9 @@ def trusted_roots(environment: Mapping[str, str]) -> str:
 class Forwarder:
     """Serves `answer` on loopback, to this user alone, until closed."""
 
-    def __init__(self, answer: Callable[[Request], Answer], tls: ssl.SSLContext | None = None, port: int = 0) -> None:
-        """Takes another port if `port` is not free."""
+    def __init__(self, answer: Callable[[Request], Answer], tls: ssl.SSLContext | None = None) -> None:
         self.answer, self._tls = answer, tls
-        try:
-            listener = socket.create_server(("127.0.0.1", port), backlog=512)
-        except OSError:
-            listener = socket.create_server(("127.0.0.1", 0), backlog=512)
+        listener = socket.create_server(("127.0.0.1", 0), backlog=512)
         self.port: int = listener.getsockname()[1]
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/"
         self._acceptor = Acceptor(listener, self._serve)

@@ -6,7 +6,6 @@ gcloud takes a cluster's address and certificate from the Kubernetes Engine API,
 import contextlib
 import json
 import re
-import ssl
 import threading
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
@@ -22,13 +21,14 @@ from doctorial.clusters.real.forwarder import (
     Upstream,
     google_api,
     json_reply,
-    override_name,
     trusted_roots,
     without_proxy,
 )
 from doctorial.clusters.real.kinds import Json, dig
 from doctorial.clusters.real.kube import Kube
 from doctorial.clusters.real.token_guard import TokenGuard
+from doctorial.emulator.certificates import loopback_certificate
+from doctorial.tools.gcloud import override_name
 
 CLUSTER = re.compile(r"/[^/]+/projects/([^/]+)/(?:locations|zones)/([^/]+)/clusters/([^/:]+)")
 TOKEN_CACHE = "gke_gcloud_auth_plugin_cache"  # beside a kubeconfig
@@ -52,7 +52,7 @@ class Gateway:
         self._target, self._outside, self._admit, self._change_cluster = kube.target, environment, admit, change_cluster
         folder.mkdir(exist_ok=True)
         self._kept, self.kubeconfig = folder / "gateway.json", folder / "config"
-        self._tls, certificate = _loopback_certificate()
+        self._tls, certificate = loopback_certificate()
         self._authority = b64encode(certificate.encode()).decode()
         (roots := folder / "roots.pem").write_text(trusted_roots(environment) + certificate)
         self._lock, self._closing = threading.Lock(), threading.Event()
@@ -131,12 +131,3 @@ class Gateway:
 
 def _server(forwarder: Forwarder) -> str:
     return forwarder.url.rstrip("/")
-
-
-def _loopback_certificate() -> tuple[ssl.SSLContext, str]:
-    """A server's context, and the certificate in PEM that vouches for it, whose key is not kept."""
-    import trustme
-
-    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    return context, authority.cert_pem.bytes().decode()

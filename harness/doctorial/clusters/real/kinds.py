@@ -35,7 +35,7 @@ def dig(found: Any, *keys: str) -> Any:
 
 def is_workload(found: Json, namespace: str) -> bool:
     """What asks for chips, and any job or pod but those that a cluster-wide install brings."""
-    if any(_chips_in(spec) for _, spec in pod_specs(found)):
+    if any(map(_chips_of, _containers(found))):
         return True
     return found.get("kind") in JUDGED and not SYSTEM_NAMESPACE.fullmatch(namespace)
 
@@ -75,7 +75,7 @@ def launcher(found: Json) -> str:
 
 
 def chips(found: Json) -> int:
-    return sum(count * _chips_in(spec) for count, spec in pod_specs(found))
+    return sum(count * _chips_of(one) for count, spec in pod_specs(found) for one in spec["containers"])
 
 
 def grace_seconds(found: Json) -> int:
@@ -132,13 +132,13 @@ def _count(part: Json) -> int:
 def main_containers(found: Json) -> Iterator[Json]:
     """Of each kind of pod, those with chips or else the first. The others are helpers, such as a launcher adds."""
     for _, spec in pod_specs(found):
-        yield from [one for one in spec["containers"] if _chips_in({"containers": [one]})] or spec["containers"][:1]
+        yield from [one for one in spec["containers"] if _chips_of(one)] or spec["containers"][:1]
 
 
 def _containers(found: Json) -> Iterator[Json]:
     return (container for _, spec in pod_specs(found) for container in spec["containers"])
 
 
-def _chips_in(spec: Json) -> int:
-    asked = (dig(one, "resources", "limits") or dig(one, "resources", "requests") or {} for one in spec["containers"])
-    return sum(int(resources.get(kind) or 0) for resources in asked for kind in CHIPS)
+def _chips_of(container: Json) -> int:
+    asked = dig(container, "resources", "limits") or dig(container, "resources", "requests") or {}
+    return sum(int(asked.get(kind) or 0) for kind in CHIPS)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+CAP_FIX = "Shorten the run, or raise max_chip_hours in the profile."
+
 
 class Hold(NamedTuple):
     chips: int
@@ -54,6 +56,11 @@ class Meter:
             now = self.clock()
             return (self._chip_seconds + sum(hold.chips * (now - hold.since) for hold in self._holds.values())) / 3600
 
+    @property
+    def chip_seconds_left(self) -> float:
+        """Below 0 once the cap has been passed."""
+        return (self.cap_hours - self.hours) * 3600
+
     def has_room(self, chips: int = 0, stop_seconds: float = 0) -> bool:
         """Whether what runs, with this much more, could still be stopped within the cap."""
         with self._lock:
@@ -64,7 +71,7 @@ class Meter:
         """How long all that is reserved, with this much more, could run before the cap. Infinite with no chips."""
         with self._lock:
             chips += sum(one.chips for one in self._reserves.values())
-            return max(0.0, self.cap_hours - self.hours) * 3600 / chips if chips else math.inf
+            return max(0.0, self.chip_seconds_left) / chips if chips else math.inf
 
     def is_spent(self) -> bool:
         """Whether the run has reached its cap on chip-hours. That is final, since the cap ends the whole command."""

@@ -89,15 +89,17 @@ def longest_run(plans: Sequence[Plan]) -> float:
 def refuse_unseen(plan: Plan, root: Path) -> None:
     shell = Shell.starting_with(shell_variables(plan))
     for _, statement, call in _calls(plan, shell):
+        if _is_quoted_elsewhere(call):
+            continue
         variable = shell.values["KUBECONFIG"].text if "KUBECONFIG" in shell.values else ""
-        if not _is_quoted_elsewhere(call) and (name := brought_kubeconfig(call, variable, root)):
+        if name := brought_kubeconfig(call, variable, root):
             message = f"a workload that is submitted with the kubeconfig {name} could not be watched or deleted"
             raise statement.line_at(call.lineage[0].node.start).refuse(message, KUBECONFIG_FIX)
-        if not _is_quoted_elsewhere(call) and hides_ray(call, statement.text):
+        if hides_ray(call, statement.text):
             message = "a Ray cluster that is started with PYTHONPATH replaced could not be counted or deleted"
             fix = 'Set PYTHONPATH in an earlier command, or keep what it holds: PYTHONPATH="$PYTHONPATH:FOLDER".'
             raise statement.line_at(call.lineage[0].node.start).refuse(message, fix)
-        if not _is_quoted_elsewhere(call) and call.invocation and call.invocation.submit and (way := detour_of(call)):
+        if call.invocation and call.invocation.submit and (way := detour_of(call)):
             message = f"a workload that {call.program} submits through `{way}` could not be watched, counted or deleted"
             fix = f"Start {call.program} on this machine, with the page's environment."
             raise statement.line_at(call.lineage[0].node.start).refuse(message, fix)

@@ -150,7 +150,7 @@ class Submissions:
         """Gives it all that is left of the cap. Its watch shortens that while others hold chips too."""
         meter, subject, entries = self._context.meter, f'the manifest of workload "{record.name}"', []
         if chips := kinds.chips(manifest):
-            left = (meter.cap_hours - meter.hours) * 3600 / chips - kinds.grace_seconds(manifest)
+            left = meter.chip_seconds_left / chips - kinds.grace_seconds(manifest)
             seconds, own = max(1, int(min(left, deadlines.LONGEST))), deadlines.own_deadline(manifest)
             record.details |= {"deadline": str(seconds), "own_deadline": str(own)}
             added = deadlines.add_deadline(manifest, seconds)

@@ -12,7 +12,7 @@ from doctorial.clusters.real.journal import Journal, Record
 from doctorial.clusters.real.kinds import Json
 from doctorial.clusters.real.kube import Kube
 from doctorial.clusters.real.logs import Logs
-from doctorial.clusters.real.meter import Meter
+from doctorial.clusters.real.meter import CAP_FIX, Meter
 from doctorial.clusters.real.run_tool import ToolError
 from doctorial.results.records import Cause
 from doctorial.results.workloads import Workload, WorkloadState
@@ -23,7 +23,6 @@ from doctorial.tools import TOOLS
 FETCH_SECONDS, HURRIED_FETCH_SECONDS = 120.0, 3.0
 DELETE_SECONDS = 10.0  # allowed for a last look, the hurried fetch and the deletion
 IMAGE_FIX = "Check its name, that it was pushed, and that the cluster's nodes may read the registry."
-CAP_FIX = "Shorten the run, or raise max_chip_hours in the profile."
 QUEUE_FIX = "See what holds the quota with `kubectl get workloads`, and check the slice that the page asks for."
 
 
@@ -195,7 +194,7 @@ class Watch:
             self._set_timer(found)
         if kind not in kinds.PLAIN or "deadline" not in record.details:
             return
-        self._has_shared |= meter.seconds_left() * self._chips < (meter.cap_hours - meter.hours) * 3600 * 0.99
+        self._has_shared |= meter.seconds_left() * self._chips < meter.chip_seconds_left * 0.99
         if kind == "JobSet" and not self._has_shared:
             return
         most = int(record.details["deadline"])

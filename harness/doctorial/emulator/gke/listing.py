@@ -11,6 +11,12 @@ LABEL = r"[A-Za-z0-9][\w./-]*"
 FIELDS = {"metadata.name", "metadata.namespace", "status.phase", "spec.nodeName"}
 
 
+def refuse_system_namespace(namespace: str) -> None:
+    """A real cluster has objects there, which this one lacks."""
+    if namespace.endswith("-system") or namespace.startswith(("gke-", "kube-")):
+        raise NotModelled(f"the namespace {namespace}")
+
+
 def existing(scheduler: Scheduler, kind: Kind) -> list[Item]:
     if kind.items:
         return list(kind.items(scheduler.listed() + scheduler.terminating() * (kind is POD)))

@@ -6,8 +6,9 @@ from doctorial.emulator.gcloud.output import filtered, print_listing, print_reso
 from doctorial.emulator.ray.catalog import require_zone
 from doctorial.emulator.ray.fleet import COMPUTE, Fleet, Node
 from doctorial.emulator.stand_ins.call import Call, Handler
-from doctorial.emulator.stand_ins.remote import google_api, is_redirected, override_variable
+from doctorial.emulator.stand_ins.remote import google_api, is_redirected
 from doctorial.errors import suggest
+from doctorial.tools.gcloud import override_name
 
 
 def find(call: Call, name: str) -> Node:
@@ -43,7 +44,7 @@ def delete(call: Call) -> None:
     confirm(call)
     for node in [find(call, name) for name in call.parsed.arguments]:
         if is_redirected(call, "compute"):
-            has_version = call.environment[override_variable("compute")].endswith("/v1/")
+            has_version = call.environment[override_name("compute")].endswith("/v1/")
             path = node.resource["selfLink"].replace(f"{COMPUTE}/", "" if has_version else "compute/v1/")
             google_api(call, "compute", "DELETE", path)
         else:

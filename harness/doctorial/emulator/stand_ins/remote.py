@@ -17,21 +17,18 @@ from doctorial.emulator import names
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.emulator.web import ApiError
+from doctorial.tools.gcloud import override_name
 
 JSON = "application/json"
 
 
-def override_variable(service: str) -> str:
-    return f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{service.upper()}"
-
-
 def is_redirected(call: Call, service: str) -> bool:
-    return bool(call.environment.get(override_variable(service)))
+    return bool(call.environment.get(override_name(service)))
 
 
 def google_api(call: Call, service: str, method: str, path: str, body: object = None) -> dict[str, Any]:
     """For a service that `is_redirected`. `path` begins with the API's version."""
-    return exchange(call, method, call.environment[override_variable(service)] + path, body)
+    return exchange(call, method, call.environment[override_name(service)] + path, body)
 
 
 def exchange(

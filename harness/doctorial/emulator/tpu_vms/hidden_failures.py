@@ -10,7 +10,7 @@ from pathlib import Path
 from doctorial.emulator.failures import Failure
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.shell.instrument import REMOTE_WATCH
-from doctorial.shell.reports import Report
+from doctorial.shell.pod_failures import reports_in
 from doctorial.shell.watching import Watch, watched
 
 SET_BY_A_LOGIN = frozenset({"LANG", "LOGNAME", "SHELL", "TERM"})
@@ -26,8 +26,7 @@ def watching(call: Call) -> Iterator[Callable[[str], str]]:
     with tempfile.TemporaryDirectory(dir=call.cloud.folder) as folder:
         (file := Path(folder, "reports")).touch()
         yield lambda command: watched(command, Watch(str(file), int(asked[1]), int(asked[2]), variables=True))
-        lines = dict.fromkeys(file.read_text("utf-8", errors="replace").split("\n"))  # workers repeat each other
-    reports = [Report(*fields) for line in lines if len(fields := line.split("\t")) == len(Report._fields)]
+        reports = dict.fromkeys(reports_in(file.read_text("utf-8", errors="replace")))  # workers repeat each other
     for name in (report.extra for report in reports if report.kind == "variable"):
         # Only the page's own count, since a real VM may have more than this one.
         if name in call.environment and name not in SET_BY_A_LOGIN:

@@ -14,7 +14,6 @@ from doctorial.clusters.real.forwarder import (
     Upstream,
     google_api,
     json_reply,
-    override_name,
 )
 from doctorial.clusters.real.journal import Journal
 from doctorial.clusters.real.machines import ray_launcher
@@ -23,13 +22,14 @@ from doctorial.clusters.real.machines.compute_override import VERSION_PATH, as_i
 from doctorial.clusters.real.machines.kinds import GKE_CLUSTER, NODE_POOL, RAY_CLUSTER_LABEL, TPU_VM, Machine, Place
 from doctorial.clusters.real.machines.records import new_record, place_of, removal_commands, title
 from doctorial.clusters.real.machines.survey import Survey
-from doctorial.clusters.real.machines.watch import CAP_FIX, Followed, MachineWatch
-from doctorial.clusters.real.meter import Meter
+from doctorial.clusters.real.machines.watch import Followed, MachineWatch
+from doctorial.clusters.real.meter import CAP_FIX, Meter
 from doctorial.clusters.real.run_tool import ToolError
 from doctorial.config import Target
 from doctorial.errors import Refusal
 from doctorial.results.ledger import LedgerEntry
 from doctorial.secrets import Secrets
+from doctorial.tools.gcloud import override_name
 
 OWN_NAME = "Give each run's machines names of their own: put {run} in the profile's value, or $RANDOM in the page's."
 

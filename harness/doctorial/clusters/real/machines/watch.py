@@ -13,14 +13,13 @@ from doctorial.clusters.real.machines.kinds import KINDS, Machine, Place
 from doctorial.clusters.real.machines.records import is_machine, place_of, title
 from doctorial.clusters.real.machines.removal import remove
 from doctorial.clusters.real.machines.survey import Survey
-from doctorial.clusters.real.meter import Meter
+from doctorial.clusters.real.meter import CAP_FIX, Meter
 from doctorial.clusters.real.run_tool import ToolError
 from doctorial.config import Target
 from doctorial.text import clock
 
 DELETE_SECONDS = 30.0  # allowed for a last list, and for the deletion to begin
 APPEAR_SECONDS = 30.0  # for a machine to be listed, once its request has been answered
-CAP_FIX = "Shorten the run, or raise max_chip_hours in the profile."
 
 
 @dataclass(eq=False)

@@ -40,8 +40,7 @@ class Routes:
         if not place or not kinds or (place["log"] and kinds != [POD]):
             raise NotModelled(f"{request.method} {request.path} of the Kubernetes API")
         kind, name, namespace = kinds[0], place["name"], place["namespace"] or "default"
-        if namespace.endswith("-system") or namespace.startswith(("gke-", "kube-")):
-            raise NotModelled(f"the namespace {namespace}")
+        listing.refuse_system_namespace(namespace)
         if namespace != "default" and (name or request.method == "POST"):
             raise ApiError(404, f'{kind.plural} "{name}" not found' if name else f'namespaces "{namespace}" not found')
         if place["log"]:

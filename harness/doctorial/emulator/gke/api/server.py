@@ -2,10 +2,10 @@
 
 import base64
 import secrets
-import ssl
 import threading
 from collections.abc import Callable
 
+from doctorial.emulator.certificates import loopback_certificate
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.api.changes import Sender
 from doctorial.emulator.gke.api.routes import Routes
@@ -44,12 +44,9 @@ class ControlPlane:
 
     def serve_tls(self, screen: Callable[[Request], None]) -> tuple[str, str]:
         """As GKE does. Returns the endpoint and the certificate for the cluster's description."""
-        import trustme
-
-        authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        authority.issue_cert("127.0.0.1").configure_cert(tls)
+        tls, certificate = loopback_certificate()
         self._servers["tls"] = server = WebServer(lambda request: self._answer(request, screen), tls=tls)
-        return f"127.0.0.1:{server.port}", base64.b64encode(authority.cert_pem.bytes()).decode()
+        return f"127.0.0.1:{server.port}", base64.b64encode(certificate.encode()).decode()
 
     def close(self) -> None:
         for server in self._servers.values():

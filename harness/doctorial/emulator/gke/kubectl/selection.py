@@ -13,8 +13,7 @@ Found = list[tuple[Kind, Item]]
 def connect(call: Call) -> str:
     """Returns the name of the context."""
     context = require_context(call)
-    if namespace(call).endswith("-system") or namespace(call).startswith(("gke-", "kube-")):
-        raise NotModelled(f"the namespace {namespace(call)}")
+    listing.refuse_system_namespace(namespace(call))
     return context.name
 
 
