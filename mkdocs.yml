@@ -69,6 +69,8 @@ nav:
       - commands.md
       - formats.md
       - emulator.md
+      - machine.md
+      - images.md
       - speed.md
       - logging.md
       - trainer.md

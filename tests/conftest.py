@@ -1,5 +1,6 @@
 """Runs the command line on pages that a test writes, in a project of its own."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -14,6 +15,7 @@ import pytest
 
 from doctorial.cli import main
 from doctorial.config import Project
+from doctorial.machine import why_not_contained
 
 TESTS = Path(__file__).parent
 # No test may probe for a metadata server or find a developer's credentials. The file is absent, so none are sought.
@@ -112,11 +114,35 @@ class Site:
             time.sleep(0.02)
 
     @staticmethod
+    def running_under(process):
+        """The command lines of its descendants. A contained page's own process ids mean nothing out here."""
+        found = []
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                found.append(child.cmdline())
+        return found
+
+    @staticmethod
     def is_running(pid):
         try:
             return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return False
+
+
+@pytest.fixture
+def git_home(tmp_path, monkeypatch):
+    """A home of the test's own, in which git can commit and add submodules."""
+    (home := tmp_path / "home").mkdir()
+    (home / ".gitconfig").write_text('[user]\nname = A\nemail = a@example.com\n[protocol "file"]\nallow = always\n')
+    monkeypatch.setenv("HOME", str(home))
+
+
+@pytest.fixture
+def namespaces():
+    """For a test of containment."""
+    if reason := why_not_contained():
+        pytest.skip(reason)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 # The trainer for TPU hosts. Build it from the project's root:
 #   docker build --platform linux/amd64 --file trainer/Dockerfile --tag trainer .
-FROM python:3.12-slim
+ARG PYTHON_VERSION=3.12
+FROM python:${PYTHON_VERSION}-slim
 
 # A host's lines reach `kubectl logs` as they are printed, and none is lost when its pod is killed.
 ENV PYTHONUNBUFFERED=1
@@ -9,8 +10,9 @@ WORKDIR /app
 # Dependencies come first, so that editing the trainer leaves this layer cached.
 # jax[tpu] brings the libtpu that matches JAX, and pathwaysutils connects JAX to a Pathways workload's proxy.
 COPY pyproject.toml .
+ARG WITH_DATA=yes
 RUN pip install --no-cache-dir uv && \
-    uv pip install --system --no-cache --compile-bytecode --extra trainer --extra data -r pyproject.toml \
-        "jax[tpu]" pathwaysutils
+    uv pip install --system --no-cache --compile-bytecode -r pyproject.toml --extra trainer \
+        $([ "${WITH_DATA}" = no ] || echo --extra data) "jax[tpu]" pathwaysutils
 
 COPY trainer trainer

@@ -20,5 +20,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
+      - name: Allow namespaces, without which the tests of containment are skipped
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Run the slow tests
         run: pip install nox && nox -s acceptance

@@ -23,5 +23,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
+      - name: Allow namespaces, without which the tests of containment are skipped
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Lint, run the tutorials and tests, and try the wheel outside the checkout
         run: .ci/run

@@ -1,4 +1,4 @@
-"""Writes a file in one step, and reads the state files that the harness keeps for itself."""
+"""Writes a file in one step, removes a folder, and reads the state files that the harness keeps for itself."""
 
 import contextlib
 import json
@@ -36,6 +36,20 @@ def write_atomically(path: Path, data: bytes) -> None:
                 os.chown(draft, old.st_uid, old.st_gid)
             shutil.copymode(path, draft)
         draft.replace(path)
+
+
+def remove_tree(folder: Path) -> None:
+    """Also where a program has left folders without write permission."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        with contextlib.suppress(OSError):
+            folder.chmod(0o700)
+        for parent, names, _ in os.walk(folder):
+            for path in (Path(parent, name) for name in names):
+                with contextlib.suppress(OSError):
+                    if not path.is_symlink():
+                        path.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def read_state(path: Path, version: int, build: Callable[..., T], problem: str, fix: str) -> T:

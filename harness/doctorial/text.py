@@ -11,6 +11,7 @@ from doctorial import limits
 from doctorial.errors import Refusal
 
 NOT_TEXT = re.compile("[\0\u0a00]")  # NUL, and a line break of UTF-16 that was read in the wrong byte order
+URL_LOGIN = re.compile(r"(?<=://)(?!git@)[^/\s]*@")  # a name alone may be a token
 LINE_END = re.compile(r"\r\n|\r|\n")
 
 

@@ -31,7 +31,8 @@ harmless:
     - ray_cluster:back-to-zero:drop-step
     - ray_cluster:autoscaler-log:drop-step
   Neither step needs the other:
-    - build_image:image-name:swap-steps:wheel
+    - build_image:image-name:swap-steps:python-version
+    - build_image:python-version:swap-steps:*
     - build_image:wheel:swap-steps:release-dockerfile
     - "*:target:swap-steps:*"
     - "*:delete-*:swap-steps:*"
@@ -108,9 +109,10 @@ harmless:
     - build_image:wheel:drop-flag:no-index
     - launchers:*-submit:drop-flag:timeout
     - multi_tier_checkpointing:delete-configuration:drop-flag:ignore-not-found*
-  The image holds the same packages, in other layers or with pip's cache:
-    - build_image:release-dockerfile:drop-flag:no-deps
+  The image holds the same packages, with pip's cache:
     - build_image:release-dockerfile:drop-flag:no-cache-dir
+  The Dockerfile's default gives an image that works too:
+    - build_image:build-sources:drop-flag:build-arg*
   rsync makes the folder itself:
     - lora:copy-base:drop-step:mkdir
     - lora:copy-base:change-path:base-before

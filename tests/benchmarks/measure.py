@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 import doctorial
-from doctorial.emulator import venvs
+from doctorial.machine import pythons
 
 
 @dataclass
@@ -47,9 +47,9 @@ class MemoryWatch:
 
 def plain_python(folder):
     """A Python with these packages but none of their start-up hooks. One that comes with PyTorch triples a start."""
-    venvs.make_venv(folder, [])
-    paths = [Path(doctorial.__file__).parents[1], *venvs.harness_sites()]
-    (venvs.site_packages(folder) / "zz_layers.pth").write_text("".join(f"{path}\n" for path in paths))
+    pythons.make_environment(folder)
+    paths = [Path(doctorial.__file__).parents[1], *pythons.harness_sites()]
+    (pythons.site_packages(folder) / "zz_layers.pth").write_text("".join(f"{path}\n" for path in paths))
     return folder / "bin" / "python"
 
 

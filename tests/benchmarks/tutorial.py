@@ -18,10 +18,10 @@ from statistics import median
 from measure import Cost, MemoryWatch, cost_of
 
 from doctorial.clusters.environment import clean_environment
-from doctorial.emulator import venvs
 from doctorial.emulator.machines.compile_cache import use_cache
 from doctorial.emulator.machines.provisioner import POD_MODULES
 from doctorial.emulator.storage import StorageServer
+from doctorial.machine import pythons
 
 ROOT = Path(__file__).resolve().parents[2]
 VARIANTS = {"A process per host": "Local sources", "Pathways": "Release package"}
@@ -63,7 +63,8 @@ def by_hand(launcher, folder, cache):
     with StorageServer(folder / "buckets") as storage, MemoryWatch(include_self=True) as watch:
         storage.create_bucket("bench")
         hook = f"import _google_cloud, _tpu_host; _google_cloud.install({storage.url!r}, {storage.url!r})"
-        venvs.make_venv(folder / "python", [POD_MODULES, *venvs.harness_sites()], startup=hook)
+        pythons.make_environment(folder / "python", layers=[POD_MODULES, *pythons.harness_sites()])
+        (pythons.site_packages(folder / "python") / "zzz_hook.pth").write_text(f"{hook}\n")
         use_cache(folder / "python", cache)
         environment = clean_environment(os.environ) | storage.environment | {"PATH": str(folder / "python" / "bin")}
         started = time.perf_counter()

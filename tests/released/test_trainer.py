@@ -35,7 +35,7 @@ def stored(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster(stored, tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"), installed=["doctorial[trainer]"])
     try:
         cluster.ok(f"gcloud storage cp --recursive {stored}/bucket/* gs://demo-bucket/")
         yield cluster
@@ -49,7 +49,7 @@ def assert_exports_as(cluster, stored, tmp_path):
         cluster.ok(
             f"python3 -m trainer.convert load_parameters_path={RUNS}/{checkpoint} base_output_directory={tmp_path}"
         )
-        found = safetensors.numpy.load_file(tmp_path / "model.safetensors")
+        found = safetensors.numpy.load_file(cluster.session.machine.outside(f"{tmp_path}/model.safetensors"))
         expected = safetensors.numpy.load_file(stored / "exports" / f"{name}.safetensors")
         assert found.keys() == expected.keys()
         for key, values in expected.items():

@@ -13,8 +13,8 @@ FLAGS = "$SLICE --base-docker-image $BASE_IMAGE --script-dir app --mtc-enabled -
 
 
 class Cluster(Reader):
-    def __init__(self, folder):
-        super().__init__(folder / "project", folder / "scratch")
+    def __init__(self, folder, **setup):
+        super().__init__(folder / "project", folder / "scratch", **setup)
         sources = Path(__file__).parents[2] / "trainer"
         shutil.copytree(sources, self.session.folder / "app" / "trainer")
         self.ok("gcloud container clusters get-credentials $GKE_CLUSTER --project $PROJECT_ID --location $ZONE")

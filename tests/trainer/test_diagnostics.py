@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import threading
 from pathlib import Path
 
@@ -46,7 +47,7 @@ for path in glob.glob("profiles/**/*.xplane.pb", recursive=True):
 
 class Trainee(Reader):
     def __init__(self, folder):
-        super().__init__(folder / "project", folder / "scratch")
+        super().__init__(folder / "project", folder / "scratch", python=Path(sys.prefix))
         shutil.copytree(Path(__file__).parents[2] / "trainer", self.session.folder / "trainer")
         self.cloud = self.session._cloud
 

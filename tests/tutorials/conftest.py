@@ -39,9 +39,12 @@ class TutorialRun:
 
 @pytest.fixture
 def tutorial(tmp_path):
-    """`tutorial(name, *arguments, edit=(file, old, new))` runs one variant, with every `old` replaced."""
+    """`tutorial(name, *arguments, edit=(file, old, new))` runs one variant, with every `old` replaced.
 
-    def run(name, *arguments, edit=None, timeout=900):
+    `project` is another folder to run it from.
+    """
+
+    def run(name, *arguments, edit=None, timeout=900, project=ROOT):
         folder = shutil.copytree(ROOT / "docs" / "tutorials", tmp_path / "tutorials")
         if edit:
             file, old, new = edit
@@ -54,7 +57,7 @@ def tutorial(tmp_path):
         environment = os.environ | {"DOCTORIAL_HOME": str(tmp_path / "state")}
         done = subprocess.run(
             command,
-            cwd=ROOT,
+            cwd=project,
             env=environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,

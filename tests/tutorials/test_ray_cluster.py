@@ -32,10 +32,10 @@ def test_nothing_of_rays_outlives_the_page(tmp_path, ending):
     """The page up to its first job, then a step that waits to be told how to end, then its cleanup."""
     text = (ROOT / "docs/tutorials" / PAGE).read_text().replace("convert_checkpoint.md]", "]")
     start = text[: text.index("## Say hello")].replace("export REGION=", "export BUCKET=<bucket> \nexport REGION=")
-    wait = f"touch {tmp_path}/up; until test -e {tmp_path}/fail; do sleep 0.1; done; false"
+    wait = 'export SIGNS=<folder>; touch "$SIGNS/up"; until test -e "$SIGNS/fail"; do sleep 0.1; done; false'
     stop = text[text.index("## Shut down") : text.index("The dashboard's terminal")]
     (tmp_path / PAGE).write_text(f"{start}```bash {{.test}}\n{wait}\n```\n\n{stop}")
-    command = [sys.executable, "-m", "doctorial", "run", tmp_path / PAGE]
+    command = [sys.executable, "-m", "doctorial", "run", tmp_path / PAGE, "--set", f"SIGNS={tmp_path}"]
     options = {"env": os.environ | {"DOCTORIAL_HOME": str(tmp_path / "state")}, "cwd": ROOT, "text": True}
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, **options) as run:
         try:

@@ -1,7 +1,9 @@
 import re
+import shutil
 
 import pytest
 
+from tests.tutorials.conftest import ROOT
 from tests.tutorials.planted import cases
 
 pytestmark = pytest.mark.slow
@@ -49,6 +51,40 @@ def assert_caught(tutorial, mistake, variant):
     assert run.failed_step.startswith("grpo")
     assert blamed in run.blamed_text
     assert cause in " ".join([run.failure["message"], run.failure["fix"], *run.failure["output"]])
+
+
+# What is cut from the Dockerfile, how the workload is run, and what it then says.
+DROPPED = {
+    "the trainer extra": (" --extra trainer", HOSTS, "is not installed"),
+    "pathwaysutils": (" pathwaysutils$", (*HOSTS[:2], *PATHWAYS[2:]), "the image lacks pathwaysutils"),
+}
+
+
+@pytest.mark.parametrize("dropped", cases(DROPPED, planted="the trainer extra"))
+def test_an_image_that_lacks_a_package_fails_the_run(tutorial, dropped):
+    words, variant, cause = DROPPED[dropped]
+    build = "docker build --platform linux/amd64 --file trainer/Dockerfile"
+    without = f"sed 's/{words}//' trainer/Dockerfile | docker build --platform linux/amd64 --file -"
+    run = tutorial("rl_multihost", *variant, edit=(IMAGE_PAGE, build, without))
+    assert (run.status, run.failure["cause"]) == (1, "workload"), run.said
+    assert run.failed_step.startswith("grpo")
+    assert cause in " ".join([run.failure["message"], run.failure["fix"], *run.failure["output"]])
+
+
+@pytest.mark.planted
+def test_a_package_that_the_trainer_extra_loses_fails_the_first_command_that_imports_it(tutorial, tmp_path):
+    """Doctorial's own environment still has it."""
+    project = tmp_path / "clone"
+    for folder in ("harness", "trainer", "docs/tutorials"):
+        shutil.copytree(ROOT / folder, project / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("README.md", "LICENSE", ".gitignore", ".dockerignore"):
+        shutil.copy(ROOT / file, project)
+    text, count = re.subn(r'(?m)^  "tokenizers\b.*\n', "", (ROOT / "pyproject.toml").read_text())
+    assert count == 1
+    (project / "pyproject.toml").write_text(text)
+    run = tutorial("rl_multihost", *HOSTS, project=project)
+    assert (run.status, run.failed_step, run.failure["cause"]) == (1, "convert", "page"), run.said
+    assert "tokenizers is not installed" in run.failure["output"][-1]
 
 
 def test_without_a_learning_rate_the_page_fails_its_own_check(tutorial):

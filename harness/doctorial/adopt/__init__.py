@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from doctorial.adopt.config import REHEARSAL, to_config, value_lines
+from doctorial.adopt.config import REHEARSAL, installed_lines, to_config, value_lines
+from doctorial.adopt.installed import pages_that_need_project
 from doctorial.adopt.patch import FileChange
 from doctorial.adopt.rehearsal import propose_rehearsal
 from doctorial.adopt.survey import Survey, survey
@@ -115,15 +116,23 @@ def _configure(proposal: Proposal, repository: Repository) -> None:
     for name, where in kept:
         if name in values:
             proposal.note(where, f"the profile's {name}, which another place needs, will replace this value")
+    installing = list(pages_that_need_project(proposal.surveys, repository))
     if config := next((root / name for name in CONFIG_PLACES if os.path.lexists(root / name)), None):
         if values:
             lines = [f"{shown(config)} is kept as it is. Add these to its `values`:", *value_lines(values, root)]
+            proposal.notes.append("\n   ".join(lines))
+        if installing:
+            lines = [
+                f"{shown(config)}: these run the project's code. Add them under `pages`:",
+                *installed_lines(installing, root),
+            ]
             proposal.notes.append("\n   ".join(lines))
     elif proposal.changes:
         calls = [call for one in proposal.surveys for decision in one.tagged for call in decision.calls]
         rehearsal = propose_rehearsal(calls, repository)
         proposal.profile = REHEARSAL if rehearsal else proposal.profile
-        proposal.changes.append(FileChange(root / CONFIG_PLACES[0], None, to_config(values, rehearsal, root).encode()))
+        text = to_config(values, rehearsal, installing, root)
+        proposal.changes.append(FileChange(root / CONFIG_PLACES[0], None, text.encode()))
         if guessed := [name for name, value in values.items() if value.origin == "guess"]:
             proposal.notes.append(f"{shown(root / CONFIG_PLACES[0])}: check the guesses for {', '.join(guessed)}")
 

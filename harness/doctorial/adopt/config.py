@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from doctorial.adopt.rehearsal import Rehearsal
@@ -14,7 +14,7 @@ REHEARSAL = "rehearsal"
 ORIGINS = {"cluster": "the emulated cluster's", "example": "the page's example", "dummy": "a dummy", "guess": "A GUESS"}
 
 
-def to_config(values: Mapping[str, Proposed], rehearsal: Rehearsal, root: Path) -> str:
+def to_config(values: Mapping[str, Proposed], rehearsal: Rehearsal, installing: Sequence[Path], root: Path) -> str:
     lines = [f"version: {CONFIG_VERSION}", "clusters:", "  emulated:", "    kind: emulated"]
     if values:
         lines += ["    # Each fills the placeholders of its name, and replaces a page's first `export NAME=literal`."]
@@ -31,7 +31,18 @@ def to_config(values: Mapping[str, Proposed], rehearsal: Rehearsal, root: Path) 
         lines += ["      workloads: true  # admitted, and not run"] if rehearsal.workloads else []
         lines += ["      skip:"] if rehearsal.skip else []
         lines += [f"        - {scalar(prefix)}  # {why}" for prefix, why in rehearsal.skip.items()]
+    if installing:
+        lines += [
+            "",
+            "pages:",
+            "  # These run the project's code. Keep a line only if its page has readers install the project first.",
+        ]
+        lines += [f"  {line}" for line in installed_lines(installing, root)]
     return "".join(f"{line}\n" for line in lines)
+
+
+def installed_lines(pages: Sequence[Path], root: Path) -> list[str]:
+    return [f'{scalar(page.relative_to(root).as_posix())}: {{installed: ["."]}}' for page in pages]
 
 
 def value_lines(values: Mapping[str, Proposed], root: Path) -> list[str]:

@@ -143,6 +143,9 @@ jobs:
           cache-dependency-path: .github/workflows/*
       - name: Install doctorial
         run: python -m pip install "$DOCTORIAL_SOURCE"
+      # Ubuntu refuses them by default. Without them pages still run, but are not contained.
+      - name: Allow namespaces
+        run: sudo -n sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 || true
       - name: Keep compiled programs between runs
         uses: actions/cache@v5
         with:

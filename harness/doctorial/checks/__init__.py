@@ -19,6 +19,7 @@ from doctorial.commands.words import without_holes
 from doctorial.errors import Refusal
 from doctorial.pages import Block, Line, Page, ReaderSettings, page_files, read_page, with_required_pages
 from doctorial.pages.model import FrontMatter
+from doctorial.plan.places import missing_places
 from doctorial.text import shown
 
 __all__ = [
@@ -61,6 +62,7 @@ def check_pages(
 
     def check(path: Path) -> list[Finding]:
         page, required, refusals = _read(path, settings)
+        refusals += missing_places(page, (settings and settings.root) or root) if page else ()
         findings = check_page(page, required, repository, given, refusals) if page else []
         return [*findings, *(invalid_page(refusal, shown(path)) for refusal in refusals)]
 

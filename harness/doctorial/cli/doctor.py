@@ -15,6 +15,7 @@ from doctorial.clusters.real.health import VERSION, Diagnosis, check_bucket, exa
 from doctorial.clusters.real.journal import journals_left_behind
 from doctorial.clusters.real.run_tool import ToolError, run_tool, secrets_among
 from doctorial.config import Profile, Project, find_project
+from doctorial.machine import why_not_contained
 from doctorial.reports.text import printable
 from doctorial.secrets import Secrets
 
@@ -42,6 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
 def _diagnoses(project: Project, profile: Profile) -> Iterator[Diagnosis]:
     yield _bash()
     yield from _folders(project)
+    yield _containment(profile)
     if profile.kind != "local":
         yield _loopback()
     if profile.kind == "emulated":
@@ -86,6 +88,19 @@ def _folders(project: Project) -> Iterator[Diagnosis]:
         else:
             is_tight, detail = free < LEAST_FREE_BYTES, f"{folder} has {free / 2**30:.1f} GiB free"
             yield Diagnosis("warn" if is_tight else "ok", f"{subject} folder", detail, fix if is_tight else "")
+
+
+def _containment(profile: Profile) -> Diagnosis:
+    exposed = "pages run as you, with your files and credentials in view"
+    if profile.kind != "emulated":
+        return Diagnosis("ok", "containment", f"none on a {profile.kind} cluster: {exposed}")
+    if profile.contain == "never":
+        return Diagnosis("warn", "containment", f"none: {exposed}", "Remove `contain: never` from the profile.")
+    if not (reason := why_not_contained()):
+        return Diagnosis("ok", "containment", "files, processes and host names are contained; the network is not")
+    if profile.contain == "always":
+        return Diagnosis("FAIL", "containment", "the profile has `contain: always`, so no page can run", reason)
+    return Diagnosis("warn", "containment", f"none: {exposed}", reason)
 
 
 def _loopback() -> Diagnosis:

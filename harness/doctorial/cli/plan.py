@@ -46,6 +46,10 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _describe(plan: Plan) -> Iterator[str]:
     yield shown(plan.page.path) + (f" [{plan.variant}]" if plan.variant else "")
+    if plan.installed:
+        yield f"Installed: {', '.join(line.text for line in plan.installed)}"
+    if plan.start == "empty" or plan.folder:
+        yield f"Starts in: {plan.folder or 'an empty folder'}"
     if plan.values:
         yield "Values:"
     for value in plan.values.values():

@@ -15,13 +15,14 @@ from pathlib import Path
 from doctorial.cli.common import add_value_arguments, agrees, can_ask, options_from
 from doctorial.clusters.protocol import Session
 from doctorial.errors import Refusal
-from doctorial.processes import Child
+from doctorial.plan import Plan
 from doctorial.reports.text import complain
 from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.options import Options, RunContext, resolve, select_plans
 from doctorial.runner.project_copy import open_copy, open_session
 from doctorial.runner.resume import restored_shell
 from doctorial.runner.scratch import Scratch, kept_folder
+from doctorial.runner.setup import setup_for
 from doctorial.secrets import secrets_in
 from doctorial.shell.terminal import Terminal, find_bash
 
@@ -40,14 +41,16 @@ def main(arguments: argparse.Namespace) -> int:
     context = resolve(options_from(arguments))
     _approve(context)
     with contextlib.ExitStack() as stack:
-        context, scratch, state = _kept(stack, context) if arguments.page else (context, _hold(stack), "")
+        context, scratch, plan, state = _kept(stack, context) if arguments.page else (context, _hold(stack), None, "")
         sources = context.sources
         values = {**sources.cluster, **sources.profile, **sources.env_file, **sources.given}
         secrets = context.secrets_for(())
         for name, text in values.items():
             secrets.add(secrets_in(name, text, name in sources.secret_names or None))
-        copy = open_copy(stack, context, scratch.folder, is_kept=bool(arguments.page))
-        session = open_session(context, scratch.folder, copy, secrets)
+        context.profile.require_environments()
+        setup = replace(setup_for(context, plan, scratch.folder), needs_copy=bool(plan))
+        copy = open_copy(stack, context, scratch.folder, setup, is_kept=bool(arguments.page))
+        session = open_session(context, scratch.folder, copy, secrets, setup)
         if arguments.page:
             session.keep()
         stack.callback(_close_uninterrupted, session)
@@ -55,6 +58,8 @@ def main(arguments: argparse.Namespace) -> int:
         prompt = shlex.quote(f"({context.profile.name}) \\W\\$ ")
         environment = {**session.environment, **values, STATE_VARIABLE: f"PS1={prompt}; unset HISTFILE\n{state}"}
         complain(_greeting(context, session, is_kept=bool(arguments.page)))
+        if session.install_error:
+            complain(f"What `installed` lists cannot be installed: {session.install_error.reason}")
         for note in copy.opening_notes if copy else ():
             complain(note)
         status = (_attach if sys.stdin.isatty() else _run_piped)(session, environment, start_up)
@@ -100,7 +105,7 @@ def _hold(stack: contextlib.ExitStack, folder: Path | None = None) -> Scratch:
     return scratch
 
 
-def _kept(stack: contextlib.ExitStack, context: RunContext) -> tuple[RunContext, Scratch, str]:
+def _kept(stack: contextlib.ExitStack, context: RunContext) -> tuple[RunContext, Scratch, Plan, str]:
     """The kept run's own profile takes the place of the default one."""
     plan = next((plan for plan in select_plans(context) if kept_folder(context.project, plan)), None)
     if not plan:
@@ -116,7 +121,7 @@ def _kept(stack: contextlib.ExitStack, context: RunContext) -> tuple[RunContext,
         plans = select_plans(context)
         plan = next(one for one in plans if (one.page.path, one.variant) == (plan.page.path, plan.variant))
     # The page's EXIT trap is for --from. A look around must not tidy up what was kept.
-    return context, scratch, restored_shell(plan, kept) + "trap - EXIT\n"
+    return context, scratch, plan, restored_shell(plan, kept) + "trap - EXIT\n"
 
 
 def _greeting(context: RunContext, session: Session, *, is_kept: bool) -> str:
@@ -141,7 +146,7 @@ def _attach(session: Session, environment: Mapping[str, str], start_up: Path) ->
     """Give the person's terminal to the shell."""
     own_terminal = {name: os.environ[name] for name in ("TERM", "NO_COLOR") if name in os.environ}
     command = [find_bash(environment), "--noprofile", "--rcfile", str(start_up), "-i"]
-    terminal = Terminal(command, session.folder, {**environment, **own_terminal}, linger=False)
+    terminal = Terminal(session.machine, command, session.folder, {**environment, **own_terminal}, linger=False)
 
     def resize(*_: object) -> None:
         with contextlib.suppress(OSError):
@@ -162,9 +167,9 @@ def _run_piped(session: Session, environment: Mapping[str, str], start_up: Path)
 
     def launch(keeper: list[str], descriptor: int) -> subprocess.Popen[bytes]:
         variables = {**environment, "BASH_ENV": str(start_up)}
-        return subprocess.Popen(keeper, cwd=session.folder, env=variables, pass_fds=[descriptor], process_group=0)
+        return subprocess.Popen(keeper, cwd="/", env=variables, pass_fds=[descriptor], process_group=0)
 
-    child = Child([find_bash(environment), "--noprofile", "--norc"], launch)
+    child = session.machine.start([find_bash(environment), "--noprofile", "--norc"], launch, folder=str(session.folder))
     with Interrupts() as interrupts:
         while (status := child.poll()) is None and not interrupts.count:
             time.sleep(0.02)

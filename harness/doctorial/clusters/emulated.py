@@ -9,6 +9,7 @@ from doctorial.emulator.gke.memory import require_room
 from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.names import VALUES
 from doctorial.emulator.project_names import project_names_from
+from doctorial.machine.setup import Setup
 from doctorial.plan import Plan
 from doctorial.secrets import Secrets
 
@@ -20,11 +21,13 @@ class EmulatedCluster(Cluster):
         self._pool = Pool(tpu_type) if tpu_type else Pool()
         self.values: Mapping[str, str] = VALUES | self._pool.values
 
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
+    def open(
+        self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets, setup: Setup
+    ) -> Session:
         from doctorial.emulator.session import EmulatedSession
 
         require_room(self._pool)
-        return EmulatedSession(project.resolve(), scratch.resolve(), environment, self._pool)
+        return EmulatedSession(project.resolve(), scratch.resolve(), environment, secrets, self._pool, setup)
 
 
 class RehearsalCluster(Cluster):
@@ -42,10 +45,12 @@ class RehearsalCluster(Cluster):
 
         return with_skips(plan, self._settings.skip)
 
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
+    def open(
+        self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets, setup: Setup
+    ) -> Session:
         from doctorial.emulator.rehearsal.session import RehearsalSession
 
         if not self._settings.workloads:
             require_room(self._pool)
         folders = project.resolve(), scratch.resolve()
-        return RehearsalSession(*folders, environment, self._pool, self._settings, self._given)
+        return RehearsalSession(*folders, environment, secrets, self._pool, setup, self._settings, self._given)

@@ -4,6 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from doctorial.machine import Machine
+from doctorial.machine.pythons import InstallError
+from doctorial.machine.setup import Setup
+from doctorial.machine.this_computer import THIS_COMPUTER
 from doctorial.pages.model import Line
 from doctorial.plan import Plan, Statement, Step
 from doctorial.results.ledger import LedgerEntry
@@ -34,8 +38,10 @@ class Excuses(Protocol):
 class Session(Protocol):
     """One run's hold on a cluster. The queries are called after every command, so they must be cheap."""
 
-    folder: Path  # where the page's shell starts
+    machine: Machine = THIS_COMPUTER  # the reader's
+    folder: Path  # where the page's shell starts, as that machine sees it
     environment: dict[str, str]  # the shell's whole environment, before the page's values are added
+    install_error: InstallError | None = None  # why the shell's Python lacks what the page has under `installed`
     before_statement: str = ""  # bash to run before each statement
     # What only a session can find out, for the site to hide: the ACCOUNT, and the PROJECT_NUMBER.
     private_names: Mapping[str, str] = {}
@@ -77,6 +83,14 @@ class Session(Protocol):
         """A message and a fix for each command that was not modelled or not let through, oldest first."""
         return ()
 
+    def install_gap(self, output: str) -> tuple[str, str] | None:
+        """A reason and a fix, if a failure with this output may follow from what could not be installed here."""
+        return None
+
+    def machine_gap(self, command: str, output: str) -> tuple[str, str] | None:
+        """The same for a failure that follows from the containment of the page's shell."""
+        return None
+
     def excuses_for(self, step: Step) -> Excuses | None:
         return None
 
@@ -105,7 +119,9 @@ class Cluster(Protocol):
         """Raises a Refusal unless these plans may run here."""
         return
 
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
+    def open(
+        self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets, setup: Setup
+    ) -> Session:
         """Start a session for the project at `project`, given the clean environment of a reader's shell.
 
         The emulated cluster copies that folder to its own machine. The others are given the one to work in.

@@ -1,6 +1,7 @@
 """The forms of value that a type and a pattern cannot check alone, such as a duration or a TPU slice."""
 
 import math
+import os
 import posixpath
 import re
 import shlex
@@ -9,11 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from doctorial.globs import Glob, IgnoreList
-from doctorial.pages.front_matter import VALUE_KEY, VARIABLE_NAME
+from doctorial.pages.front_matter import VALUE_KEY, VARIABLE_NAME, read_folder, read_start
+from doctorial.pages.requirements import read_requirement
 from doctorial.pages.tags import duration
 from doctorial.yaml_input import Entry
 
 CONFIG_VERSION = "1"
+CONTAIN = ("auto", "always", "never")
 POSITIVE = r"(?=[0-9.]*[1-9])([0-9]+\.?[0-9]*|\.[0-9]+)"
 
 
@@ -69,10 +72,45 @@ def _ignore_lines(entry: Entry, root: Path) -> str:
 def _folder_or_url(entry: Entry, root: Path) -> str:
     if not entry.text() or "://" in entry.text():
         return entry.text()
+    return str(_from_root(entry, root))
+
+
+def _from_root(entry: Entry, root: Path) -> Path:
     try:
-        return str(root / Path(entry.text()).expanduser())
+        return root / Path(entry.text()).expanduser()
     except RuntimeError:
         raise entry.refuse(f'"{entry.text()}" starts with no known user\'s home', "Write ~/ for your own.") from None
+
+
+def _writable(entry: Entry, root: Path) -> Path:
+    folder = Path(os.path.normpath(_from_root(entry, root)))
+    if not entry.text() or folder == folder.parent or re.search(r"[*?$]", entry.text()):
+        fix = "Name one folder, from the project's root or in full, with no glob or variable."
+        raise entry.refuse(f'"{entry.text()}" cannot be writable', fix)
+    if os.path.isfile(folder):  # noqa: PTH113 (pathlib raises for a long name)
+        raise entry.refuse(f'"{entry.text()}" under writable is a file', "Name the folder that holds it.")
+    return folder
+
+
+def _environment(entry: Entry, root: Path) -> Path:
+    """It may be made later, and on some machines only: `Profile.require_environments` looks for it."""
+    if not entry.text() or re.fullmatch(r"(python)?[\d.]*\d|python", entry.text()):
+        fix = "Name the folder of a virtual environment, such as python: .venv. It is not a version."
+        raise entry.refuse(f'python cannot be "{entry.text()}"', fix)
+    path = Path(os.path.normpath(_from_root(entry, root)))
+    return path.parent.parent if path.parent.name == "bin" and re.fullmatch(r"python[\d.]*", path.name) else path
+
+
+def _contain(entry: Entry, root: Path) -> str:
+    if entry.text() not in CONTAIN:
+        raise entry.refuse(f'contain cannot be "{entry.text()}"', "Write auto, always or never.")
+    return entry.text()
+
+
+def _image_glob(entry: Entry, root: Path) -> str:
+    if not re.fullmatch(r"\S+", entry.text()):
+        raise entry.refuse(f'"{entry.text()}" is not the name of an image', 'Write it like "gcr.io/*/maxtext*".')
+    return entry.text()
 
 
 def _existing_folder(entry: Entry, root: Path) -> Path:
@@ -131,6 +169,15 @@ PAGE_GLOB = Form(_page_glob, {"type": "string", "minLength": 1})
 IGNORE_LINES = Form(_ignore_lines)
 FOLDER_OR_URL = Form(_folder_or_url)
 EXISTING_FOLDER = Form(_existing_folder, {"type": "string", "minLength": 1})
+WRITABLE = Form(_writable, _matching(r"[^*?$]+"))
+ENVIRONMENT = Form(_environment, {"type": "string", "minLength": 1})
+CONTAINMENT = Form(_contain, {"enum": list(CONTAIN)})
+IMAGE_GLOB = Form(_image_glob, _matching(r"\S+"))
+REQUIREMENT = Form(lambda entry, _: read_requirement(entry), {"type": "string", "minLength": 1})
+START = Form(lambda entry, _: read_start(entry), {"enum": ["clone", "empty"]})
+PAGE_FOLDER = Form(
+    lambda entry, _: read_folder(entry), {"type": ["string", "number"], "pattern": r"^(?!/|(\.\.|~)(/|$))."}
+)
 COMMAND_START = Form(
     _command_start, {"type": "string", "pattern": r"[^\s.]", "not": {"pattern": r"(^|\s)(\|\|?|&&|;)(\s|$)"}}
 )

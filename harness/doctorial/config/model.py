@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from doctorial.config import forms
 from doctorial.pages.front_matter import VARIABLE_NAME
+from doctorial.text import shown
 from doctorial.yaml_input import Entry
 
 if TYPE_CHECKING:
@@ -131,6 +134,15 @@ class Target:
 
 
 @dataclass(frozen=True)
+class ReadyImage:
+    """What stands for an image that is pulled, or too costly to build."""
+
+    python: Annotated[
+        Path, key("The environment that its containers have.", form=forms.ENVIRONMENT, like=".venvs/project")
+    ]
+
+
+@dataclass(frozen=True)
 class Profile:
     """What `--cluster NAME` stands for."""
 
@@ -153,7 +165,44 @@ class Profile:
     in_place: Annotated[
         bool, key("Work in the project's own folder, and not in a copy of it.", kinds=("local", "real"))
     ] = False
+    contain: Annotated[
+        str,
+        key(
+            "Whether pages get a machine of their own: `auto`, `always` (refuse where they cannot) or `never`.",
+            form=forms.CONTAINMENT,
+            kinds=("emulated",),
+        ),
+    ] = "auto"
+    writable: Annotated[
+        tuple[Annotated[Path, key(form=forms.WRITABLE)], ...],
+        key("More folders in which a contained page's writes last.", kinds=("emulated",)),
+    ] = ()
+    python: Annotated[
+        Path | None,
+        key(
+            "A ready environment for the page's shell, in place of `installed`.",
+            form=forms.ENVIRONMENT,
+            kinds=("emulated", "real"),
+        ),
+    ] = None
+    images: Annotated[
+        Mapping[Annotated[str, key(form=forms.IMAGE_GLOB)], ReadyImage],
+        key("Ready environments for images that are pulled or too costly to build, by glob.", kinds=("emulated",)),
+    ] = field(default_factory=dict)
     target: Target | None = None  # for kind: real
+    entry: Entry | None = field(default=None, compare=False, repr=False)  # where the config has it
+
+    def require_environments(self) -> None:
+        """For a profile that is about to run pages. Another's environments may be on another machine."""
+        given = self.entry.mapping() if self.entry else {}
+        wanted = [(self.python, given["python"])] if self.python and given else []
+        for name, image in given["images"].mapping().items() if "images" in given else ():
+            wanted.append((self.images[name].python, image.mapping()["python"]))
+        for folder, entry in wanted:
+            if not os.access(folder / "bin" / "python3", os.X_OK):
+                reason = "it has no bin/python3 that runs" if os.path.lexists(folder) else "it does not exist"
+                fix = f"Make it with `python3 -m venv {shlex.quote(shown(folder))}`, and install your packages there."
+                raise entry.refuse(f'"{entry.text()}" is not a Python environment: {reason}', fix)
 
 
 @dataclass(frozen=True)
@@ -175,6 +224,14 @@ class PageKeys:
         Mapping[Annotated[str, key(form=forms.VARIABLE)], DeclaredVariable], key("The page's variables.")
     ] = field(default_factory=dict)
     clusters: Annotated[tuple[str, ...], key("The profiles on which the page runs. The default is all.")] = ()
+    installed: Annotated[
+        tuple[Annotated[str, key(form=forms.REQUIREMENT)], ...],
+        key("What readers have installed beforehand, as pip requirements. Without it, the page's Python has only pip."),
+    ] = ()
+    start: Annotated[
+        str, key("`clone` starts the shell in a copy of the project, and `empty` in an empty folder.", form=forms.START)
+    ] = "clone"
+    folder: Annotated[str, key("Where in the copy the shell starts, from its root.", form=forms.PAGE_FOLDER)] = ""
     values: Annotated[
         Mapping[Annotated[str, key(form=forms.VALUE_NAME)], str],
         key("Values for the page's variables and blanks, stronger than the profile's."),

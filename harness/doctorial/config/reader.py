@@ -82,7 +82,7 @@ class _Reader:
                 raise item.refuse(message, f"Remove it, or write kind: {takers[0]}.")
         entry.mapping(profile_keys(kind))
         target = self._target(replace(entry, name=f"the real cluster {entry.name}")) if kind == "real" else None
-        return replace(Profile(name, **self._fields(entry, Profile, kind)), kind=kind, target=target)
+        return replace(Profile(name, **self._fields(entry, Profile, kind)), kind=kind, target=target, entry=entry)
 
     def _target(self, entry: Entry) -> Target:
         target = Target(**self._fields(entry, Target))

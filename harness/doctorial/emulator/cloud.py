@@ -10,6 +10,8 @@ from typing import Any
 from doctorial.emulator import names
 from doctorial.emulator.apis import GoogleApis
 from doctorial.emulator.checkpointing.driver import Driver
+from doctorial.emulator.containers.detached import Detached
+from doctorial.emulator.containers.engine import Engine
 from doctorial.emulator.diagnostics import Diagnostics
 from doctorial.emulator.gcloud.config import Properties
 from doctorial.emulator.gke.api.server import ControlPlane
@@ -24,6 +26,7 @@ from doctorial.emulator.iam import ServiceAccounts
 from doctorial.emulator.images.registry import DockerLogins, Images
 from doctorial.emulator.logging import api as logging_api
 from doctorial.emulator.logging.store import LogStore
+from doctorial.emulator.machines.guest import Site
 from doctorial.emulator.machines.provisioner import Provisioner
 from doctorial.emulator.project_names import DEMO, ProjectNames
 from doctorial.emulator.ray import jobs
@@ -39,6 +42,7 @@ from doctorial.emulator.web import Request, Response
 from doctorial.errors import Refusal
 from doctorial.files import read_state, write_atomically
 from doctorial.results.ledger import Ledger, LedgerEntry
+from doctorial.secrets import Secrets
 from doctorial.tools.gcloud import override_name
 
 STATE_VERSION = 1
@@ -56,8 +60,22 @@ class Cloud:
     project_names: ProjectNames = DEMO
     is_apart = False
 
-    def __init__(self, folder: Path, project: Path, inherited: Mapping[str, str], pool: Pool, log_delay: float) -> None:
-        """`inherited` holds the machine's variables that pods need too, such as its proxies."""
+    def __init__(
+        self,
+        folder: Path,
+        project: Path,
+        inherited: Mapping[str, str],
+        pool: Pool,
+        log_delay: float,
+        ready: Mapping[str, Path],
+        secrets: Secrets,
+        *,
+        contain: bool,
+    ) -> None:
+        """`inherited` holds the machine's variables that pods need too, such as its proxies.
+
+        `ready` has a Python environment for each glob of images' names.
+        """
         self.folder, self._file = folder, folder / "state.json"
         state: dict = read_state(self._file, STATE_VERSION, dict, DAMAGED, START_AGAIN) if self._file.exists() else {}
         if (kept := state.get("slice", pool.name)) != pool.name:
@@ -65,7 +83,15 @@ class Cloud:
         self.settings = {name: kind(state.get("settings", {}).get(name, ())) for name, kind in SETTINGS.items()}
         self.ledger = Ledger([LedgerEntry(**entry) for entry in state.get("ledger", [])], state.get("unmodelled", []))
         self.logs = LogStore(folder, self.ledger, log_delay)
-        self.images = Images(folder / "images", state.get("images"))
+        self.images = Images(
+            folder / "images",
+            state.get("images"),
+            ready,
+            contain=contain,
+            ledger=self.ledger,
+            inherited=inherited,
+            secrets=secrets,
+        )
         # The same port if it is free, for the sake of variables that were saved along with this state.
         self.storage = StorageServer(folder / "storage", self.ledger.unmodelled.append, state.get("storage_port", 0))
         if not state:
@@ -73,7 +99,7 @@ class Cloud:
         self.storage.__enter__()
         self.apis = GoogleApis(self.ledger, self.storage.url, self.settings["gcloud"])
         self.provisioner = Provisioner(
-            folder, project, self.images, self.storage.environment | dict(inherited), self.apis
+            folder, project, self.images, self.storage.environment | dict(inherited), self.apis, contain=contain
         )
         nodes = {node: pool.labels(node) for node in pool.nodes}
         driver = Driver(folder / "nodes", self.storage.store, self.ledger, self.logs, nodes)
@@ -84,7 +110,7 @@ class Cloud:
         self._take_up_older(state)
         self.diagnostics = Diagnostics(state.get("diagnostics", {}), self.ledger, self.scheduler.pods_of)
         self._isolation = Isolation(self.provisioner.stand_ins / ".on-nodes" / names.RAY_SSH, self.apis.identities)
-        self.vms = Vms(self.provisioner, self._isolation.ports, [Vm(**vm) for vm in state.get("vms", [])])
+        self.vms = Vms(self.provisioner, self._isolation.ports, list(map(Vm.from_json, state.get("vms", []))))
         self.fleet = Fleet(folder, self.provisioner, self._isolation.ports, self.ledger)
         self.ray_jobs = jobs.Jobs(self.fleet, self.ledger)
         self.apis.services |= {
@@ -95,7 +121,9 @@ class Cloud:
             **dict.fromkeys(SERVICES, ProviderApi(self.fleet, lambda: self.project_names.projects).answer),
         }
         services = [self.storage.store, self.logs, self.images, driver, pods, self.scheduler, self.vms, self.fleet]
-        services.append(self._control_plane)
+        self._docker = Engine(self.provisioner, Site("reader", names.READER_MACHINE))
+        self.detached = Detached()
+        services += [self._control_plane, self._docker, self.detached]
         self._services: dict[type, Any] = {type(each): each for each in [*services, *self.settings.values()]}
 
     @property
@@ -137,7 +165,7 @@ class Cloud:
         self._control_plane.close()
         self.vms.close()
         self.fleet.close()
-        self.provisioner.close()
+        self._docker.close()
         self.apis.close()
         self._isolation.close()
         self.storage.__exit__()

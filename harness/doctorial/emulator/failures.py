@@ -15,3 +15,11 @@ class NotModelled(Exception):
     def __init__(self, subject: str, fix: str = "") -> None:
         super().__init__(f"{subject} is not modelled by the emulated cluster")
         self.fix = fix
+
+
+class Gap(NotModelled):
+    """The same, in its own words: a limit of this machine, such as a network that is out of reach."""
+
+    def __init__(self, message: str, fix: str = "") -> None:
+        super().__init__(message, fix)
+        self.args = (message,)

@@ -37,7 +37,7 @@ def versions(call: Call, name: str) -> list[str]:
 def payload(call: Call) -> str:
     name = call.parsed.value("--data-file")
     try:
-        data = b"".join(call.input()) if name == "-" else (call.folder / name).read_bytes()
+        data = b"".join(call.input()) if name == "-" else call.read(name)
     except OSError as error:
         raise Failure(f"Unable to read file [{name}]: {error.strerror}") from None
     if not 0 < len(data) <= LARGEST:
@@ -75,7 +75,7 @@ def access(call: Call) -> None:
     data = base64.b64decode(numbered[number])
     tell(find_inbox(call.cloud.folder), data)  # whoever asks: a script, a program or a pod
     if target := call.parsed.value("--out-file"):
-        (call.folder / target).write_bytes(data)
+        call.path(target).write_bytes(data)
     else:
         call.write(data)
 

@@ -1,57 +1,50 @@
-"""One run's emulated cluster, and the scratch machine that the page's shell lives on.
-
-Under the scratch folder: `project`, `home` and `tmp` are the reader's; `bin` holds the stand-ins and `python` the
-shell's Python; `cloud` holds buckets, images, logs and the saved state.
-"""
+"""One run's emulated cluster, and the reader's machine. `cloud` holds buckets, images, logs and the saved state."""
 
 import contextlib
 import functools
 import os
 import re
-import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from doctorial.emulator import names, venvs
+from doctorial.emulator import names
+from doctorial.emulator.apis.hooks import REDIRECTS
 from doctorial.emulator.cloud import Cloud
 from doctorial.emulator.gke.pool import Pool
 from doctorial.emulator.logging.store import DELAY_VARIABLE
-from doctorial.emulator.machines.compile_cache import use_cache
+from doctorial.emulator.machines.compile_cache import COMPILE_CACHE, SPARE, keep_spare, use_cache
 from doctorial.emulator.ray.shell_guards import guard_ssh, ray_function
+from doctorial.emulator.reader.machine import ReaderMachine
+from doctorial.emulator.reader.sudo import administer, refuse_outside
 from doctorial.emulator.stand_in_table import INTERCEPTORS, STAND_INS
 from doctorial.emulator.stand_ins import dispatch
 from doctorial.emulator.stand_ins.server import CommandServer
 from doctorial.emulator.storage import proxy_exceptions
 from doctorial.emulator.web import Request
 from doctorial.errors import Refusal
+from doctorial.files import remove_tree
+from doctorial.machine import additions
+from doctorial.machine.pythons import site_packages
+from doctorial.machine.setup import Setup
 from doctorial.plan import Step
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload
-from doctorial.workspace import Workspace
+from doctorial.secrets import Secrets
 
 # What a pod needs from this machine to reach the network and its caches. None of it is the page's.
 INHERITED_BY_PODS = re.compile(
     r"LANG|LC_\w+|TZ|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|(PIP|UV)_\w+|(DY)?LD_LIBRARY_PATH"
     r"|HF_(HOME|ENDPOINT|TOKEN_PATH|HUB_\w+)"
 )
-# These would lead a tool out of the scratch home.
-DROPPED = re.compile(
-    r"XDG_(CONFIG|DATA|STATE)_HOME|CLOUDSDK_\w+|KUBECONFIG|DOCKER_\w+|PYTHONHOME|PIP_(USER|PREFIX|TARGET)"
-    r"|RAY_\w+|CURL_HOME"
-)
-
-
-def real_caches(environment: Mapping[str, str]) -> dict[str, str]:
-    """Package and model caches stay the user's, so that a scratch home does not mean downloading it all again."""
-    home = Path(environment.get("HOME") or Path.home())
-    cache = Path(environment.get("XDG_CACHE_HOME") or home / ".cache")
-    found = {"HF_HOME": cache / "huggingface", "PIP_CACHE_DIR": cache / "pip", "UV_CACHE_DIR": cache / "uv"}
-    config = Path(environment.get("XDG_CONFIG_HOME") or home / ".config")
-    for file in filter(Path.is_file, (home / ".pip/pip.conf", config / "pip/pip.conf")):
-        found["PIP_CONFIG_FILE"] = file
-    return {name: environment.get(name) or str(path) for name, path in found.items()}
+HOOKS = (*REDIRECTS, COMPILE_CACHE.stem)
+# A real tool that a page calls by its full path then finds nothing to talk to.
+NO_REAL_CLOUD = {
+    "CLOUDSDK_CORE_CHECK_GCE_METADATA": "false",
+    "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING": "true",
+    "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK": "true",
+}
 
 
 def log_delay(environment: Mapping[str, str]) -> float:
@@ -68,61 +61,53 @@ class EmulatedSession:
     chip_hours = 0.0
     private_names: Mapping[str, str] = MappingProxyType({})
 
-    def __init__(self, project: Path, scratch: Path, environment: Mapping[str, str], pool: Pool) -> None:
-        self.folder, home, venv = scratch / "project", scratch / "home", scratch / "python"
-        self._workspace = Workspace(project, self.folder, scratch, environment)
-        if (scratch / "cloud" / "state.json").exists():
-            self.notes = self._workspace.take_up_edits()
-        else:
-            for leftover in (self.folder, scratch / "cloud"):
-                shutil.rmtree(leftover, ignore_errors=True)
-            self._workspace.make()
-        for name in ("home", "tmp", "cloud"):
-            (scratch / name).mkdir(exist_ok=True)
-        venvs.make_venv(venv, venvs.harness_sites())
-        venvs.adopt_scripts(venv, venvs.SCRIPTS)
+    def __init__(
+        self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets, pool: Pool, setup: Setup
+    ) -> None:
+        delay = log_delay(environment)
+        if not (goes_on := (scratch / "cloud" / "state.json").exists()):
+            for leftover in ("project", "cloud", "machine"):
+                remove_tree(scratch / leftover)
+        self._reader = reader = ReaderMachine(project, scratch, environment, setup, goes_on=goes_on)
+        self.folder, self.copy = reader.workspace.folder, reader.workspace.copy
+        self._project = project
+        self.install_error = reader.python.error
+        (scratch / "cloud").mkdir(exist_ok=True)
 
-        machine = {name: value for name, value in environment.items() if not DROPPED.fullmatch(name)}
-        machine |= real_caches(environment) | proxy_exceptions(environment)
-        machine["HF_TOKEN_PATH"] = str(home / ".hf-token")  # the real one lies in HF_HOME
-        inherited = {name: value for name, value in machine.items() if INHERITED_BY_PODS.fullmatch(name)}
+        offered = reader.computers | proxy_exceptions(environment)
+        inherited = {name: value for name, value in offered.items() if INHERITED_BY_PODS.fullmatch(name)}
         with contextlib.ExitStack() as undo:
-            self._cloud = Cloud(scratch / "cloud", project, inherited, pool, log_delay(environment))
-            undo.callback(self._cloud.close)
-            self._cloud.apis.connect(venv, "reader", names.READER_MACHINE)
-            use_cache(venv, self._cloud.provisioner.cache)
-            self._cloud.fleet.ports.direct_curl(names.READER_MACHINE, home)
-            run = functools.partial(dispatch.run, STAND_INS, INTERCEPTORS)
-            self._commands = CommandServer(self._cloud, scratch / "bin", run)
+            self._cloud = cloud = Cloud(
+                scratch / "cloud", project, inherited, pool, delay, setup.images, secrets, contain=reader.is_contained
+            )
+            undo.callback(cloud.close)
+            cloud.apis.connect(reader.venv, "reader", names.READER_MACHINE)
+            use_cache(reader.venv, cache := cloud.provisioner.cache)
+            cloud.fleet.ports.direct_curl(names.READER_MACHINE, reader.home)
+            guard_sudo = functools.partial(refuse_outside, scratch)
+            run = functools.partial(dispatch.run, STAND_INS, [guard_sudo, administer, *INTERCEPTORS])
+            self._commands = CommandServer(cloud, scratch / "bin", run)
+            undo.callback(self._commands.close)
             guard_ssh(scratch / "bin", environment.get("PATH") or os.defpath)
+            variables = cloud.storage.environment | proxy_exceptions(environment) | ray_function(scratch)
+            variables |= NO_REAL_CLOUD | {"DOCKER_HOST": f"unix://{scratch}/no-docker"}
+            hooks = (path for path in site_packages(reader.venv).glob("_*") if path.stem in HOOKS)
+            variables |= additions.offer(scratch / "additions", hooks, scratch / "bin")
+            reader.open(variables, [cache] if cache else [])
             undo.pop_all()
-        self._closed = False
-
-        search_path = [scratch / "bin", venv / "bin", venvs.SCRIPTS, environment.get("PATH") or os.defpath]
-        self.environment = machine | self._cloud.storage.environment | proxy_exceptions(environment)
-        self.environment |= ray_function(scratch)
-        self.environment |= {
-            "PATH": os.pathsep.join(map(str, search_path)),
-            "HOME": str(home),
-            "TMPDIR": str(scratch / "tmp"),
-            "PWD": str(self.folder),
-            "VIRTUAL_ENV": str(venv),
-            # A real tool that a page calls by its full path then finds nothing to talk to.
-            "DOCKER_HOST": f"unix://{scratch}/no-docker",
-            "CLOUDSDK_CORE_CHECK_GCE_METADATA": "false",
-            "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING": "true",
-            "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK": "true",
-        }
-        self._cloud.ledger.note("emulated", "Cloud Storage", f"a loopback server, with gs://{names.BUCKET}")
-        self._cloud.ledger.note("not checked", "IAM, quotas and enabled APIs", "the reader may do anything")
-        self._cloud.scheduler.resume()
+        self.machine, self.notes, self._closed = reader.machine, reader.notes, False
+        self.environment = reader.environment
+        cloud.ledger.note("emulated", "Cloud Storage", f"a loopback server, with gs://{names.BUCKET}")
+        cloud.ledger.note("not checked", "IAM, quotas and enabled APIs", "the reader may do anything")
+        cloud.scheduler.resume()
 
     def serve_apart(self, screen: Callable[[Request], None]) -> dict[str, str]:
         """Play a real cluster, for tests of a harness in another process. See `Cloud.serve_apart`."""
         return self._cloud.serve_apart(screen)
 
     def workloads(self) -> Sequence[Workload]:
-        return [*self._cloud.scheduler.workloads(), *self._cloud.ray_jobs.workloads()]
+        detached = self._cloud.detached.workloads()
+        return [*self._cloud.scheduler.workloads(), *self._cloud.ray_jobs.workloads(), *detached]
 
     def refresh(self) -> None:
         for jobset in self._cloud.scheduler.listed():
@@ -142,12 +127,19 @@ class EmulatedSession:
         return list(self._cloud.ledger.unmodelled)
 
     def refusals(self) -> Sequence[tuple[str, str]]:
-        fix = "The emulator cannot say whether this works. Give the step only=real."
-        return [(message.partition("\n")[0], fix) for message in self.unmodelled()]
+        fixes = self._cloud.ledger.fixes
+        otherwise = "The emulator cannot say whether this works. Give the step only=real."
+        return [(message.partition("\n")[0], fixes.get(message) or otherwise) for message in self.unmodelled()]
 
     @property
     def is_rehearsed(self) -> bool:
         return False
+
+    def install_gap(self, output: str) -> tuple[str, str] | None:
+        return self._reader.python.install_gap(output)
+
+    def machine_gap(self, command: str, output: str) -> tuple[str, str] | None:
+        return self._reader.gap(command, output)
 
     def excuses_for(self, step: Step) -> Any:
         """Only a rehearsal has any."""
@@ -155,16 +147,18 @@ class EmulatedSession:
     def keep(self) -> None:
         """Closing always saves the cluster."""
         with contextlib.suppress(OSError):
-            self._workspace.keep()
+            self._reader.workspace.keep()
 
     def ledger(self) -> Sequence[LedgerEntry]:
-        return list(self._cloud.ledger.entries)
+        return list(dict.fromkeys([*self._cloud.ledger.entries, *self._reader.ledger.entries]))
 
     def close(self) -> None:
         if self._closed:
             return
         self._cloud.close()
         self._commands.close()
+        self._reader.close()
         self._closed = True
+        keep_spare(self._project, self._cloud.folder / SPARE)
         with contextlib.suppress(OSError):  # on a full disk, only going on from here is lost
             self._cloud.save()

@@ -1,6 +1,7 @@
 """The stand-in commands. A new one is a grammar in `doctorial.tools`, handlers beside its service, and a line here."""
 
 from doctorial.emulator import iam, secret_manager
+from doctorial.emulator.containers import commands as containers
 from doctorial.emulator.gcloud import commands as gcloud
 from doctorial.emulator.gke import clusters
 from doctorial.emulator.gke.gcluster import commands as gcluster
@@ -30,7 +31,7 @@ GCLOUD_HANDLERS = {
 }
 STAND_INS = {
     **{name: plain_stand_in(tool, tool.launcher) for name, tool in TOOLS.items() if tool.launcher},
-    "docker": docker.STAND_IN,
+    "docker": StandIn(docker.HANDLERS | containers.HANDLERS, "ERROR: "),
     "gcloud": StandIn(GCLOUD_HANDLERS, "ERROR: ({command}) ", "--project --quiet", "--verbosity --user-output-enabled"),
     "gcluster": gcluster.STAND_IN,
     "kubectl": kubectl.STAND_IN,

@@ -33,7 +33,7 @@ REQUIREMENT = re.compile(r"(?P<requirement>(?P<name>[\w.-]+)[^;]*);\s*extra == [
 def require_extras(root: Path, profile: Profile, plans: Sequence[Plan]) -> None:
     """Another project's `trainer` is its own, and its pages may install what they need."""
     is_ours = (root / "harness/doctorial/installation/extras.py").is_file()  # a clone, or the bundled copy
-    if not is_ours or profile.rehearse or not (profile.kind == "emulated" or _is_python_on_path()):
+    if not is_ours or profile.rehearse or profile.python or (profile.kind == "local" and not _is_python_on_path()):
         return
     from importlib import metadata
 
@@ -85,5 +85,5 @@ def _origin(installed: Distribution, extra: str) -> Iterator[str]:
 
 
 def _is_python_on_path() -> bool:
-    """Off the emulated cluster, a page's `python3` may be another environment's."""
+    """On the local cluster, a page's `python3` may be another environment's."""
     return Path(shutil.which("python3") or "").parent == Path(sys.executable).parent

@@ -12,16 +12,21 @@ import psutil
 
 from doctorial.clusters.local import LocalCluster, LocalSession
 from doctorial.clusters.protocol import Session
-from doctorial.emulator.session import DROPPED, real_caches
+from doctorial.emulator.reader.home import DROPPED, real_caches
+from doctorial.files import remove_tree
+from doctorial.machine.layers import is_deletion
+from doctorial.machine.setup import Setup
 from doctorial.plan import Plan
 from doctorial.runner import resume
 from doctorial.runner.execution import Execution
 from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.opening import Start, open_execution
 from doctorial.runner.options import RunContext
+from doctorial.runner.project_copy import ProjectCopy
 from doctorial.runner.scratch import Kept, Scratch
 from doctorial.runner.watchdog import Watchdog
 from doctorial.secrets import Secrets
+from doctorial.workspace.readers_project import READERS_COPY
 
 SNAPSHOT_BYTES = 2 << 30  # for all snapshots together
 
@@ -41,7 +46,9 @@ class StaleSnapshot(Exception):
 
 
 class LocalWithOwnHome(LocalCluster):
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
+    def open(
+        self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets, setup: Setup
+    ) -> Session:
         home, tmp = scratch / "home", scratch / "tmp"
         home.mkdir()
         tmp.mkdir()
@@ -56,13 +63,21 @@ class ScratchRunner:
     def __init__(self, context: RunContext, interrupts: Interrupts, must_stop: Callable[[], str]) -> None:
         if context.profile.kind == "local":  # a mutant is a wrong command, so no profile lets it work in place
             context = context._replace(cluster=LocalWithOwnHome(), profile=replace(context.profile, in_place=False))
-        self.context = context
+        # As in a kept run, the project is a plain copy, which a mutant can edit and a snapshot can hold.
+        self.context = context._replace(options=replace(context.options, keep=True))
         self._interrupts, self.must_stop = interrupts, must_stop
         self._scratch = Scratch()
         self._cluster = self._scratch.folder / "cluster"
         self._room = SNAPSHOT_BYTES
         self._count = 0
         self._processes = 0
+
+    @property
+    def project_copy(self) -> Path:
+        """The project's own folder in an open run, wherever the page starts."""
+        if self.context.profile.kind == "emulated":
+            return self._cluster / READERS_COPY
+        return ProjectCopy(self.context, self._scratch.folder, Setup(), is_kept=True).root
 
     def close(self) -> None:
         self._scratch.release()
@@ -73,8 +88,9 @@ class ScratchRunner:
         if not in_place:
             self._empty()
             if snapshot:
-                shutil.copytree(snapshot.folder, self._cluster, symlinks=True, dirs_exist_ok=True)
-        start = Start(self._scratch.folder, snapshot.kept, snapshot.done) if snapshot else Start(self._scratch.folder)
+                _copy_state(snapshot.folder, self._cluster)
+        kept, done = (snapshot.kept, snapshot.done) if snapshot else (None, 0)
+        start = Start(self._scratch.folder, kept, done, is_trial=True)
         with contextlib.ExitStack() as stack:
             watchdog = Watchdog(self._interrupts, self.must_stop, lambda _: None)
             execution = open_execution(stack, self.context, plan, self.context.secrets_for([plan]), start, watchdog)
@@ -97,16 +113,13 @@ class ScratchRunner:
         session.close()
         self._count += 1
         folder = self._scratch.folder / f"snapshot-{self._count}"
-        shutil.copytree(self._cluster, folder, symlinks=True, copy_function=_copy_plain_file)
+        _copy_state(self._cluster, folder)
         self._room -= _size(folder)
         return Snapshot(done, folder, kept, dict(session.environment))
 
     def _empty(self) -> None:
-        """A page may leave folders without write permission, which a Scratch knows how to remove."""
-        used = Scratch()
-        self._cluster.rename(used.folder / "used")
+        remove_tree(self._cluster)
         self._cluster.mkdir()
-        used.release()
 
 
 def _process_count() -> int:
@@ -118,10 +131,25 @@ def _size(folder: Path) -> int:
     for parent, _, names in os.walk(folder):
         for name in names:
             with contextlib.suppress(OSError):
-                total += os.lstat(f"{parent}/{name}").st_size
+                info = os.lstat(path := f"{parent}/{name}")
+                total += 0 if _is_linked_package(path, info) else info.st_size
     return total
 
 
-def _copy_plain_file(source: str, target: str) -> None:
-    if stat.S_ISREG(os.lstat(source).st_mode):
+def _copy_state(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True, copy_function=_copy_file)
+
+
+def _copy_file(source: str, target: str) -> None:
+    """Leaves out pipes and sockets."""
+    info = os.lstat(source)
+    if is_deletion(info):  # without it, a file that the page deleted on its machine would be back
+        os.mknod(target, stat.S_IFCHR, 0)
+    elif _is_linked_package(source, info):
+        os.link(source, target)
+    elif stat.S_ISREG(info.st_mode):
         shutil.copy2(source, target)
+
+
+def _is_linked_package(path: str, info: os.stat_result) -> bool:
+    return info.st_nlink > 1 and "/site-packages/" in path

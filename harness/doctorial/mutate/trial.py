@@ -50,7 +50,7 @@ def run_mutant(runner: ScratchRunner, reference: ReferenceRun, mutant: Mutant, p
 def _run(runner: ScratchRunner, plan: Plan, snapshot: Snapshot | None, edit: CodeEdit | None) -> tuple[StepResult, ...]:
     with runner.open(plan, snapshot) as execution:
         if edit:
-            apply_to_copy(edit, execution.around.session.folder)
+            apply_to_copy(edit, runner.project_copy)
         finish(execution, plan.steps[snapshot.done if snapshot else 0 :])
         return execution.board.results
 

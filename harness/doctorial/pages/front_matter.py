@@ -1,22 +1,25 @@
 """Reads the `tutorial` key of a page's front matter, over what the config's `pages:` gives the page."""
 
+import posixpath
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from doctorial.errors import nearest, suggest
-from doctorial.pages.model import FrontMatter, Line, Variable, join_lines
+from doctorial.pages.model import FrontMatter, Line, Start, Variable, join_lines
+from doctorial.pages.requirements import read_requirement
 from doctorial.pages.settings import ReaderSettings
 from doctorial.pages.tags import duration
 from doctorial.text import shown
 from doctorial.yaml_input import Entry, parse_yaml
 
-KEYS = ("requires", "watch", "timeout", "vars", "clusters")
+KEYS = ("requires", "watch", "timeout", "vars", "clusters", "installed", "start", "folder")
+COMMON_WORDS = ("start", "folder")  # other tools have these keys too, so they alone do not mark front matter as ours
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # A variable's name, or a blank as the page spells it: in brackets, or a word such as your-bucket or /path/to/data.
 VALUE_KEY = rf"{VARIABLE_NAME.pattern}|<[^\n]+?>|\$?\{{[^=\n]+\}}|\[[^=\n]+\]|(?=\w*[^\w=])[\w/~][^\s=]*[\w/>}}\]]"
-OUR_KEY = re.compile(rf"\b(tutorial|{'|'.join(KEYS)})\b\W*:")
+OUR_KEY = re.compile(rf"\b(tutorial|{'|'.join(key for key in KEYS if key not in COMMON_WORDS)})\b\W*:")
 
 
 def front_matter_length(lines: Sequence[Line]) -> int:
@@ -38,7 +41,11 @@ def read_front_matter(lines: Sequence[Line], settings: ReaderSettings) -> FrontM
     for given in (*settings.fields_for(path), read_fields(_own_keys(lines), path, settings.profiles)):
         for name, value in given.items():
             fields[name] = fields.get(name, {}) | value if isinstance(value, dict) else value
-    return FrontMatter(**fields)
+    front = FrontMatter(**fields)
+    if front.start == "empty" and front.folder and front.folder.text != ".":
+        fix = "Write start: clone to start in that folder of the project, or remove folder."
+        raise front.folder.refuse(f'a page with start: empty has no folder "{front.folder.text}"', fix)
+    return front
 
 
 def read_fields(keys: Mapping[str, Entry], path: Path, profiles: Collection[str]) -> dict[str, Any]:
@@ -55,7 +62,28 @@ def read_fields(keys: Mapping[str, Entry], path: Path, profiles: Collection[str]
         fields["variables"] = {name: _variable(entry, Line(name, path, entry.line)) for name, entry in declared}
     if "clusters" in keys:
         fields["clusters"] = _clusters(keys["clusters"], profiles)
+    if "installed" in keys:
+        fields["installed"] = tuple(Line(read_requirement(item), path, item.line) for item in keys["installed"].items())
+    if "start" in keys:
+        fields["start"] = read_start(keys["start"])
+    if "folder" in keys:
+        fields["folder"] = Line(read_folder(keys["folder"]), path, keys["folder"].line)
     return fields
+
+
+def read_start(entry: Entry) -> str:
+    if entry.text() not in get_args(Start):
+        fix = "Write start: empty, or start: clone. For a folder of the project, write folder: PATH."
+        raise entry.refuse(f'start cannot be "{entry.text()}"', fix)
+    return entry.text()
+
+
+def read_folder(entry: Entry) -> str:
+    name = posixpath.normpath(entry.text())
+    if not entry.text() or name.split("/")[0] in ("", "..", "~"):
+        fix = "Give its path from the project's root, such as folder: examples/mnist."
+        raise entry.refuse(f'folder "{entry.text()}" is not a folder inside the project', fix)
+    return name
 
 
 def _own_keys(lines: Sequence[Line]) -> dict[str, Entry]:

@@ -16,6 +16,7 @@ SHELL_LANGUAGES = frozenset({"bash", "sh", "shell"})
 CONSOLE_LANGUAGES = frozenset({"console", "shell-session"})
 PROMPT = re.compile(r"([ \t]*)(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$(?: |$)")
 Role = Literal["test", "cleanup", "expect"]
+Start = Literal["clone", "empty"]
 
 
 class Line(NamedTuple):
@@ -129,6 +130,19 @@ class FrontMatter:
     variables: Mapping[str, Variable] = field(default_factory=dict)
     clusters: tuple[str, ...] = ()  # the profiles on which the page runs; empty for all
     values: Mapping[str, str] = field(default_factory=dict)  # from `pages:` in the config, by name or by a blank's text
+    installed: tuple[Line, ...] = ()  # pip requirements, whose paths are from the project's root
+    start: Start | None = None
+    folder: Line | None = None  # its text is a path from the project's root, or "." for the root itself
+
+    @property
+    def assumed(self) -> tuple[object, ...]:
+        """What it says of the reader's machine, without places. Empty if it says nothing."""
+        facts = (
+            sorted({line.text for line in self.installed}),
+            self.start or "",
+            self.folder.text if self.folder else "",
+        )
+        return facts if any(facts) else ()
 
 
 @dataclass(frozen=True)
@@ -163,6 +177,8 @@ class Page:
             sorted(front.clusters),
             sorted(front.values.items()),
         ]
+        if front.assumed:  # a page that has none keeps the hash under which its runs are stored
+            facts.append(front.assumed)
         sets: dict[TabSet, int] = {}
         for block in self.blocks:
             if block.tags:

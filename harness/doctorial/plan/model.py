@@ -1,11 +1,11 @@
 """A plan, as data: all that one run of a page will do."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from doctorial.pages.model import Block, Line, Page, Tags
+from doctorial.pages.model import Block, Line, Page, Start, Tags
 from doctorial.syntax import BashSyntaxError
 
 DEFAULT_TIMEOUT = 600.0
@@ -77,6 +77,28 @@ class Replacement(NamedTuple):
     old: str
 
 
+class StartingPlace(NamedTuple):
+    start: Start = "clone"
+    folder: str = ""  # from the project's root; empty for the root itself
+
+
+def installed_for(pages: Sequence[Page]) -> tuple[Line, ...]:
+    """What a page and those that it requires take as installed, each once."""
+    found: dict[str, Line] = {}
+    for line in (line for page in pages for line in page.front_matter.installed):
+        found.setdefault(line.text, line)
+    return tuple(found.values())
+
+
+def starting_place(pages: Sequence[Page]) -> StartingPlace:
+    """The last page's own, or else that of the first required page to have one: they all share one shell."""
+    for front in (page.front_matter for page in (*pages[-1:], *pages[:-1])):
+        if front.start or front.folder:
+            folder = front.folder.text if front.folder else "."
+            return StartingPlace(front.start or "clone", "" if folder == "." else folder)
+    return StartingPlace()
+
+
 @dataclass(frozen=True)
 class Plan:
     pages: tuple[Page, ...]  # the required pages, and last the page itself
@@ -102,6 +124,18 @@ class Plan:
     @property
     def timeout(self) -> float:
         return self.page.front_matter.timeout or DEFAULT_TIMEOUT
+
+    @property
+    def installed(self) -> tuple[Line, ...]:
+        return installed_for(self.pages)
+
+    @property
+    def start(self) -> Start:
+        return starting_place(self.pages).start
+
+    @property
+    def folder(self) -> str:
+        return starting_place(self.pages).folder
 
     @property
     def missing(self) -> list[Value]:

@@ -30,14 +30,24 @@ class Child:
     """A command and all its descendants. Safe to use from several threads.
 
     When the command ends its descendants are ended too, as in a container, unless `linger` leaves them until `stop`.
+    It starts in `folder`, if one is given, within the namespaces that the two processes of `holders` keep open.
     """
 
-    def __init__(self, command: Sequence[str], launch: Launcher, *, linger: bool = False) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        launch: Launcher,
+        *,
+        linger: bool = False,
+        folder: str = "",
+        holders: Sequence[int] = (),
+    ) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
             keeper = [sys.executable, "-I", "-S", KEEPER, _folder_of_psutil(), str(theirs.fileno())]
-            keeper.append("linger" if linger else "strict")
+            keeper += ["linger" if linger else "strict", ",".join(map(str, holders)), folder]
             self.keeper = launch([*keeper, *command], theirs.fileno())
+        self.is_contained = bool(holders)
         self._socket.setblocking(False)
         self._received = b""
         self._has_hung_up = False
@@ -62,7 +72,7 @@ class Child:
 
     @property
     def pid(self) -> int | None:
-        """The command's process id, or None if it never started."""
+        """The command's process id on this computer, even within a machine, or None if it never started."""
         self._until(lambda: bool(self._listen()) or self._has_hung_up, None)
         return next(iter(self._listen()), None)
 

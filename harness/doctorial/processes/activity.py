@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,17 @@ def family(child: Child) -> list[Process]:
             first = psutil.Process(pid)
             return [first, *first.children(recursive=True)]
     return []
+
+
+def is_idle(child: Child) -> bool:
+    """Whether the command has ended and left nothing running. Only Linux can tell."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        if sys.platform == "linux" and child.poll() is not None:
+            inner_keepers = int(child.is_contained)
+            return len(psutil.Process(child.keeper.pid).children(recursive=True)) <= inner_keepers
+    return False
 
 
 def cpu_seconds(processes: Iterable[Process]) -> float:

@@ -1,15 +1,22 @@
 """Runs one command, and ends all that it started when the owner lets go or dies.
 
-This is a program, not a module: `python -I -S keeper.py PSUTIL_FOLDER FD linger|strict COMMAND...`. FD is a socket
-to the owner, which gets the command's process id and later its status, a line each. The owner's end closes even on
-SIGKILL, so no process outlives its owner. Its start delays every shell, so it imports little.
+This is a program, not a module: `python -I -S keeper.py PSUTIL_FOLDER FD linger|strict HOLDERS FOLDER COMMAND...`.
+FD is a socket to the owner, which gets the command's process id and later its status, a line each. The owner's end
+closes even on SIGKILL, so no process outlives its owner. Its start delays every shell, so it imports little.
 """
+
+# pathlib is slow to import.
+# ruff: noqa: PTH120, PTH123, PTH208
 
 import _signal as signal  # `signal` itself imports enum, which doubles the time to start
 import os
 import select
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from doctorial.processes.entering import Entry
 
 PR_SET_CHILD_SUBREAPER = 36
 DEFAULT_GRACE_SECONDS = 1.0
@@ -20,15 +27,18 @@ RESET_IN_CHILD = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT,
 class ProcessTree:
     """The command and everything below it."""
 
-    def __init__(self, command: list[str], owner: int) -> None:
+    def __init__(self, command: list[str], folder: str, owner: int, entry: "Entry | None") -> None:
         self.owner = owner
         self.status: int | None = None
         try:
+            if folder:
+                os.chdir(folder)
             self.pid = os.posix_spawnp(command[0], command, os.environ, setsigdef=RESET_IN_CHILD)
         except OSError as error:
-            print(f"{command[0]}: {error.strerror}", file=sys.stderr)
-            self.pid, self.status = os.getpid(), 127
-        self.tell(self.pid)
+            print(f"{error.filename or command[0]}: {error.strerror}", file=sys.stderr)
+            is_missing = isinstance(error, (FileNotFoundError, NotADirectoryError))
+            self.pid, self.status = os.getpid(), 127 if is_missing else 126
+        self.tell(entry.host_pid(self.pid) if entry else self.pid)
         if self.status is not None:
             self.tell(self.status)
 
@@ -53,14 +63,15 @@ class ProcessTree:
                 self.tell(self.status)
 
     def members(self) -> set[int]:
-        if not self.reap() and sys.platform == "linux":
-            return set()
-        import psutil
+        has_children = self.reap()
+        if sys.platform == "linux":
+            return descendants() if has_children else set()
+        else:
+            import psutil
 
-        found = {child.pid for child in psutil.Process().children(recursive=True)}
-        if sys.platform != "linux":  # orphans are not handed to us there, but most stay in our session
-            found |= {pid for pid in psutil.pids() if session_of(pid) == os.getpid()} - {os.getpid()}
-        return found
+            found = {child.pid for child in psutil.Process().children(recursive=True)}
+            # Orphans are not handed to us here, but most stay in our session.
+            return found | {pid for pid in psutil.pids() if session_of(pid) == os.getpid()} - {os.getpid()}
 
     def end(self, grace: float) -> None:
         """Sends SIGTERM, and SIGKILL after `grace` seconds."""
@@ -73,6 +84,22 @@ class ProcessTree:
                 send(pid, signal.SIGCONT)
             asked |= members
             time.sleep(0.01)
+
+
+def descendants() -> set[int]:
+    """Read from /proc, since a machine may have no psutil in view."""
+    children: dict[int, list[int]] = {}
+    if sys.platform == "linux":
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            try:
+                with open(f"/proc/{name}/stat", "rb") as status:
+                    children.setdefault(int(status.read().rpartition(b")")[2].split()[1]), []).append(int(name))
+            except (OSError, IndexError):
+                continue
+    found = [os.getpid()]
+    for pid in found:
+        found += children.pop(pid, [])
+    return set(found[1:])
 
 
 def session_of(pid: int) -> int | None:
@@ -97,10 +124,22 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def enter(holders: str, owner: int) -> "Entry":
+    sys.path.append(os.path.dirname(__file__))
+    try:
+        entry: Entry = __import__("entering").Entry(holders, owner)
+    except OSError as error:
+        print(f"doctorial: the machine cannot be entered: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
+    return entry
+
+
 def main() -> int:
     sys.path.append(sys.argv[1])
-    owner, linger, command = int(sys.argv[2]), sys.argv[3] == "linger", sys.argv[4:]
+    owner, linger = int(sys.argv[2]), sys.argv[3] == "linger"
+    holders, folder, *command = sys.argv[4:]
     os.set_inheritable(owner, False)
+    entry = enter(holders, owner) if holders else None
     adopt_orphans()
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
@@ -108,7 +147,7 @@ def main() -> int:
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
 
-    tree = ProcessTree(command, owner)
+    tree = ProcessTree(command, folder, owner, entry)
     grace = DEFAULT_GRACE_SECONDS
     while linger or tree.status is None:
         ready, _, _ = select.select([owner, woken], [], [])

@@ -20,6 +20,11 @@ class LedgerEntry:
 class Ledger:
     entries: list[LedgerEntry] = field(default_factory=list)
     unmodelled: list[str] = field(default_factory=list)
+    fixes: dict[str, str] = field(default_factory=dict)  # for those of `unmodelled` that the user can close
+
+    def note_gap(self, message: str, fix: str) -> None:
+        self.fixes[message] = fix
+        self.unmodelled.append(message)
 
     def note(self, fidelity: Fidelity, subject: str, detail: str = "") -> None:
         if (entry := LedgerEntry(fidelity, subject, detail)) not in self.entries:

@@ -68,7 +68,7 @@ def entries_of(context: RunContext, page: Found) -> Iterator[Entry]:
 
 
 def vetted(context: RunContext, entries: Sequence[Entry]) -> list[Entry]:
-    """The same entries, with a refusal on each that `check` faults, or that lacks an extra or a value."""
+    """The same entries, with a refusal on each that `check` faults, or that lacks a path, an extra or a value."""
     plans = [entry.ready for entry in entries if entry.ready]
     precheck = None
     if plans and (context.options.check_first or context.cluster.needs_consent):
@@ -81,6 +81,7 @@ def vetted(context: RunContext, entries: Sequence[Entry]) -> list[Entry]:
             try:
                 if precheck:
                     precheck.require_clean(plan)
+                context.require_declared(plan)
                 require_extras(context.project.root, context.profile, [plan])
                 require_values([plan])
             except Refusal as refusal:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from doctorial.machine.pythons.gaps import index_gap
 from doctorial.plan import Plan, Step
 from doctorial.runner.background import Background
 from doctorial.runner.deletions import Deletions
@@ -100,7 +101,8 @@ class Execution:
         run = StepRun(step, self.bash, stream, self.around, never_made)
         try:
             self.bash.recover()
-            fault = self._start_background(run) if step.tags.background else run.run()
+            fault = self._not_installed(stream) if step.tags.role == "test" else None
+            fault = fault or (self._start_background(run) if step.tags.background else run.run())
         except OSError as error:
             message = f"the step could not be run: {error}"
             fault = Fault("cluster", step.block.opening, message, "Check the disk.", is_gap=True)
@@ -117,6 +119,17 @@ class Execution:
             self.board.finish(run, fault and self._with_cause(self._deletions.explain(fault), run))
         return not fault
 
+    def _not_installed(self, stream: LogStream) -> Fault | None:
+        if not (error := self.around.session.install_error):
+            return None
+        line = next((one for one in self.plan.installed if one.text == error.requirement), self.plan.installed[0])
+        fix = error.gap_fix or "Mend the requirement, as you would for pip."
+        stream.write(f"{error.reason}\n".encode(errors="replace"))
+        said = [one.strip() for one in error.reason.strip().split("\n")]
+        why = next((one for one in said if one.lower().startswith(("error:", "\u00d7"))), said[-1])
+        message = f"what `installed` lists cannot be installed: {why}"
+        return Fault("cluster", line, message, fix, is_gap=bool(error.gap_fix))
+
     def _with_cause(self, fault: Fault, run: StepRun) -> Fault:
         from doctorial.tools import TOOLS
 
@@ -127,12 +140,17 @@ class Execution:
                 return replace(fault, is_gap=first.is_gap, in_workload=first.in_workload)
             if fault.cause == "timeout" and any(one.cause == "gap" for one in self.workloads.unfinished()):
                 return replace(fault, is_gap=True)
+        if fault.cause == "status":
+            session, printed = self.around.session, "\n".join(run.stream.since_mark())
+            gap = session.install_gap(printed) or index_gap(printed) or session.machine_gap(fault.line.text, printed)
+            if gap:
+                return replace(fault, message=f"{fault.message}: {gap[0]}", fix=gap[1], is_gap=True)
         if run.excuses and run.excuses.may_be_gap(fault, run.stream.tail()):
             return replace(fault, is_gap=True)
         return fault
 
     def _start_background(self, run: StepRun) -> Fault | None:
         state = self.bash.saved_state() + return_to(self.folders[id(run.step)])
-        run.bash = Bash(self.bash.folder, self.bash.environment, self.bash.sources, state)
+        run.bash = Bash(self.bash.machine, self.bash.folder, self.bash.environment, self.bash.sources, state)
         self.late.backgrounds.append(background := Background(run, lambda: self.bash.has_killed))
         return background.wait_until_ready(lambda: self.around.watchdog.is_over(run.step.id, run.seconds))

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from doctorial.pages.model import Line
 from doctorial.plan import Step
 from doctorial.results.records import Cause, Failure, SourceLine
+from doctorial.runner.missing_packages import PackageAdvice
 from doctorial.shell.expect import Expectation
 from doctorial.shell.verdict import Fault
 from doctorial.text import shown
@@ -25,15 +27,27 @@ BY_OUTPUT = (
 BY_STATUS = {137: "It was killed, most often for lack of memory.", 139: "It crashed with a segmentation fault."}
 NEW_SHELL = re.compile(r"""\s*(exec( -l)? +)?((/\S*/)?(ba|z)?sh|"?\$\{?SHELL\}?"?|newgrp \S+)( -[-a-z]+)*\s*(#.*)?""")
 NEW_SHELL_FIX = "This opens a new shell, which the later steps cannot reach. Use `source FILE` or `bash -c` instead."
+ELSEWHERE_FIX = "This opens a shell elsewhere, which the later steps cannot reach. Give it the commands, as by bash -c."
 ANSWERS_FIX = 'To type a reply, give the step answers="PROMPT => REPLY".'
 # What a command prints when it fails for a lack of the emulator's or of this machine's.
 OUR_LIMIT = re.compile(r"not modelled by the emulated cluster|No space left on device|Disk quota exceeded")
 PROMPT_END = re.compile(r"[:?>\])$#]\s*\Z")
 
 
-def describe(fault: Fault, steps: Sequence[Step], output: tuple[str, ...], output_of: str = "the step") -> Failure:
-    fix = fault.fix or _likely_fix(fault, output)
+def describe(
+    fault: Fault,
+    steps: Sequence[Step],
+    output: tuple[str, ...],
+    output_of: str = "the step",
+    advice: PackageAdvice | None = None,
+) -> Failure:
     command = tuple(SourceLine(line.number, line.text) for line in _command_around(fault.line, steps))
+    if fault.cause == "timeout" and output and _waits_in_another_shell(command, output[-1]):
+        fault = replace(fault, is_gap=True, fix=ELSEWHERE_FIX)
+    fix = fault.fix or _likely_fix(fault, output)
+    if advice and not fault.is_gap and (fault.in_workload or (fault.cause == "status" and not fault.fix)):
+        typed = " ".join(line.text for line in command)
+        fix = advice.fix(typed, "\n".join(output[-4:]), in_workload=fault.in_workload) or fix
     output = tuple(line for line in output if line != TRACEBACK_HEADING)
     place = shown(fault.line.path), fault.line.number
     return Failure(*place, fault.message, fix, command, output, output_of, _cause(fault, output))
@@ -52,6 +66,16 @@ def unanswered(line: Line, prompt: str, *, has_answers: bool) -> Fault:
     unmatched = "No prompt in answers= matches what it printed. " if has_answers else ""
     lacking = "" if prompt else " It printed no prompt, so it may lack a file name, or the pipe before it."
     return Fault("timeout", line, "the command waits for input", f"{unmatched}{ANSWERS_FIX}{lacking}")
+
+
+def _waits_in_another_shell(command: Sequence[SourceLine], last_output: str) -> bool:
+    """As after `docker run -it IMAGE bash`, where a reader goes on typing."""
+    from doctorial.commands.nested import opens_a_shell_elsewhere
+    from doctorial.commands.wrappers import unwrap
+
+    words = [word for line in command for word in line.text.removeprefix("$ ").removesuffix("\\").split()]
+    called = unwrap(words)
+    return last_output.rstrip().endswith(("$", "#")) and opens_a_shell_elsewhere(called.program, words[called.start :])
 
 
 def _cause(fault: Fault, output: tuple[str, ...]) -> Cause:

@@ -22,8 +22,8 @@ class GivenValues:
         tree, _ = parse_until_error(statement.text)
         own = [one for one in assignments_in(tree, statement.text) if one.name in self._given]
         derived = {one.name for one in own if reads(one.word, one.name) or statement.text[one.word.start - 2] == "+"}
-        if snapshot is not self._seen and snapshot.variables:
-            now = snapshot.values(self._given.__contains__)
+        if snapshot is not self._seen and snapshot.declarations:
+            now = snapshot.values(self._given)
             if self._seen is None and not any(node.program in ("source", ".", "eval") for node in tree.walk()):
                 # The shell may have started with these, from the environment or from a kept run.
                 self._held |= {name: now.get(name) for name in self._given if name not in statement.text}

@@ -1,6 +1,7 @@
 """`--jobs`: runs pages side by side, as many as were asked for or as the machine has room for."""
 
 import re
+import sysconfig
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,7 @@ class Need(NamedTuple):
 
 def side_by_side(context: RunContext, entries: Sequence[Entry], run: Callable[[Entry], T]) -> list[T]:
     """The results are in the order of `entries`."""
+    sysconfig.get_config_vars()  # on Python 3.11, a second thread may find these half read
     if context.options.jobs != "auto":
         with ThreadPoolExecutor(context.options.jobs) as pool:
             return list(pool.map(run, entries))

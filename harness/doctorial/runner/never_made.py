@@ -42,7 +42,7 @@ class NeverMade:
         """Whether a step that was skipped here, as with only=real, submits or makes something of this name."""
         from doctorial.tools.verbs import creates
 
-        values = shell.values(lambda _: True)
+        values = shell.values(shell.declarations)
         word = re.compile(rf"(?<![\w./-]){re.escape(name)}(?![\w.-])")
         # Such a step keeps its blanks, so bash's grammar may not fit it.
         for line in (line for text in self._skipped for line in text.replace("\\\n", " ").split("\n")):

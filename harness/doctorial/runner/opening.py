@@ -1,6 +1,7 @@
 """Opens a cluster and a shell for a plan. `run` and `mutate` both start here."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,12 +9,14 @@ from doctorial.plan import Plan, shell_variables
 from doctorial.runner import resume
 from doctorial.runner.execution import Execution
 from doctorial.runner.exit_trap import ExitTrap
+from doctorial.runner.missing_packages import PackageAdvice
 from doctorial.runner.never_made import EndedWithKeptRun
 from doctorial.runner.options import RunContext
 from doctorial.runner.project_copy import open_copy, open_session
 from doctorial.runner.scoreboard import Scoreboard
 from doctorial.runner.scratch import Kept
 from doctorial.runner.secret_watch import SecretWatch
+from doctorial.runner.setup import setup_for
 from doctorial.runner.statements import StatementWatch
 from doctorial.runner.step import Surroundings
 from doctorial.runner.update import Updates
@@ -30,6 +33,7 @@ class Start(NamedTuple):
     scratch: Path
     kept: Kept | None = None
     done: int = 0  # how many of the steps and cleanup steps the kept run has been through
+    is_trial: bool = False  # one of `mutate`, whose writes must never last
 
 
 def open_execution(
@@ -42,18 +46,22 @@ def open_execution(
     updates: Updates | None = None,
 ) -> Execution:
     """Start everything, leaving on `stack` what ends it."""
+    context.require_declared(plan)
     kept, done, emit = start.kept, plan.steps[: start.done], watchdog.emit
     resumed = resume.Resumption(plan, kept, start.done) if kept else None
     state = resumed.shell() if resumed else ""
     logs = stack.enter_context(ExitStack())  # closed after the hosts have written their last
     secret_watch = SecretWatch(plan, secrets, start.scratch)
     logs.callback(secret_watch.close)
-    copy = open_copy(stack, context, start.scratch, is_kept=bool(kept))
-    session = open_session(context, start.scratch, copy, secrets)
+    setup = setup_for(context, plan, start.scratch)
+    if start.is_trial:
+        setup = replace(setup, named={}, writable=())
+    copy = open_copy(stack, context, start.scratch, setup, is_kept=bool(kept))
+    session = open_session(context, start.scratch, copy, secrets, setup)
     stack.callback(session.close)
     files = StatementFiles(start.scratch / "statements", [one for step in done for one in step.statements])
     files.secret_names = secret_watch.names
-    bash = Bash(session.folder, {**session.environment, **shell_variables(plan)}, files, state)
+    bash = Bash(session.machine, session.folder, {**session.environment, **shell_variables(plan)}, files, state)
     stack.callback(bash.close)
 
     earlier: dict[str, Submission | None] = {}
@@ -67,7 +75,8 @@ def open_execution(
     around = Surroundings(session, secrets, statements, watchdog, updates)
     if context.options.resume_from:
         around = around._replace(ended=EndedWithKeptRun([one.name for one in session.workloads()]))
-    execution = Execution(Scoreboard(plan, secrets, emit), trap, workloads, around)
+    board = Scoreboard(plan, secrets, emit, PackageAdvice(context.project.root, context.profile))
+    execution = Execution(board, trap, workloads, around)
     if kept and resumed:
         execution.goes_on_from_failure = kept.has_failed and resumed.only_cleans_up
         execution.folders, execution.passed_over = resumed.folders(), resumed.passed_over()

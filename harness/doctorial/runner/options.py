@@ -14,6 +14,7 @@ from doctorial.config import Profile, Project, find_project
 from doctorial.errors import Refusal, suggest
 from doctorial.pages import Page
 from doctorial.plan import Plan, ValueSources, make_plans
+from doctorial.plan.places import missing_places
 from doctorial.plan.values import parse_assignments, read_env_file
 from doctorial.results.baseline import DEFAULT_NAME
 from doctorial.runner.selection import Chain, find_pages, project_for
@@ -65,6 +66,12 @@ class RunContext(NamedTuple):
 
     def plans_for(self, pages: Sequence[Page], labels: Sequence[str] = ()) -> list[Plan]:
         return make_plans(pages, self.sources, self.cluster.kind, labels)
+
+    def require_declared(self, plan: Plan) -> None:
+        """Refuses a plan if a path that its pages or the profile name is missing."""
+        self.profile.require_environments()
+        for fault in (fault for page in plan.pages for fault in missing_places(page, self.project.root)):
+            raise fault
 
     def secrets_for(self, plans: Sequence[Plan]) -> Secrets:
         """A page's run has one of its own, or a value that only looks secret on one page would blot out another's."""

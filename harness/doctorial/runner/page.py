@@ -89,7 +89,7 @@ class PageRun:
         watchdog = Watchdog(self.interrupts, lambda: self.recorder.trouble, self.emit)
         start = Start(scratch.folder, kept, self.first)
         execution = open_execution(stack, context, plan, self.secrets, start, watchdog, updates)
-        version = execution.bash.snapshot.values(lambda name: name == "BASH_VERSION").get("BASH_VERSION", "")
+        version = execution.bash.snapshot.values(["BASH_VERSION"]).get("BASH_VERSION", "")
         names = execution.around.session.private_names if context.cluster.kind == "real" else {}
         self.recorder = start_record(context, plan, self.secrets, bash_version=version, found_names=names)
         self.reporters.insert(0, self.recorder)

@@ -7,6 +7,7 @@ from doctorial.plan import Plan, Step
 from doctorial.results import events
 from doctorial.results.records import PageStatus, StepResult
 from doctorial.runner.failures import describe
+from doctorial.runner.missing_packages import PackageAdvice
 from doctorial.runner.step import StepRun
 from doctorial.secrets import Secrets
 from doctorial.shell.verdict import Fault
@@ -14,8 +15,10 @@ from doctorial.text import file_name, shown
 
 
 class Scoreboard:
-    def __init__(self, plan: Plan, secrets: Secrets, emit: events.Reporter) -> None:
-        self.plan, self.secrets, self.emit = plan, secrets, emit
+    def __init__(
+        self, plan: Plan, secrets: Secrets, emit: events.Reporter, advice: PackageAdvice | None = None
+    ) -> None:
+        self.plan, self.secrets, self.emit, self._advice = plan, secrets, emit, advice
         self.steps = (*plan.steps, *plan.cleanup)
         self._results = {id(step): _not_run(number, step) for number, step in enumerate(self.steps, 1)}
         self.printed: dict[int, tuple[str, ...]] = {}  # by a failed step's number: its failing command's own output
@@ -49,7 +52,7 @@ class Scoreboard:
         self._change(step, seconds=round(seconds, 3), note="stopped, since an earlier step had failed")
 
     def finish(self, run: StepRun, fault: Fault | None) -> None:
-        failure = fault and describe(fault, self.steps, run.stream.tail())
+        failure = fault and describe(fault, self.steps, run.stream.tail(), advice=self._advice)
         if fault and fault.cause != "expectation":  # expected output may be that of several commands
             self.printed[self._results[id(run.step)].number] = run.stream.since_mark()
         if fault and failure and run.excuses:
@@ -68,7 +71,7 @@ class Scoreboard:
         """Fail a step for what it left running. That cause replaces a failure of the step which follows from it."""
         result = self._results[id(step)]
         if not (result.failure and result.failure.output_of != "the step"):
-            failure = describe(fault, self.steps, output, output_of)
+            failure = describe(fault, self.steps, output, output_of, self._advice)
             self.printed.pop(result.number, None)
             self._change(step, announce=result.status != "failed", status="failed", failure=failure)
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from doctorial.config import Project
 from doctorial.errors import Refusal
-from doctorial.files import read_state
+from doctorial.files import read_state, remove_tree
 from doctorial.plan import Plan
 from doctorial.processes.janitor import Janitor
 from doctorial.runner.kept_steps import KeptStep
@@ -96,7 +96,7 @@ class Scratch:
         """Returns notes on what went wrong."""
         notes = self._seal() if (self.folder / KEPT).exists() else []
         if not (self.folder / KEPT).exists():
-            _remove(self.folder)
+            remove_tree(self.folder)
         self._lock.close()
         if self._janitor:
             self._janitor.dismiss()
@@ -148,14 +148,3 @@ def tidy_after_kill() -> None:
 
 def _link(state: Path, plan: Plan) -> Path:
     return state / "kept" / hashlib.sha256(os.fsencode(f"{plan.page.path}\0{plan.variant}")).hexdigest()[:16]
-
-
-def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # the page left folders without write permission
-        for parent, names, _ in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                with contextlib.suppress(OSError):
-                    if not path.is_symlink():
-                        path.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)

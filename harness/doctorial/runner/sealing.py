@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from doctorial.files import write_atomically
+from doctorial.runner.secret_search import holds_secret, plain_files
 from doctorial.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 SEALED, INDEX, RESERVE = "sealed", "index.json", "reserve"
-CHUNK_BYTES, OVERLAP_BYTES = 1 << 22, 1 << 14
+CHUNK_BYTES = 1 << 22
 
 
 def prepare(folder: Path) -> None:
@@ -35,7 +36,9 @@ def prepare(folder: Path) -> None:
 def seal(folder: Path, secrets: Secrets) -> None:
     """Those that hold one of `secrets`, and those that were ever sealed here. Raises OSError."""
     index = _read_index(folder)
-    names = [name for name in _plain_files(folder) if name in index or _holds_secret(folder / name, secrets)]
+    names = [
+        name for name in plain_files(folder, folder / SEALED) if name in index or holds_secret(folder / name, secrets)
+    ]
     (folder / RESERVE).unlink(missing_ok=True)
     if not names:
         return
@@ -78,33 +81,6 @@ def was_only_prepared(folder: Path) -> bool:
 def is_left_open(folder: Path) -> bool:
     """Whether a file that was sealed once, or was about to be, is in the clear."""
     return any(path.is_file() and path.stat().st_size for path in map(folder.joinpath, _read_index(folder)))
-
-
-def _plain_files(folder: Path) -> Iterator[str]:
-    """Never one with another name elsewhere, as in a package cache, which would be emptied too."""
-    for parent, folders, names in os.walk(folder):
-        if parent.endswith("/.git/objects") or Path(parent) == folder / SEALED:  # compressed, or sealed
-            folders.clear()
-        else:
-            for path in (Path(parent, name) for name in names):
-                with contextlib.suppress(OSError):
-                    info = path.lstat()
-                    if stat.S_ISREG(info.st_mode) and info.st_size and info.st_nlink == 1:
-                        yield str(path.relative_to(folder))
-
-
-def _holds_secret(path: Path, secrets: Secrets) -> bool:
-    """Checkpoints and other big files that are not text are passed over, since they would take minutes."""
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        data = file.read(OVERLAP_BYTES * 4)
-        if b"\0" in data and file.peek(1):
-            return False
-        while not any(secrets.spans(data.decode(errors="surrogateescape"))):
-            if not (more := file.read(CHUNK_BYTES)):
-                return False
-            data = data[-OVERLAP_BYTES:] + more
-        return True
-    return False
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from doctorial.machine import Machine
 from doctorial.secrets.names import secrets_inside
 from doctorial.shell.origins.gcloud_shim import ASKS_GCLOUD
 from doctorial.shell.origins.inbox import LARGEST_SECRET
@@ -37,8 +38,8 @@ SETTLE_SECONDS = 0.02
 class SecretFiles:
     """Paths are as the page spells them, and are found from the shell's folder and variables."""
 
-    def __init__(self, written: Written, root: Path) -> None:
-        self._written, self._root = written, str(root)
+    def __init__(self, written: Written, machine: Machine, root: Path) -> None:
+        self._written, self._machine, self._root = written, machine, str(root)
         self.folder = self._root
         self.variables: dict[str, str] = {}
         self.asks_gcloud = False  # whether a script or a program has been seen to ask it for a secret
@@ -101,12 +102,13 @@ class SecretFiles:
         for folder in folders:
             if self._change_of(folder, "/"):
                 with contextlib.suppress(OSError):
-                    self._dotenvs[folder] = [str(one) for one in Path(folder).iterdir() if DOTENV.fullmatch(one.name)]
+                    names = (one.name for one in self._machine.outside(folder).iterdir())
+                    self._dotenvs[folder] = [str(Path(folder, name)) for name in names if DOTENV.fullmatch(name)]
             yield from self._dotenvs.get(folder, ())
 
     def _change_of(self, path: str, purpose: str) -> os.stat_result | None:
         try:
-            found = os.stat(path)  # noqa: PTH116 - once for each step, where a Path would double the cost
+            found = self._machine.outside(path).stat()
         except (OSError, ValueError):
             return None
         if self._seen.get((path, purpose)) == (stamp := (found.st_ino, found.st_ctime_ns, found.st_size)):
@@ -119,7 +121,7 @@ class SecretFiles:
         found = self._change_of(path, purpose)
         if found and stat.S_ISREG(found.st_mode) and 0 < found.st_size <= LARGEST_SECRET:
             with contextlib.suppress(OSError, UnicodeError):
-                return Path(path).read_text(encoding="utf-8-sig")
+                return self._machine.outside(path).read_text(encoding="utf-8-sig")
         return ""
 
 

@@ -9,6 +9,8 @@ import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from doctorial.machine import Machine
+from doctorial.machine.this_computer import THIS_COMPUTER
 from doctorial.plan import Plan, Statement
 from doctorial.runner.secret_files import SecretFiles, secrets_among
 from doctorial.secrets import DISTINCTIVE_LENGTH, Secrets
@@ -30,7 +32,7 @@ class SecretWatch:
         self.secrets = secrets
         self._written = written_in(plan)
         self.names = self._written.names
-        self._files = SecretFiles(self._written, scratch)
+        self._files = SecretFiles(self._written, THIS_COMPUTER, scratch)
         self._clusters_own: Mapping[str, str] = {}
         self._searched = Snapshot()
         self._shim: tuple[str, str] | None = None
@@ -40,10 +42,10 @@ class SecretWatch:
         self._thread = threading.Thread(target=self._listen, daemon=True)
         self._thread.start()
 
-    def start(self, folder: Path, environment: Mapping[str, str], snapshot: Snapshot) -> None:
+    def start(self, machine: Machine, folder: Path, environment: Mapping[str, str], snapshot: Snapshot) -> None:
         """`environment` is the cluster's own, in which the emulator's made-up credentials are no secret."""
         with self._lock:
-            self._files, self._clusters_own = SecretFiles(self._written, folder), environment
+            self._files, self._clusters_own = SecretFiles(self._written, machine, folder), environment
             self.after(snapshot)
             self.catch_up()
 
@@ -101,7 +103,7 @@ class SecretWatch:
             if name == ISSUED:
                 found += self._issued(value.strip())
             elif name == DECLARATIONS:
-                found += self._in_variables(Snapshot(f"{value}\n"))
+                found += self._in_variables(Snapshot.read(f"{value}\n"))
             else:
                 found += self._judged(name, value)
         self.secrets.add(found)
@@ -116,9 +118,9 @@ class SecretWatch:
         if snapshot is self._searched:
             return []
         before, self._searched = self._searched.declarations, snapshot
-        changed = {name for name, text in snapshot.declarations.items() if text != before.get(name)}
-        changed = {name for name in changed if name == "PWD" or not BASH_OWN.fullmatch(name)}
-        values = snapshot.values(changed.__contains__) if changed else {}
+        changed = [name for name, text in snapshot.declarations.items() if text != before.get(name)]
+        changed = [name for name in changed if name == "PWD" or not BASH_OWN.fullmatch(name)]
+        values = snapshot.values(changed)
         self._files.variables |= values
         return [text for name, value in values.items() for text in self._judged(name, value)]
 

@@ -20,7 +20,7 @@ class StatementWatch:
         self._workloads, self._trap = workloads, trap
         self._exported = plan.exported
         self._refusals = len(session.refusals())
-        secret_watch.start(session.folder, session.environment, trap.bash.snapshot)
+        secret_watch.start(session.machine, session.folder, session.environment, trap.bash.snapshot)
         trap.bash.sources.read = read_in(plan)
         self.given = GivenValues(plan)
 

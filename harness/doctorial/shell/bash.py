@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doctorial.errors import Refusal, nearest
+from doctorial.machine import Machine
 from doctorial.pages.model import Line
 from doctorial.plan import Statement
 from doctorial.shell.guards import may_end_false
@@ -22,7 +23,7 @@ from doctorial.shell.origins.telling import telling_helpers
 from doctorial.shell.pipes import Pipe
 from doctorial.shell.reports import INNER_KINDS, Report
 from doctorial.shell.rewriter import REWRITER
-from doctorial.shell.snapshot import Snapshot, may_change_state, trap_commands
+from doctorial.shell.snapshot import Snapshot, trap_commands
 from doctorial.shell.sources import StatementFiles
 from doctorial.shell.terminal import Terminal, find_bash
 from doctorial.shell.verdict import Fault
@@ -60,15 +61,18 @@ class TrapCall(NamedTuple):
 
 
 class Bash:
-    def __init__(self, folder: Path, environment: Mapping[str, str], sources: StatementFiles, state: str = "") -> None:
+    def __init__(
+        self, machine: Machine, folder: Path, environment: Mapping[str, str], sources: StatementFiles, state: str = ""
+    ) -> None:
         """`state` is commands that bring the new shell to an earlier one's state."""
-        self.folder, self.environment, self.sources = folder, environment, sources
+        self.machine, self.folder, self.environment, self.sources = machine, folder, environment, sources
         self.pipe_folder = Path(tempfile.mkdtemp(dir=sources.folder.parent, prefix="pipes-"))
         # The script is named "bash" because bash starts its messages with that name.
         self.script, self.events, self.state = (Pipe(self.pipe_folder / name) for name in ("bash", "events", "state"))
         self.terminals: list[Terminal] = []
         self.snapshot = self.first_snapshot = Snapshot()
         self.has_functions = bool(state)
+        self._reports_all = True
         self.expands_history = True
         self.last_job_at = 0.0
         self.has_killed = False  # whether the page may itself have sent a job SIGKILL
@@ -106,7 +110,7 @@ class Bash:
         nodes = list(tree.walk())
         self.has_functions |= any(n.kind == "function" or n.program in ("source", ".", "eval", "alias") for n in nodes)
         self.has_killed |= any(node.kind == "literal" and node.value in KILLERS for node in nodes)
-        self.script.send(self._report_command(changed=any(map(may_change_state, nodes))))
+        self.script.send(self._report_command(self.snapshot.at_stake(nodes)))
         self.sources.draft_after(statement)
         ending, fault = self._await(sink, must_stop)
         if any(node.kind == "operator" and node.value == "&" for node in nodes):
@@ -163,7 +167,7 @@ class Bash:
     def drop_exit_trap(self) -> None:
         """Closing the terminal would run it."""
         if self.exit_trap and self.is_alive:
-            self.script.send("{ builtin trap - EXIT; } 2>/dev/null\n" + self._report_command(changed=False))
+            self.script.send("{ builtin trap - EXIT; } 2>/dev/null\n" + self._report_command([]))
             deadline = time.monotonic() + START_SECONDS
             self._await(lambda _: None, lambda: time.monotonic() > deadline)
 
@@ -177,7 +181,7 @@ class Bash:
     def _start(self, state: str) -> None:
         command = [find_bash(self.environment), "--norc", "--noprofile", "--noediting", "-i", str(self.script.path)]
         # Daemons outlive a shell that dies, so that cleanup can still stop them as a reader would.
-        self.terminals.append(Terminal(command, self.folder, _as_utf8(self.environment), linger=True))
+        self.terminals.append(Terminal(self.machine, command, self.folder, _as_utf8(self.environment), linger=True))
         os.set_blocking(self.terminal.fileno(), False)
         self.script.send(
             "((BASH_VERSINFO[0] >= 5)) || { echo this is bash $BASH_VERSION; exit 1; }\n"
@@ -211,8 +215,17 @@ class Bash:
             fix = "Put bash 5 or newer first on PATH. On macOS: brew install bash"
             raise Refusal(f"bash did not start: {words}", fix=fix)
 
-    def _report_command(self, *, changed: bool = True) -> str:
-        return f"{{ __doctorial_done {changed or self.has_functions:d} {self.has_functions:d}; }} 2>/dev/null\n"
+    def _report_command(self, names: list[str] | None = None) -> str:
+        """Asks for these variables, or else for all."""
+        self._reports_all = names is None or self.has_functions
+        words = [f"{self._reports_all:d}", f"{self.has_functions:d}", *(names or ())]
+        return f"{{ __doctorial_done {shlex.join(words)}; }} 2>/dev/null\n"
+
+    def _note_state(self, variables: str, functions: str, folder: str) -> None:
+        if variables and self._reports_all:
+            self.snapshot = Snapshot.read(variables, functions, folder)
+        elif variables:
+            self.snapshot = self.snapshot.with_variables(variables)
 
     def _typing_fault(self, statement: Statement) -> Fault | None:
         """What goes wrong as a reader types the statement, before any of it runs."""
@@ -233,7 +246,7 @@ class Bash:
         while True:
             alive = self.is_alive
             watched = [source.fileno() for source in (self.terminal, self.events, self.terminal.child)]
-            if len(self.snapshot.variables) + len(self.snapshot.functions) > PIPE_BYTES:
+            if self.snapshot.size > PIPE_BYTES:
                 watched.append(self.state.fileno())
             select.select(watched, [self.script] if self.script.unsent else [], [], TICK if alive else 0)
             if self.script.unsent:
@@ -248,7 +261,8 @@ class Bash:
             if reported and not fault and not stopped:
                 fault, interrupt_at = reported, time.monotonic() + UNWIND_SECONDS
             if report:
-                self.snapshot, self.status = Snapshot(*report[:3]) if report[0] else self.snapshot, int(report[4])
+                self._note_state(*report[:3])
+                self.status = int(report[4])
                 self._note_exit_trap(report[5])
                 return "stopped" if stopped else "finished" if report[3] == "1" else "abandoned", fault
             if not alive:

@@ -97,12 +97,16 @@ __doctorial_reach() {
 }
 
 # Says that the statement is over, with what a new shell needs to take this one's place:
-# the variables if $1, the functions and aliases if $2, and the EXIT trap.
+# all variables if $1 or else those named after $2, the functions and aliases if $2, and the EXIT trap.
 __doctorial_done() {
   while [[ -t 0 ]] && builtin read -t 0 && builtin read -r _; do :; done # typed and never read
   # A redirection for each command leaves out what a DEBUG trap prints, and takes no descriptor that the page may use.
   {
-    if (($1)); then builtin declare -p >>"$__doctorial_pipes/state"; fi
+    if (($1)); then
+      builtin declare -p >>"$__doctorial_pipes/state"
+    elif (($# > 2)); then
+      builtin declare -p "${@:3}" >>"$__doctorial_pipes/state" || builtin true # as in `X=1 program`, one may not be set
+    fi
     builtin printf '\0' >>"$__doctorial_pipes/state"
     if (($2)); then
       builtin declare -f >>"$__doctorial_pipes/state"

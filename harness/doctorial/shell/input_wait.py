@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from doctorial.machine import Machine
 from doctorial.processes.activity import cpu_seconds
 from doctorial.shell.screen import last_lines
 from doctorial.shell.snapshot import OUR_FUNCTION
@@ -71,7 +72,7 @@ class InputWait:
         if not self._looks or ids != self._ids or used - self._used > IDLE_CPU_SECONDS:
             self._looks, self._ids, self._used = 0, ids, used
         self._looks += 1
-        self.is_waiting = self._looks >= LOOKS and not self._may_give_up(readers)
+        self.is_waiting = self._looks >= LOOKS and not self._may_give_up(readers, terminal.machine)
         return self.is_waiting
 
     def _start_again(self) -> None:
@@ -96,8 +97,12 @@ class InputWait:
         asks = PROMPT.search(prompt) or INVITATION.search(prompt) or last.endswith("?") or QUESTION.search(last)
         return processes if asks or not any(map(_has_threads, processes)) else []
 
-    def _may_give_up(self, processes: list[Process]) -> bool:
-        texts = [self._statement, OUR_FUNCTION.sub("", self._functions), *map(_script_of, processes)]
+    def _may_give_up(self, processes: list[Process], machine: Machine) -> bool:
+        texts = [
+            self._statement,
+            OUR_FUNCTION.sub("", self._functions),
+            *(_script_of(one, machine) for one in processes),
+        ]
         return any(map(TIMED_READ.search, texts))
 
 
@@ -110,7 +115,7 @@ def _has_threads(process: Process) -> bool:
         return True
 
 
-def _script_of(process: Process) -> str:
+def _script_of(process: Process, machine: Machine) -> str:
     """What a bash was given to run."""
     import psutil
 
@@ -120,7 +125,7 @@ def _script_of(process: Process) -> str:
         for word in words if program.endswith("sh") else ():
             texts.append(word)
             with contextlib.suppress(OSError):
-                if (path := Path(process.cwd(), word)).is_file():
+                if (path := machine.outside(str(Path(process.cwd(), word)))).is_file():
                     with path.open(errors="replace") as file:
                         texts.append(file.read(SCRIPT_BYTES))
     return "\n".join(texts)

@@ -31,7 +31,8 @@ ASSIGNED = re.compile(r"(\w+)\s*=(?!=)")
 # Most statements match neither, and are spared the analysis and its imports.
 MAY_HANDLE = re.compile(r"\|\||&&|!|\(\s*\)|\b(if|while|until|function)\b")
 MAY_START_SHELL = re.compile(r"(?<![\w.-])(ba|da)?sh\b")
-# Tells the emulator's `tpu-vm ssh` where to report: "KEY OFFSET FILE". The real gcloud ignores it.
+RUN_ELSEWHERE = frozenset({("tpu-vm", "ssh"), ("docker", "run"), ("docker", "exec")})
+# Tells the stand-ins for those where to report: "KEY OFFSET FILE". The real tools ignore it.
 REMOTE_WATCH = "DOCTORIAL_WATCH"
 # After a command, this keeps the trap from running, and leaves `$?` and PIPESTATUS as they are.
 EXCUSE = " && case 0 in esac"
@@ -243,7 +244,7 @@ class Rewriter:
             return NO_MATCH
         if handled or not self.variables:
             return "", ""
-        if ("tpu-vm", "ssh") in pairwise(word.literal for word in node.of_kind("word")):
+        if not RUN_ELSEWHERE.isdisjoint(pairwise(word.literal for word in node.of_kind("word"))):
             return f'{REMOTE_WATCH}="${{__doctorial_pipes:+{self.place(node.start)} $__doctorial_pipes/events}}" ', ""
         if not MAY_START_SHELL.search(self.text, node.start, node.end):
             return "", ""

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from doctorial.syntax import Node
 
@@ -25,15 +24,24 @@ BUILTINS = """. alias builtin cd command declare enable eval export getopts let 
     readarray readonly set shopt source trap typeset unalias unset wait"""
 CHANGING_BUILTINS = frozenset(BUILTINS.split())
 INERT_KINDS = frozenset({"script", "list", "pipeline", "operator", "word", "literal", "single", "double", "heredoc"})
+READING_OPERATORS = frozenset({"", "?", ":?", "-", ":-", "+", ":+"})
+PLAIN_VARIABLE = re.compile(r"declare -[-rx]+ ")  # to set an integer, an array's element or a reference may set others
 
 
-def may_change_state(node: Node) -> bool:
-    """In a shell with no functions or aliases. A snapshot takes longer than most commands, so few need one."""
+def _assigned_by(node: Node) -> list[str] | None:
+    """The variables that a node itself sets, or None if it may change more."""
+    if node.kind == "assignment":
+        return [node.value]
+    if node.kind == "command" and node.program == "export":
+        names = [word.literal or "" for word in node.of_kind("word")[1:]]
+        return names if all(name.isidentifier() for name in names) else None
     if node.kind == "command":
-        return node.program is None or node.program in CHANGING_BUILTINS
-    if node.kind == "parameter":
-        return bool(node.operator) or "[" in node.value
-    return node.kind not in INERT_KINDS
+        is_inert = node.program not in CHANGING_BUILTINS if node.program else not node.of_kind("word")
+    elif node.kind == "parameter":
+        is_inert = node.operator in READING_OPERATORS and "[" not in node.value
+    else:
+        is_inert = node.kind in INERT_KINDS or node.kind == "substitution"
+    return [] if is_inert else None
 
 
 def trap_commands(printed: str) -> str:
@@ -44,20 +52,39 @@ def trap_commands(printed: str) -> str:
 
 @dataclass(frozen=True)
 class Snapshot:
-    variables: str = ""  # as `declare -p` prints them
+    declarations: Mapping[str, str] = field(default_factory=dict)  # by name, as `declare -p` prints them
     functions: str = ""  # and aliases
     folder: str = ""
+    size: int = 0  # about how many bytes a whole report takes
 
-    @cached_property
-    def declarations(self) -> dict[str, str]:
-        return {match[2]: match[0] for match in DECLARATION.finditer(self.variables)}
+    @classmethod
+    def read(cls, variables: str, functions: str = "", folder: str = "") -> Snapshot:
+        declarations = {match[2]: match[0] for match in DECLARATION.finditer(variables)}
+        return cls(declarations, functions, folder, len(variables) + len(functions))
+
+    def with_variables(self, variables: str) -> Snapshot:
+        changed = Snapshot.read(variables)
+        return replace(self, declarations={**self.declarations, **changed.declarations}, size=self.size + changed.size)
+
+    def at_stake(self, nodes: Iterable[Node]) -> list[str] | None:
+        """The variables that a statement may set, in a shell with no functions or aliases. None if it may change more.
+
+        A whole snapshot takes longer than most commands, and longer with each variable, so few statements get one.
+        """
+        names = []
+        for assigned in map(_assigned_by, nodes):
+            if assigned is None:
+                return None
+            names += assigned
+        known = (self.declarations[name] for name in names if name in self.declarations)
+        return names if all(map(PLAIN_VARIABLE.match, known)) else None
 
     def has_function(self, name: str) -> bool:
         return f"\n{name} () \n" in f"\n{self.functions}"
 
-    def values(self, is_wanted: Callable[[str], bool]) -> dict[str, str]:
-        """The text of each plain variable whose name is wanted."""
-        matches = (match for match in DECLARATION.finditer(self.variables) if is_wanted(match[2]))
+    def values(self, names: Iterable[str]) -> dict[str, str]:
+        """The text of each of these that is a plain variable."""
+        matches = filter(None, (DECLARATION.match(self.declarations.get(name, "")) for name in names))
         return {match[2]: _unquote(match[3]) for match in matches if match[3] and match[3][0] != "("}
 
     def changes_since(self, start: Snapshot) -> str:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 import pexpect
 
 from doctorial.errors import Refusal
-from doctorial.processes import Child
+from doctorial.machine import Machine
 from doctorial.processes.activity import family
 
 if TYPE_CHECKING:
@@ -61,13 +61,17 @@ class _Spawn(pexpect.spawn):
 
 
 class Terminal:
-    def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str], *, linger: bool) -> None:
+    def __init__(
+        self, machine: Machine, command: Sequence[str], folder: Path, environment: Mapping[str, str], *, linger: bool
+    ) -> None:
+        self.machine = machine
+
         def launch(keeper: list[str], descriptor: int) -> pexpect.spawn:
             variables = {**login_variables(), **environment}
-            self.pty = _Spawn(keeper, descriptor, cwd=str(folder), env=variables, dimensions=(ROWS, COLUMNS))
+            self.pty = _Spawn(keeper, descriptor, cwd="/", env=variables, dimensions=(ROWS, COLUMNS))
             return self.pty
 
-        self.child = Child(command, launch, linger=linger)
+        self.child = machine.start(command, launch, folder=str(folder), linger=linger)
 
     def fileno(self) -> int:
         return self.pty.child_fd

@@ -166,7 +166,8 @@ def _blocks_now(run: StoredRun, number: int, page: Page) -> dict[int, int] | Non
     """From each tagged block's place in a page of the run to its place in `page`. None if they would not run alike."""
     now = tagged_places(page)
     if not run.fingerprints:  # of the first release, so only its very text counts
-        return {at: at for at in now} if page_hash(page) in run.page_hashes[number : number + 1] else None
+        is_same = page_hash(page) in run.page_hashes[number : number + 1] and not page.front_matter.assumed
+        return {at: at for at in now} if is_same else None
     if number >= len(run.tagged) or page.fingerprint not in run.fingerprints[number : number + 1]:
         return None
     return dict(zip(run.tagged[number], now, strict=False))

@@ -10,6 +10,7 @@ from doctorial.archive.curves import Curves
 from doctorial.archive.stored import StoredRun
 from doctorial.errors import Refusal
 from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Page
+from doctorial.plan.model import installed_for, starting_place
 from doctorial.reports.html import render
 from doctorial.results.records import StepResult
 from doctorial.site.evidence import Evidence, blocks_run
@@ -18,6 +19,7 @@ from doctorial.site.private_names import STOCK, PrivateName
 from doctorial.site.redaction import Redaction
 from doctorial.site.rendered import Edit, RenderedBlock, edited, find_blocks, text_of, with_slots
 from doctorial.site.slots import Slot, console_commands, without_spaces
+from doctorial.text import URL_LOGIN
 
 KEEP_TABS = "Set `preserve_tabs: true` for pymdownx.superfences."
 MARKS, REPORTS = "site/marks.html", "assets/doctorial/runs"
@@ -89,7 +91,9 @@ class SitePage:
         if not self.evidence:
             return ""
         counts = blocks_run(self.chain, self.evidence), len(self.chain[-1].shown_blocks)
-        return render(MARKS, "mark", self.evidence, top + REPORTS, self.why_unproven, *counts)
+        installed = [URL_LOGIN.sub("", line.text) for line in installed_for(self.chain)]
+        assumed = installed, starting_place(self.chain)
+        return render(MARKS, "mark", self.evidence, top + REPORTS, self.why_unproven, *counts, *assumed)
 
     def _under_block(self, index: int | None) -> str:
         block = None if index is None else self.chain[-1].blocks[index]

@@ -48,6 +48,7 @@ class Command:
     one_of: tuple[OneOf, ...] = ()
     complete: bool = False
     check_argument: Check | None = None
+    ends_with_command: bool = False  # so its flags end at its first argument
 
     @property
     def all_flags(self) -> list[Flag]:

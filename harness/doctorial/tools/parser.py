@@ -92,6 +92,7 @@ class Reader:
                 self.seen_all &= index not in self.unknown
                 self.parsed.arguments.append(word)
                 self.argument_indexes.append(index)
+                flags_ended |= self.parsed.command.ends_with_command and self.seen_all
         self.check_whole()
         if self.parsed.on("--help"):
             self.parsed.problems = [problem for problem in self.parsed.problems if problem.kind == "unknown-command"]

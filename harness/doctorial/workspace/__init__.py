@@ -1,5 +1,5 @@
-"""The scratch copy of a project, in which a page runs on every cluster."""
+"""The project as a page sees it, on every cluster: a copy or a view, never the author's own files."""
 
-from doctorial.workspace.copy import Workspace
+from doctorial.workspace.readers_project import Workspace
 
 __all__ = ["Workspace"]

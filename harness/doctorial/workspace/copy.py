@@ -4,19 +4,20 @@ import contextlib
 import hashlib
 import json
 import os
-import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from io import FileIO
 from pathlib import Path
 
 from doctorial.errors import Refusal
 from doctorial.files import write_atomically
 from doctorial.text import plural
-from doctorial.workspace.listing import CACHES, NEVER_COPIED, Listing, Original
+from doctorial.workspace.listing import CACHES, NEVER_COPIED, Listing, Original, entries_of, folders_of
 
 MOST_NAMED = 5
+CHUNK_BYTES = 1 << 16
 RECORD = "copied.json"
 FOLDER = "folder"  # the stamp of one, which what it holds does not change
 
@@ -35,15 +36,18 @@ class Copied:
         return now.split()[::2] == self.copy.split()[::2]
 
 
-class Workspace:
-    def __init__(self, project: Path, copy: Path, scratch: Path, environment: Mapping[str, str]) -> None:
+class Copy:
+    def __init__(
+        self, project: Path, copy: Path, scratch: Path, environment: Mapping[str, str], left_out: Sequence[str] = ()
+    ) -> None:
+        self._left_out = left_out
         self._project, self._copy, self._scratch, self._environment = project, copy, scratch, environment
         self._record = scratch / RECORD
         self._copied: dict[str, Copied] = {}
 
     @cached_property
     def listing(self) -> Listing:
-        return Listing(self._project, self._scratch, self._environment)
+        return Listing(self._project, self._scratch, self._environment, self._left_out)
 
     def make(self) -> None:
         files = self.listing.files
@@ -53,13 +57,12 @@ class Workspace:
 
     def written(self) -> list[str]:
         """The files that the page has changed or made. A folder that it made stands for all that it holds."""
-        folders = {folder for name in self._copied for folder in Path(name).parents} | {Path()}
+        folders = folders_of(self._copied)
         names = [name for name, copied in self._copied.items() if self._is_changed(name, copied)]
         for folder in folders:
             with contextlib.suppress(OSError):
-                inside = (folder / path.name for path in (self._copy / folder).iterdir())
-                new = (path for path in inside if str(path) not in self._copied and path not in folders)
-                names += [str(path) for path in new if path.name not in NEVER_COPIED | CACHES]
+                new = (one for one in entries_of(self._copy, folder) if one not in self._copied and one not in folders)
+                names += [name for name in new if Path(name).name not in NEVER_COPIED | CACHES]
         return [name for name in names if not name.endswith(".egg-info")]
 
     def keep(self) -> None:
@@ -109,24 +112,11 @@ class Workspace:
         return [f"{note}: {listed(names)}" for note, names in notes.items() if names]
 
     def _is_changed(self, name: str, copied: Copied) -> bool:
-        return bool(now := _stamp(self._copy / name)) and not copied.is_untouched(now)
+        return bool(now := _stamp(f"{self._copy}/{name}")) and not copied.is_untouched(now)
 
     def _bring(self, name: str, original: Original) -> None:
-        target, mode = self._copy / name, original.info.st_mode
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if original.link:
-                target.symlink_to(original.link)
-            elif stat.S_ISDIR(mode):
-                target.mkdir(exist_ok=True)
-            elif stat.S_ISREG(mode):
-                shutil.copyfile(original.path, target)
-                target.chmod(stat.S_IMODE(mode) | stat.S_IWUSR)
-        except OSError as error:
-            if os.path.lexists(original.path):
-                fix = "Check that you can read it, and that the temporary folder has room. TMPDIR names another."
-                raise Refusal(f"cannot be copied for a run: {error.strerror}", path=original.path, fix=fix) from None
-        self._copied[name] = Copied(_stamp_of(original.info), _stamp(target), mode)
+        bring(original, target := f"{self._copy}/{name}")
+        self._copied[name] = Copied(_stamp_of(original.info), _stamp(target), original.info.st_mode)
 
     def _replace(self, name: str, original: Original) -> None:
         """A script stays executable if the page made it so."""
@@ -151,14 +141,42 @@ class Workspace:
         return True
 
 
-def _is_edited(path: Path, copied: Copied) -> bool:
+def bring(original: Original, target: str) -> None:
+    """Copies one entry of a listing, and makes the folders above it."""
+    try:
+        try:
+            _copy_one(original, target)
+        except FileNotFoundError:
+            Path(target).parent.mkdir(parents=True, exist_ok=True)
+            _copy_one(original, target)
+    except OSError as error:
+        if os.path.lexists(original.path):
+            fix = "Check that you can read it, and that the temporary folder has room. TMPDIR names another."
+            raise Refusal(f"cannot be copied for a run: {error.strerror}", path=Path(original.path), fix=fix) from None
+
+
+def _copy_one(original: Original, target: str) -> None:
+    mode = original.info.st_mode
+    if original.link:
+        Path(target).symlink_to(original.link)
+    elif stat.S_ISDIR(mode):
+        Path(target).mkdir(exist_ok=True)
+    elif stat.S_ISREG(mode):
+        with FileIO(original.path) as source, FileIO(target, "w") as copy:
+            os.fchmod(copy.fileno(), stat.S_IMODE(mode) | stat.S_IWUSR)
+            while data := source.read(CHUNK_BYTES):
+                while data:
+                    data = data[copy.write(data) :]
+
+
+def _is_edited(path: str, copied: Copied) -> bool:
     return _stamp(path) != copied.original and (not copied.digest or _digest(path) != copied.digest)
 
 
-def _stamp(path: Path) -> str:
+def _stamp(path: Path | str) -> str:
     """Changes whenever the file is written or replaced. Empty where there is none."""
     try:
-        return _stamp_of(path.lstat())
+        return _stamp_of(os.lstat(path))
     except OSError:
         return ""
 
@@ -167,10 +185,10 @@ def _stamp_of(info: os.stat_result) -> str:
     return FOLDER if stat.S_ISDIR(info.st_mode) else f"{info.st_size} {info.st_ino} {info.st_mtime_ns}"
 
 
-def _digest(path: Path) -> str:
-    if not path.is_file():
+def _digest(path: str) -> str:
+    if not Path(path).is_file():
         return ""
-    with path.open("rb") as file:
+    with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

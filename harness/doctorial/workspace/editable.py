@@ -32,13 +32,12 @@ def pointer_files(environment: Mapping[str, str]) -> Iterator[Path]:
     for pattern in IN_HOME:
         with contextlib.suppress(OSError):
             prefixes += (path.parent for path in home.glob(f"{pattern}/pyvenv.cfg"))
-    return _pointers_in(prefixes)
+    return pointers_in(prefixes)
 
 
-def is_installed(project: Path, environment: Mapping[str, str]) -> bool:
+def is_installed(project: Path, files: Iterable[Path]) -> bool:
     """Whether an editable install leads into this folder."""
-    files = (path for path in pointer_files(environment) if path.name != ORIGIN)
-    return any(os.fsencode(project) in _read(path) for path in files)
+    return any(os.fsencode(project) in _read(path) for path in files if path.name != ORIGIN)
 
 
 def move_installs(files: Iterable[Path], old: Path, new: Path) -> list[Path]:
@@ -74,7 +73,7 @@ def installed_from(files: Iterable[Path], folder: Path) -> Iterator[Path]:
                 yield Path(unquote(origin["url"]).removeprefix("file://")).relative_to(folder)
 
 
-def _pointers_in(prefixes: Iterable[Path]) -> Iterator[Path]:
+def pointers_in(prefixes: Iterable[Path]) -> Iterator[Path]:
     for prefix in dict.fromkeys(prefixes):
         with contextlib.suppress(OSError):
             for site in (site for pattern in SITES for site in prefix.glob(pattern)):

@@ -5,30 +5,25 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from doctorial.workspace.editable import is_installed
 from doctorial.workspace.listing import is_environment
 
 
-def lead_to_copy(
-    variables: Mapping[str, str], project: Path, copy: Path, hook: Path, environment: Mapping[str, str]
-) -> dict[str, str]:
-    """A shell's variables, changed. `hook` is a folder for its Pythons' import hook, and `environment` the author's."""
-    changed = dict(variables)
-    if "PATH" in changed:
-        changed["PATH"] = os.pathsep.join(_with_twins(changed["PATH"], project, copy))
-    if is_installed(project, environment):
-        hook.mkdir(exist_ok=True)
-        shutil.copyfile(Path(__file__).with_name("import_hook.py"), hook / "sitecustomize.py")
-        (hook / "folders").write_bytes(os.fsencode(f"{project}\0{copy}"))
-        changed["PYTHONPATH"] = os.pathsep.join(filter(None, (changed.get("PYTHONPATH"), str(hook))))
-    return changed
+def lead_commands(variables: Mapping[str, str], project: Path, copy: Path) -> dict[str, str]:
+    """What to change in a shell's variables, so that the project's folders on PATH are the copy's."""
+    return {"PATH": os.pathsep.join(_with_twins(variables["PATH"], project, copy))} if "PATH" in variables else {}
+
+
+def lead_imports(variables: Mapping[str, str], project: Path, copy: Path, hook: Path) -> dict[str, str]:
+    """The same for an editable install of the project. `hook` is a folder for the import hook."""
+    hook.mkdir(exist_ok=True)
+    shutil.copyfile(Path(__file__).with_name("import_hook.py"), hook / "sitecustomize.py")
+    (hook / "folders").write_bytes(os.fsencode(f"{project}\0{copy}"))
+    return {"PYTHONPATH": os.pathsep.join(filter(None, (variables.get("PYTHONPATH"), str(hook))))}
 
 
 def _with_twins(search_path: str, project: Path, copy: Path) -> Iterator[str]:
     for entry in search_path.split(os.pathsep):
         folder = Path(os.path.realpath(entry))
         if entry.startswith("/") and folder.is_relative_to(project) and not is_environment(folder.parent):
-            twin = copy / folder.relative_to(project)
-            if twin.is_dir():
-                yield str(twin)
+            yield str(copy / folder.relative_to(project))
         yield entry

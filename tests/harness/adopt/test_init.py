@@ -137,3 +137,17 @@ def test_the_source_is_the_installed_git_url_without_its_password(site, monkeypa
     folder = site.write(json.dumps(record), "info/direct_url.json").parent
     monkeypatch.setattr(metadata, "distribution", lambda name: metadata.PathDistribution(folder))
     assert installed_source() == source
+
+
+@pytest.mark.parametrize(
+    ("command", "needs", "is_declared"),
+    [("kit-fit", "", True), ("python3 -m kit.fit", "", True), ("echo kit", "", False), ("kit-fit", '"jax"', False)],
+)
+def test_a_page_that_runs_the_projects_code_gets_the_project(site, command, needs, is_declared):
+    """With JAX among its needs, the command is skipped instead."""
+    project = f'[project]\nname = "kit"\ndependencies = [{needs}]\nscripts = {{kit-fit = "kit.fit:main"}}\n'
+    site.write(project, "pyproject.toml"), site.write("", "src/kit/fit.py")
+    site.write(f"```bash\n{command}\n```\n", "docs/a b.md")
+    site.command("init", "--write")
+    pages = yaml.safe_load((site.root / "doctorial.yaml").read_text()).get("pages")
+    assert pages == ({"docs/a b.md": {"installed": ["."]}} if is_declared else None)

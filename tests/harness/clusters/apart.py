@@ -11,6 +11,7 @@ from pathlib import Path
 from doctorial.clusters.emulated import EmulatedCluster
 from doctorial.clusters.environment import clean_environment
 from doctorial.emulator.web import ApiError
+from doctorial.machine.setup import Setup
 from doctorial.secrets import Secrets
 
 
@@ -28,7 +29,8 @@ if __name__ == "__main__":
     project, scratch = Path(sys.argv[1], "project"), Path(sys.argv[1], "scratch")
     project.mkdir()
     scratch.mkdir()
-    session = EmulatedCluster().open(project, scratch, clean_environment(os.environ), Secrets())
+    setup = Setup(contain="never")  # its stand-ins answer callers on this machine
+    session = EmulatedCluster().open(project, scratch, clean_environment(os.environ), Secrets(), setup)
     try:
         print(json.dumps([dict(session.environment), session.serve_apart(screen)]), flush=True)
         sys.stdin.read()

@@ -43,7 +43,7 @@ class Apart:
         command = [sys.executable, str(Path(__file__).with_name("apart.py")), str(folder)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         own, self.endpoints = json.loads(self.process.stdout.readline())
-        self.stand_ins = own["PATH"].split(os.pathsep)[0]
+        self.stand_ins = str(folder / "scratch" / "bin")
         for made in (self.faults, self.bin, folder / "home"):
             made.mkdir()
         for tool in CLOUD_TOOLS:  # so that none of this machine's own can be reached
@@ -86,11 +86,11 @@ class Real:
     """A project whose profile `tpu` names that cluster."""
 
     def __init__(self, site, cloud):
-        self.site, self.cloud = site, cloud
+        self.site, self.cloud, self.pages = site, cloud, {}
         self.profile()
 
     def profile(self, **changes):
-        self.site.write(yaml.safe_dump({"clusters": {"tpu": PROFILE | changes}}), "doctorial.yaml")
+        self.site.write(yaml.safe_dump({"clusters": {"tpu": PROFILE | changes}, "pages": self.pages}), "doctorial.yaml")
 
     @staticmethod
     def submit(command, name="job", flags=""):

@@ -1,10 +1,12 @@
 """Ray clusters that a page starts on a real profile. The quick tests send its provider's requests without Ray."""
 
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
+from doctorial.machine.pythons import provide
 from tests.harness.clusters.test_real_machines import AT, CLEAN, colleague, go_on, listed, start_and_pause
 from tests.harness.emulator.ray import configs
 
@@ -48,11 +50,13 @@ else:
 
 
 @pytest.fixture
-def elsewhere(site, cloud):
+def elsewhere(real, site, cloud):
     """Makes a node from another machine: the cluster's head, or a colleague's laptop."""
     pytest.importorskip("googleapiclient")
+    real.pages = {"page.md": {"installed": ["google-api-python-client"]}}
+    real.profile()
     script = site.write(PROVIDER, "provider.py")
-    return lambda role, name: colleague(cloud, f"DIRECT=1 python3 '{script}' {role} {name}")
+    return lambda role, name: colleague(cloud, f"DIRECT=1 '{sys.executable}' '{script}' {role} {name}")
 
 
 def machines(cloud):
@@ -118,6 +122,7 @@ def test_a_sitecustomize_before_the_hook_may_run_it(real, site):
 def test_ray_itself_is_followed_and_may_not_shut_down_or_restart_a_cluster_that_it_found(real, site, cloud):
     pytest.importorskip("ray")
     ray = Path(cloud.stand_ins).parent / "python" / "bin" / "ray"  # whose ssh leads to the emulated machines
+    provide(ray.parents[1], ["doctorial[ray]"], site.root, site.root)
     settings = configs.config(idle_timeout_minutes=60)
     settings["available_node_types"]["slice"] = configs.tpu("v5p-8") | {"min_workers": 1}
     site.write(yaml.safe_dump(settings), "cluster.yaml")

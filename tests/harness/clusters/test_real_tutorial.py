@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from doctorial.emulator.names import BASE_IMAGE
+from doctorial.machine.pythons import site_packages
+from doctorial.machine.reader_python import ReaderPython
 
 ROOT = Path(__file__).resolve().parents[3]
 ONLY_EMULATED = {"arm-laptop", "nothing-left", "no-image-left"}
@@ -19,17 +21,23 @@ TEAMS_IMAGE = "gcr.io/demo-project/trainer"
 @pytest.fixture
 def run_tutorial(real, site, cloud, monkeypatch, tmp_path):
     """Returns the outcome of a page, all of which passed and which left nothing behind."""
-    # Ray's launcher and some of Google's libraries have no setting for their endpoint. The emulator's own Python leads
-    # them to it, and its .curlrc leads curl to Ray's dashboard.
+    # Ray's launcher and some of Google's libraries have no setting for their endpoint. A hook in the emulator's own
+    # Python leads them to it, and its .curlrc leads curl to Ray's dashboard.
     scratch = Path(cloud.stand_ins).parent
-    monkeypatch.setenv("PATH", f"{cloud.bin}:{scratch}/python/bin:{cloud.environment['PATH']}")
+
+    def redirected(venv, *more):
+        python, hook = ReaderPython(venv, *more), str(site_packages(scratch / "python"))
+        (site_packages(venv) / "emulator.pth").write_text(f"import site; site.addsitedir({hook!a})\n")
+        return python
+
+    monkeypatch.setattr("doctorial.clusters.real.session.ReaderPython", redirected)
     monkeypatch.setenv("BASE_IMAGE", BASE_IMAGE)
     shutil.copy(scratch / "home" / ".curlrc", cloud.environment["HOME"])
 
     def run(name, *tabs):
-        for folder in ("trainer", "docs/tutorials"):
-            shutil.copytree(ROOT / folder, site.root / folder)
-        for file in ("pyproject.toml", "README.md", "LICENSE"):
+        for folder in ("trainer", "harness", "docs/tutorials"):
+            shutil.copytree(ROOT / folder, site.root / folder, ignore=shutil.ignore_patterns("__pycache__"))
+        for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore", ".dockerignore"):
             shutil.copy(ROOT / file, site.root)
         site.in_place = False
         (context := tmp_path / "team").mkdir()

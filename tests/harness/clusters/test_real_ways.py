@@ -1,7 +1,6 @@
 """A workload is seen however it was started, and the cluster ends it even if the harness is killed."""
 
 import json
-import shutil
 
 import pytest
 
@@ -45,10 +44,10 @@ def test_each_way_to_start_a_workload_is_judged_at_its_own_step_and_cleared(real
         "by-path": f"{CONNECT} --dns-endpoint\n{cloud.stand_ins}/kubectl apply -f by-path.json",
         "piped": "cat piped.json | kubectl apply -f -",
         "client": "python3 client.py client.json",
+        "uv": f"uv run --offline --no-project {real.submit('exit 3', 'uv')}",
     }
-    if shutil.which("uv"):
-        ways["uv"] = f"uv run --offline --no-project {real.submit('exit 3', 'uv')}"
-    site.write("\n".join(f"```bash {{.test #{name} workload=fails}}\n{text}\n```" for name, text in ways.items()))
+    steps = [f"```bash {{.test #{name} workload=fails}}\n{text}\n```" for name, text in ways.items()]
+    site.write("\n".join(["---\ntutorial: {installed: [pyyaml, uv]}\n---", *steps]))
     outcome = real.run()
     assert outcome.status == 0, outcome.said
     judged = [(one["name"], one["step"], one["state"]) for one in outcome.report["pages"][0]["workloads"]]

@@ -35,6 +35,9 @@ def refusal_of(folder, text):
         (EMULATED + "    project: acme\n", 3, "kind: real"),
         (EMULATED + "    tpu_type: v6e-1\n", 3, "not modelled"),
         (EMULATED + "    archive: ~no-such-user/runs\n", 3, "Write ~/"),
+        (EMULATED + "    python: 3.12\n", 3, "It is not a version"),
+        (EMULATED + "    writable:\n      - build\n      - /\n", 5, "cannot be writable"),
+        (EMULATED + "    images:\n      maxtext:\n", 4, "python: .venvs/project"),
         (REAL + "    rehearse:\n", 10, "kind: emulated"),
         (REAL + "    target: {}\n", 10, 'unknown key "target"'),
         (REAL.replace("    bucket: acme-runs\n", ""), 2, "bucket: my-bucket"),
@@ -53,3 +56,13 @@ def test_an_error_never_repeats_what_may_be_a_secret(tmp_path, source):
     refusal = refusal_of(tmp_path, REAL + f"    secrets:\n      TOKEN: {source}\n")
     assert refusal.line == 11
     assert "hunter" not in str(refusal)
+
+
+@pytest.mark.parametrize("keys", ["    python: a env\n", "    images: {'a/*': {python: a env/bin/python3}}\n"])
+def test_a_missing_environment_stops_only_the_profile_that_names_it(site, keys):
+    site.write(EMULATED + keys, "doctorial.yaml")
+    site.step("true")
+    assert site.run().status == 0
+    outcome = site.run(cluster="emulated")
+    assert outcome.status == 2
+    assert "doctorial.yaml:3: " in outcome.said and "python3 -m venv 'a env'" in outcome.said

@@ -2,9 +2,12 @@
 
 import os
 import subprocess
+import tempfile
 import time
+from dataclasses import replace
 
 from doctorial.clusters.emulated import EmulatedCluster
+from doctorial.machine.setup import Setup
 from doctorial.secrets import Secrets
 
 VALUES = EmulatedCluster().values
@@ -14,26 +17,50 @@ SHORTHANDS = {"AT": AT, "SLICE": SLICE, "ON_BASE": f"{SLICE} --docker-image {VAL
 
 
 class Reader:
-    def __init__(self, project, scratch):
+    def __init__(self, project, scratch, **setup):
         project.mkdir(parents=True, exist_ok=True)
-        self.project, self.scratch = project, scratch
+        self.project, self.scratch, self.setup = project, scratch, Setup(**setup)
+        self.secrets = Secrets()
         self.open()
 
     def open(self):
         clean = {"PATH": os.environ["PATH"], "HOME": str(self.project.parent), "LANG": "C.UTF-8"}
-        self.session = EmulatedCluster().open(self.project, self.scratch, clean, Secrets())
+        self.session = EmulatedCluster().open(self.project, self.scratch, clean, self.secrets, self.setup)
+        assert not self.session.install_error, self.session.install_error
         self.environment = {**self.session.environment, **VALUES, **SHORTHANDS}
+
+    def reopen(self, **setup):
+        """Go on with more, such as `installed` or `writable`."""
+        self.session.close()
+        self.setup = replace(self.setup, **setup)
+        self.open()
 
     def write(self, files):
         for name, content in files.items():
-            path = self.session.folder / name
+            path = self.session.machine.outside(str(self.session.folder / name))
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
     def run(self, script, typed=""):
         command = ["bash", "-e", "-o", "pipefail", "-c", script]
-        place = {"cwd": self.session.folder, "env": self.environment}
-        return subprocess.run(command, **place, input=typed, capture_output=True, text=True, timeout=300)
+        with (
+            tempfile.TemporaryFile("w+") as keys,
+            tempfile.TemporaryFile("w+") as out,
+            tempfile.TemporaryFile("w+") as errors,
+        ):
+            keys.write(typed)
+            keys.seek(0)
+
+            def launch(keeper, descriptor):
+                streams = {"stdin": keys, "stdout": out, "stderr": errors, "pass_fds": [descriptor]}
+                return subprocess.Popen(keeper, env=self.environment, start_new_session=True, **streams)
+
+            child = self.session.machine.start(command, launch, folder=str(self.session.folder), linger=True)
+            status = child.wait(300)
+            assert status is not None, "it timed out"
+            out.seek(0)
+            errors.seek(0)
+            return subprocess.CompletedProcess(command, status, out.read(), errors.read())
 
     def ok(self, script, typed=""):
         result = self.run(script, typed)

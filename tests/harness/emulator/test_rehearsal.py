@@ -103,7 +103,7 @@ def test_a_workload_of_any_size_is_admitted_under_the_profiles_names(rehearse, s
         ("python3 -m laboratory", "No module named"),
         ("X=$(python3 -m lab.find)\nX=1\ntest $X = 2", "status 1"),
         (f"{TRAIN}\n(sleep 0.1; {LOGS}; touch read) &\nuntil test -f read; do sleep 0.05; done && false", "status 1"),
-        ("sudo apt-get remove git", "not modelled"),
+        ("sudo helm list", "not modelled"),
         (f"docker build -t gcr.io/acme-ml/runner .\n{TRAIN}", "never pushed"),
     ],
 )
@@ -183,6 +183,12 @@ def test_waits_end_at_once_and_the_workload_can_be_deleted(rehearse):
 def test_an_image_that_a_skipped_command_names_exists(rehearse, build):
     commands = f"gcloud auth configure-docker -q\n{build}\n{TRAIN.replace('runner', 'other')}"
     assert "admitted" in unchecked(rehearse(commands))
+
+
+def test_a_workload_finds_the_files_of_a_large_project(rehearse, monkeypatch):
+    monkeypatch.setattr("doctorial.workspace.view.FEW_FILES", 0)
+    assert "admitted" in unchecked(rehearse(f"{SUBMIT} 'python3 lab/train.py'"))
+    assert rehearse(f"{SUBMIT} 'python3 -m lab.trian'").status == 1
 
 
 def test_a_workload_may_run_a_file_that_only_its_image_has(rehearse):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from doctorial.emulator.stand_ins.relay import relay_folder
 from doctorial.errors import Refusal
 from doctorial.workspace import listing
 from tests.harness.emulator.images.test_docker import wheel
@@ -23,7 +24,8 @@ def copied_files(tmp_path, names, git=False):
     reader = Reader(project, project / "scratch")
     reader.session.close()
     folder = reader.session.folder
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(str(path) for path in files if path.parts[0] != ".git")
 
 
 def test_the_copy_holds_what_git_tracks_or_would_track(tmp_path):
@@ -45,23 +47,24 @@ def test_a_project_that_is_too_large_is_refused(tmp_path, monkeypatch):
 def test_a_page_changes_neither_the_project_nor_the_home_nor_the_harnesss_packages(reader, tmp_path):
     reader.write({"greet-1-py3-none-any.whl": wheel()})
     assert reader.ok("touch made ~/made; pip install -q --no-index *.whl; greet") == "from the wheel\n"
-    assert reader.ok("python -c 'import yaml, greet'; echo $HF_HOME") == f"{tmp_path}/.cache/huggingface\n"
+    assert reader.ok("python -c 'import greet'; echo $HF_HOME") == f"{tmp_path}/.cache/huggingface\n"
     assert not (reader.project / "made").exists() and not (tmp_path / "made").exists()
     importlib.invalidate_caches()
     assert importlib.util.find_spec("greet") is None
 
 
-def test_a_closed_session_goes_on_from_its_state(reader, tmp_path):
+def test_a_closed_session_goes_on_from_its_state(reader):
     reader.ok("touch kept; gcloud config set project $PROJECT_ID; echo hi | gcloud storage cp - gs://$BUCKET/a")
     reader.ok("echo FROM $BASE_IMAGE > Dockerfile; docker build -t app .")
     reader.outputs("echo earlier")
-    reader.submit(f"echo begun; until [ -e {tmp_path}/go ]; do sleep .05; done")
+    go = relay_folder(reader.scratch / "cloud") / "go"  # which pods have in view
+    reader.submit(f"echo begun; until [ -e {go} ]; do sleep .05; done")
     log = reader.session.workloads()[-1].logs["host-0"]
     until(lambda: "begun" in log.read_text())
     reader.session.close()
     assert [workload.state for workload in reader.session.workloads()] == ["succeeded", "running"]
 
-    (tmp_path / "go").touch()
+    go.touch()
     reader.open()
     assert (reader.ended().state, log.read_text().count("begun")) == ("succeeded", 2)
     script = "ls kept; gcloud config get project; gcloud storage cat gs://$BUCKET/a; docker tag app other"
@@ -81,7 +84,7 @@ def test_sessions_share_nothing_even_under_a_long_path_with_spaces(reader, tmp_p
     try:
         reader.ok("echo hi | gcloud storage cp - gs://$BUCKET/a")
         reader.submit("sleep 600")
-        assert other.ok("gcloud storage ls gs://$BUCKET; python3 -c 'import yaml'") == ""
+        assert other.ok("gcloud storage ls gs://$BUCKET; python3 -c 'import pip'; sudo true") == ""
         other.write({"main.py": "print('ran')"})
         assert other.outputs("python3 /app/main.py", "$SLICE") == [["ran"]] * 2
     finally:
@@ -94,7 +97,8 @@ def test_closing_frees_the_ports_and_the_stand_ins_then_fail(reader):
     for port in ports:
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(("127.0.0.1", int(port.split()[0])))
-    assert "emulated cluster" in reader.fails("gcloud version")
+    late = subprocess.run(["gcloud", "version"], env=reader.environment, capture_output=True, text=True)
+    assert late.returncode == 1 and "emulated cluster" in late.stderr
 
 
 def test_reading_the_values_loads_no_service():

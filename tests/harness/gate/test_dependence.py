@@ -299,3 +299,17 @@ def test_a_renamed_flag_turns_the_gate_red_and_the_reason_is_given(repository):
     assert outcome.status == 1 and "docs/a.md:2" in outcome.said and "docs/b.md" not in outcome.said
     assert "Selected docs/a.md: depends on flags.py, which changed, through fit.py." in outcome.said
     assert "docs/c.md: may depend on flags.py, which changed, since docs/c.md:3 runs `make`." in outcome.said
+
+
+@pytest.mark.parametrize(
+    ("front", "commands", "used", "unused"),
+    [
+        ("installed: ['.[fast]']", "true", "pyproject.toml", "deps/tpu.txt README.md"),
+        ("installed: [kit]", "kit-fit", "pyproject.toml src/kit/late.py", "src/kit/unused.py"),
+        ("installed: [-r deps/tpu.txt]", "true", "deps/tpu.txt deps/common.txt", "deps/gpu.txt pyproject.toml"),
+        ("installed: [jax]", "true", "", "pyproject.toml deps/common.txt"),
+        ("folder: other", "python3 fit.py", "other/fit.py other/helper.py", "tools/fit.py tools/helper.py"),
+    ],
+)
+def test_what_the_front_matter_declares_is_followed(reached, front, commands, used, unused):
+    assert reached(commands, f"{used} {unused}", front=front) == used

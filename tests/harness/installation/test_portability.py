@@ -19,6 +19,21 @@ LINUX_CALLS = {"prctl", "cpu_affinity", "cpu_num", "io_counters", "ionice", "mem
 EXCUSED = {
     "harness/doctorial/processes/capacity.py": {"/proc", "/sys/fs"},  # a cgroup's limits, where there are any
     "trainer/cluster/tpu_processes.py": {"/proc"},  # in a command for TPU hosts
+    "harness/doctorial/emulator/reader/lasting.py": {"/proc"},  # only compared with a path
+    "harness/doctorial/emulator/stand_ins/dispatch.py": {"/proc"},  # the same
+    "harness/doctorial/emulator/images/in_folder.py": {"/proc"},  # the same
+    "harness/doctorial/machine/pythons/installers.py": {"/proc"},  # they do without it
+    "harness/doctorial/machine/pythons/take.py": {"/proc"},
+    "harness/doctorial/emulator/images/write_guard.py": {"prctl"},  # only where Landlock answers
+    # These serve only a contained machine, and `why_not_contained` lets only Linux have one.
+    "harness/doctorial/machine/steps.py": {"/proc", "/dev/shm"},
+    **{
+        f"harness/doctorial/{name}.py": {"/proc"}
+        for name in (
+            *("machine/assembly", "machine/contained", "machine/host", "machine/refusal", "machine/sudo"),
+            *("machine/holder", "processes/entering", "processes/namespaces"),
+        )
+    },
 }
 AS_COMMAND = r"(?:^|[;&|(`\"']|\b(?:then|do|exec|xargs) )[ \t]*"
 FLAGS = r"(?: +-[\w-]+)*? +"

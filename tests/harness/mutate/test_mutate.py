@@ -5,6 +5,9 @@ import signal
 
 import pytest
 
+from doctorial.machine import why_not_contained
+from doctorial.runner.execution import Execution
+
 PAGE = """
     ```bash {.test #write}
     export NAME=world
@@ -22,7 +25,7 @@ PAGE = """
 """
 SLOW_START = """
     ```bash {.test #slow}
-    echo ran >> "$TALLY"
+    echo ran >> "$OUT/tally"
     export WORD=kept
     greet() { echo "$WORD $(gcloud storage cat gs://<BUCKET>/file)"; }
     echo stored | gcloud storage cp - gs://<BUCKET>/file
@@ -115,9 +118,9 @@ def test_a_failure_before_the_mistake_is_no_catch(site, tmp_path):
 
 def test_ctrl_c_still_reports_and_leaves_nothing(site, tmp_path):
     site.step(HANGS, "#s")
-    tally, report = tmp_path / "tally", tmp_path / "report.json"
-    process = site.start("mutate", "page.md", "--mutant", "*touch-ready", "--set", f"TALLY={tally}", "--json", report)
-    site.wait_for(tally.exists)
+    report = tmp_path / "report.json"
+    process = site.start("mutate", "page.md", "--mutant", "*touch-ready", "--set", "TALLY=tally", "--json", report)
+    site.wait_for(lambda: ["sleep", "0.1"] in site.running_under(process))
     process.send_signal(signal.SIGINT)
     said = process.communicate(timeout=60)[0]
     assert (process.returncode, json.loads(report.read_text())["status"], leftovers(site)) == (130, "interrupted", [])
@@ -125,12 +128,16 @@ def test_ctrl_c_still_reports_and_leaves_nothing(site, tmp_path):
 
 
 @pytest.mark.parametrize(("options", "starts"), [((), 1), (("--fresh",), 3)])
-def test_mutants_go_on_from_a_snapshot_that_none_of_them_spoils(site, tmp_path, options, starts):
+def test_mutants_go_on_from_a_snapshot_that_none_of_them_spoils(site, tmp_path, monkeypatch, options, starts):
     site.write(SLOW_START)
-    chosen = ("--mutant", "*:use:*-flag:unique", "--set", f"TALLY={tmp_path}/tally")
+    ran, advance = [], Execution.advance
+    monkeypatch.setattr(Execution, "advance", lambda self, step: ran.append(step.id) or advance(self, step))
+    (tmp_path / "out").mkdir()
+    chosen = ("--mutant", "*:use:*-flag:unique", "--set", f"OUT={tmp_path}/out")
     outcome = mutate(site, *chosen, *options, cluster="emulated")
     assert outcome.verdicts == {"use:drop-flag:unique": "survived", "use:misspell-flag:unique": "run"}, outcome.said
-    assert (tmp_path / "tally").read_text() == "ran\n" * starts
+    assert ran.count("slow") == starts
+    assert why_not_contained() or not (tmp_path / "out/tally").exists()  # a mutant may not write even there
 
 
 def test_no_snapshot_is_taken_while_a_daemon_runs(site):

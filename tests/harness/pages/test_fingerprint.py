@@ -97,6 +97,9 @@ def test_prose_and_place_leave_the_fingerprint_alone(site, old, new):
         ("watch: [src]", "timeout: 1m"),
         ("watch: [src]", "clusters: [local]"),
         ("watch: [src]", "requires: [a.md]"),
+        ("watch: [src]", "installed: [jax]"),
+        ("watch: [src]", "start: empty"),
+        ("watch: [src]", "folder: src"),
         ("#a", '#a skip="x"'),
     ],
 )

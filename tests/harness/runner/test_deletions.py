@@ -124,8 +124,9 @@ def test_a_queued_one_gets_the_slice_of_one_that_the_same_command_stops(run, qui
     ],
 )
 def test_cleanup_of_what_a_failed_page_never_made_is_skipped_and_the_rest_goes_on(site, run, cleanup):
-    (made := site.root.parent / "made").touch()
-    outcome = run((".test", "false # here\nSERVER=1 WORK=work"), (".cleanup", f"{cleanup}\nrm {made}"))
+    site.write("clusters: {emulated: {writable: [marks]}}", "doctorial.yaml")
+    made = site.write("", "marks/made")
+    outcome = run((".test", "false # here\nSERVER=1 WORK=work"), (".cleanup", f"{cleanup}\nrm marks/made"))
     assert site.blames(outcome)
     assert [step["status"] for step in outcome.steps[1:]] == ["failed", "skipped"], outcome.said
     assert not made.exists()

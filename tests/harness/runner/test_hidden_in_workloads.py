@@ -51,19 +51,18 @@ def test_the_cluster_shows_it_as_complete_and_it_satisfies_workload_fails(run):
 
 
 def test_an_attempt_that_was_restarted_does_not_count(site, run):
-    mark = site.root.parent / "tried"
-    command = f"[ $TPU_WORKER_ID = 1 ] || [ -e {mark} ] || {{ touch {mark}; ls missing; exit 42; }}"
-    outcome = run(f"{CREATE} --max-restarts 1 --command '{command}'")
+    is_marked = "curl -fs $STORAGE_EMULATOR_HOST/storage/v1/b/<BUCKET>/o/tried"
+    mark = "curl -fs -d x $STORAGE_EMULATOR_HOST/upload/storage/v1/b/<BUCKET>/o?uploadType=media\\&name=tried"
+    command = f"[ $TPU_WORKER_ID = 1 ] || {is_marked} || {{ {mark}; ls missing; exit 42; }}"
+    outcome = run(f"{CREATE} --max-restarts 1 --command '{command}'\n{WAIT}\ngcloud storage cat gs://<BUCKET>/tried")
     assert outcome.status == 0, outcome.said
-    assert mark.exists()
 
 
 @pytest.mark.parametrize(("first", "status"), [("true", 0), ("ls missing", 1)])
 def test_a_server_is_judged_on_what_it_did_before_it_was_stopped(site, run, first, status):
-    mark = site.root.parent / "up"
-    submit = f"{CREATE} --command '{first}; touch {mark}; sleep 600 | cat; echo end'"
-    stop = f"until [ -e {mark} ]; do sleep 0.05; done\nxpk workload delete --workload job $AT"
-    outcome = run(f"{submit}\n{stop}", "workload=stopped")
+    submit = f"{CREATE} --command '{first}; echo up; sleep 600 | cat; echo end'"
+    wait = "until kubectl logs job/job-slice-job-0 | grep -x up; do sleep 0.05; done"
+    outcome = run(f"{submit}\n{wait}\nxpk workload delete --workload job $AT", "workload=stopped timeout=1m")
     assert outcome.status == status, outcome.said
 
 

@@ -1,5 +1,8 @@
 """`--jobs auto`."""
 
+import sys
+import sysconfig
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,7 +12,7 @@ from doctorial.config import Profile
 from doctorial.pages import read_page
 from doctorial.plan import ValueSources, make_plans
 from doctorial.processes import capacity
-from doctorial.runner.jobs import Need, Room, need_of
+from doctorial.runner.jobs import Need, Room, need_of, side_by_side
 
 GB = 10**9
 VERSION_2 = {"memory.max": 3 * GB, "memory.current": 2 * GB, "memory.stat": f"inactive_file {GB}"}
@@ -74,3 +77,12 @@ def test_pages_run_side_by_side_if_there_is_memory_for_it(site, monkeypatch, fre
         site.write(f"```bash {{.test timeout=30s}}\n{commands.format(own=own, other=other)}\n```", f"docs/{own}.md")
     outcome = site.run("docs", "--jobs", "auto")
     assert (outcome.status, len(outcome.report["pages"])) == (0, 2), outcome.said
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="later Pythons read their settings under a lock")
+def test_no_page_finds_pythons_settings_half_read(monkeypatch):
+    read = sysconfig._init_posix
+    monkeypatch.setattr(sysconfig, "_init_posix", lambda settings: (time.sleep(0.2), read(settings)))
+    monkeypatch.setattr(sysconfig, "_CONFIG_VARS", None)
+    context = SimpleNamespace(options=SimpleNamespace(jobs=2))
+    assert all(side_by_side(context, ["EXT_SUFFIX", "SOABI"], sysconfig.get_config_var))

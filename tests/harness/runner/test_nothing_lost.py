@@ -5,6 +5,7 @@ import json
 import signal
 import socket
 
+import psutil
 import pytest
 
 from doctorial.archive import recorder
@@ -14,56 +15,60 @@ PAGE = """
     export NAME=job
     cd <HERE>
     echo ${STORAGE_EMULATOR_HOST##*:} > port
-    (python3 -c 'import os, time; os.setsid(); print(os.getpid(), flush=True); time.sleep(600)' > daemon &)
+    setsid --fork sleep 600
     xpk workload create --workload $NAME --project <PROJECT_ID> --zone <ZONE> --cluster <GKE_CLUSTER> \\
-      --tpu-type <TPU_TYPE> --docker-image <BASE_IMAGE> --env "HERE=$PWD" \\
-      --command 'echo training; echo $BASHPID > "$HERE/host$TPU_WORKER_ID"; sleep 600'
+      --tpu-type <TPU_TYPE> --docker-image <BASE_IMAGE> --command 'echo training; sleep 600'
     ```
     ```bash {.test #hang}
     echo so far
-    until [ -s daemon -a -s host0 -a -s host1 ]; do sleep 0.05; done
-    sleep 1; echo $$ > shell
+    sleep 1
     sleep 600
     ```
     ```bash {.cleanup}
     sleep 0.3; touch "deleted-$NAME"
     ```
 """
-PIDS = ("daemon", "host0", "host1", "shell")
+SLEEPERS = 4  # the daemon, each host and the shell
 
 
 @pytest.fixture
-def hanging(site):
+def hanging(site, contain):
     site.write(PAGE)
-    process = site.start("run", "page.md", "--set", f"HERE={site.root}", "--json", "report.json")
-    site.wait_for(lambda: (site.root / "shell").exists() and (site.root / "shell").read_text())
+    site.write(f"clusters: {{emulated: {{contain: {contain}}}}}", "doctorial.yaml")
+    (here := site.root / "out").mkdir()
+    process = site.start("run", "page.md", "--set", f"HERE={here}", "--json", "report.json")
+    site.wait_for(lambda: site.running_under(process).count(["sleep", "600"]) == SLEEPERS)
+    process.descendants = psutil.Process(process.pid).children(recursive=True)
     return process
 
 
-def survivors(site):
-    return [name for name in PIDS if site.is_running((site.root / name).read_text())]
+def survivors(site, process):
+    return [one for one in process.descendants if site.is_running(one.pid)]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize(
+    ("number", "contain"), [(signal.SIGINT, "auto"), (signal.SIGTERM, "never"), (signal.SIGHUP, "auto")]
+)
 def test_after_a_signal_cleanup_runs_the_logs_are_archived_and_nothing_is_left(site, hanging, number):
     hanging.send_signal(number)
     said = hanging.communicate(timeout=60)[0]
     assert hanging.returncode == 130, said
-    assert (site.root / "deleted-job").exists()
-    assert survivors(site) == []
+    assert (site.root / "out/deleted-job").exists()
+    assert survivors(site, hanging) == []
     with pytest.raises(ConnectionRefusedError):
-        socket.create_connection(("127.0.0.1", int((site.root / "port").read_text())))
+        socket.create_connection(("127.0.0.1", int((site.root / "out/port").read_text())))
     page = json.loads((site.root / "report.json").read_text())["pages"][0]
     assert (page["status"], page["archive"][:5]) == ("interrupted", "gs://")
     assert "so far" in site.command("runs", "show", "--log", "hang").said
     assert "training" in site.command("runs", "show", "--log", page["workloads"][0]["logs"][1]).said
 
 
+@pytest.mark.parametrize("contain", ["auto", "never"])
 def test_after_sigkill_no_process_survives_and_the_partial_run_can_be_read(site, hanging):
     assert "running" in site.command("runs", "list").said
     hanging.kill()
     hanging.wait()
-    site.wait_for(lambda: not survivors(site))
+    site.wait_for(lambda: not survivors(site, hanging))
     shown = site.command("runs", "show").said
     assert "page.md: killed" in shown
     assert "hang  (started and never ended)" in shown

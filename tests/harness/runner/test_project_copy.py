@@ -28,11 +28,8 @@ def notes(outcome):
 
 
 @pytest.fixture
-def site(site, tmp_path, monkeypatch):
+def site(site, git_home):
     site.in_place = False
-    (home := tmp_path / "home").mkdir()
-    (home / ".gitconfig").write_text('[user]\nname = A\nemail = a@example.com\n[protocol "file"]\nallow = always\n')
-    monkeypatch.setenv("HOME", str(home))
     return site
 
 
@@ -138,7 +135,7 @@ def test_a_project_within_a_repository_keeps_its_place_in_it(site, monkeypatch):
 
 def test_git_does_not_find_the_project_above_a_temporary_folder_within_it(site, work, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(site.root / "outputs"))
-    site.step("git checkout -q config.yml  # here")
+    site.step("rm -rf .git\ngit checkout -q config.yml  # here")
     assert site.blames(site.run(cluster="emulated"))
     assert Path("config.yml").read_text() == "rate: 7\n"
 
@@ -299,7 +296,7 @@ def test_the_authors_editable_install_and_path_lead_to_the_copy(site, packages, 
     monkeypatch.setenv("PATH", str(site.root / "bin"), prepend=os.pathsep)
     (packages / "mine_finder.py").write_text(FINDER % f"{site.root}/src/mine/__init__.py" if way == "finder" else "")
     (packages / "mine.pth").write_text("import mine_finder\n" if way == "finder" else f"{site.root}/src\n")
-    monkeypatch.syspath_prepend(packages)  # the emulated machine has the harness's packages
+    site.write(f"clusters: {{emulated: {{python: {packages.parents[2]}}}}}", "doctorial.yaml")
     program = (
         "import mine; from mine.sub import settings, built, new; assert (settings.RATE, built.RATE) == (3, 1); "
         'open(mine.__file__.replace("__init__.py", "results"), "w")'

@@ -4,6 +4,7 @@ import socket
 import tempfile
 import textwrap
 
+import psutil
 import pytest
 
 SET_UP = """\
@@ -35,12 +36,14 @@ def test_a_workload_that_fails_later_fails_the_submitting_command_with_its_log(s
 
 
 def test_when_one_host_dies_the_other_is_stopped_and_its_log_is_not_the_one_shown(site, run):
-    pid = site.root.parent / "pid"
-    hosts = f'if [ $TPU_WORKER_ID = 0 ]; then sh -c "echo \\$PPID" > {pid}; sleep 600; fi'
-    outcome = run(("", submit(f"{hosts}; until [ -s {pid} ]; do sleep 0.1; done; echo dying; exit 1") + " # here"))
+    is_up = "curl -fs $STORAGE_EMULATOR_HOST/storage/v1/b/<BUCKET>/o/up"
+    say_up = "curl -fs -d x $STORAGE_EMULATOR_HOST/upload/storage/v1/b/<BUCKET>/o?uploadType=media\\&name=up"
+    hosts = f"if [ $TPU_WORKER_ID = 0 ]; then {say_up}; sleep 600; fi"
+    before = set(psutil.Process().children(recursive=True))
+    outcome = run(("", submit(f"{hosts}; until {is_up}; do sleep 0.1; done; echo dying; exit 1") + " # here"))
     assert site.blames(outcome)
     assert outcome.failures[0]["output_of"] == "host-1"
-    assert not site.is_running(pid.read_text())
+    assert not [one for one in set(psutil.Process().children(recursive=True)) - before if site.is_running(one.pid)]
 
 
 def test_a_workload_that_can_never_start_is_blamed_on_its_flag_and_no_wait_hangs(site, run):
@@ -97,8 +100,9 @@ def test_a_run_leaves_no_file_port_or_scratch_folder_behind(site, run):
 
 
 def test_jobs_run_side_by_side_without_sharing_names_or_buckets(site):
+    site.write("clusters: {emulated: {writable: [marks]}}", "doctorial.yaml")
     for me, other in ("ab", "ba"):
-        meet = f"touch ../{me}; until [ -e ../{other} ]; do sleep 0.05; done".replace("..", str(site.root.parent))
+        meet = f"touch marks/{me}; until [ -e marks/{other} ]; do sleep 0.05; done"
         commands = f"touch {me}; gcloud storage cp {me} gs://<BUCKET>/\n{submit('true')}\n{meet}"
         check = f'test "$(gcloud storage ls gs://<BUCKET>/)" = gs://<BUCKET>/{me}'
         site.write(f"{SET_UP}```bash {{.test timeout=1m}}\n{commands}\n{check}\n```", f"{me}.md")
@@ -109,13 +113,13 @@ def test_jobs_run_side_by_side_without_sharing_names_or_buckets(site):
 def test_installed_programs_run_in_the_python_whose_cloud_clients_are_redirected(site, run):
     write = 'echo "import sys; sys.modules[sys.argv[-1]]; sys.exit(7)" > probe.py'
     command = f"{write}; PYTHONPATH=. pytest -p probe _google_cloud || test $? = 7"
-    outcome = run(("", command), ("", submit(command)))
+    outcome = run(("", command), ("", submit(command)), front="---\ntutorial: {installed: [pytest]}\n---\n")
     assert outcome.status == 0, outcome.said
 
 
 def test_a_pod_does_not_find_what_the_page_made_in_tmp(site, run):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        commands = f"chmod 755 {folder}; touch {folder}/data\n{submit(f'cat {folder}/data')} # here"
+        commands = f"mkdir -p {folder}; chmod 755 {folder}; touch {folder}/data\n{submit(f'cat {folder}/data')} # here"
         assert site.blames(run(("", commands)))
 
 

@@ -93,6 +93,7 @@ class Draw:
         (vault / "get").chmod(0o700)
         for name, text in FILES.items():
             self.site.write(text.format(**self.secrets), name)
+        self.site.write(f"clusters: {{emulated: {{writable: ['{vault}']}}}}", "doctorial.yaml")
         blocks = [f"```bash {{.test}}\nexport PATH={vault}:$PATH\n```"]
         for number, (name, commands) in enumerate(self.routes.items()):
             commands = commands.replace("@GET", f"get {name}").replace("@IS", self.secrets[name])

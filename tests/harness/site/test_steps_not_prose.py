@@ -116,9 +116,9 @@ def test_a_pass_at_a_later_try_says_so(docs):
     assert (state, "Passed only at try 2." in words) == ("passed", True)
 
 
-def test_a_rehearsal_that_passes_at_a_later_try_is_still_no_proof(docs, tmp_path):
-    docs.site.write("clusters: {dry: {kind: emulated, rehearse: {skip: [make]}}}", "doctorial.yaml")
-    docs.step(f"make all\nif [ ! -e {tmp_path}/tried ]; then touch {tmp_path}/tried; false; fi")
+def test_a_rehearsal_that_passes_at_a_later_try_is_still_no_proof(docs):
+    docs.site.write("clusters: {dry: {kind: emulated, writable: out, rehearse: {skip: [make]}}}", "doctorial.yaml")
+    docs.step("make all\nif [ ! -e out/tried ]; then touch out/tried; false; fi")
     assert docs.run("--retries", "1", cluster="dry").status == 0
     assert docs.mark()[0] != "passed"
 
@@ -155,3 +155,16 @@ def test_a_refusal_in_ci_takes_the_mark_until_the_page_passes_again(docs):
     assert re.search(r"page.md +1 of 1 +0 of 1 +- +refused", docs.site.command("status", "--cluster", "local").said)
     docs.run("--set", "NAME=a")
     assert docs.mark()[0] == "passed"
+
+
+def test_the_mark_says_what_a_page_assumes_and_is_lost_when_that_changes(docs):
+    address = "kit @ https://me:hunter2@example.com/<b>.whl"
+    docs.step("true", "first.md", front="installed: ['jax<1']")
+    docs.step("true", front=f"{{requires: first.md, installed: ['{address}'], folder: docs}}")
+    docs.run()
+    state, words = docs.mark()
+    assert state == "passed"
+    assert "installed jax&lt;1, kit @ https://example.com/&lt;b&gt;.whl. Starts in docs, in a clone" in words
+    docs.site.write("pages: {docs/first.md: {start: empty}}", "doctorial.yaml")
+    assert docs.mark()[0] == "changed"
+    assert "Starts in an empty folder." in docs.mark("first", rebuild=False)[1]

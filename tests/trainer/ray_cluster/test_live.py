@@ -7,13 +7,16 @@ import shutil
 import signal
 import socket
 import subprocess
+import tomllib
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
 
+from doctorial.machine.pythons import OWN
 from tests.harness.emulator.reader import Reader, until
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
@@ -31,13 +34,17 @@ regions:
 
 
 class Operator(Reader):
+    """Not contained, so that a test can signal its commands and find their processes and files."""
+
     def __init__(self, folder):
         shutil.copytree(ROOT / "trainer", folder / "project/trainer", ignore=shutil.ignore_patterns("__pycache__"))
-        super().__init__(folder / "project", folder / "scratch")
+        project = (ROOT / "pyproject.toml").read_text()
+        installed = [*tomllib.loads(project)["project"]["optional-dependencies"]["ray"], "wandb"]
+        super().__init__(folder / "project", folder / "scratch", installed=installed, contain="never")
         self.started = []
         page = (ROOT / "docs/tutorials/ray_cluster.md").read_text()
         dockerfile = re.search(r"```dockerfile.*?\n(.*?)```", page, re.S)[1]
-        self.write({"Dockerfile": dockerfile, "infra/clusters.yaml": SETTINGS, "pyproject.toml": ""})
+        self.write({"Dockerfile": dockerfile, "infra/clusters.yaml": SETTINGS, "pyproject.toml": project})
         self.environment |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
         self.ok(f"{MANAGE} update-configs")
 
@@ -68,7 +75,9 @@ class Operator(Reader):
         """Those of this test's scratch folder, whoever their parent now is."""
         found = []
         for process in psutil.process_iter(["cwd", "cmdline"]):
-            if (process.info["cwd"] or "").startswith(str(self.scratch)) and word in " ".join(process.info["cmdline"]):
+            line = " ".join(process.info["cmdline"] or ())
+            is_keeper = "keeper.py" in line  # which outlasts its command, and has that among its words
+            if (process.info["cwd"] or "").startswith(str(self.scratch)) and word in line and not is_keeper:
                 found.append(process)
         return found
 
@@ -102,7 +111,8 @@ def cluster(tmp_path_factory):
         operator.ok(f"gcloud artifacts repositories create ray --repository-format docker {place}")
         operator.without_image = operator.run(f"{MANAGE} start-cluster"), operator.heads()
         operator.ok("gcloud auth configure-docker us-east5-docker.pkg.dev --quiet")
-        operator.ok(f"docker build --build-arg RAY_VERSION=2 -t {IMAGE} . && docker push {IMAGE}")
+        versions = f"--build-arg PYTHON_VERSION={OWN.version} --build-arg RAY_VERSION={version('ray')}"
+        operator.ok(f"docker build {versions} -t {IMAGE} . && docker push {IMAGE}")
         operator.ok(f"{MANAGE} start-cluster")
         operator.dashboard, operator.environment["RAY_ADDRESS"] = operator.open_dashboard()
         yield operator

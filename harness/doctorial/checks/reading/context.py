@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from posixpath import basename
 
-from doctorial.checks.reading.paths import Mention, PathFinder
+from doctorial.checks.reading.paths import Folder, Mention, PathFinder
 from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.repository import Repository
 from doctorial.checks.reading.source import Source, typed_lines
@@ -16,6 +16,8 @@ from doctorial.commands.programs import starts_like_command
 from doctorial.commands.script import Script, Unreadable
 from doctorial.commands.shell import Call, Scope, Shell
 from doctorial.pages.model import Block, Page, Tags
+from doctorial.pages.requirements import Requirement, parse_requirement
+from doctorial.plan.model import installed_for, starting_place
 from doctorial.plan.variants import choose_tabs, is_shown
 
 LOOKS_LIKE_SHELL = re.compile(
@@ -54,10 +56,17 @@ class RuleContext:
         return {assignment.name for assignment in self.shell.assignments} | self.shell.values.keys()
 
     @cached_property
+    def installed(self) -> list[Requirement]:
+        """What readers have before the first command."""
+        return [parse_requirement(line.text) for line in installed_for((*self.required, self.page))]
+
+    @cached_property
     def mentions(self) -> list[Mention]:
         blocks = [block for page in (*self.required, self.page) for block in page.blocks]
         made = {basename(block.tags.file) for block in blocks if block.tags and block.tags.file}
-        finder = PathFinder(self.repository, made)
+        start, folder = starting_place((*self.required, self.page))
+        is_known = start == "clone" and self.repository.is_folder(folder)
+        finder = PathFinder(self.repository, made, Folder(folder if is_known else None))
         for call in self.calls:
             finder.follow(call)
         return finder.mentions

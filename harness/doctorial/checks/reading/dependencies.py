@@ -8,13 +8,14 @@ from doctorial.checks.reading.context import rule_contexts
 from doctorial.checks.reading.paths import inside
 from doctorial.checks.reading.repository import Repository
 from doctorial.pages import Page
+from doctorial.plan.places import declared_paths
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 def dependencies_of(page: Page, required: Sequence[Page], repository: Repository) -> set[str]:
     files: set[Path] = {path for one in (*required, page) for path in (one.path, *one.includes)} - {page.path}
-    paths: set[str] = set()
+    paths = set(declared_paths(page)) - {"."}
     for context in rule_contexts(page, required, repository):
         files.update(prose.path for prose in context.prose.linked(first=True))
         for mention in context.mentions:

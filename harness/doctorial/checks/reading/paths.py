@@ -72,11 +72,15 @@ def python_target(command: Sequence[Word]) -> tuple[Word, Role, Sequence[Word]] 
 class PathFinder:
     repository: Repository
     made: set[str]  # the names of files and folders, without their paths
+    start: Folder
     mentions: list[Mention] = field(default_factory=list)
-    folders: dict[tuple[int, ...], Folder] = field(default_factory=lambda: {(): Folder("")})
+    folders: dict[tuple[int, ...], Folder] = field(default_factory=dict)
     stack: list[Folder] = field(default_factory=list)
     clones: dict[str, bool] = field(default_factory=dict)  # by folder: whether it is this repository
     previous: Folder = field(default_factory=lambda: Folder(None))
+
+    def __post_init__(self) -> None:
+        self.folders[()] = self.start
 
     def follow(self, call: Call) -> None:
         subshells, launcher = call.scope.subshells, call.scope.launcher
@@ -98,6 +102,8 @@ class PathFinder:
         """A workload starts in a copy of the folder that its image is built from."""
         launcher = TOOLS[submit.program].launcher if submit.program in TOOLS else None
         given = [word.text for word in flag_values(submit.words, *launcher.context.split())] if launcher else []
+        if launcher and not given and not any(flag_values(submit.words, *launcher.image.split())):
+            given = ["."] if self._folder_of(submit) is self.start else []
         path = inside(self._folder_of(submit).path or "", given[-1]) if given else ""
         return Folder(path if self.repository.is_folder(path) else None)
 

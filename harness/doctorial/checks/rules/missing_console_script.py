@@ -42,4 +42,6 @@ def _comes_from_elsewhere(context: RuleContext, name: str) -> bool:
     installs = (call.texts[1:] for call in context.calls if {"install", "alias", "add"} & set(call.texts[:4]))
     if any(word.search(text) for texts in installs for text in texts):
         return True
+    if any(canonical(one.target) == canonical(name) for one in context.installed):
+        return True
     return name in context.repository.by_name or bool(word.search(context.repository.requirements))

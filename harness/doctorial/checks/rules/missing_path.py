@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import takewhile
-from posixpath import basename, dirname, join, splitext
+from posixpath import basename, dirname, join, relpath, splitext
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.context import RuleContext
@@ -109,6 +109,10 @@ def _describe(context: RuleContext, mention: Mention) -> tuple[str, str, bool] |
         if mention.role == "folder" and not (is_tagged or is_same_block):
             return None  # each block goes to its own folder, so each is meant to start from the top
         return message, "Go back to the top folder first.", is_tagged or is_near
+    is_read_here = mention.call.scope.place == "here" and mention.role != "argument"
+    if entered is None and mention.folder.path and is_read_here and repository.has(inside("", text)):
+        fix = f"Write {relpath(text, mention.folder.path)}, or change the page's folder."
+        return f"{text} is not in {mention.folder.path}/, where the page starts", fix, is_tagged
 
     first = text.removeprefix("./").partition("/")[0]
     starts_in_tree = "/" in text.removeprefix("./") and repository.is_folder(inside(mention.folder.path or "", first))

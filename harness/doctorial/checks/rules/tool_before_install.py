@@ -25,8 +25,9 @@ ALWAYS_THERE = words("pip python python3 git curl wget make sudo bash")
 
 def check(context: RuleContext) -> Iterator[Fault]:
     first_use: dict[str, Call] = {}
-    installed: set[str] = set()
-    has_project = False  # once a list of requirements is installed, any tool may be there
+    installed = {tool for one in context.installed if one.kind == "name" for tool in _tools_of(context, one.target)}
+    # Once a project or a list of requirements is installed, any tool may be there.
+    has_project = any(one.kind != "name" or one.extras for one in context.installed)
     for call in context.calls:
         if call.scope.place != "here":
             continue
@@ -50,11 +51,16 @@ def _installs(context: RuleContext, call: Call) -> Iterator[str]:
     if call.program not in INSTALLERS or "install" not in texts[:4]:
         return
     for text in texts[texts.index("install") + 1 :]:
-        package = canonical(re.split(r"[\[=<>~@]", text)[0])
-        if package == "-" or package in context.repository.names:  # `.`, or the project by its name
-            yield from map(canonical, context.repository.console_scripts)
-        if text[:1].isalpha() and package != canonical(call.program):
-            yield PROGRAMS.get(package, package)
+        tools = _tools_of(context, re.split(r"[\[=<>~@]", text)[0])
+        yield from (tool for tool in tools if tool != canonical(call.program))
+
+
+def _tools_of(context: RuleContext, name: str) -> Iterator[str]:
+    package = canonical(name)
+    if package == "-" or package in context.repository.names:  # `.`, or the project by its name
+        yield from map(canonical, context.repository.console_scripts)
+    if name[:1].isalpha():
+        yield PROGRAMS.get(package, package)
 
 
 def _installs_project(call: Call) -> bool:

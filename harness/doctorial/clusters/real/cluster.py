@@ -16,6 +16,7 @@ from doctorial.clusters.real.run_tool import ToolError, credentials, run_tool, s
 from doctorial.clusters.real.session import RealSession
 from doctorial.config import Profile, Project, Target
 from doctorial.errors import Refusal
+from doctorial.machine.setup import Setup
 from doctorial.plan import Plan
 from doctorial.secrets import Secrets
 
@@ -46,12 +47,14 @@ class RealCluster(Cluster):
             raise Refusal(secrets.mask(refusal.message), fix=refusal.fix) from None
         self.needs_consent = False
 
-    def open(self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets) -> Session:
+    def open(
+        self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets, setup: Setup
+    ) -> Session:
         if self.meter.is_spent():
             raise Refusal(f"not started, since the cap has stopped the run: it has used {self.meter}")
         state, signed_in = self._project.make_state(), {**environment, **credentials(os.environ)}
         private_names = self._private_names  # first, since an open session must reach its caller
-        session = RealSession(self.name, self.target, self.meter, secrets, state, project, scratch, signed_in)
+        session = RealSession(self.name, self.target, self.meter, secrets, state, project, scratch, signed_in, setup)
         session.private_names = private_names
         if self._longest_run:
             session.machines.wait_seconds = self._longest_run

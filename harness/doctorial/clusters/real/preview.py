@@ -92,7 +92,7 @@ def refuse_unseen(plan: Plan, root: Path) -> None:
         if _is_quoted_elsewhere(call):
             continue
         variable = shell.values["KUBECONFIG"].text if "KUBECONFIG" in shell.values else ""
-        if name := brought_kubeconfig(call, variable, root):
+        if name := brought_kubeconfig(call, variable, root / plan.folder):
             message = f"a workload that is submitted with the kubeconfig {name} could not be watched or deleted"
             raise statement.line_at(call.lineage[0].node.start).refuse(message, KUBECONFIG_FIX)
         if hides_ray(call, statement.text):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from doctorial.clusters.protocol import Session
 from doctorial.clusters.real.admission import Admission
+from doctorial.clusters.real.cloud_tools import with_cloud_tools
 from doctorial.clusters.real.forwarder import Upstream
 from doctorial.clusters.real.gateway import Gateway
 from doctorial.clusters.real.journal import FOLDER, Journal
@@ -24,7 +25,9 @@ from doctorial.clusters.real.user_config import gcloud_folder, page_home
 from doctorial.clusters.real.watch import Watch, WatchContext
 from doctorial.config import Target
 from doctorial.errors import Refusal
-from doctorial.results.ledger import LedgerEntry
+from doctorial.machine.reader_python import ReaderPython
+from doctorial.machine.setup import Setup
+from doctorial.results.ledger import Ledger, LedgerEntry
 from doctorial.results.workloads import Workload
 from doctorial.secrets import Secrets
 
@@ -43,8 +46,13 @@ class RealSession(Session):
         project: Path,
         scratch: Path,
         environment: Mapping[str, str],
+        setup: Setup,
     ) -> None:
         self.folder, self._scratch, self._profile = project, scratch, profile
+        self._python = ReaderPython(scratch / "python", setup, project, project, environment)
+        self.install_error, self._installs = self._python.error, Ledger()
+        # The harness's own calls keep the user's environment, so that no page can break its clean-up.
+        pages = with_cloud_tools(self._python.environment, environment, scratch / "tools")
         (scratch / "kube").mkdir(exist_ok=True)
         kube = Kube(target, environment, scratch / "kube")
         try:
@@ -66,8 +74,8 @@ class RealSession(Session):
         self.before_statement = self.machines.before_statement
         # With a kubeconfig of its own, the page can neither change the user's context nor go round the gateway.
         change_cluster = functools.partial(self.machines.pass_on, "container")
-        self._gateway = Gateway(kube, environment, scratch / "page-kube", self._admission_for, change_cluster)
-        self.environment = {**environment, **self.machines.environment, **self._gateway.environment}
+        self._gateway = Gateway(kube, pages, scratch / "page-kube", self._admission_for, change_cluster)
+        self.environment = {**pages, **self.machines.environment, **self._gateway.environment}
         self.environment["CLOUDSDK_CONFIG"] = str(gcloud_folder(environment, scratch / "gcloud"))
         self.environment["HOME"] = str(page_home(environment, scratch / "home", scratch / "page-kube"))
         self._keeps_ended, self._hours_before = False, meter.hours
@@ -100,12 +108,15 @@ class RealSession(Session):
         self._refusals += self._gateway.tokens.new_refusals()
         return list(self._refusals)
 
+    def install_gap(self, output: str) -> tuple[str, str] | None:
+        return self._python.install_gap(output)
+
     def ledger(self) -> Sequence[LedgerEntry]:
         entries = [
-            LedgerEntry("real", "every command", "run on this machine, with the tools on its PATH"),
+            LedgerEntry("real", "every command", "run on this machine, as you and not contained"),
             LedgerEntry("real", f"the cluster {self._context.kube.target}", f"used up to {self._context.meter}"),
         ]
-        entries += [*self._submissions.ledger(), *self.machines.ledger()]
+        entries += [*self._installs.entries, *self._submissions.ledger(), *self.machines.ledger()]
         if endpoint := self.environment.get("STORAGE_EMULATOR_HOST"):
             entries.append(LedgerEntry("replaced", "Cloud Storage", f"STORAGE_EMULATOR_HOST names {endpoint}"))
         return [*entries, LedgerEntry("not checked", NOT_COVERED, "neither counted nor deleted, if the page makes any")]
@@ -139,6 +150,7 @@ class RealSession(Session):
         self._journal.update()
         self._journal.release(forget=is_clear)
         shutil.rmtree(self._scratch / "kube", ignore_errors=True)
+        self._python.note(self._installs)
 
     def _admission_for(self, upstream: Upstream, elsewhere: str) -> Admission:
         return Admission(upstream, self._submissions, self._refuse, elsewhere)

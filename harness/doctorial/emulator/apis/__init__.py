@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from doctorial.emulator import names, venvs
-from doctorial.emulator.apis import metadata
+from doctorial.emulator import names
+from doctorial.emulator.apis import hooks, metadata
 from doctorial.emulator.failures import NotModelled
 from doctorial.emulator.web import Request, Response, WebServer, guarded
+from doctorial.machine.pythons import site_packages
 from doctorial.results.ledger import Ledger
 
 Kind = Literal["gke", "vm", "reader"]
@@ -19,7 +20,7 @@ Kind = Literal["gke", "vm", "reader"]
 class GoogleApis:
     def __init__(self, ledger: Ledger, storage_url: str, gcloud: Mapping[str, str]) -> None:
         """`gcloud` holds the reader's properties as they change."""
-        self._storage_url, self._gcloud = storage_url, gcloud
+        self.ledger, self._storage_url, self._gcloud = ledger, storage_url, gcloud
         self.services: dict[str, Callable[[Request, str, str], Response]] = {}  # by host name, which each is given
         self.identities: dict[str, metadata.Identity] = {}  # by machine
         self._web = WebServer(lambda request: guarded(self._route, request, ledger.unmodelled.append, "service"))
@@ -28,11 +29,16 @@ class GoogleApis:
     def close(self) -> None:
         self._web.close()
 
-    def connect(self, venv: Path, kind: Kind, machine: str, identity: metadata.Identity | None = None) -> None:
+    def connect(self, venv: Path, kind: Kind, machine: str) -> None:
         """Make that environment's Python send its clients here."""
-        self.identities[machine] = identity or metadata.Identity()
-        venvs.redirect(venv, f"{self.url}/{kind}/{machine}", self._storage_url)
-        venvs.own_ray_command(venv, is_readers=kind == "reader")
+        site = site_packages(venv)
+        (site / hooks.STARTUP).write_text(self.hook(site, kind, machine, metadata.Identity()))
+        hooks.own_ray_command(venv, is_readers=kind == "reader")
+
+    def hook(self, modules: Path, kind: Kind, machine: str, identity: metadata.Identity) -> str:
+        """Put the hooks among `modules`, and return the lines by which a Python sends its clients here."""
+        self.identities[machine] = identity
+        return hooks.add_redirects(modules, f"{self.url}/{kind}/{machine}", self._storage_url)
 
     def _route(self, request: Request) -> Response:
         _, kind, machine, host, *rest = request.path.split("/")

@@ -1,13 +1,15 @@
 """One start of a workload's pods: the kubelets' part, from their first process to their last."""
 
+import functools
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from doctorial.emulator.gke.model import MAX_EXEC_LABEL, JobSet, Pod
 from doctorial.emulator.gke.pods import PodRunner
+from doctorial.emulator.logging.containers import Container
 from doctorial.emulator.serving import reserved_port
-from doctorial.processes import Child
 from doctorial.processes.activity import cpu_seconds, family
 from doctorial.text import plural
 
@@ -20,8 +22,8 @@ LAST_WORDS_SECONDS = 5.0
 IDLE_SECONDS = 0.3
 
 
-def stop_together(children: list[Child], grace: float) -> None:
-    threads = [threading.Thread(target=child.stop, args=[grace]) for child in children]
+def stop_together(containers: list[Container], grace: float) -> None:
+    threads = [threading.Thread(target=container.stop, args=[grace]) for container in containers]
     for thread in threads:
         thread.start()
     for thread in threads:
@@ -31,7 +33,7 @@ def stop_together(children: list[Child], grace: float) -> None:
 class Attempt:
     def __init__(self, runner: PodRunner, jobset: JobSet, closing: threading.Event) -> None:
         self._runner, self._jobset, self._closing = runner, jobset, closing
-        self._running: list[tuple[Pod, Child]] = []
+        self._running: list[tuple[Pod, Container]] = []
         self._asked_to_end: dict[str, float] = {}  # when each pod was sent SIGTERM
 
     def run(self) -> Pod | None:
@@ -41,9 +43,15 @@ class Attempt:
             try:
                 if jobset.spec.ramdisk:
                     driver.mount(f"127.0.0.1:{port}")
-                self._running.extend((pod, self._runner.start(jobset, pod, port)) for pod in jobset.pods if pod.host)
+                pods = [pod for pod in jobset.pods if pod.host]
+                with ThreadPoolExecutor() as pool:
+                    starts = list(pool.map(functools.partial(self._runner.prepare, jobset, port), pods))
+                self._running.extend((pod, start()) for pod, start in zip(pods, starts, strict=True))
                 if failed := self._watch():
                     jobset.reason, jobset.failed_host = self._explain(failed), failed.host
+                    if gap := self._runner.gap(jobset, failed):
+                        jobset.reason, jobset.is_our_fault = f"{jobset.reason}: {gap}", True
+                        jobset.fix = gap.fix or "Give the step only=real."
                     jobset.lost_every_pod = all(pod.deleted and not pod.lost for pod, _ in self._running)
                     self._hear_last_words()
             finally:
@@ -59,9 +67,9 @@ class Attempt:
     def _watch(self) -> Pod | None:
         while not self._closing.is_set():
             self._check_deadlines()
-            for pod, child in self._running:
+            for pod, container in self._running:
                 if pod.ended is None:
-                    self._tend(pod, child)
+                    self._tend(pod, container)
             self._replicate()
             pods = [pod for pod, _ in self._running]
             is_terminating = any(pod.ended is None and self._is_deleted(pod) for pod in pods)
@@ -83,17 +91,17 @@ class Attempt:
             if time.time() - start >= seconds and not jobset.deleted:
                 jobset.overdue = jobset.overdue or owner
 
-    def _tend(self, pod: Pod, child: Child) -> None:
+    def _tend(self, pod: Pod, container: Container) -> None:
         if pod.lost:
-            child.stop(0)
+            container.stop(0)
         elif self._is_deleted(pod):
             if pod.name not in self._asked_to_end:
                 self._asked_to_end[pod.name] = time.monotonic()
-                child.send_signal(signal.SIGTERM)  # as in a container, the first process must pass it on
+                container.child.send_signal(signal.SIGTERM)  # as in a container, the first process must pass it on
             grace = self._jobset.spec.grace_seconds if pod.grace_seconds is None else pod.grace_seconds
             if time.monotonic() - self._asked_to_end[pod.name] >= grace:
-                child.stop(0)
-        if (status := child.poll()) is not None:
+                container.stop(0)
+        if (status := container.poll()) is not None:
             pod.message = self._runner.termination_message(self._jobset, pod)
             # A deleted pod did not succeed, whatever status it chose.
             pod.status = KILLED if pod.lost else status or (TERMINATED if self._is_deleted(pod) else 0)
@@ -114,11 +122,11 @@ class Attempt:
     def _hear_last_words(self) -> None:
         start = busy_at = time.monotonic()
         used = 0.0
-        while alive := [child for _, child in self._running if child.poll() is None]:
+        while alive := [container for _, container in self._running if container.poll() is None]:
             self._replicate()
             if (now := time.monotonic()) - start > LAST_WORDS_SECONDS or now - busy_at > IDLE_SECONDS:
                 return
-            total = cpu_seconds(process for child in alive for process in family(child))
+            total = cpu_seconds(process for container in alive for process in family(container.child))
             if abs(total - used) > 0.025:
                 used, busy_at = total, time.monotonic()
             if self._jobset.deleted or self._closing.wait(0.05):
@@ -126,8 +134,11 @@ class Attempt:
 
     def _stop(self) -> None:
         jobset = self._jobset
-        stop_together([child for _, child in self._running], min(jobset.spec.grace_seconds, SHORT_GRACE_SECONDS))
-        for pod, child in self._running:
+        stop_together(
+            [container for _, container in self._running], min(jobset.spec.grace_seconds, SHORT_GRACE_SECONDS)
+        )
+        for pod, container in self._running:
             if pod.ended is None:
-                pod.status, pod.ended = child.poll() or (0 if jobset.failed_host else TERMINATED), time.time()
-            self._runner.remove(jobset, pod)
+                pod.status, pod.ended = container.poll() or (0 if jobset.failed_host else TERMINATED), time.time()
+        with ThreadPoolExecutor() as pool:  # also a pod whose machine opened, and whose command could not start
+            list(pool.map(functools.partial(self._runner.remove, jobset), jobset.pods))

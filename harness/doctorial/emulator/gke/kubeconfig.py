@@ -24,8 +24,8 @@ class Context(NamedTuple):
 
 def paths(call: Call) -> list[Path]:
     listed = call.parsed.value("--kubeconfig") or call.environment.get("KUBECONFIG", "")
-    found = [call.folder / name for name in listed.split(os.pathsep) if name]
-    return found or [call.folder / call.environment.get("HOME", "") / ".kube" / "config"]
+    found = [call.path(name) for name in listed.split(os.pathsep) if name]
+    return found or [call.path(Path(call.environment.get("HOME", ""), ".kube", "config"))]
 
 
 def add_context(path: Path, name: str, cluster: Json) -> None:
@@ -38,11 +38,13 @@ def add_context(path: Path, name: str, cluster: Json) -> None:
         for section in SECTIONS:
             named = _named(config, section) | {name: entries[section]}
             config[f"{section}s"] = [{"name": key, section: entry} for key, entry in named.items()]
+        path = path.resolve() if path.is_symlink() else path  # a contained machine has followed its own links
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.resolve().with_name(f"{path.name}.new")  # another command may be reading it
+        draft = path.with_name(f"{path.name}.new")  # another command may be reading it
+        draft.unlink(missing_ok=True)
         draft.touch(0o600)
         draft.write_text(yaml.safe_dump(config))
-        draft.replace(path.resolve())
+        draft.replace(path)
 
 
 def chosen_context(call: Call) -> Context:

@@ -47,7 +47,7 @@ class Spec:
     kind: str = "JobSet"  # or Job, or Pod
     shell: str = "bash"
     words: list[str] = field(default_factory=list)  # a command that is no shell's script, which `command` spells
-    follows_entrypoint: bool = False  # it has args and no command
+    follows_entrypoint: bool = False  # it has no command, so the image's ENTRYPOINT comes first
     pods: int | None = None  # None for one on each host of the slice
     on_tpus: bool = True
     is_indexed: bool = True
@@ -75,6 +75,7 @@ class Pod:
     deleted: bool = False
     grace_seconds: int | None = None  # given with its deletion, in place of the workload's
     lost: bool = False  # with its node, so with no grace
+    root: str = ""  # the folder that stands for / where it is not contained
 
 
 @dataclass

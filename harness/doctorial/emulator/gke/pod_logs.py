@@ -19,7 +19,7 @@ class LogReader:
         assert item.jobset and item.pod
         self._jobset, self._pod = item.jobset, item.pod
         self._file = file = runner.log(self._jobset, self._pod.host).open("rb")
-        self._root, self._held = os.fsencode(runner.root(self._jobset, self._pod)), b""
+        self._held = b""
         self.is_empty, self.is_done = not file.peek(1), False
         file.seek(self._pod.log_start)
         if tail >= 0:
@@ -35,9 +35,9 @@ class LogReader:
             text = self._held + chunk
             cut = text.rfind(b"\n") + 1 or (len(text) if len(text) > CHUNK else 0)
             self._held = text[cut:]
-            yield text[:cut].replace(self._root, b"")
+            yield text[:cut].replace(os.fsencode(pod.root), b"")
         if self.is_done:
-            yield self._held.replace(self._root, b"")
+            yield self._held.replace(os.fsencode(pod.root), b"")
 
     def close(self) -> None:
         self._file.close()

@@ -1,28 +1,28 @@
-"""Starts a pod's process: in a copy of its image, with the variables that a pod on a TPU node gets."""
+"""Starts a pod's process: in a machine over its image, with the variables that a pod on a TPU node gets."""
 
+import functools
 import re
 import shlex
-import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from doctorial import processes
-from doctorial.emulator.apis.metadata import Identity
 from doctorial.emulator.checkpointing.driver import Driver
 from doctorial.emulator.diagnostics import injected_variables
+from doctorial.emulator.failures import Gap
 from doctorial.emulator.gke.model import PATHWAYS_HEAD, JobSet, Pod, Spec
 from doctorial.emulator.gke.objects import pod_labels
-from doctorial.emulator.images.files import inside
+from doctorial.emulator.images.files import absolute
+from doctorial.emulator.images.image import Image
 from doctorial.emulator.logging.containers import Container
 from doctorial.emulator.logging.entries import container_source
 from doctorial.emulator.logging.store import LogStore
+from doctorial.emulator.machines.gaps import tail_of
+from doctorial.emulator.machines.guest import Guest, Order, Site, remove_files
 from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
-from doctorial.emulator.programs import BASH
 from doctorial.shell.pod_failures import TERMINATION_LOG, HiddenFailure, first_hidden, reports_in
 from doctorial.shell.reports import Report
 from doctorial.shell.watching import Watch, watched
 
-SHELLS = {"bash": BASH, "sh": "/bin/sh"}
 LONGEST_MESSAGE = 4096
 
 
@@ -31,61 +31,55 @@ def expand_references(text: str, variables: Mapping[str, str]) -> str:
     return re.sub(r"\$\$|\$\((\w+)\)", lambda found: variables.get(found[1], found[0]) if found[1] else "$", text)
 
 
-def script_of(spec: Spec, variables: Mapping[str, str]) -> str:
-    if spec.words:
-        return shlex.join(expand_references(word, variables) for word in spec.words)
+def script_of(spec: Spec, image: Image, variables: Mapping[str, str]) -> str:
+    words = [expand_references(word, variables) for word in spec.words]
+    if spec.follows_entrypoint and (image.entrypoint or not spec.command):
+        script = [spec.shell, "-c", expand_references(spec.command, variables)]
+        words = [*image.entrypoint, *(words or (script if spec.command else image.cmd))]
+    if words:
+        return shlex.join(words)
     return expand_references(spec.command, variables)
 
 
 class PodRunner:
     def __init__(self, folder: Path, provisioner: Provisioner, logs: LogStore, driver: Driver) -> None:
         self._folder, self.provisioner, self.logs, self.driver = folder, provisioner, logs, driver
+        self._guests: dict[str, Guest] = {}
 
     def log(self, jobset: JobSet, host: str) -> Path:
         return self._folder / "logs" / jobset.id / f"{host}.log"
 
-    def root(self, jobset: JobSet, pod: Pod) -> Path:
-        return self.provisioner.roots / f"{jobset.id}-{pod.host}"
-
-    def start(self, jobset: JobSet, pod: Pod, port: int) -> processes.Child:
-        """`port` is free for the JAX coordinator."""
-        image, root = self.provisioner.images.by_id[jobset.image_id], self.root(jobset, pod)
+    def prepare(self, jobset: JobSet, port: int, pod: Pod) -> Callable[[], Container]:
+        """Open its machine, and return what starts its command. `port` is free for the JAX coordinator."""
+        spec, image = jobset.spec, self.provisioner.images.by_id[jobset.image_id]
         self.remove(jobset, pod)
-        self.provisioner.unpack(image, root)
-        if jobset.spec.ramdisk:
-            mount = inside(root, jobset.spec.ramdisk)
-            mount.parent.mkdir(parents=True, exist_ok=True)
-            shutil.rmtree(mount, ignore_errors=True)
-            mount.symlink_to(self.driver.disks[pod.node].folder)
-        paths = self.provisioner.paths(root)
-        paths.localise_scripts()
+        reports, message = self._reports(jobset, pod.host), self._message(jobset, pod.host)
+        message.parent.mkdir(parents=True, exist_ok=True)
+        for file in (reports, message):
+            file.write_bytes(b"")
+        mounts = {str(reports): reports, TERMINATION_LOG: message}
+        if spec.ramdisk:
+            mounts[absolute(spec.ramdisk)] = self.driver.disks[pod.node].folder
 
         declared: dict[str, str] = {}
-        for name, value in (self._pathways_variables(jobset) | jobset.spec.variables).items():
+        for name, value in (self._pathways_variables(jobset) | spec.variables).items():
             declared[name] = expand_references(value, declared)
-        injected = injected_variables(jobset.spec.name, jobset.created)
-        declared = self._tpu_variables(jobset, pod, port) | injected | declared
-        variables = image.variables | declared
-        folder = inside(root, image.workdir)
-        environment = {**self.provisioner.shared, "HOME": f"{root}/root", "TMPDIR": f"{root}/tmp"}
-        environment["HOSTNAME"] = pod.node if jobset.spec.kind == "JobSet" else pod.name  # launchers use hostNetwork
-        environment |= {name: paths.localise(value) for name, value in variables.items()}
-        environment["PATH"] = self.provisioner.furnish(image, root, variables["PATH"], "gke", pod.node, Identity())
-        environment["PWD"] = str(folder)
-        command, shell = paths.localise(script_of(jobset.spec, declared)), jobset.spec.shell
-        (reports := self._reports(jobset, pod.host)).unlink(missing_ok=True)
-        (message := self._message(jobset, pod.host)).parent.mkdir(parents=True, exist_ok=True)
-        message.write_bytes(b"")
-        command = command.replace(TERMINATION_LOG, shlex.quote(str(message)))
-        return Container(
-            [SHELLS[shell], "-c", watched(command, Watch(str(reports), variables=True)), shell],
-            folder=folder,
-            environment=environment,
-            log=self.log(jobset, pod.host),
-            root=root,
-            logs=self.logs,
-            source=container_source(pod.name, jobset.spec.container, pod.node, labels=pod_labels(jobset, pod)),
-        )
+        declared = injected_variables(spec.name, jobset.created) | declared
+        site = Site("gke", pod.node, chips=self._tpu_variables(jobset, pod, port))
+        hostname = pod.node if spec.kind == "JobSet" else pod.name  # launchers use hostNetwork
+        order = Order(self._name(jobset, pod), hostname, site, image, declared, mounts=mounts)
+        guest = self._guests[order.name] = self.provisioner.open(order)
+        pod.root = guest.root
+
+        script = guest.localise(script_of(spec, image, {**site.chips, **declared}))
+        shell = guest.bash if spec.shell == "bash" else "/bin/sh"
+        command = [shell, "-c", watched(script, Watch(str(reports), variables=True)), spec.shell]
+        source = container_source(pod.name, spec.container, pod.node, labels=pod_labels(jobset, pod))
+        return functools.partial(Container, guest, command, self.log(jobset, pod.host), self.logs, source)
+
+    def gap(self, jobset: JobSet, pod: Pod) -> Gap | None:
+        """Why a pod that has failed might have worked on a real cluster, if it might."""
+        return self._guests[self._name(jobset, pod)].gap(tail_of(self.log(jobset, pod.host)), "it")
 
     def hidden_failure(self, jobset: JobSet) -> HiddenFailure | None:
         """The first so far in the workload's present pods. Those of an attempt that was restarted do not count."""
@@ -113,7 +107,13 @@ class PodRunner:
         return self.log(jobset, host).with_suffix(".message")
 
     def remove(self, jobset: JobSet, pod: Pod) -> None:
-        shutil.rmtree(self.root(jobset, pod), ignore_errors=True)
+        if guest := self._guests.pop(self._name(jobset, pod), None):
+            guest.shut_down()
+        remove_files(self.provisioner.roots / self._name(jobset, pod))
+
+    @staticmethod
+    def _name(jobset: JobSet, pod: Pod) -> str:
+        return f"{jobset.id}-{pod.host}"
 
     @staticmethod
     def _pathways_variables(jobset: JobSet) -> dict[str, str]:

@@ -15,6 +15,7 @@ from doctorial.emulator.gke.model import PATHWAYS_HEAD, PATHWAYS_WORKER, JobSet,
 from doctorial.emulator.gke.objects import is_queued_by_kueue
 from doctorial.emulator.gke.pods import PodRunner
 from doctorial.emulator.gke.pool import HEAD_NODE, Pool
+from doctorial.emulator.machines.gaps import require_known_command
 from doctorial.results.records import Cause
 from doctorial.results.workloads import Workload
 from doctorial.tools.xpk import PRIORITIES
@@ -68,12 +69,14 @@ class Scheduler:
         image_id = reason = fix = ""
         try:
             image = self.runner.provisioner.images.pull(spec.image)
-            if image.packages == "scratch":
+            if not image.python:
                 raise Failure(f'image "{spec.image}" has no bash', "Build it on an image that has a shell.")
             if not any(platform.startswith("linux/amd64") for platform in image.platform.split(",")):
                 raise Failure(f'image "{spec.image}" is for {image.platform}', "Build it with --platform linux/amd64.")
-            if spec.follows_entrypoint and image.has_entrypoint:
-                raise NotModelled("giving arguments to an image's ENTRYPOINT", "Give the container a command.")
+            if spec.follows_entrypoint:
+                require_known_command(image, spec.words or spec.command.split())
+            if not (spec.command or image.entrypoint or image.cmd):
+                raise Failure(f'image "{spec.image}" has no command', "Give the container one, or the image a CMD.")
             image_id = image.id
         except Failure as failure:
             reason, fix = failure.message, failure.fix
@@ -217,10 +220,13 @@ class Scheduler:
         try:
             while (failed := Attempt(self.runner, jobset, self.closing).run()) and self._may_restart(jobset, failed):
                 jobset.restarts += 1
+                jobset.fix, jobset.is_our_fault = "", False
                 self._create_pods(jobset)
             has_failed = failed is not None
         except Failure as failure:
             jobset.reason, jobset.fix, has_failed = failure.message, failure.fix, True
+        except NotModelled as gap:
+            jobset.reason, jobset.fix, has_failed, jobset.is_our_fault = str(gap), gap.fix, True, True
         except (OSError, ValueError) as error:
             jobset.reason, has_failed = f"its hosts could not be started: {error}", True
             jobset.is_our_fault = True

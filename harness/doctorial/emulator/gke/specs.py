@@ -133,8 +133,7 @@ def _of_pod(metadata: fields.Metadata, pod: fields.PodSpec, pool: Pool) -> Spec:
     container, *others = pod.containers
     if others or container.image_pull_policy == "Never":
         raise NotModelled("a pod of several containers, or with imagePullPolicy Never,")
-    if not (words := [*container.command, *container.args]):
-        raise NotModelled("a container that runs its image's own command", "Give it a command.")
+    words = [*container.command, *container.args]
     shell = SHELL.fullmatch(words[0]) if len(words) == 3 and words[1] == "-c" else None
     return Spec(
         name=metadata.name,

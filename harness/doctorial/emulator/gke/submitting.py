@@ -10,10 +10,10 @@ from doctorial.emulator.gke.manifests import jobset_manifest
 from doctorial.emulator.gke.model import JobSet, Spec
 from doctorial.emulator.gke.objects import JOBSET
 from doctorial.emulator.gke.scheduler import Scheduler
-from doctorial.emulator.images.build import SYSTEM_FOLDERS
 from doctorial.emulator.images.files import absolute
 from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
 from doctorial.emulator.storage.store import Store
+from doctorial.machine import SYSTEM_FOLDERS
 from doctorial.tools import Invocation, Tool
 from doctorial.tools.tool import Launcher
 

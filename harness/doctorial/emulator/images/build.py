@@ -1,185 +1,141 @@
-"""`docker build`: follows a Dockerfile's instructions, with a folder for the image."""
+"""`docker build`: builds the stages of a Dockerfile that its target needs."""
 
-import json
-import posixpath
-import re
-import shutil
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
-from doctorial.emulator import venvs
-from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.images.dockerfile import WORD, Instruction, expand, read_instructions, words
-from doctorial.emulator.images.files import Context, absolute, inside
-from doctorial.emulator.images.registry import PYTHON_IMAGE, Image, Images, full_name
-from doctorial.emulator.images.runs import INERT, Run
+from doctorial.emulator.failures import Failure, Gap, NotModelled
+from doctorial.emulator.images.dockerfile import Instruction, expand, read_instructions, words
+from doctorial.emulator.images.files import Context
+from doctorial.emulator.images.image import Image
+from doctorial.emulator.images.stage import Request, Stage, declare
 from doctorial.errors import suggest
-from doctorial.results.ledger import Ledger
+from doctorial.files import remove_tree
+from doctorial.machine import MachineError, flatten
+from doctorial.machine.cache import NO_ROOM, CacheError
 
-# These exist in every base image, so COPY into one needs no slash at the end.
-SYSTEM_FOLDERS = frozenset(
-    """/ /bin /etc /home /lib /media /mnt /opt /root /run /sbin /srv /tmp /usr /usr/bin /usr/lib /usr/local
-    /usr/local/bin /usr/local/lib /usr/local/share /usr/share /usr/src /var /var/lib /var/log /var/tmp""".split()  # noqa: SIM905
-)
-PLATFORM_ARGUMENTS = {"TARGETPLATFORM": "linux/amd64", "BUILDPLATFORM": "linux/amd64", "TARGETARCH": "amd64"}
-
-
-def derive(images: Images, ledger: Ledger, base: Image, name: str) -> Image:
-    """A new image that starts as a copy of `base`, which the page calls `name`."""
-    if PYTHON_IMAGE.fullmatch(name := full_name(name).partition("@")[0]):
-        ledger.note("replaced", f"the image {name}", f"this machine's shell tools and Python {venvs.VERSION} stand in")
-    image = images.add(Image(base.packages, workdir=base.workdir, platform=base.platform))
-    image.variables, image.skipped = dict(base.variables), list(base.skipped)
-    image.has_entrypoint = base.has_entrypoint
-    shutil.copytree(images.files(base), images.files(image), symlinks=True, dirs_exist_ok=True)
-    return image
+PLATFORM_ARGUMENTS = {
+    f"{side}{name}": value
+    for side in ("TARGET", "BUILD")
+    for name, value in (("PLATFORM", "linux/amd64"), ("ARCH", "amd64"), ("OS", "linux"))
+}
 
 
-def string_list(text: str) -> list[str] | None:
-    """The JSON form of an instruction's arguments, if it has it."""
-    try:
-        value = json.loads(text)
-    except ValueError:
-        return None
-    return value if isinstance(value, list) and all(isinstance(item, str) for item in value) else None
-
-
-@dataclass
 class Build:
-    images: Images
-    ledger: Ledger
-    context: Context
-    given: Mapping[str, str]  # --build-arg
-    platform: str
-    report: Callable[[str], object]
-    stages: dict[str, Image] = field(default_factory=dict)  # by number and by name
-    outer_arguments: dict[str, str] = field(default_factory=lambda: dict(PLATFORM_ARGUMENTS))
-
-    def run(self, source: str, path: Path, target: str) -> Image:
-        self.arguments = self.outer_arguments
-        for number, instruction in enumerate(read_instructions(source, path), 1):
-            if instruction.keyword == "FROM" and target.lower() in self.stages:
-                break
-            self.report(f"#{number} {instruction}")
-            try:
-                self.follow(instruction)
-            except Failure as failure:
-                raise Failure(f"{path}:{instruction.line}: {failure.message}", failure.fix) from None
-            except OSError as error:
-                raise Failure(f"{path}:{instruction.line}: {instruction}: {error.strerror}") from None
-        if not self.stages:
+    def __init__(self, request: Request, source: str, path: Path) -> None:
+        self._request, self._path = request, path
+        self._arguments = dict(PLATFORM_ARGUMENTS)
+        self._stages: list[list[Instruction]] = []  # each starts with its FROM
+        self._numbers: dict[str, int] = {}  # of the stages, by name
+        self._built: dict[int, Stage] = {}
+        self._contexts: dict[str, Context] = {}
+        self._steps = 0
+        for instruction in read_instructions(source, path):
+            with self._blaming(instruction):
+                self._sort(instruction)
+        if not self._stages:
             raise Failure(f"{path}: the Dockerfile has no FROM instruction")
-        if target and target.lower() not in self.stages:
-            raise Failure(f'target stage "{target}" could not be found', suggest(target, self.stages))
-        return self.image
 
-    @property
-    def variables(self) -> dict[str, str]:
-        return self.arguments | (self.image.variables if self.stages else {})
+    def run(self, target: str) -> Image:
+        if target and target.lower() not in self._numbers:
+            raise Failure(f'target stage "{target}" could not be found', suggest(target, self._numbers))
+        try:
+            stage = self._stage(self._numbers.get(target.lower(), len(self._stages) - 1))
+            return self._request.images.add(stage.image)
+        finally:
+            for context in self._contexts.values():
+                remove_tree(context.root)
 
-    @property
-    def root(self) -> Path:
-        return self.images.files(self.image)
-
-    def follow(self, instruction: Instruction) -> None:
-        text = instruction.text
-        match instruction.keyword:
-            case "FROM":
-                self.begin_stage(instruction)
-            case "ARG":
-                for word in words(text, self.variables):
-                    name, has_default, default = word.partition("=")
-                    value = self.given.get(name, default if has_default else self.outer_arguments.get(name))
-                    if value is not None:
-                        self.arguments[name] = value
-            case _ if not self.stages:
-                raise Failure(f"no build stage in current context: {instruction.keyword} comes before FROM")
-            case "ENV":
-                self.image.variables |= self.assignments(text)
-            case "WORKDIR":
-                self.image.workdir = absolute(expand(text, self.variables), self.image.workdir)
-                inside(self.root, self.image.workdir).mkdir(parents=True, exist_ok=True)
-            case "COPY" | "ADD":
-                self.copy(instruction)
-            case "RUN":
-                if "type=bind" in instruction.options.get("--mount", ""):
-                    raise NotModelled("RUN --mount=type=bind")
-                script = instruction.heredoc if text.startswith("<<") else " ".join(string_list(text) or [text])
-                Run(self.image, self.root, self.variables, self.ledger).perform(script.replace("\\\n", ""))
-            case "ONBUILD":
-                raise NotModelled("ONBUILD")
-            case "USER" | "SHELL":
-                self.ledger.note("not checked", str(instruction), "hosts run as the harness's user, in bash")
-            case "ENTRYPOINT":
-                self.image.has_entrypoint = string_list(text) != []
-            # The rest have no effect on a workload, whose command replaces CMD and ENTRYPOINT.
-
-    def begin_stage(self, instruction: Instruction) -> None:
-        name, *rest = words(instruction.text, self.outer_arguments)
-        if rest and (len(rest) != 2 or rest[0].upper() != "AS"):
-            raise Failure("FROM requires either one or three arguments")
-        if not name:
-            raise Failure(f"base name ({instruction.text}) should not be blank", "Pass it with --build-arg.")
-        if name == "scratch":
-            self.image = self.images.add(Image("scratch"))
+    def _sort(self, instruction: Instruction) -> None:
+        if instruction.keyword == "FROM":
+            _, *rest = words(instruction.text, self._arguments)
+            if rest and (len(rest) != 2 or rest[0].upper() != "AS"):
+                raise Failure("FROM requires either one or three arguments")
+            self._numbers |= {name.lower(): len(self._stages) for name in rest[1:]}
+            self._stages.append([instruction])
+        elif self._stages:
+            self._stages[-1].append(instruction)
+        elif instruction.keyword == "ARG":
+            self._arguments |= declare(instruction.text, self._arguments, self._request.arguments, self._arguments)
         else:
-            self.image = derive(self.images, self.ledger, self.find(name), name)
-        platform = expand(instruction.options.get("--platform", ""), self.outer_arguments)
-        self.image.platform = platform or self.platform or self.image.platform
-        self.stages[str(sum(map(str.isdigit, self.stages)))] = self.image
-        self.stages |= {alias.lower(): self.image for alias in rest[1:]}
-        self.arguments = {}
+            raise Failure(f"no build stage in current context: {instruction.keyword} comes before FROM")
 
-    def find(self, name: str) -> Image:
-        return self.stages.get(name.lower()) or self.images.find_local(name) or self.images.pull(name)
+    def _stage(self, number: int) -> Stage:
+        if number not in self._built:
+            first, *rest = self._stages[number]
+            with self._blaming(first):
+                stage = self._start(first, number)
+            self._announce(first)
+            for instruction in rest:
+                self._announce(instruction)
+                with self._blaming(instruction):
+                    stage.follow(instruction)
+            self._built[number] = stage
+        return self._built[number]
 
-    def assignments(self, text: str) -> dict[str, str]:
-        name, *value = text.split(None, 1)
-        if "=" not in name:
-            if not value:
-                raise Failure("ENV must have two arguments")
-            return {name: expand(value[0], self.variables)}
-        if stray := [word for word in WORD.findall(text) if "=" not in word]:
-            raise Failure(f"Syntax error - can't find = in {stray[0]!r}. Must be of the form: name=value")
-        return dict(word.partition("=")[::2] for word in words(text, self.variables))
+    def _start(self, instruction: Instruction, number: int) -> Stage:
+        if not (name := words(instruction.text, self._arguments)[0]):
+            raise Failure(f"base name ({instruction.text}) should not be blank", "Pass it with --build-arg.")
+        image = Image() if name == "scratch" else self._find(name, number).copy()
+        platform = expand(instruction.options.get("--platform", ""), self._arguments)
+        image.platform = platform or self._request.platform or image.platform
+        inherited = dict(earlier.arguments) if (earlier := self._earlier(name, number)) else {}
+        return Stage(self._request, image, self._arguments, functools.partial(self._context_of, number), inherited)
 
-    def copy(self, instruction: Instruction) -> None:
-        if other := instruction.options.keys() - {"--from", "--chown", "--chmod", "--link"}:
-            raise NotModelled(f"{instruction.keyword} {min(other)}")
-        if instruction.text.startswith("<<"):
-            raise NotModelled(f"{instruction.keyword} from a here-document")
-        listed = string_list(instruction.text) or instruction.text.split()
-        *patterns, destination = [expand(word, self.variables) for word in listed]
-        if not patterns:
-            raise Failure(f"{instruction.keyword} requires at least two arguments")
-        context, origin = self.context, None
-        if "--from" in instruction.options:
-            origin = self.find(expand(instruction.options["--from"], self.outer_arguments))
-            context = Context(self.images.files(origin))
-        sources = [path for pattern in patterns for path in self.sources(instruction, context, origin, pattern)]
-        into = absolute(destination, self.image.workdir)
-        is_folder = destination.endswith(("/", ".")) or into in SYSTEM_FOLDERS or inside(self.root, into).is_dir()
-        for source in sources:
-            is_file = not inside(context.root, source).is_dir()
-            target = absolute(posixpath.basename(source), into) if is_file and is_folder else into
-            context.copy(source, self.root, target)
-            if mode := instruction.options.get("--chmod"):
-                bits = int(mode, 8) | 0o600 if re.fullmatch("[0-7]+", mode) else 0o755
-                for path in filter(Path.is_file, [inside(self.root, target), *inside(self.root, target).rglob("*")]):
-                    path.chmod(bits)
+    def _earlier(self, name: str, before: int) -> Stage | None:
+        number = int(name) if name.isdecimal() else self._numbers.get(name.lower(), before)
+        return self._stage(number) if number < before else None
 
-    def sources(self, instruction: Instruction, context: Context, origin: Image | None, pattern: str) -> list[str]:
-        if instruction.keyword == "ADD" and re.search(r"://|^git@|\.(tar(\.\w+)?|tgz)$", pattern):
-            raise NotModelled("ADD of a URL or an archive")
-        if found := context.match(pattern):
-            return found
-        if origin and any(text.split()[0] not in INERT for text in origin.skipped):
-            raise NotModelled(f"COPY --from of {pattern}, which only a RUN line could have made,")
-        if re.search(r"[*?[]", pattern) and context.match(re.sub(r"[^/]*[*?[].*", "", pattern)):
-            return []  # BuildKit accepts a wildcard that matches nothing
-        if Context(context.root).match(pattern):
-            raise Failure(f'"{absolute(pattern)}": not found', "It exists, but .dockerignore leaves it out.")
-        raise Failure(
-            f'"{absolute(pattern)}": not found', f"Sources are relative to the build context, {context.root}."
-        )
+    def _find(self, name: str, before: int) -> Image:
+        """An earlier stage, or else an image."""
+        images, ready = self._request.images, self._request.ready
+        if earlier := self._earlier(name, before):
+            return earlier.image
+        try:
+            image = images.find_local(name) or images.pull(name)
+        except NotModelled:
+            if not ready:
+                raise
+            return ready
+        # The files of its earlier builds stay, and their packages go.
+        if ready and image.python and image.python != ready.python:
+            image = image.copy()
+            image.python, image.environments = ready.python, []
+            image.system_packages += ready.system_packages
+            image.layers = [layer for layer in image.layers if not images.store.is_from_run(layer)]
+            image.variables["PATH"] = ready.variables["PATH"]
+        return image
+
+    def _context_of(self, number: int, name: str) -> Context:
+        if not name:
+            return self._request.context
+        if name not in self._contexts:
+            image, images = self._find(name, number), self._request.images
+            self._contexts[name] = context = Context(images.store.new_folder("stage"))
+            context.image = image
+            flatten(images.layers(image), context.root)
+        return self._contexts[name]
+
+    def _announce(self, instruction: Instruction) -> None:
+        self._steps += 1
+        self._request.show(os.fsencode(f"#{self._steps} {instruction}\n"))
+
+    @contextlib.contextmanager
+    def _blaming(self, instruction: Instruction) -> Iterator[None]:
+        """Puts the instruction's line before an error, unless that of an earlier stage is there already."""
+        place = f"{self._path}:{instruction.line}"
+        try:
+            yield
+        except (Failure, NotModelled) as error:
+            if str(error).startswith(f"{self._path}:"):
+                raise
+            raise (Failure if isinstance(error, Failure) else Gap)(f"{place}: {error}", error.fix) from None
+        except CacheError as error:
+            raise Gap(f"{place}: {error.message}", error.fix) from None
+        except ConnectionError:
+            raise
+        except OSError as error:
+            is_ours = isinstance(error, MachineError) or error.errno in NO_ROOM
+            raise (Gap if is_ours else Failure)(f"{place}: {instruction}: {error.strerror or error}") from None

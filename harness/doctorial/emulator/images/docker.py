@@ -1,7 +1,9 @@
 """docker: building, naming and pushing images."""
 
 import fnmatch
+import functools
 import json
+import os
 import re
 from pathlib import Path
 
@@ -9,16 +11,18 @@ from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.images.build import Build
 from doctorial.emulator.images.dockerfile import decode
 from doctorial.emulator.images.files import Context
+from doctorial.emulator.images.image import Image
+from doctorial.emulator.images.mounts import read_settings
 from doctorial.emulator.images.registry import (
     GOOGLE_REGISTRY,
     DockerLogins,
-    Image,
     Images,
     full_name,
     registry_of,
     repository_of,
 )
-from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
+from doctorial.emulator.images.stage import Request
+from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.errors import nearest
 
 
@@ -27,33 +31,61 @@ def build(call: Call) -> None:
     where, tags = parsed.arguments[0], parsed.given.get("--tag", [])
     if where == "-" or "://" in where:
         raise NotModelled("a build context that is not a folder")
-    if not (where and (call.folder / where).is_dir()):
+    if not (where and call.path(where).is_dir()):
         raise Failure(f'unable to prepare context: path "{where}" not found')
     if parsed.on("--push") and not tags:
         raise Failure("tag is needed when pushing to registry")
     path = Path(parsed.value("--file") or Path(where, "Dockerfile"))
     try:
-        source = b"".join(call.input()) if str(path) == "-" else (call.folder / path).read_bytes()
+        source = b"".join(call.input()) if str(path) == "-" else call.path(path).read_bytes()
     except (FileNotFoundError, IsADirectoryError):
         raise Failure(f"failed to read dockerfile: open {path}: no such file or directory") from None
-    own_rules = call.folder / f"{path}.dockerignore"
-    context = Context(call.folder / where, own_rules if own_rules.is_file() else call.folder / where / ".dockerignore")
-    arguments = {}
-    for name, has_value, value in (word.partition("=") for word in parsed.given.get("--build-arg", [])):
-        if has_value or name in call.environment:
-            arguments[name] = value if has_value else call.environment[name]
-
-    report = (lambda _: None) if parsed.on("--quiet") else call.complain
-    platform = parsed.value("--platform") or call.environment.get("DOCKER_DEFAULT_PLATFORM", "")
-    builder = Build(images, call.ledger, context, arguments, platform, report)
-    image = builder.run(decode(source, path), path, parsed.value("--target"))
+    rules = call.path(f"{path}.dockerignore")
+    context = Context(call.path(where), rules if rules.is_file() else call.path(Path(where, ".dockerignore")))
+    withheld: list[bytes] = []  # --quiet shows the output only of a build that fails
+    request = Request(
+        images,
+        call.ledger,
+        context,
+        show=withheld.append if parsed.on("--quiet") else functools.partial(call.send, b"2"),
+        pause=call.pause,
+        arguments=build_arguments(call),
+        secrets=dict(read_secret(call, text) for text in parsed.given.get("--secret", [])),
+        platform=parsed.value("--platform") or call.environment.get("DOCKER_DEFAULT_PLATFORM", ""),
+        uses_cache=not parsed.on("--no-cache"),
+        ready=next(filter(None, map(images.ready_for, tags)), None),
+    )
+    try:
+        image = Build(request, decode(source, path), path).run(parsed.value("--target"))
+    except (Failure, NotModelled):
+        call.send(b"2", b"".join(withheld))
+        raise
     for name in tags:
         images.local[full_name(name)] = image.id
-        report(f"naming to {full_name(name)} done")
+        request.show(f"naming to {full_name(name)} done\n".encode())
         if parsed.on("--push"):
             push_image(call, name, image)
     if parsed.on("--quiet"):
         call.say(f"sha256:{image.id}")
+
+
+def build_arguments(call: Call) -> dict[str, str]:
+    given = (word.partition("=") for word in call.parsed.given.get("--build-arg", []))
+    return {
+        name: value if has_value else call.environment[name]
+        for name, has_value, value in given
+        if has_value or name in call.environment
+    }
+
+
+def read_secret(call: Call, text: str) -> tuple[str, bytes]:
+    settings = read_settings(text)
+    name, source = settings.get("id", ""), settings.get("source")
+    if "env" in settings or settings.get("type") == "env" or (not source and name in call.environment):
+        return name, os.fsencode(call.environment.get(settings.get("env") or source or name, ""))
+    if not call.path(source or name).is_file():
+        raise Failure(f"failed to stat {source or name}: no such file or directory")
+    return name, call.path(source or name).read_bytes()
 
 
 def local_image(call: Call, name: str, complaint: str = "No such image: {}") -> Image:
@@ -116,6 +148,7 @@ def inspect(call: Call) -> None:
     described = []
     for image in (local_image(call, name) for name in call.parsed.arguments):
         config = {"WorkingDir": image.workdir, "Env": [f"{name}={value}" for name, value in image.variables.items()]}
+        config |= {"Cmd": image.cmd, "Entrypoint": image.entrypoint, "User": image.user}
         tags = [name for name, id in call.service(Images).local.items() if id == image.id]
         described.append({"Id": f"sha256:{image.id}", "RepoTags": tags, "Config": config})
     call.say(json.dumps(described, indent=4))
@@ -136,11 +169,11 @@ def version(call: Call) -> None:
     call.say("Docker version 28.2.2")
 
 
-# Nothing is cached and nothing is left behind, which is what --no-cache, --pull and --rm ask for.
+# No base image is kept and no container is left behind, which is what --pull and --rm ask for.
 BUILD = Handler(
     build,
-    "--tag --file --build-arg --target --platform --quiet --push --load --no-cache --pull --rm --progress",
-    ignored="--network --label",
+    "--tag --file --build-arg --target --platform --quiet --push --load --no-cache --pull --rm --progress --secret",
+    ignored="--network --label --provenance --cache-from",
 )
 BOTH = {
     "build": BUILD,
@@ -153,4 +186,3 @@ HANDLERS = BOTH | {f"image {name}": handler for name, handler in BOTH.items()}
 HANDLERS |= dict.fromkeys(["images", "image ls"], Handler(list_images, "--quiet --format"))
 HANDLERS |= dict.fromkeys(["rmi", "image rm"], Handler(remove, "--force"))
 HANDLERS |= dict.fromkeys(["", "version"], Handler(version, "--version")) | {"buildx build": BUILD}
-STAND_IN = StandIn(HANDLERS, "ERROR: ")

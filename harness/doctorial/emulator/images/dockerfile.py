@@ -1,6 +1,8 @@
 """A Dockerfile's instructions, and the quoting and variables in their arguments."""
 
 import codecs
+import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ from doctorial.errors import nearest
 
 KEYWORDS = """ADD ARG CMD COPY ENTRYPOINT ENV EXPOSE FROM HEALTHCHECK LABEL MAINTAINER ONBUILD RUN SHELL STOPSIGNAL USER
     VOLUME WORKDIR"""
-HEREDOC = re.compile(r"""(?:^|\s)<<-?(["']?)(\w+)\1""")
+HEREDOC = re.compile(r"""\d*<<(-?)(["']?)([A-Za-z_][\w.-]*)\2""")
 VARIABLE = r"\$(?P<bare>[A-Za-z_]\w*)|\$\{(?P<name>\w+)(?P<operator>:?[-+?]|[^}]*)(?P<word>(?:\$\{[^}]*\}|[^}])*)\}"
 WORD_PART = re.compile(rf"""\\(?P<escaped>.)|'(?P<single>[^']*)'|"(?P<double>(?:\\.|[^"\\])*)"|{VARIABLE}|.""", re.S)
 QUOTED_PART = re.compile(rf'\\(?P<escaped>["$\\])|{VARIABLE}')
@@ -19,15 +21,38 @@ WORD = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{[^}]*\}|\S)+""")
 
 
 @dataclass(frozen=True)
+class Heredoc:
+    marker: str
+    body: str
+    is_quoted: bool
+
+
+@dataclass(frozen=True)
 class Instruction:
     line: int
     keyword: str
-    options: Mapping[str, str]  # such as --from
+    flags: tuple[tuple[str, str], ...]  # such as --from, and its value
     text: str
-    heredoc: str = ""
+    heredocs: tuple[Heredoc, ...] = ()
+
+    @property
+    def options(self) -> dict[str, str]:
+        return dict(self.flags)
+
+    def values(self, flag: str) -> list[str]:
+        return [value for name, value in self.flags if name == flag]
+
+    @property
+    def listed(self) -> list[str] | None:
+        """The JSON form of its arguments, if it has that."""
+        try:
+            value = json.loads(self.text)
+        except ValueError:
+            return None
+        return value if isinstance(value, list) and all(isinstance(item, str) for item in value) else None
 
     def __str__(self) -> str:
-        return " ".join([self.keyword, *(f"{name}={value}" for name, value in self.options.items()), self.text])
+        return " ".join([self.keyword, *(f"{name}={value}" for name, value in self.flags), self.text])
 
 
 def decode(data: bytes, name: object) -> str:
@@ -35,7 +60,7 @@ def decode(data: bytes, name: object) -> str:
         raise Failure(f"{name}: Docker cannot read UTF-16 or binary files", "Save it as UTF-8.")
     if b"\r" in data.strip() and b"\n" not in data:
         raise Failure(f"{name}: its lines end in bare carriage returns", "Save it with LF or CRLF line endings.")
-    return data.decode("utf-8-sig", "surrogateescape")
+    return os.fsdecode(data.removeprefix(codecs.BOM_UTF8))
 
 
 def read_instructions(source: str, path: Path) -> list[Instruction]:
@@ -52,22 +77,23 @@ def read_instructions(source: str, path: Path) -> list[Instruction]:
             match = nearest(word, KEYWORDS.split())
             fix = f"Did you mean {match}?" if match else "Is a backslash missing at the end of the line before?"
             raise Failure(f"{path}:{number}: dockerfile parse error: unknown instruction: {word}", fix)
-        options = {}
+        flags = []
         while option := re.match(r"(--[\w-]+)(?:=(\S*))?\s+", text):
-            options[option[1]], text = option[2] or "", text[option.end() :]
+            flags.append((option[1], option[2] or ""))
+            text = text[option.end() :]
         if not text.strip():
             raise Failure(f"{path}:{number}: dockerfile parse error: {keyword} requires an argument")
-        marker = HEREDOC.search(text) if keyword in ("RUN", "COPY", "ADD") else None
-        heredoc = read_heredoc(lines, marker[2], f"{path}:{number}") if marker else ""
-        instructions.append(Instruction(number, keyword, options, text.strip(), heredoc))
+        starts = map(HEREDOC.fullmatch, WORD.findall(text)) if keyword in ("RUN", "COPY", "ADD") else ()
+        heredocs = tuple(read_heredoc(lines, start, f"{path}:{number}") for start in starts if start)
+        instructions.append(Instruction(number, keyword, tuple(flags), text.strip(), heredocs))
     return instructions
 
 
-def read_heredoc(lines: Iterator[tuple[int, str]], marker: str, place: str) -> str:
-    body = ""
+def read_heredoc(lines: Iterator[tuple[int, str]], start: re.Match[str], place: str) -> Heredoc:
+    body, (strips_tabs, quote, marker) = "", start.groups()
     for _, line in lines:
-        if line.lstrip("\t") == marker:
-            return body
+        if (line := line.lstrip("\t") if strips_tabs else line) == marker:
+            return Heredoc(marker, body, bool(quote))
         body += line + "\n"
     raise Failure(f"{place}: dockerfile parse error: unterminated heredoc")
 
@@ -86,6 +112,13 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
         return groups["escaped"] or groups["single"] if len(part[0]) > 1 else part[0]
 
     return WORD_PART.sub(replace, text)
+
+
+def expand_body(heredoc: Heredoc, variables: Mapping[str, str]) -> str:
+    """For COPY, which puts in variables and leaves quotes."""
+    if heredoc.is_quoted:
+        return heredoc.body
+    return re.sub(rf"\\[$\\]|{VARIABLE}", lambda part: expand(part[0], variables), heredoc.body)
 
 
 def substitute(name: str, operator: str, word: str, variables: Mapping[str, str]) -> str:

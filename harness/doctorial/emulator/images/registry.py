@@ -1,38 +1,25 @@
 """Images, and the names that they have on the reader's machine and in the project's registries."""
 
+import fnmatch
 import re
-import secrets
-import time
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from doctorial.emulator import names
 from doctorial.emulator.failures import Failure, NotModelled
+from doctorial.emulator.images import bases
+from doctorial.emulator.images.image import Image
+from doctorial.emulator.images.layers import LayerStore
 from doctorial.errors import nearest
+from doctorial.machine.cache import CacheError
+from doctorial.results.ledger import Ledger
+from doctorial.secrets import Secrets
 from doctorial.tools.docker import REFERENCE, reference
 
-SYSTEM_PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
 GOOGLE_REGISTRY = re.compile(r"((us|eu|asia)\.)?gcr\.io|[a-z0-9-]+-docker\.pkg\.dev")
-PYTHON_IMAGE = re.compile(r"python:(latest|3(\.\d+){0,2}|slim)(-slim)?(-(bullseye|bookworm|trixie))?")
 OFFICIAL_IMAGES = {"python", "ubuntu", "debian", "alpine", "busybox", "bash", "fedora", "golang", "node", "gcc"}
-
-# Which of the harness's Python packages an image sees. "scratch" has no Python and no shell.
-Packages = Literal["scratch", "none", "third-party", "all"]
-
-
-@dataclass
-class Image:
-    """Its files lie in a folder named by its id, and never change once it has a name."""
-
-    packages: Packages
-    id: str = field(default_factory=lambda: secrets.token_hex(32))
-    workdir: str = "/"
-    variables: dict[str, str] = field(default_factory=lambda: {"PATH": SYSTEM_PATH})
-    platform: str = "linux/amd64"
-    skipped: list[str] = field(default_factory=list)  # the commands in its RUN lines that were not run
-    has_entrypoint: bool = False
-    created: float = field(default_factory=time.time)
 
 
 def full_name(name: str) -> str:
@@ -72,33 +59,62 @@ class Images:
     projects: tuple[str, ...] = (names.PROJECT,)
     assumptions: Assumptions | None = None
 
-    def __init__(self, folder: Path, state: dict[str, Any] | None) -> None:
-        self._folder = folder
+    def __init__(
+        self,
+        folder: Path,
+        state: dict[str, Any] | None,
+        ready: Mapping[str, Path],
+        *,
+        contain: bool,
+        ledger: Ledger,
+        inherited: Mapping[str, str],
+        secrets: Secrets,
+    ) -> None:
+        """`inherited` holds this machine's variables that a build needs too, such as its proxies."""
+        self.ready, self.contain, self.inherited = ready, contain, inherited
+        self._ledger, self.store = ledger, LayerStore(folder, secrets)
         state = state or {}
-        self.by_id = {image["id"]: Image(**image) for image in state.get("images", [])}
+        self.by_id = {image["id"]: self._restore(image) for image in state.get("images", [])}
         self.local: dict[str, str] = state.get("local", {})  # ids by full name
         self.pushed: dict[str, str] = state.get("pushed", {})
         self.repositories: list[str] = state.get("repositories", [])  # Artifact Registry's, as HOST/PROJECT/NAME
         if not state:
-            self.pushed[full_name(names.BASE_IMAGE)] = self.add(Image("all")).id
+            self.pushed[full_name(names.BASE_IMAGE)] = self.add(bases.complete()).id
 
     def to_json(self) -> dict[str, Any]:
         images = [asdict(image) for image in self.by_id.values()]
         return {"images": images, "local": self.local, "pushed": self.pushed, "repositories": self.repositories}
 
     def add(self, image: Image) -> Image:
-        self.files(image).mkdir(parents=True, exist_ok=True)
         self.by_id[image.id] = image
         return image
 
-    def files(self, image: Image) -> Path:
-        return self._folder / image.id[:12]
+    def layers(self, image: Image) -> list[Path]:
+        """Its files, lowest first."""
+        message = "the layers of an image that this kept run built are gone"
+        fix = "The cache was cleared, or another release built them. Run from the start."
+        try:
+            if all(map(self.store.hold, image.layers)):
+                return self.store.trees(image)
+        except CacheError as error:
+            message, fix = error.message, error.fix
+        self._ledger.note_gap(message, fix)  # a pod has no caller to report a gap to
+        raise Failure(message, fix)
+
+    def ready_for(self, name: str) -> Image | None:
+        """What the profile's `images` puts in place of this one."""
+        spellings = (name, full_name(name), repository_of(name), repository_of(full_name(name)))
+        for pattern, environment in self.ready.items():
+            if any(fnmatch.fnmatchcase(spelling, pattern) for spelling in spellings):
+                self._ledger.note("replaced", f"the image {name}", f"the profile's environment {environment.name}")
+                return bases.ready(environment)
+        return None
 
     def find_local(self, name: str) -> Image | None:
         if re.fullmatch(r"(sha256:)?[0-9a-f]{12,64}", name):
             return next((image for id, image in self.by_id.items() if id.startswith(name.split(":")[-1])), None)
         if full_name(name) not in self.local and self.assumptions and self.assumptions.assumes_local_image(name):
-            self.local[full_name(name)] = self.add(Image("all")).id
+            self.local[full_name(name)] = self.add(bases.complete()).id
         return self.by_id.get(self.local.get(full_name(name), ""))
 
     def push(self, name: str, image: Image) -> None:
@@ -123,22 +139,31 @@ class Images:
         full = full_name(name)
         if full in self.pushed:
             return self.by_id[self.pushed[full]]
-        if PYTHON_IMAGE.fullmatch(full.partition("@")[0]):
-            return self.add(Image("none", skipped=[] if "slim" in full else ["apt-get install openssh-client"]))
+        is_unpushed = full in self.local and self.by_id[self.local[full]].pulled_as != full
+        if not is_unpushed and (outside := self.ready_for(name) or bases.known(full, self.store, self._ledger)):
+            outside.pulled_as = full
+            return self.add(outside)
         if self.assumptions and self.assumptions.assumes_pushed_image(name):
-            return self.add(Image("all"))
+            return self.add(bases.complete())
         fix = self._advice(full)
         is_ours = GOOGLE_REGISTRY.fullmatch(registry_of(full)) and full.split("/")[1] in self.projects
         if not (fix or is_ours) and ("/" in full or repository_of(full) in OFFICIAL_IMAGES):
             if self.assumptions and self.assumptions.assumes_outside_image(name):
-                return self.add(Image("all"))
-            raise NotModelled(f"the outside image {name}", f"Use python:3.x, {names.BASE_IMAGE}, or one built on them.")
+                return self.add(bases.complete())
+            line = f'images: {{"{repository_of(name)}": {{python: PATH_OF_AN_ENVIRONMENT}}}}'
+            fix = f"Give the profile in doctorial.yaml a ready Python environment to stand in for it: {line}"
+            raise NotModelled(f"the outside image {name}", fix)
         if is_ours and self.assumptions and not fix:
             fix = "If it is built elsewhere, or by a skipped command, give its name among the profile's values."
         raise Failure(f'image "{name}" was not found', fix or f"The registry holds {', '.join(self._tags())}.")
 
     def has_repository(self, path: str) -> bool:
         return path in self.repositories or bool(self.assumptions and self.assumptions.assumes_repository(path))
+
+    def _restore(self, saved: dict[str, Any]) -> Image:
+        if "python" not in saved:  # release 0.1.0 kept one folder of files, with any Python packages in .python
+            return bases.from_release(saved, self.store)
+        return Image.from_json(saved)
 
     def _tags(self) -> list[str]:
         return [name.removesuffix(":latest") for name in self.pushed if "@" not in name]

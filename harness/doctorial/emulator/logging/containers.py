@@ -3,32 +3,23 @@
 import contextlib
 import os
 import selectors
+import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from doctorial import processes
 from doctorial.emulator.logging.entries import Entry
 from doctorial.emulator.logging.store import LogStore
+from doctorial.emulator.machines.guest import Guest
 
 PIPE_BYTES = 1 << 20  # no less than a pipe holds, so that one read empties it
 
 
-class Container(processes.Child):
-    """A child whose output goes to `log` and to Cloud Logging. All of it is there by the time its status is known."""
+class Container:
+    """A command whose output goes to `log` and to Cloud Logging. All of it is there by the time its status is known."""
 
-    def __init__(
-        self,
-        command: Sequence[str],
-        *,
-        folder: Path,
-        environment: Mapping[str, str],
-        log: Path,
-        root: Path,
-        logs: LogStore,
-        source: Entry,
-    ) -> None:
-        self._logs, self._key = logs, logs.open_container(source, log, root)
+    def __init__(self, guest: Guest, command: Sequence[str], log: Path, logs: LogStore, source: Entry) -> None:
+        self._logs, self._key = logs, logs.open_container(source, log, guest.root)
         self._copying, self._is_new = threading.Lock(), True
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
             self._log = ours.enter_context(log.open("ab", buffering=0))
@@ -39,19 +30,19 @@ class Container(processes.Child):
                 theirs.callback(os.close, end)
                 os.set_blocking(self._pipes[stream], False)
                 ends.append(end)
-            super().__init__(command, processes.detached(folder, environment, *ends))
+            self.child = guest.start(command, [subprocess.DEVNULL, *ends])
             self._files = ours.pop_all()
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()
 
     def poll(self) -> int | None:
-        if (status := super().poll()) is not None:
+        if (status := self.child.poll()) is not None:
             self._copy()
         return status
 
     def stop(self, grace: float = 1.0) -> None:
-        super().stop(grace)
+        self.child.stop(grace)
         self._stopped.set()
         self._thread.join()
 

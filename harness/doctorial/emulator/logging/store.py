@@ -43,10 +43,10 @@ class LogStore:
         """Add a line as if the container had printed it. `source` comes from `container_source`."""
         self.write(source | from_line(line, "stdout"))
 
-    def open_container(self, source: Entry, log: Path, root: Path) -> str:
-        """Returns its key. `root` is the host's folder, which is left out of the paths that it prints."""
+    def open_container(self, source: Entry, log: Path, root: str) -> str:
+        """Returns its key. `root` is an uncontained host's folder, which is left out of the paths that it prints."""
         key = secrets.token_hex(4)
-        self._append(opened=key, source=source, log=str(log.relative_to(self._folder)), root=str(root))
+        self._append(opened=key, source=source, log=str(log.relative_to(self._folder)), root=root)
         return key
 
     def note_output(self, key: str, stream: str, start: int, size: int) -> None:

@@ -1,1 +1,1 @@
-"""What pods, TPU VMs and Ray hosts have in common: each is a folder with its own Python, tools and paths."""
+"""What pods, TPU VMs, Ray hosts and containers have in common: each is a machine, over the layers of an image."""

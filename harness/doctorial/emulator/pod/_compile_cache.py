@@ -6,6 +6,8 @@ other hosts never hit. This one lies below it, so a page that sets up JAX's cach
 The key is the traced program itself, so every line of Python still runs, and no edit can go unnoticed.
 """
 
+from __future__ import annotations
+
 import contextlib
 import fcntl
 import functools
@@ -19,7 +21,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-VERSION = 1
 KNOWN_JAX = "0.10."  # this uses its private functions
 MOST_BYTES = 512 << 20
 SECONDS_TO_WAIT = 120
@@ -33,7 +34,7 @@ def install(compiler: Any, folder: str) -> None:
 
     if not __version__.startswith(KNOWN_JAX):
         return
-    compile_afresh, cache = compiler.backend_compile_and_load, FileCache(Path(folder, f"xla-{VERSION}"))
+    compile_afresh, cache = compiler.backend_compile_and_load, FileCache(Path(folder))
 
     def compile_once(backend: Any, module: Any, devices: Any, options: Any, host_callbacks: Any) -> Any:
         if host_callbacks or not (key := key_of(backend, module, devices, options)):
@@ -93,7 +94,7 @@ class FileCache:
         """Let one host compile while the others wait. It only saves work, so they go on without it if need be."""
         with contextlib.ExitStack() as held:
             with contextlib.suppress(OSError):
-                self._make()
+                (self._folder / "locks").mkdir(parents=True, exist_ok=True)
                 lock = held.enter_context((self._folder / "locks" / key[:2]).open("a"))
                 deadline = time.monotonic() + SECONDS_TO_WAIT
                 while time.monotonic() < deadline:
@@ -120,13 +121,6 @@ class FileCache:
         finally:
             partial.unlink(missing_ok=True)
         self._drop_least_used()
-
-    def _make(self) -> None:
-        """So that git ignores it, even if this is the first use of a project's state folder."""
-        missing = [folder for folder in self._folder.parents if not folder.exists()]
-        (self._folder / "locks").mkdir(parents=True, exist_ok=True)
-        if missing:
-            (missing[-1] / ".gitignore").write_text("*\n")
 
     def _drop_least_used(self) -> None:
         files = []

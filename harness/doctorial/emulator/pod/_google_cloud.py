@@ -115,7 +115,7 @@ def patch_diagnostics(module: "Any") -> None:
 
 
 def patch_profiler(module: "Any") -> None:
-    """JAX writes a profile to gs:// from C++, and names it for the machine, which emulated hosts share."""
+    """JAX writes a profile to gs:// from C++, and names it for the machine, which uncontained hosts share."""
     stop = module.stop_trace
 
     def stop_trace() -> None:
@@ -134,12 +134,11 @@ def patch_profiler(module: "Any") -> None:
 
 
 def deliver_profile(local: str, folder: str) -> None:
-    import socket
     from pathlib import Path
     from urllib.parse import quote
     from urllib.request import urlopen
 
-    machine = socket.gethostname()
+    machine = os.uname().nodename
     for file in filter(Path.is_file, Path(local).rglob("*")):
         named = file.with_name(file.name.replace(machine, os.environ.get("HOSTNAME", machine), 1))
         target = f"{folder.rstrip('/')}/{named.relative_to(local)}"

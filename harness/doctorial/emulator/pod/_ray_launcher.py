@@ -3,6 +3,8 @@
 `ray/ssh.py` is the other end of `remote`.
 """
 
+from __future__ import annotations
+
 import json
 from types import SimpleNamespace
 from typing import Any

@@ -4,7 +4,7 @@ A copy lies beside `_google_cloud.py` in each Python environment of the emulated
 """
 
 # Importing pathlib would slow every start.
-# ruff: noqa: PTH103, PTH118, PTH120, PTH123
+# ruff: noqa: PTH103, PTH118, PTH123
 
 import os
 import sys
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 LOOPBACK, DASHBOARD_PORT, CLOSED_PORT = "127.0.0.1", 8265, -1
 THIS_MACHINE = ("localhost", LOOPBACK, "::1", "", "0.0.0.0", "::")
 OBJECT_STORE_BYTES = 100 << 20
+LONGEST_FOLDER = 20
 SETTINGS = {
     "RAY_enable_worker_prestart": "0",  # one for each CPU that the config claims
     "RAY_prestart_worker_first_driver": "0",
@@ -174,9 +175,9 @@ def patch_node(module: "Any") -> None:
 def confine(params: "Any") -> None:
     for name, value in SETTINGS.items():
         os.environ.setdefault(name, value)
-    os.environ["TMPDIR"] = ask("short-path", os.environ.get("TMPDIR") or os.environ["RAY_TMPDIR"])
+    os.environ["TMPDIR"] = short(os.environ.get("TMPDIR") or os.environ["RAY_TMPDIR"])
     os.makedirs(folder := params.temp_dir or os.path.join(os.environ["RAY_TMPDIR"], "ray"), exist_ok=True)
-    params.temp_dir = ask("short-path", folder)
+    params.temp_dir = short(folder)
     params.node_ip_address = params.dashboard_host = LOOPBACK
     if params.gcs_server_port:
         params.gcs_server_port = int(ask("claim-port", params.gcs_server_port))
@@ -190,10 +191,18 @@ def confine(params: "Any") -> None:
     params.num_gpus = params.num_gpus or 0
 
 
+def short(folder: str) -> str:
+    """Ray's Unix sockets may have paths of only about 100 bytes. A machine with a /tmp of its own needs no link."""
+    return folder if len(folder) <= LONGEST_FOLDER else ask("short-path", folder)
+
+
 def stop(**_: object) -> None:
     """In place of Ray's `ray stop`, which ends processes by name."""
     import contextlib
+    from importlib.util import find_spec
 
+    ray: Any = find_spec("ray")
+    sys.path.append(os.path.join(ray.submodule_search_locations[0], "thirdparty_files"))  # Ray's own psutil
     import psutil
 
     processes = own_processes()
@@ -211,7 +220,7 @@ def stop(**_: object) -> None:
 
 
 def temporary_folder() -> str:
-    return os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or os.path.dirname(roll)
+    return os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp"
 
 
 def patch_commands(module: "Any") -> None:

@@ -70,7 +70,7 @@ class Fleet:
                 raise ApiError(403, f"Quota 'INSTANCES' exceeded. Limit: {MOST_INSTANCES} in region {zone[:-2]}.")
             identity = Identity(zone, {}, next(self._addresses), self._network(zone, body))
             host = Host(self._provisioner, name, identity, {}, project, self._log(name))
-            host.has_docker = required_programs.boots_with_docker(body)
+            host.docker.is_installed = required_programs.boots_with_docker(body)
             place = f"{COMPUTE}/projects/{project}/zones/{zone}"
             interface: dict[str, Any] = (body.get("networkInterfaces") or [{}])[0] | {"networkIP": host.address}
             if interface.get("accessConfigs"):
@@ -111,7 +111,7 @@ class Fleet:
                 "health": "HEALTHY",
                 "state": "READY",
             }
-            self._ledger.note("emulated", "a Ray cluster's TPUs", "a folder for each host, a CPU device for each chip")
+            self._ledger.note("emulated", "a Ray cluster's TPUs", "a machine for each host, a CPU device for each chip")
             self._add(Node("tpu", name, zone, resource, hosts))
 
     def preempt(self, node: Node) -> None:
@@ -151,7 +151,7 @@ class Fleet:
 
     def _add(self, node: Node) -> None:
         self._ledger.note("real", "Ray", "its launcher, head, workers, autoscaler, Jobs API and dashboard")
-        self._ledger.note("emulated", "Compute Engine and the Cloud TPU API", "each host is a folder on this machine")
+        self._ledger.note("emulated", "Compute Engine and the Cloud TPU API", "each host is a set of processes here")
         self._ledger.note(
             "not checked", "a Ray node's disks, boot image, service account and firewall, and any route to it"
         )

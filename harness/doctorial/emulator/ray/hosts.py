@@ -1,35 +1,18 @@
 """One host of a node: its VM, and the container that Ray's launcher starts on it."""
 
-import os
 import shutil
+import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from doctorial.emulator import names
 from doctorial.emulator.apis.metadata import Identity
-from doctorial.emulator.images.files import inside
-from doctorial.emulator.images.registry import SYSTEM_PATH, Image
+from doctorial.emulator.containers.engine import DAEMON, Container, Engine
+from doctorial.emulator.containers.on_vm import VmDocker
+from doctorial.emulator.failures import Failure
+from doctorial.emulator.machines.guest import Guest, Order, Site, state_of
 from doctorial.emulator.machines.provisioner import Provisioner
-from doctorial.emulator.names import HOST_VARIABLE, ROOT_VARIABLE
-from doctorial.emulator.programs import BASH
-from doctorial.emulator.ray import required_programs
-from doctorial.emulator.ray.machines import Machine
-from doctorial.emulator.ray.run_options import RunOptions
-
-SUDO = f"""case "$1" in
-  kill) exec bash -c '"$@"' bash "$@";;
-  docker|gcloud|true|find|ps|ls|cat|tail) export {ROOT_VARIABLE}=reader; exec "$@";;
-esac
-exec {{refuse}} "$@\""""
-
-
-@dataclass
-class Container:
-    name: str
-    image: str
-    has_ssh: bool
-    machine: Machine
+from doctorial.emulator.stand_ins.copying import copy_tree
 
 
 class Host:
@@ -38,43 +21,37 @@ class Host:
     ) -> None:
         """`chips` holds the variables by which JAX finds the host's chips and its peers."""
         self.name, self.address, self.identity, self.log = name, identity.address, identity, log
-        self.docker_logins: set[tuple[bool, str]] = set()  # whether root's, and the registry
-        self.has_docker = True
-        self.container: Container | None = None
-        self._provisioner, self._chips, self._project = provisioner, dict(chips), project
-        self._logs = {name: log}
+        self.docker = VmDocker("Add to the config's initialization_commands", needs_sudo=False)
+        self._launched: Container | None = None
+        self._logs, self._keeping = {name: log}, threading.Lock()
+        self._kept: set[str] = set()
         log.parent.mkdir(parents=True, exist_ok=True)
-        root = self._provisioner.roots / name
-        self._devices = Path(os.path.realpath(root / "dev"))
-        self.waiting = root / ".mounts"  # files for the container's home, copied before it starts
-        self._devices.mkdir(parents=True)
-        self.vm = self._furnish(root, Image("none"), "/home/reader", "/home/reader", {"USER": "reader"}, self._chips)
-        self._provisioner.add_stand_ins(root, "gcloud", "gsutil", "docker")
+        marks = {names.HOST_VARIABLE: self.address, "CLOUDSDK_CORE_PROJECT": project}
+        site = Site("vm", name, identity, chips, marks, names.REFUSED_ON_NODES.split())
+        self.vm = provisioner.open(Order(name, name, site))
+        self.engine = Engine(provisioner, site, self.vm)
+        self.waiting = state_of(self.vm.own) / "mounts"  # files for the container's home, copied as it starts
+        self._prepare(self.vm)
 
-    def start_container(self, name: str, image_name: str, image: Image, options: RunOptions) -> Machine:
-        root = self._provisioner.roots / f"{self.name}-container"
-        shutil.copytree(self._provisioner.images.files(image), root, symlinks=True)
-        home = image.variables.get("HOME", "/root")
+    @property
+    def container(self) -> Container | None:
+        """The one that Ray's launcher started, while it runs."""
+        return self._launched if self._launched and self._launched.status is None else None
+
+    def require_container(self) -> Container:
+        if not (found := self.container):
+            raise Failure(f"{DAEMON}: No such container")
+        return found
+
+    def adopt(self, container: Container) -> None:
+        self._launched, container.before_end = container, self._keep_all
         if self.waiting.is_dir():
-            shutil.copytree(self.waiting, inside(root, home), dirs_exist_ok=True)
-        for target, source in options.volumes.items():
-            self._mount(source, inside(root, target))
-        # A variable that the host's shell expanded may name one of the host's paths.
-        given = {name: value.replace(str(self.vm.root), "") for name, value in options.variables.items()}
-        variables = {"LANG": "C.UTF-8", "LC_ALL": "C.UTF-8"} | image.variables | given
-        machine = self._furnish(root, image, home, image.workdir, variables, self._chips if options.privileged else {})
-        self.container = Container(name, image_name, required_programs.has(image, "ssh"), machine)
-        return machine
-
-    def stop_container(self) -> None:
-        self.logs()
-        container, self.container = self.container, None
-        if container:
-            container.machine.remove()
+            copy_tree(Path, str(self.waiting), container.guest.outside, container.guest.home)
+        self._prepare(container.guest)
 
     def shut_down(self) -> None:
+        self.engine.close()
         self.vm.shut_down()
-        self.stop_container()
 
     def record(self, data: bytes) -> None:
         with self.log.open("ab") as file:
@@ -88,44 +65,29 @@ class Host:
         return dict(self._logs)
 
     def keep_log(self, name: str) -> Path | None:
-        """A second name, which outlasts the container, for one of the latest Ray session's logs."""
-        if not (container := self.container):
+        """Brings up to date a copy, which outlasts the container, of one of the latest Ray session's logs."""
+        if not self._launched or not (guest := self._launched.guest).is_up:
             return None
         try:
-            source = container.machine.root / "tmp/ray/session_latest/logs" / name
-            session = source.parents[1].readlink().name.rpartition("_")[2]
-            if not (kept := self.log.with_name(f"{self.name}-{session}-{name.replace('.', '-')}.log")).exists():
-                kept.hardlink_to(source)
+            session = (guest.outside("/tmp/ray") / "session_latest").readlink().name
+            kept = self.log.with_name(f"{self.name}-{session.rpartition('_')[2]}-{name.replace('.', '-')}.log")
+            with (
+                guest.outside(f"/tmp/ray/{session}/logs/{name}").open("rb") as source,
+                self._keeping,
+                kept.open("ab") as copy,
+            ):
+                source.seek(copy.tell())
+                shutil.copyfileobj(source, copy)
         except (OSError, ValueError):
             return None
+        self._kept.add(name)
         return kept
 
-    def _mount(self, source: Path, target: Path) -> None:
-        if not source.is_relative_to(self.vm.root):
-            source = inside(self.vm.root, str(source))
-        if not source.exists():
-            source.mkdir(parents=True)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.rmtree(target) if target.is_dir() and not target.is_symlink() else target.unlink(missing_ok=True)
-        target.symlink_to(source)
+    def _keep_all(self) -> None:
+        self.logs()
+        for name in list(self._kept):
+            self.keep_log(name)
 
-    def _furnish(
-        self, root: Path, image: Image, home: str, folder: str, variables: Mapping[str, str], chips: Mapping[str, str]
-    ) -> Machine:
-        for path in ("/tmp/ray", home, folder):
-            inside(root, path).mkdir(parents=True, exist_ok=True)
-        if not (startup := inside(root, home) / ".bashrc").exists():
-            startup.write_text(f"PS1='{self.name}:\\W\\$ '\n")
-        paths = self._provisioner.paths(root)
-        paths.localise_scripts()
-        environment = self._provisioner.shared | {"TMPDIR": f"{root}/tmp", "HOSTNAME": self.name, "TERM": "xterm"}
-        environment |= {"SHELL": BASH, "CLOUDSDK_CORE_PROJECT": self._project}
-        environment |= {name: paths.localise(value) for name, value in variables.items()} | dict(chips)
-        environment |= {"HOME": str(inside(root, home)), HOST_VARIABLE: self.address}
-        if chips:
-            environment["DOCTORIAL_TPU_DEVICE"] = str(self._devices / "accel0")
-        search_path = variables.get("PATH", SYSTEM_PATH)
-        environment["PATH"] = self._provisioner.furnish(image, root, search_path, "vm", self.name, self.identity)
-        self._provisioner.add_sudo(root, SUDO)
-        self._provisioner.add_stand_ins(root, *(f".on-nodes/{tool}" for tool in names.REFUSED_ON_NODES.split()))
-        return Machine(paths, inside(root, folder), environment, self._devices)
+    def _prepare(self, guest: Guest) -> None:
+        guest.environment = {"TERM": "xterm", "SHELL": guest.bash} | guest.environment
+        guest.outside("/tmp/ray").mkdir(exist_ok=True)

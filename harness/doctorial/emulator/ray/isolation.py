@@ -49,7 +49,7 @@ class Ports:
 
 
 class ShortPaths:
-    """Links to scratch folders, since Ray's Unix sockets may have paths of only about 100 bytes."""
+    """Links to uncontained machines' folders, since Ray's Unix sockets may have paths of only about 100 bytes."""
 
     def __init__(self, held: contextlib.ExitStack) -> None:
         self._links: dict[str, Path] = {}

@@ -59,14 +59,17 @@ class Jobs:
         return [self._workload(number, job) for number, job in enumerate(list(self._judged), 1)]
 
     def _workload(self, number: int, job: Job) -> Workload:
-        if job.state == "running" and job.address:
-            self._find_log(job)
-            if not ((host := self._fleet.host_at(job.address)) and host.container):
-                job.state = "deleted"
+        self._find_log(job)
+        if (
+            job.state == "running"
+            and job.address
+            and not ((host := self._fleet.host_at(job.address)) and host.container)
+        ):
+            job.state = "deleted"
         reason = job.message.partition(", last available logs")[0] if job.state != "succeeded" else ""
         logs = {"driver": job.log} if job.log else {}
         return Workload(f"ray-job-{number}", job.name, "ray", job.state, reason, logs=logs)
 
     def _find_log(self, job: Job) -> None:
-        if not job.log and (host := self._fleet.host_at(job.address)):
-            job.log = host.keep_log(f"job-driver-{job.name}.log")
+        if host := self._fleet.host_at(job.address):
+            job.log = host.keep_log(f"job-driver-{job.name}.log") or job.log

@@ -1,22 +1,19 @@
-"""The programs that Ray's real launcher needs on a node. Installs are not run here, so their lines are read."""
+"""The programs that Ray's real launcher needs on a node. System packages are not installed here, only listed."""
 
 import re
 from typing import Any
 
-from doctorial.emulator.images.registry import Image
+from doctorial.emulator.images.image import Image
 
-# Each also allows for a script, which may install anything.
+# It also allows for a script, which may install anything.
 INSTALLS_DOCKER = re.compile(r"get\.docker\.com|\binstall\b[^;&|]*\bdocker|\.sh\b")
-INSTALLS = {
-    "rsync": re.compile(r"\brsync\b|\.sh\b"),
-    "ssh": re.compile(r"\b(openssh|ssh)\b|\.sh\b|^(?!.*--no-install-recommends)apt.* git\b"),
-}
+PACKAGES = {"rsync": ("rsync",), "ssh": ("ssh", "openssh")}  # how the names start of those that bring each program
 PLAIN_BOOT_IMAGE = re.compile(r"projects/(ubuntu-os|debian|rocky-linux)-cloud/")
 
 
 def has(image: Image, program: str) -> bool:
     """Only an image built on Python's is known to lack anything."""
-    return image.packages == "all" or any(map(INSTALLS[program].search, image.skipped))
+    return image.is_ready_made or any(name.startswith(PACKAGES[program]) for name in image.system_packages)
 
 
 def boots_with_docker(instance: dict[str, Any]) -> bool:

@@ -22,7 +22,7 @@ def classify(record: Record, call: Call, status: int) -> GapKind | None:
     if call.name.startswith("gcloud storage") and (missing := assumed_sources(record, call)):
         if status and call.name in COPIES:
             copies = [call.parsed.arguments[-1], *map(basename, missing)]
-            record.outputs.add_paths(copies, call.folder)
+            record.outputs.add_paths(copies, call.path)
             record.outputs.add_addresses(copies[0])
         return "unknown" if status else "state"
     if not status and reports and concerns_admitted(record, call):

@@ -1,12 +1,13 @@
 """What commands that were not run might have made, going by the names in them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from posixpath import basename
 
+from doctorial.emulator.failures import NotModelled
 from doctorial.emulator.images.registry import repository_of
 
 ADDRESS = re.compile(r"""gs://[^\s'",;)\]}]+""")
@@ -21,20 +22,20 @@ class AssumedOutputs:
     def add_addresses(self, text: str) -> None:
         self.addresses += [address.rstrip("/") for address in ADDRESS.findall(text)]
 
-    def add_command(self, words: list[str], folder: Path) -> None:
+    def add_command(self, words: list[str], find: Callable[[str], Path]) -> None:
         """A bare word, such as a package's name, is taken for a path only after a flag."""
         self.add_addresses(" ".join(words))
         for before, word in pairwise(words):
             value = word.rpartition("=")[2]
             self.words.append(value)
             if "://" in value:
-                self.add_paths([basename(value.partition("?")[0])], folder)  # where a download lands
+                self.add_paths([basename(value.partition("?")[0])], find)  # where a download lands
             elif re.search(r"[/.=]", word) or before.startswith("-") or before == "tee":
-                self.add_paths([value], folder)
+                self.add_paths([value], find)
 
-    def add_paths(self, paths: Iterable[str], folder: Path) -> None:
+    def add_paths(self, paths: Iterable[str], find: Callable[[str], Path]) -> None:
         for path in (path.removeprefix("./").rstrip("/") for path in paths):
-            if re.fullmatch(r"(?!-)(?=.*[A-Za-z])[^\s]{2,200}", path) and _is_unmade(folder / path):
+            if re.fullmatch(r"(?!-)(?=.*[A-Za-z])[^\s]{2,200}", path) and _is_unmade(path, find):
                 self.paths.append(path)
 
     def has_address(self, address: str) -> bool:
@@ -53,8 +54,9 @@ def names_image(words: Iterable[str], image: str) -> bool:
     return any(repository_of(word) in (name, basename(name)) for word in words)
 
 
-def _is_unmade(path: Path) -> bool:
+def _is_unmade(name: str, find: Callable[[str], Path]) -> bool:
     try:
+        path = find(name)
         return not path.exists() or (path.is_dir() and not any(path.iterdir()))
-    except OSError:
+    except (OSError, NotModelled):  # as for /dev/fd/63
         return False

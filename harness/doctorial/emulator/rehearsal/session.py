@@ -5,6 +5,7 @@ import functools
 import os
 import shlex
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from doctorial.config import Rehearse
@@ -21,7 +22,9 @@ from doctorial.emulator.stand_ins.call import Call
 from doctorial.emulator.stand_ins.server import client_command
 from doctorial.emulator.web import ApiError
 from doctorial.errors import Refusal
+from doctorial.machine.setup import Setup
 from doctorial.plan import Step
+from doctorial.secrets import Secrets
 
 STOOD_IN = "doctorial-stood-in"
 
@@ -32,16 +35,20 @@ class RehearsalSession(EmulatedSession):
         project: Path,
         scratch: Path,
         environment: Mapping[str, str],
+        secrets: Secrets,
         pool: Pool,
+        setup: Setup,
         settings: Rehearse,
         values: Mapping[str, str],
     ) -> None:
         is_new = not (scratch / "cloud" / "state.json").exists()
-        super().__init__(project, scratch, environment, pool)
+        spared = [settings.stand_ins] if settings.stand_ins else []
+        setup = replace(setup, spared=spared, needs_copy=setup.needs_copy or settings.workloads)  # `admit` reads it
+        super().__init__(project, scratch, environment, secrets, pool, setup)
         self._project_name = project.name
         with contextlib.ExitStack() as undo:
             undo.callback(super().close)
-            self._record = Record(self._cloud, settings, values, self.folder)
+            self._record = Record(self._cloud, settings, values, self.copy)
             self._adopt(project_names_from(values), is_new=is_new)
             if settings.workloads:
                 from doctorial.emulator.rehearsal.admission import admit

@@ -7,7 +7,8 @@ from pathlib import Path
 from posixpath import basename
 
 from doctorial.commands.wrappers import unwrap
-from doctorial.emulator.images.registry import Image, full_name
+from doctorial.emulator.images import bases
+from doctorial.emulator.images.registry import full_name
 from doctorial.emulator.rehearsal.record import Record
 from doctorial.emulator.rehearsal.skip_rules import FOLLOWER, IS_CAPTURED, IS_PIPED_INTO, IS_POLLED, STAND_IN_VALUE
 from doctorial.emulator.stand_ins.call import Call
@@ -35,12 +36,12 @@ def skip(record: Record, call: Call, project_name: str) -> int:
     if program == "docker" and name_built_images(record, arguments):
         pass  # built, but not pushed
     elif subcommand == ("git", "clone"):
-        clone(record, call.folder, positional(arguments[1:], CLONE_OPTIONS), project_name)
+        clone(record, call, positional(arguments[1:], CLONE_OPTIONS), project_name)
     elif subcommand == ("uv", "venv") or ("-m", "venv") in pairwise(arguments):
         folders = positional(arguments[arguments.index("venv") + 1 :], VENV_OPTIONS)
-        make_activator(call.folder / [*folders, ".venv"][0])
+        make_activator(call.path(Path([*folders, ".venv"][0], "bin", "activate")))
     else:
-        record.outputs.add_command(words, call.folder)
+        record.outputs.add_command(words, call.path)
     if IS_CAPTURED in use:
         call.say(STAND_IN_VALUE)
     return 0
@@ -55,21 +56,21 @@ def name_built_images(record: Record, arguments: list[str]) -> bool:
     parsed, images = parse(TOOLS["docker"], arguments), record.cloud.images
     if parsed.path[-1:] != ("build",) or parsed.on("--push") or "--tag" not in parsed.given:
         return False
-    image = images.add(Image("all"))
+    image = images.add(bases.complete())
     images.local |= {full_name(tag): image.id for tag in parsed.given["--tag"] if REFERENCE.fullmatch(tag)}
     return True
 
 
-def clone(record: Record, folder: Path, arguments: list[str], project_name: str) -> None:
+def clone(record: Record, call: Call, arguments: list[str], project_name: str) -> None:
     """A clone of the project itself leads to its copy, and any other is an empty folder."""
     if not arguments:
         return
     name = re.sub(r"\.git$", "", re.split(r"[/:]", arguments[0].rstrip("/"))[-1])
     destination = [*arguments, name][1]
-    is_ours = name.lower() in (project_name.lower(), declared_name(record.project_copy))
-    target = folder / destination
+    is_ours = name.lower() in (project_name.lower(), declared_name(call.path(record.project_copy / "pyproject.toml")))
+    target = call.path(destination)
     if is_ours and target.exists():  # as the project's package may well be named
-        target = record.clones / target.name
+        target = call.path(record.clones / Path(destination).name)
     if target.exists():
         return
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -77,17 +78,17 @@ def clone(record: Record, folder: Path, arguments: list[str], project_name: str)
         target.symlink_to(record.project_copy)
     else:
         target.mkdir()
-        record.outputs.add_paths([destination], folder)
+        record.outputs.add_paths([destination], call.path)
 
 
-def declared_name(project: Path) -> str:
+def declared_name(pyproject: Path) -> str:
     try:
-        return str(tomllib.loads((project / "pyproject.toml").read_text())["project"]["name"]).lower()
+        return str(tomllib.loads(pyproject.read_text())["project"]["name"]).lower()
     except (OSError, ValueError, KeyError, TypeError):
         return ""
 
 
-def make_activator(venv: Path) -> None:
-    (venv / "bin").mkdir(parents=True, exist_ok=True)
-    if not (script := venv / "bin" / "activate").exists():
+def make_activator(script: Path) -> None:
+    script.parent.mkdir(parents=True, exist_ok=True)
+    if not script.exists():
         script.write_text("deactivate() { :; }\n")

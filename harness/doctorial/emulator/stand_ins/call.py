@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 from typing import Protocol, TypeVar
 
+from doctorial.emulator.failures import NotModelled
 from doctorial.emulator.project_names import ProjectNames
+from doctorial.emulator.stand_ins.client import namespace
+from doctorial.machine import Machine, machine_of
+from doctorial.machine.this_computer import THIS_COMPUTER
 from doctorial.results.ledger import Ledger
 from doctorial.tools import Parsed
 
+DESCRIPTOR = re.compile(r"/dev/std(?:in|out|err)|/(?:dev|proc/self)/fd/([0-9]{1,9})")
 POLL_SECONDS = 0.025
 Service = TypeVar("Service")
 
@@ -60,13 +67,35 @@ class Call:
         self.cloud, self._connection = cloud, connection
         self.ledger, self.service = cloud.ledger, cloud.service
         self.tool, *self.words = os.fsdecode(self.receive()).split("\0")
-        folder, *variables = os.fsdecode(self.receive()).split("\0")
-        self.folder = Path(folder)
+        self._namespace, terminal, folder, *variables = os.fsdecode(self.receive()).split("\0")
+        self.folder = Path(folder)  # as the caller sees it
+        self.has_terminal = terminal == "1"  # as its input
         self.environment = dict(variable.partition("=")[::2] for variable in variables)
 
     @property
     def name(self) -> str:
         return " ".join([self.tool, *self.parsed.path])
+
+    @cached_property
+    def machine(self) -> Machine:
+        """The caller's. Processes that are not contained have this computer's files, and spell their paths so."""
+        if self._namespace == os.fsdecode(namespace()):
+            return THIS_COMPUTER
+        if machine := machine_of(self._namespace):
+            return machine
+        raise NotModelled(f"giving `{self.tool}` a file from within a mount namespace of the page's own")
+
+    def path(self, name: str | Path) -> Path:
+        """How the harness reaches what the caller means by `name`. Ask again below it, in case of links."""
+        if DESCRIPTOR.fullmatch(str(name)):
+            raise NotModelled(f"{name} as a file of `{self.tool}`", "Use an ordinary file.")
+        return self.machine.outside(str(self.folder / name))
+
+    def read(self, name: str) -> bytes:
+        """A file of the caller's, which may also be its input or a `<(...)`."""
+        if (found := DESCRIPTOR.fullmatch(name)) and (found[1] or name == "/dev/stdin"):
+            return b"".join(self.input(int(found[1] or 0)))
+        return self.path(name).read_bytes()
 
     def write(self, data: bytes) -> None:
         self.send(b"1", data)
@@ -88,9 +117,9 @@ class Call:
         line = self.receive()
         return os.fsdecode(line).strip() if line else None
 
-    def input(self) -> Iterator[bytes]:
+    def input(self, descriptor: int = 0) -> Iterator[bytes]:
         while True:
-            self.send(b"r")
+            self.send(b"r", b"%d" % descriptor)
             if not (chunk := self.receive()):
                 return
             yield chunk

@@ -1,8 +1,8 @@
 """What a stand-in's executable runs: `python -I -S client.py ADDRESS_FILE TOOL WORD...`.
 
 It hands the command to the harness and does as it is told. Every call pays for its start, so it imports only what is
-built into Python. It sends the key from the address file, then its words, then its folder and variables. Each message
-back is a letter, a length and data: 1 and 2 are output, l asks for a line of input, r for any input, t for all
+built into Python. It sends the key from the address file, then its words, then where it runs. Each message back
+is a letter, a length and data: 1 and 2 are output, l asks for a line of input, r for what a descriptor has, t for all
 input from now on as it is typed, and x is the status.
 """
 
@@ -31,7 +31,9 @@ def main() -> int:
         return data
 
     words = "\0".join(sys.argv[2:]).encode(sys.getfilesystemencoding(), "surrogateescape")
-    place = b"\0".join([posix.getcwdb(), *(b"=".join(pair) for pair in posix.environ.items())])
+    place = b"\0".join(
+        [namespace(), b"%d" % posix.isatty(0), posix.getcwdb(), *(b"=".join(pair) for pair in posix.environ.items())]
+    )
     line.sendall(key + framed(words) + framed(place))
     keyboard = None
     try:
@@ -48,7 +50,7 @@ def main() -> int:
             elif kind == b"t":
                 keyboard = Keyboard(line)
             else:
-                line.sendall(framed(read_line() if kind == b"l" else posix.read(0, 1 << 20)))
+                line.sendall(framed(read_line() if kind == b"l" else posix.read(int(data), 1 << 20)))
     finally:
         if keyboard:
             keyboard.restore()
@@ -82,6 +84,14 @@ class Keyboard:
 
         if self.settings:
             termios.tcsetattr(0, termios.TCSADRAIN, self.settings)
+
+
+def namespace() -> bytes:
+    """Tells the harness whose files the command means."""
+    try:
+        return posix.readlink(b"/proc/self/ns/mnt")
+    except OSError:
+        return b""
 
 
 def framed(data: bytes) -> bytes:

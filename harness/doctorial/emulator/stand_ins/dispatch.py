@@ -1,12 +1,17 @@
 """Finds a call's handler, refuses what that does not model, and prints its errors as the real tool would."""
 
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 
-from doctorial.emulator.failures import Failure, NotModelled
+from doctorial.emulator.failures import Failure, Gap, NotModelled
 from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
 from doctorial.emulator.web import ApiError
+from doctorial.machine import MachineError
 from doctorial.tools import TOOLS, parse
+
+SEE_DOCTOR = "Run `doctorial doctor`, or give the profile `contain: never`."
+ROOT_OF_MACHINE = re.compile(r"/proc/\d+/root(?=/)")  # which is no part of a path as the caller knows it
 
 
 def run(stand_ins: Mapping[str, StandIn], interceptors: Sequence[Callable[[Call], int | None]], call: Call) -> int:
@@ -21,8 +26,11 @@ def run(stand_ins: Mapping[str, StandIn], interceptors: Sequence[Callable[[Call]
     except Failure as failure:
         call.complain(failure.message, failure.fix)
         return failure.status
-    except NotModelled as refusal:
-        call.ledger.unmodelled.append(str(refusal))
+    except (NotModelled, MachineError) as error:
+        refusal = (
+            error if isinstance(error, NotModelled) else Gap(f"a machine could not be opened: {error}", SEE_DOCTOR)
+        )
+        call.ledger.note_gap(str(refusal), refusal.fix if isinstance(refusal, Gap) else "")
         call.complain(f"doctorial: {refusal}", refusal.fix or "Tag the block only=real to run it on a real cluster.")
         return 1
 
@@ -57,10 +65,10 @@ def dispatch(stand_in: StandIn, call: Call) -> int:
         return failure.status
     except ApiError as error:
         call.complain(f"{prefix}HTTPError {error.status}: {error.message}")
-    except ConnectionError:
+    except (ConnectionError, MachineError):
         raise
     except OSError as error:
-        call.complain(prefix + str(error))
+        call.complain(prefix + ROOT_OF_MACHINE.sub("", str(error)))
     return 1
 
 

@@ -6,7 +6,7 @@ import glob
 import mimetypes
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,7 +21,7 @@ WILDCARD = re.compile(r"[*?]|\[.+\]")
 
 @dataclass(frozen=True)
 class FileUrl:
-    folder: Path  # where the command was typed
+    find: Callable[[str], Path]  # `Call.path`
     path: str
 
     def __str__(self) -> str:
@@ -29,7 +29,7 @@ class FileUrl:
 
     @property
     def real(self) -> Path:
-        return self.folder / self.path
+        return self.find(self.path)
 
     def is_file(self) -> bool:
         return self.real.is_file()
@@ -44,14 +44,18 @@ class FileUrl:
 
     def files(self) -> list[str]:
         """The names below this folder."""
-        return sorted(path.relative_to(self.real).as_posix() for path in self.real.rglob("*") if path.is_file())
+        real = self.real
+        names = (path.relative_to(real).as_posix() for path in real.rglob("*"))
+        return sorted(name for name in names if self.child(name).is_file())
 
     def expand(self) -> list[FileUrl]:
-        if not WILDCARD.search(self.path):
+        if not (wildcard := WILDCARD.search(self.path)):
             return [self] if self.real.exists() else []
-        found = glob.glob(self.path, root_dir=self.folder, recursive=True, include_hidden=True)  # noqa: PTH207
-        urls = [replace(self, path=path) for path in sorted(found)]
-        return [url for url in urls if "**" not in self.path or url.is_file()]
+        start = self.path[: self.path.rfind("/", 0, wildcard.start()) + 1]
+        pattern = self.path.removeprefix(start)
+        found = glob.glob(pattern, root_dir=self.find(start), recursive=True, include_hidden=True)  # noqa: PTH207
+        urls = [replace(self, path=start + path) for path in sorted(found)]
+        return [url for url in urls if (url.is_file() if "**" in self.path else url.real.exists())]
 
     def read(self) -> Iterator[bytes]:
         with self.real.open("rb") as file:
@@ -63,7 +67,8 @@ class FileUrl:
             file.writelines(chunks)
 
     def delete(self) -> None:
-        self.real.unlink()
+        folder, name = posixpath.split(self.path)
+        (self.find(folder) / name).unlink()  # a link itself, and not what it leads to
 
 
 @dataclass(frozen=True)
@@ -142,4 +147,4 @@ def storage_url(call: Call, url: str) -> Url:
         raise NotModelled(f"the URL {url}")
     if not url:
         raise Failure("A URL is empty.", "Is a variable empty?")
-    return FileUrl(call.folder, url.removeprefix("file://"))
+    return FileUrl(call.path, url.removeprefix("file://"))

@@ -1,8 +1,8 @@
 """`gcloud compute tpus tpu-vm`."""
 
+import posixpath
 import re
-import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -10,17 +10,17 @@ from doctorial.emulator import names
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gcloud.config import confirm, gcloud_project, gcloud_property
 from doctorial.emulator.gcloud.output import filtered, print_listing, print_resources
-from doctorial.emulator.images.files import absolute, inside
-from doctorial.emulator.programs import BASH
+from doctorial.emulator.machines.gaps import Tail, report_gap
+from doctorial.emulator.machines.guest import Guest
+from doctorial.emulator.machines.hidden_failures import watching
 from doctorial.emulator.project_names import DEMO
 from doctorial.emulator.ray.fleet import Fleet, Node
 from doctorial.emulator.stand_ins.call import Call, Handler
+from doctorial.emulator.stand_ins.copying import copy_tree
 from doctorial.emulator.stand_ins.relay import Relay, converse
 from doctorial.emulator.stand_ins.remote import google_api, is_redirected
-from doctorial.emulator.tpu_vms.hidden_failures import watching
-from doctorial.emulator.tpu_vms.vms import HOME, PARENT, Vm, Vms
+from doctorial.emulator.tpu_vms.vms import PARENT, Vm, Vms
 from doctorial.errors import suggest
-from doctorial.processes import Child
 
 REMOTE = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(.*)", re.DOTALL)
 
@@ -78,7 +78,7 @@ def create(call: Call) -> None:
         google_api(call, "tpu", "POST", f"v2/{PARENT}/nodes?{urlencode({'nodeId': name})}", node)
     else:
         call.service(Vms).create(vm)
-    call.ledger.note("emulated", "a TPU VM", "a folder for each worker, with a CPU device for each chip")
+    call.ledger.note("emulated", "a TPU VM", "a machine for each worker, with a CPU device for each chip")
     call.ledger.note("not checked", "a TPU VM's own software", "its Python and shell tools are this machine's")
     call.complain(f"Create request issued for: [{name}]", f"Created tpu [{name}].")
 
@@ -152,11 +152,7 @@ def ssh(call: Call) -> int:
     chosen = workers(call, vm.shape.hosts)
     if extra or not command:
         raise NotModelled("a login to a TPU VM without --command")
-    if re.search(r"\bpip3? +install\b", command):
-        vm.installed = sorted({*vm.installed, *chosen})
-        call.ledger.note("not checked", "what pip installs on a TPU VM", "it then sees the harness's packages")
-    with watching(call) as watch:
-        return on_workers(call, chosen, lambda worker, pipes: call.service(Vms).run(vm, worker, command, pipes, watch))
+    return on_workers(call, {worker: call.service(Vms).worker(vm, worker) for worker in chosen}, command)
 
 
 def ssh_to_node(call: Call, node: Node) -> int:
@@ -168,21 +164,19 @@ def ssh_to_node(call: Call, node: Node) -> int:
         raise Failure("Invalid value for [--worker]: cannot target multiple workers without the `--command` flag.")
     if not command:
         vm = node.hosts[chosen[0]].vm
-        return converse(call, lambda terminal: vm.on_terminal([BASH, "--rcfile", str(vm.home / ".bashrc")], terminal))
-
-    def start(worker: int, pipes: Sequence[Path]) -> Child:
-        vm = node.hosts[worker].vm
-        return vm.on_pipes([BASH, "-c", watch(vm.localise(command))], pipes)
-
-    with watching(call) as watch:
-        return on_workers(call, chosen, start)
+        words = [vm.bash, "--rcfile", f"{vm.environment['HOME']}/.profile"]
+        return converse(call, lambda terminal: vm.on_terminal(words, terminal))
+    return on_workers(call, {worker: node.hosts[worker].vm for worker in chosen}, command)
 
 
-def on_workers(call: Call, chosen: list[int], start: Callable[[int, Sequence[Path]], Child]) -> int:
-    with Relay(call) as relay:
+def on_workers(call: Call, chosen: Mapping[int, Guest], command: str) -> int:
+    tail = Tail()
+    with watching(call, "on the TPU VM") as watch, Relay(call) as relay:
         call.complain(*(f"SSH: Attempting to connect to worker {worker}..." for worker in chosen))
-        statuses = relay.until_done([start(worker, relay.pipes) for worker in chosen])
-    for worker, status in zip(chosen, statuses, strict=True):
+        children = [vm.on_pipes([vm.bash, "-c", watch(vm.localise(command))], relay.pipes) for vm in chosen.values()]
+        statuses = relay.until_done(children, tail.add)
+    for (worker, vm), status in zip(chosen.items(), statuses, strict=True):
+        report_gap(call, vm, status, tail, f"worker {worker}")
         if status and len(chosen) > 1:
             call.complain(f"##### Command execution on worker {worker} failed with exit status {status}. Continuing.")
     return next(filter(None, statuses), 0)
@@ -198,25 +192,28 @@ def scp(call: Call) -> None:
     if len(chosen := workers(call, vm.shape.hosts)) > 1 and not is_upload:
         raise Failure("Invalid value for [--worker]: cannot target multiple workers while copying files to client.")
     for worker in chosen:
-        root = call.service(Vms).root(vm, worker)
-        target = locate(call, root, destination)
-        if not target.is_dir() and (len(sources) > 1 or destination.endswith("/") or not target.parent.is_dir()):
+        guest = call.service(Vms).worker(vm, worker)
+        find_target, target = locate(call, guest, destination)
+        is_folder, parent = find_target(target).is_dir(), find_target(posixpath.dirname(target) or ".")
+        if not is_folder and (len(sources) > 1 or destination.endswith("/") or not parent.is_dir()):
             raise Failure(f"scp: {destination}: No such directory")
         for word in sources:
             if REMOTE.fullmatch(word) and re.search(r"[*?\[{$]", word):
                 raise NotModelled(f"the remote pattern {word}")
-            if not (source := locate(call, root, word)).exists():
+            find_source, source = locate(call, guest, word)
+            if not find_source(source).exists():
                 raise Failure(f"scp: {word}: No such file or directory")
-            if source.is_dir() and not call.parsed.on("--recurse"):
+            if find_source(source).is_dir() and not call.parsed.on("--recurse"):
                 raise Failure(f"scp: {word}: not a regular file", "Pass --recurse to copy a folder.")
-            end = target / source.name if target.is_dir() and word != "." else target
-            shutil.copytree(source, end, dirs_exist_ok=True) if source.is_dir() else shutil.copy(source, end)
+            end = posixpath.join(target, Path(source).name) if is_folder else target
+            copy_tree(find_source, source, find_target, end)
 
 
-def locate(call: Call, root: Path, word: str) -> Path:
+def locate(call: Call, guest: Guest, word: str) -> tuple[Callable[[str], Path], str]:
+    """How to reach the files of the side that `word` names, and its path there."""
     if not (remote := REMOTE.fullmatch(word)):
-        return call.folder / word
-    return inside(root, absolute(re.sub(r"^~(/|$)", "", remote[2]), HOME))
+        return call.path, word
+    return guest.outside, posixpath.join(guest.home, re.sub(r"^~(/|$)", "", remote[2]))
 
 
 CONNECTION = "--internal-ip --ssh-key-file --strict-host-key-checking"

@@ -1,38 +1,30 @@
-"""Standalone TPU VMs. Each worker is a folder that lasts until the VM is deleted, in which commands are run."""
+"""Standalone TPU VMs. Each worker is a machine that lasts until the VM is deleted, in which commands are run."""
 
-import contextlib
 import re
-import secrets
-import shutil
-import subprocess
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from doctorial.emulator import names
 from doctorial.emulator.apis.metadata import Identity
+from doctorial.emulator.containers.engine import Engine
+from doctorial.emulator.containers.on_vm import VmDocker
 from doctorial.emulator.failures import Failure, NotModelled
-from doctorial.emulator.images.files import inside
-from doctorial.emulator.images.registry import SYSTEM_PATH, Image
+from doctorial.emulator.machines.guest import Guest, Order, Site, remove_files
 from doctorial.emulator.machines.provisioner import Provisioner, jax_variables
-from doctorial.emulator.names import ROOT_VARIABLE
-from doctorial.emulator.programs import BASH, writing_to
 from doctorial.emulator.ray.catalog import check_labels
 from doctorial.emulator.ray.fleet import now
 from doctorial.emulator.ray.isolation import COORDINATOR_PORT, Ports
 from doctorial.errors import suggest
-from doctorial.processes import Child, detached
 from doctorial.tools.tpus import Slice, find_slice
 
-HOME = "/home/reader"
 PARENT = f"projects/{names.PROJECT}/locations/{names.ZONE}"
 MOST_WORKERS = 2
 VERSIONS = ("v2-alpha-tpuv5", "tpu-ubuntu2204-base")
 WORKER_VARIABLE = "DOCTORIAL_TPU_VM"  # by which a stand-in knows on which worker it was called
-SUDO = f'case "$1" in docker|gcloud) export {ROOT_VARIABLE}=reader; exec "$@";; esac; exec {{refuse}} "$@"'
 
 
 @dataclass
@@ -40,10 +32,9 @@ class Vm:
     name: str
     accelerator: str
     version: str
-    installed: list[int] = field(default_factory=list)  # the workers on which pip has installed something
-    docker_logins: list[str] = field(default_factory=list)  # root's, as "WORKER REGISTRY"
     labels: dict[str, str] = field(default_factory=dict)
     created: str = field(default_factory=now)
+    docker: list[VmDocker] = field(default_factory=lambda: [VmDocker() for _ in range(MOST_WORKERS)])  # by worker
 
     @property
     def shape(self) -> Slice:
@@ -68,8 +59,12 @@ class Vm:
     def hostname(self, worker: int) -> str:
         return f"t1v-n-{self.name}-w-{worker}"
 
-    def identity(self, worker: int) -> tuple[str, Identity]:
-        return self.hostname(worker), Identity(attributes={"accelerator-type": self.accelerator})
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Vm":
+        vm = msgspec.convert(saved, cls)
+        for worker, _, login in (text.partition(" ") for text in saved.get("docker_logins", ())):  # of release 0.1.0
+            vm.docker[int(worker)].logins.append(login)
+        return vm
 
 
 def check_new(vm: Vm, taken: Collection[str]) -> None:
@@ -90,16 +85,15 @@ class Vms:
     def __init__(self, provisioner: Provisioner, ports: Ports, vms: list[Vm]) -> None:
         self.by_name = {vm.name: vm for vm in vms}
         self._provisioner, self._ports = provisioner, ports
-        self._held: dict[str, contextlib.ExitStack] = defaultdict(contextlib.ExitStack)  # stops each VM's commands
-        self._furnished: dict[Path, tuple[bool, str]] = {}
+        self._booted: dict[str, tuple[Guest, Engine]] = {}  # by host name
         self._lock = threading.RLock()
         self._closed = False
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            for held in self._held.values():
-                held.close()
+            for hostname in list(self._booted):
+                self._shut_down(hostname)
 
     def create(self, vm: Vm) -> None:
         with self._lock:
@@ -109,81 +103,33 @@ class Vms:
     def delete(self, vm: Vm) -> None:
         with self._lock:
             del self.by_name[vm.name]
-            self._held[vm.name].close()
-            for worker in range(vm.shape.hosts):
-                self._furnished.pop(self.root(vm, worker), None)
-                shutil.rmtree(self.root(vm, worker), ignore_errors=True)
+            for hostname in map(vm.hostname, range(vm.shape.hosts)):
+                self._shut_down(hostname)
+                remove_files(self._provisioner.roots / hostname)
 
-    def root(self, vm: Vm, worker: int) -> Path:
-        root = self._provisioner.roots / vm.hostname(worker)
-        for path in ("/tmp", HOME):
-            inside(root, path).mkdir(parents=True, exist_ok=True)
-        return root
+    def worker(self, vm: Vm, number: int) -> Guest:
+        return self._boot(vm, number)[0]
 
-    def run(self, vm: Vm, worker: int, command: str, pipes: Sequence[Path], watch: Callable[[str], str]) -> Child:
-        """As a login would. What it leaves in the background goes on until the VM is deleted."""
-        root = self.root(vm, worker)
-        home = inside(root, HOME)
-        environment = self._environment(vm, worker, root) | {"HOME": str(home), "USER": "reader"}
-        environment |= {"PATH": self._furnish(vm, worker, root), "CLOUDSDK_CORE_PROJECT": names.PROJECT}
-        environment[WORKER_VARIABLE] = f"{vm.name} {worker}"
-        words = [BASH, "-c", watch(self._provisioner.paths(root).localise(command))]
-        return self._start(vm, writing_to(pipes, words), home, environment, linger=True)
+    def engine(self, vm: Vm, number: int) -> Engine:
+        return self._boot(vm, number)[1]
 
-    @contextlib.contextmanager
-    def container(
-        self,
-        vm: Vm,
-        worker: int,
-        image: Image,
-        words: Sequence[str],
-        variables: Mapping[str, str],
-        pipes: Sequence[Path],
-    ) -> Iterator[Child]:
-        """A command in a fresh copy of the image, with the worker's chips."""
-        root = self._provisioner.roots / f"container-{secrets.token_hex(4)}"
-        with contextlib.ExitStack() as undo:
-            undo.callback(shutil.rmtree, root, ignore_errors=True)
-            self._provisioner.unpack(image, root)
-            paths, variables = self._provisioner.paths(root), {**image.variables, **variables}
-            paths.localise_scripts()
-            environment = self._environment(vm, worker, root) | {"HOME": f"{root}/root"}
-            environment |= {name: paths.localise(value) for name, value in variables.items()}
-            environment["PATH"] = self._provisioner.furnish(image, root, variables["PATH"], "vm", *vm.identity(worker))
-            command = writing_to(pipes, list(map(paths.localise, words)))
-            child = self._start(vm, command, inside(root, image.workdir), environment, linger=False)
-            undo.callback(child.stop)
-            yield child
-
-    def _start(
-        self, vm: Vm, command: list[str], folder: Path, environment: Mapping[str, str], *, linger: bool
-    ) -> Child:
-        launch = detached(folder, environment, subprocess.DEVNULL, subprocess.DEVNULL)
+    def _boot(self, vm: Vm, number: int) -> tuple[Guest, Engine]:
+        """At its first use. It has none of a pod's TPU_* variables: JAX finds its peers by other means."""
         with self._lock:
             if self._closed or vm.name not in self.by_name:
                 raise ConnectionError
-            child = Child(command, launch, linger=linger)
-            self._held[vm.name].callback(child.stop)
-            return child
+            if (hostname := vm.hostname(number)) not in self._booted:
+                coordinator = f"127.0.0.1:{self._ports.claim(f'tpu-vm/{vm.name}', COORDINATOR_PORT)}"
+                chips = jax_variables(coordinator, vm.shape.chips_per_host)
+                chips["DOCTORIAL_TPU_WORKER"] = f"{number}/{vm.shape.hosts}"
+                marks = {WORKER_VARIABLE: f"{vm.name} {number}", "CLOUDSDK_CORE_PROJECT": names.PROJECT}
+                site = Site("vm", hostname, Identity(attributes={"accelerator-type": vm.accelerator}), chips, marks)
+                guest = self._provisioner.open(Order(hostname, hostname, site))
+                self._booted[hostname] = guest, Engine(self._provisioner, site, guest)
+            return self._booted[hostname]
 
-    def _environment(self, vm: Vm, worker: int, root: Path) -> dict[str, str]:
-        """A TPU VM has none of a pod's TPU_* variables: JAX finds its peers by other means."""
-        coordinator = f"127.0.0.1:{self._ports.claim(f'tpu-vm/{vm.name}', COORDINATOR_PORT)}"
-        return self._provisioner.shared | {
-            "TMPDIR": f"{root}/tmp",
-            "HOSTNAME": vm.hostname(worker),
-            "DOCTORIAL_TPU_WORKER": f"{worker}/{vm.shape.hosts}",
-            **jax_variables(coordinator, vm.shape.chips_per_host),
-        }
-
-    def _furnish(self, vm: Vm, worker: int, root: Path) -> str:
-        """Give the worker its Python and its tools, and return its PATH."""
-        has_packages = worker in vm.installed
-        with self._lock:
-            if root not in self._furnished or self._furnished[root][0] != has_packages:
-                image = Image("third-party" if has_packages else "none")
-                path = self._provisioner.furnish(image, root, SYSTEM_PATH, "vm", *vm.identity(worker))
-                self._provisioner.add_stand_ins(root, "gcloud", "gsutil", "docker")
-                self._provisioner.add_sudo(root, SUDO)
-                self._furnished[root] = has_packages, path
-            return self._furnished[root][1]
+    def _shut_down(self, hostname: str) -> None:
+        if hostname in self._booted:
+            guest, engine = self._booted.pop(hostname)
+            engine.close()
+            guest.shut_down()

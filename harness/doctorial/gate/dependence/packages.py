@@ -5,12 +5,14 @@ import tomllib
 from collections.abc import Iterator
 from posixpath import basename, join
 
+from doctorial.checks.reading.repository import canonical
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call
 from doctorial.gate.dependence.calls import HERE
 from doctorial.gate.dependence.mentions import HOLDS_OUTPUT, looks_like_path, tokens
 from doctorial.gate.dependence.needs import File, Folder, Folders, Need, Unknown
 from doctorial.gate.dependence.tree import Tree, ancestors
+from doctorial.pages.requirements import parse_requirement
 
 REQUIREMENTS = re.compile(r".*(?:requirements|constraints).*\.(?:txt|in)")
 MANIFEST = re.compile(
@@ -42,6 +44,18 @@ def install_needs(tree: Tree, call: Call, folders: Folders) -> Iterator[Need]:
             elif not HOLDS_OUTPUT.search(before):
                 yield from installed(tree, path)
                 yield from [Folder(path)] if builds or before in ("-f", "--find-links") else []
+
+
+def declared_needs(tree: Tree, requirement: str) -> Iterator[Need]:
+    """Those of one item of a page's `installed`."""
+    kind, name, _ = parse_requirement(requirement)
+    if kind == "name" and canonical(name) in tree.repository.names:
+        yield from installed(tree, tree.root)
+    for path in tree.at(name, (tree.root,)) if kind in ("path", "file") else ():
+        if path in tree.folders:
+            yield from installed(tree, path)
+        else:
+            yield File(path, use="requirements" if kind == "file" else "bytes")
 
 
 def package_files(tree: Tree, folder: str) -> Iterator[Need]:

@@ -9,11 +9,12 @@ from doctorial.checks.reading.source import Source, typed_lines
 from doctorial.commands.programs import AMBIENT
 from doctorial.commands.shell import Scope, Shell
 from doctorial.commands.words import Word
-from doctorial.gate.dependence import mentions
+from doctorial.gate.dependence import mentions, packages
 from doctorial.gate.dependence.commands import CommandReader
 from doctorial.gate.dependence.needs import Need
-from doctorial.gate.dependence.tree import Tree
+from doctorial.gate.dependence.tree import Tree, inside
 from doctorial.pages import Block, Page
+from doctorial.plan.model import installed_for, starting_place
 from doctorial.plan.variants import choose_tabs, is_shown
 from doctorial.syntax import Node
 
@@ -32,7 +33,9 @@ class _PageShell(Shell):
 
 def page_needs(tree: Tree, chain: Sequence[Page], given: Mapping[str, str]) -> Iterator[Need]:
     """`chain` is the required pages and then the page. `given` are the values of the profile and the command line."""
-    source = Source()
+    for line in installed_for(chain):
+        yield from packages.declared_needs(tree, line.text)
+    source, start = Source(), (inside(tree.root, starting_place(chain).folder),)
     steps = [block for page in chain for block in page.blocks if _is_step(block)]
     scripts = [(block, source.read(lines, block)) for block in steps for lines in typed_lines(block)]
     given = {**given, **{name: text for page in chain for name, text in page.front_matter.values.items()}}
@@ -49,14 +52,14 @@ def page_needs(tree: Tree, chain: Sequence[Page], given: Mapping[str, str]) -> I
             if block.tags and block.tags.file:
                 name = basename(block.tags.file)
                 written[name] = written.get(name, "") + block.text
-        yield from CommandReader(tree, (tree.root,), lambda at: source.line(at).place, written=written).needs(shell)
+        yield from CommandReader(tree, start, lambda at: source.line(at).place, written=written).needs(shell)
     # Each of these left a hole in some command, and may be a path.
     spelt = "".join(block.text for block in steps).casefold().replace("-", "_").replace(" ", "_")
     used = [text for name, text in given.items() if name.casefold().replace("-", "_").replace(" ", "_") in spelt]
     used += [os.environ[name] for name in sorted(from_outside & os.environ.keys())]
     for text in (*used, *(variable.default for variable in declared.values() if variable.default)):
-        yield from mentions.named(tree, text, (tree.root,))
-        yield from mentions.mentioned(tree, text, (tree.root,))
+        yield from mentions.named(tree, text, start)
+        yield from mentions.mentioned(tree, text, start)
 
 
 def _is_step(block: Block) -> bool:

@@ -16,6 +16,7 @@ def in_pods(reader, program):
 
 
 def test_the_logging_client_writes_filters_orders_and_pages(reader):
+    reader.reopen(installed=["google-cloud-logging"])
     reader.ok("gcloud config set project $PROJECT_ID")
     said = python(
         reader,
@@ -44,6 +45,7 @@ for wrong in {"filter_": "severity>=LOUD"}, {"resource_names": ["projects/other"
 
 
 def test_the_readers_client_has_no_project_until_one_is_set(reader):
+    reader.reopen(installed=["google-cloud-logging"])
     reader.write({"program.py": LOOPBACK_ONLY + "from google.cloud import logging; logging.Client()"})
     assert "Project was not passed" in reader.fails("python program.py")
 
@@ -69,8 +71,9 @@ profiler.stop()
         gcloud config set project $PROJECT_ID; gcloud config set compute/zone $ZONE
         gcloud compute tpus tpu-vm create vm --accelerator-type v5p-16 --version v2-alpha-tpuv5
         gcloud compute tpus tpu-vm scp program.py vm: --worker all
-        gcloud compute tpus tpu-vm ssh vm --command 'pip install -q --no-index jax && python3 program.py'
-        gcloud compute tpus tpu-vm ssh vm --command 'pip install -q --no-index jax && python3 program.py' --worker 1
+        gcloud compute tpus tpu-vm ssh vm --command 'pip install -q jax[tpu] google-cloud-mldiagnostics' --worker all
+        gcloud compute tpus tpu-vm ssh vm --command 'python3 program.py'
+        gcloud compute tpus tpu-vm ssh vm --command 'python3 program.py' --worker 1
     """)
     run, session = reader.session._cloud.diagnostics.resources.values()
     assert (run["orchestrator"], session["profilerTargets"]) == ("CUSTOM", ["t1v-n-vm-w-0", "t1v-n-vm-w-1"])

@@ -47,7 +47,15 @@ def test_what_gcloud_refuses_is_refused(reader, script, status, says):
     "script",
     [
         *("gcloud sql instances list", "gcloud storage cp --gzip-local-all a b", "gcloud config list --account a"),
-        *("gsutil ls", "bq ls", "helm list", "sudo -V", "docker run x", "kubectl drain x", "xpk cluster list"),
+        *(
+            "gsutil ls",
+            "bq ls",
+            "helm list",
+            "sudo gsutil ls",
+            "docker top x",
+            "kubectl drain x",
+            "xpk cluster list",
+        ),
         "xpk workload create --workload a $ON_BASE --command true --storage disk",
     ],
 )
@@ -86,5 +94,6 @@ def test_input_is_streamed_in_and_a_closed_pipe_ends_the_writer(reader):
 
 
 def test_the_python_client_shares_the_bucket(reader):
+    reader.reopen(installed=["google-cloud-storage"])
     code = "from google.cloud import storage; print(storage.Client().bucket('$BUCKET').blob('a').download_as_text())"
     assert reader.ok(f'printf kept | gcloud storage cp - gs://$BUCKET/a; python3 -c "{code}"') == "kept\n"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from doctorial.emulator.stand_ins.relay import relay_folder
 from tests.harness.emulator.reader import node, pod, until
 
 GCLUSTER = """gcluster job submit --name job --project $PROJECT_ID --location $ZONE --cluster $GKE_CLUSTER \
@@ -57,7 +58,7 @@ def test_a_deleted_pod_has_its_whole_grace_period(reader, target):
 
 
 def test_deleting_a_workload_returns_while_its_pods_still_hold_the_slice(reader):
-    go = reader.project.parent / "go"
+    go = relay_folder(reader.scratch / "cloud") / "go"  # which pods can see
     reader.submit(on_sigterm(f"until [ -e {go} ]; do sleep 0.05; done; exit 143"), "$ON_BASE -tgps 200")
     until_up(reader)
     assert reader.ok("xpk workload delete --workload job $AT; kubectl get pods").count("Terminating") == 2

@@ -160,7 +160,6 @@ REFUSED = [
     (job("true", backofLimit=1), "the field spec.backofLimit of a Job is not modelled"),
     (job("true", completions=5), "not modelled"),
     (job("true", suspend=True), "not modelled"),
-    (job("true", {"command": []}), "not modelled"),
     (job("true", {"resources": {"limits": {"nvidia.com/gpu": 1}}}), "not modelled"),
     (job("true", {"resources": {"limits": {"google.com/tpu": 4}}}), "fits none of the cluster's nodes"),
     (pod("true", nodeSelector={"disk": "ssd"}), "fits none of the cluster's nodes"),

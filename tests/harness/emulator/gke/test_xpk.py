@@ -1,9 +1,9 @@
 import signal
 import subprocess
 
-import psutil
 import pytest
 
+from tests.harness.emulator.machines.watching import start, started_in
 from tests.harness.emulator.reader import until
 
 CREATE = "xpk workload create --workload job"
@@ -25,7 +25,8 @@ def test_a_pod_has_neither_the_pages_variables_nor_its_files_nor_its_tools(reade
     reader.write({"train.py": ""})
     reader.environment["GREETING"] = "hi"
     reader.outputs(f'test -z "$GREETING" && test ! -e train.py && test ! -e {reader.session.folder}/train.py')
-    assert reader.outputs("gcloud version || echo $?")[0] == ["gcloud: command not found", "127"]
+    said, status = reader.outputs("gcloud version || echo $?")[0]
+    assert said.endswith("gcloud: command not found") and status == "127"
 
 
 def test_variables_come_by_flag_or_file(reader):
@@ -92,12 +93,11 @@ def test_an_image_without_its_registry_is_submitted_and_can_never_start(reader):
     assert states(reader) == ["failed", "succeeded"]
 
 
-def test_when_one_host_dies_the_others_are_stopped(reader, tmp_path):
-    pid = tmp_path / "pid"
-    reader.submit(
-        f"if [ $TPU_WORKER_ID = 0 ]; then sleep 600 & echo $! > {pid}; wait; fi;"
-        f" until [ -s {pid} ]; do sleep .05; done; echo out of luck; exit 3"
-    )
+def test_when_one_host_dies_the_others_are_stopped(reader):
+    reader.submit("if [ $TPU_WORKER_ID = 0 ]; then sleep 600 & wait; fi; tail -f /dev/null || echo out of luck; exit 3")
+    until(lambda: started_in(reader.scratch, "sleep") and started_in(reader.scratch, "tail"))
+    (sleeper,), (waiter,) = started_in(reader.scratch, "sleep"), started_in(reader.scratch, "tail")
+    waiter.kill()
     reader.fails(f"{WAIT} job", 125)
     workload = reader.ended()
     assert (workload.state, workload.reason, workload.failed_host) == (
@@ -106,7 +106,7 @@ def test_when_one_host_dies_the_others_are_stopped(reader, tmp_path):
         "host-1",
     )
     assert "out of luck" in workload.logs["host-1"].read_text()
-    assert not psutil.pid_exists(int(pid.read_text()))
+    assert not sleeper.is_running()
 
 
 @pytest.mark.parametrize(
@@ -144,23 +144,24 @@ def test_workloads_queue_for_the_slice(reader):
 
 def test_ctrl_c_ends_a_wait_and_leaves_the_workload(reader):
     reader.submit("sleep 600")
-    command = ["bash", "-c", f"exec {WAIT} job"]
 
     def allow_interrupts():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    with subprocess.Popen(command, env=reader.environment, stdout=subprocess.PIPE, preexec_fn=allow_interrupts) as wait:
-        wait.stdout.readline()
+    wait = start(reader, f"exec {WAIT} job", subprocess.PIPE, preexec_fn=allow_interrupts)
+    with wait.keeper.stdout as output:
+        output.readline()
         wait.send_signal(signal.SIGINT)
-        assert wait.wait(60) == -signal.SIGINT
+        assert wait.wait(60) == 128 + signal.SIGINT
     assert states(reader) == ["running"]
 
 
-def test_closing_ends_every_host(reader, tmp_path):
-    reader.submit(f"trap '' TERM; sleep 600 & echo $! >> {tmp_path}/pids; wait")
-    until(lambda: (tmp_path / "pids").exists() and len((tmp_path / "pids").read_text().split()) == 2)
+def test_closing_ends_every_host(reader):
+    reader.submit("trap '' TERM; sleep 600 & wait")
+    until(lambda: len(started_in(reader.scratch, "sleep")) == 2)
+    sleepers = started_in(reader.scratch, "sleep")
     reader.session.close()
-    assert not any(psutil.pid_exists(int(pid)) for pid in (tmp_path / "pids").read_text().split())
+    assert not any(sleeper.is_running() for sleeper in sleepers)
 
 
 def test_hosts_form_one_mesh_with_a_bare_initialize_and_listen_on_loopback(reader):
@@ -176,6 +177,21 @@ print("\\nmesh", jax.device_count(), jax.local_device_count(), total, addresses 
     reader.write({"mesh.py": program})
     for lines in reader.outputs("JAX_PLATFORMS=tpu python3 mesh.py", "$SLICE --base-docker-image $BASE_IMAGE"):
         assert "mesh 8 4 3 set()" in lines
+
+
+def test_a_host_calls_its_coordinator_only_once_that_listens(reader):
+    pytest.importorskip("jax")
+    program = """
+import socket, threading
+from jax._src.lib import _jax
+(coordinator := socket.socket()).bind(("127.0.0.1", 0))
+threading.Timer(0.5, coordinator.listen).start()
+_jax.get_distributed_runtime_client("%s:%d" % coordinator.getsockname(), 1)
+print("\\nlistens", socket.socket().connect_ex(coordinator.getsockname()) == 0)
+"""
+    reader.write({"early.py": program})
+    for lines in reader.outputs("python3 early.py", "$SLICE --base-docker-image $BASE_IMAGE"):
+        assert "listens True" in lines
 
 
 def test_a_pathways_controller_sees_every_chip_once_it_has_initialised(reader):

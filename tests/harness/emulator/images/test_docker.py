@@ -5,11 +5,13 @@ import pytest
 
 from doctorial.emulator.images.dockerfile import words
 from doctorial.emulator.images.files import Context
+from doctorial.machine.pythons import OWN
 
 IMAGE = "gcr.io/demo-project/app"
 ON_IMAGE = f"$SLICE --docker-image {IMAGE}"
 LOGIN = "gcloud auth configure-docker --quiet"
 BASE = "FROM gcr.io/demo-project/base\n"
+PYTHON = f"FROM python:{OWN.version}-slim\n"
 
 
 def publish(reader, dockerfile, flags=""):
@@ -20,7 +22,8 @@ def publish(reader, dockerfile, flags=""):
 def wheel():
     files = {
         "greet.py": "def main(): print('from the wheel')",
-        "greet-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: greet\nVersion: 1\n",
+        "greet-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: greet\nVersion: 1\n"
+        "Provides-Extra: extra\nRequires-Dist: pyyaml; extra == 'extra'\n",
         "greet-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         "greet-1.dist-info/entry_points.txt": "[console_scripts]\ngreet = greet:main\n",
         "greet-1.dist-info/RECORD": "",
@@ -64,13 +67,10 @@ def test_arguments_stages_and_another_dockerfile(reader):
     assert reader.outputs('ls /app; echo "$A|$B|${NAME-}"', ON_IMAGE)[0] == ["given", "two words|fallback|"]
 
 
-def test_a_python_image_has_third_party_packages_only_if_it_installs_some_and_never_ours(reader):
+def test_a_python_image_has_none_of_our_packages_and_the_base_image_has_all(reader):
     probe = 'for m in yaml doctorial trainer.errors; do if python3 -c "import $m" 2>/dev/null; then echo $m; fi; done'
-    publish(reader, "FROM python:3.12-slim")
+    publish(reader, PYTHON)
     assert reader.outputs(probe, ON_IMAGE)[0] == []
-    publish(reader, "FROM python:3.12-slim\nRUN pip install pyyaml")
-    assert reader.outputs(probe, ON_IMAGE)[0] == ["yaml"]
-    assert "RUN pip install pyyaml" in reader.ledger("not checked")
     assert reader.outputs(probe)[0] == ["yaml", "doctorial", "trainer.errors"]
 
 
@@ -78,16 +78,16 @@ def test_a_copied_wheel_is_really_installed(reader):
     reader.write({"dist/greet-1-py3-none-any.whl": wheel()})
     publish(
         reader,
-        "FROM python:3.11\nCOPY dist/*.whl /wheels/\nRUN cd /wheels && pip install --no-deps *.whl && rm -r /wheels",
+        f"{PYTHON}COPY dist/*.whl /wheels/\nRUN cd /wheels && pip install --no-deps *.whl && rm -r /wheels",
     )
     assert reader.outputs("greet; python -c 'import greet; greet.main()'", ON_IMAGE)[1] == ["from the wheel"] * 2
     reader.fails("python3 -c 'import greet'")
 
 
 @pytest.mark.parametrize("what", ['"$(ls /wheels/*.whl)[extra]"', "--find-links /wheels 'greet[extra]>=1'"])
-def test_a_wheel_with_extras_is_installed_and_its_dependencies_stood_in_for(reader, what):
+def test_a_wheel_with_extras_is_installed_with_what_they_need(reader, what):
     reader.write({"dist/greet-1-py3-none-any.whl": wheel()})
-    publish(reader, f"FROM python:3.11\nCOPY dist /wheels\nRUN pip install {what}")
+    publish(reader, f"{PYTHON}COPY dist /wheels\nRUN pip install {what}")
     assert reader.outputs("greet; python -c 'import yaml'", ON_IMAGE)[0] == ["from the wheel"]
 
 
@@ -98,9 +98,9 @@ def test_a_wheel_with_extras_is_installed_and_its_dependencies_stood_in_for(read
         (f"{BASE}COPY secret /app/", ".dockerignore leaves it out"),
         (f"{BASE}COPY ../home /app/", "not found"),
         (f"{BASE}COPY dist/*.whl /wheels/", "not found"),
-        (f"{BASE}RUN pip install /wheels/*.whl", "COPY it into the image"),
+        (f"{BASE}RUN pip install /wheels/*.whl", "Dockerfile:2: failed to solve"),
         (f"{BASE}RUN pip install -r requirements.txt", "requirements.txt"),
-        (f"{BASE}COPY bad-1-py3-none-any.whl /\nRUN pip install /bad-1-py3-none-any.whl", "invalid"),
+        (f"{BASE}COPY bad-1-py3-none-any.whl /\nRUN pip install /bad-1-py3-none-any.whl", "Dockerfile:3: failed"),
         (f"{BASE}RUN pip install --no-dpes pyyaml", "no such option: --no-dpes"),
         (f"{BASE}\nCOPPY a b", "Dockerfile:3: dockerfile parse error: unknown instruction: COPPY"),
         (f"{BASE}ENV A=1 stray", "can't find ="),
@@ -109,7 +109,8 @@ def test_a_wheel_with_extras_is_installed_and_its_dependencies_stood_in_for(read
         ("", "no FROM"),
         ("FROM gcr.io/demo-project/bse", "The registry holds gcr.io/demo-project/base"),
         ("FROM ubuntu:24.04", "not modelled"),
-        (f"{BASE}RUN for w in *.whl; do pip install $w; done", "not modelled"),
+        (f"{BASE}RUN <<EOF\ntrue", "unterminated heredoc"),
+        (f"{BASE}SHELL bash -c", "JSON form"),
         (BASE.encode("utf-16"), "UTF-8"),
         (f"{BASE}WORKDIR /app".replace("\n", "\r"), "carriage returns"),
     ],
@@ -150,6 +151,10 @@ def test_a_push_needs_a_login_for_that_registry_the_project_and_a_repository(rea
         "gcloud artifacts repositories create images --repository-format docker --location us --project $PROJECT_ID"
     )
     reader.ok(push)
+
+
+def test_hello_world_runs(reader):
+    assert reader.ok("docker run --rm hello-world") == "Hello from Docker!\n"
 
 
 def test_images_are_tagged_listed_and_removed(reader):

@@ -7,6 +7,7 @@ from doctorial.clusters.emulated import EmulatedCluster
 from doctorial.emulator.logging import store
 from doctorial.emulator.logging.entries import container_source
 from doctorial.errors import Refusal
+from doctorial.machine.setup import Setup
 from doctorial.results.ledger import Ledger
 from doctorial.secrets import Secrets
 
@@ -79,8 +80,10 @@ def test_late_entries_arrive_out_of_order_and_all_within_the_delay(tmp_path, mon
 
 def test_the_delay_is_set_by_a_variable(reader, tmp_path):
     reader.session.close()
-    reader.session = EmulatedCluster().open(reader.project, reader.scratch, {"DOCTORIAL_LOG_DELAY": "9000s"}, Secrets())
+    reader.session = EmulatedCluster().open(
+        reader.project, reader.scratch, {"DOCTORIAL_LOG_DELAY": "9000s"}, Secrets(), Setup()
+    )
     reader.outputs("echo slow")
     assert read(reader, "slow") == []
     with pytest.raises(Refusal, match="not a number of seconds"):
-        EmulatedCluster().open(reader.project, tmp_path / "other", {"DOCTORIAL_LOG_DELAY": "soon"}, Secrets())
+        EmulatedCluster().open(reader.project, tmp_path / "other", {"DOCTORIAL_LOG_DELAY": "soon"}, Secrets(), Setup())

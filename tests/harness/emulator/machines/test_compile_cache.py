@@ -37,6 +37,7 @@ def default_cache(monkeypatch):
 
 def test_a_program_is_compiled_once_for_all_hosts_and_runs_until_it_changes_or_its_entry_is_damaged(reader, tmp_path):
     assert run(reader, 2) == ([56, 56], 1)
+    reader.session.close()
     assert (reader.project / ".doctorial/.gitignore").read_text() == "*\n"
     later = Reader(reader.project, tmp_path / "later")
     try:
@@ -57,9 +58,10 @@ def test_other_compiler_settings_miss_and_a_dump_is_always_written(reader):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("setting", ["off", "/dev/null/unwritable"])
-def test_without_a_usable_cache_every_host_compiles(tmp_path, monkeypatch, setting):
-    monkeypatch.setenv("DOCTORIAL_CACHE", setting)
+@pytest.mark.parametrize("is_off", [True, False])
+def test_without_a_usable_cache_every_host_compiles(tmp_path, monkeypatch, is_off):
+    monkeypatch.setenv("DOCTORIAL_CACHE", "off" if is_off else str(tmp_path))
+    (tmp_path / "xla-1").touch()
     reader = Reader(tmp_path / "project", tmp_path / "scratch")
     try:
         assert run(reader, 2) == ([56, 56], 2)

@@ -10,6 +10,8 @@ RUN apt-get install -y google-cloud-cli openssh-client rsync && pip install 'ray
 WORKDIR /app
 COPY baked.txt .
 """
+INSTALLED = ["ray[default]", "google-api-python-client"]  # on the reader's machine
+FRONT_MATTER = f"---\ntutorial:\n  installed: {INSTALLED}\n---\n"
 PREPARE = f"""
 gcloud config set project $PROJECT_ID
 gcloud config set compute/zone $ZONE
@@ -56,7 +58,7 @@ def config(**changes):
     } | changes
 
 
-def prepare(reader, settings=None):
-    files = {"Dockerfile": DOCKERFILE, "baked.txt": "from the image\n"}
+def prepare(reader, settings=None, dockerfile=DOCKERFILE):
+    files = {"Dockerfile": dockerfile, "baked.txt": "from the image\n"}
     reader.write(files | {"cluster.yaml": yaml.safe_dump(settings or config())})
     reader.ok(PREPARE)

@@ -9,8 +9,8 @@ import urllib.request
 
 import pytest
 
-from doctorial.emulator import venvs
 from doctorial.emulator.programs import write_script
+from tests.harness.emulator.machines.watching import start
 from tests.harness.emulator.ray import configs
 from tests.harness.emulator.reader import Reader
 
@@ -42,7 +42,7 @@ def launcher(reader, verb, address=FIRST_HOST, **details):
     return shlex.join([str(reader.scratch / "bin/.on-nodes/ray-ssh"), verb, address, json.dumps(details)])
 
 
-def start_container(reader, dockerfile=configs.DOCKERFILE, options=""):
+def start_container(reader, dockerfile="FROM python:3.11-slim\nRUN apt-get install -y rsync", options=""):
     create_tpu(reader)
     reader.write({"Dockerfile": dockerfile, "baked.txt": ""})
     reader.ok(configs.PREPARE)
@@ -85,7 +85,7 @@ def test_a_bad_boot_disk_is_refused(reader, disk, says):
 @pytest.mark.parametrize(
     ("changes", "says"),
     [
-        ({"dockerfile": configs.DOCKERFILE.replace(" rsync", "")}, "rsync: command not found"),
+        ({"dockerfile": "FROM python:3.11-slim"}, "rsync: command not found"),
         ({"options": "--net=host"}, "Ray passes --net=host itself"),
         ({"options": "--ulimit nofile:65536"}, 'for "--ulimit" flag'),
         ({"options": "--shm-size=large"}, 'for "--shm-size" flag'),
@@ -128,18 +128,19 @@ def test_two_runs_each_have_their_own_dashboard_port(reader, tmp_path):
     serve = (
         "import socket; s = socket.create_server(('localhost', 8265)); print(s.getsockname()[1], flush=True); input()"
     )
-    place = {"cwd": reader.session.folder, "env": reader.environment, "text": True}
-    with subprocess.Popen(["python", "-c", serve], **place, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-        try:
-            assert int(server.stdout.readline()) != 8265
-            connect = "python -c \"import socket; socket.create_connection(('127.0.0.1', 8265))\""
-            reader.ok(connect)
-            assert "refused" in other.fails(connect)
-            assert "already in use" in reader.fails(f'python -c "{serve}"')
-            other.ok(f'python -c "{serve}"', typed="\n")
-        finally:
-            server.communicate("\n")
-            other.session.close()
+    server = start(reader, f'exec python -c "{serve}"', subprocess.PIPE, stdin=subprocess.PIPE)
+    try:
+        assert int(server.keeper.stdout.readline()) != 8265
+        connect = "python -c \"import socket; socket.create_connection(('127.0.0.1', 8265))\""
+        reader.ok(connect)
+        assert "refused" in other.fails(connect)
+        assert "already in use" in reader.fails(f'python -c "{serve}"')
+        other.ok(f'python -c "{serve}"', typed="\n")
+    finally:
+        server.stop(0)
+        server.keeper.stdin.close()
+        server.keeper.stdout.close()
+        other.session.close()
 
 
 def test_port_8265_of_a_nodes_address_is_never_this_machines(reader):
@@ -166,6 +167,7 @@ def test_ssh_to_a_nodes_address_is_refused_and_any_other_is_passed_on(tmp_path, 
 
 def test_an_environment_that_the_page_activates_does_not_bring_its_own_ray(reader):
     pytest.importorskip("ray")
+    reader.reopen(installed=["ray"])
     reader.write({"venv/bin/ray": "#!/bin/sh\necho unconfined", "script.sh": "ray stop"})
     said = reader.ok('chmod +x venv/bin/ray; PATH="$PWD/venv/bin:$PATH"; hash ray; ray stop; bash script.sh')
     assert said == 2 * "Did not find any active Ray processes.\n"
@@ -173,11 +175,5 @@ def test_an_environment_that_the_page_activates_does_not_bring_its_own_ray(reade
     assert reader.ok("ray --version") == "the profiles own\n"
 
 
-def test_without_ray_the_command_says_how_to_install_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(venvs, "harness_sites", list)
-    reader = Reader(tmp_path / "project", tmp_path / "scratch")
-    try:
-        assert "pip install '.[ray]'" in reader.fails("ray up cluster.yaml", 127)
-        assert reader.outputs("echo fine") == [["fine"], ["fine"]]
-    finally:
-        reader.session.close()
+def test_without_ray_the_command_says_how_to_install_it(reader):
+    assert 'installed: ["ray[default]"]' in reader.fails("ray up cluster.yaml", 127)

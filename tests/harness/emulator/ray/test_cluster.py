@@ -3,14 +3,14 @@
 import json
 import shlex
 import socket
-import subprocess
 from pathlib import Path
 
 import psutil
 import pytest
 
+from doctorial.emulator.stand_ins.relay import relay_folder
+from tests.harness.emulator.machines.watching import start, started_in
 from tests.harness.emulator.ray import configs
-from tests.harness.emulator.ray.watching import started_in
 from tests.harness.emulator.reader import Reader, until
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
@@ -22,15 +22,14 @@ ON_SLICE = "ray job submit --working-dir job -- python on_slice.py"
 def cluster(tmp_path_factory):
     pytest.importorskip("ray")
     folder = tmp_path_factory.mktemp("a-folder-whose-path-is-far-too-long-for-a-unix-socket")
-    reader = Reader(folder / "project", folder / "scratch")
+    reader = Reader(folder / "project", folder / "scratch", installed=configs.INSTALLED)
     reader.environment |= {"RAY_API_SERVER_ADDRESS": "http://localhost:8265"}
     try:
         settings = configs.config(idle_timeout_minutes=0.25, file_mounts={"~/mounted": "job"})
         reader.write({"job/on_slice.py": Path(__file__).with_name("on_slice.py").read_text()})
-        configs.prepare(reader, settings)
+        configs.prepare(reader, settings, f"{configs.DOCKERFILE}RUN pip install 'jax[tpu]'")
         reader.ok("ray up -y cluster.yaml")
-        place = {"cwd": reader.session.folder, "env": reader.environment}
-        reader.dashboard = subprocess.Popen(["ray", "dashboard", "cluster.yaml"], **place, stdin=subprocess.DEVNULL)
+        reader.dashboard = start(reader, "ray dashboard cluster.yaml")
         until(lambda: reader.run("curl -s localhost:8265").returncode == 0)
         yield reader
     finally:
@@ -126,7 +125,7 @@ def test_a_slice_comes_from_zero_is_preempted_is_replaced_and_goes(cluster):
     assert listening
     assert listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
 
-    on_slice = [process for process in started_in(cluster.scratch) if "t1v-n-" in folder_of(process)]
+    on_slice = [process for process in started_in(cluster.scratch) if has_chips(process)]
     cluster.ok(f"gcloud alpha compute tpus tpu-vm simulate-maintenance-event {first}")
     assert on_slice
     assert not any(process.is_running() for process in on_slice)
@@ -147,15 +146,15 @@ def listeners(process):
         return []
 
 
-def folder_of(process):
+def has_chips(process):
     try:
-        return process.cwd()
+        return "DOCTORIAL_TPU_WORKER" in process.environ()
     except psutil.Error:
-        return ""
+        return False
 
 
 def test_down_waits_for_a_job_where_a_reader_would_ends_every_process_and_keeps_the_logs(cluster):
-    (asked := cluster.scratch / "asked").unlink(missing_ok=True)
+    asked = relay_folder(cluster.scratch / "cloud") / "asked"
 
     def must_wait(_):
         asked.touch()  # the job ends only now, so a `ray down` that does not ask cuts it short
@@ -165,7 +164,7 @@ def test_down_waits_for_a_job_where_a_reader_would_ends_every_process_and_keeps_
     job = f"until [ -e {asked} ]; do sleep 0.1; done; sleep 3; exit 4"
     cluster.ok(f"ray job submit --no-wait --submission-id last -- bash -c '{job}'; ray down -y cluster.yaml")
     assert cluster.session.workloads()[-1].state == "failed"
-    assert cluster.dashboard.wait(60) != 0
+    assert cluster.dashboard.wait(60)
     assert started_in(cluster.scratch) == []
     assert "not found" in cluster.fails("ray exec cluster.yaml true")
     logs = "".join(path.read_text() for path in cluster.session.machine_logs().values())

@@ -14,8 +14,8 @@ import pytest
 import yaml
 
 from doctorial import processes
+from tests.harness.emulator.machines.watching import started_in
 from tests.harness.emulator.ray import configs
-from tests.harness.emulator.ray.watching import started_in
 from tests.harness.emulator.reader import until
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
@@ -39,7 +39,7 @@ PAGE = """\
 export PROJECT_ID=<PROJECT_ID> ZONE=<ZONE>
 {prepare}
 ray up -y cluster.yaml
-ray exec cluster.yaml 'readlink /tmp/ray/session_latest > {told}'
+ray exec cluster.yaml 'readlink /tmp/ray/session_latest' | grep -o '/tmp/[^ ]*session_[0-9]' > {told}
 {then}
 ```
 """
@@ -60,6 +60,8 @@ def dead_end():
 
 
 def test_another_cluster_is_neither_found_nor_harmed(reader):
+    """Without containment, where nothing else hides it."""
+    reader.reopen(contain="never", installed=configs.INSTALLED)
     with tempfile.TemporaryDirectory(dir="/tmp") as name, dead_end() as proxy:
         folder = Path(name)
         environment = {"PATH": os.defpath, "HOME": name, "TMPDIR": name, "RAY_TMPDIR": name} | OFFLINE | proxy
@@ -93,15 +95,17 @@ def test_another_cluster_is_neither_found_nor_harmed(reader):
 
 
 @pytest.mark.parametrize(
-    ("then", "number", "status"),
-    [("false", None, 1), ("sleep 600", signal.SIGINT, 130), ("sleep 600", signal.SIGKILL, -9)],
+    ("then", "number", "status", "contain"),
+    [("false", None, 1, "auto"), ("sleep 600", signal.SIGINT, 130, "auto"), ("sleep 600", signal.SIGKILL, -9, "never")],
 )
-def test_nothing_is_left_however_the_run_ends(tmp_path, then, number, status):
+def test_nothing_is_left_however_the_run_ends(tmp_path, then, number, status, contain):
     with tempfile.TemporaryDirectory(dir="/tmp") as private:
         told, project = Path(private, "told"), tmp_path / "project"
         project.mkdir()
-        page = PAGE.format(prepare=configs.PREPARE, told=told, then=f"touch {told}-done; {then}")
+        page = configs.FRONT_MATTER + PAGE.format(prepare=configs.PREPARE, told=told, then=f"touch {told}-done; {then}")
         files = {"page.md": page, "Dockerfile": configs.DOCKERFILE, "baked.txt": ""}
+        profile = {"contain": contain, "writable": [private]}
+        files["doctorial.yaml"] = yaml.safe_dump({"clusters": {"emulated": profile}})
         for name, text in (files | {"cluster.yaml": yaml.safe_dump(configs.config())}).items():
             (project / name).write_text(text)
         command = [Path(sys.executable).with_name("doctorial"), "run", "page.md"]
@@ -123,4 +127,4 @@ def test_nothing_is_left_however_the_run_ends(tmp_path, then, number, status):
         assert {"gcs_server", "raylet"} <= set(family.values())
         short_folder = Path(told.read_text()).parents[1]
     until(lambda: not any(process.is_running() and process.status() != "zombie" for process in family))
-    assert not short_folder.exists()
+    assert contain == "auto" or not short_folder.exists()

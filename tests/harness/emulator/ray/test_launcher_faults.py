@@ -17,8 +17,9 @@ def head(**node):
 
 
 @pytest.fixture(autouse=True)
-def needs_ray():
+def needs_ray(reader):
     pytest.importorskip("ray")
+    reader.reopen(installed=configs.INSTALLED)
 
 
 @pytest.mark.parametrize(

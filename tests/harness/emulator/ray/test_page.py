@@ -12,6 +12,7 @@ from tests.harness.emulator.ray import configs
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
 PAGE = f"""\
+{configs.FRONT_MATTER}
 ```bash {{.test timeout=5m answers="Confirm => y"}}
 export PROJECT_ID=<PROJECT_ID> ZONE=<ZONE>
 {configs.PREPARE}

@@ -21,7 +21,7 @@ def say(call: Call, text: str) -> None:
 def defaults_file(call: Call) -> Path:
     if not (home := call.environment.get("HOME")):
         raise Failure("could not find the home directory: $HOME is not defined")
-    return call.folder / home / ".gcluster" / "context.json"
+    return call.path(Path(home, ".gcluster", "context.json"))
 
 
 def read_defaults(call: Call) -> dict[str, str]:

@@ -10,7 +10,7 @@ from doctorial.emulator.gke.gcluster.hardware import requested_slice
 from doctorial.emulator.gke.model import QUEUE, JobSet, Spec
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.gke.submitting import DEBUG_VARIABLES, note_capacity, submit_spec, with_storage
-from doctorial.emulator.images.build import derive
+from doctorial.emulator.images.copying import add_folder
 from doctorial.emulator.images.files import Context
 from doctorial.emulator.images.registry import DockerLogins, Images
 from doctorial.emulator.stand_ins.call import Call
@@ -101,12 +101,11 @@ def build_image(call: Call, target: dict[str, str]) -> str:
     if not (repository := call.environment.get("GCLUSTER_IMAGE_REPO")):
         fix = "Set it to the name of an Artifact Registry repository."
         raise Failure("GCLUSTER_IMAGE_REPO environment variable is required when using --build-context", fix)
-    folder, base = call.folder / parsed.value("--build-context"), parsed.value("--base-image")
+    folder, base = call.path(parsed.value("--build-context")), parsed.value("--base-image")
     if not folder.is_dir():
         raise Failure(f"image build failed: the build context {parsed.value('--build-context')} is not a directory")
-    built = derive(images, call.ledger, images.pull(base), base)
+    built = add_folder(images, base, Context(folder, folder / ".dockerignore", NEVER_IN_IMAGE.split()), "/")
     built.platform = parsed.value("--platform")
-    Context(folder, folder / ".dockerignore", NEVER_IN_IMAGE.split()).copy("/", images.files(built), "/")
     registry = f"{region_of(target['location'])}-docker.pkg.dev"
     name = f"{registry}/{target['project']}/{repository}/reader-runner:{secrets.token_hex(4)}"
     images.push(name, built)

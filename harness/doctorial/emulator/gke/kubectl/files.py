@@ -1,5 +1,6 @@
 """The manifests that `--filename` names."""
 
+import contextlib
 import json
 from dataclasses import dataclass
 
@@ -35,13 +36,14 @@ def require_real_run(call: Call, subject: str) -> None:
 
 
 def read_file(call: Call, name: str) -> bytes:
-    path = call.folder / name
-    if "://" in name or path.is_dir():
-        raise NotModelled(f"`{call.name}` of a URL or a folder")
-    if name != "-" and not path.exists():
-        require_real_run(call, f"{name}, which a skipped command may have written,")
-        raise Failure(f'error: the path "{name}" does not exist')
-    return b"".join(call.input()) if name == "-" else path.read_bytes()
+    if "://" not in name:
+        try:
+            with contextlib.suppress(IsADirectoryError):
+                return b"".join(call.input()) if name == "-" else call.read(name)
+        except (FileNotFoundError, NotADirectoryError):
+            require_real_run(call, f"{name}, which a skipped command may have written,")
+            raise Failure(f'error: the path "{name}" does not exist') from None
+    raise NotModelled(f"`{call.name}` of a URL or a folder")
 
 
 def documents(call: Call) -> list[Document]:

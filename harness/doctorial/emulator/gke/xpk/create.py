@@ -9,7 +9,7 @@ from doctorial.emulator.gke.model import PATHWAYS_HEAD, Spec
 from doctorial.emulator.gke.scheduler import Scheduler
 from doctorial.emulator.gke.submitting import DEBUG_VARIABLES, note_capacity, submit_spec, with_storage
 from doctorial.emulator.gke.xpk.common import connect, consent, finish, say
-from doctorial.emulator.images.build import derive
+from doctorial.emulator.images.copying import add_folder
 from doctorial.emulator.images.files import Context
 from doctorial.emulator.images.registry import DockerLogins, Images
 from doctorial.emulator.stand_ins.call import Call
@@ -80,7 +80,7 @@ def read_variables(call: Call) -> dict[str, str]:
     variables = {}
     if path := call.parsed.value("--env-file"):
         try:
-            lines = (call.folder / path).read_text(encoding="utf-8").split("\n")
+            lines = re.split(r"\r\n?|\n", call.read(path).decode())
         except UnicodeDecodeError:
             raise Failure(f"{path}: xpk reads --env-file as UTF-8, and this is not.", "Save it as UTF-8.") from None
         for number, line in enumerate(lines, 1):
@@ -130,12 +130,11 @@ def choose_image(call: Call) -> str:
             raise Failure("The JobSet is invalid: spec.containers[0].image: Required value")
         return image
 
-    folder, base = call.folder / parsed.value("--script-dir"), parsed.value("--base-docker-image")
+    folder, base = call.path(parsed.value("--script-dir")), parsed.value("--base-docker-image")
     if not folder.is_dir():
         raise Failure(f"argument --script-dir: {parsed.value('--script-dir')} is not a directory", status=2)
-    built = derive(images, call.ledger, images.pull(base), base)
-    say(call, f"Adding {folder} to container image")
-    Context(folder, folder / ".dockerignore").copy("/", images.files(built), "/app")
+    say(call, f"Adding {call.folder / parsed.value('--script-dir')} to container image")
+    built = add_folder(images, base, Context(folder, folder / ".dockerignore"), "/app")
     built.workdir = "/app"
     if "gcr.io" not in call.service(DockerLogins):
         call.ledger.note("not checked", "xpk's own push to gcr.io", "it needs `gcloud auth configure-docker` once")

@@ -1,0 +1,1 @@
+"""The machine on which the page's shell runs: what it sees, its home and its sudo."""
