@@ -8,7 +8,7 @@ from pathlib import Path
 
 from doctorial.machine import private
 from doctorial.machine.layout import SYSTEM_FOLDERS, Layout
-from doctorial.machine.links import is_within, link_at
+from doctorial.machine.links import is_within, link_at, spellings
 
 SYSTEM = re.compile(r"usr|etc|s?bin|lib\w*")
 MADE_ANEW = ("/proc", "/sys", "/dev", "/run", "/lost+found")
@@ -42,7 +42,7 @@ class Host:
             wanted += private.programs_among(hidden)
         else:
             self._tops = {top for top in self._tops if SYSTEM.fullmatch(top[1:])}
-        paths = {spell(path) for path in wanted for spell in (os.path.abspath, os.path.realpath)}
+        paths = spellings(wanted)
         self.private = tuple(hidden)  # hidden even within a folder that the machine is given
         hidden += layout.absent
         if layout.sees == "system" and "/usr/local" not in paths:

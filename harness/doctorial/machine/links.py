@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 MOST_LINKS = 40
@@ -10,6 +10,11 @@ MOST_LINKS = 40
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def spellings(paths: Iterable[str | Path]) -> set[str]:
+    """Each absolute path as written, and as it is with its links followed."""
+    return {spell(path) for path in paths for spell in (os.path.abspath, os.path.realpath)}
 
 
 def link_at(path: str | Path) -> str | None:

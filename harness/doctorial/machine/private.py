@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from doctorial.machine.layout import SYSTEM_FOLDERS
-from doctorial.machine.links import is_within
+from doctorial.machine.links import is_within, spellings
 
 RUN_PREFIX = "doctorial-run-"
 # The only entries of a home that begin with a dot and stay in view.
@@ -64,7 +64,7 @@ def personal() -> Iterator[str]:
 
 def around(hidden: Iterable[str], spared: Iterable[Path]) -> Iterator[str]:
     """All of `hidden` but the way to each spared path, as to a project in ~/.work."""
-    ends = {spell(path) for path in spared for spell in (os.path.abspath, os.path.realpath)}
+    ends = spellings(spared)
     left = list(hidden)
     for path in left:
         if not any(is_within(end, path) for end in ends):

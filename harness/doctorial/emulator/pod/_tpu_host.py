@@ -97,8 +97,10 @@ def await_coordinator(address: str) -> None:
     import time
 
     host, _, port = address.rpartition(":")
+    if host != "127.0.0.1" or not port.isdecimal() or int(port) >= 1 << 16:
+        return
     deadline = time.monotonic() + COORDINATOR_SECONDS
-    while host == "127.0.0.1" and port.isdecimal() and int(port) < 1 << 16 and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
         with socket.socket() as probe:
             probe.settimeout(COORDINATOR_SECONDS)
             if not probe.connect_ex((host, int(port))):

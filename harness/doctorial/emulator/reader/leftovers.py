@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from doctorial.machine.host import ancestors
+from doctorial.machine.links import spellings
 from doctorial.machine.private import entries
 
 FOLDERS = ("/tmp", "/var/tmp")
@@ -13,8 +14,7 @@ FOLDERS = ("/tmp", "/var/tmp")
 def leftovers(given: Iterable[Path], variables: Iterable[str]) -> list[str]:
     """Each entry there that holds none of the given paths, and none that a variable's value names."""
     paths = [*given, *(path for value in variables for path in _paths_in(value))]
-    spellings = {spell(path) for path in paths for spell in (os.path.abspath, os.path.realpath)}
-    needed = {step for path in spellings for step in (path, *ancestors(path))}
+    needed = {step for path in spellings(paths) for step in (path, *ancestors(path))}
     found = (f"{folder}/{name}" for folder in map(os.path.realpath, FOLDERS) for name in entries(folder))
     return [entry for entry in found if entry not in needed]
 
