@@ -8,7 +8,6 @@ from pathlib import Path
 
 from doctorial.machine.pythons.accelerators import WHEEL_PAGE
 
-PYPI = "https://pypi.org/simple"
 EMPTY_INDEX = "file:///no-index"
 TRUE = ("1", "true", "yes", "on")
 SWITCHES = {
@@ -103,10 +102,12 @@ def index_of_variables(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def _for_uv(url: str, extra: list[str], links: list[str], cert: str | None, proxy: str | None) -> dict[str, str]:
+    from pip._internal.models.index import PyPI
+
     # pip only warns of a folder that is not there.
     links = [place for place in links if not WHEEL_PAGE.match(place) and ("://" in place or Path(place).exists())]
     variables = {
-        "UV_DEFAULT_INDEX": "" if url.rstrip("/") == PYPI else url,
+        "UV_DEFAULT_INDEX": "" if url.rstrip("/") == PyPI.simple_url else url,
         "UV_EXTRA_INDEX_URL": " ".join(dict.fromkeys(extra)),
         "UV_FIND_LINKS": ",".join(dict.fromkeys(links)),
         "SSL_CERT_FILE": cert,
