@@ -33,6 +33,7 @@ class Driver:
         self.disks = {node: Disk(node, folder / node) for node in self._nodes}
         self.lock = threading.RLock()  # held while the disks change
         self._replicator: Replicator | None = None
+        self._lost: set[str] = set()  # nodes that went while the disks were mounted
 
     def apply(self, configuration: Configuration) -> str:
         """Returns what kubectl says of it."""
@@ -55,12 +56,16 @@ class Driver:
             if served and self._replicator:
                 raise NotModelled(f"deleting a {KIND} that a running workload uses", "Delete the workload first.")
             for node in served:
-                self.erase(node)
+                self._erase(node)
             self._save({other: kept for other, kept in self.configurations.items() if other != name})
 
-    def erase(self, node: str) -> None:
+    def lose(self, node: str) -> None:
+        """Its pod can write until it is killed, so a disk that is in use is erased again once the pods have ended."""
         with self.lock:
-            shutil.rmtree(self.disks[node].folder, ignore_errors=True)
+            self._erase(node)
+            if self._replicator:
+                self._replicator.lose(self.disks[node])
+                self._lost.add(node)
 
     def require_disks(self) -> Configuration:
         """The configuration of the slice's nodes. Raises what keeps a pod from mounting its RAM disk."""
@@ -103,6 +108,11 @@ class Driver:
     def unmount(self) -> None:
         with self.lock:
             self._replicator = None
+            while self._lost:
+                self._erase(self._lost.pop())
+
+    def _erase(self, node: str) -> None:
+        shutil.rmtree(self.disks[node].folder, ignore_errors=True)
 
     def _serving(self, node: str) -> Configuration | None:
         return next((each for each in self.configurations.values() if not each.mismatch(self._nodes[node])), None)

@@ -75,6 +75,10 @@ class Replicator:
         for step, rank in sorted(saves):
             self._replicate(self._members[rank], step)
 
+    def lose(self, disk: Disk) -> None:
+        """Nothing more is copied from or to it: no step can be complete without a member."""
+        self._members = {rank: member for rank, member in self._members.items() if member.disk != disk}
+
     @property
     def _is_whole(self) -> bool:
         return bool(self._members) and all(member.nodes == len(self._members) for member in self._members.values())

@@ -149,3 +149,22 @@ def test_a_ram_disk_that_is_too_small_fails_the_workload(cluster):
     cluster.ok("kubectl apply -f -", CHECKPOINTING.replace("1Gi", "'30'"))
     with pytest.raises(AssertionError, match="is full: a checkpoint takes 17 bytes"):
         run(cluster, "1 2")
+
+
+def test_a_save_that_ends_after_its_node_is_lost_is_neither_kept_nor_replicated(applied):
+    """A lost node's pod is killed a moment after its disk is erased. The test plays the hosts, to write in between."""
+    run(applied, "1")
+    driver = applied.session._cloud.scheduler.runner.driver
+    driver.mount("127.0.0.1:1")
+    for rank, disk in enumerate(driver.disks.values()):
+        request = f"{{job-name: run, framework: orbax, node-rank: {rank}, nodes: 2, peers-per-node: 1}}"
+        (disk.folder / "replicator.yaml").write_text(request)
+    driver.replicate()
+    applied.ok(f"kubectl delete node {node(1)}")
+    for rank, disk in enumerate(driver.disks.values()):
+        (disk.folder / "2").mkdir(parents=True)
+        (disk.folder / "2/state").write_text(f"step 2 of host {rank}\n")
+    driver.replicate()
+    driver.unmount()
+    assert applied.outputs("ls /local", WITH_RAM_DISK)[1] == ["jax-init-info.txt"]
+    assert run(applied) == restored(1)

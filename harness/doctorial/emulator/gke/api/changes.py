@@ -121,7 +121,7 @@ class Changes:
                 _require_process(item)
             for pod in filter(None, (item.pod for item in pods)):
                 pod.lost = pod.deleted = True
-            self._driver.erase(node)
+            self._driver.lose(node)
         self._ledger.note("emulated", "the loss of a node", "its pods are killed, and it is replaced at once")
 
     def _note_fidelity(self, spec: Spec) -> None:
