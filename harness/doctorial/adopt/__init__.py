@@ -35,6 +35,12 @@ class Proposal:
     surveys: list[Survey] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
     profile: str = "emulated"  # the one to run the pages on
+    paths: list[str] = field(default_factory=list)  # what the gate names to `check` and `run`; none for the default
+    rehearsed_pages: int = 0  # on which something is skipped or admitted
+
+    @property
+    def tagged_pages(self) -> list[Path]:
+        return [survey.page.path for survey in self.surveys if survey.tagged]
 
     def note(self, where: Line, text: str) -> None:
         self.notes.append(f"{where.place}: {text}")
@@ -63,7 +69,8 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
         elif not any(block.tags and block.opening.path == page.path for block in page.blocks):
             _adopt(page, Tagger(page, is_included=page.path in included), repository, proposal)
     _configure(proposal, repository)
-    _add_workflow(proposal, place, source)
+    proposal.paths = [] if place.is_relative_to(project.docs) else [place.relative_to(project.root).as_posix()]
+    _add_workflow(proposal, source)
     return proposal
 
 
@@ -116,6 +123,8 @@ def _configure(proposal: Proposal, repository: Repository) -> None:
     for name, where in kept:
         if name in values:
             proposal.note(where, f"the profile's {name}, which another place needs, will replace this value")
+    pages = ([call for decision in one.tagged for call in decision.calls] for one in proposal.surveys)
+    proposal.rehearsed_pages = sum(bool(propose_rehearsal(calls, repository)) for calls in pages)
     installing = list(pages_that_need_project(proposal.surveys, repository))
     if config := next((root / name for name in CONFIG_PLACES if os.path.lexists(root / name)), None):
         if values:
@@ -137,15 +146,14 @@ def _configure(proposal: Proposal, repository: Repository) -> None:
             proposal.notes.append(f"{shown(root / CONFIG_PLACES[0])}: check the guesses for {', '.join(guessed)}")
 
 
-def _add_workflow(proposal: Proposal, place: Path, source: str) -> None:
+def _add_workflow(proposal: Proposal, source: str) -> None:
     project, target = proposal.project, proposal.top / WORKFLOW
     existing = (path for path in sorted(target.parent.glob("*.y*ml")) if path.is_file())
     ours = (path for path in existing if re.search(rb"\bdoctorial (?:run|check)\b", path.read_bytes()))
     if taken := target if os.path.lexists(target) else next(ours, None):
         proposal.notes += [f"{shown(taken)} is kept as it is."] if proposal.changes else []
         return
-    paths = [] if place.is_relative_to(project.docs) else [place.relative_to(project.root).as_posix()]
-    text = to_workflow(source, proposal.profile, project.root.relative_to(proposal.top).as_posix(), paths)
+    text = to_workflow(source, proposal.profile, project.root.relative_to(proposal.top).as_posix(), proposal.paths)
     proposal.changes.append(FileChange(target, None, text.encode()))
     if not source:
         proposal.notes.append(f"{shown(target)}: fill in DOCTORIAL_SOURCE with a path or git URL to install from")

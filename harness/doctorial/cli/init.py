@@ -6,19 +6,22 @@ import sys
 from pathlib import Path
 
 from doctorial.adopt import Proposal, propose
+from doctorial.adopt.closing import to_table
+from doctorial.adopt.first_baseline import record
 from doctorial.adopt.patch import to_diff
 from doctorial.adopt.workflow import installed_source
 from doctorial.checks.fixes import replace_file
 from doctorial.config import ROOT_MARKS, Project, find_project
 from doctorial.errors import Refusal
 from doctorial.reports.text import complain, printable
-from doctorial.text import plural, shown
+from doctorial.text import shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", nargs="?", type=Path, metavar="PATH", help="a page or a folder (default: docs/)")
-    add("--write", action="store_true", help="apply the changes instead of printing them")
+    add("--write", action="store_true", help="apply the changes instead of printing them, and write a baseline")
+    add("--no-baseline", action="store_true", help="with --write: run nothing, and write no baseline")
     add("--source", metavar="PATH|URL", help="what the workflow installs doctorial from (default: its own git URL)")
 
 
@@ -37,7 +40,15 @@ def main(arguments: argparse.Namespace) -> int:
             diff = printable(diff.decode(errors="replace").replace("\r\n", "\n")).encode()
         sys.stdout.buffer.write(diff)
         sys.stdout.buffer.flush()
-    complain("\n".join([*proposal.notes, _outcome(proposal, is_written=arguments.write)]))
+    if proposal.notes:
+        complain("\n".join(proposal.notes))
+    if not proposal.changes:
+        complain("Nothing to propose.")
+        return 0
+    recorded = None
+    if arguments.write and not arguments.no_baseline:
+        recorded = record(find_project(project.root), proposal.profile, proposal.tagged_pages, proposal.paths)
+    complain(to_table(proposal, recorded, is_written=arguments.write))
     return 0
 
 
@@ -61,16 +72,3 @@ def _write(proposal: Proposal) -> None:
             raise Refusal("cannot be written", path=shown(change.path), fix=fix)
     for change in proposal.changes:
         replace_file(change.path, change.new)
-
-
-def _outcome(proposal: Proposal, *, is_written: bool) -> str:
-    if not proposal.changes:
-        return "Nothing to propose."
-    tagged = [len(survey.tagged) for survey in proposal.surveys]
-    left = sum(len(survey.decisions) for survey in proposal.surveys) - sum(tagged)
-    tally = f"{plural(sum(tagged), 'block')} on {plural(sum(map(bool, tagged)), 'page')}, with {left} left alone"
-    if not is_written:
-        return f"This would tag {tally}. Apply it with --write, or with `git apply` in {proposal.top}."
-    created = "".join(f" Created {shown(change.path)}." for change in proposal.changes if change.old is None)
-    run = f", then `doctorial run --cluster {proposal.profile}`" if any(tagged) else ""
-    return f"Tagged {tally}.{created}\nRead the changes, since tagged blocks will run. Next: `doctorial check`{run}."

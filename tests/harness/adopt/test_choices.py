@@ -13,7 +13,7 @@ def block(commands, language="bash"):
 def adopt(site, text):
     """The role of each visible block, and what `init` said."""
     page = site.write(f"# Title\n\n{text}", "docs/page.md")
-    outcome = site.command("init", "--write")
+    outcome = site.command("init", "--write", "--no-baseline")
     assert outcome.status == 0, outcome.said
     return [one.tags and one.tags.role for one in read_page(page).blocks if not one.hidden], outcome.said
 

@@ -53,16 +53,16 @@ def test_the_diff_applies_to_what_write_gives_and_keeps_every_other_byte(site):
         (site.root / name).unlink()
     for name, data in before.items():
         (site.root / name).write_bytes(data)
-    site.command("init", "--write")
+    site.command("init", "--write", "--no-baseline")
     assert files(site) == applied and applied.keys() - before.keys() == {"doctorial.yaml", WORKFLOW}
 
 
 def test_a_second_time_proposes_nothing_even_after_a_tag_was_removed(site):
     page = site.write(PAGE, "docs/a.md")
-    site.command("init", "--write")
+    site.command("init", "--write", "--no-baseline")
     page.write_text(page.read_text().replace(" {.test}", ""))
     before = files(site)
-    assert site.command("init", "--write").said == "Nothing to propose.\n"
+    assert site.command("init", "--write", "--no-baseline").said == "Nothing to propose.\n"
     assert files(site) == before
 
 
@@ -73,7 +73,7 @@ def test_a_config_and_a_workflow_are_never_overwritten(site, config, workflow, t
     site.write("version: 1\n", config)
     site.write(text, workflow)
     before = files(site)
-    said = site.command("init", "--write").said
+    said = site.command("init", "--write", "--no-baseline").said
     assert files(site) == before | {"docs/a.md": TAGGED.encode()}
     assert "Add these to its `values`:\n   WORD: " in said
 
@@ -94,7 +94,7 @@ def test_a_project_in_a_subfolder_gets_its_workflow_at_the_top(site):
 def test_an_included_page_keeps_its_line_numbers_and_one_shown_as_source_is_left(site):
     site.write('--8<-- "docs/part.md:1:3"\n\n````markdown\n--8<-- "docs/sample.md"\n````\n', "docs/a.md")
     part, sample = (site.write("```bash\nls\n```\n", f"docs/{name}.md") for name in ("part", "sample"))
-    site.command("init", "--write")
+    site.command("init", "--write", "--no-baseline")
     assert (part.read_text(), sample.read_text()) == ("```bash {.test .from-init}\nls\n```\n", "```bash\nls\n```\n")
 
 
@@ -102,7 +102,7 @@ def test_pages_that_cannot_be_read_or_lie_outside_are_named_and_left(site):
     good = site.write(PAGE, "docs/good.md")
     (site.root / "docs/bad.md").write_bytes(b"\xff\n```bash\nls\n```\n")
     (site.root / "docs/link.md").symlink_to(outside := site.write(PAGE, "../outside.md"))
-    said = site.command("init", "--write").said
+    said = site.command("init", "--write", "--no-baseline").said
     assert "docs/bad.md:1: page left alone" in said and "lies outside the project" in said
     assert (good.read_text(), outside.read_text()) == (TAGGED, PAGE)
 
@@ -111,7 +111,7 @@ def test_nothing_is_changed_when_one_file_cannot_be_written(site):
     site.write(PAGE, "docs/a.md")
     site.write("a file where a folder is needed", ".github")
     before = files(site)
-    assert site.command("init", "--write").status == 2
+    assert site.command("init", "--write", "--no-baseline").status == 2
     assert files(site) == before
 
 
@@ -148,6 +148,6 @@ def test_a_page_that_runs_the_projects_code_gets_the_project(site, command, need
     project = f'[project]\nname = "kit"\ndependencies = [{needs}]\nscripts = {{kit-fit = "kit.fit:main"}}\n'
     site.write(project, "pyproject.toml"), site.write("", "src/kit/fit.py")
     site.write(f"```bash\n{command}\n```\n", "docs/a b.md")
-    site.command("init", "--write")
+    site.command("init", "--write", "--no-baseline")
     pages = yaml.safe_load((site.root / "doctorial.yaml").read_text()).get("pages")
     assert pages == ({"docs/a b.md": {"installed": ["."]}} if is_declared else None)

@@ -68,7 +68,7 @@ FENCES = ["```bash", "~~~ sh", '```bash title="A b" linenums="1"', "```bash {.no
 
 def adopt(site, text):
     page = site.write(text, "docs/page.md")
-    assert site.command("init", "--write").status == 0
+    assert site.command("init", "--write", "--no-baseline").status == 0
     return page
 
 

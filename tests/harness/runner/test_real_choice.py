@@ -46,7 +46,7 @@ def adopt(site, page=UNTAGGED["top"], *, has_config=False):
     site.write(page, "docs/a.md")
     if has_config:
         site.write(f"clusters:\n{REAL}", "doctorial.yaml")
-    site.command("init", "--write")
+    site.command("init", "--write", "--no-baseline")
     if not has_config:
         Path("doctorial.yaml").write_text(Path("doctorial.yaml").read_text() + REAL)
 

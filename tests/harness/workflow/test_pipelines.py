@@ -31,7 +31,7 @@ def adopted(repository):
     """Docs that `init` took on, with a branch open against them."""
     repository.write(PAGE, "docs/greet.md")
     repository.write("# Old\n\n```bash\nls missing\n```\n", "docs/untouched.md")
-    assert repository.site.command("init", "--write").status == 0
+    assert repository.site.command("init", "--write", "--no-baseline").status == 0
     repository.branch()
     repository.git("update-ref", "refs/remotes/origin/main", "main")
     return repository
@@ -93,7 +93,7 @@ def test_a_page_with_a_workload_is_rehearsed_after_init_alone(repository):
           --tpu-type <TPU_TYPE> --docker-image "$IMAGE" --command "sleep 100000"
     """
     repository.write(f"```bash\n{textwrap.dedent(commands)}```\n", "docs/train.md")
-    repository.site.command("init", "--write")
+    repository.site.command("init", "--write", "--no-baseline")
     done = github_job(repository, "run", base="")
     assert done.returncode == 0, done.stdout
     summary = (repository.root.parent / "runner temp/summary.md").read_text()
