@@ -20,6 +20,7 @@ from doctorial.machine import why_not_contained
 TESTS = Path(__file__).parent
 # No test may probe for a metadata server or find a developer's credentials. The file is absent, so none are sought.
 os.environ |= {"NO_GCE_CHECK": "true", "GOOGLE_APPLICATION_CREDENTIALS": str(TESTS / "no-credentials.json")}
+WITH_HOSTS = ("test_real_tutorial.py", "test_real_machines_ray.py")
 IN_PLACE = """
 import dataclasses, runpy
 from doctorial.config import Project
@@ -33,8 +34,18 @@ runpy.run_module("doctorial", run_name="__main__")
 def pytest_collection_modifyitems(items):
     """Two multi-host runs at once would starve each other, so one worker takes them all."""
     for item in items:
-        if item.config.pluginmanager.hasplugin("xdist") and item.path.relative_to(TESTS).parts[0] != "harness":
+        has_hosts = item.path.relative_to(TESTS).parts[0] != "harness" or item.path.name in WITH_HOSTS
+        if item.config.pluginmanager.hasplugin("xdist") and has_hosts:
             item.add_marker(pytest.mark.xdist_group("hosts"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """These run tutorials again, in other folders, so they load the programs that JAX compiled for this checkout."""
+    with pytest.MonkeyPatch.context() as patch:
+        if any(map(item.get_closest_marker, ("planted", "package", "real_path"))):
+            patch.setenv("DOCTORIAL_CACHE", os.environ.get("DOCTORIAL_CACHE", str(TESTS.parent / ".doctorial/cache")))
+        return (yield)
 
 
 @dataclass
