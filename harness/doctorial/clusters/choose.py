@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from doctorial.clusters.local import LocalCluster
 from doctorial.clusters.protocol import Cluster
-from doctorial.config import Profile, Project
+from doctorial.config import Profile, Project, Rehearse
 
 
 def cluster_for(profile: Profile, project: Project) -> Cluster:
@@ -17,8 +17,8 @@ def cluster_for(profile: Profile, project: Project) -> Cluster:
     from doctorial.clusters.emulated import EmulatedCluster, RehearsalCluster
 
     shape = profile.tpu_type, profile.num_slices, profile.location
-    if profile.rehearse:
-        return RehearsalCluster(profile.rehearse, profile.values, *shape)
+    if profile.rehearse or profile.shrink:  # either answers to the page's own names
+        return RehearsalCluster(profile.rehearse or Rehearse(), profile.values, *shape)
     return EmulatedCluster(*shape)
 
 

@@ -61,6 +61,10 @@ class Session(Protocol):
         """What this session's workloads have used on a real cluster."""
         return 0.0
 
+    def begin(self, statement: Statement) -> None:
+        """It is about to run."""
+        return
+
     def workloads(self) -> Sequence[Workload]:
         """Every workload submitted so far, oldest first."""
         return ()

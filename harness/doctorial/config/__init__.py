@@ -1,7 +1,7 @@
 """A project's settings. `model` defines `doctorial.yaml`; `reader` and `schema` follow from it."""
 
 from doctorial.config.forms import CONFIG_VERSION
-from doctorial.config.model import Profile, ReadyImage, Rehearse, SecretSource, Target
+from doctorial.config.model import Profile, ReadyImage, Rehearse, SecretSource, Shrink, Target
 from doctorial.config.places import CONFIG_PLACES
 from doctorial.config.project import REPOSITORY_MARKS, ROOT_MARKS, Project, find_project
 
@@ -15,6 +15,7 @@ __all__ = [
     "ReadyImage",
     "Rehearse",
     "SecretSource",
+    "Shrink",
     "Target",
     "find_project",
 ]

@@ -43,6 +43,22 @@ def _variable(entry: Entry, root: Path) -> str:
     return entry.text()
 
 
+def _settable(entry: Entry, root: Path) -> str:
+    if _variable(entry, root) in ("PATH", "HOME"):
+        raise entry.refuse(f"shrink cannot set {entry.text()}", "Remove it: each machine has its own.")
+    return entry.text()
+
+
+def _words(entry: Entry, root: Path) -> str:
+    try:
+        words = shlex.split(entry.text())
+    except ValueError:
+        words = []
+    if not words or "\0" in entry.text():
+        raise entry.refuse(f'"{entry.text()}" cannot be appended', "Write words as in a shell, like: steps=3 --small")
+    return entry.text().strip()
+
+
 def _value_name(entry: Entry, root: Path) -> str:
     if not re.fullmatch(VALUE_KEY, entry.text()):
         fix = 'Use letters, digits and underscores, or a blank as the page spells it, such as "<your-bucket>".'
@@ -163,6 +179,8 @@ def _seconds(entry: Entry, root: Path) -> float:
 
 VERSION = Form(_version, {"enum": [int(CONFIG_VERSION), CONFIG_VERSION]})
 VARIABLE = Form(_variable, _matching(VARIABLE_NAME.pattern))
+SETTABLE = Form(_settable, _matching(f"(?!(PATH|HOME)$){VARIABLE_NAME.pattern}"))
+WORDS = Form(_words, {"type": ["string", "number"], "pattern": r"\S"})
 VALUE_NAME = Form(_value_name, _matching(VALUE_KEY))
 PAGE_GLOB = Form(_page_glob, {"type": "string", "minLength": 1})
 IGNORE_LINES = Form(_ignore_lines)

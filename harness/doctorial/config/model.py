@@ -69,6 +69,20 @@ class Rehearse:
 
 
 @dataclass(frozen=True)
+class Shrink:
+    """How a profile makes jobs small enough to run on this machine."""
+
+    slices: Annotated[bool, key("Run any TPU type and slice count on the emulated ones.")] = False
+    env: Annotated[
+        Mapping[Annotated[str, key(form=forms.SETTABLE)], str], key("Variables for the shell and for workloads.")
+    ] = field(default_factory=dict)
+    append: Annotated[
+        Mapping[Annotated[str, key(form=forms.COMMAND_START)], Annotated[str, key(form=forms.WORDS)]],
+        key("Words to add to a program's arguments, by the first words of its command."),
+    ] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class SecretSource:
     """A variable of the harness's environment, or else a version in Secret Manager."""
 
@@ -188,6 +202,9 @@ class Profile:
     ] = ""
     rehearse: Annotated[
         Rehearse | None, key("What to leave out, for jobs that are too large for this machine.", kinds=("emulated",))
+    ] = None
+    shrink: Annotated[
+        Shrink | None, key("How to make jobs small enough to run on this machine.", kinds=("emulated",))
     ] = None
     in_place: Annotated[
         bool, key("Work in the project's own folder, and not in a copy of it.", kinds=("local", "real"))

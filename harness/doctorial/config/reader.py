@@ -82,7 +82,11 @@ class _Reader:
                 raise item.refuse(message, f"Remove it, or write kind: {takers[0]}.")
         entry.mapping(profile_keys(kind))
         target = self._target(replace(entry, name=f"the real cluster {entry.name}")) if kind == "real" else None
-        return replace(Profile(name, **self._fields(entry, Profile, kind)), kind=kind, target=target, entry=entry)
+        profile = replace(Profile(name, **self._fields(entry, Profile, kind)), kind=kind, target=target, entry=entry)
+        if profile.shrink and profile.rehearse and profile.rehearse.workloads:
+            message = "shrink runs workloads, and rehearse.workloads says not to run them"
+            raise given["shrink"].refuse(message, "Remove `workloads: true`, or give each a profile of its own.")
+        return profile
 
     def _target(self, entry: Entry) -> Target:
         target = Target(**self._fields(entry, Target))

@@ -125,6 +125,7 @@ class Cloud:
         self._isolation = Isolation(self.provisioner.stand_ins / ".on-nodes" / names.RAY_SSH, self.apis.identities)
         vms = list(map(Vm.from_json, state.get("vms", [])))
         self.vms = Vms(self.provisioner, self._isolation.ports, self.compute, vms, state.get("leaving_vms", []))
+        self.vms.shrinks_to = profile.slice if profile.shrinks else None
         self.queue = Queue(self.vms, msgspec.convert(state.get("queued_resources", []), list[QueuedResource]))
         self.fleet = Fleet(folder, self.provisioner, self._isolation.ports, self.ledger)
         self.ray_jobs = jobs.Jobs(self.fleet, self.ledger)

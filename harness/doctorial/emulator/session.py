@@ -5,6 +5,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -18,6 +19,7 @@ from doctorial.emulator.machines.compile_cache import COMPILE_CACHE, SPARE, keep
 from doctorial.emulator.ray.shell_guards import guard_ssh, ray_function
 from doctorial.emulator.reader.machine import ReaderMachine
 from doctorial.emulator.reader.sudo import administer, refuse_outside
+from doctorial.emulator.shrink.programs import HOOK, ProgramChanges
 from doctorial.emulator.stand_in_table import INTERCEPTORS, STAND_INS
 from doctorial.emulator.stand_ins import dispatch
 from doctorial.emulator.stand_ins.server import CommandServer
@@ -28,7 +30,7 @@ from doctorial.files import remove_tree
 from doctorial.machine import additions
 from doctorial.machine.pythons import site_packages
 from doctorial.machine.setup import Setup
-from doctorial.plan import Step
+from doctorial.plan import Statement, Step
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload
 from doctorial.secrets import Secrets
@@ -39,7 +41,7 @@ INHERITED_BY_PODS = re.compile(
     r"LANG|LC_\w+|TZ|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|(PIP|UV)_\w+|(DY)?LD_LIBRARY_PATH"
     r"|HF_(HOME|ENDPOINT|TOKEN_PATH|HUB_\w+)"
 )
-HOOKS = (*REDIRECTS, COMPILE_CACHE.stem)
+HOOKS = (*REDIRECTS, COMPILE_CACHE.stem, HOOK.stem)
 # A real tool that a page calls by its full path then finds nothing to talk to.
 NO_REAL_CLOUD = {
     "CLOUDSDK_CORE_CHECK_GCE_METADATA": "false",
@@ -88,7 +90,7 @@ class EmulatedSession:
                 scratch / "cloud",
                 project,
                 inherited,
-                profile,
+                replace(profile, shrinks=bool(setup.shrink and setup.shrink.slices)),
                 delay,
                 setup.images,
                 secrets,
@@ -105,9 +107,10 @@ class EmulatedSession:
             guard_ssh(scratch / "bin", environment.get("PATH") or os.defpath)
             variables = cloud.storage.environment | proxy_exceptions(environment) | ray_function(scratch)
             variables |= NO_REAL_CLOUD | {"DOCKER_HOST": f"unix://{scratch}/no-docker"}
+            variables |= self._shrink_programs(setup, scratch / "shrink")
             hooks = (path for path in site_packages(reader.venv).glob("_*") if path.stem in HOOKS)
             variables |= additions.offer(scratch / "additions", hooks, scratch / "bin")
-            reader.open(variables, [cache] if cache else [])
+            reader.open(variables, list(filter(None, [cache, self._changes and self._changes.folder])))
             undo.pop_all()
         self.machine, self.notes, self._closed = reader.machine, reader.notes, False
         self.environment = reader.environment
@@ -116,12 +119,27 @@ class EmulatedSession:
         cloud.ledger.note("not checked", "IAM, quotas and enabled APIs", "the reader may do anything")
         self._start_clusters()
 
+    def _shrink_programs(self, setup: Setup, folder: Path) -> dict[str, str]:
+        """Returns the variables for the reader's shell."""
+        site, cloud = site_packages(self._reader.venv), self._cloud
+        (startup := site / f"{HOOK.stem}.pth").unlink(missing_ok=True)  # a kept run's
+        self._changes = setup.shrink and ProgramChanges(setup.shrink, setup.values, self._project, folder, cloud.ledger)
+        if not self._changes:
+            return {}
+        cloud.provisioner.changes = self._changes
+        startup.write_text(self._changes.python_hook(site))
+        return self._changes.variables(folder)
+
     def _start_clusters(self) -> None:
         self._cloud.clusters.start()
 
     def serve_apart(self, screen: Callable[[Request], None]) -> dict[str, str]:
         """Play a real cluster, for tests of a harness in another process. See `Cloud.serve_apart`."""
         return self._cloud.serve_apart(screen)
+
+    def begin(self, statement: Statement) -> None:
+        if self._changes:
+            self._changes.begin(statement.line_at(0).place, len(self._cloud.clusters.submissions))
 
     def workloads(self) -> Sequence[Workload]:
         detached = self._cloud.detached.workloads()
@@ -175,6 +193,8 @@ class EmulatedSession:
         self._commands.close()
         self._reader.close()
         self._closed = True
+        if self._changes:
+            self._changes.note_uses()
         keep_spare(self._project, self._cloud.folder / SPARE)
         with contextlib.suppress(OSError):  # on a full disk, only going on from here is lost
             self._cloud.save()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from doctorial.config import Shrink
 from doctorial.pages.model import Line
 
 
@@ -15,6 +16,8 @@ class Setup:
     inherited: Mapping[str, Path] = field(default_factory=dict)  # the same from the environment, where none lasts
     python: Path | None = None  # a ready environment, in place of `installed`
     images: Mapping[str, Path] = field(default_factory=dict)  # the same for each glob of images' names
+    shrink: Shrink | None = None
+    values: Mapping[str, str] = field(default_factory=dict)  # for the variables in `shrink`
     installed: Sequence[str] = ()
     start: str = "clone"  # or empty
     folder_line: Line | None = None  # where `folder` is written

@@ -86,7 +86,7 @@ class Console:
         if len(result.pages) > 1:
             for page in result.pages:
                 blocks = text.describe_blocks([page])
-                self.say(f"{page.status:12} {page.title}" + (f"  ({blocks})" if blocks else ""), page.status)
+                self.say(f"{page.outcome:12} {page.title}" + (f"  ({blocks})" if blocks else ""), page.status)
         for note in result.notes:
             self.say(note)
         if unarchived := [page for page in result.pages if page.archive_error]:
@@ -96,7 +96,7 @@ class Console:
         for warning in dict.fromkeys(filter(text.WARNING.fullmatch, (n for page in result.pages for n in page.notes))):
             self.say(warning, "warning")
         if result.pages:
-            self.say(f"Pages: {text.counts(page.status for page in result.pages)}", result.status)
+            self.say(f"Pages: {text.count_pages(result.pages)}", result.status)
 
 
 class PageProgress:

@@ -73,7 +73,7 @@ def _suite(page: PageResult) -> Element:
         _add_error(suite, page.status, "\n".join(page.notes) or page.status)
     if page.archive_error:
         _add_error(suite, "archive", f"a run did not reach its archive: {page.archive_error}")
-    heading = ", ".join(filter(None, (page.status, describe_blocks([page]))))
+    heading = ", ".join(filter(None, (page.outcome, describe_blocks([page]))))
     lines = [heading, *describe_tries(page), *describe_ledger(page), *page.notes, page.archive or ""]
     SubElement(suite, "system-out").text = "\n".join(lines)
     return suite

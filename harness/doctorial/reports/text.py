@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from doctorial.results.ledger import FIDELITIES
 from doctorial.results.records import Failure, PageResult, StepResult
@@ -28,6 +28,13 @@ def complain(message: str) -> None:
 
 def counts(statuses: Iterable[str]) -> str:
     return ", ".join(f"{count} {status.replace('-', ' ')}" for status, count in Counter(statuses).items())
+
+
+def count_pages(pages: Sequence[PageResult]) -> str:
+    """As in `2 passed, shrunk; 1 failed`."""
+    outcomes = Counter(page.outcome.replace("-", " ") for page in pages)
+    separator = "; " if any(page.shrunk for page in pages) else ", "
+    return separator.join(f"{count} {outcome}" for outcome, count in outcomes.items())
 
 
 def step_outcome(step: StepResult) -> str:
@@ -99,7 +106,7 @@ def describe_outcome(page: PageResult) -> str:
     partial = f", from {page.resumed_from} on" if page.resumed_from else ""
     again = f" at try {page.attempt}" if page.attempt > 1 else ""
     steps = counts(map(step_outcome, page.steps))
-    parts = [f"{page.title}: {page.status}{partial}{again}" + (f" in {clock(page.seconds)}" if page.run else "")]
+    parts = [f"{page.title}: {page.outcome}{partial}{again}" + (f" in {clock(page.seconds)}" if page.run else "")]
     parts += [f" (steps: {steps})"] if steps else []
     parts += [f", {blocks}"] if (blocks := describe_blocks([page])) else []
     return "".join(parts)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-Fidelity = Literal["real", "emulated", "replaced", "not checked"]
+Fidelity = Literal["real", "emulated", "replaced", "shrunk", "not checked"]
 FIDELITIES: tuple[Fidelity, ...] = get_args(Fidelity)  # in the order in which reports list them
 
 

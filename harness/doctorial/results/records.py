@@ -95,12 +95,18 @@ class PageResult:
     earlier_failures: tuple[Failure, ...] = ()  # the first of each earlier try
     chip_hours: float = 0.0  # on a real cluster
     archive_error: str = ""  # why this try, or an earlier one, did not reach its archive
+    shrunk: bool = False  # the profile's `shrink` changed something, which the ledger lists
 
     PLAIN: ClassVar = ("path", "variant", "status", "resumed_from", "run", "archive", "report")
 
     @property
     def title(self) -> str:
         return f"{self.path} [{self.variant}]" if self.variant else self.path
+
+    @property
+    def outcome(self) -> str:
+        """The status, as people read it."""
+        return f"{self.status}, shrunk" if self.shrunk else self.status
 
     @property
     def failures(self) -> list[Failure]:

@@ -20,6 +20,8 @@ def setup_for(context: RunContext, plan: Plan | None, run_folder: Path) -> Setup
         writable=profile.writable,
         python=profile.python,
         images={glob: image.python for glob, image in profile.images.items()},
+        shrink=profile.shrink,
+        values={**context.cluster.values, **context.sources.chosen_values()} if profile.shrink else {},
         needs_copy=options.keep or bool(options.resume_from),  # --from compares it with the project
         run_folder=run_folder,
     )

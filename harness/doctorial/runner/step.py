@@ -163,6 +163,7 @@ class StepRun:
         if self.must_stop():
             return Fault("stopped", statement.line_at(0), "was stopped")
         self.around.statements.before(self.bash, self.step, statement)
+        self.around.session.begin(statement)
         if excuses := self.excuses:
             excuses.begin(statement)
         self.stream.mark()

@@ -12,6 +12,7 @@ from doctorial.emulator.gke.events import events
 from doctorial.emulator.gke.kinds import EVENT, KINDS, NODE, POD, Addon, Json, Kind
 from doctorial.emulator.gke.objects import is_bound_to, owner_uids, uid_of
 from doctorial.emulator.gke.pools import NodePool
+from doctorial.emulator.gke.profile import ClusterProfile
 from doctorial.emulator.gke.store import ObjectStore
 from doctorial.emulator.gke.submissions import Submission, Submissions
 from doctorial.results.ledger import Ledger
@@ -44,6 +45,7 @@ class Cluster:
         self.store.derived[EVENT] = lambda: events(self.store)
         self.controllers: list[Callable[[], None]] = []  # each brings the objects a step nearer to what they ask for
         self.has_any_nodes = False  # it stands in for a cluster whose pools are not known
+        self.shrinks_to: ClusterProfile | None = None  # whose slices stand for larger ones
         self._depth, self._alarm_at = 0, float("inf")
         self._alarm: threading.Timer | None = None
 

@@ -152,6 +152,7 @@ class Clusters:
 
     def _add(self, spec: ClusterSpec, objects: Sequence[Json]) -> Cluster:
         cluster = Cluster(spec, objects, self.submissions, self.services.ledger)
+        cluster.shrinks_to = self.profile if self.profile.shrinks else None
         self._kubelets[cluster] = Kubelet(cluster, self.services)
         return cluster
 
@@ -164,6 +165,7 @@ class Clusters:
         spec = ClusterSpec(name, profile.location, profile.zone, pools, {"checkpointing"}, is_unused=True)
         spec.gke_addons = {*DEFAULT_ADDONS, "GcsFuseCsiDriver", "HighScaleCheckpointing"}
         spec.workload_pool = f"{names.PROJECT}.svc.id.goog"
+        spec.autoprovisions = profile.shrinks
         cluster = self._add(spec, [])
         furnish_as_gke(cluster)
         furnish_for_launchers(cluster)

@@ -3,6 +3,7 @@
 import itertools
 
 from doctorial.emulator.gke.cluster import Cluster
+from doctorial.emulator.gke.controllers.shrinking import jobset_as_run
 from doctorial.emulator.gke.kinds import JOBSET, Json
 from doctorial.emulator.gke.objects import COMPLETION_INDEX, JOBSET_LABEL, labels_of, status_of, uid_of
 from doctorial.emulator.gke.submissions import Host, Submission
@@ -21,7 +22,7 @@ def take_place(cluster: Cluster, submission: Submission, pod: Json) -> Host:
 def _new_name(cluster: Cluster, submission: Submission, pod: Json) -> str:
     labels, start, first = labels_of(pod), "host", 0
     if submission.kind == JOBSET.title and (jobset := cluster.store.with_uid(submission.uid)):
-        jobs = {job["name"]: job for job in jobset["spec"]["replicatedJobs"]}
+        jobs = {job["name"]: job for job in jobset_as_run(cluster, jobset)["spec"]["replicatedJobs"]}
         job = jobs[labels[f"{JOBSET_LABEL}replicatedjob-name"]]
         wanted = job["template"]["spec"]
         each = wanted.get("completions") or wanted.get("parallelism", 1)

@@ -12,6 +12,7 @@ class ClusterProfile:
     tpu_type: str = names.TPU_TYPE  # by size or by shape
     num_slices: int = 1
     location: str = names.ZONE
+    shrinks: bool = False  # whether larger slices run on its own
 
     @property
     def slice(self) -> Slice:
@@ -29,4 +30,5 @@ class ClusterProfile:
 
     def to_json(self) -> dict[str, object]:
         """What a kept cluster must still have. The keys are also the words of the refusal."""
-        return {"slice": self.tpu_type, "location": self.location, "num_slices": self.num_slices}
+        shape = {"slice": self.tpu_type, "location": self.location, "num_slices": self.num_slices}
+        return {**shape, "shrink.slices": self.shrinks}

@@ -16,6 +16,7 @@ from doctorial.emulator.machines.compile_cache import SPARE, add_cache, cache_fo
 from doctorial.emulator.machines.guest import CHIP_DEVICE, INSTALLS, USER, USERS_HOME, Guest, Order, Site, state_of
 from doctorial.emulator.machines.home import furnish
 from doctorial.emulator.machines.tools import Tools, own_cloud_tools
+from doctorial.emulator.shrink.programs import ProgramChanges
 from doctorial.emulator.stand_ins.relay import relay_folder
 from doctorial.machine import Layout, View, additions, open_machine, pythons
 from doctorial.machine.cache import CacheError
@@ -49,6 +50,7 @@ class Provisioner:
         self.images, self._apis, self._folder, self.contain = images, apis, folder, contain
         self.stand_ins, self.roots = folder.parent / "bin", folder / "hosts"
         self.shared, self.cache = dict(shared), cache_folder(project, folder / SPARE)
+        self.changes: ProgramChanges | None = None  # of a profile that shrinks
         self._for_installers: dict[Python | None, tuple[list[Path], dict[str, Path]]] = {}
         if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in shared):
             self.shared.pop("no_proxy", None)  # JAX warns of any variable with such a name
@@ -74,6 +76,9 @@ class Provisioner:
         (state := state_of(own)).mkdir(parents=True, exist_ok=True)
         own.mkdir(exist_ok=True)
         startup = self._add_hooks(order.site, image, state)
+        origin = order.name if order.site.kind == "gke" else ""
+        startup += self.changes.python_hook(state / HOOKS, origin) if self.changes else ""
+        changed = self.changes.variables(state, origin) if self.changes else {}
         views = self._hook_pythons(order, image, own, layers, startup)
         tools = Tools(state, self.stand_ins, order.site)
         tools.watch_downloaders(state / HOOKS, self._apis.url_for(order.site.kind, order.site.name))
@@ -113,10 +118,10 @@ class Provisioner:
             if not self.contain:  # no view of the standard library brings the hooks to a new environment
                 (state / hooks.STARTUP).write_text(startup)
                 ours |= additions.offer(state / "additions", [state / hooks.STARTUP], tools.folder)
-            guest.environment = ours | self._variables(order, image, guest, variables)
+            guest.environment = ours | self._variables(order, image, guest, variables) | changed
             our_path = str(tools.folder)
             if is_vm:
-                tools.add_sudo(machine, [*ours, *order.site.chips])
+                tools.add_sudo(machine, [*ours, *order.site.chips, *changed])
                 our_path += f":{tools.offer_python(inside(own, USERS_PYTHON), guest.root + USERS_PYTHON)}"
             guest.environment["PATH"] = f"{our_path}:{self._search_path(guest, variables['PATH'])}"
             if "/root" not in order.mounts:  # whose files are the caller's
@@ -188,5 +193,7 @@ class Provisioner:
         settings = (Path(value) for name, value in self.shared.items() if NAMES_SETTINGS.fullmatch(name))
         visible = [*visible, self.stand_ins, *(path for path in settings if path.is_absolute() and path.exists())]
         folders = [state, relay_folder(self._folder), *filter(None, [self.cache])]
+        if self.changes:
+            visible, folders = [*visible, *self.changes.visible], [*folders, self.changes.folder]
         pipes = map(Path, filter(None, [find_inbox(state)]))
         return visible, {**shared, **{str(path): path for path in [*folders, *pipes]}}

@@ -23,6 +23,7 @@ from doctorial.emulator.stand_ins.call import Call, Handler
 from doctorial.emulator.stand_ins.copying import copy_tree
 from doctorial.emulator.stand_ins.relay import Relay, converse
 from doctorial.emulator.tpu_vms.commands import find, ray_node, require_ready
+from doctorial.emulator.tpu_vms.shrinking import smaller_slice, workers_as_run
 from doctorial.emulator.tpu_vms.vms import Vm, Vms
 from doctorial.processes.capacity import free_bytes
 
@@ -55,6 +56,9 @@ def reach(call: Call, vm: Vm, chosen: list[int]) -> dict[int, Guest]:
     if is_from_outside and not admits_ssh(call.service(Resources), network, vm.tags):
         fix = f"Allow it: gcloud compute firewall-rules create NAME --network {short(network)} --allow tcp:22"
         raise Failure(f"ssh: connect to host {vm.name} port 22: Connection timed out", fix, UNREACHABLE)
+    if smaller := smaller_slice(vm.shape, call.service(Vms).shrinks_to):
+        chosen = workers_as_run(chosen, vm.shape, smaller)
+        call.ledger.note("shrunk", f"the TPU VM {vm.name}", f"asked for {vm.accelerator}, and ran on {smaller.name}")
     if len(chosen) > ALWAYS_TRIED and (wanted := len(chosen) * HOST_BYTES) > (free := free_bytes()):
         raise Gap(
             f"{len(chosen)} workers of the TPU VM {vm.name} will not fit on this machine: they need about "
@@ -88,7 +92,7 @@ def ssh(call: Call) -> int:
     if not command and len(chosen) > 1:
         raise Failure(SEVERAL)
     guests, typed = reach(call, vm, chosen), piped_input(call, len(chosen))
-    if not command and log_in(call, guests[chosen[0]], ["bash", "--login"], ON_VM):
+    if not command and log_in(call, guests[min(guests)], ["bash", "--login"], ON_VM):
         return 0
     if not command and not 0 < len(typed) <= MOST_INPUT:
         raise NotModelled("an interactive login to a TPU VM that is opened in this way", NO_LOGIN)

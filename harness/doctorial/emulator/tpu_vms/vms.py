@@ -19,6 +19,8 @@ from doctorial.emulator.ray.catalog import check_labels
 from doctorial.emulator.ray.fleet import now
 from doctorial.emulator.ray.isolation import COORDINATOR_PORT, Ports
 from doctorial.emulator.tpu_vms.shapes import Shape, by_accelerator, by_topology, check_version
+from doctorial.emulator.tpu_vms.shrinking import smaller_slice
+from doctorial.tools.tpus import Slice
 
 WORKER_VARIABLE = "DOCTORIAL_TPU_VM"  # by which a stand-in knows on which worker it was called
 
@@ -112,6 +114,7 @@ class Vms:
         self._booted: dict[str, tuple[Guest, Engine]] = {}  # by host name
         self._lock = threading.RLock()
         self._closed = False
+        self.shrinks_to: Slice | None = None  # which stands for larger ones
 
     def close(self) -> None:
         with self._lock:
@@ -175,8 +178,9 @@ class Vms:
                 raise ConnectionError
             if (hostname := vm.hostname(number)) not in self._booted:
                 coordinator = f"127.0.0.1:{self._ports.claim(f'tpu-vm/{vm.name}', COORDINATOR_PORT)}"
-                chips = jax_variables(coordinator, vm.shape.devices_per_host)
-                chips["DOCTORIAL_TPU_WORKER"] = f"{number}/{vm.shape.hosts}"
+                smaller = smaller_slice(vm.shape, self.shrinks_to)
+                chips = jax_variables(coordinator, smaller.chips_per_host if smaller else vm.shape.devices_per_host)
+                chips["DOCTORIAL_TPU_WORKER"] = f"{number}/{(smaller or vm.shape).hosts}"
                 marks = {WORKER_VARIABLE: f"{vm.name} {number}", "CLOUDSDK_CORE_PROJECT": names.PROJECT}
                 site = Site("vm", hostname, Identity(attributes={"accelerator-type": vm.accelerator}), chips, marks)
                 guest = self._provisioner.open(Order(hostname, hostname, site))

@@ -5,6 +5,7 @@ import itertools
 from doctorial.emulator.gke.cluster import Cluster
 from doctorial.emulator.gke.controllers.collector import UNCOUNTED, delete, finalizers_of, grace_of, without_finalizer
 from doctorial.emulator.gke.controllers.parts import expire, part_of
+from doctorial.emulator.gke.controllers.shrinking import job_as_run
 from doctorial.emulator.gke.kinds import JOB, POD, Json
 from doctorial.emulator.gke.objects import (
     COMPLETION_INDEX,
@@ -97,7 +98,7 @@ def _doomed(job: Json, reason: str) -> Json:
 
 
 def _advance(cluster: Cluster, job: Json, live: list[Json]) -> Json:
-    wanted, status = job["spec"], status_of(job)
+    wanted, status = job_as_run(cluster, job["spec"]), status_of(job)
     if wanted.get("suspend") and not condition_of(job, "FailureTarget"):
         stop_pods(cluster, live, after_failure=False)
         job = changed(job, "status", startTime=None)

@@ -7,6 +7,7 @@ from doctorial.emulator.gke.controllers.collector import delete
 from doctorial.emulator.gke.controllers.jobs import DEADLINE_EXCEEDED, stop_pods
 from doctorial.emulator.gke.controllers.parts import expire, part_of
 from doctorial.emulator.gke.controllers.placement import pods_at_once
+from doctorial.emulator.gke.controllers.shrinking import jobset_as_run
 from doctorial.emulator.gke.kinds import JOB, JOBSET, SERVICE, Json
 from doctorial.emulator.gke.objects import (
     EXCLUSIVE,
@@ -36,13 +37,16 @@ def run_jobsets(cluster: Cluster) -> None:
         if outcome_of(jobset):
             _delete_jobs(cluster, [job for job in jobs if not outcome_of(job)], condition_of(jobset, "Failed"))
             expire(cluster, jobset)
-        elif failed := next((job for job in jobs if condition_of(job, "Failed")), None):
-            cluster.store.put(_after_failure(cluster, _with_counts(jobset, jobs), failed, jobs))
-        elif _has_succeeded(jobset, jobs):
-            done = _finished(jobset, "Completed", "AllJobsCompleted", "jobset completed successfully")
-            cluster.store.put(_with_counts(done, jobs))
         else:
-            cluster.store.put(_keep_going(cluster, _with_counts(jobset, jobs)))
+            cluster.store.put(_advance(cluster, jobset_as_run(cluster, jobset), jobs) | {"spec": jobset["spec"]})
+
+
+def _advance(cluster: Cluster, jobset: Json, jobs: list[Json]) -> Json:
+    if failed := next((job for job in jobs if condition_of(job, "Failed")), None):
+        return _after_failure(cluster, _with_counts(jobset, jobs), failed, jobs)
+    if _has_succeeded(jobset, jobs):
+        return _with_counts(_finished(jobset, "Completed", "AllJobsCompleted", "jobset completed successfully"), jobs)
+    return _keep_going(cluster, _with_counts(jobset, jobs))
 
 
 def _delete_jobs(cluster: Cluster, jobs: list[Json], failure: Json) -> None:

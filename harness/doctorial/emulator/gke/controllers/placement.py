@@ -122,19 +122,24 @@ def misfit(cluster: Cluster, wanted: PodSet, *, all_at_once: bool) -> Trouble | 
     return None
 
 
-def provision(cluster: Cluster, wanted: PodSet) -> None:
-    """Add the pools that these pods lack, as node auto-provisioning does."""
-    (resource, chips), labels = chips_of(wanted.spec), dict(wanted.spec.get("nodeSelector", {}))
-    if not (cluster.has_any_nodes or (cluster.spec.autoprovisions and chips)):
-        return
-    if cluster.has_any_nodes:
-        why = "a rehearsal admits any"
-        cluster.ledger.note("not checked", f"that the cluster has nodes with {_asked(wanted.spec)}", why)
-    affinity = wanted.spec.get("affinity", {}).get("nodeAffinity", {})
+def selected_labels(pod_spec: Json) -> dict[str, str]:
+    """Those of a node that would suit it."""
+    labels, affinity = dict(pod_spec.get("nodeSelector", {})), pod_spec.get("affinity", {}).get("nodeAffinity", {})
     for term in affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms", [])[:1]:
         labels |= {
             rule["key"]: rule["values"][0] for rule in term.get("matchExpressions", []) if rule["operator"] == "In"
         }
+    return labels
+
+
+def provision(cluster: Cluster, wanted: PodSet) -> None:
+    """Add the pools that these pods lack, as node auto-provisioning does."""
+    (resource, chips), labels = chips_of(wanted.spec), selected_labels(wanted.spec)
+    if not (cluster.has_any_nodes or (cluster.spec.autoprovisions and chips)):
+        return
+    if cluster.has_any_nodes or cluster.shrinks_to:
+        why = "a rehearsal admits any" if cluster.has_any_nodes else "they are added as they are asked for"
+        cluster.ledger.note("not checked", f"that the cluster has nodes with {_asked(wanted.spec)}", why)
     hosts = (chips_in(labels.get(TOPOLOGY_LABEL, "")) or 0) // chips if resource == CHIPS else 0
     pools = pools_for(cluster, wanted.spec)
     lacking = wanted.count - room_in(pools, chips) if chips else int(not pools)

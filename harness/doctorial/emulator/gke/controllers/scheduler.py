@@ -8,6 +8,7 @@ from doctorial.emulator.gke.controllers.claims import class_of
 from doctorial.emulator.gke.controllers.collector import claims_of
 from doctorial.emulator.gke.controllers.kueue import queue_obstacle, queue_of
 from doctorial.emulator.gke.controllers.placement import chips_of, misfit, pinned_node, pod_sets, pools_for, provision
+from doctorial.emulator.gke.controllers.shrinking import host_count_obstacle, is_no_slice, note_shrinking
 from doctorial.emulator.gke.controllers.slicing import slicing_obstacle
 from doctorial.emulator.gke.kinds import (
     CLAIM,
@@ -47,10 +48,12 @@ def _obstacles(cluster: Cluster, body: Json) -> Iterator[Trouble]:
     store, namespace = cluster.store, namespace_of(body)
     all_at_once = bool(queue_of(cluster, body)) or kind_of(body) in (DEPLOYMENT, REPLICA_SET)
     for wanted in pod_sets(body):
-        yield from filter(None, [slicing_obstacle(cluster, body, wanted)])
+        yield from filter(None, [slicing_obstacle(cluster, body, wanted), host_count_obstacle(cluster, body, wanted)])
         if misfit(cluster, wanted, all_at_once=all_at_once):
-            provision(cluster, wanted)
+            if not is_no_slice(cluster, wanted):
+                provision(cluster, wanted)
             yield from filter(None, [misfit(cluster, wanted, all_at_once=all_at_once)])
+        note_shrinking(cluster, body, wanted)
         needs = [(PRIORITY_CLASS, wanted.spec.get("priorityClassName"))]
         needs += [(SERVICE_ACCOUNT, wanted.spec.get("serviceAccountName"))]
         for kind, name in [*needs, *((CLAIM, name) for name in claims_of(wanted.template))]:

@@ -50,8 +50,8 @@ def slicing_obstacle(cluster: Cluster, body: Json, wanted: PodSet) -> Trouble | 
         if cubes and cubes == pools and chips_of(wanted.spec)[1]:
             return Trouble("a pod on a cube that asks for no dynamic slice is not modelled", cause="gap")
         return None
-    if cluster.has_any_nodes:
-        cluster.ledger.note("not checked", f"that the cluster can compose a {shape} slice", "a rehearsal admits any")
+    if cluster.has_any_nodes or (cluster.shrinks_to and cluster.spec.autoprovisions):
+        cluster.ledger.note("not checked", f"that the cluster can compose a {shape} slice", "the profile takes any")
         if not queue_of(cluster, body):
             cluster.ledger.note("not checked", "that the namespace has a LocalQueue named default", NO_QUEUE)
         return None

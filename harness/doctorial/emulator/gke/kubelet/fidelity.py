@@ -2,6 +2,7 @@
 
 from doctorial.emulator.gke.cluster import Cluster
 from doctorial.emulator.gke.controllers.placement import chips_of
+from doctorial.emulator.gke.controllers.shrinking import smaller_slice
 from doctorial.emulator.gke.kinds import Json
 from doctorial.emulator.gke.kubelet.probes import PROBES
 from doctorial.emulator.gke.played import containers_of, is_pathways, is_played, runs_a_process
@@ -12,7 +13,7 @@ from doctorial.tools.tpus import FAMILIES, Slice
 
 def note_fidelity(cluster: Cluster, submission: Submission, pod: Json) -> None:
     note, containers = cluster.ledger.note, containers_of(pod)
-    if shape := _slice_of(cluster, pod):
+    if shape := smaller_slice(cluster, pod) or _slice_of(cluster, pod):
         devices = f"{shape.hosts} hosts, with a CPU device for each of {shape.chips} chips"
         note("emulated", f"the {shape.name} slice", devices)
     if any(map(is_pathways, containers)):

@@ -1,0 +1,80 @@
+"""Gives every machine of a run the profile's `env` and `append`, and tells the ledger where they were used."""
+
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from doctorial.config import Shrink
+from doctorial.config.shrink_values import PROJECT_FOLDER, filled, project_paths
+from doctorial.emulator.shrink.bash_hook import bash_hook
+from doctorial.emulator.shrink.rules import rule_for
+from doctorial.results.ledger import Ledger
+from doctorial.secrets.names import is_secret
+
+HOOK = Path(__file__).parents[1] / "pod" / "_append.py"
+
+
+class Mark(NamedTuple):
+    """How far things had come when a statement began."""
+
+    place: str
+    logged: int  # bytes
+    workloads: int
+
+
+class ProgramChanges:
+    def __init__(self, shrink: Shrink, values: Mapping[str, str], project: Path, folder: Path, ledger: Ledger) -> None:
+        """Every machine must be able to write to `folder`, and to read `visible`. Raises a Refusal."""
+        values = {name: text for name, text in values.items() if not is_secret(name, text)}
+        values[PROJECT_FOLDER] = str(project)
+        self._variables = {name: filled(text, values) for name, text in shrink.env.items()}
+        self._rules = [
+            rule_for(key, [filled(word, values) for word in shlex.split(text)]) for key, text in shrink.append.items()
+        ]
+        self.folder, self.visible = folder, project_paths(shrink, project)
+        self._shrink, self._ledger, self._log = shrink, ledger, folder / "appended.log"
+        self._marks: list[Mark] = []
+        folder.mkdir(exist_ok=True)
+        self._log.write_bytes(b"")
+        for name, text in shrink.env.items():
+            setting = name if is_secret(name, text) else f"{name}={text}"
+            ledger.note("shrunk", setting, "set in the shell and in workloads")
+
+    def python_hook(self, modules: Path, origin: str = "") -> str:
+        """Put the hook among `modules`, and return the line that starts it. A pod's `origin` is its machine's name."""
+        if not self._rules:
+            return ""
+        shutil.copy(HOOK, modules)
+        rules = [(rule.patterns, rule.words) for rule in self._rules]
+        return f"import {HOOK.stem}; {HOOK.stem}.install({rules!a}, {str(self._log)!a}, {origin!a})\n"
+
+    def variables(self, own: Path, origin: str = "") -> dict[str, str]:
+        """For a machine that can read the folder `own`."""
+        if not (hook := bash_hook(self._rules, self._log, origin)):
+            return self._variables
+        (own / "append.bash").write_text(hook)
+        return self._variables | {"BASH_ENV": str(own / "append.bash")}
+
+    def begin(self, place: str, workloads: int) -> None:
+        """The statement at this place is about to run, after so many workloads were submitted."""
+        if self._rules:
+            self._marks.append(Mark(place, self._log.stat().st_size, workloads))
+
+    def note_uses(self) -> None:
+        offset = 0
+        for line in self._log.read_bytes().splitlines(keepends=True):
+            number, _, origin = line.decode().strip().partition(" ")
+            key = self._rules[int(number)].key
+            at = f" at {place}" if (place := self._place_of(offset, origin)) else ""
+            self._ledger.note("shrunk", f"`{key}`", f"was also given {self._shrink.append[key]}{at}")
+            offset += len(line)
+
+    def _place_of(self, offset: int, origin: str) -> str:
+        """A pod may start long after its submit, but its machine's name begins with its workload's number."""
+        if origin:
+            earlier = [mark for mark in self._marks if mark.workloads < int(origin.partition("-")[0])]
+        else:
+            earlier = [mark for mark in self._marks if mark.logged <= offset]
+        return earlier[-1].place if earlier else ""
