@@ -99,6 +99,10 @@ class PageResult:
 
     PLAIN: ClassVar = ("path", "variant", "status", "resumed_from", "run", "archive", "report")
 
+    def __post_init__(self) -> None:
+        if any(entry.fidelity == "shrunk" for entry in self.ledger):  # a run's summary has only the field
+            object.__setattr__(self, "shrunk", True)
+
     @property
     def title(self) -> str:
         return f"{self.path} [{self.variant}]" if self.variant else self.path

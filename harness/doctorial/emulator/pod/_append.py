@@ -36,5 +36,5 @@ def install(rules: list[tuple[list[str], list[str]]], log: str, origin: str) -> 
         if str(number) not in done and len(words) >= len(patterns) and all(map(re.fullmatch, patterns, words)):
             os.environ[APPENDED] = " ".join([*done, str(number)])
             sys.argv += added
-            with open(log, "a") as file:
+            with open(log, "a") as file:  # noqa: PTH123 (pathlib would slow every start)
                 file.write(f"{number} {origin}\n")
