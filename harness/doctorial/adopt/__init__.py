@@ -108,7 +108,7 @@ def _adopt(page: Page, tagger: Tagger, repository: Repository, proposal: Proposa
         for name, where in from_outside.items():
             proposal.note(where, f"no hidden step fits above this to set {name}: declare it under `vars`")
     for decision in result.tagged:
-        tagger.tag(decision.block, decision.role)
+        tagger.tag(decision)
     proposal.needs += needs_of(result, from_outside)
     proposal.changes.append(FileChange(page.path, page.path.read_bytes(), tagger.result()))
 

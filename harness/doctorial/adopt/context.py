@@ -29,12 +29,23 @@ A_FILE = re.compile(
     r"|\bwith the following contents?\b",
     re.I,
 )
+ANOTHER_TERMINAL = re.compile(
+    r"\b(?:new|another|second|separate|different|other) (?:terminal|shell|tab|window)"
+    r"|\b(?:on|from|to) your (?:local (?:machine|computer|terminal)|laptop|workstation)",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
 class Context:
     headings: tuple[str, ...]  # outermost first
     lead: str  # the paragraph just above the block
+    prose: str  # all the words since the block before, with any headings
+    opens_section: bool  # no block stands between it and its heading
+
+    @property
+    def changes_terminal(self) -> bool:
+        return bool(ANOTHER_TERMINAL.search(self.prose.replace("*", "")))
 
     @property
     def option(self) -> tuple[tuple[str, ...], str] | None:
@@ -47,11 +58,13 @@ class Context:
     def introduces_output(self) -> bool:
         return bool(OUTPUT.search(self.lead))
 
-    def why_aside(self) -> str:
+    def why_aside(self, *, is_saved: bool) -> str:
         for heading in self.headings:
             if ASIDE.search(heading) or ELSEWHERE.search(heading):
                 return f'"{heading}" is not for every reader'
-        if any(OTHER_WAY.match(heading) for heading in self.headings[1:]) or OTHER_WAY.search(self.lead):
+        # In "Use the console. Or run:", the block is the only way that can be typed.
+        is_other_way = OTHER_WAY.match(self.lead) if self.opens_section else OTHER_WAY.search(self.lead)
+        if is_other_way or any(OTHER_WAY.match(heading) for heading in self.headings[1:]):
             return "it is an alternative: put alternatives in tabs to run each"
         if ELSEWHERE.search(self.lead):
             return "it is for another system"
@@ -59,7 +72,8 @@ class Context:
             return "it is for when something goes wrong"
         if WARNED.search(self.lead):
             return "the page warns against it"
-        return 'it is the text of a file: tag it .test file="PATH"' if A_FILE.search(self.lead) else ""
+        is_file = A_FILE.search(self.lead) and not is_saved
+        return 'it is the text of a file: tag it .test file="PATH"' if is_file else ""
 
 
 def contexts(page: Page) -> Iterator[tuple[Block, Context]]:
@@ -67,18 +81,24 @@ def contexts(page: Page) -> Iterator[tuple[Block, Context]]:
     in_code = {line[1:] for block in page.blocks for line in block.lines}
     headings: dict[int, str] = {}
     paragraph: list[str] = []
-    has_ended = False
+    prose: list[str] = []
+    has_ended, opens_section = False, True
     for line in page.lines:
         text = line.text.strip(" \t>")
         if block := by_opening.get(line[1:]):
-            yield block, Context(tuple(headings.values()), " ".join(paragraph)[-600:])
-            paragraph = []
+            yield (
+                block,
+                Context(tuple(headings.values()), " ".join(paragraph)[-600:], " ".join(prose)[-2000:], opens_section),
+            )
+            paragraph, prose, opens_section = [], [], False
         elif line[1:] in in_code or text.startswith(("```", "~~~", ":::", "<!--")):
             continue
         elif heading := HEADING.match(line.text):
             level = len(heading[1])
             headings = {depth: title for depth, title in headings.items() if depth < level} | {level: heading[2][:200]}
-            paragraph = []
+            paragraph, opens_section = [], True
+            prose.append(f"{heading[2]}.")
         elif text:
+            prose.append(text)
             paragraph = [text] if has_ended or re.match(r"(?:[-*+]|\d+\.) ", text) else [*paragraph, text]
         has_ended = not text

@@ -1,37 +1,30 @@
 """Goes through a page as a reader would, and decides what becomes of each block."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from doctorial.adopt.block_text import commands_of, may_be_commands, why_not_typed
-from doctorial.adopt.commands import deletes, why_not_unattended
+from doctorial.adopt import commands
+from doctorial.adopt.block_text import (
+    ELLIPSIS,
+    commands_of,
+    may_be_commands,
+    shown_output,
+    why_not_commands,
+    why_not_typed,
+)
 from doctorial.adopt.context import Context, contexts
+from doctorial.adopt.decision import Decision as Decision
+from doctorial.adopt.dependence import why_it_cannot_follow
+from doctorial.adopt.logins import Logins, opens_a_shell
+from doctorial.adopt.saved_files import saved_as
 from doctorial.adopt.tagging import Tagger
 from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.source import Source
-from doctorial.commands.nested import opens_a_shell_elsewhere
 from doctorial.commands.programs import AMBIENT
-from doctorial.commands.shell import DECLARERS, Call, Scope, Shell
-from doctorial.commands.words import flag_values
+from doctorial.commands.shell import Call, Scope, Shell
 from doctorial.pages import Block, Line, Page, ReaderSettings
 from doctorial.pages.markdown import why_not_a_step
-
-
-@dataclass
-class Decision:
-    block: Block
-    shell: Shell  # what this block alone runs, sets and reads
-    reason: str = ""  # why it is left alone
-    role: str = "test"
-
-    @property
-    def calls(self) -> list[Call]:
-        return [call for call in self.shell.calls if call.words and call.scope.place == "here"]
-
-    @property
-    def does_something(self) -> bool:
-        return any(call.program not in DECLARERS | {"cd", "unset", "set"} for call in self.calls)
 
 
 @dataclass
@@ -41,7 +34,7 @@ class Survey:
     decisions: list[Decision] = field(default_factory=list)
     source: Source = field(default_factory=Source)
     options: dict[tuple[str, ...], str] = field(default_factory=dict)  # the one that is taken, of each set
-    left_at: int = 0  # the line at which the reader went to another machine
+    logins: Logins = field(default_factory=Logins)
 
     @property
     def tagged(self) -> list[Decision]:
@@ -64,87 +57,111 @@ class Survey:
                 found.setdefault(name, self.source.line(read.at))
         return found
 
-    def decide(self, block: Block, context: Context, tagger: Tagger) -> None:
-        tagged = self.tagged
-        shell = Shell()
-        if tagged:
-            last = tagged[-1].shell
-            shell = Shell(values=dict(last.values), exported=set(last.exported), tested=set(last.tested))
-        if lines := commands_of(block):
-            shell.follow(Scope(self.source.read(lines, block)))
-        decision = Decision(block, shell)
-        before = [other for other in tagged if _can_both_show(other.block, block)]
+    def decide(self, block: Block, context: Context, tagger: Tagger, file: str) -> None:
+        """`file` is the path at which the reader saves the block, if it is no commands."""
+        decision = Decision(block, self._follow(block, [] if file else commands_of(block)), file=file)
         decision.reason = (
-            why_not_typed(block, context)
-            or (f"it is typed in the shell that line {self.left_at} opens" if self.left_at else "")
-            or context.why_aside()
+            ("" if file else why_not_commands(block, context))
+            or context.why_aside(is_saved=bool(file))
             or self._other_option(context)
-            or _unsafe(decision, before)
-            or self._same_workload(decision, before)
-            or why_not_a_step(block, self.page, self.settings)
-            or tagger.obstacle(block)
         )
-        leaves = any(opens_a_shell_elsewhere(call.program, call.texts) for call in decision.calls)
-        if leaves and not context.why_aside():
-            self.left_at = self.left_at or block.opening.number
-        if any(call.program in ("exit", "logout") for call in decision.calls):
-            self.left_at = 0
+        if not decision.reason:
+            before = [other for other in self.decisions if other.shows_with(decision)]
+            earlier = [call for other in before if not other.reason for call in other.calls]
+            decision.exits = self.logins.exits_before(decision, context)
+            decision.reason = (
+                self.logins.why_not_followed(decision, context)
+                or (_why_not_saved(block) if file else why_not_typed(block))
+                or _why_not_run(decision, earlier)
+                or why_it_cannot_follow(decision, before)
+                or why_not_a_step(block, self.page, self.settings)
+                or tagger.obstacle(decision, after=self.tagged[-1].line if self.tagged else 0)
+            )
+            decision.is_missed = bool(decision.reason) and not decision.reason.startswith("it is typed in")
+            self.logins.follow(decision, context)
+            if not decision.reason:
+                decision.skips = list(_skips(decision, earlier))
+                decision.options = list(_options(decision, earlier))
         if not decision.reason and (option := context.option):
             self.options.setdefault(*option)
         self.decisions.append(decision)
+
+    def _follow(self, block: Block, lines: Sequence[Line]) -> Shell:
+        last = self.tagged[-1].shell if self.tagged else Shell()
+        shell = Shell(values=dict(last.values), exported=set(last.exported), tested=set(last.tested))
+        if lines:
+            shell.follow(Scope(self.source.read(lines, block)))
+        return shell
 
     def _other_option(self, context: Context) -> str:
         if (option := context.option) and (taken := self.options.get(option[0], option[1])) != option[1]:
             return f'it is an alternative to "{taken.strip("*_ -")}": put alternatives in tabs to run each'
         return ""
 
-    def _same_workload(self, decision: Decision, before: Sequence[Decision]) -> str:
-        """Two submissions under one name are a choice, unless something deletes or renames in between."""
-        names = _workload_names(decision)
-        changed = {one.name for one in decision.shell.assignments}
-        for other in reversed(before):
-            if any(map(deletes, other.calls)):
-                break
-            if any(not changed & set(re.findall(r"\w+", name)) for name in names & _workload_names(other)):
-                line = other.block.opening.number
-                return f"it submits the workload of line {line} again: put alternatives in tabs to run each"
-            changed |= {one.name for one in other.shell.assignments}
-        return ""
-
 
 def survey(page: Page, tagger: Tagger, settings: ReaderSettings) -> Survey:
     result = Survey(page, settings)
-    for block, context in contexts(page):
-        if block.opening.path == page.path and may_be_commands(block):
-            result.decide(block, context, tagger)
+    own = [(block, context) for block, context in contexts(page) if block.opening.path == page.path]
+    for index, (block, context) in enumerate(own):
+        file = saved_as(block, context, (later for later, _ in own[index + 1 :]))
+        if file or may_be_commands(block):
+            result.decide(block, context, tagger, file)
     # Only the deletes that end a page are cleanup. One in the middle makes room for what follows.
     for decision in reversed(result.tagged):
-        if not decision.calls or not all(map(deletes, decision.calls)):
+        if not decision.calls or decision.is_remote or not all(map(commands.deletes, decision.calls)):
             break
         decision.role = "cleanup"
-    if not any(decision.does_something for decision in result.tagged if decision.role == "test"):
+    if not any(_tests_something(decision) for decision in result.tagged):
         for decision in result.tagged:
             decision.reason = "no command that can be tagged goes with it, so a pass would mean nothing"
     return result
 
 
-def _unsafe(decision: Decision, before: Sequence[Decision]) -> str:
-    earlier = [call for other in before for call in other.calls]
-    for call in decision.calls:
-        if reason := why_not_unattended(call, earlier):
-            return reason
-        earlier.append(call)
-    return ""
+def _tests_something(decision: Decision) -> bool:
+    waiting = [call for call, why in decision.skips if why == commands.WAITS]
+    return decision.role == "test" and any(call not in waiting for call in decision.acting_calls)
 
 
-def _workload_names(decision: Decision) -> set[str]:
-    named = (
-        (call, call.invocation.tool.launcher) for call in decision.calls if call.invocation and call.invocation.submit
-    )
-    words = (word for call, launcher in named if launcher for word in flag_values(call.words, *launcher.name.split()))
-    return {re.sub(r'^--\w+=|["{}?]', "", word.spelling) for word in words if "$(" not in word.spelling}
+def _why_not_saved(block: Block) -> str:
+    is_abridged = any(ELLIPSIS.fullmatch(line.text.strip(" #-")) for line in block.lines)
+    return "it is abridged with ..." if is_abridged else ""
 
 
-def _can_both_show(first: Block, second: Block) -> bool:
-    labels = dict(first.tabs)
-    return all(labels.get(among, label) == label for among, label in second.tabs)
+def _why_not_run(decision: Decision, earlier: Sequence[Call]) -> str:
+    calls = decision.calls
+    if calls and all(map(commands.takes_the_screen, calls)):
+        return f"`{calls[0].program}` is interactive"
+    reasons = (commands.why_left_alone(call, [*earlier, *calls[:at]]) for at, call in enumerate(calls))
+    return next(filter(None, reasons), "")
+
+
+def _skips(decision: Decision, earlier: Sequence[Call]) -> Iterator[tuple[Call, str]]:
+    for at, call in enumerate(decision.calls):
+        if why := commands.why_skipped(call, [*earlier, *decision.calls[:at]]):
+            yield call, why
+        elif commands.is_endless(call) and not _is_background(decision):
+            yield call, "runs until it is stopped"
+
+
+def _is_background(decision: Decision) -> bool:
+    """A second shell would take with it whatever else the block does, so the endless command must be all."""
+    acting = decision.acting_calls
+    return len(acting) == 1 and commands.is_endless(acting[0]) and not shown_output(decision.block)
+
+
+def _options(decision: Decision, earlier: Sequence[Call]) -> Iterator[str]:
+    calls = decision.calls
+    if decision.file:
+        yield f'file="{decision.file}"'
+    elif _is_background(decision):
+        yield ".background"
+    elif any(map(commands.asks_a_server, calls)) and any(map(commands.is_endless, earlier)):
+        yield "retry=2s timeout=2m"  # a reader waits for the server to come up
+    if not decision.file and re.search(r"\d", shown_output(decision.block)):
+        yield "tolerance=any"
+    submits = [call for call in calls if call.invocation and call.invocation.submit]
+    inside = (call for call in decision.shell.calls if call.words and call.scope.place == "workload")
+    if any("--headless" in call.texts for call in submits) or any(map(commands.is_endless, inside)):
+        yield "workload=stopped"
+    if decision.is_remote or opens_a_shell(decision) or any(map(commands.needs_emulation, calls)):
+        yield "only=emulated"

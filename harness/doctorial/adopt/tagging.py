@@ -1,17 +1,19 @@
 """Puts tags into a page so that it renders as before, and changes no other byte.
 
 A comment is used between top-level blocks, where every renderer drops it. In a list, quote, admonition or tab, mkdocs
-would wrap a comment in a paragraph, so there the tag goes in the fence's braces. Front matter is never added: GitHub
-shows it as a table.
+would wrap a comment in a paragraph, so there the tag goes in the fence's braces, after a language, which is added if
+there is none. Front matter is never added: GitHub shows it as a table.
 """
 
 import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from doctorial.adopt.decision import Decision
 from doctorial.pages import Block, Page
 from doctorial.pages.dialects import markdown
 from doctorial.pages.front_matter import front_matter_length
+from doctorial.pages.model import PROMPT
 from doctorial.pages.snippets import file_lines
 from doctorial.runner.adopted import MARK, MARK_CLASS
 from doctorial.text import read_file
@@ -22,6 +24,7 @@ FENCE = re.compile(
     r"""(?:(?P<gap>[ \t]*)\{(?P<inside>[^{}]*)\}|(?P<options>(?:[ \t]+(?:title|linenums|hl_lines)="[^"{}]*")*))"""
     r"(?P<tail>\s*)"
 )
+MKDOCS_CONFIGS = ("mkdocs.yml", "mkdocs.yaml")
 OPENING = re.compile(r"([ \t>]*)(?:`{3,}|~{3,})")
 HOLDS_BLOCKS = re.compile(r"\s*(?:[-*+:] |\d+\. |!!!|\?\?\?|===|\[\^)")
 BINDS_TO_NEXT = re.compile(r"\([\w-]+\)=|\{[.#:].*\}|<!--.*-->")  # a target, attributes or another tool's comment
@@ -34,22 +37,36 @@ class Tagger:
         self.is_included = is_included  # then it may stand at any depth, or be taken by line numbers
         self.body = front_matter_length(file_lines(page.path))
         text = "\n" * self.body + "".join(f"{line.rstrip()}\n" for line in self.lines[self.body :])
-        self.top_level = [token for token in markdown().parse(text) if token.level == 0 and token.map]
+        tokens = markdown().parse(text)
+        self.top_level = [token for token in tokens if token.level == 0 and token.map]
+        self.code = {token.map[0]: token for token in tokens if token.map and token.type in ("fence", "code_block")}
+        self.is_mkdocs = any((folder / name).is_file() for folder in page.path.parents for name in MKDOCS_CONFIGS)
         self.added: dict[int, str] = {}  # by the index of the line that it goes before
         self._mark = ""  # what each tag ends with, where the page has no place for the comment
 
-    def obstacle(self, block: Block) -> str:
-        if self._takes_comment(block) or self._braced(block, "test"):
+    def obstacle(self, decision: Decision, after: int) -> str:
+        """Why the block cannot be tagged unseen. `after` is the line of the last block that is tagged before it."""
+        block = decision.block
+        if decision.exits and self._place_for_exit(block)[0] < after:
+            return "it is typed in another terminal, and no hidden `exit` fits above it"
+        if self._takes_comment(block) or self._braced(decision, ".test") or self._nested_margin(block):
             return ""
         return "no tag here is invisible in every renderer: write it as a ```bash fence, evenly indented"
 
-    def tag(self, block: Block, role: str) -> None:
-        index = block.opening.number - 1
+    def tag(self, decision: Decision) -> None:
+        block, index, tags = decision.block, decision.line - 1, decision.tags + self._mark
+        if decision.exits:
+            place, margin = self._place_for_exit(block)
+            hidden = ["<!-- test only=emulated", *["exit"] * decision.exits, "-->"]
+            self._add(place, [*(margin + line for line in hidden), ""])
+        options = tags.removeprefix(".test").strip()
+        comment = f"<!-- test: {options} -->" if options else "<!-- test -->"
         if self._takes_comment(block):
-            classes = f".{role}{self._mark}"
-            self._add(index, ["<!-- test -->" if classes == ".test" else f"<!-- test: {classes} -->", ""])
+            self._add(index, [comment, ""])
+        elif braced := self._braced(decision, tags):
+            self.lines[index] = braced
         else:
-            self.lines[index] = self._braced(block, role + self._mark)
+            self._add(index, [self._nested_margin(block) + comment, ""])
 
     def export_unseen(self, names: Sequence[str], first: Block) -> bool:
         """Add a hidden step that takes these values, ahead of the block `first`. False if there is no place for one."""
@@ -91,16 +108,46 @@ class Tagger:
                 return above.type in ("paragraph_open", "heading_open") and self.lines[above.map[0]][0] not in " \t"
         return False
 
-    def _braced(self, block: Block, role: str) -> str:
+    def _place_for_exit(self, block: Block) -> tuple[int, str]:
+        """The index of a line above which a hidden step can stand, and its indentation. 0 if there is none."""
+        index = block.opening.number - 1
+        margin = self.lines[index].removesuffix(self.lines[index].lstrip(" "))
+        is_apart = self.lines[index].startswith(f"{margin}```") and not self.lines[index - 1].strip()
+        if margin and is_apart and not self.is_included and self._is_a_fence_to_others(block):
+            return index, margin
+        return self._place_before(index) or 0, ""
+
+    def _nested_margin(self, block: Block) -> str:
+        """The indentation of a comment above indented code in a list. Only mkdocs would show that as a paragraph."""
+        index = block.opening.number - 1
+        token = self.code.get(index)
+        if self.is_mkdocs or self.is_included or not token or token.type != "code_block" or not token.level:
+            return ""
+        line, first = self.lines[index].expandtabs(4).rstrip(), token.content.partition("\n")[0].rstrip()
+        margin = line[: len(line) - len(first) - 4]
+        return "" if margin.strip() or self.lines[index - 1].strip() or first.lstrip()[:3] in ("```", "~~~") else margin
+
+    def _braced(self, decision: Decision, tags: str) -> str:
+        block = decision.block
         fence = FENCE.fullmatch(self.lines[block.opening.number - 1])
-        if not fence or not block.language or not self._is_a_fence_to_mkdocs(block):
+        if not fence or not (self._is_a_fence_to_mkdocs(block) or self._is_a_fence_to_others(block)):
             return ""
         start = fence["head"] + fence["language"]
         if fence["inside"] is None:
-            return f"{start} {{.{role}{fence['options']}}}{fence['tail']}" if fence["language"] else ""
-        if fence["language"] or fence["inside"].lstrip().startswith("."):  # and it is no MyST directive
-            return f"{start}{fence['gap']}{{{fence['inside'].rstrip()} .{role}}}{fence['tail']}"
-        return ""
+            if not fence["language"]:  # MyST would take braces alone for a directive, and drop the block
+                start += "text" if decision.file else "console" if PROMPT.match(block.text) else "bash"
+            return f"{start} {{{tags}{fence['options']}}}{fence['tail']}"
+        is_directive = not fence["language"] and not fence["inside"].lstrip().startswith(".")
+        if is_directive or not block.language:
+            return ""
+        return f"{start}{fence['gap']}{{{fence['inside'].rstrip()} {tags}}}{fence['tail']}"
+
+    def _is_a_fence_to_others(self, block: Block) -> bool:
+        """Whether it is a closed fence to CommonMark, on a site that mkdocs does not build."""
+        token = self.code.get(block.opening.number - 1)
+        if self.is_mkdocs or not token or not token.map or token.type != "fence":
+            return False
+        return token.map[1] - token.map[0] == len(block.lines) + 2
 
     def _is_a_fence_to_mkdocs(self, block: Block) -> bool:
         """It is stricter than CommonMark about indentation. What it does not take, it prints, tag and all."""

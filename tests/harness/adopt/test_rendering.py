@@ -1,4 +1,4 @@
-"""A page renders the same after `init`, but for comments and a class that no theme styles."""
+"""A page renders the same after `init`, but for comments, a class that no theme styles, and highlighting."""
 
 import itertools
 import re
@@ -103,17 +103,36 @@ def test_other_kinds_of_block_are_tagged_unseen(site, text):
         assert seen(render(page.read_text())) == seen(render(text)), render.__name__
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "- a\n\n    ```\n    ls -l\n    ```\n",
-        "10.  a\n\n    ls -l\n",
-        "- ```bash\n  ls\n  ```\n",
-        "Run:\n  ```bash\nls\n```\n",
-        "- a\n\n  b\n\n    ```bash\n    ls\n    ```\n",
-    ],
-)
+@pytest.mark.parametrize("place", ["tight list", "loose list", "quote", "admonition"])
+@pytest.mark.parametrize(("text", "language"), [("ls -l", "bash"), ("$ echo a\na", "console")])
+def test_a_nested_fence_with_no_language_renders_as_if_it_had_one(site, place, text, language):
+    put, renderers = PLACES[place]
+    page = adopt(site, put(f"```\n{text}\n```\n"))
+    assert read_page(page).has_steps
+    for render in renderers:
+        assert seen(render(page.read_text())) == seen(render(put(f"```{language}\n{text}\n```\n"))), render.__name__
+
+
+NOT_FOR_MKDOCS = [
+    "- a\n\n      ls -l\n",
+    "- ```bash\n  ls\n  ```\n",
+    "Run:\n  ```bash\nls\n```\n",
+    "- a\n\n  b\n\n    ```bash\n    ls\n    ```\n",
+    "- a\n\n  ```bash\n  docker run -it image bash\n  ```\n\n- In a new terminal:\n\n   ```bash\n  ls\n  ```\n",
+]
+
+
+@pytest.mark.parametrize("text", NOT_FOR_MKDOCS)
+def test_a_block_whose_tag_only_mkdocs_would_show_is_tagged_on_other_sites(site, text):
+    page = adopt(site, text)
+    assert all(block.tags for block in read_page(page).blocks)
+    for render in (commonmark, github, myst):
+        assert seen(render(page.read_text())) == seen(render(text)), render.__name__
+
+
+@pytest.mark.parametrize("text", NOT_FOR_MKDOCS[:4])
 def test_a_block_that_cannot_be_tagged_unseen_is_left(site, text):
+    site.write("site_name: a\n", "mkdocs.yml")
     assert adopt(site, text).read_text() == text
 
 
