@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-# The controller, the files of a limit and of its use, and the line of memory.stat for what can be dropped.
+# The controller, the files of a limit and of its use, and the lines of memory.stat for what can be dropped.
 MEMORY_FILES = (
-    ("", "memory.max", "memory.current", "inactive_file"),  # version 2
-    ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    ("", "memory.max", "memory.current", ("inactive_file", "active_file")),  # version 2
+    ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", ("total_inactive_file", "total_active_file")),
 )
+OOM_FILES, MACHINES_COUNTS = (("", "memory.events"), ("memory", "memory.oom_control")), Path("/proc/vmstat")
 # The controller, and the files that hold a quota and then its period.
 CPU_FILES = (("", ("cpu.max",)), ("cpu", ("cpu.cfs_quota_us", "cpu.cfs_period_us")))
 
@@ -31,11 +32,24 @@ def free_bytes() -> int:
     free = psutil.virtual_memory().available
     for controller, limit, used, droppable in MEMORY_FILES:
         for group in _groups(controller):
-            with contextlib.suppress(OSError, ValueError, KeyError):  # no such file, or "max"
-                counts = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
-                room = int((group / limit).read_text()) - int((group / used).read_text()) + int(counts[droppable])
-                free = min(free, room)
+            with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
+                room = int((group / limit).read_text()) - int((group / used).read_text())
+                counts = _counts(group / "memory.stat")
+                free = min(free, room + sum(int(counts.get(name, 0)) for name in droppable))
     return free
+
+
+def oom_kills() -> int:
+    """How many processes the kernel has ended for want of memory: in the nearest cgroup that counts, or else in all."""
+    files = [group / name for controller, name in OOM_FILES for group in reversed(list(_groups(controller)))]
+    for file in (*files, MACHINES_COUNTS):
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            return int(_counts(file)["oom_kill"])
+    return 0
+
+
+def _counts(file: Path) -> dict[str, str]:
+    return dict(map(str.split, file.read_text().splitlines()))
 
 
 def _groups(controller: str) -> Iterator[Path]:

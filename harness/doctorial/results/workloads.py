@@ -32,4 +32,5 @@ class Workload:
     failures: int = 0  # how often a host has failed, though it may have been started again, where that is seen
     lost_every_pod: bool = False  # "failed" only because the page deleted all its pods, where that is seen
     cause: Cause = "workload"  # of its failure, or of its not having ended
+    peak_bytes: int = 0  # of this machine's memory, for all its hosts, where that is seen
     is_server: bool = False  # it runs until it is stopped, as a Deployment does, so nobody waits for its end

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from doctorial.config import Profile
+from doctorial.machine.cache import key_of
+from doctorial.machine.peaks import peak_of
 from doctorial.plan import Plan
 from doctorial.processes import capacity
 from doctorial.runner.agenda import Entry
@@ -17,7 +19,7 @@ from doctorial.tools import TOOLS
 from doctorial.tools.tpus import find_slice
 
 T = TypeVar("T")
-CORE_BYTES = 10**9  # what a page's shell or one host may use, with JAX and a small model
+CORE_BYTES = 10**9  # what a page's shell or one host is taken to use, unless it was seen to use more
 DEFAULT_HOSTS = 2
 # Searched for in the text, so that a script which the page writes counts too.
 STARTS_HOSTS = re.compile(
@@ -28,6 +30,11 @@ STARTS_HOSTS = re.compile(
 class Need(NamedTuple):
     cores: int  # each with its share of memory
     pages: frozenset[Path] = frozenset()  # that must not run twice at once
+    peak: int = 0  # the memory that it took when it last ran
+
+    @property
+    def memory(self) -> int:
+        return max(self.cores * CORE_BYTES, self.peak)
 
 
 def side_by_side(context: RunContext, entries: Sequence[Entry], run: Callable[[Entry], T]) -> list[T]:
@@ -36,7 +43,7 @@ def side_by_side(context: RunContext, entries: Sequence[Entry], run: Callable[[E
     if context.options.jobs != "auto":
         with ThreadPoolExecutor(context.options.jobs) as pool:
             return list(pool.map(run, entries))
-    room = Room(max(1, min(capacity.usable_cores(), capacity.free_bytes() // CORE_BYTES)))
+    room = Room(capacity.usable_cores(), capacity.free_bytes())
 
     def run_in_turn(entry: Entry) -> T:
         room.enter(need := need_of(entry.ready, context.profile) if entry.ready else Need(0))
@@ -49,7 +56,15 @@ def side_by_side(context: RunContext, entries: Sequence[Entry], run: Callable[[E
         return list(pool.map(run_in_turn, entries))
 
 
+def peak_key(plan: Plan, profile: Profile) -> str:
+    return key_of(plan.page.path, plan.variant, profile.name)
+
+
 def need_of(plan: Plan, profile: Profile) -> Need:
+    return _assumed(plan, profile)._replace(peak=peak_of(peak_key(plan, profile)))
+
+
+def _assumed(plan: Plan, profile: Profile) -> Need:
     if profile.kind == "local":  # there, two runs of one page would use the same ports and the same home
         return Need(1, frozenset(page.path for page in plan.pages))
     texts = (statement.text for step in plan.steps for statement in step.statements)
@@ -62,14 +77,15 @@ def need_of(plan: Plan, profile: Profile) -> Need:
 class Room:
     """Lets pages in while they fit. One that is too large for the machine runs alone."""
 
-    def __init__(self, cores: int) -> None:
-        self.cores = cores
+    def __init__(self, cores: int, memory: int) -> None:
+        self.cores, self.memory = cores, memory
         self._inside: list[Need] = []
         self._changed = threading.Condition()
 
     def fits(self, need: Need) -> bool:
         has_cores = sum(other.cores for other in self._inside) + min(need.cores, self.cores) <= self.cores
-        return has_cores and not any(need.pages & other.pages for other in self._inside)
+        has_memory = not self._inside or sum(other.memory for other in self._inside) + need.memory <= self.memory
+        return has_cores and has_memory and not any(need.pages & other.pages for other in self._inside)
 
     def enter(self, need: Need) -> None:
         with self._changed:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from doctorial.errors import Refusal
+from doctorial.machine.peaks import remember_peak
 from doctorial.plan import Plan
 from doctorial.results import events
 from doctorial.results.ledger import LedgerEntry
@@ -15,6 +16,7 @@ from doctorial.runner import resume
 from doctorial.runner.coverage import count_blocks, runs_a_shown_step
 from doctorial.runner.execution import Execution
 from doctorial.runner.interrupts import Interrupts
+from doctorial.runner.jobs import peak_key
 from doctorial.runner.known import KnownFailures
 from doctorial.runner.opening import Start, open_execution
 from doctorial.runner.options import RunContext
@@ -70,6 +72,7 @@ class PageRun:
             self.emit(events.PageStarted(self.result.title, self.context.profile.name, len(execution.board.steps)))
             self.execute(execution)
         self.recorder.close_logs()
+        self.remember_memory(execution)
         if "private_names" in self.recorder.manifest:
             found = execution.around.session.private_names  # it may have found more since the start
             self.recorder.manifest["private_names"] = private_names(self.context, found)
@@ -127,6 +130,12 @@ class PageRun:
         if execution.bash.exit_trap and not execution.bash.is_alive:
             self.notes.append("The page's shell ended, so its EXIT trap has already run.")
         return True
+
+    def remember_memory(self, execution: Execution) -> None:
+        """Workloads mostly run one after another, so the largest counts."""
+        hosts = max((one.peak_bytes for one in execution.around.session.workloads()), default=0)
+        is_whole = not (execution.has_failed or self.first)
+        remember_peak(peak_key(self.plan, self.context.profile), execution.bash.memory.peak + hosts, is_whole=is_whole)
 
     def conclude(self, execution: Execution, seconds: float) -> PageResult:
         status, steps, session = execution.board.status, execution.board.results, execution.around.session

@@ -39,7 +39,8 @@ class StatementWatch:
         if bash.machine is self._session.machine and self._workloads.current():
             own = bash.snapshot.declarations.keys() - bash.first_snapshot.declarations.keys()
             self._workloads.page_variables |= own | self._exported
-        return self.new_refusal(statement.line_at(0))
+        refusal = self.new_refusal(statement.line_at(0))
+        return bash.out_of_memory(statement.line_at(0)) or refusal
 
     def new_refusal(self, line: Line) -> Fault | None:
         """The first thing that the cluster has refused since this was last asked."""

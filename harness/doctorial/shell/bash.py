@@ -17,6 +17,7 @@ from doctorial.machine import Machine
 from doctorial.pages.model import Line
 from doctorial.plan import Statement
 from doctorial.processes import KILLED
+from doctorial.processes.memory import MemoryWatch
 from doctorial.shell.guards import may_end_false
 from doctorial.shell.instrument import KILLERS, LAST_TRY, NEGATION
 from doctorial.shell.origins.inbox import find_inbox
@@ -82,6 +83,7 @@ class Bash:
         self.exit_trap_line: Line | None = None  # of the `trap` that set it, if that ran in the last statement
         self._last_trap: TrapCall | None = None
         self.was_cut_short = False
+        self.memory = MemoryWatch()
         try:
             self._start(state)
         except BaseException:
@@ -139,7 +141,15 @@ class Bash:
         time.sleep(max(0.0, self.last_job_at + JOB_START_SECONDS - time.monotonic()))
         self.script.send(f"{{ __doctorial_judge_ended; }} 2>/dev/null\n{self._report_command()}")
         deadline = time.monotonic() + START_SECONDS
-        return self._await(sink, lambda: time.monotonic() > deadline)[1]
+        fault = self._await(sink, lambda: time.monotonic() > deadline)[1]
+        return fault and (self.out_of_memory(fault.line) or fault)
+
+    def out_of_memory(self, line: Line) -> Fault | None:
+        """Whether one of its processes was ended for want of memory since this was last asked, handled or not."""
+        if not (shortage := self.memory.shortage):
+            return None
+        self.memory.shortage = None
+        return Fault("cluster", line, str(shortage), status=KILLED, is_gap=True)
 
     def listen(self, sink: Sink, seconds: float) -> None:
         """Pass on what is printed while no statement runs."""
@@ -182,6 +192,7 @@ class Bash:
         command = [find_bash(self.environment), "--norc", "--noprofile", "--noediting", "-i", str(self.script.path)]
         # Daemons outlive a shell that dies, so that cleanup can still stop them as a reader would.
         self.terminals.append(Terminal(self.machine, command, self.folder, _as_utf8(self.environment), linger=True))
+        self.memory.add(self.terminal.child)
         os.set_blocking(self.terminal.fileno(), False)
         self.script.send(
             "((BASH_VERSINFO[0] >= 5)) || { echo this is bash $BASH_VERSION; exit 1; }\n"
@@ -303,6 +314,8 @@ class Bash:
         kind, key, place, detail, extra = report
         if report.is_closed_pipe(lambda: self.recent):
             return None
+        if detail == str(KILLED):
+            self.memory.ask_the_kernel()
         if kind == "job" and int(detail) == KILLED and self.has_killed:
             return None
         reason, equals, offset = extra.partition("=")

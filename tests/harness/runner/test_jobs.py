@@ -54,7 +54,7 @@ def test_a_page_that_starts_hosts_needs_a_core_for_each(site, command, tpu_type,
 
 
 def test_a_page_waits_until_it_fits_and_one_that_never_would_runs_alone():
-    room, shared = Room(3), frozenset({Path("setup.md")})
+    room, shared = Room(3, 64 * GB), frozenset({Path("setup.md")})
     room.enter(Need(1, shared))
     assert [room.fits(need) for need in (Need(2), Need(3), Need(8), Need(1, shared))] == [True, False, False, False]
     room.leave(Need(1, shared))

@@ -72,6 +72,8 @@ class Submission:
     # The host, reason and fix of a failure that a pod's script hid. It fails the page, but the cluster never shows it.
     hidden_failure: tuple[str, str, str] | None = None
     unset_variables: list[str] = field(default_factory=list)
+    peaks: dict[str, int] = field(default_factory=dict)  # the most memory that each host has used
+    shortage: Trouble | None = None  # a host ran out of this machine's memory, which ends the workload for good
 
     @property
     def finished(self) -> bool:
@@ -141,6 +143,7 @@ class Submissions(list[Submission]):
             failures=submission.failures,
             lost_every_pod=submission.lost_every_pod and not submission.hidden_failure,
             cause=trouble.cause,
+            peak_bytes=sum(list(submission.peaks.values())),
         )
 
 

@@ -24,6 +24,7 @@ from doctorial.machine.pythons import read_installs
 from doctorial.machine.pythons.gaps import IS_MISSING, NETWORK_FIX, NO_NETWORK
 from doctorial.machine.system_packages import note_packages, read_packages
 from doctorial.processes.activity import is_idle
+from doctorial.processes.memory import MemoryWatch
 from doctorial.results.ledger import Ledger
 
 LOGIN = Path(__file__).with_name("login.py")
@@ -33,6 +34,7 @@ CHIP_DEVICES = re.compile(r"(?<![\w./-])/dev/(?=accel|vfio)")
 INSTALLS, PACKAGES = "installs.jsonl", "packages.txt"
 GOOGLE_HOST, NO_ANSWER = r"([\w.-]+\.googleapis\.com|metadata\.google\.internal)", r"(?i:connect|resolve|dial tcp)"
 NO_GOOGLE = re.compile(rf"{NO_ANSWER}.*?{GOOGLE_HOST}|{GOOGLE_HOST}.*{NO_ANSWER}")
+SAYS_KILLED = re.compile(r"\bKilled\b")  # as a shell does of a command that SIGKILL has ended
 TELLING_LINES = 6  # the last of a failed command's output, with a launcher's closing lines
 Stream = IO[bytes] | int
 
@@ -86,6 +88,8 @@ class Guest:
         self._image = image.copy()  # to which its own installs are added
         self._children: list[processes.Child] = []
         self._lock = threading.Lock()
+        self.memory = MemoryWatch(lambda shortage: ledger.note_gap(str(shortage), ""))
+        self._latest: processes.Child | None = None
 
     def outside(self, path: str) -> Path:
         """A relative path starts from its folder."""
@@ -132,6 +136,8 @@ class Guest:
             self._release_idle_keepers()
             child = self.machine.start(command, launch, folder=folder, linger=linger)
             self._children += [child] * linger
+            self._latest = child
+            self.memory.add(child)
             return child
 
     def on_pipes(self, words: Sequence[str], pipes: Sequence[Path]) -> processes.Child:
@@ -147,6 +153,10 @@ class Guest:
             if self.is_up:
                 self._account()
         text = os.fsdecode(output)
+        if SAYS_KILLED.search(text) or (self._latest and self._latest.poll() == processes.KILLED):
+            self.memory.ask_the_kernel()
+        if self.memory.shortage:
+            return Gap(str(self.memory.shortage))
         if self._outage and (NO_NETWORK.search(text) or IS_MISSING.search(text)):
             return Gap(f"{subject} could not install: {self._outage}", NETWORK_FIX)
         if found := NO_GOOGLE.search(text):

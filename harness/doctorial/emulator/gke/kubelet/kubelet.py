@@ -19,7 +19,7 @@ from doctorial.emulator.gke.kubelet.services import NodeServices
 from doctorial.emulator.gke.kubelet.status import as_overdue
 from doctorial.emulator.gke.kubelet.unrun import as_running, as_stopped, as_waiting
 from doctorial.emulator.gke.kubelet.volumes import Volumes
-from doctorial.emulator.gke.memory import require_room
+from doctorial.emulator.gke.memory import pod_key, require_room
 from doctorial.emulator.gke.objects import (
     changed,
     condition_of,
@@ -141,6 +141,10 @@ class Kubelet:
         return seconds is not None and self._cluster.is_due(moment_of(status_of(pod)["startTime"]) + seconds)
 
     def _start(self, submission: Submission, pods: list[Json]) -> None:
+        if submission.shortage:  # a restart would only fill the machine again
+            for pod in pods:
+                self._hold_back(submission, pod, CannotStart("ContainerCreating", submission.shortage))
+            return
         ready: list[tuple[Json, dict[str, Plan]]] = []
         pulled: dict[str, Image] = {}
         for pod in pods:
@@ -152,7 +156,7 @@ class Kubelet:
                 self._hold_back(submission, pod, why)
         try:
             with waiting_as("ContainerCreating"):
-                require_room([pod for pod, _ in ready])
+                require_room([(pod, pod_key(one.script for one in plans.values())) for pod, plans in ready])
         except CannotStart as why:
             for pod, _ in ready:
                 self._hold_back(submission, pod, why)

@@ -20,11 +20,14 @@ from doctorial.emulator.gke.kubelet.processes import Process
 from doctorial.emulator.gke.kubelet.services import NodeServices
 from doctorial.emulator.gke.kubelet.status import ContainerStatus, as_overdue, waiting_statuses, with_statuses
 from doctorial.emulator.gke.kubelet.volumes import Volumes
+from doctorial.emulator.gke.memory import pod_key
 from doctorial.emulator.gke.network import PRIVILEGED_SHIFT
 from doctorial.emulator.gke.objects import is_deleted, owner_uids, uid_of
 from doctorial.emulator.gke.submissions import Submission, Trouble
+from doctorial.machine.peaks import remember_peak
 from doctorial.processes import Child
 from doctorial.processes.activity import Idleness, listening_ports
+from doctorial.processes.memory import MemoryWatch
 
 POLL_SECONDS = 0.04
 # A server has settled once it has been up for the first and is idle for the second, or has been up for the third.
@@ -53,6 +56,8 @@ class PodRun:
         self.host.reports.write_bytes(b"")
         self._reported_before: dict[str, int] = {}  # the size of the reports as each container first started
         self._idleness = Idleness(IDLE_SECONDS)
+        self._memory_key = pod_key(plan.script for plan in plans.values())
+        self._memory: dict[str, MemoryWatch] = {}  # by container
         self._trouble: Trouble | None = None
         self._published: object = None
         self._is_settled = self._is_stopping = self.was_cut_short = False
@@ -87,6 +92,7 @@ class PodRun:
                 self._nodes.volumes.release(self._pod)
             codes = [one.status.exit_code for one in self.containers if not one.status.is_sidecar]
             self.phase = "Failed" if self.was_cut_short or self._trouble or any(codes) else "Succeeded"
+            remember_peak(self._memory_key, self._peak, is_whole=self.phase == "Succeeded")
 
     def kill(self) -> None:
         for container in self.containers:
@@ -95,6 +101,7 @@ class PodRun:
 
     def publish(self) -> None:
         """Call it within `Cluster.changing`."""
+        self.submission.peaks[self.host.name] = self._peak
         pod = with_statuses(self.pod, [one.status for one in self.containers], self.phase)
         own = (one.explanation for one in self.containers if not (self.phase and one.status.is_sidecar))
         if explanation := self._trouble or next(filter(None, own), None):
@@ -109,7 +116,7 @@ class PodRun:
             for container in self.containers:
                 container.tend(grace_of(self._pod))
             self._nodes.volumes.tend(self._pod)
-            if self._is_over():
+            if self._has_run_out_of_memory() or self._is_over():
                 return
             if due := self._due():
                 gate = self._start(due, gate)
@@ -117,8 +124,25 @@ class PodRun:
             self._publish_news()
             self._nodes.closing.wait(0 if due else POLL_SECONDS)
 
+    @property
+    def _peak(self) -> int:
+        return sum(watch.peak for watch in list(self._memory.values()))
+
+    def _has_run_out_of_memory(self) -> bool:
+        """If so the workload has failed, whatever its script and its restart policy would make of that."""
+        if not (shortage := next(filter(None, (watch.shortage for watch in self._memory.values())), None)):
+            return False
+        self._trouble = Trouble(f"on {self.host.name}, {shortage}", cause="gap")
+        with self._nodes.cluster.changing():
+            if not (submission := self.submission).shortage:
+                submission.shortage = submission.trouble = self._trouble
+                submission.phase, submission.failed_host = "failed", self.host.name
+                submission.peaks[self.host.name] = self._peak
+        return True
+
     def _must_stop(self) -> bool:
-        return self._nodes.closing.is_set() or self.is_overdue or is_deleted(self.pod)
+        is_given_up = self._nodes.closing.is_set() or self.submission.shortage is not None
+        return is_given_up or self.is_overdue or is_deleted(self.pod)
 
     def _is_over(self) -> bool:
         steps = (one.status for one in self.containers if one.status.is_init and not one.status.is_sidecar)
@@ -171,7 +195,9 @@ class PodRun:
     def _open_machine(self, status: ContainerStatus, plan: Plan) -> Process:
         nodes, pod = self._nodes, self.pod
         mounts = nodes.volumes.mounts(pod, status.spec)
-        return Process(nodes.cluster, nodes.services, pod, self.host, status, plan, mounts)
+        process = Process(nodes.cluster, nodes.services, pod, self.host, status, plan, mounts)
+        self._memory[status.spec["name"]] = process.guest.memory
+        return process
 
     def _connect(self, port: int, timeout: float) -> socket.socket:
         """Only to a port that the pod holds, since another program of this machine might answer at its address."""
@@ -211,7 +237,7 @@ class PodRun:
 
     def _grace(self, spent: float) -> float:
         grace = self.pod["metadata"].get("deletionGracePeriodSeconds", grace_of(self._pod))
-        if self._nodes.closing.is_set() or self._trouble:
+        if self._nodes.closing.is_set() or self._trouble or self.submission.shortage:
             grace = min(grace, SHORT_GRACE_SECONDS)
         return max(grace - spent, 0)
 

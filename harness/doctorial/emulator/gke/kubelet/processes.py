@@ -58,6 +58,7 @@ class Process:
         )
         remove_files(services.provisioner.roots / name)
         self.guest = services.provisioner.open(services.network.attach(cluster, pod, order))
+        self.guest.memory.tell = None  # a shortage is its workload's failure, and not that of the page's command
         self.container: Container | None = None
         self._input: tuple[int, ...] = ()
 
