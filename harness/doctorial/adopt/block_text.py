@@ -46,6 +46,8 @@ def why_not_commands(block: Block, context: Context) -> str:
         return "it is output or other text, not commands"
     if text.startswith("#!"):
         return 'it is the text of a script: tag it .test file="PATH"'
+    if context.introduces_settings and all(re.match(r"\s*(?:\w+=|#|$)", line) for line in text.split("\n")):
+        return 'it is the text of an env file: tag it .test file="PATH"'
     commands = [node for node in tree.walk() if node.kind == "command"]
     has_no_program = all(not command.of_kind("word") for command in commands)
     if first.startswith("-") or (has_no_program and re.match(r"[a-z][\w.]*=[^$]*$", first)):

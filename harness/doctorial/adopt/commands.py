@@ -23,7 +23,7 @@ TAKES_THE_SCREEN = re.compile(
 )
 # These run for ever, and need nothing that a CI machine lacks.
 LIGHT_AND_ENDLESS = re.compile(
-    r"(?:kubectl (?:port-forward|proxy)|ray dashboard|python[\d.]* -m http\.server|sleep infinity|tail (?:.* )?-[fF]"
+    r"(?:kubectl (?:port-forward|proxy)|ray dashboard|sleep infinity|tail (?:.* )?-[fF]"
     r"|kubectl logs(?=.* (?:-f|--follow)(?: |$)).* deploy(?:ments?)?(?:\.apps)?/\S+"
     r"|kubectl get .*(?:-w|--watch))(?: |$)"
 )
@@ -69,14 +69,14 @@ def why_left_alone(call: Call, earlier: Sequence[Call]) -> str:
     return ""
 
 
-def why_skipped(call: Call, earlier: Sequence[Call]) -> str:
+def why_skipped(call: Call) -> str:
     """Why a rehearsal must skip this command, while the rest of its block runs. Empty if it need not."""
     line = line_of(call)
     if SIGNS_IN.match(line) or takes_the_screen(call):
         return WAITS
-    if SERVES.match(line) and not LIGHT_AND_ENDLESS.match(line):
+    if SERVES.match(line):
         return "starts a server"
-    if asks_a_server(call) and not any("http.server" in one.texts for one in earlier):
+    if asks_a_server(call):
         return "asks a server that a rehearsal does not start"
     if verbs.is_cloud_tool(call.program) and call.texts[1:2] == [".."]:
         return "stands for any command of that tool"

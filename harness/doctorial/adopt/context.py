@@ -29,6 +29,7 @@ A_FILE = re.compile(
     r"|\bwith the following contents?\b",
     re.I,
 )
+ENV_FILE = re.compile(r"\benv(?:ironment)?[ -]file\b|\.env\b", re.I)
 ANOTHER_TERMINAL = re.compile(
     r"\b(?:new|another|second|separate|different|other) (?:terminal|shell|tab|window)"
     r"|\b(?:on|from|to) your (?:local (?:machine|computer|terminal)|laptop|workstation)",
@@ -57,6 +58,10 @@ class Context:
     @property
     def introduces_output(self) -> bool:
         return bool(OUTPUT.search(self.lead))
+
+    @property
+    def introduces_settings(self) -> bool:
+        return bool(ENV_FILE.search(self.lead))
 
     def why_aside(self, *, is_saved: bool) -> str:
         for heading in self.headings:

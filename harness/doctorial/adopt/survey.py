@@ -80,7 +80,7 @@ class Survey:
             decision.is_missed = bool(decision.reason) and not decision.reason.startswith("it is typed in")
             self.logins.follow(decision, context)
             if not decision.reason:
-                decision.skips = list(_skips(decision, earlier))
+                decision.skips = list(_skips(decision))
                 decision.options = list(_options(decision, earlier))
         if not decision.reason and (option := context.option):
             self.options.setdefault(*option)
@@ -135,9 +135,9 @@ def _why_not_run(decision: Decision, earlier: Sequence[Call]) -> str:
     return next(filter(None, reasons), "")
 
 
-def _skips(decision: Decision, earlier: Sequence[Call]) -> Iterator[tuple[Call, str]]:
-    for at, call in enumerate(decision.calls):
-        if why := commands.why_skipped(call, [*earlier, *decision.calls[:at]]):
+def _skips(decision: Decision) -> Iterator[tuple[Call, str]]:
+    for call in decision.calls:
+        if why := commands.why_skipped(call):
             yield call, why
         elif commands.is_endless(call) and not _is_background(decision):
             yield call, "runs until it is stopped"

@@ -50,6 +50,7 @@ def tags(decide):
         (block("ls", "zsh"), "cannot be run"),
         (block("#!/bin/bash\nls"), "text of a script"),
         ("Add this to `~/.bashrc`:\n\n" + block("ls"), "text of a file"),
+        ("An example env file:\n\n" + block("FLAGS=--a --b\nNAME=x"), "env file"),
         (block("steps=10\nlr=0.1"), "arguments"),
         (block("python train.py ..."), "abridged"),
         (block("kit fit [--steps N]"), "synopsis"),
@@ -141,8 +142,7 @@ def test_what_cannot_run_plainly_gets_an_option_or_a_skip(decide, commands, expe
 
 def test_a_request_waits_for_the_server_that_the_page_started(decide):
     _, request = decide(block("python3 -m http.server") + block("curl localhost:8000/a"))
-    assert (request.tags, request.skips) == (".test retry=2s timeout=2m", [])
-    assert decide(block("vllm serve m") + block("curl localhost:8000/a"))[1].skips
+    assert (request.tags, [call.program for call, _ in request.skips]) == (".test retry=2s timeout=2m", ["curl"])
 
 
 @pytest.mark.parametrize(
