@@ -42,13 +42,14 @@ class RehearsalCluster(Cluster):
         location: str = "",
     ) -> None:
         self._settings, self._given, self._names = settings, given, project_names_from(given, location)
+        self._has_one_location = bool(location)
         self._profile = ClusterProfile(tpu_type or TPU_TYPE, num_slices, self._names.locations[0])
         self.values: Mapping[str, str] = self._names.values | self._profile.values
 
     def prepare(self, plan: Plan) -> Plan:
         from doctorial.emulator.rehearsal.skip_rules import with_skips
 
-        return with_skips(plan, self._settings.skip)
+        return plan if self._settings == Rehearse() else with_skips(plan, self._settings.skip)
 
     def open(
         self, project: Path, scratch: Path, environment: Mapping[str, str], secrets: Secrets, setup: Setup
@@ -56,6 +57,6 @@ class RehearsalCluster(Cluster):
         from doctorial.emulator.rehearsal.session import RehearsalSession
 
         folders = project.resolve(), scratch.resolve()
-        return RehearsalSession(
-            *folders, environment, secrets, self._profile, setup, self._settings, self._given, self._names
-        )
+        values = {**self.values, **self._given, **setup.for_page}
+        rest = self._profile, setup, self._settings, values, self._names
+        return RehearsalSession(*folders, environment, secrets, *rest, has_one_location=self._has_one_location)

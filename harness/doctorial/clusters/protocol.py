@@ -13,6 +13,7 @@ from doctorial.plan import Plan, Statement, Step
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload
 from doctorial.secrets import Secrets
+from doctorial.shell.bash import Bash
 from doctorial.shell.logins import Logins
 from doctorial.shell.verdict import Fault
 
@@ -25,7 +26,7 @@ class Excuses(Protocol):
 
     is_rehearsed: bool
 
-    def begin(self, statement: Statement) -> None: ...
+    def begin(self, statement: Statement, bash: Bash) -> None: ...
     def is_polling(self) -> bool: ...
     def excuses(
         self, statement: Statement, fault: Fault | None, output: Callable[[], Sequence[str]], *, is_last: bool

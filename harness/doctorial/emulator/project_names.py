@@ -1,5 +1,6 @@
 """The names to which the emulated project answers: its own, or in a rehearsal those that the profile gives."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -37,27 +38,40 @@ class ProjectNames:
 DEMO = ProjectNames()
 
 
-def project_names_from(values: Mapping[str, str], location: str = "") -> ProjectNames:
-    """A value is taken for a project, location, cluster or bucket by how its variable's name ends.
+def values_named(values: Mapping[str, str], ending: str) -> list[str]:
+    """Those whose variable's name, or blank's text, ends so."""
+    spelt = ((re.sub(r"[\W_]+", "_", name).strip("_").upper(), text) for name, text in values.items())
+    return [text for name, text in spelt if text and re.search(f"(^|_)({ending})$", name)]
 
-    A profile that gives the cluster's `location` leaves no doubt about that.
-    """
 
-    def named(ending: str) -> list[str]:
-        return [text for name, text in values.items() if text and re.search(f"(^|_)({ending})$", name.upper())]
-
-    def unique(*found: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(found))
-
+def names_among(values: Mapping[str, str]) -> ProjectNames:
+    """A value is taken for a project, location, cluster or bucket by how its name ends. Any part may be empty."""
+    named = functools.partial(values_named, values)
     addresses = [bucket for text in values.values() for bucket in re.findall(r"gs://([^/\s]+)", text)]
     bare = [text.partition("/")[0] for text in named("BUCKET(_NAME)?") if "://" not in text and text[0] != "/"]
     places = _zones_and_regions(named("CLUSTER_LOCATION")) + named("ZONE") + _zones_and_regions(named("LOCATION"))
     return ProjectNames(
-        unique(*(named("PROJECT_ID") + named("PROJECT(_NAME)?") or DEMO.projects)),
-        (location,) if location else unique(*(places or DEMO.locations), *_zones_and_regions(named("REGION"))),
-        unique(*(named("CLUSTER(_NAME)?") or DEMO.clusters)),
-        unique(*DEMO.buckets, *bare, *addresses),
+        _unique(*named("PROJECT_ID"), *named("PROJECT(_NAME)?")),
+        _unique(*places, *_zones_and_regions(named("REGION"))),
+        _unique(*named("CLUSTER(_NAME)?")),
+        _unique(*bare, *addresses),
     )
+
+
+def project_names_from(values: Mapping[str, str], location: str = "") -> ProjectNames:
+    """A profile that gives the cluster's `location` leaves no doubt about that."""
+    found, regions = names_among(values), _zones_and_regions(values_named(values, "REGION"))
+    has_place = any(place not in regions for place in found.locations)
+    return ProjectNames(
+        found.projects or DEMO.projects,
+        (location,) if location else _unique(*(() if has_place else DEMO.locations), *found.locations),
+        found.clusters or DEMO.clusters,
+        _unique(*DEMO.buckets, *found.buckets),
+    )
+
+
+def _unique(*found: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(found))
 
 
 def _zones_and_regions(texts: list[str]) -> list[str]:

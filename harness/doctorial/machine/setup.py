@@ -24,4 +24,6 @@ class Setup:
     folder: str = ""  # where in the copy the shell starts
     needs_copy: bool = False  # whether the harness reads the reader's project, for which a view will not do
     spared: Sequence[Path] = ()  # more of the user's folders that the page needs, even if they lie among settings
+    for_page: Mapping[str, str] = field(default_factory=dict)  # values for this page or run alone, without secrets
+    text: str = ""  # the page's, for a rehearsal
     run_folder: Path | None = None  # holds the pipes and statements of the page's shells

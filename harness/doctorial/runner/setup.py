@@ -10,6 +10,7 @@ from doctorial.runner.options import RunContext
 
 # A page must not open a folder to itself: by its own default, or by asking for a name that the environment holds.
 NOT_THE_USERS = ("default", "cluster", "environment")
+FOR_ONE_PAGE = ("--set", "--env-file", "pages:")
 
 
 def setup_for(context: RunContext, plan: Plan | None, run_folder: Path) -> Setup:
@@ -31,6 +32,8 @@ def setup_for(context: RunContext, plan: Plan | None, run_folder: Path) -> Setup
     named = _paths_among({one.name: one.text for one in values if one.text and one.source not in NOT_THE_USERS})
     inherited = _paths_among({one.name: one.text for one in values if one.text and one.source == "environment"})
     setup = replace(setup, named=named, inherited=inherited)
+    own = {one.name: one.text for one in values if one.text and one.source in FOR_ONE_PAGE and not one.secrets}
+    setup = replace(setup, for_page=own, text="\n".join(line.text for page in plan.pages for line in page.lines))
     installed = [line.text for line in plan.installed]
     lines = (page.front_matter.folder for page in reversed(plan.pages))
     line = next((line for line in lines if line and line.text == plan.folder), None)

@@ -165,7 +165,7 @@ class StepRun:
         self.around.statements.before(self.bash, self.step, statement)
         self.around.session.begin(statement)
         if excuses := self.excuses:
-            excuses.begin(statement)
+            excuses.begin(statement, self.bash)
         self.stream.mark()
         self._input.begin(statement.text, self.bash.snapshot.functions)
         bash, fault = self.bash, self._type(statement)

@@ -12,7 +12,7 @@ from doctorial.checks import check_pages
 from doctorial.checks.reading.repository import Repository
 from doctorial.clusters.real.preview import expected_submissions
 from doctorial.commands.shell import Shell
-from doctorial.emulator.rehearsal.skip_rules import with_skips
+from doctorial.emulator.rehearsal.skip_rules import SKIP_PROGRAM, with_skips
 from doctorial.mutate.parsed_block import ParsedBlock
 from doctorial.pages import ReaderSettings, read_page
 from doctorial.plan import ValueSources, make_plans
@@ -97,7 +97,7 @@ def test_all_readers_of_a_page_agree(site, wrapper, tool, subcommand, arguments,
     # A rehearsal's skip, which does not reach into a string.
     plan = plan_of(page)
     for rule, skips in ((f"{tool} {subcommand}", "-c " not in wrapper), (f"{tool} version", False)):
-        assert (with_skips(plan, [rule]).steps != plan.steps) == skips
+        assert (SKIP_PROGRAM in with_skips(plan, [rule]).steps[0].statements[0].text) == skips
 
     # The real cluster's preview.
     expected = [(one.deed, one.chips) for one in expected_submissions(plan)]

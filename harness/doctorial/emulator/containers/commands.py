@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from doctorial.commands.logins import BARE_SHELL
 from doctorial.emulator.containers.detached import Detached
 from doctorial.emulator.containers.engine import DAEMON, Container, Engine
 from doctorial.emulator.containers.run_options import REFUSED, read_options, read_variables
@@ -48,8 +49,11 @@ def run(call: Call, docker: Docker) -> int:
     options = read_options(call.parsed, call.path, call.environment, docker.engine.as_written, call.ledger)
     require_terminal(call)
     image = image_to_run(call, docker, options.image)
-    call.ledger.note("real", "`docker run`'s command", "a process, run from the image")
     container = docker.engine.create(image, options, call.machine)
+    if not opens_a_shell(call, container.words) and call.service(Images).leaves_out(image, call.name):
+        container.words = ["sleep", "infinity"] if call.parsed.on("--detach") else ["true"]
+    else:
+        call.ledger.note("real", "`docker run`'s command", "a process, run from the image")
     if call.parsed.on("--detach"):
         container.start_apart()
         call.service(Detached).append(container)
@@ -71,6 +75,10 @@ def run(call: Call, docker: Docker) -> int:
 
 def is_typed_into(call: Call) -> bool:
     return call.parsed.on("--tty") and call.parsed.on("--interactive")
+
+
+def opens_a_shell(call: Call, words: list[str]) -> bool:
+    return is_typed_into(call) and bool(BARE_SHELL.fullmatch(" ".join(words)))
 
 
 def takes_the_page(call: Call, container: Container) -> bool:
@@ -119,6 +127,8 @@ def execute(call: Call, docker: Docker) -> int:
     if (container := docker.engine.find(name)).status is not None:
         raise Failure(f"{DAEMON}: container {container.id} is not running", f"See why with: docker logs {name}")
     require_terminal(call)
+    if not opens_a_shell(call, words) and call.service(Images).leaves_out(container.image, call.name):
+        return 0
     guest, given = container.guest, read_variables(call.parsed, call.path, call.environment)
     variables = {name: guest.localise(docker.engine.as_written(value)) for name, value in given.items()}
     if (folder := docker.engine.as_written(call.parsed.value("--workdir"))) and not guest.outside(folder).is_dir():

@@ -18,6 +18,7 @@ from doctorial.results.ledger import Ledger
 from doctorial.secrets import Secrets
 from doctorial.tools.docker import REFERENCE, reference
 
+ASSUMED_IMAGE = "DOCTORIAL_ASSUMED_IMAGE"  # a variable of such an image
 GOOGLE_REGISTRY = re.compile(r"((us|eu|asia)\.)?gcr\.io|[a-z0-9-]+-docker\.pkg\.dev")
 OFFICIAL_IMAGES = {"python", "ubuntu", "debian", "alpine", "busybox", "bash", "fedora", "golang", "node", "gcc"}
 
@@ -54,6 +55,9 @@ class Assumptions(Protocol):
 
     def assumes_repository(self, path: str) -> bool: ...
 
+    def leaves_out(self, command: str) -> bool:
+        """Whether what this docker command would run in an assumed image is not to be run."""
+
 
 class Images:
     projects: tuple[str, ...] = (names.PROJECT,)
@@ -89,6 +93,15 @@ class Images:
         self.by_id[image.id] = image
         return image
 
+    def add_assumed(self) -> Image:
+        """One of whose files nothing is known."""
+        image = bases.complete()
+        image.variables[ASSUMED_IMAGE] = "1"
+        return self.add(image)
+
+    def leaves_out(self, image: Image, command: str) -> bool:
+        return bool(ASSUMED_IMAGE in image.variables and self.assumptions and self.assumptions.leaves_out(command))
+
     def layers(self, image: Image) -> list[Path]:
         """Its files, lowest first."""
         message = "the layers of an image that this kept run built are gone"
@@ -114,7 +127,7 @@ class Images:
         if re.fullmatch(r"(sha256:)?[0-9a-f]{12,64}", name):
             return next((image for id, image in self.by_id.items() if id.startswith(name.split(":")[-1])), None)
         if full_name(name) not in self.local and self.assumptions and self.assumptions.assumes_local_image(name):
-            self.local[full_name(name)] = self.add(bases.complete()).id
+            self.local[full_name(name)] = self.add_assumed().id
         return self.by_id.get(self.local.get(full_name(name), ""))
 
     def push(self, name: str, image: Image) -> None:
@@ -144,12 +157,12 @@ class Images:
             outside.pulled_as = full
             return self.add(outside)
         if self.assumptions and self.assumptions.assumes_pushed_image(name):
-            return self.add(bases.complete())
+            return self.add_assumed()
         fix = self._advice(full)
         is_ours = GOOGLE_REGISTRY.fullmatch(registry_of(full)) and full.split("/")[1] in self.projects
         if not (fix or is_ours) and ("/" in full or repository_of(full) in OFFICIAL_IMAGES):
             if self.assumptions and self.assumptions.assumes_outside_image(name):
-                return self.add(bases.complete())
+                return self.add_assumed()
             line = f'images: {{"{repository_of(name)}": {{python: PATH_OF_AN_ENVIRONMENT}}}}'
             fix = f"Give the profile in doctorial.yaml a ready Python environment to stand in for it: {line}"
             raise NotModelled(f"the outside image {name}", fix)

@@ -31,6 +31,9 @@ class Tools:
         add_package_managers(self.folder, str(state / PACKAGES))
         for tool in site.refused:
             self._add(tool, stand_ins / ".on-nodes" / tool)
+        for program in stand_ins.glob("doctorial-*"):  # a rehearsal's, which follows a page into its logins
+            (self.folder / program.name).unlink(missing_ok=True)
+            (self.folder / program.name).symlink_to(program)
 
     def lack_cloud_tools(self) -> None:
         """For a guest that sees this computer's own."""

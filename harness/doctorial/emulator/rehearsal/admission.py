@@ -25,10 +25,23 @@ def admit(record: Record, submission: Submission, plans: Sequence[Plan]) -> Trou
     return None
 
 
+def may_be_in_image(record: Record, error: Finding) -> bool:
+    """Whether it misses a file that a skipped download or another project's clone may have supplied."""
+    outputs = record.outputs
+    if is_excused := error.rule in ABOUT_FILES and bool(
+        outputs.has_other_project or outputs.download_in(error.message)
+    ):
+        record.cloud.ledger.note(
+            "not checked", f"a workload's file ({error.message})", "it may come from what was skipped"
+        )
+    return is_excused
+
+
 def find_errors(record: Record, plan: Plan) -> Sequence[Finding]:
     """The image is taken to hold the project. Where the page really built it, a file may come from there too."""
     image = plan.image
     errors = [found for found in check_command(plan.script, record.project_copy) if found.severity == "error"]
+    errors = [error for error in errors if not may_be_in_image(record, error)]
     if not (image.layers and any(error.rule in ABOUT_FILES for error in errors)):
         return errors
     with tempfile.TemporaryDirectory(dir=record.cloud.folder) as root:

@@ -3,12 +3,15 @@
 import re
 from posixpath import basename
 
+from doctorial.emulator.rehearsal.elsewhere import is_in_clone
 from doctorial.emulator.rehearsal.record import GapKind, Record
 from doctorial.emulator.rehearsal.skip_rules import STAND_IN_VALUE
+from doctorial.emulator.rehearsal.skipping import name_built_images
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.tools import TOOLS, Invocation
 
 COPIES = ("gcloud storage cp", "gcloud storage mv", "gcloud storage rsync")
+ABOUT_A_WORKLOAD = ("get", "logs", "describe", "wait", "delete", "cancel", "list", "exec", "port-forward", "cp")
 # An admitted workload is completed at once, so it is never seen in these states.
 PASSED_OVER = re.compile(r"(?i)=(failed|ready|running|pending)$")
 
@@ -25,6 +28,10 @@ def classify(record: Record, call: Call, status: int) -> GapKind | None:
             record.outputs.add_paths(copies, call.path)
             record.outputs.add_addresses(copies[0])
         return "unknown" if status else "state"
+    if needs_what_was_left_out(record, call, status):
+        return "unknown"
+    if not status and reports and record.outputs.has_workload:
+        return "state"
     if not status and reports and concerns_admitted(record, call):
         return "unknown" if reports == "logs" else "state"
     if call.name == "kubectl wait" and PASSED_OVER.search(call.parsed.value("--for")) and names_admitted(record, call):
@@ -32,6 +39,28 @@ def classify(record: Record, call: Call, status: int) -> GapKind | None:
     if status and any(re.search(rf"\b{STAND_IN_VALUE}\b", word) for word in call.words):
         return "unknown"
     return "refused" if status else None
+
+
+def needs_what_was_left_out(record: Record, call: Call, status: int) -> bool:
+    """Whether it failed for lack of another project's file, or of what a script or a job would have made."""
+    outputs, path = record.outputs, call.parsed.path
+    if not status:
+        return False
+    is_about_workloads = call.tool == "kubectl" or path[:1] in (("workload",), ("job",))
+    if outputs.has_workload and is_about_workloads and set(path) & set(ABOUT_A_WORKLOAD):
+        return True
+    if outputs.has_vm_job and path[-1:] == ("scp",) and ":" not in call.parsed.arguments[-1]:
+        return True
+    if call.tool not in ("kubectl", "docker") or not set(path) & {"apply", "create", "delete", "build"}:
+        return False
+    files = [*call.parsed.given.get("--filename", []), *call.parsed.given.get("--file", [])]
+    files = [name for name in files or ["Dockerfile"] * ("build" in path) if name != "-" and "://" not in name]
+    lacking = [name for name in files if not name.startswith("/dev/") and not call.path(name).exists()]
+    if not lacking or not all(is_in_clone(call.path, call.folder, name) or outputs.path_in(name) for name in lacking):
+        return False
+    outputs.has_workload |= call.tool == "kubectl"
+    name_built_images(record, call.words)
+    return True
 
 
 def assumed_sources(record: Record, call: Call) -> list[str]:

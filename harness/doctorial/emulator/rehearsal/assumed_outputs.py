@@ -18,6 +18,12 @@ class AssumedOutputs:
     addresses: list[str] = field(default_factory=list)  # in buckets
     paths: list[str] = field(default_factory=list)  # on the reader's machine
     words: list[str] = field(default_factory=list)  # any of which may name an image
+    downloads: list[str] = field(default_factory=list)  # the names of files
+    has_own_clone: bool = False
+    has_other_project: bool = False  # whose files a workload's image may hold
+    has_image: bool = False  # of any name, from a script that builds them
+    has_workload: bool = False  # of any name, from a script that may submit one
+    has_vm_job: bool = False  # which may leave any file on its TPU VM
 
     def add_addresses(self, text: str) -> None:
         self.addresses += [address.rstrip("/") for address in ADDRESS.findall(text)]
@@ -29,7 +35,8 @@ class AssumedOutputs:
             value = word.rpartition("=")[2]
             self.words.append(value)
             if "://" in value:
-                self.add_paths([basename(value.partition("?")[0])], find)  # where a download lands
+                self.add_paths([name := basename(value.partition("?")[0])], find)  # where a download lands
+                self.downloads += [name] if "." in name else []
             elif re.search(r"[/.=]", word) or before.startswith("-") or before == "tee":
                 self.add_paths([value], find)
 
@@ -43,6 +50,9 @@ class AssumedOutputs:
         start = re.split(r"[*?\[]", address)[0]
         above = start if start != address else f"{address.rstrip('/')}/"
         return any(f"{start}/".startswith(f"{one}/") or one.startswith(above) for one in self.addresses)
+
+    def download_in(self, text: str) -> bool:
+        return any(name in text for name in self.downloads)
 
     def path_in(self, text: str) -> str:
         return next((path for path in self.paths if re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w.-])", text)), "")

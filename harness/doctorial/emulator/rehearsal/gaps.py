@@ -4,15 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from doctorial.emulator.images.registry import ASSUMED_IMAGE
+from doctorial.emulator.rehearsal.elsewhere import is_in_clone
+from doctorial.emulator.rehearsal.prerequisites import learn
 from doctorial.emulator.rehearsal.record import Gap, GapKind, Record
 from doctorial.pages.model import Line
 from doctorial.plan import Statement, Step
+from doctorial.shell.bash import Bash
 from doctorial.shell.verdict import Fault
 from doctorial.syntax import Node, parse
 
 CANNOT_RUN = (126, 127)  # no missing output explains these
 NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist")
 LACKS = re.compile(rf"{NO_SUCH_FILE.pattern}|not ?found|no module named|matched no")
+NO_MODULE = re.compile(r"No module named '?(\w+)(?:'|$)")
+PYTHON_VERSION = re.compile(r"version_info|python_version|python[\d.]* (-V|--version)")
 HINT = (
     "This is a rehearsal. If the command needs what a skipped command or an admitted workload would have made,"
     " add it to the profile's `skip`, or give it a stand-in."
@@ -27,10 +33,17 @@ class StepGaps:
         self.is_rehearsed = False
         self._silent: set[int] = set()  # the ids of the statements that did not print what they would
         self._start, self._text, self._nodes = 0, "", list[Node]()
+        self._is_elsewhere: Callable[[], bool] = bool  # in another project's clone, or in an assumed image
 
-    def begin(self, statement: Statement) -> None:
+    def begin(self, statement: Statement, bash: Bash) -> None:
+        find, shell = bash.machine.outside, bash.snapshot
+        self._is_elsewhere = lambda: ASSUMED_IMAGE in shell.declarations or is_in_clone(find, shell.folder)
         self._start, self._text = len(self.record.gaps), statement.text
         self._nodes = list(parse(statement.text).walk()) if not statement.error else []
+        assigned = {
+            one.value: one.children[0].literal for one in self._nodes if one.kind == "assignment" and one.children
+        }
+        learn(self.record, {name: text for name, text in assigned.items() if text})
         starts_job = any(node.kind == "operator" and node.value == "&" for node in self._nodes)
         self.record.has_background |= starts_job or self.step.tags.background
 
@@ -72,11 +85,19 @@ class StepGaps:
         return is_silent and self._excuse("the ready= text", self.step.block.opening, "what prints it was not run")
 
     def with_hint(self, fault: Fault, fix: str) -> str:
+        if blanks := self._unfilled(fault):
+            return f"The page has a reader fill in {blanks}. Give each under the page's `values` in doctorial.yaml."
         return f"{fix}\n{HINT}" if self._is_open(fault) else fix
 
     def may_be_gap(self, fault: Fault, output: Sequence[str]) -> bool:
         """Whether it lacks a file, a program or some output, which what was not run might have given it."""
+        if self._unfilled(fault):
+            return True
         return self._is_open(fault) and (fault.cause == "expectation" or any(map(LACKS.search, output[-4:])))
+
+    def _unfilled(self, fault: Fault) -> str:
+        blanks = self.record.unfilled.items() if fault.cause == "status" else ()
+        return ", ".join(f"{name} in {script}" for name, script in blanks if script in self._text)
 
     def _is_open(self, fault: Fault) -> bool:
         is_refused = any(gap.kind == "refused" for gap in self._gaps())
@@ -100,7 +121,22 @@ class StepGaps:
             return False
         if (is_unknown and fault.status not in CANNOT_RUN) or ("state" in kinds and fault.status == 1):
             return True
-        return any(NO_SUCH_FILE.search(line) and self.record.outputs.path_in(line) for line in output[-1:])
+        return any(map(self._lacks_what_was_left_out, output[-1:])) or self._tests_a_skipped_python()
+
+    def _lacks_what_was_left_out(self, line: str) -> bool:
+        record = self.record
+        if missing := NO_MODULE.search(line):
+            wanted = re.search(r"specification for '([\w.]+)'", line)
+            if record.repository.module_file(missing[1]):  # so the project itself says what it has
+                has_it = not wanted or record.repository.module_file(wanted[1])
+                return record.installs.has_project and bool(has_it)
+            return record.installs.brings_module(missing[1]) or self._is_elsewhere()
+        return bool(NO_SUCH_FILE.search(line) and (record.outputs.path_in(line) or self._is_elsewhere()))
+
+    def _tests_a_skipped_python(self) -> bool:
+        """Unless it wants another version than the environment would have had."""
+        version, wanted = self.record.installs.python, re.findall(r"\b3\.\d+", self._text)
+        return bool(version and PYTHON_VERSION.search(self._text)) and (version in ("any", *wanted) or not wanted)
 
     def _reads(self, statement: Statement) -> set[str]:
         variables = {f"${node.value.partition('[')[0]}" for node in self._nodes if node.kind == "parameter"}

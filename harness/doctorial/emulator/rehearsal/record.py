@@ -2,15 +2,20 @@
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from doctorial.checks.reading.repository import Repository
 from doctorial.config import Rehearse
 from doctorial.emulator.cloud import START_AGAIN, Cloud
-from doctorial.emulator.images.registry import GOOGLE_REGISTRY, registry_of, repository_of
+from doctorial.emulator.images.registry import GOOGLE_REGISTRY, OFFICIAL_IMAGES, registry_of, repository_of
+from doctorial.emulator.project_names import ProjectNames, values_named
 from doctorial.emulator.rehearsal.assumed_outputs import AssumedOutputs, names_image
+from doctorial.emulator.rehearsal.installs import Installs
+from doctorial.errors import nearest
 from doctorial.files import read_state
 
 STATE_VERSION = 1
@@ -30,9 +35,28 @@ class Gap(NamedTuple):
     program: str  # whose call met it
 
 
+@dataclass
+class Names:
+    """Of projects, places, clusters, buckets and TPU VMs."""
+
+    assumed: list[str] = field(default_factory=list)  # from the page's own variables
+    vms: list[str] = field(default_factory=list)  # that exist once the page needs them
+    made: list[str] = field(default_factory=list)  # by the page
+    used: list[str] = field(default_factory=list)  # the buckets and clusters that it has used
+
+
 class Record:
-    def __init__(self, cloud: Cloud, settings: Rehearse, values: Mapping[str, str], project_copy: Path) -> None:
-        self.cloud, self.settings, self.values, self.project_copy = cloud, settings, values, project_copy
+    has_one_location = False
+    page_values: Collection[str] = ()  # the names of those that are for this page alone
+    paragraphs: Sequence[str] = ()  # of the page
+
+    def __init__(
+        self, cloud: Cloud, settings: Rehearse, values: Mapping[str, str], project: Path, project_copy: Path
+    ) -> None:
+        self.cloud, self.settings, self.values = cloud, settings, values
+        self.project, self.project_copy = project, project_copy
+        self.unfilled: dict[str, str] = {}  # blanks that have no value, each with its script
+        self.learnt: set[tuple[str, str]] = set()  # variables, with the values that have been read for names
         self.gaps: list[Gap] = []
         self.made_up: set[str] = set()  # variables and files, as the page spells them, that hold no true value
         self.has_background = False
@@ -41,6 +65,19 @@ class Record:
         state: dict = read_state(self._file, STATE_VERSION, dict, DAMAGED, START_AGAIN) if self._file.exists() else {}
         self.is_rehearsed = bool(state.get("is_rehearsed"))
         self.outputs = AssumedOutputs(**state.get("promises", {}))
+        self.installs, self.names = Installs(**state.get("installs", {})), Names(**state.get("names", {}))
+        if known := state.get("project_names"):
+            cloud.project_names = ProjectNames(*map(tuple, known))
+        self.has_names = bool(known)
+
+    @property
+    def only_takes_names(self) -> bool:
+        """As for a profile that shrinks, and leaves nothing out."""
+        return self.settings == Rehearse()
+
+    @cached_property
+    def repository(self) -> Repository:
+        return Repository(self.project)
 
     def note(self, kind: GapKind, program: str, subject: str, why_not_checked: str = "") -> None:
         self.gaps.append(Gap(kind, subject, program))
@@ -49,7 +86,17 @@ class Record:
             self.cloud.ledger.note("not checked", subject, why_not_checked)
 
     def assumes_local_image(self, name: str) -> bool:
-        return self._assume(name, names_image(self.outputs.words, name), "a skipped command names it")
+        if names_image(self.outputs.words, name):
+            return self._assume(name, True, "a skipped command names it")
+        is_bare = "/" not in name and repository_of(name) not in OFFICIAL_IMAGES and not self._is_a_slip(name)
+        if is_bare and names_image(values_named(self.values, "BASE_(DOCKER_)?IMAGE|LOCAL_IMAGE(_NAME)?"), name):
+            return self._assume(name, True, "the profile names it")
+        return self._assume(name, is_bare and self.outputs.has_image, "a script that builds images was not run")
+
+    def leaves_out(self, command: str) -> bool:
+        if self.settings.workloads:
+            self.note("unknown", "docker", f"the command of `{command}`", "not run, since its image is only assumed")
+        return self.settings.workloads
 
     def assumes_pushed_image(self, name: str) -> bool:
         """Never one that the page built and forgot to push, nor one whose name leads to no registry of the project."""
@@ -75,7 +122,12 @@ class Record:
 
     def save(self) -> None:
         state = {"version": STATE_VERSION, "is_rehearsed": self.is_rehearsed, "promises": asdict(self.outputs)}
-        self._file.write_text(json.dumps(state))
+        state |= {"installs": asdict(self.installs), "names": asdict(self.names)}
+        self._file.write_text(json.dumps(state | {"project_names": astuple(self.cloud.project_names)}))
+
+    def _is_a_slip(self, image: str) -> bool:
+        known = [*self.cloud.images.local, *self.outputs.words]
+        return bool(nearest(repository_of(image), (repository_of(name).rpartition("/")[2] for name in known), 0.85))
 
     def _assume(self, image: str, holds: bool, why: str) -> bool:
         if holds:

@@ -1,18 +1,21 @@
 """Rewrites a plan for a rehearsal, so that bash expands the words of each skipped command and does not run it."""
 
+import contextlib
 import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from posixpath import basename
 
-from doctorial.commands.programs import PYTHON_SWITCH
+from doctorial.commands.nested import quoted_scripts
+from doctorial.commands.programs import PYTHON, PYTHON_SWITCH, SHELLS, words
 from doctorial.commands.shell import DECLARERS
 from doctorial.commands.words import as_written
-from doctorial.commands.wrappers import interpreted, unwrap
+from doctorial.commands.wrappers import Unwrapped, interpreted, unwrap
+from doctorial.emulator.names import CLOUD_TOOLS
 from doctorial.plan.model import Plan, Statement, Step
-from doctorial.syntax import Node, parse
+from doctorial.syntax import BashSyntaxError, Node, parse
 from doctorial.syntax.edits import Edits
 from doctorial.tools import TOOLS
 
@@ -23,10 +26,24 @@ IS_PIPED_INTO, IS_CAPTURED, IS_POLLED = "p", "c", "w"
 FOLLOWER = "-"  # as RULE, for a command that only takes what a skipped one prints; else the index of the prefix
 CLONES_VARIABLE = "__doctorial_clones"  # a folder of links, for a clone whose name the project's copy already uses
 STAND_IN_VALUE = "rehearsed"  # what `$(skipped command)` gives
+# Where only the run can tell, `$(doctorial-ask USE WORD...)` goes before a command. It prints nothing, or a program
+# that takes the command as its arguments.
+ASK_PROGRAM = "doctorial-ask"
+CALLED_AS = "DOCTORIAL_CALLED_AS"  # tells a stand-in by which path the page called its tool
+
+SOURCES = ("source", ".")
+MOVERS = ("cd", "pushd")
+WORK_ON_THEIR_FOLDER = ("git", "make")
+PLAIN_WRAPPERS = words("sudo env timeout time nohup nice stdbuf exec")
+PROGRAM_NAME = re.compile(r"[a-z][\w.+-]*")
+EVERYWHERE = words(
+    """alias break builtin cat chmod continue cp date echo eval exit false grep head kill logout ls mkdir mv popd printf
+    pwd read return rm sed set shift shopt sleep tail tee test touch trap true type unset wait"""
+)
 
 
 def with_skips(plan: Plan, prefixes: Sequence[str]) -> Plan:
-    skipper = Skipper([shlex.split(prefix) for prefix in prefixes])
+    skipper = Skipper(prefixes)
 
     def statement_of(old: Statement) -> Statement:
         return old if old.error else replace(old, text=skipper.rewritten(old.text))
@@ -39,15 +56,20 @@ def with_skips(plan: Plan, prefixes: Sequence[str]) -> Plan:
 
 
 class Skipper:
-    """Takes a page's statements in order."""
+    """Takes a page's statements in order, or a script."""
 
-    def __init__(self, rules: Sequence[Sequence[str]]) -> None:
-        self.rules, self.text, self.edits = rules, "", Edits("")
+    def __init__(self, prefixes: Sequence[str], *, may_lack: bool = False) -> None:
+        self.prefixes, self.rules = prefixes, [shlex.split(prefix) for prefix in prefixes]
+        self.text, self.edits = "", Edits("")
+        self.may_lack = may_lack  # whether a command may need what was left out before it
+        self.only_skips = False  # within quotes, where nothing else can be written
         self.has_cloned = False  # since the last `cd`
 
     def rewritten(self, text: str) -> str:
+        """Text that bash would refuse stays as it is."""
         self.text, self.edits = text, Edits(text)
-        self.visit(parse(text), "")
+        with contextlib.suppress(BashSyntaxError):
+            self.visit(parse(text), "")
         return self.edits.apply()
 
     def visit(self, node: Node, use: str) -> bool:
@@ -73,18 +95,76 @@ class Skipper:
         lacks_words = False
         for child in node.children:
             lacks_words |= self.visit(child, "")
-        if not (words := node.of_kind("word")):
+        if not (nodes := node.of_kind("word")):
             return lacks_input
-        written = [as_written(word, self.text) for word in words]
+        written = [as_written(word, self.text) for word in nodes]
+        command = unwrap(written)
         rule = next((str(index) for index, rule in enumerate(self.rules) if matches(rule, written)), "")
-        follows = (lacks_input or lacks_words) and not _always_runs(unwrap(written).program)
-        if rule or follows:
-            self.edits.insert(words[0].start, f"{SKIP_PROGRAM} {use or '-'} {rule or FOLLOWER} ")
+        if rule or ((lacks_input or lacks_words) and not _always_runs(command.program)):
+            self.edits.insert(nodes[0].start, f"{SKIP_PROGRAM} {use or '-'} {rule or FOLLOWER} ")
             self.has_cloned |= matches(["git", "clone"], written)
-        elif node.program == "cd" and self.has_cloned:
-            self.edits.insert(words[0].start, f"CDPATH=${CLONES_VARIABLE} ")
+            self.may_lack = True
+            return True
+        if not self.only_skips:
+            self._reach_into(nodes[command.start :], written[command.start :], command.program)
+            self._follow(nodes, written, command, use or "-")
+        return False
+
+    def _reach_into(self, nodes: list[Node], written: list[str], program: str) -> None:
+        """The string of `bash -c`, where it is written out in one pair of quotes."""
+        for found in quoted_scripts(program, written) if program in SHELLS else ():
+            word, inner = nodes[found.word], Skipper(self.prefixes)
+            if [part.kind for part in word.children] not in (["single"], ["double"]) or _cannot_be_repeated(word):
+                continue
+            inner.only_skips, text = True, self.text[word.start + 1 : word.end - 1]
+            if (new := inner.rewritten(text)) != text:
+                self.edits.replace(word.start + 1, word.end - 1, new)
+                self.may_lack = True
+
+    def _follow(self, nodes: list[Node], written: list[str], command: Unwrapped, use: str) -> None:
+        """Lead a tool's path to its stand-in, and have the run look at what may be missing or may be a script."""
+        program, start = command.program, command.start
+        first = next((layer.start for layer in command.layers if layer.program not in PLAIN_WRAPPERS), len(nodes))
+        if first >= len(nodes) or any(_cannot_be_repeated(word) for word in nodes[first : start + 1]):
+            return
+        place, is_python = nodes[first].start, bool(PYTHON.fullmatch(basename(written[first])))
+        self.may_lack |= program in ("gcloud", "docker")  # which may log in to an assumed machine
+        if program in TOOLS and program in CLOUD_TOOLS:
+            if written[first] != program and (first == start or is_python):
+                self.edits.replace(place, nodes[start].start, f"env {CALLED_AS}=")
+                self.edits.insert(nodes[start].end, f" {program}")
+        elif first == start or is_python:
+            asked = list(takewhile(lambda word: not _cannot_be_repeated(word), nodes[first:]))
+            script = interpreted(written, command)
+            count = script.start + 1 - first if script else 1 if "/" in written[first] else 3
+            spelt = " ".join(self.text[word.start : word.end] for word in asked[:count])
+            if not any(part.kind == "parameter" and part.value in ("?", "_") for n in nodes for part in n.walk()):
+                self._ask(nodes, first, written[first:], f"{ASK_PROGRAM} {use}", spelt)
+
+    def _ask(self, nodes: list[Node], first: int, written: list[str], ask: str, spelt: str) -> None:
+        name, place = written[0], nodes[first].start
+        if "\n" in spelt:
+            spelt = self.text[place : nodes[first].end]
+        runs_a_file = name in SHELLS and not any(re.fullmatch(r"-\w*[cns]\w*", word) for word in written[1:3])
+        if name in SOURCES and len(written) > 1:
+            self.edits.insert(nodes[first + 1].start, f"$({ask} {spelt}) ")
+        elif "/" in name or (runs_a_file and len(written) > 1):
+            self.edits.insert(place, f"$({ask} {spelt}) ")
+        elif not self.may_lack:
+            return
+        elif name in MOVERS:
+            if self.has_cloned:
+                self.edits.insert(place, f"CDPATH=${CLONES_VARIABLE} ")
+            self.edits.insert(nodes[0].start, f"__doctorial_asked=$({ask} {spelt}) ")
             self.has_cloned = False
-        return bool(rule or follows)
+        elif name in WORK_ON_THEIR_FOLDER or re.fullmatch(r"(python|pip)[\d.]*|uv", name):
+            self.edits.insert(place, f"$({ask} {spelt}) ")
+        elif PROGRAM_NAME.fullmatch(name) and name not in EVERYWHERE | DECLARERS | SHELLS:
+            self.edits.insert(nodes[0].start, f"__doctorial_asked=$(command -v {name} || {ask} {name}) ")
+
+
+def _cannot_be_repeated(word: Node) -> bool:
+    return any(part.kind in ("substitution", "arithmetic") for part in word.walk())
 
 
 def matches(rule: Sequence[str], written: Sequence[str]) -> bool:

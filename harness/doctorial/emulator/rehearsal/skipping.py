@@ -1,14 +1,16 @@
 """What runs in place of a skipped command. It leaves behind the little that a page's next line is sure to need."""
 
 import re
-import tomllib
 from itertools import islice, pairwise
 from pathlib import Path
 from posixpath import basename
 
+from doctorial.checks.reading.repository import canonical
+from doctorial.commands.programs import SHELLS
 from doctorial.commands.wrappers import unwrap
-from doctorial.emulator.images import bases
 from doctorial.emulator.images.registry import full_name
+from doctorial.emulator.rehearsal.elsewhere import is_in_clone, make_clone
+from doctorial.emulator.rehearsal.installs import INSTALL
 from doctorial.emulator.rehearsal.record import Record
 from doctorial.emulator.rehearsal.skip_rules import FOLLOWER, IS_CAPTURED, IS_PIPED_INTO, IS_POLLED, STAND_IN_VALUE
 from doctorial.emulator.stand_ins.call import Call
@@ -18,9 +20,12 @@ from doctorial.tools.docker import REFERENCE
 MOST_READS = 256  # of piped input, since `yes |` never ends
 CLONE_OPTIONS = ("-b", "--branch", "--depth", "-o", "--origin", "-c", "--config", "--filter", "-j", "--jobs")
 VENV_OPTIONS = ("-p", "--python", "--prompt")
+BUILDS = re.compile(r"docker|image")
+SETS_UP = re.compile(r"(?i)install|setup|conda|forge")
+SUBMITS = re.compile(r"workload create|job submit|kubectl (apply|create)")
 
 
-def skip(record: Record, call: Call, project_name: str) -> int:
+def skip(record: Record, call: Call) -> int:
     use, rule, *words = call.words
     if rule == FOLLOWER:
         subject, why = f"`{basename(''.join(words[:1]))}`", "skipped, since it takes the output of a skipped command"
@@ -30,21 +35,55 @@ def skip(record: Record, call: Call, project_name: str) -> int:
     if IS_PIPED_INTO in use:  # so that the writer does not meet a closed pipe
         for _ in islice(call.input(), MOST_READS):
             pass
-    command = unwrap(words)
-    program, arguments = command.program, words[command.start + 1 :]
-    subcommand = (program, *arguments[:1])
-    if program == "docker" and name_built_images(record, arguments):
-        pass  # built, but not pushed
-    elif subcommand == ("git", "clone"):
-        clone(record, call, positional(arguments[1:], CLONE_OPTIONS), project_name)
-    elif subcommand == ("uv", "venv") or ("-m", "venv") in pairwise(arguments):
-        folders = positional(arguments[arguments.index("venv") + 1 :], VENV_OPTIONS)
-        make_activator(call.path(Path([*folders, ".venv"][0], "bin", "activate")))
-    else:
-        record.outputs.add_command(words, call.path)
+    leave_behind(record, call, words)
     if IS_CAPTURED in use:
         call.say(STAND_IN_VALUE)
     return 0
+
+
+def leave_behind(record: Record, call: Call, words: list[str]) -> None:
+    command = unwrap(words)
+    program, arguments = command.program, words[command.start + 1 :]
+    subcommand, installs = (program, *arguments[:1]), record.installs
+    if program == "docker" and name_built_images(record, arguments):
+        pass  # built, but not pushed
+    elif subcommand == ("git", "clone"):
+        clone(record, call, positional(arguments[1:], CLONE_OPTIONS))
+    elif subcommand == ("uv", "venv") or ("-m", "venv") in pairwise(arguments):
+        folders = positional(arguments[arguments.index("venv") + 1 :], VENV_OPTIONS)
+        make_activator(call.path(Path([*folders, ".venv"][0], "bin", "activate")))
+        installs.python = python_version(words)
+    else:
+        record.outputs.add_command(words, call.path)
+        if found := INSTALL.match(" ".join([program, *arguments])):
+            named = arguments[found[0].count(" ") :]
+            installs.add(named, call.path, record.repository)
+            installs.is_opaque |= is_in_clone(call.path, call.folder)
+            installs.python = python_version(named) if "create" in found[0] else installs.python
+        elif program in SHELLS and not positional(arguments, ()):  # as in `curl ... | sh`
+            installs.is_opaque = True
+        note_scripts(record, call, words[command.start :])
+
+
+def note_scripts(record: Record, call: Call, words: list[str]) -> None:
+    """What a script that is not run may have done: by its text if it is there, and else by its name."""
+    outputs = record.outputs
+    outputs.has_workload |= basename("".join(words[:1])) in ("kubectl", "helm") and "delete" not in words
+    scripts = [word for word in words[:3] if word.endswith(".sh")] if words[:1] not in (["curl"], ["wget"]) else []
+    for name in [*scripts, *(word for word in words[:1] if word in record.repository.console_scripts)]:
+        found = record.repository.by_name.get(basename(name), []) if not is_in_clone(call.path, call.folder) else []
+        text = "".join(map(record.repository.text, found))
+        if BUILDS.search(basename(name)) or "docker build" in text:
+            outputs.has_image = True
+        elif SETS_UP.search(basename(name)):
+            record.installs.is_opaque = True
+        elif name in scripts:
+            outputs.has_workload |= not text or bool(SUBMITS.search(text))
+
+
+def python_version(words: list[str]) -> str:
+    found = re.search(r"(?:python|-p)[= ]*(\d\.\d+)", " ".join(words))
+    return found[1] if found else "any"
 
 
 def positional(words: list[str], take_values: tuple[str, ...]) -> list[str]:
@@ -56,36 +95,31 @@ def name_built_images(record: Record, arguments: list[str]) -> bool:
     parsed, images = parse(TOOLS["docker"], arguments), record.cloud.images
     if parsed.path[-1:] != ("build",) or parsed.on("--push") or "--tag" not in parsed.given:
         return False
-    image = images.add(bases.complete())
+    image = images.add_assumed()
     images.local |= {full_name(tag): image.id for tag in parsed.given["--tag"] if REFERENCE.fullmatch(tag)}
     return True
 
 
-def clone(record: Record, call: Call, arguments: list[str], project_name: str) -> None:
+def clone(record: Record, call: Call, arguments: list[str]) -> None:
     """A clone of the project itself leads to its copy, and any other is an empty folder."""
     if not arguments:
         return
     name = re.sub(r"\.git$", "", re.split(r"[/:]", arguments[0].rstrip("/"))[-1])
     destination = [*arguments, name][1]
-    is_ours = name.lower() in (project_name.lower(), declared_name(call.path(record.project_copy / "pyproject.toml")))
+    is_ours = canonical(name) in record.repository.names
     target = call.path(destination)
     if is_ours and target.exists():  # as the project's package may well be named
         target = call.path(record.clones / Path(destination).name)
     if target.exists():
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    if is_ours:
+    if is_ours and call.path(record.project_copy).is_dir():  # which a VM or a container does not have
         target.symlink_to(record.project_copy)
+        record.outputs.has_own_clone = True
     else:
-        target.mkdir()
+        make_clone(target)
+        record.outputs.has_other_project = True
         record.outputs.add_paths([destination], call.path)
-
-
-def declared_name(pyproject: Path) -> str:
-    try:
-        return str(tomllib.loads(pyproject.read_text())["project"]["name"]).lower()
-    except (OSError, ValueError, KeyError, TypeError):
-        return ""
 
 
 def make_activator(script: Path) -> None:
