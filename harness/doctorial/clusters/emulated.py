@@ -56,7 +56,15 @@ class RehearsalCluster(Cluster):
     ) -> Session:
         from doctorial.emulator.rehearsal.session import RehearsalSession
 
-        folders = project.resolve(), scratch.resolve()
-        values = {**self.values, **self._given, **setup.for_page}
-        rest = self._profile, setup, self._settings, values, self._names
-        return RehearsalSession(*folders, environment, secrets, *rest, has_one_location=self._has_one_location)
+        return RehearsalSession(
+            project.resolve(),
+            scratch.resolve(),
+            environment,
+            secrets,
+            self._profile,
+            setup,
+            self._settings,
+            {**self.values, **self._given, **setup.for_page},
+            self._names,
+            has_one_location=self._has_one_location,
+        )

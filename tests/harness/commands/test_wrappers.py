@@ -94,9 +94,9 @@ def test_all_readers_of_a_page_agree(site, wrapper, tool, subcommand, arguments,
     page = page_of(site, f"true && \\\n{wrapped()}")
     assert tool in [command.program for command in ParsedBlock(page.blocks[0]).commands]
 
-    # A rehearsal's skip, which does not reach into a string.
+    # A rehearsal's skip.
     plan = plan_of(page)
-    for rule, skips in ((f"{tool} {subcommand}", "-c " not in wrapper), (f"{tool} version", False)):
+    for rule, skips in ((f"{tool} {subcommand}", True), (f"{tool} version", False)):
         assert (SKIP_PROGRAM in with_skips(plan, [rule]).steps[0].statements[0].text) == skips
 
     # The real cluster's preview.
