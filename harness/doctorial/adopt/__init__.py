@@ -6,17 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from doctorial.adopt.config import REHEARSAL, installed_lines, to_config, value_lines
-from doctorial.adopt.installed import pages_that_need_project
+from doctorial.adopt.config import REHEARSAL, config_change, profiles_by_page
+from doctorial.adopt.page_settings import PageProposal, Settler
 from doctorial.adopt.patch import FileChange
-from doctorial.adopt.rehearsal import propose_rehearsal
 from doctorial.adopt.survey import Survey, survey
 from doctorial.adopt.tagging import Tagger
-from doctorial.adopt.values import Need, literal_exports, needs_of, propose_values
 from doctorial.adopt.workflow import to_workflow
-from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.repository import Repository
-from doctorial.config import CONFIG_PLACES, Project
+from doctorial.config import Project
 from doctorial.errors import Refusal
 from doctorial.gate.changes import repository_top
 from doctorial.pages import Line, Page, markdown, page_files, read_page
@@ -33,10 +30,14 @@ class Proposal:
     changes: list[FileChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     surveys: list[Survey] = field(default_factory=list)
-    needs: list[Need] = field(default_factory=list)
+    pages: dict[Path, PageProposal] = field(default_factory=dict)  # those that get tags
     profile: str = "emulated"  # the one to run the pages on
     paths: list[str] = field(default_factory=list)  # what the gate names to `check` and `run`; none for the default
-    rehearsed_pages: int = 0  # on which something is skipped or admitted
+
+    @property
+    def rehearsed_pages(self) -> int:
+        """How many have something skipped or admitted."""
+        return sum(page.is_rehearsed for page in self.pages.values())
 
     @property
     def tagged_pages(self) -> list[Path]:
@@ -63,12 +64,18 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
     included = {path for page in everywhere for path in page.includes}
     blocks = (block for page in everywhere for block in page.blocks)
     quoted = {line.path for block in blocks for line in block.lines if line.path != block.opening.path}
+    taggers: dict[Path, Tagger] = {}
     for page in pages:
         if page.path in quoted:
             proposal.notes.append(f"{shown(page.path)}: left alone: another page shows its source")
         elif not any(block.tags and block.opening.path == page.path for block in page.blocks):
-            _adopt(page, Tagger(page, is_included=page.path in included), repository, proposal)
-    _configure(proposal, repository)
+            taggers[page.path] = Tagger(page, is_included=page.path in included)
+            _survey(page, taggers[page.path], proposal)
+    proposal.pages = Settler(proposal.surveys, repository, project.profile(proposal.profile).values).settle_all()
+    for result in (result for result in proposal.surveys if result.tagged):
+        _tag(result, taggers[result.page.path], proposal)
+    if proposal.pages:
+        _configure(proposal, place, everywhere)
     proposal.paths = [] if place.is_relative_to(project.docs) else [place.relative_to(project.root).as_posix()]
     _add_workflow(proposal, source)
     return proposal
@@ -94,56 +101,32 @@ def _readable(paths: Sequence[Path], proposal: Proposal) -> Iterator[Page]:
             proposal.notes.append(f"{place}: page left alone: {refusal.message}. {refusal.fix}".rstrip())
 
 
-def _adopt(page: Page, tagger: Tagger, repository: Repository, proposal: Proposal) -> None:
+def _survey(page: Page, tagger: Tagger, proposal: Proposal) -> None:
     result = survey(page, tagger, proposal.project.reading)
     proposal.surveys.append(result)
     for decision in result.decisions:
         if decision.reason:
             proposal.note(decision.block.opening, f"left alone: {decision.reason}")
-    if not result.tagged:
-        return
-    tagger.mark(result.tagged[0].block)
-    from_outside = result.variables_from_outside(Prose(page.text, page.path, repository))
-    if from_outside and not tagger.export_unseen(list(from_outside), result.tagged[0].block):
-        for name, where in from_outside.items():
-            proposal.note(where, f"no hidden step fits above this to set {name}: declare it under `vars`")
+
+
+def _tag(result: Survey, tagger: Tagger, proposal: Proposal) -> None:
+    path = result.page.path
     for decision in result.tagged:
         tagger.tag(decision)
-    proposal.needs += needs_of(result, from_outside)
-    proposal.changes.append(FileChange(page.path, page.path.read_bytes(), tagger.result()))
+    proposal.changes.append(FileChange(path, path.read_bytes(), tagger.result()))
 
 
-def _configure(proposal: Proposal, repository: Repository) -> None:
-    project, root = proposal.project, proposal.project.root
-    asked = {need.where for need in proposal.needs}
-    kept = [(name, where) for one in proposal.surveys for name, _, where in literal_exports(one) if where not in asked]
-    given = project.profile(proposal.profile).values
-    needs = [need for need in proposal.needs if not given.keys() & need.names]
-    values = propose_values(needs, {name for name, _ in kept})
-    for name, where in kept:
-        if name in values:
-            proposal.note(where, f"the profile's {name}, which another place needs, will replace this value")
-    pages = ([call for decision in one.tagged for call in decision.calls] for one in proposal.surveys)
-    proposal.rehearsed_pages = sum(bool(propose_rehearsal(calls, repository)) for calls in pages)
-    installing = list(pages_that_need_project(proposal.surveys, repository))
-    if config := next((root / name for name in CONFIG_PLACES if os.path.lexists(root / name)), None):
-        if values:
-            lines = [f"{shown(config)} is kept as it is. Add these to its `values`:", *value_lines(values, root)]
-            proposal.notes.append("\n   ".join(lines))
-        if installing:
-            lines = [
-                f"{shown(config)}: these run the project's code. Add them under `pages`:",
-                *installed_lines(installing, root),
-            ]
-            proposal.notes.append("\n   ".join(lines))
-    elif proposal.changes:
-        calls = [call for one in proposal.surveys for decision in one.tagged for call in decision.calls]
-        rehearsal = propose_rehearsal(calls, repository)
-        proposal.profile = REHEARSAL if rehearsal else proposal.profile
-        text = to_config(values, rehearsal, installing, root)
-        proposal.changes.append(FileChange(root / CONFIG_PLACES[0], None, text.encode()))
-        if guessed := [name for name, value in values.items() if value.origin == "guess"]:
-            proposal.notes.append(f"{shown(root / CONFIG_PLACES[0])}: check the guesses for {', '.join(guessed)}")
+def _configure(proposal: Proposal, place: Path, everywhere: Sequence[Page]) -> None:
+    project = proposal.project
+    guarded = dict(profiles_by_page(project, proposal.pages, everywhere))
+    is_tested = any(block.tags for page in everywhere if page.path.is_relative_to(place) for block in page.blocks)
+    is_all_ours = not is_tested and not project.config.pages and all(path.is_relative_to(place) for path in guarded)
+    change = config_change(project, proposal.pages, guarded, place if is_all_ours and len(guarded) > 1 else None)
+    if proposal.rehearsed_pages and proposal.profile != REHEARSAL:
+        proposal.profile = REHEARSAL
+        if change and change.old is not None:
+            proposal.notes.append(f"{shown(change.path)} gains the profile {REHEARSAL}. Have your CI run that one too.")
+    proposal.changes += [change] if change else []
 
 
 def _add_workflow(proposal: Proposal, source: str) -> None:

@@ -1,68 +1,208 @@
-"""Finds what a CI machine should not run for real: workloads, installs, downloads and training."""
+"""Finds what a CI machine should not run for real: workloads, installs, downloads, log-ins and training."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from posixpath import basename
 
-from doctorial.adopt.commands import line_of, subcommands
-from doctorial.checks.reading.paths import python_target
-from doctorial.checks.reading.repository import Repository
+from doctorial.adopt.commands import ON_THIS_MACHINE, creates, line_of, subcommands, takes_the_screen, why_skipped
+from doctorial.adopt.installed import code_of, installed_for, is_heavy, says_to_install
+from doctorial.adopt.reading import Command, Reading
+from doctorial.checks.reading.prose import Prose
+from doctorial.checks.reading.repository import canonical
+from doctorial.commands.programs import PYTHON, SHELLS
+from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call
+from doctorial.commands.words import as_written
 from doctorial.emulator.names import CLOUD_TOOLS
+from doctorial.emulator.rehearsal.skip_rules import matches
 from doctorial.emulator.stand_in_table import STAND_INS
-from doctorial.tools import TOOLS, parse
+from doctorial.tools import TOOLS
 
-FETCHES = re.compile(
-    r"(?:(?:uv )?pip3?|pipx|conda|mamba|poetry|npm) (?:install|create|ci)|uv (?:sync|venv|tool install)|git clone|wget"
-    r"|(?:hf|huggingface-cli) download|git lfs|curl(?=.* https://)|conda activate"
-)
-TRAINS = re.compile(r"torchrun|deepspeed|accelerate launch|sbatch|srun")
-FRAMEWORK = re.compile(r"""(?:^|["'])(?:jax|torch|tensorflow)\b""", re.MULTILINE)
+NOT_MODELLED = "the emulated cluster does not model it"
+# Each is matched at the start of a command. What it matches is the prefix to skip.
+KINDS = {
+    "installs or downloads": r"(?:(?:uv )?pip[\d.]*|pipx|conda|mamba|micromamba|poetry|npm|yarn|go|cargo|gem)"
+    r" (?:-\S+ )*(?:install|uninstall|download|create|ci|add|update|env|init|activate|deactivate)"
+    r"|uv (?:sync|lock|add|venv|tool|python|pip compile|pip sync)|uvx|npx|pyenv|virtualenv|python3\.\d+ -m venv"
+    r"|git (?:clone|lfs|pull|fetch|submodule)|wget|aria2c|gdown|kaggle"
+    r"|curl(?=.* (?:--url=)?https?://(?!localhost|127\.|0\.0))"
+    r"|(?:hf|huggingface-cli) download|apt|apt-get|apt-key|add-apt-repository|dpkg|yum|dnf|apk|brew|snap"
+    r"|gcloud components|docker (?:buildx )?build|pre-commit|source activate",
+    "logs in or uploads": r"hf|huggingface-cli|wandb|gh",
+    "needs hardware": r"nvidia-smi|nvcc|rocm-smi|tpu-info|lspci|lsblk|ibstat|u?mount|mkfs\S*|fusermount3?",
+    "trains or serves": r"torchrun|deepspeed|accelerate|mpirun|sbatch|srun|vllm|tensorboard|xprof|jupyter(?:-\w+)?",
+    "changes the repository": r"git (?:add|commit|rebase|merge|tag)",
+}
+BUILD_TOOLS = frozenset({"bazel", "cmake", "ninja", "tox", "nox", "pytest", "mkdocs", "sphinx-build"})
+LOOKS_UP = frozenset({"logs", "describe", "exec", "cp", "get", "delete", "port-forward", "attach", "wait"})
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rehearsal:
-    workloads: bool
-    skip: dict[str, str]  # each command prefix, with why
-
-    def __bool__(self) -> bool:
-        return self.workloads or bool(self.skip)
+    workloads: bool = False
+    skip: dict[str, str] = field(default_factory=dict)  # each command prefix, with why
+    installed: list[str] = field(default_factory=list)  # what the commands that do run need
 
 
-def propose_rehearsal(calls: Sequence[Call], repository: Repository) -> Rehearsal:
-    is_heavy = bool(FRAMEWORK.search(repository.requirements))
-    skip = {}
-    for call in calls:
-        last_word, why = _why_skipped(call, repository, is_heavy=is_heavy)
-        # As typed, wrappers included, up to the first word that holds an expansion.
-        words = list(takewhile(bool, (word.literal or "" for word in call.node.of_kind("word"))))
-        if why and last_word in words:
-            prefix = words[: words.index(last_word) + 1]
-            if all(re.fullmatch(r"[\w./=+-]+", word) for word in prefix):
-                skip[" ".join(prefix)] = why
-    return Rehearsal(any(call.invocation and call.invocation.submit for call in calls), dict(sorted(skip.items())))
+class Judge:
+    """Decides for the commands of one page. `guesses` are the values that stand for something only its reader knows."""
 
+    def __init__(self, reading: Reading, prose: Prose, guesses: Collection[str]) -> None:
+        self.repository, self.prose = reading.repository, prose
+        self.calls = [command.call for command in reading.walk()]
+        made = {text.rpartition("=")[2] for call in self.calls if creates(call) for text in call.texts}
+        self.unknown = {guess for guess in guesses if not any(guess in text for text in made)}
+        installs = (call for call in self.calls if "install" in call.texts[:4] and "pip" in " ".join(call.texts[:3]))
+        words = (
+            re.split(r"[\[=<>~]", text)[0]
+            for call in installs
+            for text in call.texts[call.texts.index("install") + 1 :]
+        )
+        self.packages = {canonical(word) for word in words if re.fullmatch(r"[A-Za-z][\w-]{3,}", word)}
+        self.rehearsal = Rehearsal(any(map(_submits, self.calls)))
+        for command in reading.commands:
+            self.rehearsal.skip |= self._skips(command)
+        for call, why in (one for decision in reading.survey.tagged for one in decision.skips):
+            self.rehearsal.skip |= {} if self._by_kind(call) else _narrowly(call, why)
 
-def _why_skipped(call: Call, repository: Repository, *, is_heavy: bool) -> tuple[str, str]:
-    """The last word of the prefix to skip, and the reason."""
-    line, program = line_of(call), call.program
-    if fetch := FETCHES.match(line):
-        return fetch[0].split()[-1], "installs or downloads"
-    if launcher := TRAINS.match(line):
-        return launcher[0].split()[-1], "trains"
-    if program in CLOUD_TOOLS and program not in STAND_INS:
-        return program, "the emulated cluster does not model it"
-    if program in STAND_INS and (words := subcommands(call)):
-        parsed = parse(TOOLS[program], words)
-        is_wrong = any(problem.kind == "unknown-command" for problem in parsed.problems)  # that must stay a failure
-        if not is_wrong and " ".join(parsed.path) not in STAND_INS[program].handlers:
+    def _skips(self, command: Command) -> dict[str, str]:
+        call = command.call
+        if call.scope.place == "workload":
+            return {}
+        if command.script:
+            return self._in_script(command)
+        why = why_skipped(call)
+        return (
+            self._by_kind(call)
+            or self._of_tool(call)
+            or self._of_program(command)
+            or (_narrowly(call, why) if why else {})
+        )
+
+    def _in_script(self, command: Command) -> dict[str, str]:
+        """A script runs, less what is skipped in it, unless that would leave nothing for a stand-in to judge."""
+        call = command.call
+        inner = {prefix: why for one in command.inner for prefix, why in self._skips(one).items()}
+        tools = [one.call for one in command.walk() if one.call.program in STAND_INS]
+        is_judged = any(
+            tool.program != "docker" and not self._of_tool(tool) and not self._by_kind(tool) for tool in tools
+        )
+        name = basename(command.script)
+        # A skip holds for all pages, so it would take in any other script of that name.
+        if not inner or is_judged or call.program in ("source", ".") or len(self.repository.by_name[name]) > 1:
+            return inner
+        length = next((at for at, text in enumerate(call.texts, 1) if basename(text) == name), 0)
+        return _prefix(call, length, next(iter(inner.values()))) or inner
+
+    def _by_kind(self, call: Call) -> dict[str, str]:
+        for why, pattern in KINDS.items():
+            if found := re.match(f"(?:{pattern})(?= |$)", line_of(call)):
+                return _prefix(call, len(found[0].split()), why)
+        return {}
+
+    def _of_tool(self, call: Call) -> dict[str, str]:
+        program = call.program
+        if program in CLOUD_TOOLS and program not in STAND_INS:
+            return _prefix(call, 1, NOT_MODELLED)
+        if program not in STAND_INS or not call.invocation or not (words := subcommands(call)):
+            return {}
+        parsed = TOOLS[program].read(words).parsed
+        if any(problem.kind == "unknown-command" for problem in parsed.problems):  # that must stay a failure
+            return {}
+        if " ".join(parsed.path) not in STAND_INS[program].handlers:
             is_known = parsed.path and not parsed.command.commands
-            depth = len(parsed.path) if is_known else min(len(parsed.path) + 1, len(words))
-            return words[depth - 1], "the emulated cluster does not model it"
-    if is_heavy:  # only what the repository has: a wrong name must stay a failure
-        word, role, _ = python_target(call.words) or (call.words[0], "", ())
-        is_ours = repository.module_file(word.text) if role == "module" else role and word.text in repository.files
-        if is_ours or word.text in repository.console_scripts:
-            return word.text, "needs the project's dependencies"
-    return "", ""
+            return _prefix(
+                call, 1 + (len(parsed.path) if is_known else min(len(parsed.path) + 1, len(words))), NOT_MODELLED
+            )
+        for at, text in enumerate(call.texts, 1):
+            if program == "kubectl" and re.match(r"(?:--filename=)?https://", text):
+                return _prefix(call, at, "installs or downloads", cut=text.partition("//")[0] + "//")
+            # Only where it is typed in place. A variable's name would stand for other pages' values too.
+            is_name = (
+                text.partition(":")[0].rpartition("/")[2] in self.unknown and "$" not in call.words[at - 1].spelling
+            )
+            if (
+                is_name
+                and not call.texts[at - 2].startswith("--")
+                and not LOOKS_UP.isdisjoint(words)
+                and not creates(call)
+            ):
+                return _prefix(call, at, "names something that only a reader knows")
+        return {}
+
+    def _of_program(self, command: Command) -> dict[str, str]:
+        call, repository = command.call, self.repository
+        if call.program in TOOLS and call.program != "ray":
+            return {}  # its stand-in judges it, even in the project that ships it
+        if code := code_of(command, repository):
+            length = call.texts.index(code.word) + 1 if code.word in call.texts else 0
+            if not code.imports:
+                return {}
+            if is_heavy(code, repository):
+                return _prefix(call, length, "needs the project's dependencies")
+            if installed := installed_for(code, self.prose, repository):
+                self.rehearsal.installed += [one for one in installed if one not in self.rehearsal.installed]
+                return {}
+            return _prefix(call, length, "needs an install") if says_to_install(self.prose) else {}
+        if call.program == "make" and (targets := subcommands(call)[:1]) and self._has_target(targets[0]):
+            return _prefix(call, 2, "builds")
+        is_missing = any(one.role == "input" and not repository.has(one.path) for one in command.mentions)
+        if call.program in BUILD_TOOLS and not is_missing:
+            return _prefix(call, 1, "builds or tests")
+        if any(package in canonical(call.program) for package in self.packages):
+            return _prefix(call, 1, "comes from an install that is skipped")
+        if call.program == "sleep" and re.fullmatch(r"\d{2,}s?|\d+[mh]", "".join(call.texts[1:])):
+            return _prefix(call, 2, "waits for what is not run")
+        return {}
+
+    def _has_target(self, target: str) -> bool:
+        files = self.repository.by_name.get("Makefile", [])
+        rule = re.compile(rf"^(?:%|(?:[\w.-]+ +)*{re.escape(target)}(?: +[\w.-]+)*) *:", re.MULTILINE)
+        return any(rule.search(self.repository.text(path)) for path in files)
+
+
+def fewest(skip: Mapping[str, str], given: Collection[str] = ()) -> dict[str, str]:
+    """The prefixes that neither another nor one of `given` covers."""
+    kept: dict[str, str] = {}
+    for prefix in sorted(skip, key=lambda prefix: (len(prefix), prefix)):
+        if not any(matches(shlex.split(other), shlex.split(prefix)) for other in (*given, *kept)):
+            kept[prefix] = skip[prefix]
+    return dict(sorted(kept.items(), key=lambda item: item[::-1]))
+
+
+def _submits(call: Call) -> bool:
+    starts_pods = call.program == "kubectl" and not {"apply", "create", "run"}.isdisjoint(call.texts[1:4])
+    return starts_pods or bool(call.invocation and call.invocation.submit)
+
+
+def _narrowly(call: Call, why: str) -> dict[str, str]:
+    """A prefix that names what this command does, and so takes in few others."""
+    if "watch" in call.unwrapped.wrappers:
+        return {"watch": why}
+    if takes_the_screen(call) and call.program not in TOOLS:
+        return _prefix(call, 1, why)
+    if address := next((at for at, text in enumerate(call.texts, 1) if ON_THIS_MACHINE.match(text)), 0):
+        return _prefix(call, address, why, cut=call.texts[address - 1].rpartition(":")[0]) or _prefix(call, 1, why)
+    is_general = (
+        call.program in SHELLS or PYTHON.fullmatch(call.program) or {"logs", "get", ".."} & set(call.texts[1:2])
+    )
+    if is_general or call.program in ("tail", "sleep"):
+        return _prefix(call, len(call.words), why) if call.words[1:] else {}
+    return _prefix(call, 1 + len(subcommands(call)[: 3 if call.program in TOOLS else 1]), why)
+
+
+def _prefix(call: Call, length: int, why: str, cut: str = "") -> dict[str, str]:
+    """The first words of a command as the page writes them. With `cut`, only so much of the last one counts."""
+    code, written = call.scope.script.code, {}
+    for node in call.node.of_kind("word"):
+        written[call.scope.script.at(node.start)] = as_written(node, code)
+    places = dict.fromkeys(word.at for word in call.words[1:length])
+    program = written.get(call.words[0].at, call.program) if "/" in call.texts[0] else call.program
+    words = [program, *(written.get(at, HOLE) for at in places)][:length]
+    if words and ((cut and words[-1].startswith(cut)) or re.search(r"\s", words[-1])):
+        words[-1] = f"{cut or words[-1].strip().partition(chr(10))[0][:40]}..."
+    if not words or any(HOLE in word or "\n" in word for word in words):
+        return {}
+    return {" ".join(word if re.fullmatch(r"[\w$/.:=@+{}?~,-]+", word) else shlex.quote(word) for word in words): why}

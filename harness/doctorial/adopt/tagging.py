@@ -15,7 +15,6 @@ from doctorial.pages.dialects import markdown
 from doctorial.pages.front_matter import front_matter_length
 from doctorial.pages.model import PROMPT
 from doctorial.pages.snippets import file_lines
-from doctorial.runner.adopted import MARK, MARK_CLASS
 from doctorial.text import read_file
 
 # Only options that mkdocs reads alike inside and outside braces may be moved into them.
@@ -42,7 +41,6 @@ class Tagger:
         self.code = {token.map[0]: token for token in tokens if token.map and token.type in ("fence", "code_block")}
         self.is_mkdocs = any((folder / name).is_file() for folder in page.path.parents for name in MKDOCS_CONFIGS)
         self.added: dict[int, str] = {}  # by the index of the line that it goes before
-        self._mark = ""  # what each tag ends with, where the page has no place for the comment
 
     def obstacle(self, decision: Decision, after: int) -> str:
         """Why the block cannot be tagged unseen. `after` is the line of the last block that is tagged before it."""
@@ -54,7 +52,7 @@ class Tagger:
         return "no tag here is invisible in every renderer: write it as a ```bash fence, evenly indented"
 
     def tag(self, decision: Decision) -> None:
-        block, index, tags = decision.block, decision.line - 1, decision.tags + self._mark
+        block, index, tags = decision.block, decision.line - 1, decision.tags
         if decision.exits:
             place, margin = self._place_for_exit(block)
             hidden = ["<!-- test only=emulated", *["exit"] * decision.exits, "-->"]
@@ -67,20 +65,6 @@ class Tagger:
             self.lines[index] = braced
         else:
             self._add(index, [self._nested_margin(block) + comment, ""])
-
-    def export_unseen(self, names: Sequence[str], first: Block) -> bool:
-        """Add a hidden step that takes these values, ahead of the block `first`. False if there is no place for one."""
-        index = self._place_before(first.opening.number - 1)
-        if index is not None:
-            self._add(index, ["<!-- test", *(f"export {name}=<{name}>" for name in names), "-->", ""])
-        return index is not None
-
-    def mark(self, first: Block) -> None:
-        """Record that the tags are `init`'s. Comes before them."""
-        if (index := self._place_before(first.opening.number - 1)) is None:
-            self._mark = f" {MARK_CLASS}"
-        else:
-            self._add(index, [MARK, ""])
 
     def result(self) -> bytes:
         return self.file.encode("".join(self.added.get(index, "") + line for index, line in enumerate(self.lines)))

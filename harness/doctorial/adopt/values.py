@@ -1,130 +1,223 @@
-"""Proposes a value for each thing that a page asks its reader for."""
+"""Proposes a value for a thing that a page asks its reader for: by how it is used, by its name, or from an example."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from posixpath import basename
+from typing import Literal, NamedTuple
 
-from doctorial.adopt.block_text import TO_REPLACE, commands_of
-from doctorial.adopt.survey import Survey
+from doctorial.adopt.block_text import TO_REPLACE
+from doctorial.adopt.commands import subcommands
+from doctorial.adopt.needs import A_PLACE, Need, Use
+from doctorial.commands.shell import Call
 from doctorial.emulator import names
-from doctorial.pages import Line
-from doctorial.pages.model import join_lines
-from doctorial.plan.placeholders import find_placeholders
+from doctorial.plan.blanks import words_of
 from doctorial.secrets import is_secret_name
+from doctorial.tools import TOOLS
 from doctorial.tools.locations import region_of
+from doctorial.tools.tpus import find_slice
 
 EXAMPLE = re.compile(
-    r"(?:e\.g\.?|for example|example:|such as|#(?= gs://))[,: ]*"
-    r"""(?:"([^"]+)"|`([^`]+)`|'([^']+)'|([^\s`]*[^\s`,.)]))""",
+    r"(?:e\.g\.?|for example|example:|such as|\blike(?= `)|defaults? (?:is|to)|#(?= gs://))[,: ]*"
+    r"""(?:`"([^"`]+)"`|"([^"]+)"|`([^`]+)`|'([^']+)'|([^\s`]*[^\s`,.)]))""",
     re.IGNORECASE,
 )
-# The first that matches a name says which of the emulated cluster's things it stands for.
-CLUSTER_THINGS = {
-    r"PROJECT(?:_ID|_NAME)?$": names.PROJECT,
-    r"ZONE$|LOCATION$": names.ZONE,
-    r"REGION$": region_of(names.ZONE),
-    r"CLUSTER(?:_NAME)?$": names.CLUSTER,
-    r"(?:TPU|DEVICE|ACCELERATOR)_TYPE$": names.TPU_TYPE,
-    r"TOPOLOGY$": names.VALUES["TOPOLOGY"],
-    r"(?:CPU|PATHWAYS)\w*_TYPE$": "n2-standard-64",
-    r"(?:COMPUTE|MACHINE)_TYPE$": names.VALUES["COMPUTE_TYPE"],
-    r"SLICES$": "1",
-    r"BUCKET_NAME$": names.BUCKET,
+NEW_BUCKET, NEW_CLUSTER = "demo-new-bucket", "demo-new-cluster"  # for a page that makes its own
+# What a thing is, by the flag of a cloud tool that takes it, and else by the end of its name. The first match counts.
+FLAGS = {
+    "region": r"region",
+    "zone": r"zone|zones|node-locations",
+    "project": r"project",
+    "cluster": r"cluster",
+    "slice": r"(?:tpu|device|accelerator)-type",
+    "topology": r"(?:tpu-)?topology",
+    "cpu": r"[\w-]*(?:cpu|gce)-machine-type",
+    "machine": r"compute-type",
+    "image": r"(?:base-)?(?:docker-)?image",
+    "count": r"num-\w+",
+    "job": r"workload",
+    "time": r"add-maintenance-exclusion-(?:start|end)",
 }
-# The project, zone and cluster that a page names are not the emulated ones.
-WHERE_IT_RUNS = re.compile("|".join(list(CLUSTER_THINGS)[:4]))
-NUMBER = re.compile(r"^NUM_|_(?:COUNT|SIZE|LENGTH|RANK)$|(?:STEPS?|EPOCHS|SEED|PERIOD)$|_PER_")
-PLACE = re.compile(r"(?:PATH|DIR|DIRECTORY|FOLDER|BUCKET|URI)$")
+NAMES = {
+    "number": r"project (?:number|num)",
+    "project": r"(?<!wandb )project(?: id| name)?",
+    "zone": r"zone|(?<!checkpoint )(?<!data )(?<!model )(?<!file )location",
+    "region": r"region",
+    "cluster": r"cluster(?: name)?",
+    "slice": r"(?:tpu|device|accelerator) type",
+    "topology": r"topology",
+    "cpu": r"(?:cpu|pathways)[\w ]* type",
+    "machine": r"(?:compute|machine) type",
+    "registry": r"registry(?: name)?",
+    "image": r"image(?: name| uri| url| path)?",
+    "bucket": r"bucket(?: name)?",
+    "place": r"path|dir|directory|folder|uri|path to .*",
+    "count": r"(?:num|number of) .*|.* per .*"
+    r"|slices|count|size|length|len|rank|steps?|epochs|seed|period|interval|minutes",
+    "job": r"(?:workload|job|jobset|run)(?: name| id)?",
+    "time": r"(?:start|end) time",
+    "range": r"ip range|cidr(?: range)?",
+    "ip": r"ip(?: address)?",
+    "port": r"port",
+    "version": r"version",
+    "name": r"name",
+    "email": r"e ?mail(?: address)?",
+}
+OF_CLUSTER = {
+    "number": names.PROJECT_NUMBER,
+    "project": names.PROJECT,
+    "zone": names.ZONE,
+    "region": region_of(names.ZONE),
+    "cluster": names.CLUSTER,
+    "slice": names.TPU_TYPE,
+    "topology": names.VALUES["TOPOLOGY"],
+    "machine": names.VALUES["COMPUTE_TYPE"],
+    "email": names.ACCOUNT,
+}
+GUESSES = {"count": "1", "cpu": "n2-standard-64", "registry": "gcr.io", "range": "10.0.0.0/24", "ip": "10.0.0.2"}
+GUESSES |= {"port": "8080", "version": "1.0.0"}
 
 
-@dataclass(frozen=True)
-class Need:
-    names: tuple[str, ...]  # a value under any of these meets it
-    where: Line
-    page_text: str
-    is_literal: bool = False  # it replaces what the page exports, which the cluster's own values never do
-
-
-@dataclass(frozen=True)
-class Proposed:
+class Proposed(NamedTuple):
     text: str
-    origin: str  # "cluster", "example", "dummy" or "guess"
-    where: Line
+    origin: Literal["cluster", "example", "dummy", "guess"]
 
 
-def needs_of(survey: Survey, from_outside: dict[str, Line]) -> Iterator[Need]:
-    text = survey.page.text
-    yield from (Need((name,), where, text) for name, where in from_outside.items())
-    for decision in survey.tagged:
-        lines = commands_of(decision.block)
-        code = join_lines(lines)
-        for placeholder in find_placeholders(code)[1]:
-            yield Need(placeholder.names, lines[code.count("\n", 0, placeholder.start)], text)
-    for name, literal, where in literal_exports(survey):
-        names_the_cluster = bool(literal and WHERE_IT_RUNS.search(name))
-        if names_the_cluster or TO_REPLACE.search(literal) or literal == "..." or (not literal and "#" in where.text):
-            yield Need((name,), where, text, is_literal=True)
+def value_for(need: Need, page_text: str) -> Proposed:
+    if any(is_secret_name(words_of(label).upper().replace(" ", "_")) for label in need.labels):
+        return Proposed("not-a-real-secret", "dummy")
+    kind, example = _kind(need), next(_examples(need, page_text), "")
+    whole = [use for use in need.uses if use.call and not use.before and not use.after]
+    if in_storage := _in_storage(need, kind, example, page_text):
+        return in_storage
+    if kind == "cluster" and any(_makes_cluster(use) for use in whole):
+        return Proposed(NEW_CLUSTER, "guess")
+    if kind == "slice" and find_slice(example) and any(_makes(use.call, "cluster") for use in whole):
+        return Proposed(example, "example")
+    if kind in ("zone", "region") and any(use.after.startswith("-docker.pkg.dev") for use in need.uses):
+        kind = "region"
+    if kind in OF_CLUSTER:
+        return Proposed(OF_CLUSTER[kind], "cluster")
+    if kind == "image":
+        return _image(need)
+    if kind == "time":
+        is_end = any("end" in words_of(label).split() for label in need.labels)
+        return Proposed(f"2030-01-0{1 + is_end}T00:00:00Z", "guess")
+    if any(use.call and use.call.program in ("cd", "pushd") for use in whole):
+        return Proposed(".", "guess")
+    if example and _fits(example, kind):
+        return Proposed(example, "example")
+    if "/" in need.key and not need.key.startswith(("<", "{", "[")):  # an example path, whose last part says what it is
+        return Proposed(f"{'/tmp/' * need.key.startswith('/')}demo-{basename(need.key.rstrip('/'))}", "guess")
+    if kind == "place":
+        is_absolute = any(re.search("mount|ramdisk", use.flag) for use in whole)
+        return Proposed(f"/tmp/{_slug(need)}" if is_absolute else _slug(need), "guess")
+    name = _slug(need).partition("-")[0][:8] if kind == "job" else _slug(need)  # launchers and pages add to a job's
+    return Proposed(GUESSES.get(kind, f"demo-{name}"), "guess")
 
 
-def literal_exports(survey: Survey) -> Iterator[tuple[str, str, Line]]:
-    """Each first `export NAME=literal` of a page, which a profile's value for NAME would replace."""
-    seen = set()
-    for one in (one for decision in survey.tagged for one in decision.shell.assignments):
-        where = survey.source.line(one.at)
-        is_literal = one.value.is_known and "$" not in one.value.spelling and not one.scope.launcher
-        if is_literal and re.search(r"\bexport\s", where.text) and one.name not in seen:
-            seen.add(one.name)
-            yield one.name, one.value.text, where
+def _kind(need: Need) -> str:
+    uses = (use for use in need.uses if use.call and use.call.program in TOOLS and not use.before)
+    flags = [use.flag for use in uses if not use.after or use.flag == "workload"]
+    by_flag = (kind for kind, pattern in FLAGS.items() if any(re.fullmatch(pattern, flag) for flag in flags))
+    labels = [words_of(label) for label in need.labels] + [words_of(use.flag) for use in need.uses if not use.before]
+    by_name = (kind for label in labels for kind, end in NAMES.items() if re.search(f"(?:^| )(?:{end})$", label))
+    return next(by_flag, "") or next(by_name, "")
 
 
-def propose_values(needs: Sequence[Need], kept: set[str]) -> dict[str, Proposed]:
-    """`kept` names what pages export with values of their own. A placeholder's other name is preferred to those."""
-    offers: dict[str, list[Proposed]] = {}
-    for need in needs:
-        if need.is_literal or not names.VALUES.keys() & need.names:
-            key = next((name for name in need.names if name not in kept), need.names[0])
-            offers.setdefault(key, []).append(_value_for(need))
-    return {key: _best(own) for key, own in sorted(offers.items())}
+def _in_storage(need: Need, kind: str, example: str, page_text: str) -> Proposed | None:
+    """A bucket's name, an address or a part of one, whichever makes the page's own words an address."""
+    uses = need.uses
+    if any(_makes(use.call, "bucket") and not use.flag and use.before in ("", "gs://") for use in uses):
+        has_scheme = any(use.before == "gs://" for use in uses)
+        return Proposed(NEW_BUCKET if has_scheme else f"gs://{NEW_BUCKET}", "guess")
+    takes_name = any(use.flag in ("bucket", "bucket-name") and use.call and use.call.program == "xpk" for use in uses)
+    if takes_name or any(use.before.endswith("gs://") for use in uses):
+        return Proposed(names.BUCKET, "cluster")
+    if any("gs://" in use.before for use in uses) or kind not in ("bucket", "place", ""):
+        return None
+    for address in (example, need.literal, *(label for label in need.labels if label.startswith("gs://"))):
+        if address.startswith("gs://"):
+            path = re.sub(r"^gs://[^/]*", "", address)
+            is_usable = not re.search(r"[$<{*\s]|\.\.\.", path)
+            return Proposed(f"gs://{names.BUCKET}{path if is_usable else ''}", "example")
+    words = " ".join([*map(words_of, need.labels), words_of(need.line.partition("#")[2])])
+    is_stored = any(use.call and _is_storage(use.call) and not use.flag and not use.before for use in uses)
+    is_local = example or re.search(r"\b(?:local|mount\w*|ramdisk|venv|cache|repo\w*|home|tmp)\b", words)
+    if kind == "bucket":
+        is_address = is_stored or any(re.search("dir|path|output", use.flag) and not use.before for use in uses)
+        is_address |= any(re.search(r"dir|path|output", words_of(label)) for label in need.labels)
+        return Proposed(f"gs://{names.BUCKET}" if is_address else names.BUCKET, "cluster")
+    is_inner = any(use.before.endswith("/") for use in uses) or any(_is_file_tool(use) for use in uses)
+    in_workload = any(use.call and use.call.scope.place == "workload" for use in uses)
+    is_named = re.search(r"\b(?:gcs|gs|bucket)\b", words) or (kind and (in_workload or "gs://" in page_text))
+    if (is_stored or is_named) and not is_local and not is_inner and not need.key.startswith("/"):
+        return Proposed(f"gs://{names.BUCKET}/{_slug(need)}", "guess")
+    return None
 
 
-def _best(offers: Sequence[Proposed]) -> Proposed:
-    votes = Counter(offer.text for offer in offers)
-    return max(offers, key=lambda offer: (offer.origin != "guess", votes[offer.text]))
+def _image(need: Need) -> Proposed:
+    """Only as much of the name as the page leaves out."""
+    is_last_part = any(use.before.endswith("/") for use in need.uses)
+    return Proposed(names.BASE_IMAGE.rpartition("/")[2] if is_last_part else names.BASE_IMAGE, "cluster")
 
 
-def _value_for(need: Need) -> Proposed:
-    name, spellings = need.names[0], [name.upper() for name in need.names]
-    use = rf"(?:\$\{{?{name}\b|<{name}>)"
-    if any(map(is_secret_name, spellings)):
-        return Proposed("not-a-real-secret", "dummy", need.where)
-    for pattern, text in CLUSTER_THINGS.items():
-        if re.search(pattern, spellings[0]):
-            return Proposed(text, "cluster", need.where)
-    if re.search(f"gs://{use}", need.page_text):
-        return Proposed(names.BUCKET, "cluster", need.where)
-    if re.search(r"IMAGE(?:_NAME|_URI)?$", spellings[0]):
-        is_last_part = re.search(f"/{use}", need.page_text)
-        return Proposed(
-            names.BASE_IMAGE.rpartition("/")[2] if is_last_part else names.BASE_IMAGE, "cluster", need.where
-        )
-    if example := _example(need):
-        return Proposed(re.sub(r"^gs://[^/]+", f"gs://{names.BUCKET}", example), "example", need.where)
-    slug = re.sub(r"[\W_]+", "-", name.lower()).strip("-")[:20].strip("-")
-    if NUMBER.search(spellings[0]):
-        return Proposed("1", "guess", need.where)
-    if any(map(PLACE.search, spellings)):
-        return Proposed(f"gs://{names.BUCKET}/{slug}" if "gs://" in need.page_text else slug, "guess", need.where)
-    return Proposed(f"demo-{slug}", "guess", need.where)
+def _is_storage(call: Call) -> bool:
+    return call.program == "gsutil" or (call.program == "gcloud" and "storage" in subcommands(call))
 
 
-def _example(need: Need) -> str:
-    """What the page offers: after "e.g." beside the name, or in an assignment that is not run."""
-    name, found = need.names[0], []
-    beside = [need.where.text] if f"{name}=" in need.where.text else []
-    for line in [*beside, *re.findall(rf"(?:`\$?{name}`|\b{name}=).*", need.page_text)]:
-        if example := EXAMPLE.search(line):
-            found.append(next(filter(None, example.groups())))
-    found += [text for _, text in re.findall(rf"""\b{name}=(["']?)([\w./:@-]+)\1(?=[\s`]|$)""", need.page_text)]
-    usable = (text for text in found if not re.search(r"[$<]|\.\.\.", text))
-    return next((text for text in usable if not TO_REPLACE.search(re.sub(r"^gs://[^/]+", "", text))), "")
+def _is_file_tool(use: Use) -> bool:
+    return bool(use.call and use.call.program in ("mkdir", "cd", "ls", "cp", "mv", "cat", "tar", "touch", "rm"))
+
+
+def _makes(call: Call | None, thing: str) -> bool:
+    words = " ".join(subcommands(call)) if call else ""
+    return bool(re.search(rf"\b{thing}s? create", words)) or (thing == "bucket" and words.startswith("mb"))
+
+
+def _makes_cluster(use: Use) -> bool:
+    return _makes(use.call, "cluster") and use.flag in ("", "cluster")
+
+
+def _fits(example: str, kind: str) -> bool:
+    patterns = {"job": r"[a-z](?:[a-z0-9-]{0,20}[a-z0-9])?", "count": r"\d[\w.-]*", "port": r"\d+"}
+    return bool(re.fullmatch(patterns.get(kind, ".*"), example))
+
+
+def _slug(need: Need) -> str:
+    words = [word for word in words_of(need.labels[0]).split() if word not in ("your", "my", "the", "path", "to")]
+    return "-".join(re.findall("[a-z0-9]+", " ".join(words)))[:20].strip("-") or "value"
+
+
+def _examples(need: Need, page_text: str) -> Iterator[str]:
+    """What the page offers: after "e.g." beside the name, among choices in the blank, or in a block that is not run."""
+    name = re.escape(need.labels[0])
+    beside = [need.line] if len(re.findall("<[^<>]*>", need.line.partition("#")[0])) < 2 else []
+    # An item of a list or a row of a table may go on over several lines.
+    described = re.findall(rf"`[$<{{]*{name}[>}}]?`(?:[^\n`]|`(?![A-Z_]{{3,}}`)|\n +(?![-*| ]|\d+\.))*", page_text)
+    passages = [*beside, *described, *re.findall(rf"\b{name}=.*", page_text)]
+    found = [next(filter(None, one.groups())) for passage in passages if (one := EXAMPLE.search(passage))]
+    found += [
+        choice for label in need.labels for choice in re.findall(r"""^<["']?([\w.-]+)["']?(?: or | ?\|)""", label)
+    ]
+    found += [text for _, text in re.findall(rf"""\b{name}=(["']?)([\w./:@-]+)\1(?=[\s`]|$)""", page_text)]
+    for text in found:
+        own_part = re.sub(r"^gs://[^/]+", "", text)
+        if text.startswith("gs://") or not (re.search(r"[$<]|\.\.\.", own_part) or TO_REPLACE.search(own_part)):
+            yield text
+
+
+def hard_coded_names(calls: Sequence[Call], known: Sequence[str]) -> dict[str, Proposed]:
+    """The project, zone and cluster that commands spell out, under names by which a rehearsal answers to them.
+
+    On a page that makes a cluster, any other is a slip.
+    """
+    found: dict[str, Proposed] = {}
+    wanted = {"PROJECT": r"[a-z][a-z0-9-]{4,28}[a-z0-9]", "ZONE": A_PLACE.pattern, "CLUSTER": r"[a-z][a-z0-9-]*"}
+    if any(_makes(call, "cluster") for call in calls):
+        del wanted["CLUSTER"]
+    for thing, pattern in wanted.items():
+        given = (call.invocation.parsed.value(f"--{thing.lower()}") for call in calls if call.invocation)
+        texts = dict.fromkeys(text for text in given if re.fullmatch(pattern, text) and text not in known)
+        for number, text in enumerate(texts, 1):
+            found[f"EXAMPLE_{thing}" if number == 1 else f"EXAMPLE_{number}_{thing}"] = Proposed(text, "example")
+    return found

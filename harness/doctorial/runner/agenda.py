@@ -10,7 +10,7 @@ from doctorial.errors import Refusal
 from doctorial.installation.extras import require_extras
 from doctorial.plan import Plan
 from doctorial.results.records import Failure
-from doctorial.runner.adopted import OLD_COMMENT, is_marked, may_lack_its_mark
+from doctorial.runner.adopted import OLD_COMMENT, may_be_adopted
 from doctorial.runner.options import RunContext, Shard, no_such_variant
 from doctorial.runner.selection import Chain, Found, find_tutorials, parts_of, require_values
 from doctorial.text import shown
@@ -121,12 +121,7 @@ def _routed_elsewhere(chain: Chain, profile: str) -> str:
 def _not_chosen_for_real(context: RunContext, entry: Entry) -> Entry | None:
     """A page that only may be `init`'s is refused: to run it could cost money, and to skip it could hide a failure."""
     page, name = entry.chain[-1], context.profile.name
-    if page.front_matter.clusters:
-        return None
-    if is_marked(page):
-        why = f"`init` tagged it for rehearsal, and {name} is a real cluster"
-        return replace(entry, skipped=f"{why}. To run it there, name the page, or list {name} under its `clusters`")
-    if may_lack_its_mark(page, context.project):
+    if not page.front_matter.clusters and may_be_adopted(page, context.project):
         fix = (
             "Name the page, or list the profiles that run it under `clusters`, in its front matter or under `pages` "
             f"in doctorial.yaml.\nIf every page may run there, delete this line of that file: {OLD_COMMENT}"

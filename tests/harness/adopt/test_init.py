@@ -11,10 +11,9 @@ import pytest
 import yaml
 
 from doctorial.adopt.workflow import installed_source
-from doctorial.runner.adopted import MARK
 
 PAGE = "# Café  \n\n```bash\necho <WORD>\n```\n\n- a\f\n  ```bash\n  ls\n  ```"
-TAGGED = f"# Café  \n\n{MARK}\n\n<!-- test -->\n\n```bash\necho <WORD>\n```\n\n- a\f\n  ```bash {{.test}}\n  ls\n  ```"
+TAGGED = "# Café  \n\n<!-- test -->\n\n```bash\necho <WORD>\n```\n\n- a\f\n  ```bash {.test}\n  ls\n  ```"
 WORKFLOW = ".github/workflows/doctorial.yml"
 SAVED = {
     "plain": lambda text: text.encode(),
@@ -68,14 +67,14 @@ def test_a_second_time_proposes_nothing_even_after_a_tag_was_removed(site):
 
 @pytest.mark.parametrize("config", ["doctorial.yaml", "docs/doctorial.yaml"])
 @pytest.mark.parametrize(("workflow", "text"), [(WORKFLOW, "mine"), (".github/workflows/x.yaml", "doctorial run")])
-def test_a_config_and_a_workflow_are_never_overwritten(site, config, workflow, text):
+def test_a_config_is_only_added_to_and_a_workflow_is_kept(site, config, workflow, text):
     site.write(PAGE, "docs/a.md")
     site.write("version: 1\n", config)
     site.write(text, workflow)
     before = files(site)
-    said = site.command("init", "--write", "--no-baseline").said
-    assert files(site) == before | {"docs/a.md": TAGGED.encode()}
-    assert "Add these to its `values`:\n   WORD: " in said
+    site.command("init", "--write", "--no-baseline")
+    added = b"pages:\n  docs/a.md:\n    clusters: [emulated]\n    values:\n      WORD: demo-word  # a guess\n"
+    assert files(site) == before | {"docs/a.md": TAGGED.encode(), config: before[config] + added}
 
 
 def test_a_project_in_a_subfolder_gets_its_workflow_at_the_top(site):
@@ -95,7 +94,7 @@ def test_an_included_page_keeps_its_line_numbers_and_one_shown_as_source_is_left
     site.write('--8<-- "docs/part.md:1:3"\n\n````markdown\n--8<-- "docs/sample.md"\n````\n', "docs/a.md")
     part, sample = (site.write("```bash\nls\n```\n", f"docs/{name}.md") for name in ("part", "sample"))
     site.command("init", "--write", "--no-baseline")
-    assert (part.read_text(), sample.read_text()) == ("```bash {.test .from-init}\nls\n```\n", "```bash\nls\n```\n")
+    assert (part.read_text(), sample.read_text()) == ("```bash {.test}\nls\n```\n", "```bash\nls\n```\n")
 
 
 def test_pages_that_cannot_be_read_or_lie_outside_are_named_and_left(site):
@@ -137,17 +136,3 @@ def test_the_source_is_the_installed_git_url_without_its_password(site, monkeypa
     folder = site.write(json.dumps(record), "info/direct_url.json").parent
     monkeypatch.setattr(metadata, "distribution", lambda name: metadata.PathDistribution(folder))
     assert installed_source() == source
-
-
-@pytest.mark.parametrize(
-    ("command", "needs", "is_declared"),
-    [("kit-fit", "", True), ("python3 -m kit.fit", "", True), ("echo kit", "", False), ("kit-fit", '"jax"', False)],
-)
-def test_a_page_that_runs_the_projects_code_gets_the_project(site, command, needs, is_declared):
-    """With JAX among its needs, the command is skipped instead."""
-    project = f'[project]\nname = "kit"\ndependencies = [{needs}]\nscripts = {{kit-fit = "kit.fit:main"}}\n'
-    site.write(project, "pyproject.toml"), site.write("", "src/kit/fit.py")
-    site.write(f"```bash\n{command}\n```\n", "docs/a b.md")
-    site.command("init", "--write", "--no-baseline")
-    pages = yaml.safe_load((site.root / "doctorial.yaml").read_text()).get("pages")
-    assert pages == ({"docs/a b.md": {"installed": ["."]}} if is_declared else None)

@@ -9,7 +9,6 @@ import pytest
 from markdown_it import MarkdownIt
 
 from doctorial.pages import read_page
-from doctorial.runner.adopted import MARK
 
 EXTENSIONS = ["attr_list", "md_in_html", "admonition", "def_list", "meta", "pymdownx.details", "pymdownx.superfences"]
 
@@ -37,7 +36,7 @@ def myst(text):
 
 def seen(html):
     html = re.sub(r"<!--.*?-->", "", html, flags=re.DOTALL)
-    html = re.sub(r'class="[^"]*"', lambda found: re.sub(r"\b(?:test|cleanup|from-init) ", "", found[0]), html)
+    html = re.sub(r'class="[^"]*"', lambda found: re.sub(r"\b(?:test|cleanup) ", "", found[0]), html)
     pieces = re.split(r"(<pre.*?</pre>)", html, flags=re.DOTALL)
     return [piece if index % 2 else re.sub(r"\s*\n\s*", "", piece) for index, piece in enumerate(pieces)]
 
@@ -73,13 +72,13 @@ def adopt(site, text):
 
 
 @pytest.mark.parametrize(("place", "fence"), list(itertools.product(PLACES, FENCES)))
-def test_tags_and_hidden_steps_are_invisible(site, place, fence):
+def test_tags_are_invisible(site, place, fence):
     put, renderers = PLACES[place]
     block = f"{fence}\nmkdir $FOLDER\n{fence[:3]}\n"
     before = f"# Title\n\nSet `FOLDER` first.\n\n{put(block)}\nEnd.\n\n```bash\nrm -r $FOLDER\n```\n"
     page = adopt(site, before)
     tagged = [(block.tags.role, block.hidden) for block in read_page(page).blocks if block.tags]
-    assert tagged == [("test", True), ("test", False), ("cleanup", False)]
+    assert tagged == [("test", False), ("cleanup", False)]
     for render in renderers:
         assert seen(render(page.read_text())) == seen(render(before)), render.__name__
 
@@ -134,12 +133,6 @@ def test_a_block_whose_tag_only_mkdocs_would_show_is_tagged_on_other_sites(site,
 def test_a_block_that_cannot_be_tagged_unseen_is_left(site, text):
     site.write("site_name: a\n", "mkdocs.yml")
     assert adopt(site, text).read_text() == text
-
-
-def test_the_title_and_front_matter_stay_first(site):
-    start = "---\nicon: x\n---\n# Title\n"
-    page = adopt(site, f"{start}\n- Set `FOLDER`.\n  ```bash\n  mkdir $FOLDER\n  ```\n")
-    assert page.read_text().startswith(f"{start}\n{MARK}\n\n<!-- test\nexport FOLDER=<FOLDER>\n-->\n\n- Set")
 
 
 def test_the_comparison_notices_a_comment_in_the_wrong_place():

@@ -7,7 +7,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from doctorial.runner.adopted import MARK, OLD_COMMENT
+from doctorial.runner.adopted import OLD_COMMENT
 
 REAL = """\
   tpu:
@@ -21,13 +21,10 @@ REAL = """\
     secrets: {HF_TOKEN: {secret_manager: hf}}
 """
 TPU = ("--cluster", "tpu")
-LEFT_OUT = "tagged it for rehearsal"
+LEFT_OUT = "runs only on"
 UNTAGGED = {
     "top": "# A\n\nRun:\n\n```bash\npip install jax\n```\n",
-    "nested": "# A\n\n1. Run:\n\n   ```bash\n   pip install jax\n   ```\n",
-    "no place for a comment": "# A\n1. Run:\n   ```bash\n   pip install jax\n   ```\n",
     "needs no rehearsal": "# A\n\n```bash\ngcloud auth list\n```\n",
-    "labelled": "# A\n\n(label)=\n\n```bash\npip install jax\n```\n",
 }
 
 
@@ -48,7 +45,9 @@ def adopt(site, page=UNTAGGED["top"], *, has_config=False):
         site.write(f"clusters:\n{REAL}", "doctorial.yaml")
     site.command("init", "--write", "--no-baseline")
     if not has_config:
-        Path("doctorial.yaml").write_text(Path("doctorial.yaml").read_text() + REAL)
+        Path("doctorial.yaml").write_text(
+            Path("doctorial.yaml").read_text().replace("clusters:\n", f"clusters:\n{REAL}", 1)
+        )
 
 
 def would_run(site, *words):
@@ -59,35 +58,31 @@ def would_run(site, *words):
 
 @pytest.mark.parametrize("has_config", [False, True])
 @pytest.mark.parametrize("kind", UNTAGGED)
-def test_a_page_that_init_tagged_runs_for_real_only_by_name(site, kind, has_config):
+def test_a_page_that_init_tagged_does_not_run_for_real(site, kind, has_config):
     adopt(site, UNTAGGED[kind], has_config=has_config)
-    assert not would_run(site) and not would_run(site, "docs")
-    assert would_run(site, "docs/a.md") and would_run(site, "a")
+    assert not would_run(site) and not would_run(site, "docs/a.md")
     assert site.command("check").status == 0
 
 
-def test_or_once_it_lists_the_profile(site):
+def test_until_it_lists_the_profile(site):
     adopt(site)
     config = Path("doctorial.yaml")
-    config.write_text(config.read_text() + "pages: {docs/a.md: {clusters: [rehearsal, tpu]}}\n")
+    config.write_text(config.read_text().replace("[rehearsal]", "[rehearsal, tpu]"))
     assert would_run(site)
 
 
-@pytest.mark.parametrize("page", ["<!-- test -->\n\n```bash\ntrue\n```\n", "- A\n  ```bash {.test}\n  true\n  ```\n"])
-def test_a_page_that_was_tagged_by_hand_runs_in_whatever_style(site, page):
-    adopt(site)
-    site.write(page, "docs/a.md")
-    assert would_run(site)
-
-
-def test_the_mark_outlives_the_rehearsal_profile_and_an_edit_to_the_tags(site):
-    adopt(site)
-    site.write(f"clusters:\n{REAL}", "doctorial.yaml")
-    page = Path("docs/a.md")
-    page.write_text(page.read_text().replace("<!-- test -->", "<!-- test: timeout=1m -->"))
+def test_a_wider_key_that_lists_the_profile_is_not_enough(site):
+    site.write(UNTAGGED["top"], "docs/a.md")
+    site.write(f"clusters:\n{REAL}pages:\n  docs/**: {{clusters: [tpu]}}\n", "doctorial.yaml")
+    site.command("init", "--write", "--no-baseline")
     assert not would_run(site)
-    page.write_text(page.read_text().replace(MARK, ""))
-    assert would_run(site)
+
+
+def test_a_page_that_was_tagged_by_hand_before_still_runs(site):
+    site.write("<!-- test -->\n\n```bash\ntrue\n```\n", "docs/mine.md")
+    site.write(UNTAGGED["top"], "docs/b.md")
+    adopt(site)
+    assert would_run(site, "docs/mine.md") and not would_run(site, "docs/b.md")
 
 
 def test_a_page_whose_only_steps_init_tagged_in_an_included_file_is_left_out(site):

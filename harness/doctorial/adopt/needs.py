@@ -1,0 +1,150 @@
+"""Finds all that a page asks its reader for, and how the page then uses each."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from doctorial.adopt.block_text import TO_REPLACE, commands_of
+from doctorial.adopt.reading import SETTING, Reading, offers_of
+from doctorial.adopt.survey import Survey
+from doctorial.checks.reading.prose import Prose
+from doctorial.commands.programs import KEY
+from doctorial.commands.shell import DECLARERS, Call
+from doctorial.pages.front_matter import VALUE_KEY
+from doctorial.pages.model import join_lines
+from doctorial.plan.blanks import words_of
+from doctorial.plan.placeholders import find_blanks, find_text_blanks
+
+# What a run leaves as it is unless it has a value, though no reader would: `gs://my-bucket`, `--zone ZONE`.
+EXAMPLE_NAME = re.compile(
+    r"(?<=gs://)(?:my|your|some|example)[-_][\w-]+(?![\w$<{.-])|(?<![\w$<{-])(?:my|your)[-_](?:gcp[-_])?project(?:[-_]id)?(?![\w-])"
+    r"|(?:(?<=[a-z][= ])|(?<=gs://))(?:[A-Z]+_)*(?:PROJECT|ZONE|REGION|LOCATION|CLUSTER|BUCKET|TYPE|NAME|ID)(?![\w=])"
+)
+LEFT_OPEN = re.compile(r"\.\.\.|\*\*\*|<[^<>]*>|^(?:my|your)[-_]|^gs://(?:my|your)[-_]|^(?:TODO|FIXME|TBD)$", re.I)
+WHERE_IT_RUNS = re.compile(r"(?:^|_)(?:PROJECT(?:_ID|_NAME)?|ZONE|REGION|LOCATION|CLUSTER(?:_NAME)?)$")
+A_PLACE = re.compile(r"[a-z]+-[a-z]+\d+(?:-[a-z])?")
+MAY_STAY_EMPTY = re.compile(r"(?:ARGS|ARGUMENTS|FLAGS|OPTS|OPTIONS|PREFIX|SUFFIX)$|^(?:EXTRA|OPTIONAL)_")
+EDITS = re.compile(r"\b(?:edit|modif|updat|chang|replac|fill|open|configur|nano|vim?\b|sett?(?:ing)?\b|add\b)", re.I)
+MARK = re.compile(r"zq(\d+)qz")
+
+
+class Use(NamedTuple):
+    """A word that holds a value. `flag` is the option or key that takes the word, as in `zone` for `--zone`."""
+
+    before: str
+    after: str
+    flag: str = ""
+    call: Call | None = None
+
+
+@dataclass
+class Need:
+    key: str  # a variable's name, or a blank's text
+    labels: tuple[str, ...]  # all that the page calls it
+    line: str  # where it is asked for
+    is_blank: bool = False  # so the cluster's own names fill it
+    literal: str = ""  # the page's own value, which is to be replaced
+    uses: list[Use] = field(default_factory=list)
+
+
+def needs_of(reading: Reading, from_outside: Sequence[str], prose: Prose, folder: str | None) -> list[Need]:
+    survey, repository = reading.survey, reading.repository
+    asked = [Need(name, (name,), "", is_blank=True) for name in from_outside]
+    found = [*_blanks(survey), *_open_settings(survey), *asked]
+    for script in reading.scripts:
+        found += _settings_to_edit(script, repository.text(script), prose)
+    needs = list({need.key: need for need in reversed(found)}.values())[::-1]
+    marked = Reading(survey, repository, folder, {need.key: f"zq{at}qz" for at, need in enumerate(needs)})
+    for at, use in _uses(marked):
+        if at < len(needs):
+            needs[at].uses.append(use)
+    return needs
+
+
+def own_settings(survey: Survey) -> dict[str, str]:
+    """The value that the page first gives each of its variables, as it is written."""
+    texts = (join_lines(commands_of(decision.block)) for decision in survey.tagged)
+    found = [(name, value.strip("\"'")) for text in texts for name, value in SETTING.findall(text)]
+    return dict(reversed(found))
+
+
+def _blanks(survey: Survey) -> Iterator[Need]:
+    offers, own = offers_of(survey), own_settings(survey)
+    for decision in survey.tagged:
+        text = decision.block.text if decision.file else join_lines(commands_of(decision.block))
+        examples = set(EXAMPLE_NAME.findall(text)) - {*own.values()}
+        offered = offers._replace(keys=examples)
+        for blank in find_text_blanks(text, offered) if decision.file else find_blanks(text, offered)[1]:
+            spelling = text[blank.start : blank.end].removeprefix("#")
+            line = text[text.rfind("\n", 0, blank.start) + 1 :].partition("\n")[0]
+            # A value under a variable's name would replace the page's own first value of that variable too.
+            keys = (key for key in (*blank.names, spelling) if key not in own or _holds_blank(own[key], spelling))
+            key = next((key for key in keys if re.fullmatch(VALUE_KEY, key)), "")
+            if key and (not blank.is_optional or spelling in examples):
+                yield Need(key, (*blank.names, spelling), line, is_blank=not blank.is_optional)
+
+
+def _holds_blank(value: str, blank: str) -> bool:
+    return value.removeprefix("#") in (blank, "")
+
+
+def _open_settings(survey: Survey) -> Iterator[Need]:
+    """Values that only stand for the reader's own, and the project, place and cluster, which are emulated."""
+    seen = set()
+    for decision in survey.tagged:
+        text = join_lines(commands_of(decision.block))
+        for match in SETTING.finditer(text):
+            name, value, line = match[1], match[2].strip("\"'"), text[match.start() :].partition("\n")[0]
+            if name not in seen and "<" not in value:
+                is_exported = "export" in match[0].partition("=")[0]
+                is_asked = not value and ("#" in line or is_exported) and not MAY_STAY_EMPTY.search(name)
+                if is_asked or _is_open(name, value) or (is_exported and names_the_cluster(name, value)):
+                    yield Need(name, (name,), line, literal=value)
+            seen.add(name)
+
+
+def names_the_cluster(name: str, value: str) -> bool:
+    """A LOCATION may as well be a bucket's or a checkpoint's, and a WANDB_PROJECT is not the cloud's."""
+    if not WHERE_IT_RUNS.search(name) or not re.fullmatch(r"[\w-]+", value) or name.startswith(("WANDB", "UV")):
+        return False
+    return bool(A_PLACE.fullmatch(value)) or not name.endswith(("LOCATION", "REGION", "ZONE"))
+
+
+def _is_open(name: str, value: str) -> bool:
+    is_mine = value.lower().startswith("my") and not WHERE_IT_RUNS.search(name)  # `my-run` serves as it is
+    is_label = re.fullmatch(rf"{re.escape(words_of(name))} (?:id|name)", words_of(value))  # RESERVATION=reservation_id
+    return bool((LEFT_OPEN.search(value) and not is_mine) or TO_REPLACE.search(value) or is_label) and "$(" not in value
+
+
+def _settings_to_edit(script: str, text: str, prose: Prose) -> Iterator[Need]:
+    """The open settings of a script, if the page has the reader edit it. Otherwise a reader would run it as it is."""
+    name = script.rpartition("/")[2]
+    passages = (*prose.passages, *prose.text.split("\n"))
+    if not any(name in passage and EDITS.search(passage) for passage in passages):
+        return
+    for match in SETTING.finditer(text):
+        variable, value = match[1], match[2].strip("\"'")
+        is_asked = not value and not MAY_STAY_EMPTY.search(variable) and text.count(f"{variable}=") == 1
+        is_asked |= not value and match[0].startswith("export") and not MAY_STAY_EMPTY.search(variable)
+        if is_asked or _is_open(variable, value) or names_the_cluster(variable, value):
+            yield Need(variable, (variable,), text[match.start() :].partition("\n")[0], literal=value)
+
+
+def _uses(marked: Reading) -> Iterator[tuple[int, Use]]:
+    for call in (command.call for command in marked.walk() if command.call.program not in DECLARERS):
+        for previous, word in zip(["", *call.texts], call.texts, strict=False):
+            named = re.match(r"--?([\w.-]+)=", word) or KEY.match(word)
+            flag = named[1] if named else previous.lstrip("-") if re.fullmatch(r"-[\w-]+", previous) else ""
+            yield from _uses_in(word[named.end() if named else 0 :], flag, call)
+    for assignment in marked.shell.assignments:
+        yield from _uses_in(assignment.value.text, "", None)
+
+
+def _uses_in(text: str, flag: str, call: Call | None) -> Iterator[tuple[int, Use]]:
+    words: Sequence[str] = text.split()
+    for word in words:
+        for mark in MARK.finditer(word):
+            is_whole = len(words) == 1  # and not a script, whose own commands are read too
+            use = Use(word[: mark.start()], word[mark.end() :], flag.replace("_", "-").lower() * is_whole, call)
+            yield int(mark[1]), use if is_whole else use._replace(call=None)
