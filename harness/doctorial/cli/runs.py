@@ -86,9 +86,11 @@ def _list(runs: dict[str, RunStore], arguments: argparse.Namespace) -> Iterator[
     wanted = [run for run in runs if arguments.page in run][-max(1, arguments.limit) :]
     if not wanted:
         yield "No runs are stored here."
-    for run in readable({run: runs[run] for run in wanted}):
+    listed = readable({run: runs[run] for run in wanted})
+    width = max([len("interrupted"), *(len(run.result.outcome) for run in listed)])
+    for run in listed:
         page = run.result
-        yield f"{run.id}  {page.status:11} {text.clock(page.seconds):>7}  {run.cluster:9} {page.title}"
+        yield f"{run.id}  {page.outcome:{width}} {text.clock(page.seconds):>7}  {run.cluster:9} {page.title}"
 
 
 def _show(archive: Archive, runs: dict[str, RunStore], arguments: argparse.Namespace) -> Iterator[str]:

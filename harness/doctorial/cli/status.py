@@ -66,7 +66,8 @@ def _row(page: Standing) -> tuple[str, ...]:
 def _last_result(page: Standing) -> str:
     if not (last := page.last) or not page.mark:
         return _outcome(page)
-    words = [last.status + (f" [{last.variant}]" if last.variant else ""), last.started[:10], f"on {last.cluster}"]
+    status = f"{last.status}, shrunk" if last.shrunk else last.status
+    words = [status + (f" [{last.variant}]" if last.variant else ""), last.started[:10], f"on {last.cluster}"]
     words += [f"as part of {last.part_of}"] if last.part_of else []
     words += ["changed since"] if last.changed_since else []
     return ", ".join(words)
@@ -79,7 +80,7 @@ def _outcome(page: Standing) -> str:
         return "untested" if page.blocks else "without blocks"
     if not page.last:
         return "never run" if page.mark == "never" else "not confirmed"
-    return "changed" if page.last.changed_since else page.last.status
+    return "changed" if page.last.changed_since else page.last.status + (" (shrunk)" if page.last.shrunk else "")
 
 
 def _total(pages: Sequence[Standing]) -> str:

@@ -80,6 +80,7 @@ class Shrink:
         Mapping[Annotated[str, key(form=forms.COMMAND_START)], Annotated[str, key(form=forms.WORDS)]],
         key("Words to add to a program's arguments, by the first words of its command."),
     ] = field(default_factory=dict)
+    entry: Entry | None = field(default=None, compare=False, repr=False)  # where the config has it
 
 
 @dataclass(frozen=True)

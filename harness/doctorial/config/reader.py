@@ -83,10 +83,12 @@ class _Reader:
         entry.mapping(profile_keys(kind))
         target = self._target(replace(entry, name=f"the real cluster {entry.name}")) if kind == "real" else None
         profile = replace(Profile(name, **self._fields(entry, Profile, kind)), kind=kind, target=target, entry=entry)
-        if profile.shrink and profile.rehearse and profile.rehearse.workloads:
+        if not profile.shrink:
+            return profile
+        if profile.rehearse and profile.rehearse.workloads:
             message = "shrink runs workloads, and rehearse.workloads says not to run them"
             raise given["shrink"].refuse(message, "Remove `workloads: true`, or give each a profile of its own.")
-        return profile
+        return replace(profile, shrink=replace(profile.shrink, entry=given["shrink"]))
 
     def _target(self, entry: Entry) -> Target:
         target = Target(**self._fields(entry, Target))

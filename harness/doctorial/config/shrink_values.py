@@ -10,6 +10,7 @@ from doctorial.errors import Refusal, suggest
 PROJECT_FOLDER = "PROJECT_FOLDER"
 VARIABLE = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})")
 IN_PROJECT = re.compile(rf"\$(?:{PROJECT_FOLDER}\b|\{{{PROJECT_FOLDER}\}})((?:/[^\s,:;'\"\]]*)?)")
+RELATIVE_PATH = re.compile(r"(?<![\w./$}-])(?:\./)?\w[\w-]*[./][\w./-]*")
 
 
 def filled(text: str, values: Mapping[str, str]) -> str:
@@ -20,6 +21,12 @@ def filled(text: str, values: Mapping[str, str]) -> str:
         return values[name] if name else "$"
 
     return VARIABLE.sub(value, text)
+
+
+def named_paths(shrink: Shrink, root: Path) -> list[Path]:
+    """The paths under $PROJECT_FOLDER, and whatever may be a path from the project's root."""
+    text = " ".join([*shrink.env.values(), *shrink.append.values()])
+    return [*project_paths(shrink, root), *(root / path for path in RELATIVE_PATH.findall(text))]
 
 
 def project_paths(shrink: Shrink, root: Path) -> list[Path]:

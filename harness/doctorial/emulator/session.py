@@ -34,6 +34,7 @@ from doctorial.plan import Statement, Step
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload
 from doctorial.secrets import Secrets
+from doctorial.secrets.names import secrets_in
 from doctorial.shell.logins import Logins
 
 # What a pod needs from this machine to reach the network and its caches. None of it is the page's.
@@ -63,6 +64,7 @@ class EmulatedSession:
     has_left_running = False
     chip_hours = 0.0
     private_names: Mapping[str, str] = MappingProxyType({})
+    _changes: ProgramChanges | None = None
 
     def __init__(
         self,
@@ -107,10 +109,10 @@ class EmulatedSession:
             guard_ssh(scratch / "bin", environment.get("PATH") or os.defpath)
             variables = cloud.storage.environment | proxy_exceptions(environment) | ray_function(scratch)
             variables |= NO_REAL_CLOUD | {"DOCKER_HOST": f"unix://{scratch}/no-docker"}
-            variables |= self._shrink_programs(setup, scratch / "shrink")
+            variables |= self._shrink_programs(setup, scratch / "shrink", secrets)
             hooks = (path for path in site_packages(reader.venv).glob("_*") if path.stem in HOOKS)
             variables |= additions.offer(scratch / "additions", hooks, scratch / "bin")
-            reader.open(variables, list(filter(None, [cache, self._changes and self._changes.folder])))
+            reader.open(variables, list(filter(None, [cache, self._changes.folder if self._changes else None])))
             undo.pop_all()
         self.machine, self.notes, self._closed = reader.machine, reader.notes, False
         self.environment = reader.environment
@@ -119,16 +121,17 @@ class EmulatedSession:
         cloud.ledger.note("not checked", "IAM, quotas and enabled APIs", "the reader may do anything")
         self._start_clusters()
 
-    def _shrink_programs(self, setup: Setup, folder: Path) -> dict[str, str]:
+    def _shrink_programs(self, setup: Setup, folder: Path, secrets: Secrets) -> dict[str, str]:
         """Returns the variables for the reader's shell."""
         site, cloud = site_packages(self._reader.venv), self._cloud
         (startup := site / f"{HOOK.stem}.pth").unlink(missing_ok=True)  # a kept run's
-        self._changes = setup.shrink and ProgramChanges(setup.shrink, setup.values, self._project, folder, cloud.ledger)
-        if not self._changes:
+        if not setup.shrink:
             return {}
-        cloud.provisioner.changes = self._changes
-        startup.write_text(self._changes.python_hook(site))
-        return self._changes.variables(folder)
+        changes = ProgramChanges(setup.shrink, setup.values, self._project, folder, cloud.ledger)
+        self._changes = cloud.provisioner.changes = changes
+        secrets.add(found for name, text in setup.shrink.env.items() for found in secrets_in(name, text))
+        startup.write_text(changes.python_hook(site))
+        return changes.variables(folder)
 
     def _start_clusters(self) -> None:
         self._cloud.clusters.start()

@@ -125,4 +125,5 @@ def _shared_settings(files: Iterator[Path | None], profile: str) -> object:
     settings: dict[str, Any] = (file and yaml.load(read_file(file).text, yaml.BaseLoader)) or {}  # all values are text
     profiles = settings.get("clusters") or {}
     rest = {key: value for key, value in settings.items() if key not in ("pages", "exclude", "clusters")}
-    return rest, profiles.get(profile)
+    shrink = (profiles.get(profile) or {}).get("shrink") or {}
+    return rest, profiles.get(profile), list(shrink.get("append") or ())  # whose order is that of the appended words

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from doctorial.config import CONFIG_PLACES
+from doctorial.config.shrink_values import named_paths
 from doctorial.gate.base import Base
 from doctorial.gate.changes import PICTURES, Change, known_files
 from doctorial.gate.history import History
@@ -28,6 +29,7 @@ def select_for_run(context: RunContext, change: Change, reports: Iterable[Path] 
     places = [locate(project, name).resolve() for name in options.pages or [str(project.docs)]]
     rehearse = context.profile.rehearse
     settings = [*options.env_files, *([rehearse.stand_ins] if rehearse and rehearse.stand_ins else [])]
+    settings += named_paths(context.profile.shrink, project.root) if context.profile.shrink else []
     reasons = Reasons(project, change)
     all_pages = pages
     if len(near := reasons.within_reach(pages, PAGE_NAME)) < len(pages) and not change.is_named_in_code:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -20,6 +20,7 @@ from doctorial.results.records import NOT_ARCHIVED, PageResult
 from doctorial.runner import run_agenda
 from doctorial.runner.agenda import Entry, entries_of, vetted, without_parts
 from doctorial.runner.approval import approve
+from doctorial.runner.idle_appends import idle_appends
 from doctorial.runner.known import KnownFailures
 from doctorial.runner.options import Options, RunContext, resolve
 from doctorial.runner.selection import read_tutorial
@@ -121,6 +122,9 @@ class Tutorials:
         for verdict in self.verdicts:
             if "remark" in verdict and "archive" in verdict:
                 _say(config, str(verdict["remark"]))
+        idle = [cast("list[str]", verdict["idle_appends"]) for verdict in self.verdicts if "idle_appends" in verdict]
+        for note in (note for first in idle[:1] for note in first if all(note in other for other in idle)):
+            _say(config, note)
         if errors := [str(verdict["archive_error"]) for verdict in self.verdicts if "archive_error" in verdict]:
             for error in dict.fromkeys(errors):
                 _say(config, f"A run did not reach its archive, {error}.")
@@ -173,7 +177,10 @@ class Variant(pytest.Item):
                 print(printable(note), file=sys.__stderr__)
             raise KeyboardInterrupt
         self.user_properties += [("archive", page.archive), ("status", page.status)]
+        self.user_properties += [("shrunk", True)] if page.shrunk else []
         self.user_properties += [("archive_error", page.archive_error)] if page.archive_error else []
+        if page.run and self.context.profile.shrink:
+            self.user_properties.append(("idle_appends", idle_appends(self.context.profile, [page])))
         self._give_verdict(page)
 
     def _give_verdict(self, page: PageResult) -> None:
@@ -187,9 +194,11 @@ class Variant(pytest.Item):
         if page.status == "skipped":
             raise pytest.skip.Exception(printable(" ".join(page.notes) or page.status), _use_item_location=True)
         if page.status == "rehearsed":
-            raise pytest.skip.Exception("rehearsed: no fault was found, but not all was run", _use_item_location=True)
-        if remarks := describe_notes(page):
-            self.user_properties.append(("remark", "\n   ".join([f"{page.title}:", *remarks])))
+            why = f"{page.outcome}: no fault was found, but not all was run"
+            raise pytest.skip.Exception(why, _use_item_location=True)
+        if (remarks := describe_notes(page)) or page.shrunk:
+            heading = f"{page.title}: {page.outcome}" if page.shrunk else f"{page.title}:"
+            self.user_properties.append(("remark", "\n   ".join([heading, *remarks])))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, PageFailed | Refusal):

@@ -46,6 +46,7 @@ class MatchingRun:
             (self.run.kind == "real" or failure.run.kind != "real")
             and (self.is_first or not failure.is_first)
             and set(self.run.altered) <= set(failure.run.altered)
+            and (failure.run.result.shrunk or not self.run.result.shrunk)
             and all(self.steps[place].status == "passed" for place in failure.faults)
         )
 
@@ -86,6 +87,12 @@ class Evidence:
     @property
     def is_known_failure(self) -> bool:
         return self.state == "failed" and all(match.run.result.status == "known" for match in self.others)
+
+    @property
+    def is_shrunk(self) -> bool:
+        """Whether a pass that the mark rests on needed the profile's `shrink`."""
+        is_pass = self.state in ("passed", "altered")
+        return is_pass and any(match.run.result.shrunk for match in _best_of_each_variant(self.passes))
 
     @property
     def is_refused(self) -> bool:

@@ -26,6 +26,7 @@ class LastRun:
     variant: str | None
     changed_since: bool  # the page's steps are no longer those that ran
     part_of: str | None  # the page that was run, if it was one that requires this one
+    shrunk: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ def _last(evidence: Evidence, own: Sequence[StoredRun]) -> LastRun | None:
     else:
         return None
     part_of = run.result.path if match and not match.is_own else None
-    return LastRun(status, run.started, run.cluster, run.commit, run.id, run.result.variant, not match, part_of)
+    which = run.started, run.cluster, run.commit, run.id, run.result.variant
+    return LastRun(status, *which, not match, part_of, run.result.shrunk)
 
 
 def _says_something(match: MatchingRun) -> bool:

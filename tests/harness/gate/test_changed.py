@@ -135,6 +135,19 @@ def test_a_changed_stand_in_selects_every_page(docs):
     assert docs.ran("--cluster", "dry") == BOTH
 
 
+@pytest.mark.parametrize("changed", ["doctorial.yaml", "ci/small.yml", "ci/tokens/vocab.txt"])
+def test_a_change_to_shrink_or_to_a_file_that_it_names_selects_every_page(docs, changed):
+    shrink = "{append: {lab: config=ci/small.yml rate=1.5 tokens=$PROJECT_FOLDER/ci/tokens}}"
+    docs.write(f"clusters: {{tiny: {{kind: emulated, shrink: {shrink}}}}}\n", "doctorial.yaml")
+    for name in ("ci/small.yml", "ci/tokens/vocab.txt", "ci/other.txt"):
+        docs.write("1.5\n", name)
+    docs.branch()
+    docs.edit("ci/other.txt")
+    assert docs.ran("--cluster", "tiny") == []
+    docs.write(Path(changed).read_text().replace("1.5", "2.5"), changed)
+    assert docs.ran("--cluster", "tiny") == BOTH
+
+
 def test_a_renamed_page_runs_under_its_new_name_and_a_deleted_one_does_not(docs):
     docs.branch()
     docs.git("mv", "docs/a.md", "docs/moved.md")

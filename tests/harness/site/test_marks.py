@@ -164,6 +164,16 @@ def test_a_kept_run_and_its_resumption_prove_nothing(docs):
     assert (state, "--from" in words) == ("unproven", True)
 
 
+def test_a_shrunk_pass_says_so_and_does_not_make_up_for_a_failure_at_full_size(docs):
+    docs.site.write("clusters: {tiny: {kind: emulated, shrink: {env: {SIZE: small}}}}", "doctorial.yaml")
+    docs.step("printenv SIZE")
+    assert docs.run(cluster="tiny").status == 0
+    state, words = docs.mark()
+    assert (state, "Passed, shrunk" in words) == ("passed", True)
+    assert [docs.run(cluster=name).status for name in ("emulated", "tiny")] == [1, 0]
+    assert docs.mark()[0] == "failed"
+
+
 def test_a_rehearsal_proves_nothing(docs):
     docs.site.write("clusters: {dry: {kind: emulated, rehearse: {skip: [make]}}}", "doctorial.yaml")
     docs.step("make all")

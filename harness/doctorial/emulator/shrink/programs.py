@@ -1,15 +1,17 @@
 """Gives every machine of a run the profile's `env` and `append`, and tells the ledger where they were used."""
 
+import contextlib
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from doctorial.config import Shrink
 from doctorial.config.shrink_values import PROJECT_FOLDER, filled, project_paths
 from doctorial.emulator.shrink.bash_hook import bash_hook
-from doctorial.emulator.shrink.rules import rule_for
+from doctorial.emulator.shrink.rules import Rule, rule_for
+from doctorial.errors import Refusal
 from doctorial.results.ledger import Ledger
 from doctorial.secrets.names import is_secret
 
@@ -24,23 +26,35 @@ class Mark(NamedTuple):
     workloads: int
 
 
+@contextlib.contextmanager
+def _at_its_line(shrink: Shrink, part: str, key: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        assert shrink.entry
+        raise shrink.entry.mapping()[part].mapping()[key].refuse(refusal.message, refusal.fix) from None
+
+
 class ProgramChanges:
     def __init__(self, shrink: Shrink, values: Mapping[str, str], project: Path, folder: Path, ledger: Ledger) -> None:
         """Every machine must be able to write to `folder`, and to read `visible`. Raises a Refusal."""
         values = {name: text for name, text in values.items() if not is_secret(name, text)}
         values[PROJECT_FOLDER] = str(project)
-        self._variables = {name: filled(text, values) for name, text in shrink.env.items()}
-        self._rules = [
-            rule_for(key, [filled(word, values) for word in shlex.split(text)]) for key, text in shrink.append.items()
-        ]
+        self._variables: dict[str, str] = {}
+        self._rules: list[Rule] = []
+        for name, text in shrink.env.items():
+            with _at_its_line(shrink, "env", name):
+                self._variables[name] = filled(text, values)
+        for key, text in shrink.append.items():
+            with _at_its_line(shrink, "append", key):
+                self._rules.append(rule_for(key, [filled(word, values) for word in shlex.split(text)]))
         self.folder, self.visible = folder, project_paths(shrink, project)
         self._shrink, self._ledger, self._log = shrink, ledger, folder / "appended.log"
         self._marks: list[Mark] = []
         folder.mkdir(exist_ok=True)
         self._log.write_bytes(b"")
         for name, text in shrink.env.items():
-            setting = name if is_secret(name, text) else f"{name}={text}"
-            ledger.note("shrunk", setting, "set in the shell and in workloads")
+            ledger.note("shrunk", f"{name}={text}", "set in the shell and in workloads")
 
     def python_hook(self, modules: Path, origin: str = "") -> str:
         """Put the hook among `modules`, and return the line that starts it. A pod's `origin` is its machine's name."""
