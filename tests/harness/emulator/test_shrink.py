@@ -8,6 +8,7 @@ import sys
 import pytest
 import yaml
 
+from doctorial.emulator.shrink.programs import HOOK
 from doctorial.emulator.shrink.rules import rule_for
 from doctorial.emulator.tpu_vms.shapes import by_accelerator
 from doctorial.emulator.tpu_vms.shrinking import workers_as_run
@@ -96,6 +97,7 @@ def test_words_reach_the_shell_scripts_and_workloads_once_and_the_ledger_has_eac
         "python3 -m venv own && own/bin/python -m lab.train steps=9"
     )
     outcome = passes(site)
+    assert "Traceback" not in outcome.said
     added = f"steps=3 at=demo-bucket data={site.root}/ci/rows"
     assert f"got steps=500 again=1 {added} again=0 rows! small" in outcome.said
     assert f"got steps=9 {added} rows! small" in outcome.said
@@ -107,6 +109,15 @@ def test_words_reach_the_shell_scripts_and_workloads_once_and_the_ledger_has_eac
         *(f"`python3 -m lab`: was also given steps=3 at page.md:{line}" for line in (2, 3, 4)),
     } <= set(changes(outcome))
     assert re.findall("Nothing was appended to `(.*)`", outcome.said) == ["python3 other.py"]
+
+
+def test_a_hook_that_is_started_twice_appends_once(tmp_path):
+    (tmp_path / "show.py").write_text("import sys; print(*sys.argv[1:])")
+    start = f"_append.install([(['-m show'], list('abcde')), (['-m other'], ['x'])], {str(tmp_path / 'log')!r}, '')\n"
+    (tmp_path / "sitecustomize.py").write_text(f"import _append\n{start}{start}")
+    environment = {"PYTHONPATH": f"{tmp_path}:{HOOK.parent}"}
+    done = subprocess.run([sys.executable, "-B", "-m", "show", "own"], env=environment, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("own a b c d e\n", "")
 
 
 def test_a_key_that_the_program_does_not_know_still_fails(site):

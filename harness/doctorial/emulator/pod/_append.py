@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import sys
@@ -9,6 +10,7 @@ import sys
 APPENDED = "DOCTORIAL_APPENDED"  # the numbers of the rules that this process, or one above it, has had
 
 
+@functools.cache  # a start-up file may be read twice, by when words have been appended
 def command_words() -> list[str]:
     """`-m NAME` as one word, or else the script's path, and then the arguments."""
     first, *arguments = sys.argv
