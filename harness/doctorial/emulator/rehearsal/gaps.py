@@ -121,7 +121,7 @@ class StepGaps:
             return False
         if (is_unknown and fault.status not in CANNOT_RUN) or ("state" in kinds and fault.status == 1):
             return True
-        return any(map(self._lacks_what_was_left_out, output[-1:])) or self._tests_a_skipped_python()
+        return any(map(self._lacks_what_was_left_out, output[-1:])) or self._tests_the_readers_python()
 
     def _lacks_what_was_left_out(self, line: str) -> bool:
         record = self.record
@@ -133,10 +133,11 @@ class StepGaps:
             return record.installs.brings_module(missing[1]) or self._is_elsewhere()
         return bool(NO_SUCH_FILE.search(line) and (record.outputs.path_in(line) or self._is_elsewhere()))
 
-    def _tests_a_skipped_python(self) -> bool:
-        """Unless it wants another version than the environment would have had."""
-        version, wanted = self.record.installs.python, re.findall(r"\b3\.\d+", self._text)
-        return bool(version and PYTHON_VERSION.search(self._text)) and (version in ("any", *wanted) or not wanted)
+    def _tests_the_readers_python(self) -> bool:
+        """A reader's Python is not this one, unless the page itself has asked for a version that it then refuses."""
+        version, wanted = self.record.installs.python or "any", re.findall(r"\b3\.\d+", self._text)
+        is_asked = PYTHON_VERSION.search(self._text) and not self.record.only_takes_names
+        return bool(is_asked) and (version in ("any", *wanted) or not wanted)
 
     def _reads(self, statement: Statement) -> set[str]:
         variables = {f"${node.value.partition('[')[0]}" for node in self._nodes if node.kind == "parameter"}

@@ -10,7 +10,9 @@ from dataclasses import replace
 
 from doctorial.commands.programs import STAND_IN
 from doctorial.emulator.gcloud.config import gcloud_property
+from doctorial.emulator.gke import kubeconfig
 from doctorial.emulator.gke.clusters import Clusters
+from doctorial.emulator.gke.gcloud.lookup import store_credentials
 from doctorial.emulator.project_names import names_among, values_named
 from doctorial.emulator.rehearsal.record import Record
 from doctorial.emulator.stand_ins.call import Call
@@ -27,6 +29,8 @@ RESOURCE_NAME = re.compile(r"[a-z][a-z0-9-]*[a-z0-9]")
 PLACE = re.compile(r"[a-z]+-[a-z]+\d+(-[a-z0-9]+)?")
 READS = ("storage cp", "storage rsync", "storage ls", "storage cat")
 MAKES = re.compile(r"(buckets|clusters?) create")
+HAS_CLUSTER = re.compile(r"(?i)\b(creat\w+|set ?up|have|existing|running|access to)\b[^.]{0,60}\bcluster")
+GIVES_CREDENTIALS = re.compile(r"get-credentials|clusters? create|xpk |gcluster ")
 SLIP = 0.8  # how alike two buckets' names must be
 
 
@@ -75,6 +79,8 @@ def provide(record: Record, call: Call, parsed: Parsed) -> None:
         first.spec.is_unused = named[0] not in names.used
     else:
         names.used += named
+    if call.tool == "kubectl":
+        _provide_credentials(record, call, parsed)
     if parsed.problems or call.tool != "gcloud":
         pass
     elif command == "storage buckets create":
@@ -135,6 +141,17 @@ def _give_way(record: Record, buckets: list[str]) -> None:
         if bucket in record.cloud.project_names.buckets and bucket in empty - {*names.used, *names.made}:
             store.delete_bucket(bucket)
         names.made.append(bucket)
+
+
+def _provide_credentials(record: Record, call: Call, parsed: Parsed) -> None:
+    """For a page that asks for a cluster in its prose, and nowhere shows how to reach one."""
+    text, known = "\n\n".join(record.paragraphs), record.cloud.project_names
+    if record.only_takes_names or not HAS_CLUSTER.search(text) or GIVES_CREDENTIALS.search(text):
+        return
+    call.parsed = parsed
+    if not kubeconfig.paths(call)[0].exists() and not parsed.value("--kubeconfig"):
+        store_credentials(call, known.projects[0], known.locations[0], known.clusters[0])
+        record.note("stood in", "", "that kubectl has credentials", "the page's prose asks for a cluster")
 
 
 def _provide_vm(record: Record, call: Call, parsed: Parsed) -> None:
