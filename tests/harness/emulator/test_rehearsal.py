@@ -394,3 +394,16 @@ def test_a_true_fault_is_not_hidden_by_what_is_assumed(site, rehearse, commands,
     outcome = rehearse(f"{commands} # here")
     assert site.blames(outcome)
     assert cause in outcome.said
+
+
+def test_a_reader_has_what_the_page_takes_for_granted_and_agrees_to_go_on(rehearse):
+    commands = "kubectl get pods\ngcloud auth configure-docker\nxpk workload list --cluster big"
+    said = unchecked(rehearse("kubectl get pods", then="\nFirst create a cluster.\n"))
+    assert "that kubectl has credentials" in said
+    assert "no credentials" in rehearse(commands).said
+    assert "that gcloud's core/project is set" in unchecked(rehearse(commands.partition("\n")[2]))
+
+
+@pytest.mark.parametrize(("skipped", "cause"), [("git clone file:///absent/lab.git", "page"), ("install_all", "gap")])
+def test_a_missing_file_is_a_gap_only_if_what_was_skipped_might_have_made_it(rehearse, skipped, cause):
+    assert rehearse(f"{skipped}\ncd data").steps[0]["failure"]["cause"] == cause

@@ -49,6 +49,8 @@ def needs_what_was_left_out(record: Record, call: Call, status: int) -> bool:
     is_about_workloads = call.tool == "kubectl" or path[:1] in (("workload",), ("job",))
     if outputs.has_workload and is_about_workloads and set(path) & set(ABOUT_A_WORKLOAD):
         return True
+    if call.name in ("kubectl cp", "kubectl exec") and names_admitted(record, call):
+        return True
     if outputs.has_vm_job and path[-1:] == ("scp",) and ":" not in call.parsed.arguments[-1]:
         return True
     if call.tool not in ("kubectl", "docker") or not set(path) & {"apply", "create", "delete", "build"}:

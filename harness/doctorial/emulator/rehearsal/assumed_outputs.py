@@ -11,6 +11,7 @@ from doctorial.emulator.failures import NotModelled
 from doctorial.emulator.images.registry import repository_of
 
 ADDRESS = re.compile(r"""gs://[^\s'",;)\]}]+""")
+ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz|zip)$")
 
 
 @dataclass
@@ -19,6 +20,7 @@ class AssumedOutputs:
     paths: list[str] = field(default_factory=list)  # on the reader's machine
     words: list[str] = field(default_factory=list)  # any of which may name an image
     downloads: list[str] = field(default_factory=list)  # the names of files
+    has_any_file: bool = False  # from a program of which nothing is known
     has_own_clone: bool = False
     has_other_project: bool = False  # whose files a workload's image may hold
     has_image: bool = False  # of any name, from a script that builds them
@@ -36,6 +38,7 @@ class AssumedOutputs:
             self.words.append(value)
             if "://" in value:
                 self.add_paths([name := basename(value.partition("?")[0])], find)  # where a download lands
+                self.add_paths([ARCHIVE.sub("", name)], find)  # and what it unpacks to, most often
                 self.downloads += [name] if "." in name else []
             elif re.search(r"[/.=]", word) or before.startswith("-") or before == "tee":
                 self.add_paths([value], find)

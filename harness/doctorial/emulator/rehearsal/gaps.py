@@ -17,8 +17,10 @@ from doctorial.syntax import Node, parse
 CANNOT_RUN = (126, 127)  # no missing output explains these
 NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist")
 LACKS = re.compile(rf"{NO_SUCH_FILE.pattern}|not ?found|no module named|matched no")
+NOT_INSTALLED = re.compile(r"command not found|: not found|No module named")
 NO_MODULE = re.compile(r"No module named '?(\w+)(?:'|$)")
 PYTHON_VERSION = re.compile(r"version_info|python_version|python[\d.]* (-V|--version)")
+MAKE_NO_FILE = {None, "chmod", "rm", "cat", "grep", "ls", "test", "echo", "false", "kubectl"}
 HINT = (
     "This is a rehearsal. If the command needs what a skipped command or an admitted workload would have made,"
     " add it to the profile's `skip`, or give it a stand-in."
@@ -44,6 +46,7 @@ class StepGaps:
             one.value: one.children[0].literal for one in self._nodes if one.kind == "assignment" and one.children
         }
         learn(self.record, {name: text for name, text in assigned.items() if text})
+        self.record.has_answers = bool(self.step.tags.answers)
         starts_job = any(node.kind == "operator" and node.value == "&" for node in self._nodes)
         self.record.has_background |= starts_job or self.step.tags.background
 
@@ -71,6 +74,7 @@ class StepGaps:
         elif "not run" in kinds:
             self.record.made_up |= files
         if fault and is_excused:
+            self.record.outputs.has_any_file |= not {node.program for node in self._nodes} <= MAKE_NO_FILE
             return self._excuse("the command", fault.line, "it needs what was not run")
         if is_last and self.step.tags.exit and not fault and id(statement) in self._silent:
             return self._excuse("the status of the command", statement.line_at(0), "what would fail was not run")
@@ -93,7 +97,14 @@ class StepGaps:
         """Whether it lacks a file, a program or some output, which what was not run might have given it."""
         if self._unfilled(fault):
             return True
-        return self._is_open(fault) and (fault.cause == "expectation" or any(map(LACKS.search, output[-4:])))
+        outputs, last = self.record.outputs, "\n".join(output[-4:])
+        if outputs.has_any_file:
+            is_explained = fault.cause == "expectation" or LACKS.search(last)
+        else:
+            is_explained = fault.cause == "expectation" or (
+                self.record.installs.packages and NOT_INSTALLED.search(last)
+            )
+        return self._is_open(fault) and bool(is_explained)
 
     def _unfilled(self, fault: Fault) -> str:
         blanks = self.record.unfilled.items() if fault.cause == "status" else ()

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from doctorial.commands.programs import STAND_IN
-from doctorial.emulator.gcloud.config import gcloud_property
+from doctorial.emulator.gcloud.config import Properties, gcloud_property
 from doctorial.emulator.gke import kubeconfig
 from doctorial.emulator.gke.clusters import Clusters
 from doctorial.emulator.gke.gcloud.lookup import store_credentials
@@ -31,6 +31,8 @@ READS = ("storage cp", "storage rsync", "storage ls", "storage cat")
 MAKES = re.compile(r"(buckets|clusters?) create")
 HAS_CLUSTER = re.compile(r"(?i)\b(creat\w+|set ?up|have|existing|running|access to)\b[^.]{0,60}\bcluster")
 GIVES_CREDENTIALS = re.compile(r"get-credentials|clusters? create|xpk |gcluster ")
+NAMES_PROJECT = re.compile(r"--project|config\s+set\s+(core/)?project|CLOUDSDK_CORE_PROJECT")
+NAMES_ZONE = re.compile(r"--zone|compute/zone|CLOUDSDK_COMPUTE_ZONE")
 SLIP = 0.8  # how alike two buckets' names must be
 
 
@@ -79,6 +81,8 @@ def provide(record: Record, call: Call, parsed: Parsed) -> None:
         first.spec.is_unused = named[0] not in names.used
     else:
         names.used += named
+    if call.tool in ("gcloud", "xpk"):
+        _provide_defaults(record, call)
     if call.tool == "kubectl":
         _provide_credentials(record, call, parsed)
     if parsed.problems or call.tool != "gcloud":
@@ -141,6 +145,19 @@ def _give_way(record: Record, buckets: list[str]) -> None:
         if bucket in record.cloud.project_names.buckets and bucket in empty - {*names.used, *names.made}:
             store.delete_bucket(bucket)
         names.made.append(bucket)
+
+
+def _provide_defaults(record: Record, call: Call) -> None:
+    """A page that nowhere names a project counts on what `gcloud init` has set, and perhaps for the zone too."""
+    text, known = "\n".join([*record.paragraphs, *call.words]), record.cloud.project_names.values
+    if record.only_takes_names or not record.paragraphs or NAMES_PROJECT.search(text):
+        return
+    defaults = {"core/project": known["PROJECT_ID"]} | (
+        {} if NAMES_ZONE.search(text) else {"compute/zone": known["ZONE"]}
+    )
+    for name in defaults.keys() - (properties := call.service(Properties)).keys():
+        properties[name] = defaults[name]
+        record.note("stood in", "", f"that gcloud's {name} is set", "the page never gives one")
 
 
 def _provide_credentials(record: Record, call: Call, parsed: Parsed) -> None:

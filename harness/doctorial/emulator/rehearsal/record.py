@@ -60,6 +60,7 @@ class Record:
         self.gaps: list[Gap] = []
         self.made_up: set[str] = set()  # variables and files, as the page spells them, that hold no true value
         self.has_background = False
+        self.has_answers = False  # whether the step replies to questions itself
         self._file = cloud.folder / "rehearsal.json"
         self.clones = cloud.folder.parent / "clones"
         state: dict = read_state(self._file, STATE_VERSION, dict, DAMAGED, START_AGAIN) if self._file.exists() else {}

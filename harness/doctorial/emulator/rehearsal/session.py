@@ -133,6 +133,7 @@ class RehearsalSession(EmulatedSession):
         with self._preparing:
             learn(record, call.environment)
             provide(record, call, parsed)
+        call.says_yes = call.has_terminal and not (record.has_answers or record.only_takes_names)
         adapt_login(record, call, parsed)
         with public_buckets(record, parsed):
             status = run(call)

@@ -63,6 +63,7 @@ class Call:
     """client.py describes the messages. Anything here raises ConnectionError once the caller has gone."""
 
     parsed: Parsed
+    says_yes = False  # to its questions, in place of the reader
 
     def __init__(self, cloud: CloudView, connection: socket.socket) -> None:
         self.cloud, self._connection = cloud, connection
@@ -115,6 +116,10 @@ class Call:
     def ask(self, prompt: str, stream: bytes = b"2") -> str | None:
         """The line that is typed, or None at the end of the input."""
         self.send(stream, os.fsencode(prompt))
+        if self.says_yes:
+            self.send(stream, b"y\n")
+            self.ledger.note("replaced", f"the question of `{self.tool}`", "answered with yes")
+            return "y"
         self.send(b"l")
         line = self.receive()
         return os.fsdecode(line).strip() if line else None
