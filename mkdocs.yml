@@ -58,6 +58,7 @@ nav:
       - mutate.md
       - adopting.md
       - rehearsal.md
+      - shrinking.md
       - ci.md
       - workflow.md
       - team.md

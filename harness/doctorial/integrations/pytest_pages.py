@@ -20,7 +20,7 @@ from doctorial.results.records import NOT_ARCHIVED, PageResult
 from doctorial.runner import run_agenda
 from doctorial.runner.agenda import Entry, entries_of, vetted, without_parts
 from doctorial.runner.approval import approve
-from doctorial.runner.idle_appends import idle_appends
+from doctorial.runner.idle_appends import idle_keys, idle_notes
 from doctorial.runner.known import KnownFailures
 from doctorial.runner.options import Options, RunContext, resolve
 from doctorial.runner.selection import read_tutorial
@@ -122,8 +122,8 @@ class Tutorials:
         for verdict in self.verdicts:
             if "remark" in verdict and "archive" in verdict:
                 _say(config, str(verdict["remark"]))
-        idle = [cast("list[str]", verdict["idle_appends"]) for verdict in self.verdicts if "idle_appends" in verdict]
-        for note in (note for first in idle[:1] for note in first if all(note in other for other in idle)):
+        idle = [cast("list[str]", verdict["idle_keys"]) for verdict in self.verdicts if "idle_keys" in verdict]
+        for note in idle_notes([key for first in idle[:1] for key in first if all(key in other for other in idle)]):
             _say(config, note)
         if errors := [str(verdict["archive_error"]) for verdict in self.verdicts if "archive_error" in verdict]:
             for error in dict.fromkeys(errors):
@@ -180,7 +180,7 @@ class Variant(pytest.Item):
         self.user_properties += [("shrunk", True)] if page.shrunk else []
         self.user_properties += [("archive_error", page.archive_error)] if page.archive_error else []
         if page.run and self.context.profile.shrink:
-            self.user_properties.append(("idle_appends", idle_appends(self.context.profile, [page])))
+            self.user_properties.append(("idle_keys", idle_keys(self.context.profile, [page])))
         self._give_verdict(page)
 
     def _give_verdict(self, page: PageResult) -> None:

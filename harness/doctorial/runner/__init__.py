@@ -11,7 +11,7 @@ from doctorial.results.events import Reporter
 from doctorial.results.records import Refused, RunResult
 from doctorial.runner.agenda import Entry
 from doctorial.runner.approval import approve
-from doctorial.runner.idle_appends import idle_appends
+from doctorial.runner.idle_appends import idle_keys, idle_notes
 from doctorial.runner.interrupts import Interrupts
 from doctorial.runner.known import KnownFailures
 from doctorial.runner.options import RunContext
@@ -49,7 +49,7 @@ def run_agenda(
 
             pages = side_by_side(context, entries, tries.result_of)
 
-    refused, notes = sorted(tries.refused, key=lambda one: one.page), idle_appends(context.profile, pages)
+    refused, notes = sorted(tries.refused, key=lambda one: one.page), idle_notes(idle_keys(context.profile, pages))
     try:
         if updates:
             updates.write()

@@ -108,7 +108,7 @@ def test_words_reach_the_shell_scripts_and_workloads_once_and_the_ledger_has_eac
         "`go.sh`: was also given 'a b' at page.md:3",
         *(f"`python3 -m lab`: was also given steps=3 at page.md:{line}" for line in (2, 3, 4)),
     } <= set(changes(outcome))
-    assert re.findall("Nothing was appended to `(.*)`", outcome.said) == ["python3 other.py"]
+    assert re.findall("keys of shrink.append: `(.*)`", outcome.said) == ["python3 other.py"]
 
 
 def test_a_hook_that_is_started_twice_appends_once(tmp_path):
@@ -217,10 +217,11 @@ def test_a_page_that_needed_no_change_is_not_shrunk(site):
 
 
 def test_a_profile_may_skip_commands_too(site):
-    profile(site, rehearse={"skip": ["make"]})
-    site.step("make all\npython3 -m lab.train steps=500")
+    profile(site, {"append": SMALL["append"] | {"bash go.sh": "at=script"}}, rehearse={"skip": ["make"]})
+    site.write('make more\npython3 -m lab.train "$@"', "go.sh")
+    site.step("make all\nbash go.sh steps=500")
     outcome = passes(site)
-    assert "got steps=500 steps=3" in outcome.said
+    assert "got steps=500 at=script steps=3" in outcome.said
     assert "page.md: rehearsed, shrunk" in outcome.said
 
 
@@ -235,7 +236,7 @@ def test_every_report_says_shrunk(site):
     command = [sys.executable, "-m", "pytest", "-q", "--tutorials", "--tutorials-cluster=tiny", "page.md"]
     texts.append(subprocess.run(command, capture_output=True, text=True).stdout)
     assert [text for text in texts if "passed, shrunk" not in text] == []
-    assert "Nothing was appended to `idle.py`" in texts[-1]
+    assert "keys of shrink.append: `idle.py`" in texts[-1]
 
 
 @pytest.mark.parametrize(
