@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from posixpath import basename
 from typing import NamedTuple
 
 from doctorial.adopt.block_text import TO_REPLACE, commands_of
@@ -11,6 +12,7 @@ from doctorial.adopt.survey import Survey
 from doctorial.checks.reading.prose import Prose
 from doctorial.commands.programs import KEY
 from doctorial.commands.shell import DECLARERS, Call
+from doctorial.emulator.rehearsal.script_blanks import ASSIGNMENT, IS_BLANK, TELLS_TO_EDIT
 from doctorial.pages.front_matter import VALUE_KEY
 from doctorial.pages.model import join_lines
 from doctorial.plan.blanks import words_of
@@ -25,7 +27,7 @@ LEFT_OPEN = re.compile(r"\.\.\.|\*\*\*|<[^<>]*>|^(?:my|your)[-_]|^gs://(?:my|you
 WHERE_IT_RUNS = re.compile(r"(?:^|_)(?:PROJECT(?:_ID|_NAME)?|ZONE|REGION|LOCATION|CLUSTER(?:_NAME)?)$")
 A_PLACE = re.compile(r"[a-z]+-[a-z]+\d+(?:-[a-z])?")
 MAY_STAY_EMPTY = re.compile(r"(?:ARGS|ARGUMENTS|FLAGS|OPTS|OPTIONS|PREFIX|SUFFIX)$|^(?:EXTRA|OPTIONAL)_")
-EDITS = re.compile(r"\b(?:edit|modif|updat|chang|replac|fill|open|configur|nano|vim?\b|sett?(?:ing)?\b|add\b)", re.I)
+SET_UP_ELSEWHERE = re.compile(r"(?i)\b(?:follow|complete)\w*\b[^\n]{0,80}\]\(https?://[^)\s]*(?:set-?up|prerequisite)")
 MARK = re.compile(r"zq(\d+)qz")
 
 
@@ -60,6 +62,18 @@ def needs_of(reading: Reading, from_outside: Sequence[str], prose: Prose, folder
         if at < len(needs):
             needs[at].uses.append(use)
     return needs
+
+
+def variables_asked_for(survey: Survey, prose: Prose) -> list[str]:
+    """Those that the page reads without setting them, and has not simply forgotten."""
+    reads = (read for decision in survey.tagged for read in decision.shell.reads if not read.scope.launcher)
+    own = {one.name for decision in survey.decisions for one in decision.shell.assignments}
+    unset = [read.name for read in reads if not read.is_optional and read.name not in own]
+    # A set-up on another site cannot be read. It is taken to name the cluster, if this page names no part of that.
+    is_set_up = SET_UP_ELSEWHERE.search(prose.outside_code) and not any(map(WHERE_IT_RUNS.search, own))
+    asked = (name for name in unset if name.startswith("YOUR_") or (is_set_up and WHERE_IT_RUNS.search(name)))
+    names = dict.fromkeys([*survey.variables_from_outside(prose), *asked])
+    return [name for name in names if name not in survey.page.front_matter.variables]
 
 
 def own_settings(survey: Survey) -> dict[str, str]:
@@ -118,17 +132,13 @@ def _is_open(name: str, value: str) -> bool:
 
 
 def _settings_to_edit(script: str, text: str, prose: Prose) -> Iterator[Need]:
-    """The open settings of a script, if the page has the reader edit it. Otherwise a reader would run it as it is."""
-    name = script.rpartition("/")[2]
-    passages = (*prose.passages, *prose.text.split("\n"))
-    if not any(name in passage and EDITS.search(passage) for passage in passages):
-        return
-    for match in SETTING.finditer(text):
-        variable, value = match[1], match[2].strip("\"'")
-        is_asked = not value and not MAY_STAY_EMPTY.search(variable) and text.count(f"{variable}=") == 1
-        is_asked |= not value and match[0].startswith("export") and not MAY_STAY_EMPTY.search(variable)
-        if is_asked or _is_open(variable, value) or names_the_cluster(variable, value):
-            yield Need(variable, (variable,), text[match.start() :].partition("\n")[0], literal=value)
+    """The blanks that a rehearsal fills in a script, if the page has the reader edit it."""
+    paragraphs = re.split(r"\n\s*\n", prose.text)
+    if any(basename(script) in paragraph and TELLS_TO_EDIT.search(paragraph) for paragraph in paragraphs):
+        firsts = {match[2]: match for match in reversed(list(ASSIGNMENT.finditer(text)))}
+        for name, match in reversed(firsts.items()):
+            if IS_BLANK.search(match[3]) and ":-" not in match[3] and not MAY_STAY_EMPTY.search(name):
+                yield Need(name, (name,), match[0], literal=match[3].strip("\"'"))
 
 
 def _uses(marked: Reading) -> Iterator[tuple[int, Use]]:

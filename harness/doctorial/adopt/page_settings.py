@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from doctorial.adopt.needs import Need, needs_of, own_settings
+from doctorial.adopt.needs import Need, needs_of, own_settings, variables_asked_for
 from doctorial.adopt.prerequisites import prerequisites_of, variables_set
 from doctorial.adopt.reading import Reading
 from doctorial.adopt.rehearsal import Judge
@@ -58,7 +58,7 @@ class Settler:
         reading = Reading(survey, repository, folder)
         required = self._choose_required(reading, prose, proposal)
         inherited = {name for other in required for name in variables_set(self.readings[other])}
-        asked = survey.variables_from_outside(prose)
+        asked = variables_asked_for(survey, prose)
         if from_outside := [name for name in asked if name not in inherited]:
             proposal.keys["vars"] = {name: {} for name in from_outside}
 

@@ -6,11 +6,18 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from posixpath import basename
 
-from doctorial.adopt.commands import ON_THIS_MACHINE, creates, line_of, subcommands, takes_the_screen, why_skipped
+from doctorial.adopt.commands import (
+    ON_THIS_MACHINE,
+    WAITS,
+    creates,
+    line_of,
+    subcommands,
+    takes_the_screen,
+    why_skipped,
+)
 from doctorial.adopt.installed import code_of, installed_for, is_heavy, says_to_install
 from doctorial.adopt.reading import Command, Reading
 from doctorial.checks.reading.prose import Prose
-from doctorial.checks.reading.repository import canonical
 from doctorial.commands.programs import PYTHON, SHELLS
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call
@@ -20,10 +27,11 @@ from doctorial.emulator.rehearsal.skip_rules import matches
 from doctorial.emulator.stand_in_table import STAND_INS
 from doctorial.tools import TOOLS
 
+INSTALLS = "installs or downloads"
 NOT_MODELLED = "the emulated cluster does not model it"
 # Each is matched at the start of a command. What it matches is the prefix to skip.
 KINDS = {
-    "installs or downloads": r"(?:(?:uv )?pip[\d.]*|pipx|conda|mamba|micromamba|poetry|npm|yarn|go|cargo|gem)"
+    INSTALLS: r"(?:(?:uv )?pip[\d.]*|pipx|conda|mamba|micromamba|poetry|npm|yarn|go|cargo|gem)"
     r" (?:-\S+ )*(?:install|uninstall|download|create|ci|add|update|env|init|activate|deactivate)"
     r"|uv (?:sync|lock|add|venv|tool|python|pip compile|pip sync)|uvx|npx|pyenv|virtualenv|python3\.\d+ -m venv"
     r"|git (?:clone|lfs|pull|fetch|submodule)|wget|aria2c|gdown|kaggle"
@@ -35,6 +43,8 @@ KINDS = {
     "trains or serves": r"torchrun|deepspeed|accelerate|mpirun|sbatch|srun|vllm|tensorboard|xprof|jupyter(?:-\w+)?",
     "changes the repository": r"git (?:add|commit|rebase|merge|tag)",
 }
+ASKS_ABOUT_INSTALL = re.compile(r"(?:uv )?pip[\d.]* (?:show|list|freeze|check)\b")
+MANAGERS = frozenset({"uv", "uvx", "poetry", "pipx", "conda"})  # as in `uv run`, which installs first
 BUILD_TOOLS = frozenset({"bazel", "cmake", "ninja", "tox", "nox", "pytest", "mkdocs", "sphinx-build"})
 LOOKS_UP = frozenset({"logs", "describe", "exec", "cp", "get", "delete", "port-forward", "attach", "wait"})
 
@@ -54,18 +64,12 @@ class Judge:
         self.calls = [command.call for command in reading.walk()]
         made = {text.rpartition("=")[2] for call in self.calls if creates(call) for text in call.texts}
         self.unknown = {guess for guess in guesses if not any(guess in text for text in made)}
-        installs = (call for call in self.calls if "install" in call.texts[:4] and "pip" in " ".join(call.texts[:3]))
-        words = (
-            re.split(r"[\[=<>~]", text)[0]
-            for call in installs
-            for text in call.texts[call.texts.index("install") + 1 :]
-        )
-        self.packages = {canonical(word) for word in words if re.fullmatch(r"[A-Za-z][\w-]{3,}", word)}
+        self.installs = any(_kind_of(call)[0] == INSTALLS for call in self.calls)
         self.rehearsal = Rehearsal(any(map(_submits, self.calls)))
         for command in reading.commands:
             self.rehearsal.skip |= self._skips(command)
         for call, why in (one for decision in reading.survey.tagged for one in decision.skips):
-            self.rehearsal.skip |= {} if self._by_kind(call) else _narrowly(call, why)
+            self.rehearsal.skip |= {} if _by_kind(call) else _narrowly(call, why)
 
     def _skips(self, command: Command) -> dict[str, str]:
         call = command.call
@@ -75,10 +79,7 @@ class Judge:
             return self._in_script(command)
         why = why_skipped(call)
         return (
-            self._by_kind(call)
-            or self._of_tool(call)
-            or self._of_program(command)
-            or (_narrowly(call, why) if why else {})
+            _by_kind(call) or self._of_tool(call) or self._of_program(command) or (_narrowly(call, why) if why else {})
         )
 
     def _in_script(self, command: Command) -> dict[str, str]:
@@ -86,21 +87,15 @@ class Judge:
         call = command.call
         inner = {prefix: why for one in command.inner for prefix, why in self._skips(one).items()}
         tools = [one.call for one in command.walk() if one.call.program in STAND_INS]
-        is_judged = any(
-            tool.program != "docker" and not self._of_tool(tool) and not self._by_kind(tool) for tool in tools
-        )
+        is_judged = any(tool.program != "docker" and not self._of_tool(tool) and not _by_kind(tool) for tool in tools)
         name = basename(command.script)
+        length = next((at for at, text in enumerate(call.texts, 1) if basename(text) == name), 0)
+        if any(_asks_a_person(one.call) for one in command.walk()):
+            return _prefix(call, length, WAITS)
         # A skip holds for all pages, so it would take in any other script of that name.
         if not inner or is_judged or call.program in ("source", ".") or len(self.repository.by_name[name]) > 1:
             return inner
-        length = next((at for at, text in enumerate(call.texts, 1) if basename(text) == name), 0)
         return _prefix(call, length, next(iter(inner.values()))) or inner
-
-    def _by_kind(self, call: Call) -> dict[str, str]:
-        for why, pattern in KINDS.items():
-            if found := re.match(f"(?:{pattern})(?= |$)", line_of(call)):
-                return _prefix(call, len(found[0].split()), why)
-        return {}
 
     def _of_tool(self, call: Call) -> dict[str, str]:
         program = call.program
@@ -118,7 +113,7 @@ class Judge:
             )
         for at, text in enumerate(call.texts, 1):
             if program == "kubectl" and re.match(r"(?:--filename=)?https://", text):
-                return _prefix(call, at, "installs or downloads", cut=text.partition("//")[0] + "//")
+                return _prefix(call, at, INSTALLS, cut=text.partition("//")[0] + "//")
             # Only where it is typed in place. A variable's name would stand for other pages' values too.
             is_name = (
                 text.partition(":")[0].rpartition("/")[2] in self.unknown and "$" not in call.words[at - 1].spelling
@@ -138,6 +133,8 @@ class Judge:
             return {}  # its stand-in judges it, even in the project that ships it
         if code := code_of(command, repository):
             length = call.texts.index(code.word) + 1 if code.word in call.texts else 0
+            if MANAGERS.intersection(call.unwrapped.wrappers):
+                return _prefix(call, length, INSTALLS)
             if not code.imports:
                 return {}
             if is_heavy(code, repository):
@@ -151,11 +148,19 @@ class Judge:
         is_missing = any(one.role == "input" and not repository.has(one.path) for one in command.mentions)
         if call.program in BUILD_TOOLS and not is_missing:
             return _prefix(call, 1, "builds or tests")
-        if any(package in canonical(call.program) for package in self.packages):
-            return _prefix(call, 1, "comes from an install that is skipped")
+        if not self.installs and (asking := ASKS_ABOUT_INSTALL.match(line_of(call))):
+            return _prefix(call, len(asking[0].split()), "asks about an install that is not made here")
+        if call.program in ("source", ".") and self._is_readers_environment(command):
+            return _prefix(call, 2, "enters the reader's own environment") | {"deactivate": "leaves it"}
         if call.program == "sleep" and re.fullmatch(r"\d{2,}s?|\d+[mh]", "".join(call.texts[1:])):
             return _prefix(call, 2, "waits for what is not run")
         return {}
+
+    def _is_readers_environment(self, command: Command) -> bool:
+        """An environment that the prose takes to exist, and that no command of the page makes."""
+        is_made = any({"venv", "virtualenv", "sync"} & set(call.texts[:4]) for call in self.calls)
+        is_assumed = says_to_install(self.prose) and not is_made
+        return is_assumed and command.call.texts[-1].endswith("/bin/activate")
 
     def _has_target(self, target: str) -> bool:
         files = self.repository.by_name.get("Makefile", [])
@@ -172,6 +177,21 @@ def fewest(skip: Mapping[str, str], given: Collection[str] = ()) -> dict[str, st
     return dict(sorted(kept.items(), key=lambda item: item[::-1]))
 
 
+def _kind_of(call: Call) -> tuple[str, int]:
+    """Why it is skipped wherever it stands, and how many of its words say so."""
+    found = ((why, re.match(f"(?:{pattern})(?= |$)", line_of(call))) for why, pattern in KINDS.items())
+    return next(((why, len(match[0].split())) for why, match in found if match), ("", 0))
+
+
+def _by_kind(call: Call) -> dict[str, str]:
+    why, length = _kind_of(call)
+    return _prefix(call, length, why)
+
+
+def _asks_a_person(call: Call) -> bool:
+    return call.program == "read" and any(re.fullmatch(r"-[a-z]*p", text) for text in call.texts)
+
+
 def _submits(call: Call) -> bool:
     starts_pods = call.program == "kubectl" and not {"apply", "create", "run"}.isdisjoint(call.texts[1:4])
     return starts_pods or bool(call.invocation and call.invocation.submit)
@@ -185,9 +205,9 @@ def _narrowly(call: Call, why: str) -> dict[str, str]:
         return _prefix(call, 1, why)
     if address := next((at for at, text in enumerate(call.texts, 1) if ON_THIS_MACHINE.match(text)), 0):
         return _prefix(call, address, why, cut=call.texts[address - 1].rpartition(":")[0]) or _prefix(call, 1, why)
-    is_general = (
-        call.program in SHELLS or PYTHON.fullmatch(call.program) or {"logs", "get", ".."} & set(call.texts[1:2])
-    )
+    if call.texts[1:2] == [".."]:
+        return _prefix(call, 2, why)
+    is_general = call.program in SHELLS or PYTHON.fullmatch(call.program) or {"logs", "get"} & set(call.texts[1:2])
     if is_general or call.program in ("tail", "sleep"):
         return _prefix(call, len(call.words), why) if call.words[1:] else {}
     return _prefix(call, 1 + len(subcommands(call)[: 3 if call.program in TOOLS else 1]), why)

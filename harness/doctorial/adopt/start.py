@@ -48,9 +48,14 @@ def _installs_release(call: Call, repository: Repository) -> bool:
 
 
 def _relative_paths(commands: Sequence[Command], repository: Repository) -> Iterator[str]:
-    """Those that the page does not make, up to its first `cd`."""
+    """Those that the page does not make, while it is in the folder where it started."""
+    is_there, pushed = True, []
     for command in commands:
         call = command.call
+        pushed += [is_there] if call.program == "pushd" else []
+        is_there = pushed.pop() if call.program == "popd" and pushed else is_there
+        if not is_there:
+            continue
         texts = [one.word.text for one in command.mentions if one.role != "module" and not one.is_made]
         made = [one.word.text for one in command.mentions if one.is_made]
         texts += [text for text in call.texts[1:] if text not in made] if call.program in READS_FILES else []
@@ -61,5 +66,4 @@ def _relative_paths(commands: Sequence[Command], repository: Repository) -> Iter
         for module in (one.word.text for one in command.mentions if one.role == "module"):
             texts += [] if repository.module_file(module) else [f"{module.replace('.', '/')}.py"]
         yield from (text for text in texts if PATH.fullmatch(text) and text.strip("./"))
-        if call.program in ("cd", "pushd") and call.texts[1:] not in (["."], ["./"]):
-            return
+        is_there = call.program not in ("cd", "pushd") or call.texts[1:] in (["."], ["./"])

@@ -51,6 +51,14 @@ def test_a_variable_that_the_page_forgot_still_fails(site):
     assert site.run("page", cluster="emulated").status == 1
 
 
+@pytest.mark.parametrize(
+    ("prose", "name", "is_given"),
+    [("", "YOUR_JOB", True), ("", "ZONE", False), ("Follow [this](https://example.com/setup) first.", "ZONE", True)],
+)
+def test_a_variable_is_given_only_if_the_reader_is_asked_for_it(site, prose, name, is_given):
+    assert keys(adopt(site, f"{prose}\n\n{block(f'echo ${name}')}")).get("vars") == ({name: {}} if is_given else None)
+
+
 def test_no_value_reaches_another_page(site):
     site.write(block("export STEPS=5 A=1\nexport LOCATION=US\necho $STEPS $LOCATION"), "docs/other.md")
     config = adopt(site, block("export STEPS=<n> # e.g. 9\nexport LOCATION=<where>\necho $STEPS $LOCATION"))
@@ -102,6 +110,7 @@ def test_a_spelt_out_cluster_exists_unless_the_page_makes_another(site, first, n
         (block("cat beside.txt"), {"folder": "docs"}),
         (block("wc -l < beside.txt"), {"folder": "docs"}),
         ("Work in `examples/mnist`.\n\n" + block("cat data.csv"), {"folder": "examples/mnist"}),
+        (block("pushd /tmp\nls examples\npopd\ncat beside.txt"), {"folder": "docs"}),
         (block("cat data.csv"), {}),  # nothing tells a reader where it is
         (block("cat examples/mnist/data.csv"), {}),
         (block("git clone https://example.com/kit.git\ncd examples"), {"start": "empty"}),
@@ -158,6 +167,23 @@ def test_a_script_that_reaches_a_stand_in_runs_and_one_that_only_installs_does_n
     config = adopt(site, "Edit `env.sh`.\n\n" + block("bash tools/setup.sh\nbash tools/go.sh"))
     assert rehearse(config) == {"workloads": "true", "skip": ["bash tools/setup.sh", "helm"]}
     assert values(config) == {"SLICE": "v5p-16"}
+
+
+@pytest.mark.parametrize(
+    ("command", "skip"),
+    [
+        ("bash menu.sh", ["bash menu.sh"]),
+        ("uv run python a.py", ["python a.py"]),
+        ("gcloud compute disks describe <DISK>", ["gcloud compute disks describe demo-disk"]),
+        ("kubectl apply -f https://example.com/a.yaml", ["kubectl apply -f https://..."]),
+        ("pip show kit", ["pip show"]),
+        ("make html\nmake wrong", ["make html"]),
+    ],
+)
+def test_a_skip_is_no_wider_than_it_must_be(site, command, skip):
+    site.write("read -rp 'Which? ' A\nkubectl get pods\n", "menu.sh"), site.write("", "a.py")
+    site.write("html:\n", "Makefile")
+    assert rehearse(adopt(site, block(command)))["skip"] == skip
 
 
 def test_a_scripts_blank_gets_no_value_unless_the_reader_is_told_to_fill_it(site):
