@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-from doctorial.adopt.effects import files_written
+from doctorial.adopt.effects import files_written, mentions, resources_made
 from doctorial.commands.programs import PYTHON, SHELLS
 from doctorial.commands.shell import Call
 from doctorial.commands.words import Word
@@ -91,6 +91,17 @@ def needs_emulation(call: Call) -> bool:
     return "sudo" in call.unwrapped.wrappers or is_piped_to_shell or bool(SAFE_IF_EMULATED.match(line_of(call)))
 
 
+def confirmation(call: Call) -> str:
+    """The end of the question to which a reader answers yes, if the command asks one."""
+    if {"--quiet", "-q", "--force", "-f"} & set(call.texts):
+        return ""
+    if call.program == "gcloud" and ("configure-docker" in call.texts or (deletes(call) and "delete" in call.texts)):
+        return "(Y/n)?"
+    if call.program == "xpk" and deletes(call):
+        return "(y/N):"
+    return "[y/N]" if call.program == "docker" and "prune" in call.texts else ""
+
+
 def takes_the_screen(call: Call) -> bool:
     return bool(TAKES_THE_SCREEN.match(line_of(call)))
 
@@ -147,7 +158,8 @@ def _made_by(call: Call, earlier: Sequence[Call]) -> bool:
     if call.program == "kubectl":  # what it deletes may have been made by any tool, so the name must be the page's own
         spelt = {text.rpartition("=")[2] for one in others if creates(one) for text in one.texts}
         return bool(targets) and targets[-1].text.rpartition("/")[2] in spelt | {t.rpartition("/")[2] for t in spelt}
-    return any(map(creates, kin))
+    names = [resource.name for one in kin for resource in resources_made(one)]
+    return any(mentions(call, name) for name in names) if names else any(map(creates, kin))
 
 
 def _destination(call: Call) -> list[Word]:

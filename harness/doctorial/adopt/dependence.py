@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from doctorial.adopt.commands import creates, deletes, subcommands
+from doctorial.adopt.commands import deletes, subcommands
 from doctorial.adopt.decision import Decision
-from doctorial.adopt.effects import depends_on_folder, files_made, mentions, plain, resource_of
+from doctorial.adopt.effects import Resource, depends_on_folder, files_made, mentions, plain, resources_made
 from doctorial.commands.shell import Call
 from doctorial.tools.verbs import is_cloud_tool
 
@@ -36,16 +36,20 @@ def _made_again(decision: Decision, tagged: Sequence[Decision]) -> str:
     """Two creations under one name are a choice, unless something deletes or renames in between."""
     if any(map(deletes, decision.calls[:1])):
         return ""
-    resources = set(filter(None, map(resource_of, decision.calls)))
+    resources = _resources(decision)
     changed = _renamed(decision, tagged)
     for at, other in reversed(list(enumerate(tagged))):
         if any(map(deletes, other.calls)):
             break
-        for resource in sorted(resources.intersection(map(resource_of, other.calls))):
+        for resource in sorted(resources & _resources(other)):
             if not changed & set(re.findall(r"\w+", resource.name)):
                 return f"it makes {resource.name} again, as line {other.line} did: {IN_TABS}"
         changed |= _renamed(other, tagged[:at])
     return ""
+
+
+def _resources(decision: Decision) -> set[Resource]:
+    return {resource for call in decision.calls for resource in resources_made(call)}
 
 
 def _renamed(decision: Decision, tagged: Sequence[Decision]) -> set[str]:
@@ -72,8 +76,8 @@ def _unmet_need(decision: Decision, before: Sequence[Decision]) -> str:
 
 def _products(decision: Decision) -> set[str]:
     names = {name for call in decision.calls for name in files_made(call)} | {plain(decision.file)}
-    names |= {resource.name for resource in map(resource_of, decision.calls) if resource}
-    if any("get-credentials" in call.texts or (call.program == "xpk" and creates(call)) for call in decision.calls):
+    names |= {resource.name for resource in _resources(decision)}
+    if any("get-credentials" in call.texts or call.program in ("xpk", "gcluster") for call in decision.calls):
         names.add("credentials")
     return names - {"", ".", "..", "$HOME"}
 
@@ -81,8 +85,7 @@ def _products(decision: Decision) -> set[str]:
 def _uses(call: Call, name: str, maker: Decision) -> bool:
     if name == "credentials":
         return call.program == "kubectl" and any("get-credentials" in one.texts for one in maker.calls)
-    is_resource = any(resource and resource.name == name for resource in map(resource_of, maker.calls))
-    if is_resource:
+    if any(resource.name == name for resource in _resources(maker)):
         return is_cloud_tool(call.program) and mentions(call, name)
     # A folder such as `kit` is also the name of a program and a package, which another way may have given.
     is_path = call.program in ("cd", "ls", "cp", "mv") or not re.fullmatch(r"[\w-]+", name)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from posixpath import basename
 from typing import NamedTuple
 
@@ -49,22 +50,22 @@ def files_made(call: Call) -> Iterator[str]:
         yield plain(folders[0]) if folders else ".venv" if call.program == "uv" else "venv"
 
 
-def resource_of(call: Call) -> Resource | None:
-    """What a cloud tool's `create` or `submit` makes, if the command names it."""
-    if not verbs.is_cloud_tool(call.program):
-        return None
-    path = verbs.subcommands(call.texts[1:])
+def resources_made(call: Call) -> Iterator[Resource]:
+    """What a cloud tool's `create` or `submit` makes, as far as the command names it."""
+    path = verbs.subcommands(call.texts[1:]) if verbs.is_cloud_tool(call.program) else []
     at = next((at for at, word in enumerate(path) if re.fullmatch(r"create(?:-\w+)?|submit", word)), None)
-    if at is None or "--help" in call.texts:
-        return None
+    if at is None or "--help" in call.texts or (call.program == "kubectl" and "-f" in call.texts):
+        return
     following = [word for word in call.words[at + 2 : at + 3] if not word.text.startswith("-")]
     if call.program == "kubectl":  # its name comes after a kind of one or two words
-        following = [word for word in call.words[at + 2 : at + 5] if not word.text.startswith("-")][-1:]
+        following = list(takewhile(lambda word: not word.text.startswith("-"), call.words[at + 2 : at + 5]))[-1:]
     names = following or [word for flag in NAMING_FLAGS for word in flag_values(call.words, flag)]
-    if not names or "$(" in names[0].spelling or (call.program == "kubectl" and "-f" in call.texts):
-        return None
     kind = " ".join([call.program, *(word for word in path[:at] if word not in ("alpha", "beta"))])
-    return Resource(kind, plain(re.sub(r"^--[\w-]+=", "", names[0].spelling)))
+    made = [(kind, word) for word in names[:1]]
+    made += [("gcloud compute tpus tpu-vm", word) for word in flag_values(call.words, "--node-id")]
+    for kind, word in made:
+        if "$(" not in word.spelling:
+            yield Resource(kind, plain(re.sub(r"^--[\w-]+=", "", word.spelling)))
 
 
 def mentions(call: Call, name: str) -> bool:

@@ -159,6 +159,9 @@ def _options(decision: Decision, earlier: Sequence[Call]) -> Iterator[str]:
         yield "retry=2s timeout=2m"  # a reader waits for the server to come up
     if not decision.file and re.search(r"\d", shown_output(decision.block)):
         yield "tolerance=any"
+    prompts = dict.fromkeys(filter(None, map(commands.confirmation, calls)))
+    if prompts and not opens_a_shell(decision):  # a step with answers= cannot hand its login on
+        yield f'answers="{" ;; ".join(f"{prompt} => y" for prompt in prompts)}"'
     submits = [call for call in calls if call.invocation and call.invocation.submit]
     inside = (call for call in decision.shell.calls if call.words and call.scope.place == "workload")
     if any("--headless" in call.texts for call in submits) or any(map(commands.is_endless, inside)):

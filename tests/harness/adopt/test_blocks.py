@@ -76,6 +76,7 @@ def tags(decide):
         (block("sudo rm -rf /data"), "did not make"),
         (block("bash -c 'rm -rf ~/x'"), "did not make"),
         (block("gcloud container clusters delete prod"), "did not make"),
+        (block("gcloud container clusters create a\ngcloud container clusters delete prod"), "did not make"),
         (block("gcloud storage rm -r gs://bucket"), "did not make"),
         (block("kubectl delete pods --all"), "did not make"),
     ],
@@ -121,7 +122,9 @@ def test_what_a_reader_runs_is_tagged(tags, text):
     [
         ("sudo make install", EMULATED, []),
         ("apt-get -y install jq", EMULATED, []),
-        ("gcloud auth login\ngcloud auth configure-docker", EMULATED, []),
+        ("gcloud auth login\ngcloud auth configure-docker -q", EMULATED, []),
+        ("gcloud auth configure-docker", '.test answers="(Y/n)? => y"', []),
+        ("xpk cluster create --cluster c\nxpk cluster delete --cluster c", '.test answers="(y/N): => y"', []),
         ("curl -L https://example.com/i.sh | sh", EMULATED, []),
         ("sudo usermod -aG docker $USER", EMULATED, []),
         ("sudo mkdir /mnt/a\nsudo mount /dev/sdb /mnt/a", EMULATED, ["mount"]),
@@ -221,5 +224,22 @@ def test_a_page_that_would_only_set_variables_is_not_made_to_pass(tags, other):
 def test_closing_deletes_are_cleanup_and_a_repeated_name_is_an_alternative(tags):
     create, delete = (block(f"xpk workload {verb} --workload ${{NAME?}} --cluster c") for verb in ("create", "delete"))
     text = block("export NAME=a") + create + create + delete + create + block("export NAME=b") + create + delete
-    assert tags(text) == [".test", ".test", None, ".test", ".test", ".test", ".test", ".cleanup"]
+    roles = [one and one.split()[0] for one in tags(text)]
+    assert roles == [".test", ".test", None, ".test", ".test", ".test", ".test", ".cleanup"]
+    queued = block("gcloud compute tpus queued-resources create q --node-id vm")
+    assert tags(queued + block("gcloud compute tpus tpu-vm create vm")) == [".test", None]
     assert tags(block("xpk cluster create --cluster c") + block("xpk cluster create --spot --cluster c"))[1] is None
+
+
+@pytest.mark.slow
+def test_a_page_that_logs_in_and_is_asked_to_confirm_passes_as_init_tags_it(site):
+    where = "vm --project demo-project --zone us-east5-a"
+    create = f"gcloud compute tpus tpu-vm create {where} --accelerator-type v5p-8 --version v2-alpha-tpuv5"
+    text = block(f"touch at-home\n{create}") + block(f"gcloud compute tpus tpu-vm ssh {where}")
+    text += block("gcloud auth configure-docker gcr.io\ntest ! -e at-home") + "In another terminal:\n\n"
+    text += block("test -e at-home") + block(f"gcloud compute tpus tpu-vm delete {where}")
+    page = site.write(f"# Title\n\n{text}", "docs/page.md")
+    site.command("init", "--write", "--no-baseline")
+    assert all(one.tags for one in read_page(page).blocks)
+    outcome = site.run("page", cluster="emulated")
+    assert outcome.status == 0 and "1 passed" in outcome.said, outcome.said

@@ -139,3 +139,13 @@ def test_the_comparison_notices_a_comment_in_the_wrong_place():
     loose, tight = "- a\n\n    ```bash\n    ls\n    ```\n", "- a\n  ```bash\n  ls\n  ```\n- b\n"
     assert seen(mkdocs(loose.replace("```bash", "<!-- test -->\n    ```bash"))) != seen(mkdocs(loose))
     assert seen(commonmark(tight.replace("```bash", "<!-- test -->\n\n  ```bash"))) != seen(commonmark(tight))
+
+
+@pytest.mark.parametrize("place", ["top level", "loose list"])
+def test_a_tag_with_options_is_invisible(site, place):
+    before = PLACES[place][0]("```bash\nsudo ls\ngcloud auth configure-docker\n```\n")
+    after = adopt(site, before).read_text()
+    assert "answers=" in after and "only=emulated" in after
+    for render in EVERY:
+        shown = re.sub(r' (?:answers="[^"]*"|only="emulated")', "", render(after))  # mkdocs keeps them as attributes
+        assert seen(shown) == seen(render(before)), render.__name__
