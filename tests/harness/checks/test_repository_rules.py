@@ -108,6 +108,13 @@ def test_a_retired_command_is_judged_by_the_projects_requirements(repo, pin, exp
     assert repo.found("huggingface-cli login") == expected
 
 
+def test_a_key_without_its_parent_is_a_warning_if_the_program_may_nest_it(repo):
+    repo.write({"src/acme/nesting.py": "def move_flat_keys_to_nested(keys): ...\n"})
+    assert repo.found(f"{TRAIN} steps=1 rank=4") == "unknown-config-key:1?"
+    assert repo.found(f"{TRAIN} steps=1 lora.steps=4") == "unknown-config-key:1"
+    assert repo.found(f"{TRAIN} steps=1 lerning_rate=4") == "unknown-config-key:1"
+
+
 def test_hydra_groups_and_additions_are_keys(repo):
     repo.write({"app/go.py": "import hydra", "app/conf/main.yaml": "epochs: 1\n", "app/conf/model/a.yaml": "depth: 1"})
     assert repo.found("python app/go.py epochs=2 model=a model.depth=2 +new=1 model.dpth=1") == "unknown-config-key:1"

@@ -75,6 +75,11 @@ class Config:
         names = {basename(path) for path in self.files}
         return any(names.intersection(NAMES_A_FILE.findall(self.repository.text(path))) for path in self.imports)
 
+    @cached_property
+    def may_nest_flat_keys(self) -> bool:
+        """Whether a function of the source is named as one that moves a top-level key under its parent."""
+        return self._uses(r"\bdef \w*(?:flat\w*nest|nest\w*flat)", "flat") > 0
+
     def has(self, key: str) -> bool:
         return key in self.keys
 

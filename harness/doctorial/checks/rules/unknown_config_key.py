@@ -19,6 +19,10 @@ def check(context: RuleContext) -> Iterator[Fault]:
                 meant = config.meant(key)
                 fix = f"Did you mean {meant}?" if meant else "Remove it, or use the key's present name."
                 message = f"the config of {call.name} has no key {key}"
+                certain = call.is_sure or bool(meant)
                 if meant and meant.rpartition(".")[2] == key.rpartition(".")[2]:
-                    message = f"the config of {call.name} has {meant}, which {key} does not set"
-                yield Fault(at, message, fix, call.is_sure or bool(meant))
+                    certain = "." in key or not config.may_nest_flat_keys
+                    message = (
+                        f"the config of {call.name} has {meant}, which {key} {'does' if certain else 'may'} not set"
+                    )
+                yield Fault(at, message, fix, certain)
