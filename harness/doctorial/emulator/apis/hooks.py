@@ -8,7 +8,7 @@ from doctorial.emulator.programs import write_script
 from doctorial.machine import View
 
 POD_MODULES = Path(__file__).parents[1] / "pod"
-REDIRECTS = ("_google_cloud", "_ray_machine", "_ray_launcher", "_ray_jobs")
+REDIRECTS = ("_google_cloud", "_ray_machine", "_ray_launcher", "_ray_jobs", "_tensorflow_guard")
 FOR_GUESTS = ("_pod_network", "_google_guard", "_downloader", "_tpu_host", "_slice", "_pathwaysutils")
 STARTUP = "_google_cloud.pth"
 INSTALL_RAY = 'Have the page install it, or add installed: ["ray[default]"] under `tutorial:` in the front matter.'
@@ -35,6 +35,7 @@ def add_redirects(modules: Path, apis_url: str, storage_url: str) -> str:
     return (
         f"import _google_cloud; _google_cloud.install({apis_url!a}, {storage_url!a})\n"
         f"import _ray_machine; _ray_machine.install({str(modules / 'ray-processes')!a})\n"
+        "import _tensorflow_guard; _tensorflow_guard.install()\n"
     )
 
 

@@ -62,42 +62,8 @@ def patch_grpc(module: "Any") -> None:
     guard(module.Channel, "__init__", lambda _, target, *__, **___: check(host_in(target), "gRPC"))
 
 
-def check_path(path: object = None, *_: object, **__: object) -> None:
-    first = path[0] if isinstance(path, (list, tuple)) and path else path
-    if isinstance(first, (str, bytes)) and first[:5] in ("gs://", b"gs://"):
-        _ray_machine.refuse("TensorFlow's own client for gs://, which cannot be given another address,")
-
-
-def patch_tensorflow_files(module: "Any") -> None:
-    """`tf.io.gfile`, and so TensorFlow Datasets. Its native functions take one path or two."""
-    native = module._pywrap_file_io
-
-    class Guarded:
-        def __getattr__(self, name: str) -> object:
-            def guarded(*args: object, **options: object) -> object:
-                for argument in args[:2]:
-                    check_path(argument)
-                return getattr(native, name)(*args, **options)
-
-            return guarded if callable(getattr(native, name)) else getattr(native, name)
-
-    module._pywrap_file_io = Guarded()
-
-
-def patch_tensorflow_tensors(module: "Any") -> None:
-    """`tf.data`, summaries and checkpoints get their paths as tensors."""
-    guard(module, "convert_to_eager_tensor", lambda value, *_, **__: check_path(value))
-
-
-def patch_tensorflow_records(module: "Any") -> None:
-    guard(module.TFRecordWriter, "__init__", lambda _, path, *__, **___: check_path(str(path)))
-
-
 PATCHES = {
     "socket": patch_socket,
     "http.client": patch_http,
     **dict.fromkeys(("grpc._channel", "grpc.aio._channel"), patch_grpc),
-    "tensorflow.python.lib.io.file_io": patch_tensorflow_files,
-    "tensorflow.python.lib.io.tf_record": patch_tensorflow_records,
-    "tensorflow.python.framework.constant_op": patch_tensorflow_tensors,
 }

@@ -44,14 +44,8 @@ finally:
 STAND_INS = {
     "grpc/__init__.py": "",
     "grpc/_channel.py": "class Channel:\n def __init__(self, target): print('reached', target)",
-    "tensorflow/python/lib/io/_pywrap_file_io.py": "def ReadFileToString(path): print('read', path)",
-    "tensorflow/python/lib/io/file_io.py": (
-        "from . import _pywrap_file_io\nread = lambda path: _pywrap_file_io.ReadFileToString(path)"
-    ),
-    "tensorflow/python/framework/constant_op.py": "def convert_to_eager_tensor(value): print('reached', value)",
 }
 TUNNEL = "c = http.client.HTTPConnection(os.environ['https_proxy'][7:]); c.set_tunnel('d.googleapis.com'); c.connect()"
-TENSORFLOW = "TensorFlow's own client for gs://"
 CALLS = [
     ("""python -c 'import socket; socket.create_connection(("a.googleapis.com", 443))'""", "a.googleapis.com"),
     ("""python -c 'import socket; socket.socket().connect(("169.254.169.254", 80))'""", "169.254.169.254"),
@@ -61,11 +55,6 @@ CALLS = [
     ("curl -s -H 'Metadata-Flavor: Google' http://metadata.google.internal/", "metadata.google.internal by curl"),
     ("curl -sO https://e.googleapis.com/file", "e.googleapis.com by curl"),
     ("""python -m venv v; v/bin/python -c 'import socket; socket.gethostbyname("f.googleapis.com")'""", "f.googleapis"),
-    ("""python -c 'from tensorflow.python.lib.io.file_io import read; read("here"); read("gs://b/o")'""", TENSORFLOW),
-    (
-        """python -c 'import tensorflow.python.framework.constant_op as c; c.convert_to_eager_tensor(["gs://b"])'""",
-        TENSORFLOW,
-    ),
 ]
 
 
@@ -91,7 +80,7 @@ def test_each_call_to_google_is_a_gap_and_no_proxy_sees_it(namespaces, tmp_path,
     assert len(seen["gaps"]) == len(CALLS), seen
     assert [subject for gap, (_, subject) in zip(seen["gaps"], CALLS, strict=True) if subject not in gap] == []
     assert seen["proxied"] == ["http://example.test/"]
-    assert "reached" not in seen["log"] and "read here" in seen["log"]
+    assert "reached" not in seen["log"]
     assert ("127.95.0.1" in seen["log"]) == (contain == "always")
 
 
