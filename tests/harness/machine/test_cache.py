@@ -10,7 +10,7 @@ from threading import Event
 
 import pytest
 
-from doctorial.machine import cache
+from doctorial.machine import cache, pythons
 from doctorial.machine.cache import CacheError, cached
 
 
@@ -105,3 +105,11 @@ def test_a_passing_folder_goes_with_a_killed_run():
     while folder.exists():
         assert time.monotonic() < deadline
         time.sleep(0.1)
+
+
+def test_an_environment_has_one_key_whichever_name_started_its_python(monkeypatch):
+    def fingerprint(program):
+        monkeypatch.setattr(sys, "executable", program)
+        return pythons.fingerprint()
+
+    assert fingerprint("/a/bin/python") == fingerprint("/a/bin/python3.12") != fingerprint("/b/bin/python")

@@ -37,7 +37,8 @@ def name_of(info: Path) -> str:
 def fingerprint() -> str:
     """Changes when a package is added, removed or installed again."""
     stamps = [(info, info.stat().st_mtime_ns) for info in distributions().values()]
-    return key_of(FORMAT, OWN.path, OWN.release, sys.executable, stamps)
+    program = Path(sys.executable).with_name("python")  # a script's first line may say python3 or python3.12
+    return key_of(FORMAT, OWN.path, OWN.release, program, stamps)
 
 
 def origin(info: Path) -> dict[str, Any]:
