@@ -1,5 +1,6 @@
 """The one place where output enters the event stream, and so where it is masked."""
 
+import re
 import time
 
 from doctorial.results.events import Output, Reporter
@@ -10,6 +11,9 @@ from doctorial.shell.screen import Decoder, last_lines
 # Output waits at least this long, because `set -x` and `tee` print a secret just before it is told or in its file.
 HOLD_SECONDS, HOLD_CHARACTERS = 0.25, 1 << 16
 TAIL_CHARACTERS, TAIL_LINES, TAIL_WIDTH = 1 << 14, 15, 400
+# An error that lists every valid choice says what is wrong at its start. More is kept than is shown, so that a secret
+# which is learnt later is still whole when it is masked.
+LONG_LINE = re.compile(r"(?<![^\r\n])([^\r\n]{8192})[^\r\n]+")
 
 
 class LogStream:
@@ -65,6 +69,6 @@ class LogStream:
 
     def _send(self, text: str) -> None:
         if text:
-            self._tail = (self._tail + text[-TAIL_CHARACTERS:])[-TAIL_CHARACTERS:]
+            self._tail = LONG_LINE.sub(r"\1", self._tail + text)[-TAIL_CHARACTERS:]
             self._since_mark = (self._since_mark + text[-TAIL_CHARACTERS:])[-TAIL_CHARACTERS:]
             self.emit(Output(self.log, text, self.host))
