@@ -59,6 +59,7 @@ nav:
       - adopting.md
       - rehearsal.md
       - shrinking.md
+      - large_projects.md
       - ci.md
       - workflow.md
       - team.md

@@ -47,6 +47,13 @@ def install_everything(session: nox.Session) -> None:
     install(session, ["all"], "tests", "lint")
 
 
+def install_from_conda_forge(session: nox.Session, prefix: Path, *packages: str) -> None:
+    if not shutil.which("micromamba"):
+        session.skip(f"micromamba is needed, to install {', '.join(packages)}")
+    create = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(prefix), "-c", "conda-forge"]
+    session.run_install(*create, *packages, external=True)
+
+
 def may_run_ray(arguments: Sequence[str]) -> bool:
     """Whether these arguments of `doctorial run` give no page, the Ray tutorial, or a folder that holds it."""
     pages = [
@@ -127,11 +134,12 @@ def references(session: nox.Session) -> None:
 def acceptance(session: nox.Session) -> None:
     """Run the tests that take minutes: every planted mistake, training over several seeds, and thirty kills.
 
-    That includes the longer tutorials through the code for real clusters, and then `real_programs`.
+    That includes the longer tutorials through the code for real clusters, then `real_programs` and `large_project`.
     """
     run_marked(session, "slow and not ray and not real_path")  # .ci/run has the sessions of those two
     if not session.posargs:
         session.notify("real_programs")
+        session.notify("large_project")
 
 
 @nox.session
@@ -140,14 +148,29 @@ def real_programs(session: nox.Session) -> None:
     install(session, [], "conformance")
     programs = Path(session.virtualenv.location, "programs")
     if not (programs / "bin" / "etcd").exists():
-        if not shutil.which("micromamba"):
-            session.skip("micromamba is needed, to install the programs")
-        create = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(programs), "-c", "conda-forge"]
-        session.run_install(*create, *REAL_PROGRAMS, external=True)
+        install_from_conda_forge(session, programs, *REAL_PROGRAMS)
     # With loopback alone, none of them can reach a real service.
     offline = ["unshare", "-Urn", "sh", "-c", 'ip link set lo up && PATH="$PATH:$0" exec "$@"', str(programs / "bin")]
     tests = session.posargs or ["tests/conformance/real_programs"]
     session.run(*offline, "pytest", "-m", "real_programs", *tests, external=True)
+
+
+@nox.session(venv_backend="none")  # nox makes environments only from a Python that is there before the session starts
+def large_project(session: nox.Session) -> None:
+    """Run the guide for large projects, which trains MaxText, on conda-forge's Python 3.12. Needs Linux."""
+    folder = PYPROJECT.parent / ".nox" / "large_project"
+    conda, venv = folder / "conda", folder / "venv"
+    if not (conda / "bin" / "python3.12").exists():
+        install_from_conda_forge(session, conda, "python=3.12")
+    # Any install there makes Doctorial build MaxText's image again, so only a change of requirements leads to one.
+    project = nox.project.load_toml(PYPROJECT)["project"]
+    stamp, wanted = venv / "installed.txt", "\n".join(project["dependencies"])
+    if not stamp.exists() or stamp.read_text() != wanted:
+        session.run(conda / "bin" / "python3.12", "-m", "venv", venv)
+        session.run(venv / "bin" / "pip", "install", "-e", ".", "pytest", silent=True)
+        stamp.write_text(wanted)
+    tests = session.posargs or ["tests/tutorials/test_large_projects.py"]
+    session.run(venv / "bin" / "pytest", "-m", "large_project", *tests)
 
 
 @nox.session

@@ -20,6 +20,10 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
+      - name: Install micromamba, without which `real_programs` and `large_project` are skipped
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - name: Allow namespaces, without which the tests of containment are skipped
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Run the slow tests
