@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from posixpath import basename
 
 from doctorial.emulator.images.registry import ASSUMED_IMAGE
 from doctorial.emulator.rehearsal.elsewhere import is_in_clone
@@ -18,6 +19,7 @@ CANNOT_RUN = (126, 127)  # no missing output explains these
 NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist")
 LACKS = re.compile(rf"{NO_SUCH_FILE.pattern}|not ?found|no module named|matched no")
 NOT_INSTALLED = re.compile(r"command not found|: not found|No module named")
+MISSED_SCRIPT = re.compile(r"([\w./-]+\.(?:sh|py))'?: (?:\[Errno 2\] )?No such file")
 NO_MODULE = re.compile(r"No module named '?(\w+)(?:'|$)")
 PYTHON_VERSION = re.compile(r"version_info|python_version|python[\d.]* (-V|--version)")
 MAKE_NO_FILE = {None, "chmod", "rm", "cat", "grep", "ls", "test", "echo", "false", "kubectl"}
@@ -98,6 +100,8 @@ class StepGaps:
         if self._unfilled(fault):
             return True
         outputs, last = self.record.outputs, "\n".join(output[-4:])
+        if (missed := MISSED_SCRIPT.search(last)) and basename(missed[1]) in self.record.repository.by_name:
+            return False  # the project has it, in another folder
         if outputs.has_any_file:
             is_explained = fault.cause == "expectation" or LACKS.search(last)
         else:

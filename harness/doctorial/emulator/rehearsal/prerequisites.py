@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from doctorial.commands.programs import STAND_IN
-from doctorial.emulator.gcloud.config import Properties, gcloud_property
+from doctorial.emulator.gcloud.config import gcloud_property
 from doctorial.emulator.gke import kubeconfig
 from doctorial.emulator.gke.clusters import Clusters
 from doctorial.emulator.gke.gcloud.lookup import store_credentials
@@ -31,7 +31,8 @@ READS = ("storage cp", "storage rsync", "storage ls", "storage cat")
 MAKES = re.compile(r"(buckets|clusters?) create")
 HAS_CLUSTER = re.compile(r"(?i)\b(creat\w+|set ?up|have|existing|running|access to)\b[^.]{0,60}\bcluster")
 GIVES_CREDENTIALS = re.compile(r"get-credentials|clusters? create|xpk |gcluster ")
-NAMES_PROJECT = re.compile(r"--project|config\s+set\s+(core/)?project|CLOUDSDK_CORE_PROJECT")
+NEED_NO_PROJECT = ((), ("auth",), ("version",), ("components",))
+SETS_PROJECT = re.compile(r"config\s+set\s+(core/)?project|CLOUDSDK_CORE_PROJECT")
 NAMES_ZONE = re.compile(r"--zone|compute/zone|CLOUDSDK_COMPUTE_ZONE")
 SLIP = 0.8  # how alike two buckets' names must be
 
@@ -82,7 +83,7 @@ def provide(record: Record, call: Call, parsed: Parsed) -> None:
     else:
         names.used += named
     if call.tool in ("gcloud", "xpk"):
-        _provide_defaults(record, call)
+        _provide_defaults(record, call, parsed)
     if call.tool == "kubectl":
         _provide_credentials(record, call, parsed)
     if parsed.problems or call.tool != "gcloud":
@@ -147,17 +148,20 @@ def _give_way(record: Record, buckets: list[str]) -> None:
         names.made.append(bucket)
 
 
-def _provide_defaults(record: Record, call: Call) -> None:
-    """A page that nowhere names a project counts on what `gcloud init` has set, and perhaps for the zone too."""
-    text, known = "\n".join([*record.paragraphs, *call.words]), record.cloud.project_names.values
-    if record.only_takes_names or not record.paragraphs or NAMES_PROJECT.search(text):
+def _provide_defaults(record: Record, call: Call, parsed: Parsed) -> None:
+    """What `gcloud init` has set. Once a page has named its project, a command without it may go to another."""
+    text, known = "\n".join(record.paragraphs), record.cloud.project_names.values
+    record.names.has_project |= "--project" in parsed.given
+    if record.only_takes_names or record.names.has_project or SETS_PROJECT.search(text):
         return
-    defaults = {"core/project": known["PROJECT_ID"]} | (
-        {} if NAMES_ZONE.search(text) else {"compute/zone": known["ZONE"]}
-    )
-    for name in defaults.keys() - (properties := call.service(Properties)).keys():
-        properties[name] = defaults[name]
-        record.note("stood in", "", f"that gcloud's {name} is set", "the page never gives one")
+    defaults = {} if call.tool == "xpk" and "--project" in text else {"core/project": known["PROJECT_ID"]}
+    if "--project" not in text and not NAMES_ZONE.search(f"{text} {' '.join(call.words)}"):
+        defaults["compute/zone"] = known["ZONE"]
+    for name, value in defaults.items():
+        if not gcloud_property(call, name) and parsed.path[:1] not in NEED_NO_PROJECT:
+            call.environment["CLOUDSDK_" + name.replace("/", "_").upper()] = value
+            record.cloud.ledger.note("not checked", f"that gcloud's {name} is set", "the page has not given one")
+            record.is_rehearsed |= parsed.path[:1] != ("storage",) or "buckets" in parsed.path
 
 
 def _provide_credentials(record: Record, call: Call, parsed: Parsed) -> None:

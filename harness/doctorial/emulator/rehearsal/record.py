@@ -20,6 +20,7 @@ from doctorial.files import read_state
 
 STATE_VERSION = 1
 DAMAGED = "this kept rehearsal is damaged or from another version"
+BUILT_ELSEWHERE = re.compile(r"(?i)\bbuild\w*\b[^.]{0,60}\bimage")
 
 # "not run": a command or a workload was left out, so what it would print is missing.
 # "stood in": one of the profile's own stand-ins ran.
@@ -43,6 +44,7 @@ class Names:
     vms: list[str] = field(default_factory=list)  # that exist once the page needs them
     made: list[str] = field(default_factory=list)  # by the page
     used: list[str] = field(default_factory=list)  # the buckets and clusters that it has used
+    has_project: bool = False  # whether a command has been given one
 
 
 class Record:
@@ -92,6 +94,8 @@ class Record:
         is_bare = "/" not in name and repository_of(name) not in OFFICIAL_IMAGES and not self._is_a_slip(name)
         if is_bare and names_image(values_named(self.values, "BASE_(DOCKER_)?IMAGE|LOCAL_IMAGE(_NAME)?"), name):
             return self._assume(name, True, "the profile names it")
+        if is_bare and any(BUILT_ELSEWHERE.search(text) and "](" in text for text in self.paragraphs):
+            return self._assume(name, not self.cloud.images.local, "the page links to how to build an image")
         return self._assume(name, is_bare and self.outputs.has_image, "a script that builds images was not run")
 
     def leaves_out(self, command: str) -> bool:
