@@ -102,6 +102,8 @@ class StepGaps:
         outputs, last = self.record.outputs, "\n".join(output[-4:])
         if (missed := MISSED_SCRIPT.search(last)) and basename(missed[1]) in self.record.repository.by_name:
             return False  # the project has it, in another folder
+        if re.search(r"://\S+: No such file", last):
+            return False  # an address was typed as a command
         if outputs.has_any_file:
             is_explained = fault.cause == "expectation" or LACKS.search(last)
         else:

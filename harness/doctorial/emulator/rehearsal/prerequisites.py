@@ -149,18 +149,17 @@ def _give_way(record: Record, buckets: list[str]) -> None:
 
 
 def _provide_defaults(record: Record, call: Call, parsed: Parsed) -> None:
-    """What `gcloud init` has set. Once a page has named its project, a command without it may go to another."""
+    """What `gcloud init` has set. A page that sets it too, or that gives a zone to some commands only, is judged."""
     text, known = "\n".join(record.paragraphs), record.cloud.project_names.values
-    record.names.has_project |= "--project" in parsed.given
-    if record.only_takes_names or record.names.has_project or SETS_PROJECT.search(text):
+    if record.only_takes_names or SETS_PROJECT.search(text):
         return
-    defaults = {} if call.tool == "xpk" and "--project" in text else {"core/project": known["PROJECT_ID"]}
+    defaults = {} if "--project" in parsed.given else {"core/project": known["PROJECT_ID"]}
     if "--project" not in text and not NAMES_ZONE.search(f"{text} {' '.join(call.words)}"):
         defaults["compute/zone"] = known["ZONE"]
     for name, value in defaults.items():
         if not gcloud_property(call, name) and parsed.path[:1] not in NEED_NO_PROJECT:
             call.environment["CLOUDSDK_" + name.replace("/", "_").upper()] = value
-            record.cloud.ledger.note("not checked", f"that gcloud's {name} is set", "the page has not given one")
+            record.cloud.ledger.note("not checked", f"that gcloud's {name} is set", "the command gives none")
             record.is_rehearsed |= parsed.path[:1] != ("storage",) or "buckets" in parsed.path
 
 

@@ -44,7 +44,6 @@ class Names:
     vms: list[str] = field(default_factory=list)  # that exist once the page needs them
     made: list[str] = field(default_factory=list)  # by the page
     used: list[str] = field(default_factory=list)  # the buckets and clusters that it has used
-    has_project: bool = False  # whether a command has been given one
 
 
 class Record:
