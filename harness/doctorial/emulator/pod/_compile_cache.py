@@ -21,7 +21,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-KNOWN_JAX = "0.10."  # this uses its private functions
+KNOWN_JAX = ("0.10.", "0.11.", "0.12.")  # this uses their private functions
 MOST_BYTES = 512 << 20
 SECONDS_TO_WAIT = 120
 SOURCE_POSITION = re.compile(r'loc\("[^"\n]*":\d[^)\n]*\)')  # each run has its code in another folder

@@ -1,9 +1,11 @@
 import os
+import sys
 from base64 import b64encode
+from types import SimpleNamespace
 
 import pytest
 
-from doctorial.emulator.pod._compile_cache import FileCache
+from doctorial.emulator.pod._compile_cache import FileCache, install
 from tests.harness.emulator.reader import Reader
 
 # Prints its result, and how many programs XLA compiled.
@@ -87,3 +89,13 @@ def test_a_full_cache_drops_what_was_used_longest_ago(tmp_path):
     cache.read("old but used")
     cache.write("new", bytes(100))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["new", "old but used"]
+
+
+@pytest.mark.parametrize(
+    ("version", "is_known"), [("0.9.2", False), ("0.11.0", True), ("0.12.2", True), ("0.13.0", False)]
+)
+def test_only_a_jax_whose_private_functions_are_known_is_patched(monkeypatch, tmp_path, version, is_known):
+    monkeypatch.setitem(sys.modules, "jax.version", SimpleNamespace(__version__=version))
+    compiler = SimpleNamespace(backend_compile_and_load=print)
+    install(compiler, str(tmp_path))
+    assert (compiler.backend_compile_and_load is not print) == is_known
