@@ -97,6 +97,9 @@ class Console:
             self.say(warning, "warning")
         if result.pages:
             self.say(f"Pages: {text.count_pages(result.pages)}", result.status)
+        failed = (page for page in result.pages if page.status == "failed" and page.failures)
+        if gaps := sum(page.failures[0].cause == "gap" for page in failed):
+            self.say(f"Of those that failed, {gaps} stopped at a gap of Doctorial's, and may work for a reader.")
 
 
 class PageProgress:

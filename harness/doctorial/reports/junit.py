@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from doctorial.reports.problems import REFUSED, Problem
-from doctorial.reports.text import CONTROL, describe_blocks, describe_failure, describe_ledger, describe_tries
+from doctorial.reports.text import CONTROL, describe_blocks, describe_failure, describe_ledger, describe_tries, headline
 from doctorial.results.records import PageResult, RunResult
 
 TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -60,7 +60,7 @@ def _suite(page: PageResult) -> Element:
         case.set("time", f"{step.seconds:.3f}")
         if failure := step.failure:
             tag, prefix = ("skipped", "known failure: ") if page.status == "known" else ("failure", "")
-            outcome = SubElement(case, tag, message=prefix + failure.message, type=failure.cause)
+            outcome = SubElement(case, tag, message=prefix + headline(failure), type=failure.cause)
             outcome.text = describe_failure(failure)
         elif step.status != "passed":
             SubElement(case, "skipped", message=step.note or "not run")

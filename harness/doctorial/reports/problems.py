@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from doctorial.errors import Refusal
-from doctorial.reports.text import WARNING, describe_failure
+from doctorial.reports.text import WARNING, describe_failure, headline
 from doctorial.results.records import Failure, PageResult, RunResult
 
 if TYPE_CHECKING:
@@ -86,8 +86,8 @@ def _of_page(page: PageResult) -> Iterator[Problem]:
 
 
 def _of_failure(failure: Failure, page: PageResult, rule: str, severity: str) -> Problem:
-    detail = describe_failure(failure).removeprefix(f"{failure.path}:{failure.line}: {failure.message}")[1:]
-    problem = Problem(failure.path, failure.line, rule, severity, failure.message, detail, failure.cause)
+    detail = describe_failure(failure).removeprefix(f"{failure.path}:{failure.line}: {headline(failure)}")[1:]
+    problem = Problem(failure.path, failure.line, rule, severity, headline(failure), detail, failure.cause)
     return _within(problem, page.title)
 
 

@@ -16,6 +16,12 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\uff
 RUNNER_COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE)
 MARKS = {"passed": "ok", "failed": "FAIL", "skipped": "skip", "not-run": "-"}
 CAUSES = {"page": "a reader would fail here", "workload": "the program failed", "gap": "Doctorial cannot judge this"}
+OURS = " [a gap of Doctorial's: the page may be right]"
+
+
+def headline(failure: Failure) -> str:
+    """Its message, which for a gap must not read as the author's fault where nothing else is shown."""
+    return failure.message + OURS * (failure.cause == "gap")
 
 
 def printable(text: str) -> str:
@@ -51,7 +57,7 @@ def describe_step(step: StepResult) -> str:
 
 def describe_failure(failure: Failure, *, brief: bool = False) -> str:
     """Reads like a compiler's error, with the fix in it."""
-    lines = [f"{failure.path}:{failure.line}: {failure.message}"]
+    lines = [f"{failure.path}:{failure.line}: {headline(failure)}"]
     cause = f"   Cause: {failure.cause}" + (f" ({CAUSES[failure.cause]})" if failure.cause in CAUSES else "")
     if brief:
         return "\n".join([*lines, *(f"      | {line}" for line in failure.output[-2:]), cause])
@@ -82,7 +88,7 @@ def describe_ledger(page: PageResult) -> Iterator[str]:
 
 def describe_tries(page: PageResult) -> Iterator[str]:
     for number, failure in enumerate(page.earlier_failures, 1):
-        yield f"Try {number} failed at {failure.path}:{failure.line}: {failure.message}"
+        yield f"Try {number} failed at {failure.path}:{failure.line}: {headline(failure)}"
 
 
 def describe_blocks(pages: Iterable[PageResult]) -> str:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from doctorial.machine.pythons.gaps import index_gap
 from doctorial.plan import Plan, Step
 from doctorial.runner.background import Background
 from doctorial.runner.deletions import Deletions
@@ -151,17 +150,12 @@ class Execution:
         # A tool that waits for a workload, or reads its log, fails for the reason that the workload did.
         texts = [statement.text for statement in run.step.statements if fault.line in statement.lines]
         if fault.cause in ("status", "timeout") and any(name in text for name in TOOLS for text in texts):
-            for _, _, first in self.workloads.faults():
-                return replace(fault, is_gap=first.is_gap, in_workload=first.in_workload)
+            for workload, _, found in self.workloads.faults():
+                first = self.workloads.with_cause(workload, found)
+                fix = first.fix if first.is_gap else fault.fix
+                return replace(fault, fix=fix, is_gap=first.is_gap, in_workload=first.in_workload)
             if fault.cause == "timeout" and any(one.cause == "gap" for one in self.workloads.unfinished()):
                 return replace(fault, is_gap=True)
-        if fault.cause == "status":
-            session, printed = self.around.session, "\n".join(run.stream.since_mark())
-            gap = session.install_gap(printed) or index_gap(printed) or session.machine_gap(fault.line.text, printed)
-            if gap:
-                return replace(fault, message=f"{fault.message}: {gap[0]}", fix=gap[1], is_gap=True)
-        if run.excuses and run.excuses.may_be_gap(fault, run.stream.tail()):
-            return replace(fault, is_gap=True)
         return fault
 
     def _start_background(self, run: StepRun) -> Fault | None:

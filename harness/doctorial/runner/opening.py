@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from doctorial.plan import Plan, carried_variables, shell_variables
 from doctorial.runner import resume
+from doctorial.runner.blame import Blame
 from doctorial.runner.execution import Execution
 from doctorial.runner.exit_trap import ExitTrap
-from doctorial.runner.missing_packages import PackageAdvice
 from doctorial.runner.never_made import EndedWithKeptRun
 from doctorial.runner.options import RunContext
 from doctorial.runner.project_copy import open_copy, open_session
@@ -73,14 +73,15 @@ def open_execution(
     if kept and resumed:
         earlier = resumed.submissions([one.id for one in session.workloads()])
         session.remove_workloads([workload for workload in kept.submissions if not earlier.get(workload)])
-    workloads = WorkloadWatch(session, secret_watch, emit, earlier)
+    blame = Blame(context, plan, session, shells)
+    workloads = WorkloadWatch(session, secret_watch, emit, earlier, blame)
     logs.callback(workloads.close)
     trap = ExitTrap(bash, resumed.trap_step() if resumed else None)
     statements = StatementWatch(plan, session, secret_watch, workloads, trap)
     around = Surroundings(session, secrets, statements, watchdog, shells, updates)
     if context.options.resume_from:
         around = around._replace(ended=EndedWithKeptRun([one.name for one in session.workloads()]))
-    board = Scoreboard(plan, secrets, emit, PackageAdvice(context.project.root, context.profile))
+    board = Scoreboard(plan, secrets, emit, blame)
     execution = Execution(board, trap, workloads, around)
     if kept and resumed:
         execution.goes_on_from_failure = kept.has_failed and resumed.only_cleans_up

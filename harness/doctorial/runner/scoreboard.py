@@ -6,8 +6,8 @@ from typing import Any
 from doctorial.plan import Plan, Step
 from doctorial.results import events
 from doctorial.results.records import PageStatus, StepResult
+from doctorial.runner.blame import Blame
 from doctorial.runner.failures import describe
-from doctorial.runner.missing_packages import PackageAdvice
 from doctorial.runner.step import StepRun
 from doctorial.secrets import Secrets
 from doctorial.shell.verdict import Fault
@@ -15,10 +15,9 @@ from doctorial.text import file_name, shown
 
 
 class Scoreboard:
-    def __init__(
-        self, plan: Plan, secrets: Secrets, emit: events.Reporter, advice: PackageAdvice | None = None
-    ) -> None:
-        self.plan, self.secrets, self.emit, self._advice = plan, secrets, emit, advice
+    def __init__(self, plan: Plan, secrets: Secrets, emit: events.Reporter, blame: Blame | None = None) -> None:
+        """A page that is not run needs no `blame`."""
+        self.plan, self.secrets, self.emit, self._blame = plan, secrets, emit, blame
         self.steps = (*plan.steps, *plan.cleanup)
         self._results = {id(step): _not_run(number, step) for number, step in enumerate(self.steps, 1)}
         self.printed: dict[int, tuple[str, ...]] = {}  # by a failed step's number: its failing command's own output
@@ -52,11 +51,11 @@ class Scoreboard:
         self._change(step, seconds=round(seconds, 3), note="stopped, since an earlier step had failed")
 
     def finish(self, run: StepRun, fault: Fault | None) -> None:
-        failure = fault and describe(fault, self.steps, run.stream.tail(), advice=self._advice)
+        if fault and self._blame:
+            fault = self._blame(fault, run.stream.since_mark(), run.excuses.unfilled() if run.excuses else {})
+        failure = fault and describe(fault, self.steps, run.stream.tail())
         if fault and fault.cause != "expectation":  # expected output may be that of several commands
             self.printed[self._results[id(run.step)].number] = run.stream.since_mark()
-        if fault and failure and run.excuses:
-            failure = replace(failure, fix=run.excuses.with_hint(fault, failure.fix))
         self._change(
             run.step,
             status="failed" if fault else "passed",
@@ -71,7 +70,7 @@ class Scoreboard:
         """Fail a step for what it left running. That cause replaces a failure of the step which follows from it."""
         result = self._results[id(step)]
         if not (result.failure and result.failure.output_of != "the step"):
-            failure = describe(fault, self.steps, output, output_of, self._advice)
+            failure = describe(self._blame(fault, output) if self._blame else fault, self.steps, output, output_of)
             self.printed.pop(result.number, None)
             self._change(step, announce=result.status != "failed", status="failed", failure=failure)
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -62,11 +62,18 @@ class HostLog:
 
 class WorkloadWatch:
     def __init__(
-        self, session: Session, secret_watch: SecretWatch, emit: Reporter, earlier: Mapping[str, Submission | None]
+        self,
+        session: Session,
+        secret_watch: SecretWatch,
+        emit: Reporter,
+        earlier: Mapping[str, Submission | None],
+        blame: Callable[[Fault, Sequence[str]], Fault],
     ) -> None:
         """`earlier` has the workloads of a kept run, with None for those whose steps now run again."""
         self.session, self.secret_watch, self.emit = session, secret_watch, emit
         self.submissions = dict(earlier)
+        self._blame = blame
+        self._fails_for_a_gap: dict[str, bool] = {}  # by the id of a workload that was meant to fail, and has
         self.overdue: dict[str, float] = {}
         self.page_variables: frozenset[str] = frozenset()
         self._running: dict[int, Submission] = {}  # the latest statement of each shell
@@ -134,12 +141,17 @@ class WorkloadWatch:
 
     def faults(self) -> Iterator[tuple[Workload, Step, Fault]]:
         for workload, submission in self.current():
-            if problem := self._problem(workload, submission.step.tags.workload_fails):
+            must_fail = submission.step.tags.workload_fails and not self._is_a_gap(workload, submission)
+            if problem := self._problem(workload, must_fail):
                 message, fix = f'workload "{workload.name}" {problem[0]}', problem[1]
                 is_pages = workload.state == "succeeded" or self._not_passed(workload)
                 cause = "gap" if workload.is_abandoned else "page" if is_pages else workload.cause
                 fault = Fault("cluster", submission.line(workload), message, fix)
                 yield workload, submission.step, replace(fault, is_gap=cause == "gap", in_workload=cause == "workload")
+
+    def with_cause(self, workload: Workload, fault: Fault) -> Fault:
+        """One of `faults`, in the light of its host's log."""
+        return self._blame(fault, self.log_end(workload)[0])
 
     def missing_from(self, step: Step) -> Fault | None:
         if step.tags.workload_fails and not any(found.step is step for _, found in self.current()):
@@ -174,6 +186,15 @@ class WorkloadWatch:
             if (quote := log.divergence.quote) and (name := names.pop(workload_id, None)):
                 yield f'Workload "{name}" logged `{quote}` on {host}, so its training may have diverged.'
 
+    def _is_a_gap(self, workload: Workload, submission: Submission) -> bool:
+        """Whether it has failed for a lack of ours, which is not the failure that the page means."""
+        if workload.state != "failed" or workload.cause != "workload":
+            return workload.state == "failed" and workload.cause == "gap"
+        if workload.id not in self._fails_for_a_gap:
+            fault = Fault("cluster", submission.line(workload), workload.reason, in_workload=True)
+            self._fails_for_a_gap[workload.id] = self.with_cause(workload, fault).is_gap
+        return self._fails_for_a_gap[workload.id]
+
     def _not_passed(self, workload: Workload) -> str | None:
         """A variable of the page that a pod read and lacked. A real pod may have any other."""
         return min(self.page_variables.intersection(workload.unset_variables), default=None)
@@ -191,7 +212,7 @@ class WorkloadWatch:
         if (name := self._not_passed(workload)) and not must_fail:
             fix = f"Put the command in double quotes, so that the page's shell fills in ${name}, or pass it with --env."
             return f"reads {name}, which the page sets but its pods do not have", fix
-        if workload.state == "failed" and (not must_fail or workload.cause == "gap"):  # which is not the page's failure
+        if workload.state == "failed" and not must_fail:
             return f"failed: {workload.reason}", workload.fix or "Mend it, or give the step workload=fails."
         if workload.state == "succeeded" and must_fail:
             return "succeeded, but the step says workload=fails", "Make it fail as the page says, or drop the option."

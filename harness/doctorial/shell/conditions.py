@@ -155,13 +155,13 @@ def _need(node: Node, text: str, context: Context) -> Need:
 def _needs_program(program: str, arguments: list[str], context: Context, is_silenced: bool) -> bool:
     if (arguments and set(arguments) <= ABOUT_ITSELF) or program in MACHINE_PROBES:
         return False
-    if context.use in ("relies", "waits") or _is_misspelt(program):
+    if context.use in ("relies", "waits") or is_misspelt(program):
         return True
     is_provided = re.search(r"\binstall\b|\b(curl|wget)\s", context.remedy)
     return context.use == "asks" and not is_silenced and not is_provided
 
 
-def _is_misspelt(program: str) -> bool:
+def is_misspelt(program: str) -> bool:
     """Whether one slip makes it from a well-known program's name. `gsed` and `pip3.12` are programs of their own."""
     if is_command(program) or is_command(program.removeprefix("g")) or is_command(program.rstrip("0123456789.")):
         return False

@@ -26,6 +26,7 @@ TAIL_CHARACTERS, SCRIPT_BYTES = 1000, 1 << 20
 PROMPT = re.compile(r"(?:[:?>$#\u203a]|: *[\[(][\w./-]+[\])]|(?:^|\w)\?.*[\])]|^\(\w+\)|-\(\d+%\))[ \t]*\Z")
 INVITATION = re.compile(r"(?i)\b(?:(?:press|hit) \W?(?:enter|return|any key)|enter|choose|select)\b")
 QUESTION = re.compile(r"(?i)(?:[\[(]y(?:es)?/no?(?:/[^\n)]*)?[\])]|pass(?:word|phrase)[^\n]*:)[ \t:?]*\Z")
+ANSWERS_FIX = 'To type a reply, give the step answers="PROMPT => REPLY".'
 # These give up by themselves, and the page goes on. Before bash 5.2, `read -t` sleeps in a read like any other.
 TIMED_READ = re.compile(r"\bread\b[^;|&\n]*\s-[ers]*t|\bTMOUT=|\bif\s+(?:!\s+)?timeout\s|(?<![\w-])timeout\s.*\|\|")
 

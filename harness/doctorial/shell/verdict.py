@@ -17,3 +17,4 @@ class Fault:
     status: int | None = None
     is_gap: bool = False  # Doctorial cannot judge this, so a reader may well succeed
     in_workload: bool = False  # the program that a workload runs failed, and not a command of the page
+    prompt: str = ""  # at which it waits for input

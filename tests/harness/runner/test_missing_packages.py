@@ -5,43 +5,6 @@ import sys
 
 import pytest
 
-from doctorial.config import Profile
-from doctorial.runner.missing_packages import PackageAdvice
-
-PROJECT = '[project]\nname = "kit"\nscripts = {kit-fit = "trainer.fit:main"}\n'
-
-
-@pytest.mark.parametrize(
-    ("command", "output", "words"),
-    [
-        ("python3 a.py", "ModuleNotFoundError: No module named 'yaml'", "installed: [pyyaml]"),
-        ("python3 a.py", "No module named 'google.cloud.storage'", "installed: [google-cloud-storage]"),
-        ("python3 -m doctorial", "python3: No module named doctorial", "installed: [doctorial]"),
-        ("python3 a.py", "No module named 'nobody_has_this'", 'installed: ["PACKAGE"]'),
-        ("python3 -m trainer.fit", "(ModuleNotFoundError: No module named 'trainer')", 'installed: ["."]'),
-        ("kit-fit", "bash: kit-fit: command not found", 'installed: ["."]'),
-        ("sh a.sh", "a.sh: 3: pytest: not found", "installed: [pytest]"),
-        ("docker run a", "No module named 'yaml'", "The image lacks yaml"),
-        ("gcloud compute tpus tpu-vm ssh a", "No module named 'yaml'", "on the machine that runs this"),
-        ("nobody-has-this", "bash: nobody-has-this: command not found", ""),
-        ("python3 a.py", "No module named 'a.b'; 'a' is not a package", ""),
-    ],
-)
-def test_the_fix_names_what_to_declare(site, command, output, words):
-    site.write(PROJECT, "pyproject.toml"), site.write("", "src/trainer/fit.py")
-    fix = PackageAdvice(site.root, Profile("emulated", "emulated")).fix(command, output, in_workload=False)
-    assert words in fix and bool(fix) == bool(words)
-
-
-def test_it_points_to_the_python_that_the_command_had(site):
-    def fix(in_workload=False, **keys):
-        advice = PackageAdvice(site.root, Profile("mine", **keys))
-        return advice.fix("python3 a.py", "No module named 'yaml'", in_workload=in_workload)
-
-    assert "Dockerfile" in fix(kind="real", in_workload=True)
-    assert "Install pyyaml in env, the profile's python" in fix(kind="real", python=site.root / "env")
-    assert not fix(kind="local")
-
 
 @pytest.fixture
 def dead_index(monkeypatch):

@@ -20,7 +20,6 @@ class AssumedOutputs:
     paths: list[str] = field(default_factory=list)  # on the reader's machine
     words: list[str] = field(default_factory=list)  # any of which may name an image
     downloads: list[str] = field(default_factory=list)  # the names of files
-    has_any_file: bool = False  # from a program of which nothing is known
     has_own_clone: bool = False
     has_other_project: bool = False  # whose files a workload's image may hold
     has_image: bool = False  # of any name, from a script that builds them

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from posixpath import basename
 
 from doctorial.emulator.images.registry import ASSUMED_IMAGE
 from doctorial.emulator.rehearsal.elsewhere import is_in_clone
@@ -17,16 +16,8 @@ from doctorial.syntax import Node, parse
 
 CANNOT_RUN = (126, 127)  # no missing output explains these
 NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist")
-LACKS = re.compile(rf"{NO_SUCH_FILE.pattern}|not ?found|no module named|matched no")
-NOT_INSTALLED = re.compile(r"command not found|: not found|No module named")
-MISSED_SCRIPT = re.compile(r"([\w./-]+\.(?:sh|py))'?: (?:\[Errno 2\] )?No such file")
 NO_MODULE = re.compile(r"No module named '?(\w+)(?:'|$)")
 PYTHON_VERSION = re.compile(r"version_info|python_version|python[\d.]* (-V|--version)")
-MAKE_NO_FILE = {None, "chmod", "rm", "cat", "grep", "ls", "test", "echo", "false", "kubectl"}
-HINT = (
-    "This is a rehearsal. If the command needs what a skipped command or an admitted workload would have made,"
-    " add it to the profile's `skip`, or give it a stand-in."
-)
 
 
 class StepGaps:
@@ -76,7 +67,6 @@ class StepGaps:
         elif "not run" in kinds:
             self.record.made_up |= files
         if fault and is_excused:
-            self.record.outputs.has_any_file |= not {node.program for node in self._nodes} <= MAKE_NO_FILE
             return self._excuse("the command", fault.line, "it needs what was not run")
         if is_last and self.step.tags.exit and not fault and id(statement) in self._silent:
             return self._excuse("the status of the command", statement.line_at(0), "what would fail was not run")
@@ -90,35 +80,9 @@ class StepGaps:
         is_silent = is_last and id(statement) in self._silent
         return is_silent and self._excuse("the ready= text", self.step.block.opening, "what prints it was not run")
 
-    def with_hint(self, fault: Fault, fix: str) -> str:
-        if blanks := self._unfilled(fault):
-            return f"The page has a reader fill in {blanks}. Give each under the page's `values` in doctorial.yaml."
-        return f"{fix}\n{HINT}" if self._is_open(fault) else fix
-
-    def may_be_gap(self, fault: Fault, output: Sequence[str]) -> bool:
-        """Whether it lacks a file, a program or some output, which what was not run might have given it."""
-        if self._unfilled(fault):
-            return True
-        outputs, last = self.record.outputs, "\n".join(output[-4:])
-        if (missed := MISSED_SCRIPT.search(last)) and basename(missed[1]) in self.record.repository.by_name:
-            return False  # the project has it, in another folder
-        if re.search(r"://\S+: No such file", last):
-            return False  # an address was typed as a command
-        if outputs.has_any_file:
-            is_explained = fault.cause == "expectation" or LACKS.search(last)
-        else:
-            is_explained = fault.cause == "expectation" or (
-                self.record.installs.packages and NOT_INSTALLED.search(last)
-            )
-        return self._is_open(fault) and bool(is_explained)
-
-    def _unfilled(self, fault: Fault) -> str:
-        blanks = self.record.unfilled.items() if fault.cause == "status" else ()
-        return ", ".join(f"{name} in {script}" for name, script in blanks if script in self._text)
-
-    def _is_open(self, fault: Fault) -> bool:
-        is_refused = any(gap.kind == "refused" for gap in self._gaps())
-        return fault.cause in ("status", "expectation") and self.record.is_rehearsed and not is_refused
+    def unfilled(self) -> dict[str, str]:
+        """The blanks that have no value, each with its script, of the scripts that the statement names."""
+        return {name: script for name, script in self.record.unfilled.items() if script in self._text}
 
     def _excuse(self, subject: str, line: Line, why: str) -> bool:
         self.record.cloud.ledger.note("not checked", f"{subject} at {line.place}", why)

@@ -20,7 +20,6 @@ from doctorial.tools.docker import REFERENCE
 MOST_READS = 256  # of piped input, since `yes |` never ends
 CLONE_OPTIONS = ("-b", "--branch", "--depth", "-o", "--origin", "-c", "--config", "--filter", "-j", "--jobs")
 VENV_OPTIONS = ("-p", "--python", "--prompt")
-NAME_THEIR_FILES = ("curl", "wget", "apt", "apt-get", "git", "usermod", "nano", "vim", "vi", "pip", "conda")
 BUILDS = re.compile(r"docker|image")
 SETS_UP = re.compile(r"(?i)install|setup|conda|forge")
 SUBMITS = re.compile(r"workload create|job submit|kubectl (apply|create)")
@@ -63,8 +62,6 @@ def leave_behind(record: Record, call: Call, words: list[str]) -> None:
             installs.python = python_version(named) if "create" in found[0] else installs.python
         elif program in SHELLS and not positional(arguments, ()):  # as in `curl ... | sh`
             installs.is_opaque = True
-        elif program not in NAME_THEIR_FILES:
-            record.outputs.has_any_file = True
         note_scripts(record, call, words[command.start :])
 
 

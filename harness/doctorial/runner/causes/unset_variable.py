@@ -1,0 +1,37 @@
+"""A reader has set the variable: in a block that was not run, or because the prose asks for it."""
+
+import re
+
+from doctorial.runner.causes.above import first
+from doctorial.runner.causes.config_lines import for_page, not_run
+from doctorial.runner.causes.evidence import Evidence, names
+
+NEVER_SET = re.compile(r"(\w+) is read but was never set")
+SOURCES = r"^[\s$]*(?:source|\.) +(?!\S*(?:activate|rc|profile)\b)\S"
+ASKS = r"(?i)\b(?:set|export|defin|replac|fill|substitut|specif|provid|assum|where|your\b|variable)"
+IS_A_BLANK = re.compile(r"(?:YOUR|MY)_")
+
+
+def gap(evidence: Evidence) -> str | None:
+    if evidence.fault.cause == "status" and (blanks := evidence.unfilled):
+        scripts = " and ".join(dict.fromkeys(blanks.values()))
+        line = for_page(evidence, "To fill them in", values=dict.fromkeys(blanks, "VALUE"))
+        return f"The page has a reader fill in {', '.join(blanks)} in {scripts}.\n{line}"
+    if evidence.fault.cause != "unset" or not (found := NEVER_SET.match(evidence.fault.message)):
+        return None
+    name, above = found[1], evidence.above
+    if block := first(above.unrun, rf"^[^#\n]*(?<![\w$-]){name}=(?!.*\\$)|\b(?:read|for)\b[^\n$]* {name}\b"):
+        return _give(evidence, not_run(block, f"sets {name}"), name)
+    if evidence.fault.fix.startswith("Did you mean") or first(above.ran, rf"\bunset\b.* {name}\b"):
+        return None
+    if block := first(above.unrun, SOURCES):
+        return _give(evidence, not_run(block, "sources a file"), name)
+    if skipped := first(above.skipped, SOURCES):
+        return _give(evidence, f"The profile skips the file that {skipped.line.place} sources.", name)
+    if prose := first(above.prose, lambda text: names(name, text), ASKS):
+        return _give(evidence, f"The prose at {prose.line.place} has a reader choose {name}.", name)
+    return _give(evidence, f"A reader puts a value in place of {name}.", name) if IS_A_BLANK.match(name) else None
+
+
+def _give(evidence: Evidence, why: str, name: str) -> str:
+    return f"{why}\n{for_page(evidence, 'To start the shell with it', vars={name: {'default': 'VALUE'}})}"
