@@ -108,7 +108,7 @@ def test_a_workload_of_any_size_is_admitted_under_the_profiles_names(rehearse, s
         ("pip install lab\ntest -f absent.txt", "status 1"),
         ("git clone file:///absent/lab.git && cd lab\nbash tools/mkae.sh", "mkae"),
         ("pip install lab && cd nowhere", "nowhere"),
-        ("pip install helper\nbash helper/run.sh", "This is a rehearsal"),
+        ("pip install helper\nbash helper/run.sh", "Cause: page"),
         ("cat absent.txt | python3 -m lab.train", "absent.txt"),
         ("python3 -m laboratory", "No module named"),
         ("X=$(python3 -m lab.find)\nX=1\ntest $X = 2", "status 1"),
