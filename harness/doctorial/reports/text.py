@@ -16,6 +16,7 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\uff
 RUNNER_COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE)
 MARKS = {"passed": "ok", "failed": "FAIL", "skipped": "skip", "not-run": "-"}
 CAUSES = {"page": "a reader would fail here", "workload": "the program failed", "gap": "Doctorial cannot judge this"}
+MAY_BE_SHRINKING = "This run was shrunk. Check too that none of the changes in its ledger caused this."
 OURS = " [a gap of Doctorial's: the page may be right]"
 
 
@@ -72,7 +73,8 @@ def describe_failure(failure: Failure, *, brief: bool = False) -> str:
 
 def describe_failures(page: PageResult) -> str:
     """The first failure in full. Those after it mostly follow from it."""
-    return "\n".join(describe_failure(failure, brief=index > 0) for index, failure in enumerate(page.failures))
+    failures = [describe_failure(failure, brief=index > 0) for index, failure in enumerate(page.failures)]
+    return "\n".join([*failures, f"   {MAY_BE_SHRINKING}"] if failures and page.shrunk else failures)
 
 
 def ledger_rows(page: PageResult) -> list[tuple[str, str]]:
