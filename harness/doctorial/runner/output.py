@@ -6,7 +6,7 @@ import time
 from doctorial.results.events import Output, Reporter
 from doctorial.runner.secret_watch import SecretWatch
 from doctorial.secrets import MaskedStream
-from doctorial.shell.screen import Decoder, last_lines
+from doctorial.shell.screen import Decoder, last_lines, without_ignored_exceptions
 
 # Output waits at least this long, because `set -x` and `tee` print a secret just before it is told or in its file.
 HOLD_SECONDS, HOLD_CHARACTERS = 0.25, 1 << 16
@@ -51,7 +51,7 @@ class LogStream:
         self._send(self._masker.flush())
 
     def tail(self) -> tuple[str, ...]:
-        lines = last_lines(self._masker.secrets.mask(self._tail), TAIL_LINES)
+        lines = last_lines(without_ignored_exceptions(self._masker.secrets.mask(self._tail)), TAIL_LINES)
         return tuple(line if len(line) <= TAIL_WIDTH else f"{line[:TAIL_WIDTH]} ..." for line in lines)
 
     def mark(self) -> None:

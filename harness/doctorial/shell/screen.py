@@ -7,6 +7,7 @@ TO_LINE_START = re.compile(r"\x1b\[[01]?G|\x1b\[\d{3,}D")
 ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[ -/]*[0-~])?")
 UNFINISHED = re.compile(r"(?:\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?|[ -/]*)|\r{1,8})\Z")
 RUBBED_OUT = re.compile(r"[^\x08]\x08")
+IGNORED_EXCEPTION = re.compile(r"^Exception ignored .*\nTraceback .*\n(?:[ \t].*\n)+\S.*\n?", re.MULTILINE)
 LONGEST_ESCAPE = 2048
 
 
@@ -35,6 +36,12 @@ def visible(line: str) -> str:
             break
         line = RUBBED_OUT.sub("", line).lstrip("\x08")
     return line.rstrip()
+
+
+def without_ignored_exceptions(text: str) -> str:
+    """Python prints these as it ends, below the error that ended it. They stay if there is nothing else."""
+    rest = IGNORED_EXCEPTION.sub("", text)
+    return rest if rest.strip() else text
 
 
 def last_lines(text: str, count: int) -> list[str]:

@@ -26,6 +26,7 @@ from doctorial.machine.system_packages import note_packages, read_packages
 from doctorial.processes.activity import is_idle
 from doctorial.processes.memory import MemoryWatch
 from doctorial.results.ledger import Ledger
+from doctorial.shell.screen import without_ignored_exceptions
 
 LOGIN = Path(__file__).with_name("login.py")
 USER, USERS_HOME = "reader", "/home/reader"  # on a VM
@@ -161,7 +162,8 @@ class Guest:
             return Gap(f"{subject} could not install: {self._outage}", NETWORK_FIX)
         if found := NO_GOOGLE.search(text):
             return Gap(f"{subject} tried to reach {found[1] or found[2]}, which the emulated cluster keeps it from")
-        return gap_in("\n".join(text.splitlines()[-TELLING_LINES:]), self._image, subject)
+        last = without_ignored_exceptions(text).splitlines()[-TELLING_LINES:]
+        return gap_in("\n".join(last), self._image, subject)
 
     def shut_down(self) -> None:
         """Kill every process, with no warning."""
