@@ -47,7 +47,8 @@ def ready(environment: Path) -> Image:
     """With the packages of a user's environment, which is only read. Nothing says that it lacks gcloud."""
     interpreter, sites = _describe(environment)
     image = _with_python(interpreter, "", sites, environment / "bin", environment)
-    return replace(image, system_packages=["google-cloud-cli"])
+    python = image.python and replace(image.python, ready_name=environment.name)
+    return replace(image, python=python, system_packages=["google-cloud-cli"])
 
 
 def known(name: str, store: LayerStore, ledger: Ledger) -> Image | None:

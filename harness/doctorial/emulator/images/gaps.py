@@ -13,6 +13,7 @@ NO_PROGRAM = re.compile(r"([\w.+-]+)['\u2019]?: (?:command )?not found|No such f
 NO_LIBRARY = re.compile(r"cannot open shared object file|fatal error: \S+\.h(pp)?: No such file")
 OTHER_PYTHON = re.compile(r"(?i)requires?[- ](a different )?python|python ?(>=|<|version)|\bcp3\d+|SyntaxError")
 NO_PATHWAYS_PART = re.compile(r"No module named '(pathwaysutils\.[\w.]+)'; 'pathwaysutils' is not a package")
+FAILED_IMPORT = re.compile(r"^ModuleNotFoundError: No module named '(\w+)'$", re.MULTILINE)
 NO_CLUSTER_TOKEN = re.compile(r"ConfigException: Service (host/port is not set|token file does not exist)")
 OR_READY = "or give the profile's `images` a ready environment for this image."
 WITH_NETWORK = f"Run with the network, {OR_READY}"
@@ -31,6 +32,9 @@ def gap_in(output: str, image: Image, subject: str) -> Gap | None:
     if found := NO_PATHWAYS_PART.search(output):
         message = f"{subject} needs {found[1]}, and the image has only a stand-in for pathwaysutils"
         return Gap(message, "Give the profile's `images` a ready environment that has pathwaysutils.")
+    if image.python and (ready := image.python.ready_name) and (found := FAILED_IMPORT.search(output)):
+        message = f"{subject} imports {found[1]}, which the ready environment {ready} lacks and the real image may have"
+        return Gap(message, 'Install it there. If it needs an accelerator, give the step skip="why".')
     if NO_CLUSTER_TOKEN.search(output):
         return Gap(f"{subject} asks the Kubernetes API from inside the cluster, which is not modelled")
     if (python := image.python) and python.named != python.version and OTHER_PYTHON.search(output):

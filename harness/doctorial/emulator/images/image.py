@@ -24,6 +24,7 @@ class Python:
     sites: tuple[str, ...] = ()  # on this machine: packages that it has from the start
     scripts: str = ""  # on this machine: the folder of their programs
     has_setuptools: bool = False  # as Docker Hub's images do before 3.12
+    ready_name: str = ""  # of the environment from the profile's `images`, if it is one
 
 
 @dataclass

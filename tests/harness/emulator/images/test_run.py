@@ -279,6 +279,20 @@ def test_a_ready_environment_stands_in_for_pulled_and_built_images(tmp_path):
     assert [path for path in sorted(ready.rglob("*")) if "__pycache__" not in path.parts] == before
 
 
+def test_a_package_that_a_ready_environment_lacks_is_a_gap_and_a_wrong_module_is_not(tmp_path):
+    venv.create(ready := tmp_path / "ready", symlinks=True)
+    reader = Reader(tmp_path / "project", tmp_path / "scratch", images={"acme/*": ready})
+    try:
+        for wrong in ("-m absent.train", "-c 'import json.absent'"):
+            reader.fails(f"docker run acme/app python3 {wrong}")
+        assert not reader.session.unmodelled()
+        reader.fails("docker run acme/app python3 -c 'import absent'")
+        (gap,) = reader.session.unmodelled()
+        assert "imports absent, which the ready environment ready lacks" in gap
+    finally:
+        reader.session.close()
+
+
 def test_a_tag_gets_its_own_python_where_there_is_one(builder, monkeypatch):
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     others = (one for one in ("3.12", "3.13", "3.11") if one != pythons.OWN.version and pythons.find_python(one))
