@@ -6,9 +6,7 @@ def test_a_failure_quotes_the_start_of_a_very_long_line_and_what_came_before(sit
 
 
 def test_exceptions_that_python_ignores_as_it_ends_do_not_push_the_error_out(site):
-    program = (
-        "kept = [type('Log', (), {'__del__': lambda self: 1 / 0})() for _ in range(9)]; raise OSError('cause')"
-    )
+    program = "kept = [type('Log', (), {'__del__': lambda self: 1 / 0})() for _ in range(9)]; raise OSError('cause')"
     site.step(f'python3 -c "{program}"')
     output = site.run().failures[0]["output"]
     assert output[-1] == "OSError: cause"
