@@ -19,7 +19,7 @@ RAY_TUTORIAL = PYPROJECT.parent / "docs" / "tutorials" / "ray_cluster.md"
 # The cheap ones come first.
 BENCHMARKS = (
     "gpu_utilisation start_up steps project_size check_speed check_scale gate_speed "
-    "checkpoint_stall tutorial against_release hosts slices peer repeats mutants"
+    "checkpoint_stall tutorial against_release hosts slices peer repeats mutants shrunk"
 )
 REAL_PROGRAMS = ("google-cloud-sdk", "kubernetes-client", "kubernetes-server", "etcd")
 FLAGS_WITHOUT_A_VALUE = {"--keep", "--update", "--check-first", "--annotations", "--yes", "-v", "--verbose"}

@@ -125,7 +125,7 @@ def test_a_key_that_the_program_does_not_know_still_fails(site):
     site.step("python3 -m lab.train stpes=500 # here")
     outcome = site.run(cluster="tiny")
     assert site.blames(outcome)
-    assert "unknown key" in outcome.said
+    assert "unknown key" in outcome.said and "This run was shrunk." in outcome.said
 
 
 def test_a_manifest_runs_on_the_profiles_slices_and_stays_as_written(site):

@@ -43,6 +43,7 @@ def submit_jobset(call: Call, manifest: Json, image_flag: str, namespace: str = 
 def note_capacity(call: Call, cluster: Cluster, count: int, device: str) -> None:
     """For a cluster that makes the nodes that are asked of it."""
     why = "a rehearsal admits any" if cluster.has_any_nodes else "auto-provisioning has no limit here"
+    why = "shrinking takes any" if cluster.shrinks_to else why
     call.ledger.note("not checked", f"that the cluster has {count} x {device}", why)
 
 

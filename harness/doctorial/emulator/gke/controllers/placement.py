@@ -138,7 +138,7 @@ def provision(cluster: Cluster, wanted: PodSet) -> None:
     if not (cluster.has_any_nodes or (cluster.spec.autoprovisions and chips)):
         return
     if cluster.has_any_nodes or cluster.shrinks_to:
-        why = "a rehearsal admits any" if cluster.has_any_nodes else "they are added as they are asked for"
+        why = "a rehearsal admits any" if cluster.has_any_nodes else "shrinking takes any"
         cluster.ledger.note("not checked", f"that the cluster has nodes with {_asked(wanted.spec)}", why)
     hosts = (chips_in(labels.get(TOPOLOGY_LABEL, "")) or 0) // chips if resource == CHIPS else 0
     pools = pools_for(cluster, wanted.spec)
