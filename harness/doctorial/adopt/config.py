@@ -101,7 +101,9 @@ def _profiles(
     )
     profiles: dict[str, Tree] = {"emulated": {"kind": "emulated", **values}} if is_new else {}
     rehearse: dict[str, Tree] = {}
-    if any(page.admits for page in pages.values()) and not (old and "workloads" in _rehearse_keys(project)):
+    if any(page.admits or page.assumes for page in pages.values()) and not (
+        old and "workloads" in _rehearse_keys(project)
+    ):
         rehearse["workloads"] = Noted("true", "admitted, and not run")
     skipped = {prefix: why for page in pages.values() for prefix, why in page.skipped.items()}
     if skip := fewest(skipped, old.rehearse.skip if old and old.rehearse else ()):

@@ -7,10 +7,11 @@ from posixpath import basename
 from typing import NamedTuple
 
 from doctorial.adopt.block_text import TO_REPLACE, commands_of
+from doctorial.adopt.commands import subcommands
 from doctorial.adopt.reading import SETTING, Reading, offers_of
 from doctorial.adopt.survey import Survey
 from doctorial.checks.reading.prose import Prose
-from doctorial.commands.programs import KEY
+from doctorial.commands.programs import AMBIENT, KEY
 from doctorial.commands.shell import DECLARERS, Call
 from doctorial.emulator.rehearsal.script_blanks import ASSIGNMENT, IS_BLANK, TELLS_TO_EDIT
 from doctorial.pages.front_matter import VALUE_KEY
@@ -20,7 +21,8 @@ from doctorial.plan.placeholders import find_blanks, find_text_blanks
 
 # What a run leaves as it is unless it has a value, though no reader would: `gs://my-bucket`, `--zone ZONE`.
 EXAMPLE_NAME = re.compile(
-    r"(?<=gs://)(?:my|your|some|example)[-_][\w-]+(?![\w$<{.-])|(?<![\w$<{-])(?:my|your)[-_](?:gcp[-_])?project(?:[-_]id)?(?![\w-])"
+    r"(?<=gs://)(?:my|your)[-_][\w-]+(?![\w$<{.-])|(?<![\w$<{-])(?:my|your)[-_](?:gcp[-_])?project(?:[-_]id)?(?![\w-])"
+    r"|(?<=\s)/?path/to/[\w./-]*\w(?=\s|\Z)"
     r"|(?:(?<=[a-z][= ])|(?<=gs://))(?:[A-Z]+_)*(?:PROJECT|ZONE|REGION|LOCATION|CLUSTER|BUCKET|TYPE|NAME|ID)(?![\w=])"
 )
 LEFT_OPEN = re.compile(r"\.\.\.|\*\*\*|<[^<>]*>|^(?:my|your)[-_]|^gs://(?:my|your)[-_]|^(?:TODO|FIXME|TBD)$", re.I)
@@ -61,7 +63,24 @@ def needs_of(reading: Reading, from_outside: Sequence[str], prose: Prose, folder
     for at, use in _uses(marked):
         if at < len(needs):
             needs[at].uses.append(use)
-    return needs
+    return [*needs, *(address for need in needs for address in _addresses_read(need))]
+
+
+def _addresses_read(need: Need) -> Iterator[Need]:
+    """The objects that are read from a reader's bucket. A rehearsal takes one to exist if a value is its address."""
+    for use in (use for use in need.uses if use.before == "gs://" and not need.key.isidentifier()):
+        is_read = use.call and any(text.endswith(f"qz{use.after}") for text in sources_in_storage(use.call))
+        if is_read and not need.is_blank and re.fullmatch(r"/[\w./-]*\w", use.after):
+            yield Need(address := f"gs://{need.key}{use.after}", (address,), need.line)
+
+
+def sources_in_storage(call: Call) -> list[str]:
+    """The gs:// addresses that a command copies or prints."""
+    verbs, addresses = set(subcommands(call)), [text for text in call.texts if text.startswith("gs://")]
+    if call.program not in ("gcloud", "gsutil") or not {"cp", "rsync", "cat"} & (verbs | set(call.texts[:4])):
+        return []
+    target = next(text for text in reversed(call.texts) if not text.startswith("-"))
+    return [text for text in addresses if text != target or "cat" in verbs]
 
 
 def variables_asked_for(survey: Survey, prose: Prose) -> list[str]:
@@ -72,8 +91,17 @@ def variables_asked_for(survey: Survey, prose: Prose) -> list[str]:
     # A set-up on another site cannot be read. It is taken to name the cluster, if this page names no part of that.
     is_set_up = SET_UP_ELSEWHERE.search(prose.outside_code) and not any(map(WHERE_IT_RUNS.search, own))
     asked = (name for name in unset if name.startswith("YOUR_") or (is_set_up and WHERE_IT_RUNS.search(name)))
-    names = dict.fromkeys([*survey.variables_from_outside(prose), *asked])
+    names = dict.fromkeys([*survey.variables_from_outside(prose), *asked, *_listed_above(survey)])
     return [name for name in names if name not in survey.page.front_matter.variables]
+
+
+def _listed_above(survey: Survey) -> Iterator[str]:
+    """The variables that a list or table describes above their first use, though a later block sets them too."""
+    for decision in survey.tagged:
+        above = "\n".join(line.text for line in survey.page.lines if line.number < decision.line)
+        listed = re.findall(r"^\s*(?:[-*|]|\d+\.) +\**`\$?([A-Z]\w+)`\** *[:|]", above, re.MULTILINE)
+        unset = (read for read in decision.shell.reads if not (read.is_set or read.is_optional or read.scope.launcher))
+        yield from (read.name for read in unset if read.name in listed and not AMBIENT.fullmatch(read.name))
 
 
 def own_settings(survey: Survey) -> dict[str, str]:

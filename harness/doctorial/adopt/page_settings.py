@@ -23,12 +23,13 @@ class PageProposal:
     values: dict[str, Proposed] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # each command prefix, with why
     admits: bool = False  # it submits a workload
+    assumes: bool = False  # it names a cluster or reads an object that only a rehearsal takes to exist
     kept: set[str] = field(default_factory=set)  # the variables whose values are the page's own
     pinned: set[str] = field(default_factory=set)  # those that a profile's value would not replace
 
     @property
     def is_rehearsed(self) -> bool:
-        return self.admits or bool(self.skipped)
+        return self.admits or self.assumes or bool(self.skipped)
 
 
 class Settler:
@@ -62,11 +63,14 @@ class Settler:
         if from_outside := [name for name in asked if name not in inherited]:
             proposal.keys["vars"] = {name: {} for name in from_outside}
 
+        calls = [command.call for command in reading.walk()]
         needs = needs_of(reading, from_outside, prose, folder)
         known = {key: value.text for other in required for key, value in self.pages[other].values.items()}
         known |= {**self.given, **survey.page.front_matter.values}
         values = {
-            need.key: value_for(need, prose.text) for need in needs if not known.keys() & {need.key, *need.labels}
+            need.key: value_for(need, prose.text, calls)
+            for need in needs
+            if not known.keys() & {need.key, *need.labels}
         }
         texts = {key: value.text for key, value in values.items()}
         texts |= {need.key: known[label] for need in needs for label in need.labels if label in known}
@@ -85,10 +89,12 @@ class Settler:
 
         guesses = {value.text for value in values.values() if value.origin == "guess"}
         rehearsal = Judge(reading, prose, guesses).rehearsal
+        proposal.assumes = any(key.startswith("EXAMPLE_") for key in proposal.values) or rehearsal.reads_storage
         proposal.skipped, proposal.admits = rehearsal.skip, rehearsal.workloads
         for other in required:
             proposal.skipped |= self.pages[other].skipped
             proposal.admits |= self.pages[other].admits
+            proposal.assumes |= self.pages[other].assumes
         if rehearsal.installed and not survey.page.front_matter.installed:
             proposal.keys["installed"] = rehearsal.installed
         self.pages[path] = proposal

@@ -16,11 +16,12 @@ from doctorial.adopt.commands import (
     why_skipped,
 )
 from doctorial.adopt.installed import code_of, installed_for, is_heavy, says_to_install
+from doctorial.adopt.needs import sources_in_storage
 from doctorial.adopt.reading import Command, Reading
 from doctorial.checks.reading.prose import Prose
 from doctorial.commands.programs import PYTHON, SHELLS
 from doctorial.commands.script import HOLE
-from doctorial.commands.shell import Call
+from doctorial.commands.shell import DECLARERS, Call
 from doctorial.commands.words import as_written
 from doctorial.emulator.names import CLOUD_TOOLS
 from doctorial.emulator.rehearsal.skip_rules import matches
@@ -45,6 +46,7 @@ KINDS = {
 }
 ASKS_ABOUT_INSTALL = re.compile(r"(?:uv )?pip[\d.]* (?:show|list|freeze|check)\b")
 MANAGERS = frozenset({"uv", "uvx", "poetry", "pipx", "conda"})  # as in `uv run`, which installs first
+READS_INPUT = frozenset({"cat", "cp", "mv", "ls", "head", "tail", "wc", "tar", "unzip", "jq", "source"})
 BUILD_TOOLS = frozenset({"bazel", "cmake", "ninja", "tox", "nox", "pytest", "mkdocs", "sphinx-build"})
 LOOKS_UP = frozenset({"logs", "describe", "exec", "cp", "get", "delete", "port-forward", "attach", "wait"})
 
@@ -52,6 +54,7 @@ LOOKS_UP = frozenset({"logs", "describe", "exec", "cp", "get", "delete", "port-f
 @dataclass
 class Rehearsal:
     workloads: bool = False
+    reads_storage: bool = False  # it reads objects, and has written none
     skip: dict[str, str] = field(default_factory=dict)  # each command prefix, with why
     installed: list[str] = field(default_factory=list)  # what the commands that do run need
 
@@ -66,6 +69,11 @@ class Judge:
         self.unknown = {guess for guess in guesses if not any(guess in text for text in made)}
         self.installs = any(_kind_of(call)[0] == INSTALLS for call in self.calls)
         self.rehearsal = Rehearsal(any(map(_submits, self.calls)))
+        sources = {text for call in self.calls for text in sources_in_storage(call)}
+        named = (text for call in self.calls for text in call.texts if text not in sources_in_storage(call))
+        self.rehearsal.reads_storage = bool(sources - set(named))
+        written = {text for call in self.calls for text in _written_by(call)}
+        self.absent = {guess for guess in guesses if not any(guess in text for text in written)} - {"."}
         for command in reading.commands:
             self.rehearsal.skip |= self._skips(command)
         for call, why in (one for decision in reading.survey.tagged for one in decision.skips):
@@ -114,6 +122,8 @@ class Judge:
         for at, text in enumerate(call.texts, 1):
             if program == "kubectl" and re.match(r"(?:--filename=)?https://", text):
                 return _prefix(call, at, INSTALLS, cut=text.partition("//")[0] + "//")
+            if program == "kubectl" and "get" in words and text in ("-w", "--watch"):
+                return _prefix(call, at, NOT_MODELLED)
             # Only where it is typed in place. A variable's name would stand for other pages' values too.
             is_name = (
                 text.partition(":")[0].rpartition("/")[2] in self.unknown and "$" not in call.words[at - 1].spelling
@@ -148,6 +158,9 @@ class Judge:
         is_missing = any(one.role == "input" and not repository.has(one.path) for one in command.mentions)
         if call.program in BUILD_TOOLS and not is_missing:
             return _prefix(call, 1, "builds or tests")
+        inputs = call.texts[: -1 if call.program in ("cp", "mv") else None] if call.program in READS_INPUT else []
+        if length := next((at for at, text in enumerate(inputs, 1) if text in self.absent and not text.isdecimal()), 0):
+            return _prefix(call, length, "reads a file that only a reader has")
         if not self.installs and (asking := ASKS_ABOUT_INSTALL.match(line_of(call))):
             return _prefix(call, len(asking[0].split()), "asks about an install that is not made here")
         if call.program in ("source", ".") and self._is_readers_environment(command):
@@ -186,6 +199,18 @@ def _kind_of(call: Call) -> tuple[str, int]:
 def _by_kind(call: Call) -> dict[str, str]:
     why, length = _kind_of(call)
     return _prefix(call, length, why)
+
+
+def _written_by(call: Call) -> list[str]:
+    """The words that may name what it writes. Any argument of a program that is not known may."""
+    own = (
+        call.texts[-1:]
+        if call.program in ("cp", "mv")
+        else []
+        if call.program in READS_INPUT | {"echo"}
+        else call.texts[1:]
+    )
+    return [*own, *(word.text for word in call.outputs)] if call.program not in DECLARERS else []
 
 
 def _asks_a_person(call: Call) -> bool:

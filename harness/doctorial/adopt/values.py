@@ -82,7 +82,8 @@ class Proposed(NamedTuple):
     origin: Literal["cluster", "example", "dummy", "guess"]
 
 
-def value_for(need: Need, page_text: str) -> Proposed:
+def value_for(need: Need, page_text: str, calls: Sequence[Call]) -> Proposed:
+    """`calls` are all of the page's commands."""
     if any(is_secret_name(words_of(label).upper().replace(" ", "_")) for label in need.labels):
         return Proposed("not-a-real-secret", "dummy")
     kind, example = _kind(need), next(_examples(need, page_text), "")
@@ -91,8 +92,11 @@ def value_for(need: Need, page_text: str) -> Proposed:
         return in_storage
     if kind == "cluster" and any(_makes_cluster(use) for use in whole):
         return Proposed(NEW_CLUSTER, "guess")
-    if kind == "slice" and find_slice(example) and any(_makes(use.call, "cluster") for use in whole):
-        return Proposed(example, "example")
+    if kind == "slice" and any(_makes(use.call, "cluster") for use in whole):  # it must fit what is submitted to it
+        submits = (call.invocation.parsed for call in calls if call.invocation and call.invocation.submit)
+        spelt = [parsed.value(flag) for parsed in submits for flag in ("--tpu-type", "--device-type")]
+        if fitting := next(filter(find_slice, [*spelt, example]), ""):
+            return Proposed(fitting, "example")
     if kind in ("zone", "region") and any(use.after.startswith("-docker.pkg.dev") for use in need.uses):
         kind = "region"
     if kind in OF_CLUSTER:
@@ -127,6 +131,8 @@ def _kind(need: Need) -> str:
 def _in_storage(need: Need, kind: str, example: str, page_text: str) -> Proposed | None:
     """A bucket's name, an address or a part of one, whichever makes the page's own words an address."""
     uses = need.uses
+    if need.key.startswith("gs://"):
+        return Proposed(re.sub(r"^gs://[^/]*", f"gs://{names.BUCKET}", need.key), "example")
     if any(_makes(use.call, "bucket") and not use.flag and use.before in ("", "gs://") for use in uses):
         has_scheme = any(use.before == "gs://" for use in uses)
         return Proposed(NEW_BUCKET if has_scheme else f"gs://{NEW_BUCKET}", "guess")
@@ -135,7 +141,7 @@ def _in_storage(need: Need, kind: str, example: str, page_text: str) -> Proposed
         return Proposed(names.BUCKET, "cluster")
     if any("gs://" in use.before for use in uses) or kind not in ("bucket", "place", ""):
         return None
-    for address in (example, need.literal, *(label for label in need.labels if label.startswith("gs://"))):
+    for address in (example, need.literal):
         if address.startswith("gs://"):
             path = re.sub(r"^gs://[^/]*", "", address)
             is_usable = not re.search(r"[$<{*\s]|\.\.\.", path)

@@ -59,6 +59,11 @@ def test_a_variable_is_given_only_if_the_reader_is_asked_for_it(site, prose, nam
     assert keys(adopt(site, f"{prose}\n\n{block(f'echo ${name}')}")).get("vars") == ({name: {}} if is_given else None)
 
 
+@pytest.mark.parametrize(("prose", "declared"), [("- `OUT`: where results go", {"OUT": {}}), ("", None)])
+def test_a_variable_that_is_set_too_late_is_given_only_if_a_list_above_has_it(site, prose, declared):
+    assert keys(adopt(site, f"{prose}\n\n{block('echo $OUT')}{block('export OUT=a; ls')}")).get("vars") == declared
+
+
 def test_no_value_reaches_another_page(site):
     site.write(block("export STEPS=5 A=1\nexport LOCATION=US\necho $STEPS $LOCATION"), "docs/other.md")
     config = adopt(site, block("export STEPS=<n> # e.g. 9\nexport LOCATION=<where>\necho $STEPS $LOCATION"))
@@ -84,6 +89,17 @@ def test_no_value_reaches_another_page(site):
 )
 def test_a_value_has_the_shape_that_its_use_needs(site, use, value):
     assert values(adopt(site, block(f"export THING=<fill in>\n{use}"))) == {"THING": value}
+
+
+def test_a_new_cluster_gets_the_slice_that_is_submitted_to_it(site):
+    create = "export SLICE=<type> # e.g. v4-8\nxpk cluster create --cluster c --tpu-type $SLICE\n"
+    assert values(adopt(site, block(f"{create}{SUBMIT} --cluster c --device-type v6e-16"))) == {"SLICE": "v6e-16"}
+
+
+@pytest.mark.parametrize("command", ["gcloud storage cp gs://my-data/a.json .", "xpk workload list --cluster oak"])
+def test_a_page_that_needs_only_an_assumption_is_rehearsed(site, command):
+    assert keys(adopt(site, block(command)))["clusters"] == ["rehearsal"]
+    assert site.run("page", cluster="rehearsal").status == 0
 
 
 def test_an_example_that_is_no_valid_workload_name_is_passed_over(site):
@@ -176,6 +192,7 @@ def test_a_script_that_reaches_a_stand_in_runs_and_one_that_only_installs_does_n
         ("uv run python a.py", ["python a.py"]),
         ("gcloud compute disks describe <DISK>", ["gcloud compute disks describe demo-disk"]),
         ("kubectl apply -f https://example.com/a.yaml", ["kubectl apply -f https://..."]),
+        ("cp <path to data> a.csv\ncat /path/to/b.txt", ["cat /tmp/demo-b.txt", "cp data"]),
         ("pip show kit", ["pip show"]),
         ("make html\nmake wrong", ["make html"]),
     ],
