@@ -21,7 +21,7 @@ from doctorial.plan.placeholders import find_blanks, find_text_blanks
 
 # What a run leaves as it is unless it has a value, though no reader would: `gs://my-bucket`, `--zone ZONE`.
 EXAMPLE_NAME = re.compile(
-    r"(?<=gs://)(?:my|your)[-_][\w-]+(?![\w$<{.-])|(?<![\w$<{-])(?:my|your)[-_](?:gcp[-_])?project(?:[-_]id)?(?![\w-])"
+    r"(?<=gs://)(?:my|your|some)[-_][\w-]+(?![\w$<{.-])|(?<![\w$<{-])(?:my|your)[-_](?:gcp[-_])?project(?:[-_]id)?(?![\w-])"
     r"|(?<=\s)/?path/to/[\w./-]*\w(?=\s|\Z)"
     r"|(?:(?<=[a-z][= ])|(?<=gs://))(?:[A-Z]+_)*(?:PROJECT|ZONE|REGION|LOCATION|CLUSTER|BUCKET|TYPE|NAME|ID)(?![\w=])"
 )

@@ -218,6 +218,7 @@ def hard_coded_names(calls: Sequence[Call], known: Sequence[str]) -> dict[str, P
     On a page that makes a cluster, any other is a slip.
     """
     found: dict[str, Proposed] = {}
+    known = [*known, *OF_CLUSTER.values()]
     wanted = {"PROJECT": r"[a-z][a-z0-9-]{4,28}[a-z0-9]", "ZONE": A_PLACE.pattern, "CLUSTER": r"[a-z][a-z0-9-]*"}
     if any(_makes(call, "cluster") for call in calls):
         del wanted["CLUSTER"]
