@@ -186,7 +186,9 @@ def test_a_manifest_is_rehearsed_without_its_secret_and_its_server_becomes_ready
     manifest = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "lab"}, "spec": spec}
     site.write(json.dumps(manifest), "lab.json")
     credentials = "gcloud container clusters get-credentials big --zone europe-west4-b --project acme-ml"
-    said = unchecked(rehearse(f"{credentials}\nkubectl apply -f lab.json\nkubectl rollout status deployment/lab"))
+    looks = "kubectl rollout status deployment/lab\nkubectl get pods -w | cat\nkubectl port-forward deploy/lab 8123:80"
+    said = unchecked(rehearse(f"{credentials}\nkubectl apply -f lab.json\n{looks}"))
+    assert "`kubectl port-forward`: its answer depends on what was not run" in said
     assert 'workload "lab": admitted, and not run' in said
     assert "that the cluster has the Secret hub" in said
 
@@ -381,6 +383,7 @@ def test_a_rehearsal_goes_on_in_an_assumed_vm_and_container(rehearse):
         ("pip install jupyterlab\ntensorbored", "tensorbored"),
         ("curl https://example.invalid/setup | sh\ngclod version", "gclod"),
         ("pip install .\nlab-train", "lab-train"),
+        (f"{TRAIN}\nkubectl apply -f absent.yaml", "Cause: page"),
         ("pip install helper\npython3 -c 'import absent'", "absent"),
         ('uv venv --python 3.98 env\ntest "$(python3 -V)" = "Python 3.99"', "status 1"),
         ("python3 -m xpk.main workload list --no-such-flag", "--no-such-flag"),

@@ -30,6 +30,9 @@ def classify(record: Record, call: Call, status: int) -> GapKind | None:
         return "unknown" if status else "state"
     if needs_what_was_left_out(record, call, status):
         return "unknown"
+    if not status and call.cloud.only_admits and call.name in ("kubectl port-forward", "kubectl run"):
+        record.outputs.has_server |= call.name == "kubectl port-forward"
+        return "unknown"
     if not status and reports and record.outputs.has_workload:
         return "state"
     if not status and reports and concerns_admitted(record, call):
@@ -53,16 +56,23 @@ def needs_what_was_left_out(record: Record, call: Call, status: int) -> bool:
         return True
     if outputs.has_vm_job and path[-1:] == ("scp",) and ":" not in call.parsed.arguments[-1]:
         return True
-    if call.tool not in ("kubectl", "docker") or not set(path) & {"apply", "create", "delete", "build"}:
-        return False
-    files = [*call.parsed.given.get("--filename", []), *call.parsed.given.get("--file", [])]
-    files = [name for name in files or ["Dockerfile"] * ("build" in path) if name != "-" and "://" not in name]
-    lacking = [name for name in files if not name.startswith("/dev/") and not call.path(name).exists()]
+    lacking = missing_files(call)
     if not lacking or not all(is_in_clone(call.path, call.folder, name) or outputs.path_in(name) for name in lacking):
         return False
     outputs.has_workload |= call.tool == "kubectl"
     name_built_images(record, call.words)
     return True
+
+
+def missing_files(call: Call) -> list[str]:
+    """Among the manifests, Dockerfiles and other files that kubectl or docker was given."""
+    path, given = call.parsed.path, call.parsed.given
+    if call.tool not in ("kubectl", "docker") or not set(path) & {"apply", "create", "delete", "build"}:
+        return []
+    flags = ("--filename", "--file", "--from-file", "--from-env-file")
+    files = [name.rpartition("=")[2] for flag in flags for name in given.get(flag, []) if "://" not in name]
+    files = files or ["Dockerfile"] * ("build" in path)
+    return [name for name in files if name != "-" and not name.startswith("/dev/") and not call.path(name).exists()]
 
 
 def assumed_sources(record: Record, call: Call) -> list[str]:

@@ -24,6 +24,7 @@ class AssumedOutputs:
     has_other_project: bool = False  # whose files a workload's image may hold
     has_image: bool = False  # of any name, from a script that builds them
     has_workload: bool = False  # of any name, from a script that may submit one
+    has_server: bool = False  # on a local port: a skipped one, or a pod's
     has_vm_job: bool = False  # which may leave any file on its TPU VM
 
     def add_addresses(self, text: str) -> None:

@@ -16,6 +16,8 @@ from doctorial.syntax import Node, parse
 
 CANNOT_RUN = (126, 127)  # no missing output explains these
 NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist")
+NO_CONNECTION = 7  # curl's status
+LOCAL_REQUEST = re.compile(r"\bcurl\b.*\b(localhost|127\.0\.0\.1|0\.0\.0\.0):\d", re.DOTALL)
 NO_MODULE = re.compile(r"No module named '?(\w+)(?:'|$)")
 PYTHON_VERSION = re.compile(r"version_info|python_version|python[\d.]* (-V|--version)")
 
@@ -101,6 +103,8 @@ class StepGaps:
         if fault.cause != "status" or "refused" in kinds:
             return False
         if (is_unknown and fault.status not in CANNOT_RUN) or ("state" in kinds and fault.status == 1):
+            return True
+        if fault.status == NO_CONNECTION and self.record.outputs.has_server and LOCAL_REQUEST.search(self._text):
             return True
         return any(map(self._lacks_what_was_left_out, output[-1:])) or self._tests_the_readers_python()
 

@@ -62,6 +62,7 @@ def leave_behind(record: Record, call: Call, words: list[str]) -> None:
             installs.python = python_version(named) if "create" in found[0] else installs.python
         elif program in SHELLS and not positional(arguments, ()):  # as in `curl ... | sh`
             installs.is_opaque = True
+        record.outputs.has_server |= not found and any("serve" in word for word in words)
         note_scripts(record, call, words[command.start :])
 
 

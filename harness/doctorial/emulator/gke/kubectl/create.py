@@ -20,7 +20,7 @@ from doctorial.emulator.gke.kinds import (
 )
 from doctorial.emulator.gke.kubeconfig import chosen_namespace
 from doctorial.emulator.gke.kubectl.apply import with_last_applied
-from doctorial.emulator.gke.kubectl.faults import going_on, require_real_run
+from doctorial.emulator.gke.kubectl.faults import going_on
 from doctorial.emulator.gke.kubectl.files import Document, read_file
 from doctorial.emulator.gke.kubectl.printing import output_form
 from doctorial.emulator.gke.kubectl.writing import dry_run, report, write
@@ -210,5 +210,4 @@ def _content(call: Call, name: str) -> bytes:
     try:
         return read_file(call, name)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-        require_real_run(call, f"{name}, which a skipped command may have written,")
         raise Failure(f"error: error reading {name}: no such file or directory") from None

@@ -11,7 +11,7 @@ from doctorial.emulator.failures import Failure, Gap, NotModelled
 from doctorial.emulator.gke.api.client import current_cluster
 from doctorial.emulator.gke.kinds import Json, Kind
 from doctorial.emulator.gke.kubeconfig import chosen_namespace
-from doctorial.emulator.gke.kubectl.faults import Faults, require_real_run
+from doctorial.emulator.gke.kubectl.faults import Faults
 from doctorial.emulator.gke.kubectl.lookup import in_stored_version, kind_in_manifest
 from doctorial.emulator.gke.kubectl.manifest_yaml import Node, NotYaml, read_documents
 from doctorial.emulator.gke.objects import changed, labels_of, namespace_of
@@ -139,7 +139,6 @@ def _matches(call: Call, name: str) -> list[str]:
     beside = sorted(entry.name for entry in folder.iterdir()) if folder.is_dir() else []
     if found := [str(path.with_name(other)) for other in beside if path.name and PurePosixPath(other).match(path.name)]:
         return found
-    require_real_run(call, f"{name}, which a skipped command may have written,")
     match = nearest(path.name, beside, 0.8)
     raise Failure(f'error: the path "{name}" does not exist', f"Did you mean {path.with_name(match)}?" if match else "")
 

@@ -6,7 +6,7 @@ from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.api.client import current_cluster
 from doctorial.emulator.gke.controllers.delays import blocker
 from doctorial.emulator.gke.kinds import Json, Kind, kind_of
-from doctorial.emulator.gke.kubectl.faults import going_on, require_real_run
+from doctorial.emulator.gke.kubectl.faults import going_on
 from doctorial.emulator.gke.kubectl.printing import (
     as_list,
     field,
@@ -54,8 +54,6 @@ def _sort_key(path: str, body: Json) -> tuple[float, str]:
 
 def _watch(call: Call, target: Target, found: list[Json], version: int) -> None:
     """Until the caller is stopped, or a reader who sits before it would press Ctrl-C."""
-    if not call.is_in_foreground:
-        require_real_run(call, "`kubectl get --watch`, which never ends,")
     store, has_headers = current_cluster(call).store, True
     selectors = call.parsed.value("--selector"), call.parsed.value("--field-selector")
     while True:
@@ -65,6 +63,9 @@ def _watch(call: Call, target: Target, found: list[Json], version: int) -> None:
         else:
             for body in found:
                 print_object(call, body)
+        if call.cloud.only_admits and not call.is_in_foreground:
+            call.ledger.note("replaced", "`kubectl get --watch`", "it ends at once, since no workload runs")
+            return
         if call.is_in_foreground and _has_settled(call, target, version):
             how = "it ends once the workloads that it shows have settled, where a reader presses Ctrl-C"
             call.ledger.note("replaced", "`kubectl get --watch`", how)

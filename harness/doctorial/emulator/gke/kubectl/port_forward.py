@@ -12,7 +12,6 @@ from doctorial.emulator.gke.api.client import current_cluster
 from doctorial.emulator.gke.clusters import Clusters
 from doctorial.emulator.gke.dns import target_port
 from doctorial.emulator.gke.kinds import SERVICE, Json
-from doctorial.emulator.gke.kubectl.faults import require_real_run
 from doctorial.emulator.gke.kubectl.pods import container_names, once_started, pods_behind
 from doctorial.emulator.gke.kubectl.selection import one_object
 from doctorial.emulator.gke.kubectl.wait import why_settled
@@ -28,7 +27,8 @@ def port_forward(call: Call) -> None:
     cluster, (word, *specs), clusters = current_cluster(call), call.parsed.arguments, call.service(Clusters)
     pod = pods_behind(cluster, body := one_object(call, word), "cannot attach to")[0]
     ports = [_ports(spec, body, pod) for spec in specs]
-    require_real_run(call, "forwarding a port of a pod that was not run")
+    if call.cloud.only_admits:
+        return
     pod = once_started(call, cluster, pod, container_names(pod)[0])
     if (phase := status_of(pod).get("phase")) != "Running":
         problem = f"unable to forward port because pod is not running. Current status={phase}"

@@ -9,7 +9,7 @@ from doctorial.emulator.gke.kinds import POD, Json
 from doctorial.emulator.gke.kubectl.create import document_of, ports_of
 from doctorial.emulator.gke.kubectl.delete import remove
 from doctorial.emulator.gke.kubectl.execute import INTERACTIVE_FIX, is_bare_shell
-from doctorial.emulator.gke.kubectl.faults import going_on, require_real_run
+from doctorial.emulator.gke.kubectl.faults import going_on
 from doctorial.emulator.gke.kubectl.files import Document
 from doctorial.emulator.gke.kubectl.logs import print_logs
 from doctorial.emulator.gke.kubectl.printing import output_form
@@ -59,7 +59,8 @@ def _clean_up(call: Call, pod: Json) -> None:
 
 
 def _attach(call: Call, pod: Json) -> None:
-    require_real_run(call, "the output of `kubectl run`")
+    if call.cloud.only_admits:
+        return
     container = pod["spec"]["containers"][0]["name"]
     pod = watch_until(call, pod, lambda now: status_of(now).get("phase") != "Pending", math.inf, TIMED_OUT)
     print_logs(call, current_cluster(call), [(pod, container)], tail=-1, follow=True, prefix=False)
