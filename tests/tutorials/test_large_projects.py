@@ -47,6 +47,11 @@ def test_every_block_of_the_guide_runs(runs):
     assert guide["blocks_run"] == guide["blocks"]
 
 
+def test_the_rehearsal_builds_no_image(runs):
+    ledger = runs["rehearsal", "rehearsed"].manifest["ledger"]
+    assert any("docker build" in entry["subject"] and entry["fidelity"] == "not checked" for entry in ledger), ledger
+
+
 def test_two_hosts_train_in_one_mesh(runs):
     run = runs["tiny", "passed"]
     assert run.manifest["shrunk"] and len(run.hosts) == 2
