@@ -68,6 +68,7 @@ def by_hand(command, packages, folder, cache):
         variables = clean_environment(os.environ) | storage.environment | host_variables()
         variables |= {"PATH": f"{venv / 'bin'}:{os.defpath}", "HOME": str(folder)}
         started, options = time.perf_counter(), {"cwd": folder, "stdout": output, "stderr": output}
+        options["start_new_session"] = True  # as a pod has: on a busy machine, Linux shares the cores out by session
         hosts = [subprocess.Popen(command, env=variables | {"TPU_WORKER_ID": str(n)}, **options) for n in range(HOSTS)]
         try:
             statuses = [host.wait(900) for host in hosts]
