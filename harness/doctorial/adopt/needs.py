@@ -7,7 +7,6 @@ from posixpath import basename
 from typing import NamedTuple
 
 from doctorial.adopt.block_text import TO_REPLACE, commands_of
-from doctorial.adopt.commands import subcommands
 from doctorial.adopt.reading import SETTING, Reading, offers_of
 from doctorial.adopt.survey import Survey
 from doctorial.checks.reading.prose import Prose
@@ -63,24 +62,7 @@ def needs_of(reading: Reading, from_outside: Sequence[str], prose: Prose, folder
     for at, use in _uses(marked):
         if at < len(needs):
             needs[at].uses.append(use)
-    return [*needs, *(address for need in needs for address in _addresses_read(need))]
-
-
-def _addresses_read(need: Need) -> Iterator[Need]:
-    """The objects that are read from a reader's bucket. A rehearsal takes one to exist if a value is its address."""
-    for use in (use for use in need.uses if use.before == "gs://" and not need.key.isidentifier()):
-        is_read = use.call and any(text.endswith(f"qz{use.after}") for text in sources_in_storage(use.call))
-        if is_read and not need.is_blank and re.fullmatch(r"/[\w./-]*\w", use.after):
-            yield Need(address := f"gs://{need.key}{use.after}", (address,), need.line)
-
-
-def sources_in_storage(call: Call) -> list[str]:
-    """The gs:// addresses that a command copies or prints."""
-    verbs, addresses = set(subcommands(call)), [text for text in call.texts if text.startswith("gs://")]
-    if call.program not in ("gcloud", "gsutil") or not {"cp", "rsync", "cat"} & (verbs | set(call.texts[:4])):
-        return []
-    target = next(text for text in reversed(call.texts) if not text.startswith("-"))
-    return [text for text in addresses if text != target or "cat" in verbs]
+    return needs
 
 
 def variables_asked_for(survey: Survey, prose: Prose) -> list[str]:
@@ -116,6 +98,8 @@ def _blanks(survey: Survey) -> Iterator[Need]:
     for decision in survey.tagged:
         text = decision.block.text if decision.file else join_lines(commands_of(decision.block))
         examples = set(EXAMPLE_NAME.findall(text)) - {*own.values()}
+        for line in (line for line in text.split("\n") if decision.file and re.search(r"#.*\b[Rr]eplace", line)):
+            examples.update(re.findall(r"(?<![${])\{[A-Z][A-Z0-9_]+\}", line))
         offered = offers._replace(keys=examples)
         for blank in find_text_blanks(text, offered) if decision.file else find_blanks(text, offered)[1]:
             spelling = text[blank.start : blank.end].removeprefix("#")

@@ -16,14 +16,13 @@ from doctorial.adopt.commands import (
     why_skipped,
 )
 from doctorial.adopt.installed import code_of, installed_for, is_heavy, says_to_install
-from doctorial.adopt.needs import sources_in_storage
 from doctorial.adopt.reading import Command, Reading
 from doctorial.checks.reading.prose import Prose
 from doctorial.commands.programs import PYTHON, SHELLS
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import DECLARERS, Call
 from doctorial.commands.words import as_written
-from doctorial.emulator.names import CLOUD_TOOLS
+from doctorial.emulator.names import BUCKET, CLOUD_TOOLS
 from doctorial.emulator.rehearsal.skip_rules import matches
 from doctorial.emulator.stand_in_table import STAND_INS
 from doctorial.tools import TOOLS
@@ -69,9 +68,11 @@ class Judge:
         self.unknown = {guess for guess in guesses if not any(guess in text for text in made)}
         self.installs = any(_kind_of(call)[0] == INSTALLS for call in self.calls)
         self.rehearsal = Rehearsal(any(map(_submits, self.calls)))
-        sources = {text for call in self.calls for text in sources_in_storage(call)}
-        named = (text for call in self.calls for text in call.texts if text not in sources_in_storage(call))
-        self.rehearsal.reads_storage = bool(sources - set(named))
+        sources = {text for call in self.calls for text in _sources_in_storage(call)}
+        named = {text for call in self.calls for text in call.texts if text not in _sources_in_storage(call)}
+        self.rehearsal.reads_storage = bool(sources - named)
+        is_empty = not any(f"gs://{BUCKET}" in text for text in named)  # nothing on the page can have written there
+        self.unwritten = {text for text in sources if is_empty and text.startswith(f"gs://{BUCKET}/")}
         written = {text for call in self.calls for text in _written_by(call)}
         self.absent = {guess for guess in guesses if not any(guess in text for text in written)} - {"."}
         for command in reading.commands:
@@ -124,6 +125,8 @@ class Judge:
                 return _prefix(call, at, INSTALLS, cut=text.partition("//")[0] + "//")
             if program == "kubectl" and "get" in words and text in ("-w", "--watch"):
                 return _prefix(call, at, NOT_MODELLED)
+            if text in self.unwritten:
+                return _prefix(call, at, "reads an object that only a reader has")
             # Only where it is typed in place. A variable's name would stand for other pages' values too.
             is_name = (
                 text.partition(":")[0].rpartition("/")[2] in self.unknown and "$" not in call.words[at - 1].spelling
@@ -199,6 +202,15 @@ def _kind_of(call: Call) -> tuple[str, int]:
 def _by_kind(call: Call) -> dict[str, str]:
     why, length = _kind_of(call)
     return _prefix(call, length, why)
+
+
+def _sources_in_storage(call: Call) -> list[str]:
+    """The gs:// addresses that a command copies or prints."""
+    verbs, addresses = set(subcommands(call)), [text for text in call.texts if text.startswith("gs://")]
+    if call.program not in ("gcloud", "gsutil") or not {"cp", "rsync", "cat"} & (verbs | set(call.texts[:4])):
+        return []
+    target = next(text for text in reversed(call.texts) if not text.startswith("-"))
+    return [text for text in addresses if text != target or "cat" in verbs]
 
 
 def _written_by(call: Call) -> list[str]:

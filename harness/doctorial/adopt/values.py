@@ -58,6 +58,7 @@ NAMES = {
     "range": r"ip range|cidr(?: range)?",
     "ip": r"ip(?: address)?",
     "port": r"port",
+    "capacity": r"capacity",
     "version": r"version",
     "name": r"name",
     "email": r"e ?mail(?: address)?",
@@ -74,7 +75,7 @@ OF_CLUSTER = {
     "email": names.ACCOUNT,
 }
 GUESSES = {"count": "1", "cpu": "n2-standard-64", "registry": "gcr.io", "range": "10.0.0.0/24", "ip": "10.0.0.2"}
-GUESSES |= {"port": "8080", "version": "1.0.0"}
+GUESSES |= {"port": "8080", "version": "1.0.0", "capacity": "100Gi"}
 
 
 class Proposed(NamedTuple):
@@ -131,8 +132,6 @@ def _kind(need: Need) -> str:
 def _in_storage(need: Need, kind: str, example: str, page_text: str) -> Proposed | None:
     """A bucket's name, an address or a part of one, whichever makes the page's own words an address."""
     uses = need.uses
-    if need.key.startswith("gs://"):
-        return Proposed(re.sub(r"^gs://[^/]*", f"gs://{names.BUCKET}", need.key), "example")
     if any(_makes(use.call, "bucket") and not use.flag and use.before in ("", "gs://") for use in uses):
         has_scheme = any(use.before == "gs://" for use in uses)
         return Proposed(NEW_BUCKET if has_scheme else f"gs://{NEW_BUCKET}", "guess")
@@ -206,7 +205,7 @@ def _examples(need: Need, page_text: str) -> Iterator[str]:
         choice for label in need.labels for choice in re.findall(r"""^<["']?([\w.-]+)["']?(?: or | ?\|)""", label)
     ]
     found += [text for _, text in re.findall(rf"""\b{name}=(["']?)([\w./:@-]+)\1(?=[\s`]|$)""", page_text)]
-    for text in found:
+    for text in (text for text in found if text != need.literal):
         own_part = re.sub(r"^gs://[^/]+", "", text)
         if text.startswith("gs://") or not (re.search(r"[$<]|\.\.\.", own_part) or TO_REPLACE.search(own_part)):
             yield text

@@ -96,10 +96,19 @@ def test_a_new_cluster_gets_the_slice_that_is_submitted_to_it(site):
     assert values(adopt(site, block(f"{create}{SUBMIT} --cluster c --device-type v6e-16"))) == {"SLICE": "v6e-16"}
 
 
-@pytest.mark.parametrize("command", ["gcloud storage cp gs://my-data/a.json .", "xpk workload list --cluster oak"])
+@pytest.mark.parametrize("command", ["gcloud storage cp gs://my-things/a.json .", "xpk workload list --cluster oak"])
 def test_a_page_that_needs_only_an_assumption_is_rehearsed(site, command):
     assert keys(adopt(site, block(command)))["clusters"] == ["rehearsal"]
     assert site.run("page", cluster="rehearsal").status == 0
+
+
+def test_a_value_that_only_repeats_its_name_is_replaced(site):
+    assert values(adopt(site, block("DISK=disk_name\nls $DISK"))) == {"DISK": "demo-disk"}
+
+
+def test_a_files_braces_get_a_value_where_its_comment_says_to_replace_them(site):
+    manifest = "Save this as `a.yaml`:\n\n```yaml\nsize: {CAPACITY} # Replace this\nformat: {LEVEL}\n```\n\n"
+    assert values(adopt(site, manifest + block("kubectl apply -f a.yaml"))) == {"{CAPACITY}": "100Gi"}
 
 
 def test_an_example_that_is_no_valid_workload_name_is_passed_over(site):
