@@ -363,7 +363,7 @@ def test_a_rehearsal_goes_on_in_an_assumed_vm_and_container(rehearse):
         gcloud compute tpus tpu-vm ssh large {VM} --worker=all --command 'exit 3'
         gcloud compute tpus tpu-vm ssh $TPU_NAME {VM}
         pip install absent
-        sudo docker run someone/server serve --fast
+        sudo docker run someone/server
         sudo docker run -it --entrypoint /bin/bash someone/server
         cd /workspace/server && answer --fast
         python3 -c 'import theirs'

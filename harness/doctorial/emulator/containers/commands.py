@@ -17,7 +17,7 @@ from doctorial.emulator.containers.run_options import REFUSED, read_options, rea
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.images import docker as images_docker
 from doctorial.emulator.images.image import Image
-from doctorial.emulator.images.registry import Images, full_name
+from doctorial.emulator.images.registry import ASSUMED_IMAGE, Images, full_name
 from doctorial.emulator.machines.gaps import Tail, report_gap
 from doctorial.emulator.machines.guest import Stream, logging_in
 from doctorial.emulator.machines.hidden_failures import watching
@@ -49,6 +49,8 @@ def run(call: Call, docker: Docker) -> int:
     options = read_options(call.parsed, call.path, call.environment, docker.engine.as_written, call.ledger)
     require_terminal(call)
     image = image_to_run(call, docker, options.image)
+    if call.cloud.only_admits and ASSUMED_IMAGE in image.variables:  # whose own command is not known
+        image = dataclasses.replace(image, cmd=image.cmd or ["true"])
     container = docker.engine.create(image, options, call.machine)
     if not opens_a_shell(call, container.words) and call.service(Images).leaves_out(image, call.name):
         container.words = ["sleep", "infinity"] if call.parsed.on("--detach") else ["true"]

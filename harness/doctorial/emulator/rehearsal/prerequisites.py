@@ -32,7 +32,7 @@ MAKES = re.compile(r"(buckets|clusters?) create")
 HAS_CLUSTER = re.compile(r"(?i)\b(creat\w+|set ?up|have|existing|running|access to)\b[^.]{0,60}\b(cluster|node ?pool)")
 GIVES_CREDENTIALS = re.compile(r"get-credentials|clusters? create|xpk |gcluster ")
 NEED_NO_PROJECT = ((), ("auth",), ("version",), ("components",))
-SETS_PROJECT = re.compile(r"config\s+set\s+(core/)?project|CLOUDSDK_CORE_PROJECT")
+SETS_PROJECT = re.compile(r"gcloud\s+config\s+set\s+(core/)?project|CLOUDSDK_CORE_PROJECT")
 NAMES_ZONE = re.compile(r"--zone|compute/zone|CLOUDSDK_COMPUTE_ZONE")
 SLIP = 0.8  # how alike two buckets' names must be
 

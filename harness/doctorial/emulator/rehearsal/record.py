@@ -90,7 +90,11 @@ class Record:
     def assumes_local_image(self, name: str) -> bool:
         if names_image(self.outputs.words, name):
             return self._assume(name, True, "a skipped command names it")
-        is_bare = "/" not in name and repository_of(name) not in OFFICIAL_IMAGES and not self._is_a_slip(name)
+        is_bare = (
+            "/" not in name
+            and repository_of(name) not in (*OFFICIAL_IMAGES, "hello-world")
+            and not self._is_a_slip(name)
+        )
         if is_bare and names_image(values_named(self.values, "BASE_(DOCKER_)?IMAGE|LOCAL_IMAGE(_NAME)?"), name):
             return self._assume(name, True, "the profile names it")
         if is_bare and any(BUILT_ELSEWHERE.search(text) and "](" in text for text in self.paragraphs):
