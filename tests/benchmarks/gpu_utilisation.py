@@ -113,7 +113,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=SHAPES, default="llama-3.2-1b")
     parser.add_argument("--rows", type=int, nargs="+", default=[1, 4, 8], help="values of per_device_batch_size")
-    parser.add_argument("--steps", type=int, default=45, help=f"of which the first {WARM_UP} are not counted")
+    parser.add_argument("--steps", type=int, default=105, help=f"of which the first {WARM_UP} are not counted")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for trainer.sft")
     arguments = parser.parse_args()
     os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]

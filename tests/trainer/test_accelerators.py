@@ -27,11 +27,13 @@ def training_keys(**settings):
     return TrainingKeys(run_name="r", base_output_directory="unused", **settings)
 
 
-@pytest.mark.parametrize(("platform", "queries"), [("tpu", 200), ("gpu", 200), ("tpu", 70)])
-def test_a_fused_kernel_equals_plain_attention_on_packed_and_padded_rows(platform, queries):
+@pytest.mark.parametrize(
+    ("platform", "queries", "size"), [("tpu", 200, 64), ("gpu", 200, 64), ("tpu", 70, 64), ("gpu", 70, 80)]
+)
+def test_a_fused_kernel_equals_plain_attention_on_packed_and_padded_rows(platform, queries, size):
     noise = np.random.default_rng(0)
-    q, k, v = (noise.standard_normal(shape, np.float32) for shape in [(2, queries, 4, 64), *[(2, 200, 2, 64)] * 2])
-    segments = np.array([[1] * 50 + [2] * 100 + [3] * 30 + [0] * 20, [0] * 140 + [1] * 60], np.int32)
+    q, k, v = (noise.standard_normal((2, *shape, size), np.float32) for shape in [(queries, 4), (200, 2), (200, 2)])
+    segments = np.array([[1] * 50 + [2] * 100 + [3] * 30 + [0] * 20, [0] * 140 + [1] * 55 + [0] * 5], np.int32)
 
     def with_gradients(attend):
         attended, pull_back = jax.vjp(lambda *arrays: attend(*arrays, segments), q, k, v)
@@ -40,6 +42,34 @@ def test_a_fused_kernel_equals_plain_attention_on_packed_and_padded_rows(platfor
     ways = attention.fused(platform, interpret=True), attention.plain
     for fused, plain in zip(*(jax.jit(with_gradients, static_argnums=0)(way) for way in ways), strict=True):
         np.testing.assert_allclose(fused, plain, atol=2e-5)
+
+
+def test_the_gpu_kernel_skips_the_blocks_of_other_examples():
+    segments = np.repeat([[1, 2, 3]], 128, 1)
+    x = np.where(segments == 2, 1, np.nan).astype(np.float32)[..., None, None].repeat(16, -1)  # 0 * NaN would spread
+    attended, pull_back = jax.vjp(lambda *arrays: attention.fused("gpu", interpret=True)(*arrays, segments), x, x, x)
+    assert all(np.isfinite(result[segments == 2]).all() for result in (attended, *pull_back(x)))
+
+
+def test_unrolled_layers_give_the_gradients_of_the_loop(qwen):
+    batch = pack([[Example([1, 2, 3]), Example([4, 5, 6, 7])]], 6)
+    gradients = jax.jit(jax.grad(lambda own, decoder: tuning.logits(decoder, own, batch).var()), static_argnums=1)
+    looped, unrolled = (
+        gradients(qwen[1], Decoder(qwen[0], remat_policy="full", unrolled=way)) for way in (False, True)
+    )
+    for name in looped:
+        np.testing.assert_allclose(unrolled[name], looped[name], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("hardware", "mesh", "unrolled"),
+    [(GPU, {}, True), (GPU, {"ici_fsdp_parallelism": 4}, False), (TPU, {}, False), (None, {}, False)],
+)
+def test_layers_are_unrolled_only_on_gpus_that_hold_the_whole_model(qwen, monkeypatch, hardware, mesh, unrolled):
+    if hardware:
+        monkeypatch.setattr(Hardware, "here", lambda: hardware)
+    config = training_keys(**mesh)
+    assert generation.make_decoder(config, Layout.over_all_devices(config.parallelism), qwen[0]).unrolled == unrolled
 
 
 @pytest.mark.parametrize(

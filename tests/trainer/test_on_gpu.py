@@ -9,7 +9,7 @@ from trainer.checkpoints import arrays, folders
 from trainer.files import locate
 from trainer.model import attention
 from trainer.model.architecture import Architecture
-from trainer.model.decoder import random_parameters
+from trainer.model.decoder import Decoder, random_parameters
 from trainer.model.hardware import Hardware
 from trainer.model.tokenizer import byte_tokenizer
 
@@ -24,9 +24,11 @@ SHAPES = {
     "qwen2.5-1.5b": (12, 2, 128, 8192, 8192),
     "smollm2-135m-odd-length": (9, 3, 64, 333, 333),
     "ungrouped-after-a-prompt": (8, 8, 128, 70, 200),
+    "heads-of-no-power-of-two": (4, 1, 80, 256, 256),
 }
-# Of the norm of the difference, over the reference's. In float32 a GPU multiplies with 10 bits of mantissa.
-LIMITS = {"bfloat16": 1e-2, "float32": 3e-3}
+# Of the norm of the difference, over the reference's. One rounding is off by up to 2**-8 in bfloat16, and by 2**-11 in
+# float32, which a GPU multiplies with 10 bits of mantissa. A gradient goes through a few.
+LIMITS = {"bfloat16": 1e-2, "float32": 2e-3}
 
 
 def packed_segments(length):
@@ -61,7 +63,7 @@ def test_the_kernel_and_plain_attention_agree_forward_and_backward(shape, dtype)
         rows = [run(attention.plain, *(x[row : row + 1] for x in (*inputs, segments))) for row in range(4)]
         return [np.concatenate(parts) for parts in zip(*rows, strict=True)]
 
-    kernel = run(Hardware.here().fused_attention("autoselected", size), *inputs, segments)
+    kernel = run(Hardware.here().fused_attention("flash", size), *inputs, segments)
     plain = plainly(inputs)
     with jax.default_matmul_precision("highest"):
         exact = plainly([x.astype("float32") for x in inputs])
@@ -69,6 +71,7 @@ def test_the_kernel_and_plain_attention_agree_forward_and_backward(shape, dtype)
     distances = {name: np.max(list(map(distance, *pair))) for name, pair in pairs.items()}
     print(shape, dtype, {name: f"{value:.1e}" for name, value in distances.items()})
     assert all(value < LIMITS[dtype] for value in distances.values())
+    assert distances["kernel, exact"] < 2 * distances["plain, exact"]
 
 
 @pytest.mark.parametrize("dtype", LIMITS)
@@ -78,6 +81,17 @@ def test_no_example_reads_another_in_its_row(dtype):
     attend, own = jax.jit(Hardware.here().fused_attention("autoselected", 64)), segments == 4
     loud_k, loud_v = (jnp.where(own[..., None, None], x, 100 * x) for x in (k, v))
     np.testing.assert_array_equal(attend(q, k, v, segments)[own], attend(q, loud_k, loud_v, segments)[own])
+
+
+def test_recomputation_saves_memory_in_unrolled_layers():
+    shape, rows = Architecture(256, 256, 1024, 8, 4, 2, 64, 2048), np.ones((8, 2048), np.int32)
+
+    def memory(policy):
+        decoder = Decoder(shape, "bfloat16", policy, attend=attention.fused("gpu"), unrolled=True)
+        gradients = jax.jit(jax.grad(lambda own, rows: decoder.hidden(own, rows, rows, rows).astype("float32").var()))
+        return gradients.lower(random_parameters(shape, 0), rows).compile().memory_analysis().temp_size_in_bytes
+
+    assert memory("full") < 0.5 * memory("none")
 
 
 @pytest.fixture(scope="module")

@@ -44,7 +44,10 @@ def make_decoder(config: DeviceKeys, layout: Layout, architecture: Architecture,
     hardware = Hardware.here()
     kernel = hardware.fused_attention(config.attention, architecture.head_dim)
     attend = layout.split_attention(kernel, architecture.num_key_value_heads) if kernel else attention.plain
-    return Decoder(architecture, hardware.dtype(config.dtype), remat_policy, layout.keep_rows_sharded, attend)
+    # In a loop, a GPU spends a fifth of a step on copying what the backward pass needs into stacks and out again.
+    # A model that is split keeps the loop, which lets a device gather only one layer's weights at a time.
+    unrolled = hardware.platform == "gpu" and layout.copies_the_model
+    return Decoder(architecture, hardware.dtype(config.dtype), remat_policy, layout.keep_rows_sharded, attend, unrolled)
 
 
 def make_sampler(config: SamplingKeys, decoder: Decoder, model: Model, new_tokens: int) -> Sampler:

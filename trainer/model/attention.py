@@ -68,10 +68,9 @@ def _splash(q: Array, k: Array, v: Array, segments: Array, interpret: bool) -> A
 
 
 def _triton(q: Array, k: Array, v: Array, segments: Array, interpret: bool) -> Array:
-    from jax.experimental.pallas.ops.gpu.attention import mha
+    from trainer.model import gpu_attention  # importing Pallas takes time that a CPU need not spend
 
-    k, v = (jnp.repeat(x, q.shape[2] // x.shape[2], 2) for x in (k, v))  # it knows no grouped heads
-    return mha(q, k, v, segments, sm_scale=q.shape[-1] ** -0.5, causal=True, interpret=interpret)
+    return gpu_attention.attend(q, k, v, segments, interpret)
 
 
 def branched(attend: Attend, stem: int, branches: int) -> Attend:

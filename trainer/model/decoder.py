@@ -42,6 +42,7 @@ class Decoder:
     remat_policy: str = "none"
     keep_rows_sharded: Callable[[Array], Array] = lambda x: x
     attend: attention.Attend = attention.plain  # where there is no cache
+    unrolled: bool = False  # likewise: whether the program has each layer written out, in place of a loop
 
     def hidden(self, params: Params, tokens: Array, positions: Array, segments: Array) -> Array:
         """The last layer's output, (rows, length, embed). `logits` takes any slice of it."""
@@ -99,11 +100,14 @@ class Decoder:
             return (self.keep_rows_sharded(x), cache), None
 
         step: Callable = layer
+        unroll = self.unrolled and cache is None
         if self.remat_policy != "none":
-            step = jax.checkpoint(layer, policy=_REMAT_POLICIES[self.remat_policy], prevent_cse=False)
+            # Outside a loop, the compiler would merge the recomputation with the forward pass and save no memory.
+            step = jax.checkpoint(layer, policy=_REMAT_POLICIES[self.remat_policy], prevent_cse=unroll)
         stacked = {name.removeprefix("layers."): w for name, w in params.items() if name.startswith("layers.")}
         x = self.keep_rows_sharded(jnp.take(params["embedding"], tokens, axis=0, mode="clip").astype(self.dtype))
-        (x, cache), _ = lax.scan(step, (x, cache), (jnp.arange(self.architecture.num_hidden_layers), stacked))
+        numbered = jnp.arange(self.architecture.num_hidden_layers), stacked
+        (x, cache), _ = lax.scan(step, (x, cache), numbered, unroll=unroll)
         return x, None if cache is None else cache._replace(segments=seen, length=start + tokens.shape[1])
 
     def _project(self, weights: Params, x: Array, rotation: tuple[Array, Array]) -> tuple[Array, Array, Array]:
