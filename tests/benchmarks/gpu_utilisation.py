@@ -25,7 +25,8 @@ SHAPES = {
     "llama-3.2-1b": Architecture(128256, 2048, 8192, 16, 32, 8, 64, 131072, tie_word_embeddings=True),
     "qwen2.5-1.5b": Architecture(151936, 1536, 8960, 28, 12, 2, 128, 32768, "qwen2", tie_word_embeddings=True),
 }
-LENGTH, WARM_UP = 2048, 5
+LENGTH = 2048
+WARM_UP = 105  # past compiling, and the first write of metrics, which imports tensorboardX and through it any PyTorch
 CHATS = 5000  # more than the trainer keeps tokenized
 FIND_GPU = """
 import jax
@@ -106,16 +107,19 @@ def report(shape, inputs, steps, peak):
         f"loss {steps[0]['loss']:.3f} to {steps[-1]['loss']:.3f}"
     )
     if abs(claimed / used - 1) > 0.03:
-        raise SystemExit("the trainer's mfu differs from the count made here")
+        idle = seconds - sum(step["seconds"] for step in timed)
+        raise SystemExit(f"the trainer's mfu differs from the count made here, with {idle:.1f} s spent between steps")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=SHAPES, default="llama-3.2-1b")
     parser.add_argument("--rows", type=int, nargs="+", default=[1, 4, 8], help="values of per_device_batch_size")
-    parser.add_argument("--steps", type=int, default=105, help=f"of which the first {WARM_UP} are not counted")
+    parser.add_argument("--steps", type=int, default=205, help=f"of which the first {WARM_UP} are not counted")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for trainer.sft")
     arguments = parser.parse_args()
+    if arguments.steps <= WARM_UP:
+        parser.error(f"--steps must be above {WARM_UP}")
     os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     peak, _, gpu = subprocess.check_output([sys.executable, "-c", FIND_GPU], text=True, cwd=ROOT).strip().partition(" ")
     if not gpu:
