@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,7 +55,7 @@ def train(config: TrainingKeys, layout: Layout, method: Method, params: Params, 
     watch = hosts.sigterm_watch(first) if config.enable_checkpointing else contextlib.nullcontext()
     with Observer(config, checkpoints.run_folder, first, method.steps) as observer, watch as was_signalled:
         for step in range(first, method.steps):
-            with observer.step(step):
+            with observer.step(step), _advice_on_memory(step):
                 state, metrics = _take_step(layout, method, updater, observer, state, step)
             if not math.isfinite(metrics["loss"] + metrics["gradient_norm"]):
                 progress.write()
@@ -84,6 +84,19 @@ def train(config: TrainingKeys, layout: Layout, method: Method, params: Params, 
                 raise Stopped(f"stopped by SIGTERM, with step {step} saved. The same command resumes from there.")
         tiers.wait()
         hosts.wait_for_all("trained")
+
+
+@contextlib.contextmanager
+def _advice_on_memory(step: int) -> Iterator[None]:
+    try:
+        yield
+    except jax.errors.JaxRuntimeError as error:
+        if not str(error).startswith("RESOURCE_EXHAUSTED"):
+            raise
+        raise Failure(
+            f"step {step} does not fit in a device's memory. Take fewer rows at a time, with a smaller batch and more "
+            f"gradient_accumulation_steps, or set remat_policy=full or ici_fsdp_parallelism=-1.\n{error}"
+        ) from None
 
 
 def _take_step(

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from trainer import throughput
+from trainer import loop, throughput
 from trainer.config.groups import TrainingKeys
 from trainer.data.packing import Example, pack
+from trainer.errors import Failure
 from trainer.methods import generation, tuning
 from trainer.model import attention
 from trainer.model.decoder import Decoder, random_parameters
@@ -51,6 +52,7 @@ def test_the_gpu_kernel_skips_the_blocks_of_other_examples():
     assert all(np.isfinite(result[segments == 2]).all() for result in (attended, *pull_back(x)))
 
 
+@pytest.mark.slow
 def test_unrolled_layers_give_the_gradients_of_the_loop(qwen):
     batch = pack([[Example([1, 2, 3]), Example([4, 5, 6, 7])]], 6)
     gradients = jax.jit(jax.grad(lambda own, decoder: tuning.logits(decoder, own, batch).var()), static_argnums=1)
@@ -114,6 +116,22 @@ def test_a_cpu_or_an_old_gpu_keeps_float32_and_plain_attention_and_a_setting_sta
     for hardware in Hardware.here(), OLD_GPU:
         assert (hardware.dtype(None), hardware.fused_attention("autoselected", 64)) == ("float32", None)
     assert (TPU.dtype("float32"), TPU.fused_attention("dot_product", 64)) == ("float32", None)
+
+
+@pytest.mark.parametrize(
+    ("status", "raised", "said"),
+    [
+        ("RESOURCE_EXHAUSTED", Failure, "(?s)step 0 does not fit.*40GiB"),
+        ("INTERNAL", jax.errors.JaxRuntimeError, "^INT"),
+    ],
+)
+def test_a_step_that_does_not_fit_in_memory_says_what_to_change(call, monkeypatch, tmp_path, status, raised, said):
+    def fail(*_):
+        raise jax.errors.JaxRuntimeError(f"{status}: while trying to allocate 40GiB")
+
+    monkeypatch.setattr(loop, "_take_step", fail)
+    with pytest.raises(raised, match=said):
+        call("pretrain", f"base_output_directory={tmp_path}", "run_name=large", "enable_checkpointing=false")
 
 
 def test_utilisation_is_given_only_where_the_peak_is_known():
