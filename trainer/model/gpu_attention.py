@@ -92,7 +92,7 @@ def _launch(kernel: Callable[..., None], inputs: Any, results: Any, scale: float
     )(*inputs)
 
 
-def _block(index: Array | int, size: int) -> Any:
+def _block(index: Array, size: int) -> Any:
     return pl.ds(pl.multiple_of(index * size, size), size)
 
 
