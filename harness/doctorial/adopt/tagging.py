@@ -1,8 +1,8 @@
 """Puts tags into a page so that it renders as before, and changes no other byte.
 
-A comment is used between top-level blocks, where every renderer drops it. In a list, quote, admonition or tab, mkdocs
-would wrap a comment in a paragraph, so there the tag goes in the fence's braces, after a language, which is added if
-there is none. Front matter is never added: GitHub shows it as a table.
+The tag goes in the fence's braces, so that no line moves. Where a site might print those, or the block has no language,
+a comment is used between top-level blocks. In a list, quote, admonition or tab, mkdocs would wrap a comment in a
+paragraph, so there a language is added for the braces. Front matter is never added: GitHub shows it as a table.
 """
 
 import re
@@ -24,6 +24,8 @@ FENCE = re.compile(
     r"(?P<tail>\s*)"
 )
 MKDOCS_CONFIGS = ("mkdocs.yml", "mkdocs.yaml")
+# Of generators that take braces on a fence only with an extension, or not at all.
+SITE_CONFIGS = (*MKDOCS_CONFIGS, "zensical.toml", "_config.yml", "hugo.toml", "hugo.yaml", "docs.json", "book.toml")
 OPENING = re.compile(r"([ \t>]*)(?:`{3,}|~{3,})")
 HOLDS_BLOCKS = re.compile(r"\s*(?:[-*+:] |\d+\. |!!!|\?\?\?|===|\[\^)")
 BINDS_TO_NEXT = re.compile(r"\([\w-]+\)=|\{[.#:].*\}|<!--.*-->")  # a target, attributes or another tool's comment
@@ -39,7 +41,8 @@ class Tagger:
         tokens = markdown().parse(text)
         self.top_level = [token for token in tokens if token.level == 0 and token.map]
         self.code = {token.map[0]: token for token in tokens if token.map and token.type in ("fence", "code_block")}
-        self.is_mkdocs = any((folder / name).is_file() for folder in page.path.parents for name in MKDOCS_CONFIGS)
+        self.sites = {name for folder in page.path.parents for name in SITE_CONFIGS if (folder / name).is_file()}
+        self.is_mkdocs = not self.sites.isdisjoint(MKDOCS_CONFIGS)
         self.added: dict[int, str] = {}  # by the index of the line that it goes before
 
     def obstacle(self, decision: Decision, after: int) -> str:
@@ -59,9 +62,10 @@ class Tagger:
             self._add(place, [*(margin + line for line in hidden), ""])
         options = tags.removeprefix(".test").strip()
         comment = f"<!-- test: {options} -->" if options else "<!-- test -->"
-        if self._takes_comment(block):
+        braced = self._braced(decision, tags)
+        if self._takes_comment(block) and (self.sites or not braced or not block.language):
             self._add(index, [comment, ""])
-        elif braced := self._braced(decision, tags):
+        elif braced:
             self.lines[index] = braced
         else:
             self._add(index, [self._nested_margin(block) + comment, ""])

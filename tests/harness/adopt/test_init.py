@@ -13,7 +13,7 @@ import yaml
 from doctorial.adopt.workflow import installed_source
 
 PAGE = "# Café  \n\n```bash\necho <WORD>\n```\n\n- a\f\n  ```bash\n  ls\n  ```"
-TAGGED = "# Café  \n\n<!-- test -->\n\n```bash\necho <WORD>\n```\n\n- a\f\n  ```bash {.test}\n  ls\n  ```"
+TAGGED = "# Café  \n\n```bash {.test}\necho <WORD>\n```\n\n- a\f\n  ```bash {.test}\n  ls\n  ```"
 WORKFLOW = ".github/workflows/doctorial.yml"
 SAVED = {
     "plain": lambda text: text.encode(),
@@ -59,7 +59,7 @@ def test_the_diff_applies_to_what_write_gives_and_keeps_every_other_byte(site):
 def test_a_second_time_proposes_nothing_even_after_a_tag_was_removed(site):
     page = site.write(PAGE, "docs/a.md")
     site.command("init", "--write", "--no-baseline")
-    page.write_text(page.read_text().replace(" {.test}", ""))
+    page.write_text(page.read_text().replace(" {.test}", "", 1))
     before = files(site)
     assert site.command("init", "--write", "--no-baseline").said == "Nothing to propose.\n"
     assert files(site) == before

@@ -135,6 +135,18 @@ def test_a_block_that_cannot_be_tagged_unseen_is_left(site, text):
     assert adopt(site, text).read_text() == text
 
 
+@pytest.mark.parametrize("config", ["mkdocs.yml", "docs/_config.yml"])
+def test_no_line_moves_unless_the_site_might_print_the_braces(site, config):
+    text = "Run:\n\n```bash\nls\n```\n"
+    assert adopt(site, text).read_text() == text.replace("bash", "bash {.test}")
+    site.write("site_name: a\n", config)
+    tagged = adopt(site, text).read_text()
+    assert tagged == text.replace("```bash", "<!-- test -->\n\n```bash")
+    assert seen(markdown.markdown(tagged, extensions=["fenced_code"])) == seen(
+        markdown.markdown(text, extensions=["fenced_code"])
+    )
+
+
 def test_the_comparison_notices_a_comment_in_the_wrong_place():
     loose, tight = "- a\n\n    ```bash\n    ls\n    ```\n", "- a\n  ```bash\n  ls\n  ```\n- b\n"
     assert seen(mkdocs(loose.replace("```bash", "<!-- test -->\n    ```bash"))) != seen(mkdocs(loose))
