@@ -174,7 +174,10 @@ KINDS = {
             "docker run runner", 'image "runner" was not found', skip("docker run"), untagged("docker build -t runner")
         ),
         case("gcloud storage ls gs://open-data", "gs://open-data not found: 404.", skip("gcloud storage ls")),
+        case("gcloud services enable a", NO_PROJECT, skip("gcloud services enable"), "Make sure gcloud is set up."),
+        case("docker run run", 'image "run" was not found', skip("docker run"), "[Build the image](b.md) first."),
         case("gcloud services enable a", NO_PROJECT, None),
+        case("gcloud services enable a", NO_PROJECT, None, "Make sure that you have a cluster."),
         case("docker run runer", 'image "runer" was not found', None, untagged("docker build -t runner .")),
         case("gcloud storage ls gs://demo-buckte", "gs://demo-buckte not found: 404.", None),
     ],
@@ -188,6 +191,8 @@ KINDS = {
         case("cat absent.txt", lacks("absent.txt"), None, tagged("python3 -m kit.fit"), SKIPS),
         case("cat loss.json", lacks("loss.json"), None, tagged("pip install kit"), SKIPS),
         case("cat moved.sh", lacks("moved.sh"), None),
+        case("cat moved.sh", lacks("moved.sh"), None, "Download the data with `moved.sh`."),
+        case("cd data", "bash: cd: data: No such file or directory", None, "Download the data."),
         case("cat tools/trian.sh", lacks("tools/trian.sh"), None, untagged("cd ~/work")),
         case("cat a.txt", lacks("a.txt"), None, untagged("echo 1 > b.txt")),
     ],
@@ -278,10 +283,12 @@ def test_it_points_to_the_python_that_the_command_had(site, judge):
         tagged("cat job.yaml"),
         f"{untagged('export RUN=a')}\n{tagged('echo $RUN')}",
         tagged("echo start\nhelm list | grep web"),
+        tagged("bash tools/chart.sh <BUCKET>"),
     ],
 )
 def test_the_printed_line_closes_the_gap(site, page):
-    site.write(page, PAGE), site.write("", "recipes/a/job.yaml")
+    site.write(page, PAGE), site.write("", "recipes/a/job.yaml"), site.write("helm list", "tools/chart.sh")
+    site.write(SKIPS, "doctorial.yaml")
     (failure,) = site.run(PAGE, cluster="emulated").failures
     assert failure["cause"] == "gap"
     site.write(failure["fix"].partition(f"{MERGE}\n")[2], "doctorial.yaml")

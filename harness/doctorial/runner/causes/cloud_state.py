@@ -7,15 +7,15 @@ from doctorial.runner.causes.above import first
 from doctorial.runner.causes.config_lines import leave_out, not_run
 from doctorial.runner.causes.evidence import Evidence, names
 
-# What a stand-in says to run, and how a page may have run it.
+# What a stand-in says to run, how a page may have run it, and how its prose may take that as done.
 SETTINGS = (
-    (r"run: gcloud config set project", r"gcloud init|config set (?:core/)?project"),
-    (r"run: gcloud config set compute/", r"gcloud init|config set compute/"),
-    (r"kubectl has no credentials", r"get-credentials|\b(?:xpk|gcluster) |clusters create"),
-    (r"run: gcloud auth configure-docker", r"configure-docker|docker login"),
+    (r"run: gcloud config set project", r"gcloud init|config set (?:core/)?project", r"(?i)gcloud|cloud (?:cli|sdk)"),
+    (r"run: gcloud config set compute/", r"gcloud init|config set compute/", r"(?i)default (?:zone|region)"),
+    (r"kubectl has no credentials", r"get-credentials|\b(?:xpk|gcluster) |clusters create", r"(?i)kubectl|cluster"),
+    (r"run: gcloud auth configure-docker", r"configure-docker|docker login", r"(?i)docker.*(?:auth|credent)"),
 )
 PREPARES = r"(?i)prerequisite|before you (?:begin|start)|\bassum|already|make sure|ensure|\bfollow\b"
-OF_THE_CLOUD = r"(?i)gcloud|kubectl|\bcluster\b|\bGKE\b|\bxpk\b|\bproject\b"
+BUILDS_ELSEWHERE = r"(?i)\bbuil[dt].*\bimage.*(?:\]\(|\]\[|\{ref\})|\[[^\]]*\bbuil[dt][^\]]*\bimage"
 NOT_FOUND = re.compile(r"(?i)not.?found|does not exist|no such image|\b404\b")
 NAMED = re.compile(r"""gs://([\w.-]+)|["'\[]([\w./:-]{3,})["'\]]""")
 MAKES = r"\b(?:create|create-\w+|apply|build|push|tag|mb|submit)\b|build\S*\.sh|build_\w+"
@@ -29,7 +29,7 @@ def gap(evidence: Evidence) -> str | None:
 
 def _setting(evidence: Evidence) -> str:
     above = evidence.above
-    for complaint, remedy in SETTINGS:
+    for complaint, remedy, subject in SETTINGS:
         if not re.search(complaint, evidence.error):
             continue
         if block := first(above.unrun, remedy):
@@ -37,7 +37,7 @@ def _setting(evidence: Evidence) -> str:
         if skipped := first(above.skipped, remedy):
             return f"The command at {skipped.line.place} sets up the tool, and the profile skips it."
         is_pages_job = any(re.search(remedy, one.text) for step in evidence.plan.steps for one in step.statements)
-        if prose := first(above.prose, remedy) or (not is_pages_job and first(above.prose, PREPARES, OF_THE_CLOUD)):
+        if prose := first(above.prose, remedy) or (not is_pages_job and first(above.prose, PREPARES, subject)):
             return f"The prose at {prose.line.place} takes the tool as set up. A hidden step can do that here."
     return ""
 
@@ -54,6 +54,10 @@ def _resource(evidence: Evidence) -> str:
 
         if name and (block := first(evidence.above.unrun, MAKES, names_it)):
             return not_run(block, f"may make {name}")
+        is_built_here = first(evidence.above.ran, r"docker (?:buildx )?(?:build|tag|push)")
+        is_image = f'image "{quoted}"' in evidence.error and not is_built_here and "Did you mean" not in evidence.error
+        if is_image and (prose := first(evidence.above.prose, BUILDS_ELSEWHERE)):
+            return f"The prose at {prose.line.place} has a reader build the image by another page."
         if bucket and _is_anothers(bucket, "\n".join(lines), evidence):
             return f"gs://{bucket} is no bucket of the emulated project, and a reader may have access to it."
     return ""

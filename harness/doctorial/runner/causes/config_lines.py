@@ -13,8 +13,8 @@ from doctorial.runner.causes.evidence import Evidence, names
 
 MERGE = "merge this into doctorial.yaml:"
 SHELLS_OWN = frozenset({"", "export", "echo", "printf", "test", "[", "set", "true", "false", "read", "local", "exit"})
-SKIPPED_ALREADY = re.compile(r"doctorial-skip \S+ \S+ ")
-LONGEST_SUBCOMMAND = 4
+BLANK, PROMPT = re.compile(r"<[\w][^<>\n]*>"), re.compile(r"^\s*\$ ", re.MULTILINE)
+FILLED, LONGEST_SUBCOMMAND = "__blank__", 4
 
 
 def for_page(evidence: Evidence, purpose: str, **keys: object) -> str:
@@ -69,13 +69,15 @@ def _command_start(evidence: Evidence) -> str:
 
     if not (statement := evidence.statement) or statement.error:
         return ""
-    text = SKIPPED_ALREADY.sub(lambda found: " " * len(found[0]), statement.text)
+    text = BLANK.sub(FILLED, PROMPT.sub("", evidence.typed))  # a rehearsal has rewritten the statement's own text
     calls = [call for call in Shell().calls_in(text) if not call.scope.launcher and call.program not in SHELLS_OWN]
     if not calls:
         return ""
     said = evidence.error or evidence.fault.message
-    call = max(calls, key=lambda one: (names(one.program, said), statement.line_at(one.at) == evidence.fault.line))
-    return shlex.join(_first_words([as_written(word, text) for word in call.node.of_kind("word")]))
+    blamed = statement.lines.index(evidence.fault.line) if evidence.fault.line in statement.lines else 0
+    call = max(calls, key=lambda one: (names(one.program, said), text.count("\n", 0, one.at) == blamed))
+    words = _first_words([as_written(word, text) for word in call.node.of_kind("word")])
+    return shlex.join(takewhile(lambda word: FILLED not in word, words))
 
 
 def _first_words(words: Sequence[str]) -> Sequence[str]:

@@ -94,9 +94,15 @@ def _left_out(path: str, evidence: Evidence) -> str:
     if is_relative and (block := first(above.unrun, MOVES)) and not _has_moved_since(block.line.number, evidence):
         return not_run(block, "changes folder")
     is_made_here = first(above.ran, names_it)
-    if not is_made_here and (prose := first(above.prose, names_it, TELLS_TO_MAKE)):
+    repository, name = evidence.repository, parts[-1]
+    is_the_projects = repository.has(path) or (name.endswith((".py", ".sh")) and name in repository.by_name)
+    # A folder's name is often a plain word.
+    as_a_name = rf"(?<![\w-]){re.escape(name)}(?![\w-])" if "." in name else rf"[`/]{re.escape(name)}[`/]"
+    if not (is_made_here or is_the_projects) and (prose := first(above.prose, as_a_name, TELLS_TO_MAKE)):
         return f"The prose at {prose.line.place} has a reader provide {path}. A hidden step can make it here."
-    if is_made_here or not is_relative or path.endswith((".py", ".sh")):  # a script has been moved or removed
+    if (
+        is_made_here or is_the_projects or not is_relative or path.endswith((".py", ".sh"))
+    ):  # a script has been moved or removed
         return ""
     own = first([*above.unrun, *above.skipped], RUNS_CODE)
     unknown = first(above.skipped, lambda text: not re.search(f"{RUNS_CODE}|{NAMES_ITS_FILES}", text, re.MULTILINE))
