@@ -104,6 +104,11 @@ KINDS = {
         case("echo $RUN", "", None, "Set `RUN` below.", fix="Did you mean RUNS?", **UNSET),
         case("echo $RUN", "", None, untagged("source .venv/bin/activate"), **UNSET),
     ],
+    "unfilled blank": [
+        case("mk a.yaml", "not valid YAML", on_page("values: {'{IP}': VALUE}"), tagged("{IP}/a", "file=a.yaml")),
+        case("mk a.yaml", "not valid YAML", None, tagged("[${IP}", "file=a.yaml")),
+        case("mk b.yaml", "not valid YAML", None, tagged("{IP}/a", "file=a.yaml")),
+    ],
     "shrunk": [
         case(
             SUBMIT,
@@ -293,6 +298,23 @@ def test_the_printed_line_closes_the_gap(site, page):
     assert failure["cause"] == "gap"
     site.write(failure["fix"].partition(f"{MERGE}\n")[2], "doctorial.yaml")
     assert site.run(PAGE, cluster="emulated").status == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("accelerator", "cause"), [("tpu-v6e-slice", "gap"), ("tpu-v6e-slcie", "page")])
+def test_a_manifest_for_another_slice_is_a_gap_that_shrinking_closes(site, accelerator, cause):
+    labels = {"cloud.google.com/gke-tpu-accelerator": accelerator, "cloud.google.com/gke-tpu-topology": "2x2"}
+    container = {"name": "a", "image": "python:3.11", "command": ["true"]}
+    container["resources"] = {"limits": {"google.com/tpu": 4}}
+    spec = {"restartPolicy": "Never", "nodeSelector": labels, "containers": [container]}
+    site.write(json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec}), "pod.json")
+    at = "demo-cluster --zone us-east5-a --project demo-project"
+    site.step(f"gcloud container clusters get-credentials {at}\nkubectl apply -f pod.json")
+    (failure,) = site.run(cluster="emulated").failures
+    assert failure["cause"] == cause, failure
+    if cause == "gap":
+        site.write(failure["fix"].partition(f"{MERGE}\n")[2], "doctorial.yaml")
+        assert site.run(cluster="emulated").status == 0
 
 
 def test_a_workload_that_meets_a_gap_is_not_the_failure_that_the_page_means(site):

@@ -22,6 +22,7 @@ from doctorial.runner.causes import (
     skipped_output,
     slice_size,
     timeout,
+    unfilled_blank,
     unset_variable,
 )
 from doctorial.runner.causes.advice import advice
@@ -37,6 +38,7 @@ KINDS: tuple[Callable[[Evidence], str | None], ...] = (
     prompt.gap,
     timeout.gap,
     unset_variable.gap,
+    unfilled_blank.gap,
     shrunk.gap,
     credentials.gap,
     network.gap,

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -110,5 +109,7 @@ def _one_line(config: dict[str, object]) -> str:
     """A line for each of its keys."""
     import yaml
 
-    flow = partial(yaml.safe_dump, default_flow_style=True, width=1 << 20, sort_keys=False, allow_unicode=True)
+    def flow(value: object) -> str:
+        return yaml.safe_dump(value, default_flow_style=True, width=1 << 20, sort_keys=False, allow_unicode=True)
+
     return "\n".join(f"{key}: {flow(value).strip()}" for key, value in config.items())

@@ -3,12 +3,14 @@
 import re
 
 from doctorial.runner.causes.above import first
-from doctorial.runner.causes.config_lines import for_profile
+from doctorial.runner.causes.config_lines import for_profile, leave_out
 from doctorial.runner.causes.evidence import Evidence
 
 OTHER_SLICE = re.compile(
     r"requested device type \S+ is not present|but the cluster only contains|The cluster has --compute-type"
     r"|the cluster has \w+ \S+ slices?, (?:each )?of"
+    r"|needs room for \d+ pods? with \d+ of google\.com/tpu, \S+/gke-tpu-accelerator: (?:tpu7x|tpu-v\d\w?(?:-lite)?"
+    r"-(?:pod)?slice), \S+/gke-tpu-topology: \d+(?:x\d+)+(?![\w,])"
 )
 SHAPES_IT = r"\b(?:clusters?|node-pools) +(?:create|update|resize|adapt|delete)"
 SHAPE = ("TPU_TYPE", "COMPUTE_TYPE", "TOPOLOGY")
@@ -22,4 +24,7 @@ def gap(evidence: Evidence) -> str | None:
     if first(evidence.above.ran, SHAPES_IT) or (asks_ours and "only contains" not in found[0]):
         return None
     why = f"A reader's cluster may have that slice. {evidence.fault.fix}".rstrip()
+    profile = evidence.profile
+    if (profile.shrink and profile.shrink.slices) or (profile.rehearse and profile.rehearse.workloads):
+        return f"{why}\n{leave_out(evidence)}"
     return f"{why}\n{for_profile(evidence, 'To run any slice on the emulated ones', shrink={'slices': True})}"

@@ -13,10 +13,6 @@ IS_A_BLANK = re.compile(r"(?:YOUR|MY)_")
 
 
 def gap(evidence: Evidence) -> str | None:
-    if evidence.fault.cause == "status" and (blanks := evidence.unfilled):
-        scripts = " and ".join(dict.fromkeys(blanks.values()))
-        line = for_page(evidence, "To fill them in", values=dict.fromkeys(blanks, "VALUE"))
-        return f"The page has a reader fill in {', '.join(blanks)} in {scripts}.\n{line}"
     if evidence.fault.cause != "unset" or not (found := NEVER_SET.match(evidence.fault.message)):
         return None
     name, above = found[1], evidence.above
