@@ -9,8 +9,8 @@ from doctorial.runner.causes.evidence import Evidence
 OTHER_SLICE = re.compile(
     r"requested device type \S+ is not present|but the cluster only contains|The cluster has --compute-type"
     r"|the cluster has \w+ \S+ slices?, (?:each )?of"
-    r"|needs room for \d+ pods? with \d+ of google\.com/tpu, \S+/gke-tpu-accelerator: (?:tpu7x|tpu-v\d\w?(?:-lite)?"
-    r"-(?:pod)?slice), \S+/gke-tpu-topology: \d+(?:x\d+)+(?![\w,])"
+    r"|(?:needs room for \d+ pods? with|its pods ask for:) \d+ of google\.com/tpu, \S+/gke-tpu-accelerator: "
+    r"(?:tpu7x|tpu-v\d\w?(?:-lite)?-(?:pod)?slice), \S+/gke-tpu-topology: \d+(?:x\d+)+(?![\w,])"
 )
 SHAPES_IT = r"\b(?:clusters?|node-pools) +(?:create|update|resize|adapt|delete)"
 SHAPE = ("TPU_TYPE", "COMPUTE_TYPE", "TOPOLOGY")
