@@ -34,7 +34,6 @@ from doctorial.plan import Statement, Step
 from doctorial.results.ledger import LedgerEntry
 from doctorial.results.workloads import Workload
 from doctorial.secrets import Secrets
-from doctorial.secrets.names import secrets_in
 from doctorial.shell.logins import Logins
 
 # What a pod needs from this machine to reach the network and its caches. None of it is the page's.
@@ -129,9 +128,9 @@ class EmulatedSession:
             return {}
         changes = ProgramChanges(setup.shrink, setup.values, self._project, folder, cloud.ledger)
         self._changes = cloud.provisioner.changes = changes
-        secrets.add(found for name, text in setup.shrink.env.items() for found in secrets_in(name, text))
-        startup.write_text(changes.python_hook(site))
-        return changes.variables(folder)
+        secrets.add(changes.secrets())
+        startup.write_text(start := changes.python_hook(site))
+        return changes.variables(folder) | (additions.offer_to_uv(folder / "uv", HOOK, start) if start else {})
 
     def _start_clusters(self) -> None:
         self._cloud.clusters.start()

@@ -84,9 +84,10 @@ class Console:
 
     def summarise(self, result: RunResult) -> None:
         if len(result.pages) > 1:
+            width = max(12, *(len(page.outcome) for page in result.pages))
             for page in result.pages:
                 blocks = text.describe_blocks([page])
-                self.say(f"{page.outcome:12} {page.title}" + (f"  ({blocks})" if blocks else ""), page.status)
+                self.say(f"{page.outcome:{width}} {page.title}" + (f"  ({blocks})" if blocks else ""), page.status)
         for note in result.notes:
             self.say(note)
         if unarchived := [page for page in result.pages if page.archive_error]:

@@ -32,6 +32,9 @@ def run_agenda(
     A real cluster is used only if `consent`, which is shown what the run will do, raises no Refusal.
     """
     options, known = context.options, KnownFailures(context)
+    if options.update and context.profile.shrink:
+        message = "--update would write the output of a shrunk run into the page, and a reader would see another"
+        raise Refusal(message, fix="Use a profile without `shrink`, or write `...` for what differs.")
     plans = [entry.ready for entry in entries if entry.ready]
     if options.resume_from and plans:
         plans = resumable(context, plans, options.resume_from)

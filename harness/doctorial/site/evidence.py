@@ -219,7 +219,7 @@ def _passes_and_failures(matches: Sequence[MatchingRun]) -> tuple[list[MatchingR
         for match in variant:
             kind = match.run.kind
             if match.has_failed:
-                red[kind, match.is_first, match.faults, tuple(match.run.altered)] = match
+                red[kind, match.is_first, match.faults, tuple(match.run.altered), match.run.result.shrunk] = match
                 green.pop(kind, None)
             elif match.is_own and match.run.result.status == "refused":
                 green.pop(kind, None)  # it was due to run again, perhaps since its code had changed

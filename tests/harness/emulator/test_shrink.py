@@ -77,6 +77,10 @@ def apply(manifest):
         ("python3 ${ROOT?}/train.py", ["/app/train.py"], True),
         ("bash tools/", ["./tools/a.sh"], True),
         ("train_...", ["/usr/local/bin/train_large"], True),
+        ("lab", ["/usr/local/bin/lab"], True),
+        ("lab", ["/app/lab/.venv/bin/pip"], False),
+        ("lab", ["-m lab.prepare"], False),
+        ("train", ["./train.sh"], False),
     ],
 )
 def test_a_key_matches_a_program_as_it_starts(key, started, matches):
@@ -113,11 +117,52 @@ def test_words_reach_the_shell_scripts_and_workloads_once_and_the_ledger_has_eac
 
 def test_a_hook_that_is_started_twice_appends_once(tmp_path):
     (tmp_path / "show.py").write_text("import sys; print(*sys.argv[1:])")
-    start = f"_append.install([(['-m show'], list('abcde')), (['-m other'], ['x'])], {str(tmp_path / 'log')!r}, '')\n"
+    start = (
+        f"_append.install([(['-m show'], [*'abcde'], []), (['-m other'], ['x'], [])], {str(tmp_path / 'log')!r}, '')\n"
+    )
     (tmp_path / "sitecustomize.py").write_text(f"import _append\n{start}{start}")
     environment = {"PYTHONPATH": f"{tmp_path}:{HOOK.parent}"}
     done = subprocess.run([sys.executable, "-B", "-m", "show", "own"], env=environment, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("own a b c d e\n", "")
+
+
+def test_the_ledger_names_the_keys_whose_values_were_replaced_and_no_secret(site):
+    append = {"python3 -m lab": "steps=3 at=here", "go.sh": "-n 1 --api-key k3y-of-mine db_password=hunter22"}
+    profile(site, {"append": append})
+    site.write('echo given "$@"', "go.sh")
+    site.step("python3 -m lab.train steps=many again=0\nbash -eu go.sh -n 9 '*' --other\npython3 -m lab.train")
+    outcome = passes(site)
+    subjects = [one["subject"] for one in outcome.report["pages"][0]["ledger"] if "wrong value" in one["detail"]]
+    assert subjects == ["the page's own steps at page.md:2", "the page's own -n at page.md:3"]
+    assert "given -n 9 * --other -n 1 --api-key *** db_password=***" in outcome.said
+    assert not re.search("k3y-of-mine|hunter22", outcome.said + json.dumps(outcome.report))
+
+
+@pytest.mark.slow
+def test_words_reach_the_environments_that_uv_makes(site):
+    profile(site, {"append": SMALL["append"]})
+    site.write('[project]\nname = "lab"\nversion = "1"\n', "pyproject.toml")
+    site.step(
+        "pip install uv\nuv run --offline python -m lab.train at=run\n"
+        "uv sync --offline\n.venv/bin/python -m lab.train at=synced\nuv run --offline -m lab.train at=both"
+    )
+    assert re.findall(r"got at=(\w+) steps=3 *\n", passes(site).said) == ["run", "synced", "both"]
+
+
+def test_bash_still_reads_the_start_up_file_that_a_container_names(site):
+    profile(site, {"append": {"go.sh": "more"}})
+    site.write("GREETING=hello", "start.sh")
+    site.write('echo "$GREETING" "$@"', "go.sh")
+    site.step('docker run --rm -v "$PWD:/app" -e BASH_ENV=/app/start.sh <BASE_IMAGE> bash /app/go.sh')
+    assert "| hello more" in passes(site).said
+
+
+def test_a_shrunk_run_never_rewrites_the_page(site):
+    profile(site)
+    site.write(page := "```console {.test}\n$ python3 -m lab.train steps=9\ngot steps=9\n```\n", "page.md")
+    outcome = site.command("run", "--cluster", "tiny", "--update", "page.md")
+    assert (outcome.status, (site.root / "page.md").read_text()) == (2, page)
+    assert "Use a profile without `shrink`" in outcome.said
 
 
 def test_a_key_that_the_program_does_not_know_still_fails(site):

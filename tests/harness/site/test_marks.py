@@ -174,6 +174,14 @@ def test_a_shrunk_pass_says_so_and_does_not_make_up_for_a_failure_at_full_size(d
     assert docs.mark()[0] == "failed"
 
 
+def test_a_shrunk_failure_that_is_mended_leaves_the_same_failure_at_full_size(docs):
+    profiles = (f"{name}: {{kind: emulated, shrink: {{env: {{{name}: x}}}}}}" for name in ("SIZE", "OTHER"))
+    docs.site.write(f"clusters: {{{', '.join(profiles)}}}", "doctorial.yaml")
+    docs.step("printenv SIZE")
+    assert [docs.run(cluster=name).status for name in ("emulated", "OTHER", "SIZE")] == [1, 1, 0]
+    assert docs.mark()[0] == "failed"
+
+
 def test_a_rehearsal_proves_nothing(docs):
     docs.site.write("clusters: {dry: {kind: emulated, rehearse: {skip: [make]}}}", "doctorial.yaml")
     docs.step("make all")

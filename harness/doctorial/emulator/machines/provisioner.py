@@ -78,7 +78,7 @@ class Provisioner:
         startup = self._add_hooks(order.site, image, state)
         origin = order.name if order.site.kind == "gke" else ""
         startup += self.changes.python_hook(state / HOOKS, origin) if self.changes else ""
-        changed = self.changes.variables(state, origin) if self.changes else {}
+        changed = self.changes.variables(state, origin, variables.get("BASH_ENV", "")) if self.changes else {}
         views = self._hook_pythons(order, image, own, layers, startup)
         tools = Tools(state, self.stand_ins, order.site)
         tools.watch_downloaders(state / HOOKS, self._apis.url_for(order.site.kind, order.site.name))

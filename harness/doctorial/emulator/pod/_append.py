@@ -28,15 +28,19 @@ def _own_command_line() -> list[str]:
     return words[: count.value]
 
 
-def install(rules: list[tuple[list[str], list[str]]], log: str, origin: str) -> None:
-    """Each rule has a pattern for each of a command's first words, and what to append. `log` is told of each use."""
+def install(rules: list[tuple[list[str], list[str], list[str]]], log: str, origin: str) -> None:
+    """Each rule has a pattern for each of a command's first words, what to append, and the keys which that sets.
+
+    `log` is told of each use, and of those keys that the command had already.
+    """
     if getattr(sys, "argv", [""])[0] in ("", "-", "-c"):
         return
     words = command_words()
-    for number, (patterns, added) in enumerate(rules):
+    for number, (patterns, added, names) in enumerate(rules):
         done = os.environ.get(APPENDED, "").split()
         if str(number) not in done and len(words) >= len(patterns) and all(map(re.fullmatch, patterns, words)):
+            replaced = [name for word in words[1:] if (name := word.partition("=")[0]) in names]
+            with open(log, "a") as file:  # noqa: PTH123 (pathlib would slow every start)
+                file.write(" ".join([f"{number}:{origin}", *replaced]) + "\n")
             os.environ[APPENDED] = " ".join([*done, str(number)])
             sys.argv += added
-            with open(log, "a") as file:  # noqa: PTH123 (pathlib would slow every start)
-                file.write(f"{number} {origin}\n")

@@ -10,8 +10,8 @@ APPENDED = "DOCTORIAL_APPENDED"
 STATEMENT = """\
 if [[ " ${{{done}-}} " != *" {number} "* ]] && {tests}; then
   export {done}="${{{done}-}} {number}"
-  set -- "$@" {words}
-  echo {entry} >> {log}
+  echo {entry} $(for word; do [[ {names} != *" ${{word%%=*}} "* ]] || printf '%s ' "${{word%%=*}}"; done) >> {log} &&
+    set -- "$@" {words}
 fi
 """
 MATCHES = "__doctorial_matches() { [[ $1 =~ ^($2)$ ]]; }\n"
@@ -23,7 +23,8 @@ def bash_hook(rules: Sequence[Rule], log: Path, origin: str) -> str:
     for number, rule in enumerate(rules):
         if rule.may_be_bash:
             tests = (f'__doctorial_matches "${{{at}-}}" {shlex.quote(one)}' for at, one in enumerate(rule.patterns))
-            texts = {"words": shlex.join(rule.words), "entry": shlex.quote(f"{number} {origin}")}
+            texts = {"words": shlex.join(rule.words), "entry": shlex.quote(f"{number}:{origin}")}
             texts |= {"tests": " && ".join(tests), "log": shlex.quote(str(log))}
+            texts["names"] = shlex.quote(f" {' '.join(rule.names)} ")
             statements.append(STATEMENT.format(done=APPENDED, number=number, **texts))
     return "".join([MATCHES, *statements, "unset -f __doctorial_matches\n"]) if statements else ""

@@ -4,6 +4,7 @@ import contextlib
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from doctorial.emulator.shrink.bash_hook import bash_hook
 from doctorial.emulator.shrink.rules import Rule, rule_for
 from doctorial.errors import Refusal
 from doctorial.results.ledger import Ledger
-from doctorial.secrets.names import is_secret
+from doctorial.secrets.names import is_secret, secrets_in
 
 HOOK = Path(__file__).parents[1] / "pod" / "_append.py"
 
@@ -56,19 +57,28 @@ class ProgramChanges:
         for name, text in shrink.env.items():
             ledger.note("shrunk", f"{name}={text}", "set in the shell and in workloads")
 
+    def secrets(self) -> Iterator[str]:
+        """Those that the profile spells out, which the ledger and the programs would otherwise show."""
+        settings = list(self._variables.items())
+        for rule in self._rules:
+            settings += [(name, text) for name, _, text in (word.partition("=") for word in rule.words)]
+            settings += [pair for pair in pairwise(rule.words) if pair[0] in rule.names and pair[1][:1] != "-"]
+        return (found for name, text in settings for found in secrets_in(name, text))
+
     def python_hook(self, modules: Path, origin: str = "") -> str:
         """Put the hook among `modules`, and return the line that starts it. A pod's `origin` is its machine's name."""
         if not self._rules:
             return ""
         shutil.copy(HOOK, modules)
-        rules = [(rule.patterns, rule.words) for rule in self._rules]
+        rules = [(rule.patterns, rule.words, rule.names) for rule in self._rules]
         return f"import {HOOK.stem}; {HOOK.stem}.install({rules!a}, {str(self._log)!a}, {origin!a})\n"
 
-    def variables(self, own: Path, origin: str = "") -> dict[str, str]:
-        """For a machine that can read the folder `own`."""
+    def variables(self, own: Path, origin: str = "", bash_env: str = "") -> dict[str, str]:
+        """For a machine that can read the folder `own`. `bash_env` is the file that its image has bash read first."""
         if not (hook := bash_hook(self._rules, self._log, origin)):
             return self._variables
-        (own / "append.bash").write_text(hook)
+        earlier = f"[[ ! -f {shlex.quote(bash_env)} ]] || . {shlex.quote(bash_env)}\n" if bash_env else ""
+        (own / "append.bash").write_text(hook + earlier)
         return self._variables | {"BASH_ENV": str(own / "append.bash")}
 
     def begin(self, place: str, workloads: int) -> None:
@@ -79,10 +89,14 @@ class ProgramChanges:
     def note_uses(self) -> None:
         offset = 0
         for line in self._log.read_bytes().splitlines(keepends=True):
-            number, _, origin = line.decode().strip().partition(" ")
+            use, *replaced = line.decode().split()
+            number, _, origin = use.partition(":")
             key = self._rules[int(number)].key
             at = f" at {place}" if (place := self._place_of(offset, origin)) else ""
             self._ledger.note("shrunk", f"`{key}`", f"was also given {self._shrink.append[key]}{at}")
+            if replaced:
+                subject = f"the page's own {', '.join(dict.fromkeys(replaced))}{at}"
+                self._ledger.note("not checked", subject, "appended words set the same, so a wrong value may pass")
             offset += len(line)
 
     def _place_of(self, offset: int, origin: str) -> str:

@@ -12,6 +12,7 @@ from doctorial.errors import Refusal
 
 VARIABLE = re.compile(r"\$\w+|\$\{\w+(?::?\?)?\}")
 SPECIAL = re.compile(r"[][\\.*+?^$(){}|]")  # alike in Python and in bash
+SETTING = re.compile(r"(--?[A-Za-z][\w.-]*(?==|$)|[\w.+-]+(?==))")
 
 
 class Rule(NamedTuple):
@@ -19,6 +20,11 @@ class Rule(NamedTuple):
     patterns: list[str]  # for `-m NAME` or the program's path, and then for its first arguments
     words: list[str]
     may_be_bash: bool
+
+    @property
+    def names(self) -> list[str]:
+        """The keys and options that its words set, such as `steps` and `--size`."""
+        return [found[1] for word in self.words if (found := SETTING.match(word))]
 
 
 def rule_for(key: str, words: Sequence[str]) -> Rule:
@@ -29,13 +35,15 @@ def rule_for(key: str, words: Sequence[str]) -> Rule:
         named = list(dropwhile(PYTHON_SWITCH.fullmatch, written[python.start + 1 :]))
     else:
         named = written[(interpreted(written, command) or command).start :]
-    before = "(.*/)?" if python else "(-m |.*/)?"
-    if python and named[:1] in (["-m"], ["--module"]):
-        before, named = "-m ", named[1:]
+    if is_module := bool(python) and named[:1] in (["-m"], ["--module"]):
+        named = named[1:]
     if not named or named[0].startswith("-"):
         fix = "Name a module or a script, as in: python3 -m lab.train"
         raise Refusal(f'"{key}" under shrink.append names no program', fix=fix)
-    patterns = [*map(_whole, named[:-1]), _start(named[-1])]
+    # A console script often has its project's name, and does not stand for all that lies in a folder of that name.
+    is_one_file = len(named) == 1 and not (is_module or named[0].endswith(("/", "...")))
+    patterns = [*map(_whole, named[:-1]), _whole(named[-1]) if is_one_file else _start(named[-1])]
+    before = "-m " if is_module else "(.*/)?" if python else "(-m |.*/)?"
     patterns = [before + patterns[0], *(rf"(\./)?{pattern}" for pattern in patterns[1:])]
     return Rule(key, patterns, list(words), may_be_bash=not python)
 

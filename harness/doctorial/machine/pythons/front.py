@@ -93,7 +93,7 @@ class Front:
         if words.command[:1] == ["venv"] and not words.has("-h", "--help"):
             return self._uv_venv(words)
         if words.command[:1] != ["pip"] or words.has("-h", "--help"):
-            return self._real_uv(arguments, is_watched=bool(set(words.command[:1]) & set(FETCHING)))
+            return self._uv_in_project(words)
         is_system = os.environ.pop("UV_SYSTEM_PYTHON", "").lower() in TRUE or words.has("--system")
         environment = dict(os.environ)
         asked = words.take("-p", "--python") or environment.get("UV_PYTHON")
@@ -140,6 +140,15 @@ class Front:
         make_environment(venv := Path(program).parents[1], interpreter, pip=Path(self._settings.pip))
         connect(venv, self._settings)
         os.execv(program, [program, *rest])
+
+    def _uv_in_project(self, words: UvWords) -> int:
+        action = "".join(words.command[:1])
+        os.environ |= additions.for_uv_run() if action == "run" else {}
+        status = self._real_uv(words.all, is_watched=action in FETCHING)
+        if action in ("sync", "add"):
+            project = words.value("--directory", "--project") or "."
+            additions.add_to_synced(Path(project, os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv")))
+        return status
 
     def _uv_venv(self, words: UvWords) -> int:
         seed = words.has("--seed")
