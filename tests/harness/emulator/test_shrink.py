@@ -146,7 +146,7 @@ def test_words_reach_the_environments_that_uv_makes(site):
         "pip install uv\nuv run --offline python -m lab.train at=run\n"
         "uv sync --offline\n.venv/bin/python -m lab.train at=synced\nuv run --offline -m lab.train at=both"
     )
-    assert re.findall(r"got at=(\w+) steps=3 *\n", passes(site).said) == ["run", "synced", "both"]
+    assert re.findall(r"(?m)^ +\| got at=(\w+) steps=3 *$", passes(site).said) == ["run", "synced", "both"]
 
 
 def test_bash_still_reads_the_start_up_file_that_a_container_names(site):

@@ -23,8 +23,11 @@ def gap(evidence: Evidence) -> str | None:
     asks_ours = any(name in SHAPE and value.source == "cluster" for name, value in evidence.plan.values.items())
     if first(evidence.above.ran, SHAPES_IT) or (asks_ours and "only contains" not in found[0]):
         return None
-    why = f"A reader's cluster may have that slice. {evidence.fault.fix}".rstrip()
     profile = evidence.profile
-    if (profile.shrink and profile.shrink.slices) or (profile.rehearse and profile.rehearse.workloads):
+    shrinks = profile.shrink and profile.shrink.slices
+    if shrinks and "its pods ask for" in found[0]:  # it would have been given any slice that exists
+        return None
+    why = f"A reader's cluster may have that slice. {evidence.fault.fix}".rstrip()
+    if shrinks or (profile.rehearse and profile.rehearse.workloads):
         return f"{why}\n{leave_out(evidence)}"
     return f"{why}\n{for_profile(evidence, 'To run any slice on the emulated ones', shrink={'slices': True})}"
