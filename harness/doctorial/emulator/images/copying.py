@@ -8,6 +8,7 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
+from doctorial.emulator.failures import Failure
 from doctorial.emulator.images import layers
 from doctorial.emulator.images.files import Context, absolute, inside
 from doctorial.emulator.images.image import Image
@@ -81,8 +82,19 @@ class Destination:
         return links.link_at(entry) if entry else None
 
 
-def add_folder(images: Images, base: str, context: Context, destination: str) -> Image:
-    """A new image: the one that is pulled as `base`, and all of a context."""
-    image = images.pull(base).copy()
+def pull_base(images: Images, name: str) -> Image:
+    """As crane does for xpk and gcluster. It never asks Docker, so no build anywhere makes a bare name work."""
+    try:
+        return images.pull(name)
+    except Failure as failure:
+        if "/" in name:
+            raise
+        message = f"pulling {name}: UNAUTHORIZED: crane looks for it on Docker Hub, and cannot read a local image"
+        raise Failure(message, f"Push it, and give its full name. {failure.fix}") from None
+
+
+def add_folder(images: Images, base: Image, context: Context, destination: str) -> Image:
+    """A new image: `base`, and all of a context."""
+    image = base.copy()
     Destination.on(images, image).copy(context, "/", destination)
     return images.add(image)

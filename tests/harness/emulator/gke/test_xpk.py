@@ -43,6 +43,14 @@ def test_env_file_lines_that_xpk_misreads_are_pointed_out(reader):
     assert "vars:1: xpk silently skips" in said and "vars:2: xpk keeps comments" in said
 
 
+def test_a_local_base_image_serves_only_without_crane(reader):
+    reader.ok("docker pull $BASE_IMAGE; docker tag $BASE_IMAGE mine")
+    create = f"{CREATE} $SLICE --base-docker-image mine --command true"
+    said = reader.fails(create)
+    assert "cannot read a local image" in said and "not found" not in said  # which a linked build could excuse
+    assert "job created" in reader.ok(f"CRANE_WORKLOADS_ENABLED=false {create}")
+
+
 def test_the_script_folder_is_added_to_a_base_image(reader):
     reader.write({"src/main.py": "print('hello')", "src/big": "", "src/.dockerignore": "big"})
     flags = "$SLICE --base-docker-image $BASE_IMAGE --script-dir src"

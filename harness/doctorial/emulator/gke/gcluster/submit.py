@@ -22,7 +22,7 @@ from doctorial.emulator.gke.submitting import (
     submit_jobset,
     write_manifest,
 )
-from doctorial.emulator.images.copying import add_folder
+from doctorial.emulator.images.copying import add_folder, pull_base
 from doctorial.emulator.images.files import Context
 from doctorial.emulator.images.registry import DockerLogins, Images
 from doctorial.emulator.stand_ins.call import Call
@@ -179,7 +179,8 @@ def build_image(call: Call, target: dict[str, str]) -> str:
     name = f"{registry}/{target['project']}/{repository}/reader-runner:{secrets.token_hex(4)}"
     if parsed.value("--dry-run-out"):
         return name
-    built = add_folder(images, base, Context(folder, folder / ".dockerignore", NEVER_IN_IMAGE.split()), "/")
+    context = Context(folder, folder / ".dockerignore", NEVER_IN_IMAGE.split())
+    built = add_folder(images, pull_base(images, base), context, "/")
     built.platform = parsed.value("--platform")
     images.push(name, built)
     say(call, f"Built image will be available at: {name}")

@@ -15,7 +15,7 @@ from doctorial.emulator.gke.xpk.containers import GPU_DIRECT, Request
 from doctorial.emulator.gke.xpk.jobsets import XPK_ACCOUNT, jobset_for
 from doctorial.emulator.gke.xpk.variables import read_variables
 from doctorial.emulator.gke.xpk.workloads import delete_jobsets, queued_workloads
-from doctorial.emulator.images.copying import add_folder
+from doctorial.emulator.images.copying import add_folder, pull_base
 from doctorial.emulator.images.files import Context
 from doctorial.emulator.images.registry import DockerLogins, Images
 from doctorial.emulator.stand_ins.call import Call
@@ -115,7 +115,11 @@ def choose_image(call: Call) -> str:
     if parsed.on("--dry-run"):
         return name
     say(call, f"Adding {call.folder / parsed.value('--script-dir')} to container image")
-    built = add_folder(images, base, Context(folder, folder / ".dockerignore"), "/app")
+    if call.environment.get("CRANE_WORKLOADS_ENABLED", "").lower() == "false":  # so it builds with Docker
+        start = images.find_local(base) or images.pull(base)
+    else:
+        start = pull_base(images, base)
+    built = add_folder(images, start, Context(folder, folder / ".dockerignore"), "/app")
     built.workdir = "/app"
     if "gcr.io" not in call.service(DockerLogins):
         call.ledger.note("not checked", "xpk's own push to gcr.io", "it needs `gcloud auth configure-docker` once")
