@@ -15,7 +15,9 @@ from doctorial.syntax import Node, parse_until_error
 TO_REPLACE = re.compile(r"(?<![a-z])your[-_]|\bpath[/_-]to[/_-]|gs://my[-_]|(?<![a-z])x{3,}(?![a-z])", re.IGNORECASE)
 WITH_FLAGS = re.compile(r"[a-z][\w-]*(?: [a-z][\w./-]*){0,3} --?[a-z]")  # a command, though its program is not known
 ELLIPSIS = re.compile(r"(?<!\S)(?:\.\.\.|\u2026)(?!\S)")
-SYNOPSIS = re.compile(r"(?<!\S)(?:\[--?[a-z][^\]\n]*\]|\[[-.\w]{3,}\](?!\S)|<[^<>\n]*\w ?\| ?\w[^<>\n]*>)")
+SYNOPSIS = re.compile(
+    r"(?<!\S)(?:\[--?[a-z][^\]\n]*\]|\[(?:[-.\w]{3,}|\w+=[^\]\s]+)\](?!\S)|<[^<>\n]*\w ?\| ?\w[^<>\n]*>)"
+)
 FROM_OUTPUT = re.compile(r"(?<![a-z])(?:pod(?![-_ ]?(?:slice|type))|container[-_ ]id|pid)(?![a-z])", re.IGNORECASE)
 
 

@@ -54,6 +54,7 @@ def tags(decide):
         (block("steps=10\nlr=0.1"), "arguments"),
         (block("python train.py ..."), "abridged"),
         (block("kit fit [--steps N]"), "synopsis"),
+        (block("kit mount AT=/data [CACHE=${AT?}/set]"), "synopsis"),
         (block("kit fit --format <json | csv>"), "synopsis"),
         (block("kubectl logs <pod name>"), "from earlier output"),
         ("Alternatively, use:\n\n" + block("ls"), "alternative"),

@@ -29,6 +29,8 @@ WAITS = {"cause": "timeout", "message": "the command waits for input"}
 NO_PROJECT = (
     "The required property [project] is not currently set.\nPass --project, or run: gcloud config set project X"
 )
+NO_ZONE = "[XPK] No zone is given or set.\nPass --zone, or run: gcloud config set compute/zone VALUE"
+SET_UP = "Prerequisites: xpk, by [its guide](https://example.com/install).\n\n"
 NO_SLICE = "[XPK] The nodepool for the requested device type v6e-256 is not present on the cluster."
 NO_TPU = "RuntimeError: Unable to initialize backend 'tpu': no device"
 GATED = "huggingface_hub.errors.GatedRepoError: 401 Client Error."
@@ -181,6 +183,9 @@ KINDS = {
         case("gcloud storage ls gs://open-data", "gs://open-data not found: 404.", skip("gcloud storage ls")),
         case("gcloud services enable a", NO_PROJECT, skip("gcloud services enable"), "Make sure gcloud is set up."),
         case("docker run run", 'image "run" was not found', skip("docker run"), "[Build the image](b.md) first."),
+        case("xpk workload list", NO_ZONE, skip("xpk workload list"), SET_UP),
+        case("xpk workload list", NO_ZONE, None, SET_UP + tagged("xpk info --zone z")),
+        case("xpk workload list", NO_ZONE, None, "Prerequisites: [a cluster](https://example.com/setup)."),
         case("gcloud services enable a", NO_PROJECT, None),
         case("gcloud services enable a", NO_PROJECT, None, "Make sure that you have a cluster."),
         case("docker run runer", 'image "runer" was not found', None, untagged("docker build -t runner .")),
@@ -236,6 +241,11 @@ def test_each_kind_is_a_gap_only_on_evidence_and_prints_a_valid_line(site, judge
         assert decided.fix.split("\n")[-1] == closes
         site.write(decided.fix.partition(f"{MERGE}\n")[2], "doctorial.yaml")
         assert resolve(Options([PAGE])).project.config != resolve(Options(), site.root.parent).project.config
+
+
+def test_a_script_that_has_moved_is_the_pages_fault_and_its_place_is_named(judge):
+    decided = judge(tagged("bash moved.sh"), "bash: moved.sh: No such file or directory")
+    assert not decided.is_gap and "The project has other/moved.sh" in decided.fix
 
 
 def test_a_block_of_another_tab_is_no_excuse(judge):

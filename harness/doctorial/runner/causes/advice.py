@@ -17,6 +17,7 @@ BY_OUTPUT = (
     (r"Permission denied", "Check the file's mode: a script needs chmod +x."),
 )
 BY_STATUS = {137: "It was killed, most often for lack of memory.", 139: "It crashed with a segmentation fault."}
+NO_SCRIPT = re.compile(r"bash: (?:\./)?([\w.-]+\.sh): No such file or directory")
 PROMPT_END = re.compile(r"[:?>\])$#]\s*\Z")
 IN_IMAGE = (
     "The image lacks {0}. Install it in the Dockerfile, or correct its name. The page's packages do not reach it."
@@ -37,6 +38,10 @@ def _by_output(evidence: Evidence) -> str:
         return "Raise the step's timeout=, or tag it .background if it is meant to keep running."
     if fault.cause != "status":
         return ""
+    if (script := NO_SCRIPT.search(evidence.error)) and evidence.is_here:
+        namesakes = evidence.repository.by_name.get(script[1], ())
+        if len(namesakes) == 1:
+            return f"The project has {next(iter(namesakes))}. Give that path, or have the reader go to its folder."
     for pattern, fix in BY_OUTPUT:
         if found := re.search(pattern, evidence.error):
             return fix.format(*found.groups())

@@ -16,6 +16,8 @@ SETTINGS = (
 )
 PREPARES = r"(?i)prerequisite|before you (?:begin|start)|\bassum|already|make sure|ensure|\bfollow\b"
 BUILDS_ELSEWHERE = r"(?i)\bbuil[dt].*\bimage.*(?:\]\(|\]\[|\{ref\})|\[[^\]]*\bbuil[dt][^\]]*\bimage"
+LINKS_TO_SET_UP = r"(?i)\b(?:xpk|gcloud|cloud (?:cli|sdk))\b[^.]{0,80}\]\(https?://[^)\s]*(?:install|set-?up|prereq)"
+GIVES_ZONE = re.compile(r"--zone\b|compute/zone")
 NOT_FOUND = re.compile(r"(?i)not.?found|does not exist|no such image|\b404\b")
 NAMED = re.compile(r"""gs://([\w.-]+)|["'\[]([\w./:-]{3,})["'\]]""")
 MAKES = r"\b(?:create|create-\w+|apply|build|push|tag|mb|submit)\b|build\S*\.sh|build_\w+"
@@ -23,7 +25,7 @@ SLIP = 0.8
 
 
 def gap(evidence: Evidence) -> str | None:
-    why = evidence.is_emulated and (_setting(evidence) or _resource(evidence))
+    why = evidence.is_emulated and (_setting(evidence) or _default_zone(evidence) or _resource(evidence))
     return f"{why}\n{leave_out(evidence)}" if why else None
 
 
@@ -40,6 +42,15 @@ def _setting(evidence: Evidence) -> str:
         if prose := first(above.prose, remedy) or (not is_pages_job and first(above.prose, PREPARES, subject)):
             return f"The prose at {prose.line.place} takes the tool as set up. A hidden step can do that here."
     return ""
+
+
+def _default_zone(evidence: Evidence) -> str:
+    """A tool's own set-up has `gcloud init`, which offers to set one. A page that gives a zone elsewhere forgot it."""
+    texts = (one.text for step in (*evidence.plan.steps, *evidence.plan.cleanup) for one in step.statements)
+    if "config set compute/zone" not in evidence.error or any(GIVES_ZONE.search(text) for text in texts):
+        return ""
+    prose = first(evidence.above.prose, PREPARES, LINKS_TO_SET_UP)
+    return f"The set-up that {prose.line.place} links to may give gcloud a default zone." if prose else ""
 
 
 def _resource(evidence: Evidence) -> str:
