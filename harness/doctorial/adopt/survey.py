@@ -23,8 +23,11 @@ from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.source import Source
 from doctorial.commands.programs import AMBIENT
 from doctorial.commands.shell import Call, Scope, Shell
+from doctorial.errors import nearest
 from doctorial.pages import Block, Line, Page, ReaderSettings
 from doctorial.pages.markdown import why_not_a_step
+
+VALUE_OF_A_KEY = re.compile(r'[a-z][\w.]*="?\$\{?(\w+)\}?"?')
 
 
 @dataclass
@@ -45,6 +48,7 @@ class Survey:
         found: dict[str, Line] = {}
         ours = {one.name for decision in self.tagged for one in decision.shell.assignments}
         others = {one.name for decision in self.decisions if decision.reason for one in decision.shell.assignments}
+        blanks = self._written_as_blanks(prose)
         for read in (read for decision in self.tagged for read in decision.shell.reads):
             name, scope = read.name, read.scope
             is_met = read.is_set or read.is_optional or (scope.is_deferred and name in ours)
@@ -53,9 +57,20 @@ class Survey:
             is_asked = name not in ours and (
                 prose.says_to_set(name) or any(page.assigns(name) for page in prose.linked(first=True))
             )
-            if is_asked or name in others:
+            if is_asked or name in others or name in blanks:
                 found.setdefault(name, self.source.line(read.at))
         return found
+
+    def _written_as_blanks(self, prose: Prose) -> set[str]:
+        """`${NAME?}` and a program's `key=$NAME`, on a page that has no settings among which to have forgotten one."""
+        reads = [read for decision in self.tagged for read in decision.shell.reads if not AMBIENT.fullmatch(read.name)]
+        own = {one.name for decision in self.decisions for one in decision.shell.assignments}
+        earlier = prose.linked(first=True) if reads else []
+        if any(nearest(read.name, own) or any(page.assigns(read.name) for page in earlier) for read in reads):
+            return set()
+        words = (word for decision in self.tagged for call in decision.shell.calls for word in call.words[1:])
+        of_keys = {found[1] for word in words if (found := VALUE_OF_A_KEY.fullmatch(word.spelling))}
+        return of_keys | {read.name for read in reads if read.is_required}
 
     def decide(self, block: Block, context: Context, tagger: Tagger, file: str) -> None:
         """`file` is the path at which the reader saves the block, if it is no commands."""
