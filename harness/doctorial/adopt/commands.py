@@ -1,11 +1,13 @@
 """What a command would do if nobody were watching: wait for a person, run for ever, or do harm."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from itertools import takewhile
 
 from doctorial.adopt.effects import files_written, mentions, resources_made
 from doctorial.commands.programs import PYTHON, SHELLS
+from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call
 from doctorial.commands.words import Word
 from doctorial.emulator.reader.sudo import ADMINISTRATION
@@ -44,6 +46,7 @@ DESTROYS = re.compile(
     r"(?:git (?:push|clean|reset --hard)|(?:twine|hf|huggingface-cli) upload|(?:npm|uv|poetry|cargo) publish"
     r"|gh (?:pr|release|repo) (?:create|delete|merge)|gh workflow run|shred|find .* -delete)(?: |$)"
 )
+TEMPORARY = re.compile(r"/(?:var/tmp|tmp|dev/shm)/[^*]")
 WAITS = "waits for a person"
 ON_THIS_MACHINE = re.compile(r"(?:https?://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0)[:/]")
 
@@ -66,7 +69,16 @@ def why_left_alone(call: Call, earlier: Sequence[Call]) -> str:
         return f"`{_name(call)}` cannot be undone"
     if deletes(call) and not _made_by(call, earlier):
         return f"`{_name(call)}` deletes something that the page did not make"
+    if _deletes_outside(call, earlier):
+        return f"`{call.program}` deletes outside the page's folders, which lasts where pages are not contained"
     return ""
+
+
+def why_skipped_in_script(call: Call, earlier: Sequence[Call]) -> str:
+    """A block that does such harm is left alone. In a script, the one command can be skipped."""
+    if DESTROYS.match(line_of(call)):
+        return "cannot be undone"
+    return "deletes outside the page's folders" if _deletes_outside(call, earlier) else ""
 
 
 def why_skipped(call: Call) -> str:
@@ -132,6 +144,16 @@ def _avoids_stand_in(call: Call) -> bool:
     shadowed = {"sudo", call.program} if SAFE_IF_EMULATED.match(line_of(call)) else {"sudo"}
     typed = (word.literal or "" for word in call.node.of_kind("word"))
     return any(word.startswith("/") and word.rpartition("/")[2] in shadowed for word in typed)
+
+
+def _deletes_outside(call: Call, earlier: Sequence[Call]) -> bool:
+    """Even after `mkdir -p`, such a folder may hold the maintainer's own files. `sudo` refuses it by itself."""
+    if call.program not in ("rm", "rmdir") or "sudo" in call.unwrapped.wrappers or call.scope.place != "here":
+        return False
+    moves = (one.texts[-1] for one in earlier if one.program in ("cd", "pushd") and one.scope.place == "here")
+    folder = posixpath.join("", *("/tmp" if text.startswith(("~", HOLE)) else text for text in moves))
+    paths = (posixpath.join(folder, text) for text in call.texts[1:] if not text.startswith(("-", "~", HOLE)))
+    return any(path.startswith("/") and not TEMPORARY.match(posixpath.normpath(path)) for path in paths)
 
 
 def _made_by(call: Call, earlier: Sequence[Call]) -> bool:

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from doctorial.config import Project
+from doctorial.errors import Refusal
 from doctorial.machine.refusal import why_not_contained
-from doctorial.pages import read_page
+from doctorial.pages import read_page, with_required_pages
 from doctorial.processes import Child, detached
 from doctorial.reports.text import complain
 from doctorial.results import baseline
@@ -65,7 +66,11 @@ def _why_not_sealed(project: Project, name: str) -> str:
 
 
 def _why_online(page: Path, project: Project) -> str:
-    return "their `installed` needs the network" if read_page(page, project.reading).front_matter.assumed else ""
+    try:
+        chain = with_required_pages(read_page(page, project.reading), project.reading)
+    except Refusal:  # which the run reports
+        return ""
+    return "their `installed` needs the network" if any(one.front_matter.installed for one in chain) else ""
 
 
 def _run(project: Project, profile: str, pages: Sequence[Path], recorded: Recorded) -> None:

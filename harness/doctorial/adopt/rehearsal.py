@@ -14,6 +14,7 @@ from doctorial.adopt.commands import (
     subcommands,
     takes_the_screen,
     why_skipped,
+    why_skipped_in_script,
 )
 from doctorial.adopt.installed import code_of, installed_for, is_heavy, says_to_install
 from doctorial.adopt.reading import Command, Reading
@@ -25,6 +26,7 @@ from doctorial.commands.words import as_written
 from doctorial.emulator.names import BUCKET, CLOUD_TOOLS
 from doctorial.emulator.rehearsal.skip_rules import matches
 from doctorial.emulator.stand_in_table import STAND_INS
+from doctorial.secrets import Secrets
 from doctorial.tools import TOOLS
 
 INSTALLS = "installs or downloads"
@@ -95,6 +97,10 @@ class Judge:
         """A script runs, less what is skipped in it, unless that would leave nothing for a stand-in to judge."""
         call = command.call
         inner = {prefix: why for one in command.inner for prefix, why in self._skips(one).items()}
+        calls = [one.call for one in command.inner]
+        for at, one in enumerate(calls):
+            if why := why_skipped_in_script(one, calls[:at]):
+                inner |= _prefix(one, len(one.words), why) or _prefix(one, 2, why)
         tools = [one.call for one in command.walk() if one.call.program in STAND_INS]
         is_judged = any(tool.program != "docker" and not self._of_tool(tool) and not _by_kind(tool) for tool in tools)
         name = basename(command.script)
@@ -260,6 +266,12 @@ def _prefix(call: Call, length: int, why: str, cut: str = "") -> dict[str, str]:
     words = [program, *(written.get(at, HOLE) for at in places)][:length]
     if words and ((cut and words[-1].startswith(cut)) or re.search(r"\s", words[-1])):
         words[-1] = f"{cut or words[-1].strip().partition(chr(10))[0][:40]}..."
+    line = " ".join(words)
+    if secrets := Secrets().spans(line):  # the config must not hold one
+        before = line[: secrets[0][0]]
+        words = words[: next(at for at in range(len(words)) if len(" ".join(words[: at + 1])) > len(before))]
+        rest = before[len(" ".join(words)) :].lstrip()
+        words += [f"{rest}..."] if rest else []
     if not words or any(HOLE in word or "\n" in word for word in words):
         return {}
     return {" ".join(word if re.fullmatch(r"[\w$/.:=@+{}?~,-]+", word) else shlex.quote(word) for word in words): why}

@@ -1,6 +1,7 @@
 """Proposes a value for a thing that a page asks its reader for: by how it is used, by its name, or from an example."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from posixpath import basename
 from typing import Literal, NamedTuple
@@ -10,8 +11,9 @@ from doctorial.adopt.commands import subcommands
 from doctorial.adopt.needs import A_PLACE, Need, Use
 from doctorial.commands.shell import Call
 from doctorial.emulator import names
+from doctorial.errors import nearest
 from doctorial.plan.blanks import words_of
-from doctorial.secrets import is_secret_name
+from doctorial.secrets import Secrets, is_secret_name
 from doctorial.tools import TOOLS
 from doctorial.tools.locations import region_of
 from doctorial.tools.tpus import find_slice
@@ -205,7 +207,7 @@ def _examples(need: Need, page_text: str) -> Iterator[str]:
         choice for label in need.labels for choice in re.findall(r"""^<["']?([\w.-]+)["']?(?: or | ?\|)""", label)
     ]
     found += [text for _, text in re.findall(rf"""\b{name}=(["']?)([\w./:@-]+)\1(?=[\s`]|$)""", page_text)]
-    for text in (text for text in found if text != need.literal):
+    for text in (text for text in found if text != need.literal and not Secrets().spans(text)):
         own_part = re.sub(r"^gs://[^/]+", "", text)
         if text.startswith("gs://") or not (re.search(r"[$<]|\.\.\.", own_part) or TO_REPLACE.search(own_part)):
             yield text
@@ -214,16 +216,26 @@ def _examples(need: Need, page_text: str) -> Iterator[str]:
 def hard_coded_names(calls: Sequence[Call], known: Sequence[str]) -> dict[str, Proposed]:
     """The project, zone and cluster that commands spell out, under names by which a rehearsal answers to them.
 
-    On a page that makes a cluster, any other is a slip.
+    On a page that makes a cluster, any other is a slip. So is a name that is nearly one which the page uses more.
     """
     found: dict[str, Proposed] = {}
-    known = [*known, *OF_CLUSTER.values()]
+    used = {text.rpartition("=")[2] for call in calls if call.invocation for text in call.texts}
+    own, known = [text for text in known if text in used], [*known, *OF_CLUSTER.values()]
     wanted = {"PROJECT": r"[a-z][a-z0-9-]{4,28}[a-z0-9]", "ZONE": A_PLACE.pattern, "CLUSTER": r"[a-z][a-z0-9-]*"}
     if any(_makes(call, "cluster") for call in calls):
         del wanted["CLUSTER"]
     for thing, pattern in wanted.items():
         given = (call.invocation.parsed.value(f"--{thing.lower()}") for call in calls if call.invocation)
-        texts = dict.fromkeys(text for text in given if re.fullmatch(pattern, text) and text not in known)
+        texts: list[str] = []
+        for text, _ in Counter(text for text in given if re.fullmatch(pattern, text)).most_common():
+            if text not in known and (thing == "ZONE" or not _is_slip(text, [*own, *texts])):
+                texts.append(text)
         for number, text in enumerate(texts, 1):
             found[f"EXAMPLE_{thing}" if number == 1 else f"EXAMPLE_{number}_{thing}"] = Proposed(text, "example")
     return found
+
+
+def _is_slip(name: str, others: Sequence[str]) -> bool:
+    """`pool-a` and `pool-b` are two things, as are `lab1` and `lab2`."""
+    stem, *stems = (re.sub(r"-[a-z]$|-?\d+$", "", text) for text in (name, *others))
+    return stem not in stems and bool(nearest(stem, stems, 0.85))

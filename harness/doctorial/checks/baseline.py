@@ -9,6 +9,7 @@ from typing import NamedTuple
 from doctorial.checks.findings import Finding
 from doctorial.checks.fixes import replace_file
 from doctorial.results.baseline import DEFAULT_NAME, VERSION, AcceptedFinding, Baseline, from_root, read, squeeze
+from doctorial.secrets import Secrets
 
 __all__ = ["DEFAULT_NAME", "VERSION", "Sifted", "read_baseline", "sift", "write_baseline"]
 
@@ -20,7 +21,7 @@ class Sifted(NamedTuple):
 
 
 def read_baseline(path: Path) -> Counter[AcceptedFinding]:
-    return Counter(read(path).accepted)
+    return Counter(map(_masked, read(path).accepted))
 
 
 def sift(findings: Sequence[Finding], baseline: Counter[AcceptedFinding], pages: Iterable[Path], root: Path) -> Sifted:
@@ -47,4 +48,9 @@ def write_baseline(path: Path, findings: Sequence[Finding], pages: Iterable[Path
 
 def _key(finding: Finding, root: Path) -> AcceptedFinding:
     text = squeeze(finding.source or finding.message)
-    return AcceptedFinding(from_root(Path(finding.path), root), finding.rule, text)
+    return _masked(AcceptedFinding(from_root(Path(finding.path), root), finding.rule, text))
+
+
+def _masked(entry: AcceptedFinding) -> AcceptedFinding:
+    """A token that is taken off the page must not live on here."""
+    return entry._replace(text=Secrets().mask(entry.text))

@@ -19,7 +19,8 @@ def page(*commands):
 @contained
 def test_the_first_gate_is_green_and_the_next_fault_is_red(site):
     good = site.write(page("gcloud auth list"), "docs/good.md")
-    site.write(page("gcloud auth list", "gcloud auth list | grep nobody"), "docs/bad.md")
+    site.write("", "docs/beside.txt")  # so that the page gets a `folder`
+    site.write(page("cat beside.txt", "gcloud auth list | grep nobody"), "docs/bad.md")
     site.write("# Only prose\n", "docs/prose.md")
     said = site.command("init", "--write").said
     assert "    1  run to their end\n    1  stop where a reader would: docs/bad.md:" in said
@@ -48,6 +49,7 @@ def test_the_pages_reach_neither_a_server_nor_a_file_of_this_computer(site):
         ("clusters: {emulated: {contain: never}}", "", "the emulated profile lets pages change your files"),
         ("clusters: {emulated: {writable: [out]}}", "", "the emulated profile lets pages change your files"),
         ("version: 1", "Refused.", "they cannot be contained here"),
+        ("pages: {docs/a.md: {requires: [ci/b.md]}, ci/b.md: {installed: [six]}}", "", "their `installed` needs"),
         ("pages: {docs/a.md: {installed: [six]}}", "", "their `installed` needs the network"),
     ],
 )
@@ -55,6 +57,7 @@ def test_a_page_that_cannot_be_sealed_off_is_not_tried(site, monkeypatch, config
     monkeypatch.setattr(first_baseline, "why_not_contained", lambda: refusal)
     monkeypatch.setattr(first_baseline, "_run", lambda *_: pytest.fail("a page was run"))
     site.write(config, "doctorial.yaml")
+    site.write("```bash {.test}\nls\n```\n", "ci/b.md")
     site.write(page("gcloud auth list"), "docs/a.md")
     said = site.command("init", "--write").said
     assert f"    1  were not tried: {reason}" in said and "--cluster emulated --write-baseline" in said

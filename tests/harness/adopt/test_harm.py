@@ -1,0 +1,77 @@
+"""What `init` must not let through: deletes that last, secrets, and names that are slips."""
+
+import json
+import shlex
+
+import pytest
+import yaml
+
+from doctorial.emulator.rehearsal.skip_rules import matches
+
+TOKEN = "hf_" + "AbCdEfGhIjKlMnOpQrStUvWxYzAbCdEfGh"
+
+
+def adopt(site, *blocks):
+    site.write("# Title\n\n" + "".join(f"```bash\n{one}\n```\n\n" for one in blocks), "docs/page.md")
+    outcome = site.command("init", "--write", "--no-baseline")
+    assert outcome.status == 0, outcome.said
+    return outcome.said, yaml.load((site.root / "doctorial.yaml").read_text(), yaml.BaseLoader)
+
+
+def skipped(config):
+    return config["clusters"].get("rehearsal", {}).get("rehearse", {}).get("skip", [])
+
+
+@pytest.mark.parametrize(
+    ("commands", "is_left_alone"),
+    [
+        ("mkdir -p /data/runs\nrm -rf /data/runs", True),
+        ("cd /data\nrm -rf runs", True),
+        ("export D=/data\ncd $D\ncd runs\nrm *.log old.log", True),
+        ("cd /data\ncd ~/work\nrm -rf runs", False),
+        ("mkdir /tmp/runs\nrm -rf /tmp/runs", False),
+        ("sudo mkdir /mnt/runs\nsudo rm -rf /mnt/runs", False),
+    ],
+)
+def test_a_delete_outside_the_pages_folders_is_not_tagged(site, commands, is_left_alone):
+    said, _ = adopt(site, "ls", commands)
+    assert ("left alone: `rm` deletes" in said) == is_left_alone
+
+
+@pytest.mark.parametrize(
+    ("command", "skip"),
+    [("rm -rf /data/runs", ["rm -rf /data/runs"]), ("git push origin", ["git push origin"]), ("rm -rf build", [])],
+)
+def test_harm_in_a_script_is_skipped(site, command, skip):
+    site.write(f"gcloud auth list\n{command}\n", "tidy.sh")
+    assert skipped(adopt(site, "bash tidy.sh")[1]) == skip
+
+
+def test_a_secret_on_a_page_stays_out_of_the_config(site):
+    request = f"curl -H 'Authorization: Bearer {TOKEN}' http://localhost:8000/v1"
+    _, config = adopt(site, "export DB=<url> # e.g. postgres://bob:s3cretPass99@db/x\nls $DB", request)
+    assert TOKEN not in str(config) and "s3cretPass99" not in str(config)
+    assert any(matches(shlex.split(entry), shlex.split(request)) for entry in skipped(config))
+
+
+def test_a_secret_stays_out_of_the_baseline_and_an_older_entry_that_holds_one_still_counts(site):
+    site.write(f"```bash\nls {TOKEN} $NEVER_SET\n```\n", "docs/page.md")
+    site.command("check", "--write-baseline")
+    file = site.root / "doctorial-baseline.json"
+    assert [entry["text"] for entry in json.loads(file.read_text())["accepted"]] == ["ls *** $NEVER_SET"]
+    assert site.command("check").status == 0
+    file.write_text(file.read_text().replace("***", TOKEN))
+    assert site.command("check").status == 0
+
+
+@pytest.mark.parametrize(
+    ("clusters", "listed"),
+    [
+        (["trainig", "training", "training"], ["training"]),
+        (["$CLUSTER", "sevring"], []),
+        (["training-a", "training-b"], ["training-a", "training-b"]),
+    ],
+)
+def test_a_misspelt_cluster_is_not_made_to_exist(site, clusters, listed):
+    _, config = adopt(site, "export CLUSTER=serving", *(f"xpk workload list --cluster {name}" for name in clusters))
+    assert sorted(config["pages"]["docs/page.md"].get("values", {}).values()) == listed
