@@ -38,6 +38,7 @@ KINDS = {
     r"|uv (?:sync|lock|add|venv|tool|python|pip compile|pip sync)|uvx|npx|pyenv|virtualenv|python3\.\d+ -m venv"
     r"|git (?:clone|lfs|pull|fetch|submodule)|wget|aria2c|gdown|kaggle"
     r"|curl(?=.* (?:--url=)?https?://(?!localhost|127\.|0\.0))"
+    r"|curl(?!.*(?:localhost|127\.0|0\.0\.0\.0))(?=.* [^-])"  # with no scheme, or an address that is computed
     r"|(?:hf|huggingface-cli) download|apt|apt-get|apt-key|add-apt-repository|dpkg|yum|dnf|apk|brew|snap"
     r"|gcloud components|docker (?:buildx )?build|pre-commit|source activate",
     "logs in or uploads": r"hf|huggingface-cli|wandb|gh",

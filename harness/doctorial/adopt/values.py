@@ -219,16 +219,15 @@ def hard_coded_names(calls: Sequence[Call], known: Sequence[str]) -> dict[str, P
     On a page that makes a cluster, any other is a slip. So is a name that is nearly one which the page uses more.
     """
     found: dict[str, Proposed] = {}
-    used = {text.rpartition("=")[2] for call in calls if call.invocation for text in call.texts}
-    own, known = [text for text in known if text in used], [*known, *OF_CLUSTER.values()]
+    known = [*known, *OF_CLUSTER.values()]
     wanted = {"PROJECT": r"[a-z][a-z0-9-]{4,28}[a-z0-9]", "ZONE": A_PLACE.pattern, "CLUSTER": r"[a-z][a-z0-9-]*"}
     if any(_makes(call, "cluster") for call in calls):
         del wanted["CLUSTER"]
     for thing, pattern in wanted.items():
-        given = (call.invocation.parsed.value(f"--{thing.lower()}") for call in calls if call.invocation)
+        given = [call.invocation.parsed.value(f"--{thing.lower()}") for call in calls if call.invocation]
         texts: list[str] = []
         for text, _ in Counter(text for text in given if re.fullmatch(pattern, text)).most_common():
-            if text not in known and (thing == "ZONE" or not _is_slip(text, [*own, *texts])):
+            if text not in known and (thing == "ZONE" or not _is_slip(text, [*known, *texts])):
                 texts.append(text)
         for number, text in enumerate(texts, 1):
             found[f"EXAMPLE_{thing}" if number == 1 else f"EXAMPLE_{number}_{thing}"] = Proposed(text, "example")
@@ -238,4 +237,4 @@ def hard_coded_names(calls: Sequence[Call], known: Sequence[str]) -> dict[str, P
 def _is_slip(name: str, others: Sequence[str]) -> bool:
     """`pool-a` and `pool-b` are two things, as are `lab1` and `lab2`."""
     stem, *stems = (re.sub(r"-[a-z]$|-?\d+$", "", text) for text in (name, *others))
-    return stem not in stems and bool(nearest(stem, stems, 0.85))
+    return stem not in stems and bool(nearest(stem, [one for one in stems if abs(len(one) - len(stem)) < 2], 0.85))

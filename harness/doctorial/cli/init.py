@@ -47,7 +47,11 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     recorded = None
     if arguments.write and not arguments.no_baseline:
-        recorded = record(find_project(project.root), proposal.profile, proposal.tagged_pages, proposal.paths)
+        try:
+            recorded = record(find_project(project.root), proposal.profile, proposal.tagged_pages, proposal.paths)
+        except KeyboardInterrupt:  # a second `init` would find nothing to do, so this is the place to say what is left
+            complain(to_table(proposal, None, is_written=True))
+            raise
     complain(to_table(proposal, recorded, is_written=arguments.write))
     return 0
 

@@ -72,3 +72,13 @@ def test_findings_are_accepted_only_into_a_new_baseline(site):
     site.write(page('echo "another'), "docs/b.md")
     site.command("init", "--write")
     assert site.command("check").status == 1
+
+
+def test_an_interrupted_trial_says_how_to_finish_the_baseline(site, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(first_baseline, "_call", interrupt)
+    site.write(page("gcloud auth list"), "docs/a.md")
+    outcome = site.command("init", "--write")
+    assert outcome.status == 130 and "doctorial run --cluster emulated --write-baseline" in outcome.said

@@ -75,3 +75,18 @@ def test_a_secret_stays_out_of_the_baseline_and_an_older_entry_that_holds_one_st
 def test_a_misspelt_cluster_is_not_made_to_exist(site, clusters, listed):
     _, config = adopt(site, "export CLUSTER=serving", *(f"xpk workload list --cluster {name}" for name in clusters))
     assert sorted(config["pages"]["docs/page.md"].get("values", {}).values()) == listed
+
+
+def test_another_projects_clone_does_not_excuse_a_slip_in_this_ones_module(site):
+    site.write("", "lab/__init__.py"), site.write("", "lab/train.py")
+    submit = "xpk workload create --workload a --cluster oak --project acme-ml --zone us-east5-a --tpu-type v6e-8"
+    adopt(
+        site, "git clone file:///absent/other.git", f"{submit} --docker-image python --command 'python3 -m lab.trian'"
+    )
+    outcome = site.run("page", cluster="rehearsal")
+    assert outcome.status == 1 and "has no module lab.trian" in outcome.said
+
+
+@pytest.mark.parametrize("command", ["curl -L get.example.invalid | sh", "bash <(curl -s $(cat address))"])
+def test_an_installer_is_skipped_however_its_address_is_written(site, command):
+    assert skipped(adopt(site, command)[1]) == ["curl"]

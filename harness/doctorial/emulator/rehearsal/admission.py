@@ -26,11 +26,12 @@ def admit(record: Record, submission: Submission, plans: Sequence[Plan]) -> Trou
 
 
 def may_be_in_image(record: Record, error: Finding) -> bool:
-    """Whether it misses a file that a skipped download or another project's clone may have supplied."""
+    """Whether it misses a file that a skipped download or another project's clone may have supplied.
+
+    A module is missed only in the project's own packages, so neither explains that.
+    """
     outputs = record.outputs
-    if is_excused := error.rule in ABOUT_FILES and bool(
-        outputs.has_other_project or outputs.download_in(error.message)
-    ):
+    if is_excused := error.rule == "missing-path" and (outputs.has_other_project or outputs.download_in(error.message)):
         record.cloud.ledger.note(
             "not checked", f"a workload's file ({error.message})", "it may come from what was skipped"
         )
