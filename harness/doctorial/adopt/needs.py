@@ -1,7 +1,7 @@
 """Finds all that a page asks its reader for, and how the page then uses each."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from posixpath import basename
 from typing import NamedTuple
@@ -13,10 +13,12 @@ from doctorial.checks.reading.prose import Prose
 from doctorial.commands.programs import AMBIENT, KEY
 from doctorial.commands.shell import DECLARERS, Call
 from doctorial.emulator.rehearsal.script_blanks import ASSIGNMENT, IS_BLANK, TELLS_TO_EDIT
+from doctorial.errors import nearest
 from doctorial.pages.front_matter import VALUE_KEY
 from doctorial.pages.model import join_lines
 from doctorial.plan.blanks import words_of
 from doctorial.plan.placeholders import find_blanks, find_text_blanks
+from doctorial.tools import TOOLS
 
 # What a run leaves as it is unless it has a value, though no reader would: `gs://my-bucket`, `--zone ZONE`.
 EXAMPLE_NAME = re.compile(
@@ -29,6 +31,8 @@ WHERE_IT_RUNS = re.compile(r"(?:^|_)(?:PROJECT(?:_ID|_NAME)?|ZONE|REGION|LOCATIO
 A_PLACE = re.compile(r"[a-z]+-[a-z]+\d+(?:-[a-z])?")
 MAY_STAY_EMPTY = re.compile(r"(?:ARGS|ARGUMENTS|FLAGS|OPTS|OPTIONS|PREFIX|SUFFIX)$|^(?:EXTRA|OPTIONAL)_")
 SET_UP_ELSEWHERE = re.compile(r"(?i)\b(?:follow|complete)\w*\b[^\n]{0,80}\]\(https?://[^)\s]*(?:set-?up|prerequisite)")
+WHOLE_WORD = re.compile(r'(?:--[\w-]+=)?"?\$\{?(\w+)\}?"?')
+SLIP = 0.9
 MARK = re.compile(r"zq(\d+)qz")
 
 
@@ -65,16 +69,41 @@ def needs_of(reading: Reading, from_outside: Sequence[str], prose: Prose, folder
     return needs
 
 
-def variables_asked_for(survey: Survey, prose: Prose) -> list[str]:
-    """Those that the page reads without setting them, and has not simply forgotten."""
+def variables_asked_for(survey: Survey, prose: Prose, inherited: Collection[str]) -> list[str]:
+    """Those that the page reads without setting them, and has not simply forgotten. Prerequisites set `inherited`."""
     reads = (read for decision in survey.tagged for read in decision.shell.reads if not read.scope.launcher)
     own = {one.name for decision in survey.decisions for one in decision.shell.assignments}
     unset = [read.name for read in reads if not read.is_optional and read.name not in own]
     # A set-up on another site cannot be read. It is taken to name the cluster, if this page names no part of that.
     is_set_up = SET_UP_ELSEWHERE.search(prose.outside_code) and not any(map(WHERE_IT_RUNS.search, own))
     asked = (name for name in unset if name.startswith("YOUR_") or (is_set_up and WHERE_IT_RUNS.search(name)))
-    names = dict.fromkeys([*survey.variables_from_outside(prose), *asked, *_listed_above(survey)])
-    return [name for name in names if name not in survey.page.front_matter.variables]
+    blanks = _written_for_blanks(survey, unset, inherited)
+    names = dict.fromkeys([*survey.variables_from_outside(prose), *asked, *_listed_above(survey), *blanks])
+    return [name for name in names if name not in survey.page.front_matter.variables and name not in inherited]
+
+
+def _written_for_blanks(survey: Survey, unset: Sequence[str], inherited: Collection[str]) -> Iterator[str]:
+    """The variables that a reference writes for the reader's own things, as in `--zone $ZONE`.
+
+    A page that begins by setting variables has forgotten the others, unless it says "your reservation".
+    """
+    set_by = [{one.name for one in decision.shell.assignments} for decision in survey.decisions]
+    sets_a_place = any(WHERE_IT_RUNS.search(name) for names in (inherited, *set_by) for name in names)
+    places = {name for name in unset if WHERE_IT_RUNS.search(name)}
+    so_far, is_reference = set(inherited), False
+    for decision, own in zip(survey.decisions, set_by, strict=True):
+        so_far |= own
+        calls = (call for call in decision.shell.calls if call.program in TOOLS and not call.scope.launcher)
+        words = (WHOLE_WORD.fullmatch(word.spelling) for call in calls for word in call.words)
+        given = [word[1] for word in words if word and word[1] in unset] if not decision.reason else []
+        is_reference |= not (so_far or sets_a_place or places.isdisjoint(given))
+        for name in given:
+            thing = re.sub(r"_(?:ID|NAME)$", "", name)
+            is_slip = any(thing in other for other in so_far) or nearest(name, so_far, SLIP)
+            is_slip = is_slip or (name not in places and nearest(name, places, SLIP))
+            is_yours = re.search(rf"\byour {re.escape(words_of(thing))}s?\b", survey.page.text, re.IGNORECASE)
+            if not is_slip and (is_reference or (is_yours and name not in places)):
+                yield name
 
 
 def _listed_above(survey: Survey) -> Iterator[str]:

@@ -59,8 +59,7 @@ class Settler:
         reading = Reading(survey, repository, folder)
         required = self._choose_required(reading, prose, proposal)
         inherited = {name for other in required for name in variables_set(self.readings[other])}
-        asked = variables_asked_for(survey, prose)
-        if from_outside := [name for name in asked if name not in inherited]:
+        if from_outside := variables_asked_for(survey, prose, inherited):
             proposal.keys["vars"] = {name: {} for name in from_outside}
 
         calls = [command.call for command in reading.walk()]

@@ -59,6 +59,25 @@ def test_a_variable_is_given_only_if_the_reader_is_asked_for_it(site, prose, nam
     assert keys(adopt(site, f"{prose}\n\n{block(f'echo ${name}')}")).get("vars") == ({name: {}} if is_given else None)
 
 
+@pytest.mark.parametrize(
+    ("commands", "declared"),
+    [
+        (
+            "xpk info --zone $ZONE --cluster=${CLUSTER}\nxpk info --namespace $JOB",
+            ["ZONE", "CLUSTER", "JOB"],
+        ),
+        ("xpk info --cluster $CLUSTER_NAME\nxpk workload list --cluster $CLUSTER_NAM", ["CLUSTER_NAME"]),
+        ("xpk workload list --filter-by-job $JOB", []),
+        ("export PROJECT=oak\nxpk info --project $PROJECT --zone $ZONE # your zone", []),
+        ("export JOB=a\nxpk workload list --filter-by-job $JOB --zone $ZONE", []),
+        ("ZONE=us-east5-a\n# Find your pools\nxpk cluster create --reservation=$POOL_ID", ["POOL_ID"]),
+        ("RESERVATION=a # your reservation\nxpk cluster create --reservation=$RESERVATION_ID", []),
+    ],
+)
+def test_a_reference_has_variables_for_blanks_and_a_tutorial_has_forgotten_them(site, commands, declared):
+    assert list(keys(adopt(site, block(commands))).get("vars", {})) == declared
+
+
 @pytest.mark.parametrize(("prose", "declared"), [("- `OUT`: where results go", {"OUT": {}}), ("", None)])
 def test_a_variable_that_is_set_too_late_is_given_only_if_a_list_above_has_it(site, prose, declared):
     assert keys(adopt(site, f"{prose}\n\n{block('echo $OUT')}{block('export OUT=a; ls')}")).get("vars") == declared
