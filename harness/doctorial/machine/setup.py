@@ -26,4 +26,5 @@ class Setup:
     spared: Sequence[Path] = ()  # more of the user's folders that the page needs, even if they lie among settings
     for_page: Mapping[str, str] = field(default_factory=dict)  # values for this page or run alone, without secrets
     text: str = ""  # the page's, for a rehearsal
+    page: Path | None = None  # its file, whose links a rehearsal follows
     run_folder: Path | None = None  # holds the pipes and statements of the page's shells

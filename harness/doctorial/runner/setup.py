@@ -33,7 +33,8 @@ def setup_for(context: RunContext, plan: Plan | None, run_folder: Path) -> Setup
     inherited = _paths_among({one.name: one.text for one in values if one.text and one.source == "environment"})
     setup = replace(setup, named=named, inherited=inherited)
     own = {one.name: one.text for one in values if one.text and one.source in FOR_ONE_PAGE and not one.secrets}
-    setup = replace(setup, for_page=own, text="\n".join(line.text for page in plan.pages for line in page.lines))
+    text = "\n".join(line.text for page in plan.pages for line in page.lines)
+    setup = replace(setup, for_page=own, text=text, page=plan.page.path)
     installed = [line.text for line in plan.installed]
     lines = (page.front_matter.folder for page in reversed(plan.pages))
     line = next((line for line in lines if line and line.text == plan.folder), None)

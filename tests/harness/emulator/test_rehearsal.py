@@ -193,6 +193,48 @@ def test_a_manifest_is_rehearsed_without_its_secret_and_its_server_becomes_ready
     assert "that the cluster has the Secret hub" in said
 
 
+@pytest.mark.parametrize(("prose", "status"), [("Adjust the `replicas` field to your cluster.", 0), ("", 1)])
+def test_a_server_needs_room_for_all_replicas_unless_the_page_says_to_adjust_them(site, rehearse, prose, status):
+    server = {"name": "main", "image": "gcr.io/acme-ml/runner", "resources": {"limits": {"google.com/tpu": "4"}}}
+    server |= {"command": ["python3", "-m", "lab.train"]}
+    slices = {"cloud.google.com/gke-tpu-accelerator": "tpu-v6e-slice", "cloud.google.com/gke-tpu-topology": "2x2"}
+    template = {"metadata": {"labels": {"app": "lab"}}, "spec": {"containers": [server], "nodeSelector": slices}}
+    spec = {"replicas": 3, "selector": {"matchLabels": {"app": "lab"}}, "template": template}
+    manifest = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "lab"}, "spec": spec}
+    site.write(json.dumps(manifest), "lab.json")
+    pool = f"gcloud container node-pools create tpu --cluster own {VM} --machine-type ct6e-standard-4t --num-nodes 1"
+    commands = f"gcloud container clusters create own {VM}\n{pool}\nkubectl apply -f lab.json"
+    outcome = rehearse(commands, then=prose)
+    assert outcome.status == status, outcome.said
+    assert ("needs room for 3 pods" if status else "room for 3 replicas") in outcome.said
+
+
+def test_a_zone_is_set_if_a_linked_page_sets_it(site, rehearse):
+    site.write("```bash\ngcloud config set compute/zone europe-west4-b\n```\n", "clusters.md")
+    outcome = rehearse("xpk workload list --project acme-ml --cluster big", then="See [clusters](clusters.md).")
+    assert "compute/zone is set" in unchecked(outcome)
+
+
+def test_a_page_that_gives_only_gcloud_a_project_has_a_default_zone(rehearse):
+    outcome = rehearse("gcloud container clusters list --project acme-ml\nxpk workload list --cluster big")
+    assert "compute/zone is set" in unchecked(outcome)
+
+
+@pytest.mark.parametrize(("package", "words", "status"), [("tabs", "", 0), ("other", "", 1), ("tabs", "/etc/tabs", 1)])
+def test_the_systems_copy_of_a_skipped_installs_program_may_not_write_to_the_system(rehearse, package, words, status):
+    program = "enable-tabs() { echo \"enable-tabs: [Errno 13] Permission denied: '/etc/tabs/a'\"; return 2; }"
+    assert rehearse(f"{program}\npip install {package}\nenable-tabs {words}").status == status
+
+
+def test_a_skipped_build_still_needs_a_dockerfile_that_the_project_has_elsewhere(site, rehearse):
+    site.write("FROM scratch\n", "docker/lab.Dockerfile")
+    assert "skipped" in unchecked(
+        rehearse(f"docker build -f docker/lab.Dockerfile .\n{OTHER}\ndocker build -f lab.Dockerfile .")
+    )
+    outcome = rehearse("docker build -f lab.Dockerfile . # here")
+    assert site.blames(outcome) and "Cause: page" in outcome.said
+
+
 def test_waits_end_at_once_and_the_workload_can_be_deleted(rehearse):
     waits = [
         f"xpk workload list {AT} --wait-for-job-completion job",

@@ -45,6 +45,7 @@ class Cluster:
         self.store.derived[EVENT] = lambda: events(self.store)
         self.controllers: list[Callable[[], None]] = []  # each brings the objects a step nearer to what they ask for
         self.has_any_nodes = False  # it stands in for a cluster whose pools are not known
+        self.allows_fewer_replicas = False  # than a Deployment asks for, since the page has its reader choose
         self.shrinks_to: ClusterProfile | None = None  # whose slices stand for larger ones
         self._depth, self._alarm_at = 0, float("inf")
         self._alarm: threading.Timer | None = None

@@ -40,6 +40,8 @@ CONTROLLERS = (
 
 
 class Clusters:
+    allows_fewer_replicas = False  # for each cluster, from when it starts
+
     def __init__(self, services: NodeServices, profile: ClusterProfile, saved: Json) -> None:
         self.services, self.profile = services, profile
         self.closing = threading.Event()
@@ -171,6 +173,7 @@ class Clusters:
         furnish_for_launchers(cluster)
 
     def _start(self, cluster: Cluster) -> None:
+        cluster.allows_fewer_replicas = self.allows_fewer_replicas
         early = [functools.partial(each, cluster) for each in (*CONTROLLERS, self.services.network.publish)]
         late = [functools.partial(controller, cluster) for controller in (judge_workloads, collect_garbage)]
         with cluster.changing():

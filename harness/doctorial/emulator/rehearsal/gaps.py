@@ -18,6 +18,8 @@ CANNOT_RUN = (126, 127)  # no missing output explains these
 NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist")
 NO_CONNECTION = 7  # curl's status
 LOCAL_REQUEST = re.compile(r"\bcurl\b.*\b(localhost|127\.0\.0\.1|0\.0\.0\.0):\d", re.DOTALL)
+SYSTEM_DENIES = re.compile(r"([\w-]+): .*\[Errno 13\] Permission denied: '(/(?:etc|usr)/[^/']+)")
+LAST_LINES = 3
 NO_MODULE = re.compile(r"No module named '?(\w+)(?:'|$)")
 PYTHON_VERSION = re.compile(r"version_info|python_version|python[\d.]* (-V|--version)")
 
@@ -106,6 +108,8 @@ class StepGaps:
             return True
         if fault.status == NO_CONNECTION and self.record.outputs.has_server and LOCAL_REQUEST.search(self._text):
             return True
+        if self._ran_this_machines_copy(output[-LAST_LINES:]):
+            return True
         return any(map(self._lacks_what_was_left_out, output[-1:])) or self._tests_the_readers_python()
 
     def _lacks_what_was_left_out(self, line: str) -> bool:
@@ -117,6 +121,14 @@ class StepGaps:
                 return record.installs.has_project and bool(has_it)
             return record.installs.brings_module(missing[1]) or self._is_elsewhere()
         return bool(NO_SUCH_FILE.search(line) and (record.outputs.path_in(line) or self._is_elsewhere()))
+
+    def _ran_this_machines_copy(self, lines: Sequence[str]) -> bool:
+        """A skipped install's program, which the system has too, and which writes where the system keeps its files."""
+        found = filter(None, map(SYSTEM_DENIES.match, lines))
+        return any(
+            path not in self._text and any(map(self.record.installs.names, [program, *program.split("-")]))
+            for program, path in (one.groups() for one in found)
+        )
 
     def _tests_the_readers_python(self) -> bool:
         """A reader's Python is not this one, unless the page itself has asked for a version that it then refuses."""

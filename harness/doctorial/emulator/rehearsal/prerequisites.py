@@ -33,6 +33,7 @@ HAS_CLUSTER = re.compile(r"(?i)\b(creat\w+|set ?up|have|existing|running|access 
 GIVES_CREDENTIALS = re.compile(r"get-credentials|clusters? create|xpk |gcluster ")
 NEED_NO_PROJECT = ((), ("auth",), ("version",), ("components",))
 SETS_PROJECT = re.compile(r"gcloud\s+config\s+set\s+(core/)?project|CLOUDSDK_CORE_PROJECT")
+SETS_ZONE = re.compile(r"gcloud\s+config\s+set\s+compute/zone")
 NAMES_ZONE = re.compile(r"--zone|compute/zone|CLOUDSDK_COMPUTE_ZONE")
 SLIP = 0.8  # how alike two buckets' names must be
 
@@ -154,13 +155,20 @@ def _provide_defaults(record: Record, call: Call, parsed: Parsed) -> None:
     if record.only_takes_names or SETS_PROJECT.search(text):
         return
     defaults = {} if "--project" in parsed.given else {"core/project": known["PROJECT_ID"]}
-    if "--project" not in text and not NAMES_ZONE.search(f"{text} {' '.join(call.words)}"):
+    if not NAMES_ZONE.search(" ".join(call.words)) and _has_default_zone(record, text, parsed):
         defaults["compute/zone"] = known["ZONE"]
     for name, value in defaults.items():
         if not gcloud_property(call, name) and parsed.path[:1] not in NEED_NO_PROJECT:
             call.environment["CLOUDSDK_" + name.replace("/", "_").upper()] = value
             record.cloud.ledger.note("not checked", f"that gcloud's {name} is set", "the command gives none")
             record.is_rehearsed |= parsed.path[:1] != ("storage",) or "buckets" in parsed.path
+
+
+def _has_default_zone(record: Record, text: str, parsed: Parsed) -> bool:
+    """The page and the command leave all to gcloud's settings, or a linked page has set the zone there."""
+    if "--project" not in parsed.given and not NAMES_ZONE.search(text):
+        return True
+    return not SETS_ZONE.search(text) and bool(SETS_ZONE.search(record.linked_text))
 
 
 def _provide_credentials(record: Record, call: Call, parsed: Parsed) -> None:

@@ -50,6 +50,7 @@ class Record:
     has_one_location = False
     page_values: Collection[str] = ()  # the names of those that are for this page alone
     paragraphs: Sequence[str] = ()  # of the page
+    page: Path | None = None
 
     def __init__(
         self, cloud: Cloud, settings: Rehearse, values: Mapping[str, str], project: Path, project_copy: Path
@@ -80,6 +81,14 @@ class Record:
     @cached_property
     def repository(self) -> Repository:
         return Repository(self.project)
+
+    @cached_property
+    def linked_text(self) -> str:
+        """That of the project's pages that this one links to."""
+        from doctorial.checks.reading.prose import Prose
+
+        pages = Prose("\n\n".join(self.paragraphs), self.page, self.repository).linked(first=False) if self.page else ()
+        return "\n".join(page.text for page in pages)
 
     def note(self, kind: GapKind, program: str, subject: str, why_not_checked: str = "") -> None:
         self.gaps.append(Gap(kind, subject, program))

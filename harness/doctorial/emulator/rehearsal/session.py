@@ -36,6 +36,7 @@ from doctorial.secrets import Secrets
 from doctorial.tools import TOOLS, parse
 
 STOOD_IN = "doctorial-stood-in"
+TELLS_TO_SCALE = re.compile(r"(?i)\b(?:adjust|change|modify|reduce|lower)\s+(?:the\s+)?(?:number of\s+)?`?replicas\b")
 
 
 class RehearsalSession(EmulatedSession):
@@ -63,6 +64,8 @@ class RehearsalSession(EmulatedSession):
             self._record = Record(self._cloud, settings, values, project, self.copy)
             self._record.has_one_location = has_one_location
             self._record.page_values, self._record.paragraphs = setup.for_page.keys(), re.split(r"\n\s*\n", setup.text)
+            self._record.page = setup.page
+            self._cloud.clusters.allows_fewer_replicas = bool(TELLS_TO_SCALE.search(setup.text))
             self._adopt(site, is_new=is_new)
             if settings.workloads:
                 from doctorial.emulator.rehearsal.admission import admit

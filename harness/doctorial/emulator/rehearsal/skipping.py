@@ -35,10 +35,26 @@ def skip(record: Record, call: Call) -> int:
     if IS_PIPED_INTO in use:  # so that the writer does not meet a closed pipe
         for _ in islice(call.input(), MOST_READS):
             pass
+    if name := moved_dockerfile(record, call, words):
+        record.note("refused", call.tool, subject)
+        call.complain(f"docker: {name}: No such file or directory")
+        return 1
     leave_behind(record, call, words)
     if IS_CAPTURED in use:
         call.say(STAND_IN_VALUE)
     return 0
+
+
+def moved_dockerfile(record: Record, call: Call, words: list[str]) -> str:
+    """The `--file` of a build, if the project has it only in another folder."""
+    command = unwrap(words)
+    if command.program != "docker" or (parsed := parse(TOOLS["docker"], words[command.start + 1 :])).problems:
+        return ""
+    name = parsed.value("--file") if parsed.path[-1:] == ("build",) and "--file" in parsed.given else ""
+    if not name or call.path(name).exists() or any("://" in word for word in parsed.arguments):
+        return ""
+    may_be_made = is_in_clone(call.path, call.folder, name) or record.outputs.path_in(name)
+    return name if basename(name) in record.repository.by_name and not may_be_made else ""
 
 
 def leave_behind(record: Record, call: Call, words: list[str]) -> None:

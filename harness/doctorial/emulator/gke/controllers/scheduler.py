@@ -7,7 +7,15 @@ from doctorial.emulator.gke.cluster import Cluster
 from doctorial.emulator.gke.controllers.claims import class_of
 from doctorial.emulator.gke.controllers.collector import claims_of
 from doctorial.emulator.gke.controllers.kueue import queue_obstacle, queue_of
-from doctorial.emulator.gke.controllers.placement import chips_of, misfit, pinned_node, pod_sets, pools_for, provision
+from doctorial.emulator.gke.controllers.placement import (
+    chips_of,
+    misfit,
+    pinned_node,
+    pod_sets,
+    pools_for,
+    provision,
+    room_in,
+)
 from doctorial.emulator.gke.controllers.shrinking import host_count_obstacle, is_no_slice, note_shrinking
 from doctorial.emulator.gke.controllers.slicing import slicing_obstacle
 from doctorial.emulator.gke.kinds import (
@@ -39,9 +47,22 @@ def check_fit(cluster: Cluster) -> None:
         if (body := cluster.store.with_uid(submission.uid)) and submission.phase != "failed":
             if body["kind"] == POD.title and "startTime" in status_of(body):
                 continue  # the kubelet has it, and notes its own obstacle under the same uid
+            body = _with_replicas_that_fit(cluster, body)
             known, found = submission.obstacles.pop(submission.uid, None), next(_obstacles(cluster, body), None)
             if found and not (submission.phase == "completed" and not _unbound(cluster, submission)):
                 submission.obstacles[submission.uid] = known if known and known.reason == found.reason else found
+
+
+def _with_replicas_that_fit(cluster: Cluster, body: Json) -> Json:
+    """Lowers them as a reader does who is told to."""
+    if not cluster.allows_fewer_replicas or kind_of(body) is not DEPLOYMENT:
+        return body
+    (wanted,) = pod_sets(body)
+    chips = chips_of(wanted.spec)[1]
+    if not chips or not 0 < (room := room_in(pools_for(cluster, wanted.spec), chips)) < wanted.count:
+        return body
+    cluster.ledger.note("not checked", f"room for {wanted.count} replicas", "the page says to adjust them")
+    return cluster.store.put(changed(body, "spec", replicas=room))
 
 
 def _obstacles(cluster: Cluster, body: Json) -> Iterator[Trouble]:
