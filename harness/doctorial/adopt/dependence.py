@@ -21,6 +21,20 @@ def why_it_cannot_follow(decision: Decision, before: Sequence[Decision]) -> str:
     return _holds_alternatives(decision) or _made_again(decision, tagged) or _unmet_need(decision, before)
 
 
+def why_out_of_turn(decision: Decision, tagged: Sequence[Decision]) -> str:
+    """For an item of a list of commands, which come in no order: it deletes what a later one uses."""
+    if not decision.calls or not all(map(deletes, decision.calls)):
+        return ""
+    later = [other for other in tagged if other.line > decision.line]
+    made = {one for other in tagged if other.line < decision.line for one in _resources(other)}
+    for kind, name in sorted(made - {one for other in later for one in _resources(other)}):
+        is_deleted = any(kind.split()[-1] in call.texts and mentions(call, name) for call in decision.calls)
+        user = next((other for other in later if any(mentions(call, name) for call in other.calls)), None)
+        if is_deleted and user:
+            return f"it is one of a list of commands, and deletes {name}, which line {user.line} uses"
+    return ""
+
+
 def _holds_alternatives(decision: Decision) -> str:
     """An "Or" in a comment counts only between two uses of one command that a reader would not run both."""
     for first, second in pairwise(call for call in decision.calls if not call.scope.subshells):

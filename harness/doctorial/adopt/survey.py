@@ -15,7 +15,7 @@ from doctorial.adopt.block_text import (
 )
 from doctorial.adopt.context import Context, contexts
 from doctorial.adopt.decision import Decision as Decision
-from doctorial.adopt.dependence import why_it_cannot_follow
+from doctorial.adopt.dependence import why_it_cannot_follow, why_out_of_turn
 from doctorial.adopt.logins import Logins, opens_a_shell
 from doctorial.adopt.saved_files import saved_as
 from doctorial.adopt.tagging import Tagger
@@ -28,6 +28,7 @@ from doctorial.pages import Block, Line, Page, ReaderSettings
 from doctorial.pages.markdown import why_not_a_step
 
 VALUE_OF_A_KEY = re.compile(r'[a-z][\w.]*="?\$\{?(\w+)\}?"?')
+BULLET = re.compile(r"[-*+] ")
 
 
 @dataclass
@@ -126,6 +127,9 @@ def survey(page: Page, tagger: Tagger, settings: ReaderSettings) -> Survey:
         if not decision.calls or decision.is_remote or not all(map(commands.deletes, decision.calls)):
             break
         decision.role = "cleanup"
+    bulleted = {block.opening.number for block, context in own if BULLET.match(context.lead)}
+    for decision in [one for one in result.tagged if one.line in bulleted and one.role == "test"]:
+        decision.reason = why_out_of_turn(decision, result.tagged)
     if not any(_tests_something(decision) for decision in result.tagged):
         for decision in result.tagged:
             decision.reason = "no command that can be tagged goes with it, so a pass would mean nothing"

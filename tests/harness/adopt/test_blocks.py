@@ -244,3 +244,13 @@ def test_a_page_that_logs_in_and_is_asked_to_confirm_passes_as_init_tags_it(site
     assert all(one.tags for one in read_page(page).blocks)
     outcome = site.run("page", cluster="emulated")
     assert outcome.status == 0 and "1 passed" in outcome.said, outcome.said
+
+
+@pytest.mark.parametrize(
+    ("mark", "last", "is_tagged"), [("*", "describe", False), ("1.", "describe", True), ("*", "create", True)]
+)
+def test_a_list_of_commands_in_no_order_keeps_what_a_later_one_uses(tags, mark, last, is_tagged):
+    verbs = ("create", "delete", last)
+    items = (f"{mark} To {verb}:\n\n{block(f'xpk cluster {verb} --cluster oak')}" for verb in verbs)
+    first, delete, later = tags("".join(items))
+    assert (first, bool(delete), later) == (".test", is_tagged, ".test")
