@@ -82,9 +82,9 @@ class Settler:
             need.key for need in needs if need.line.lstrip().startswith(f"{need.key}=") and not need.is_blank
         }
         spelt_out = [command.call for command in reading.walk()]
-        proposal.values |= hard_coded_names(
-            spelt_out, [*texts.values(), *known.values(), *own_settings(survey).values()]
-        )
+        settings = own_settings(survey)
+        given = [*texts.values(), *known.values(), *(settings[name] for name in proposal.kept)]
+        proposal.values |= hard_coded_names(spelt_out, given, replaced=settings.values())
 
         guesses = {value.text for value in values.values() if value.origin == "guess"}
         rehearsal = Judge(reading, prose, guesses).rehearsal

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from posixpath import basename
 from typing import Literal, NamedTuple
 
@@ -213,10 +213,11 @@ def _examples(need: Need, page_text: str) -> Iterator[str]:
             yield text
 
 
-def hard_coded_names(calls: Sequence[Call], known: Sequence[str]) -> dict[str, Proposed]:
+def hard_coded_names(calls: Sequence[Call], known: Sequence[str], replaced: Collection[str]) -> dict[str, Proposed]:
     """The project, zone and cluster that commands spell out, under names by which a rehearsal answers to them.
 
-    On a page that makes a cluster, any other is a slip. So is a name that is nearly one which the page uses more.
+    On a page that makes a cluster, any other is a slip. So is a name that is nearly one which the page uses more,
+    or one that it sets, even if a value has `replaced` that.
     """
     found: dict[str, Proposed] = {}
     known = [*known, *OF_CLUSTER.values()]
@@ -227,7 +228,7 @@ def hard_coded_names(calls: Sequence[Call], known: Sequence[str]) -> dict[str, P
         given = [call.invocation.parsed.value(f"--{thing.lower()}") for call in calls if call.invocation]
         texts: list[str] = []
         for text, _ in Counter(text for text in given if re.fullmatch(pattern, text)).most_common():
-            if text not in known and (thing == "ZONE" or not _is_slip(text, [*known, *texts])):
+            if text not in known and (thing == "ZONE" or not _is_slip(text, [*known, *replaced, *texts])):
                 texts.append(text)
         for number, text in enumerate(texts, 1):
             found[f"EXAMPLE_{thing}" if number == 1 else f"EXAMPLE_{number}_{thing}"] = Proposed(text, "example")

@@ -69,6 +69,7 @@ def test_a_secret_stays_out_of_the_baseline_and_an_older_entry_that_holds_one_st
     [
         (["trainig", "training", "training"], ["training"]),
         (["$CLUSTER", "sevring"], []),
+        (["$CLUSTER", "serving"], ["serving"]),
         (["training-a", "training-b"], ["training-a", "training-b"]),
     ],
 )
@@ -90,3 +91,9 @@ def test_another_projects_clone_does_not_excuse_a_slip_in_this_ones_module(site)
 @pytest.mark.parametrize("command", ["curl -L get.example.invalid | sh", "bash <(curl -s $(cat address))"])
 def test_an_installer_is_skipped_however_its_address_is_written(site, command):
     assert skipped(adopt(site, command)[1]) == ["curl"]
+
+
+@pytest.mark.parametrize(("name", "status"), [("data.tar.gz", 0), ("dtaa.tar.gz", 1)])
+def test_only_the_archive_of_a_skipped_download_is_excused(site, name, status):
+    adopt(site, f"wget file:///absent/data.tar.gz\ntar xzf {name}\nls data")
+    assert site.run("page", cluster="rehearsal").status == status

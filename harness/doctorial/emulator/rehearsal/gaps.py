@@ -15,7 +15,8 @@ from doctorial.shell.verdict import Fault
 from doctorial.syntax import Node, parse
 
 CANNOT_RUN = (126, 127)  # no missing output explains these
-NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist")
+NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist|cannot find or open")
+TAR_GIVES_UP = re.compile(r"tar[^:]*: (?:Error is not recoverable|Child returned)")  # after it has said why
 NO_CONNECTION = 7  # curl's status
 LOCAL_REQUEST = re.compile(r"\bcurl\b.*\b(localhost|127\.0\.0\.1|0\.0\.0\.0):\d", re.DOTALL)
 SYSTEM_DENIES = re.compile(r"([\w-]+): .*\[Errno 13\] Permission denied: '(/(?:etc|usr)/[^/']+)")
@@ -110,7 +111,8 @@ class StepGaps:
             return True
         if self._ran_this_machines_copy(output[-LAST_LINES:]):
             return True
-        return any(map(self._lacks_what_was_left_out, output[-1:])) or self._tests_the_readers_python()
+        last = [line for line in output if not TAR_GIVES_UP.match(line)][-1:]
+        return any(map(self._lacks_what_was_left_out, last)) or self._tests_the_readers_python()
 
     def _lacks_what_was_left_out(self, line: str) -> bool:
         record = self.record
