@@ -99,8 +99,8 @@ def _written_for_blanks(survey: Survey, unset: Sequence[str], inherited: Collect
         is_reference |= not (so_far or sets_a_place or places.isdisjoint(given))
         for name in given:
             thing = re.sub(r"_(?:ID|NAME)$", "", name)
-            is_slip = any(thing in other for other in so_far) or nearest(name, so_far, SLIP)
-            is_slip = is_slip or (name not in places and nearest(name, places, SLIP))
+            alike = so_far if name in places else so_far | places
+            is_slip = any(thing in other for other in so_far) or nearest(name, alike, SLIP)
             is_yours = re.search(rf"\byour {re.escape(words_of(thing))}s?\b", survey.page.text, re.IGNORECASE)
             if not is_slip and (is_reference or (is_yours and name not in places)):
                 yield name

@@ -9,6 +9,8 @@ from pathlib import Path
 from doctorial import processes
 
 BASH = shutil.which("bash") or "bash"
+# The reader is as good as in Docker's group, so the page goes on in the same shell.
+NEWGRP = 'case "$*" in docker | "- docker") ;; *) exec /usr/bin/newgrp "$@";; esac\n[ -t 0 ] || exec bash'
 
 
 def capture(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from doctorial.emulator import names
 from doctorial.emulator.machines.guest import PACKAGES, USER, Site
-from doctorial.emulator.programs import write_script
+from doctorial.emulator.programs import NEWGRP, write_script
 from doctorial.machine import Machine, sudo_script
 from doctorial.machine.system_packages import add_package_managers
 
@@ -59,6 +59,7 @@ class Tools:
         else:
             rest = WITHOUT_ROOT.format(stand_in=stand_in)
         write_script(self.folder / "sudo", ABOUT_DOCKER.format(stand_in=stand_in) + rest)
+        write_script(self.folder / "newgrp", NEWGRP)
 
     def offer_python(self, venv: Path, seen_at: str) -> Path:
         """A folder for PATH with only its Python and pip, since `ssh --command` lacks what `pip --user` installs."""

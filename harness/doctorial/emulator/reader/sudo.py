@@ -9,7 +9,7 @@ from pathlib import Path
 from doctorial.commands.wrappers import unwrap
 from doctorial.emulator import names
 from doctorial.emulator.failures import NotModelled
-from doctorial.emulator.programs import write_script
+from doctorial.emulator.programs import NEWGRP, write_script
 from doctorial.emulator.stand_ins.call import Call
 from doctorial.emulator.stand_ins.server import client_command
 from doctorial.machine import Machine, sudo_script
@@ -27,8 +27,6 @@ ADMINISTERS = "doctorial-administer"
 ADMINISTRATION = """adduser gpasswd groupadd useradd usermod service systemctl modprobe sysctl reboot shutdown
     mkfs mkfs.ext4 mkfs.xfs mount umount swapoff swapon""".split()  # noqa: SIM905
 HARMLESS = frozenset({"", *READERS.split(), *MANAGERS, *IDLE, *ADMINISTRATION, "dpkg", "apt-key", *names.CLOUD_TOOLS})
-# The reader is as good as in Docker's group, so the page goes on in the same shell.
-NEWGRP = '[ "$*" = docker ] || exec /usr/bin/newgrp "$@"\n[ -t 0 ] || exec bash'
 
 
 def add_sudo(scratch: Path, machine: Machine, first: Sequence[Path], keep: Sequence[str]) -> None:
