@@ -235,6 +235,14 @@ def test_a_skipped_build_still_needs_a_dockerfile_that_the_project_has_elsewhere
     assert site.blames(outcome) and "Cause: page" in outcome.said
 
 
+@pytest.mark.parametrize(("job", "status"), [("docker run -v /tmp:/out ghcr.io/acme/job train", 0), ("true", 1)])
+def test_a_container_that_is_not_run_on_a_vm_may_leave_files_there(rehearse, job, status):
+    joins = "sudo usermod -aG docker reader && newgrp - docker </dev/null"
+    login = f"gcloud compute tpus tpu-vm ssh $TPU_NAME {VM} --command '{joins} && {job}'"
+    outcome = rehearse(f"export TPU_NAME=mine\n{login}\ngcloud compute tpus tpu-vm scp mine:/tmp/loss . {VM}")
+    assert outcome.status == status, outcome.said
+
+
 def test_waits_end_at_once_and_the_workload_can_be_deleted(rehearse):
     waits = [
         f"xpk workload list {AT} --wait-for-job-completion job",

@@ -49,9 +49,9 @@ def run(call: Call, docker: Docker) -> int:
     options = read_options(call.parsed, call.path, call.environment, docker.engine.as_written, call.ledger)
     require_terminal(call)
     image = image_to_run(call, docker, options.image)
-    if call.cloud.only_admits and ASSUMED_IMAGE in image.variables:  # whose own command is not known
+    if is_assumed := call.cloud.only_admits and ASSUMED_IMAGE in image.variables:  # whose own command is not known
         image = dataclasses.replace(image, cmd=image.cmd or ["true"])
-    container = docker.engine.create(image, options, call.machine)
+    container = docker.engine.create(image, options, call.machine, is_assumed=is_assumed)
     if not opens_a_shell(call, container.words) and call.service(Images).leaves_out(image, call.name):
         container.words = ["sleep", "infinity"] if call.parsed.on("--detach") else ["true"]
     else:

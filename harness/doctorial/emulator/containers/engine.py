@@ -129,8 +129,8 @@ class Engine:
             raise Failure(f"{DAEMON}: No such container: {name}")
         return found[0]
 
-    def create(self, image: Image, options: RunOptions, parent: Machine | None) -> Container:
-        """Its machine is open, and its command is still to be started."""
+    def create(self, image: Image, options: RunOptions, parent: Machine | None, *, is_assumed: bool) -> Container:
+        """Its machine is open, and its command is still to be started. An assumed image may have any program."""
         if self._is_vms and not any(one.startswith("linux/amd64") for one in image.platform.split(",")):
             message = f'image "{options.image}" is for {image.platform}'
             raise Failure(message, "Build it with --platform linux/amd64.", REFUSED)
@@ -153,7 +153,8 @@ class Engine:
             try:
                 if not container.words:
                     raise Failure(f"{DAEMON}: no command specified", status=REFUSED)
-                container.command(container.words)
+                if not is_assumed:
+                    container.command(container.words)
             except (Failure, Gap):
                 container.stop()
                 raise

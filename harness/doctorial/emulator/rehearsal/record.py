@@ -113,6 +113,7 @@ class Record:
     def leaves_out(self, command: str) -> bool:
         if self.settings.workloads:
             self.note("unknown", "docker", f"the command of `{command}`", "not run, since its image is only assumed")
+            self.outputs.has_vm_job |= bool(self.cloud.vms.by_name)
         return self.settings.workloads
 
     def assumes_pushed_image(self, name: str) -> bool:
