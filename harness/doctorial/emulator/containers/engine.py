@@ -129,7 +129,9 @@ class Engine:
             raise Failure(f"{DAEMON}: No such container: {name}")
         return found[0]
 
-    def create(self, image: Image, options: RunOptions, parent: Machine | None, *, is_assumed: bool) -> Container:
+    def create(
+        self, image: Image, options: RunOptions, parent: Machine | None, *, is_assumed: bool = False
+    ) -> Container:
         """Its machine is open, and its command is still to be started. An assumed image may have any program."""
         if self._is_vms and not any(one.startswith("linux/amd64") for one in image.platform.split(",")):
             message = f'image "{options.image}" is for {image.platform}'
