@@ -19,6 +19,11 @@ SYNOPSIS = re.compile(
     r"(?<!\S)(?:\[--?[a-z][^\]\n]*\]|\[(?:[-.\w]{3,}|\w+=[^\]\s]+)\](?!\S)|<[^<>\n]*\w ?\| ?\w[^<>\n]*>)"
 )
 FROM_OUTPUT = re.compile(r"(?<![a-z])(?:pod(?![-_ ]?(?:slice|type))|container[-_ ]id|pid)(?![a-z])", re.IGNORECASE)
+# A branch of a directory tree, a rule of a table, or a line of a log or a traceback.
+PLAIN_TEXT = re.compile(
+    r"^[ \t|]*(?:[\u2500-\u257f]|[|`+\\]--+[ +]|\[?\d{4}-\d\d-\d\d[ T]\d\d:|[IWE]\d{4} \d\d:|Traceback \(most)",
+    re.MULTILINE,
+)
 
 
 def may_be_commands(block: Block) -> bool:
@@ -44,7 +49,9 @@ def why_not_commands(block: Block, context: Context) -> str:
     first = next((line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")), "")
     tree, error = parse_until_error(blank_out(text))
     is_doubtful = context.introduces_output or (error and not PLACEHOLDER.search(text))
-    if not first or (is_doubtful and not starts_like_command(first)):
+    quoted = [node for node in tree.walk() if node.kind in ("single", "double", "heredoc")]
+    is_doubtful = is_doubtful or PLAIN_TEXT.search(_bare(text, quoted))
+    if not first or (is_doubtful and (not starts_like_command(first) or _is_a_trees_root(first, text))):
         return "it is output or other text, not commands"
     if text.startswith("#!"):
         return 'it is the text of a script: tag it .test file="PATH"'
@@ -55,6 +62,11 @@ def why_not_commands(block: Block, context: Context) -> str:
     if first.startswith("-") or (has_no_program and re.match(r"[a-z][\w.]*=[^$]*$", first)):
         return "it shows arguments, not a command"
     return ""
+
+
+def _is_a_trees_root(first: str, text: str) -> bool:
+    """A folder may be named like a program, as `docker` is, or begin with `./`."""
+    return len(first.partition("#")[0].split()) == 1 and bool(PLAIN_TEXT.search(text))
 
 
 def why_not_typed(block: Block) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from doctorial.adopt.commands import line_of
 from doctorial.adopt.context import Context
 from doctorial.adopt.decision import Decision
+from doctorial.adopt.unmodelled import words_to_unmodelled_flag
 from doctorial.commands.logins import LEAVERS, login_tool, lone_command
 from doctorial.commands.nested import opens_a_shell_elsewhere
 from doctorial.commands.shell import Call
@@ -81,8 +82,17 @@ def _logs_in(call: Call) -> bool:
         return False
     if call.program in ("docker", "kubectl"):  # `docker run -it IMAGE nvidia-smi` ends by itself
         has_shell = re.search(r"\b(?:ba)?sh$", call.texts[-1]) or login_tool([call.program, *call.texts[1:]])
-        return bool(has_shell) and opens_a_shell_elsewhere(call.program, call.texts)
+        return bool(has_shell or _enters_the_image(call)) and opens_a_shell_elsewhere(call.program, call.texts)
     return opens_a_shell_elsewhere(call.program, call.texts)
+
+
+def _enters_the_image(call: Call) -> bool:
+    """`docker run IMAGE` with no command, where nothing says that the image's own is a server."""
+    if call.program != "docker" or not call.invocation:
+        return False
+    parsed = call.invocation.parsed
+    is_other = {"--detach", "--entrypoint", "--publish", "--publish-all"} & set(parsed.given)
+    return parsed.path[-1:] == ("run",) and len(parsed.arguments) == 1 and not is_other
 
 
 def _leaves(call: Call) -> bool:
@@ -90,7 +100,8 @@ def _leaves(call: Call) -> bool:
 
 
 def _tool(call: Call) -> str:
-    return login_tool([call.program, *call.texts[1:]]) if _stands_alone(call) else ""
+    is_followed = _stands_alone(call) and not words_to_unmodelled_flag(call)
+    return login_tool([call.program, *call.texts[1:]]) if is_followed else ""
 
 
 def _stands_alone(call: Call) -> bool:

@@ -18,6 +18,7 @@ from doctorial.adopt.commands import (
 )
 from doctorial.adopt.installed import code_of, installed_for, is_heavy, says_to_install
 from doctorial.adopt.reading import Command, Reading
+from doctorial.adopt.unmodelled import words_to_unmodelled_flag
 from doctorial.checks.reading.prose import Prose
 from doctorial.commands.programs import PYTHON, SHELLS
 from doctorial.commands.script import HOLE
@@ -145,7 +146,7 @@ class Judge:
                 and not creates(call)
             ):
                 return _prefix(call, at, "names something that only a reader knows")
-        return {}
+        return _prefix(call, words_to_unmodelled_flag(call), NOT_MODELLED)
 
     def _of_program(self, command: Command) -> dict[str, str]:
         call, repository = command.call, self.repository
@@ -275,4 +276,6 @@ def _prefix(call: Call, length: int, why: str, cut: str = "") -> dict[str, str]:
         words += [f"{rest}..."] if rest else []
     if not words or any(HOLE in word or "\n" in word for word in words):
         return {}
-    return {" ".join(word if re.fullmatch(r"[\w$/.:=@+{}?~,-]+", word) else shlex.quote(word) for word in words): why}
+    prefix = " ".join(word if re.fullmatch(r"[\w$/.:=@+{}?~,-]+", word) else shlex.quote(word) for word in words)
+    # A line that the run would not match to this command could only skip others.
+    return {prefix: why} if matches(shlex.split(prefix), list(written.values())) else {}

@@ -28,6 +28,8 @@ from doctorial.pages import Block, Line, Page, ReaderSettings
 from doctorial.pages.markdown import why_not_a_step
 
 VALUE_OF_A_KEY = re.compile(r'[a-z][\w.]*="?\$\{?(\w+)\}?"?')
+OF_THE_READER = re.compile(r"(?:\w+_)?(?:PROJECT|ZONE|REGION|CLUSTER|BUCKET)(?:_ID|_NAME)?")
+SLIP = 0.7  # how alike two variables' names must be
 BULLET = re.compile(r"[-*+] ")
 
 
@@ -49,7 +51,7 @@ class Survey:
         found: dict[str, Line] = {}
         ours = {one.name for decision in self.tagged for one in decision.shell.assignments}
         others = {one.name for decision in self.decisions if decision.reason for one in decision.shell.assignments}
-        blanks = self._written_as_blanks(prose)
+        blanks = self._written_as_blanks(prose) | self._name_the_readers_own(ours | others)
         for read in (read for decision in self.tagged for read in decision.shell.reads):
             name, scope = read.name, read.scope
             is_met = read.is_set or read.is_optional or (scope.is_deferred and name in ours)
@@ -61,6 +63,13 @@ class Survey:
             if is_asked or name in others or name in blanks:
                 found.setdefault(name, self.source.line(read.at))
         return found
+
+    def _name_the_readers_own(self, assigned: set[str]) -> set[str]:
+        """`$PROJECT_ID`, `$ZONE` and the like. A page that sets one of that sort has forgotten the others."""
+        if any(map(OF_THE_READER.fullmatch, assigned)):
+            return set()
+        names = {read.name for decision in self.tagged for read in decision.shell.reads}
+        return {name for name in names if OF_THE_READER.fullmatch(name) and not nearest(name, assigned, SLIP)}
 
     def _written_as_blanks(self, prose: Prose) -> set[str]:
         """`${NAME?}` and a program's `key=$NAME`, on a page that has no settings among which to have forgotten one."""

@@ -167,6 +167,11 @@ KINDS = {
             "bookmaker-html .", "bash: bookmaker-html: not found", skip("bookmaker-html"), untagged("pip install kit")
         ),
         case("jq . a", "bash: jq: command not found", skip("jq")),
+        case("python3 a.py", "No module named 'bookmaker'", on_page("installed: [PACKAGE]")),
+        case("vllm serve a", "bash: vllm: command not found", skip("vllm serve"), "Verify the installation."),
+        case("python3 a.py", "No module named 'jax'", None, tagged("pip install rich")),
+        case("python3 a.py", "No module named 'jxa'", None),
+        case("kit-fit", "bash: kit-fit: command not found", on_page("installed: [.]"), "Verify the installation."),
         case("kit-fti", "bash: kit-fti: command not found", None, untagged("pip install -e .")),
         case("pyhton a", "bash: pyhton: command not found", None, untagged("pip install -e .")),
         case("python3 -m kit.fti", "python3: No module named kit.fti", None, untagged("pip install -e .")),
@@ -176,6 +181,13 @@ KINDS = {
         case(SUBMIT, "No module named 'yaml'", None, untagged("pip install pyyaml"), **IN_WORKLOAD),
     ],
     "cloud state": [
+        case(
+            "docker logs web",
+            "No such container: web",
+            "clusters: {emulated: {rehearse: {skip: [docker logs]}}}",
+            tagged("docker run --gpus all -d --name web a"),
+            skip("docker run --gpus"),
+        ),
         case("gcloud services enable a", NO_PROJECT, skip("gcloud services enable"), untagged("gcloud init")),
         case(
             "docker run runner", 'image "runner" was not found', skip("docker run"), untagged("docker build -t runner")

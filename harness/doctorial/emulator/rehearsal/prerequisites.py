@@ -30,6 +30,8 @@ PLACE = re.compile(r"[a-z]+-[a-z]+\d+(-[a-z0-9]+)?")
 READS = ("storage cp", "storage rsync", "storage ls", "storage cat")
 MAKES = re.compile(r"(buckets|clusters?) create")
 HAS_CLUSTER = re.compile(r"(?i)\b(creat\w+|set ?up|have|existing|running|access to)\b[^.]{0,60}\b(cluster|node ?pool)")
+HAS_VM = re.compile(r"(?i)\b(your|existing|already|have|created)\b[^.`]{0,40}\b(TPU|VM)s?\b")
+MAKES_VM = re.compile(r"""(?:(?:tpu-vm|queued-resources) create|--node-id)[\s\\="']+([\w${}<>-]+)""")
 GIVES_CREDENTIALS = re.compile(r"get-credentials|clusters? create|xpk |gcluster ")
 NEED_NO_PROJECT = ((), ("auth",), ("version",), ("components",))
 SETS_PROJECT = re.compile(r"gcloud\s+config\s+set\s+(core/)?project|CLOUDSDK_CORE_PROJECT")
@@ -182,12 +184,24 @@ def _provide_credentials(record: Record, call: Call, parsed: Parsed) -> None:
         record.note("stood in", "", "that kubectl has credentials", "the page's prose asks for a cluster")
 
 
+def _is_taken_as_made(record: Record, name: str) -> bool:
+    """By its name or by the prose. Not one that the page makes too late, nor a slip for one that it makes or names."""
+    text = "\n\n".join(record.paragraphs)
+    others = [*record.names.made, *record.names.vms, *MAKES_VM.findall(text)]
+    is_implied = STAND_IN.search(name) or (HAS_VM.search(text) and not MAKES_VM.search(text))
+    return bool(is_implied) and not record.only_takes_names and not nearest(name, filter(None, others), SLIP)
+
+
 def _provide_vm(record: Record, call: Call, parsed: Parsed) -> None:
     call.parsed = parsed
     zone = parsed.value("--zone") or gcloud_property(call, "compute/zone")
+    # The other arguments of scp are files, and those of ssh are its options.
+    hosts = [word for word in parsed.arguments if ":" in word or parsed.path[-1] != "scp"]
+    first = "".join(hosts[:1]).rpartition("@")[2].partition(":")[0]
     for name in (word.rpartition("@")[2].partition(":")[0] for word in parsed.arguments):
         is_new = name not in record.names.made and name not in record.cloud.vms.by_name
-        if is_new and name in record.names.vms and RESOURCE_NAME.fullmatch(name) and zone and PLACE.fullmatch(zone):
+        is_readers = name in record.names.vms or (name == first and _is_taken_as_made(record, name))
+        if is_new and is_readers and RESOURCE_NAME.fullmatch(name) and zone and PLACE.fullmatch(zone):
             record.cloud.vms.create(Vm(name, *ASSUMED_VM, zone=zone))
             record.names.made.append(name)
             record.note("stood in", "", f"the TPU VM {name}", "assumed to exist, with one worker")

@@ -200,5 +200,5 @@ def _arguments(program: str, words: list[str]) -> list[str]:
 def _begins(word: str, last: str) -> bool:
     """A package stands for its modules, and a folder for its files."""
     if last.endswith("..."):
-        return word.startswith(last.removesuffix("..."))
+        return word.lstrip().startswith(last.removesuffix("...").lstrip())
     return word == last or word.startswith((f"{last}.", f"{last.rstrip('/')}/"))

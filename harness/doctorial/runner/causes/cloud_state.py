@@ -18,9 +18,10 @@ PREPARES = r"(?i)prerequisite|before you (?:begin|start)|\bassum|already|make su
 BUILDS_ELSEWHERE = r"(?i)\bbuil[dt].*\bimage.*(?:\]\(|\]\[|\{ref\})|\[[^\]]*\bbuil[dt][^\]]*\bimage"
 LINKS_TO_SET_UP = r"(?i)\b(?:xpk|gcloud|cloud (?:cli|sdk))\b[^.]{0,80}\]\(https?://[^)\s]*(?:install|set-?up|prereq)"
 GIVES_ZONE = re.compile(r"--zone\b|compute/zone")
-NOT_FOUND = re.compile(r"(?i)not.?found|does not exist|no such image|\b404\b")
-NAMED = re.compile(r"""gs://([\w.-]+)|["'\[]([\w./:-]{3,})["'\]]""")
+NOT_FOUND = re.compile(r"(?i)not.?found|does not exist|no such (?:image|container)|\b404\b")
+NAMED = re.compile(r"""gs://([\w.-]+)|(?:["'\[]|No such container: )([\w./:-]{3,})(?:["'\]]|$)""")
 MAKES = r"\b(?:create|create-\w+|apply|build|push|tag|mb|submit)\b|build\S*\.sh|build_\w+"
+STARTS = r"\bcreate\b|\bdocker (?:container )?run\b"
 SLIP = 0.8
 
 
@@ -65,6 +66,8 @@ def _resource(evidence: Evidence) -> str:
 
         if name and (block := first(evidence.above.unrun, MAKES, names_it)):
             return not_run(block, f"may make {name}")
+        if name and (skipped := first(evidence.above.skipped, STARTS, names_it)):
+            return f"The command at {skipped.line.place} may make {name}, and the profile skips it."
         is_built_here = first(evidence.above.ran, r"docker (?:buildx )?(?:build|tag|push)")
         is_image = f'image "{quoted}"' in evidence.error and not is_built_here and "Did you mean" not in evidence.error
         if is_image and (prose := first(evidence.above.prose, BUILDS_ELSEWHERE)):

@@ -19,6 +19,8 @@ SYSTEM = words(
 )
 # What these come with is not in a pip requirement of the project's.
 OUTSIDE_PYTHON = words("docker gcloud gcsfuse gsutil helm kubectl terraform")
+# What the reader of a page on machine learning has, or knows how to get.
+WELL_KNOWN = words("datasets flax jax keras numpy optax ray tensorboard tensorflow torch torchrun transformers vllm")
 INSTALLS = r"(?m)^[^#\n]*(?:\b(?:install|uv sync|conda (?:env )?create)\b|\bactivate\b|setup\S*\.sh|\| *(?:ba)?sh\b)"
 OF_MANY = r"install\b.* (?:-r|-e|--requirement|\.|git\+)|uv sync|env create|activate\b|setup\S*\.sh|\| *(?:ba)?sh\b"
 PROSE_INSTALLS = r"(?i)\binstall|prerequisite|\bset(?:ting)?[ -]?up\b|\brequire"
@@ -79,7 +81,18 @@ def _why_a_reader_has_it(missing: Missing, evidence: Evidence) -> str:
         return f"A reader's machine may well have {missing.name}. Install it on this one."
     if prose := _in_prose(evidence, names_it):
         return f"The prose at {prose.line.place} has a reader install software that may bring {missing.name}."
+    is_dependency = not requirement.startswith(".") and (is_projects or top in WELL_KNOWN)
+    is_spoken_of = is_projects and first(above.prose, r"(?i)\binstall")
+    if (is_dependency or is_spoken_of) and _leaves_installing_to_the_reader(evidence):
+        return f"The page shows no install, so a reader may have {missing.name} beforehand."
     return ""
+
+
+def _leaves_installing_to_the_reader(evidence: Evidence) -> bool:
+    """Nothing on the page installs, and neither it nor the profile says what is installed."""
+    texts = (block.text for page in evidence.plan.pages for block in page.blocks)
+    is_declared = evidence.plan.installed or evidence.profile.python
+    return not is_declared and not any(re.search(INSTALLS, text) for text in texts)
 
 
 def _in_prose(evidence: Evidence, names_it: Callable[[str], bool]) -> Passage | None:
