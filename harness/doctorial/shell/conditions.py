@@ -165,8 +165,9 @@ def is_misspelt(program: str) -> bool:
     """Whether one slip makes it from a well-known program's name. `gsed` and `pip3.12` are programs of their own."""
     if is_command(program) or is_command(program.removeprefix("g")) or is_command(program.rstrip("0123456789.")):
         return False
-    known = (name for name in (*COMMON, "python", "python3") if len(name) > 3 and name[0] == program[0])
-    return any(_is_one_slip_apart(program, name) for name in known)
+    known = (name for name in (*COMMON, "python", "python3") if name[0] == program[0])
+    # Short names differ by a letter anyway, so for them only a swap counts.
+    return any(_is_one_slip_apart(program, name) for name in known if len(name) > 3 or sorted(name) == sorted(program))
 
 
 def _is_one_slip_apart(one: str, other: str) -> bool:

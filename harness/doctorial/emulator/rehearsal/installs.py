@@ -8,6 +8,7 @@ from pathlib import Path
 from doctorial.checks.reading.repository import Repository, canonical
 from doctorial.commands.programs import COMMON
 from doctorial.errors import nearest
+from doctorial.shell.conditions import is_misspelt
 
 INSTALL = re.compile(
     r"(?:(?:uv )?pip[\d.]*|pipx|conda|mamba|micromamba|poetry|pdm|npm|apt|apt-get|dnf|yum|brew|snap|make|uv tool|uv)"
@@ -45,7 +46,8 @@ class Installs:
         """Never what looks like a slip for a program that is known."""
         if self.has_project and name in repository.console_scripts:
             return True
-        if name not in COMMON and nearest(name, [*COMMON, *repository.console_scripts], 0.75) and not self.names(name):
+        is_slip = is_misspelt(name) or nearest(name, [*COMMON, *repository.console_scripts], 0.75)
+        if is_slip and name not in COMMON and not self.names(name):
             return False
         if self.has_project and set(canonical(name).split("-")) & repository.names:
             return False  # it would be among the project's own
