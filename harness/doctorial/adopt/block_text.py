@@ -18,6 +18,8 @@ ELLIPSIS = re.compile(r"(?<!\S)(?:\.\.\.|\u2026)(?!\S)")
 SYNOPSIS = re.compile(
     r"(?<!\S)(?:\[--?[a-z][^\]\n]*\]|\[(?:[-.\w]{3,}|\w+=[^\]\s]+)\](?!\S)|<[^<>\n]*\w ?\| ?\w[^<>\n]*>)"
 )
+CONTAINER_ID = re.compile(r"\bdocker (?:cp|exec|logs|stop|kill|rm|attach|commit) (?:-\S+ )*([0-9a-f]{12})\b")
+EXAMPLE_LOGIN = re.compile(r"(?m)^\s*(?:ssh|scp|rsync)\b.* (user(?:name)?@[\w.-]+)")
 FROM_OUTPUT = re.compile(r"(?<![a-z])(?:pod(?![-_ ]?(?:slice|type))|container[-_ ]id|pid)(?![a-z])", re.IGNORECASE)
 # A branch of a directory tree, a rule of a table, or a line of a log or a traceback.
 PLAIN_TEXT = re.compile(
@@ -90,6 +92,10 @@ def why_not_typed(block: Block) -> str:
     for match in PLACEHOLDER.finditer(bare):
         if not any(match.start() < span.stop and span.start < match.end() for span in spans):
             return f"the reader must replace {match[0]}: write it like <NAME>"
+    if shown := CONTAINER_ID.search(bare):
+        return f"the reader copies their own ID from earlier output, in place of {shown[1]}"
+    if login := EXAMPLE_LOGIN.search(bare):
+        return f"the reader must replace {login[1]} with a machine of their own"
     copied = (text[span.start : span.stop] for span in spans if FROM_OUTPUT.search(text[span.start : span.stop]))
     return next((f"the reader copies {blank} from earlier output" for blank in copied), "")
 

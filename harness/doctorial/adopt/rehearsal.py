@@ -123,7 +123,7 @@ class Judge:
         parsed = TOOLS[program].read(words).parsed
         if any(problem.kind == "unknown-command" for problem in parsed.problems):  # that must stay a failure
             return {}
-        if " ".join(parsed.path) not in STAND_INS[program].handlers:
+        if not parsed.path or " ".join(parsed.path) not in STAND_INS[program].handlers:
             is_known = parsed.path and not parsed.command.commands
             return _prefix(
                 call, 1 + (len(parsed.path) if is_known else min(len(parsed.path) + 1, len(words))), NOT_MODELLED

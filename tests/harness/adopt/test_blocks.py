@@ -56,6 +56,8 @@ def tags(decide):
         (block("kit fit [--steps N]"), "synopsis"),
         (block("kit mount AT=/data [CACHE=${AT?}/set]"), "synopsis"),
         (block("kit fit --format <json | csv>"), "synopsis"),
+        (block("docker cp 0a1b2c3d4e5f:/app/a.png ."), "from earlier output"),
+        (block("scp username@box:/tmp/a.png ."), "a machine of their own"),
         (block("kubectl logs <pod name>"), "from earlier output"),
         ("Alternatively, use:\n\n" + block("ls"), "alternative"),
         ("That is slow. Or use:\n\n" + block("ls"), "alternative"),

@@ -13,6 +13,7 @@ from tests.harness.adopt.test_settings import adopt, block, keys, rehearse
     ("command", "start"),
     [
         ("python -c '\nimport jax\nprint(1)\n'", ["python", "-c", "import jax..."]),
+        ("docker cp web:/a b", ["docker", "cp"]),
         ("docker run --rm --gpus all image nvidia-smi", ["docker", "run", "--rm", "--gpus"]),
     ],
 )

@@ -104,6 +104,9 @@ KINDS = {
         case("echo $RUN", "", on_page("vars: {RUN: {default: VALUE}}"), "Set `RUN` to any name.", **UNSET),
         case("echo $RUN", "", None, untagged("export RUN_NAME=a\n# RUN=b"), **UNSET),
         case("echo $RUN", "", None, "Set `RUN` below.", fix="Did you mean RUNS?", **UNSET),
+        case(
+            "# See the set-up guide for these values.\necho $RUN", "", on_page("vars: {RUN: {default: VALUE}}"), **UNSET
+        ),
         case("echo $RUN", "", None, untagged("source .venv/bin/activate"), **UNSET),
     ],
     "unfilled blank": [
@@ -133,6 +136,8 @@ KINDS = {
         case("wget oak.org", "wget: unable to resolve host address \u2018oak.org\u2019", skip("wget")),
         case(SUBMIT, "OSError: We couldn't connect to 'https://huggingface.co' to load this", ADMIT, **IN_WORKLOAD),
         case("git clone https://githbu.com/a", "fatal: Could not resolve host: githbu.com", None),
+        case("scp user@box:a .", "ssh: Could not resolve hostname box: unknown", skip("scp")),
+        case("ssh node0 ls", "ssh: Could not resolve hostname node0: unknown", None),
         case("curl localhost:8000", "curl: (7) Failed to connect to localhost port 8000", None),
         case("curl web.default.svc", "curl: (6) Could not resolve host: web.default.svc", None),
         case(SUBMIT, "Could not resolve host: oak.org, so using the cache\nKeyError: 'stpes'", None, **IN_WORKLOAD),

@@ -51,6 +51,7 @@ class Record:
     page_values: Collection[str] = ()  # the names of those that are for this page alone
     paragraphs: Sequence[str] = ()  # of the page
     page: Path | None = None
+    empty_start: Path | None = None  # the page's first folder, unless that is in the project
 
     def __init__(
         self, cloud: Cloud, settings: Rehearse, values: Mapping[str, str], project: Path, project_copy: Path

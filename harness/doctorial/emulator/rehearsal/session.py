@@ -65,6 +65,7 @@ class RehearsalSession(EmulatedSession):
             self._record.has_one_location = has_one_location
             self._record.page_values, self._record.paragraphs = setup.for_page.keys(), re.split(r"\n\s*\n", setup.text)
             self._record.page = setup.page
+            self._record.empty_start = self.folder if setup.start == "empty" else None
             self._cloud.clusters.allows_fewer_replicas = bool(TELLS_TO_SCALE.search(setup.text))
             self._adopt(site, is_new=is_new)
             if settings.workloads:

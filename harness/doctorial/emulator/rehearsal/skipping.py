@@ -22,6 +22,7 @@ CLONE_OPTIONS = ("-b", "--branch", "--depth", "-o", "--origin", "-c", "--config"
 VENV_OPTIONS = ("-p", "--python", "--prompt")
 BUILDS = re.compile(r"docker|image")
 SETS_UP = re.compile(r"(?i)install|setup|conda|forge")
+HOME = r"(?:~|\$HOME|\$\{HOME\})"
 SUBMITS = re.compile(r"workload create|job submit|kubectl (apply|create)")
 
 
@@ -137,6 +138,18 @@ def clone(record: Record, call: Call, arguments: list[str]) -> None:
         make_clone(target)
         record.outputs.has_other_project = True
         record.outputs.add_paths([destination], call.path)
+    show_at_home(record, call, destination)
+
+
+def show_at_home(record: Record, call: Call, name: str) -> None:
+    """A page that clones where it starts, and later looks in `~`, is for a reader whose terminal opens there."""
+    home, start = call.environment.get("HOME"), record.empty_start
+    is_sought = re.search(rf"{HOME}/{re.escape(name)}\b|\bcd {HOME}/?(?!\S)", "\n".join(record.paragraphs))
+    if not (home and start and is_sought) or "/" in name or call.path(start) != call.path("."):
+        return
+    if not (link := call.path(f"{home}/{name}")).exists():
+        link.symlink_to(start / name)
+        record.note("stood in", "", f"that the clone {name} is in the home folder", "the page looks for it there")
 
 
 def make_activator(script: Path) -> None:

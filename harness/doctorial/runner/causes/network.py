@@ -19,6 +19,7 @@ HOST = re.compile(
 # What no reader reaches either, unless the page has started it.
 NOT_OUTSIDE = re.compile(r"[^.]+|127\..*|0\.0\.0\.0|.*\.(?:svc|local|invalid|test|example)|(?:.*\.)?example\.\w+")
 WELL_KNOWN = ("github.com", "raw.githubusercontent.com", "huggingface.co", "storage.googleapis.com", "astral.sh")
+READERS_LOGIN = re.compile(r"\b(?:ssh|scp|rsync)\b.* (?:user(?:name)?|you|your[\w-]+)@")
 SLIP = 0.88
 
 
@@ -27,6 +28,8 @@ def gap(evidence: Evidence) -> str | None:
         return None
     hosts = [host.rstrip(".") for host in HOST.findall(evidence.error)]
     host = next((one for one in hosts if not NOT_OUTSIDE.fullmatch(one)), "")
+    if not host and READERS_LOGIN.search(evidence.typed):
+        return f"A reader puts their own login and machine here.\n{leave_out(evidence)}"
     if (hosts and not host) or (host not in WELL_KNOWN and nearest(host, WELL_KNOWN, SLIP)):
         return None
     why = f"This run could not reach {host or 'the network'}, and a reader may. Check the name, and the network."

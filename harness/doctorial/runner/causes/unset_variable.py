@@ -9,6 +9,9 @@ from doctorial.runner.causes.evidence import Evidence, names
 NEVER_SET = re.compile(r"(\w+) is read but was never set")
 SOURCES = r"^[\s$]*(?:source|\.) +(?!\S*(?:activate|rc|profile)\b)\S"
 ASKS = r"(?i)\b(?:set|export|defin|replac|fill|substitut|specif|provid|assum|where|your\b|variable)"
+SEE_ELSEWHERE = re.compile(
+    r"(?i)\s*# *(?:refer to|see)\b.*\b(?:guide|page|readme)\b.* for .*\b(?:config|setting|variable|value)"
+)
 IS_A_BLANK = re.compile(r"(?:YOUR|MY)_")
 
 
@@ -26,7 +29,14 @@ def gap(evidence: Evidence) -> str | None:
         return _give(evidence, f"The profile skips the file that {skipped.line.place} sources.", name)
     if prose := first(above.prose, lambda text: names(name, text), ASKS):
         return _give(evidence, f"The prose at {prose.line.place} has a reader choose {name}.", name)
+    if _points_elsewhere(evidence):
+        return _give(evidence, f"A comment above it sends the reader to another page, which may set {name}.", name)
     return _give(evidence, f"A reader puts a value in place of {name}.", name) if IS_A_BLANK.match(name) else None
+
+
+def _points_elsewhere(evidence: Evidence) -> bool:
+    lines = evidence.step.block.lines if evidence.step else ()
+    return any(SEE_ELSEWHERE.match(line.text) for line in lines if line.number < evidence.fault.line.number)
 
 
 def _give(evidence: Evidence, why: str, name: str) -> str:
