@@ -53,7 +53,7 @@ def test_a_variable_that_the_page_forgot_still_fails(site):
 
 @pytest.mark.parametrize(
     ("prose", "name", "is_given"),
-    [("", "YOUR_JOB", True), ("", "ZONE", False), ("Follow [this](https://example.com/setup) first.", "ZONE", True)],
+    [("", "YOUR_JOB", True), ("", "STEPS", False), ("Follow [this](https://example.com/setup) first.", "ZONE", True)],
 )
 def test_a_variable_is_given_only_if_the_reader_is_asked_for_it(site, prose, name, is_given):
     assert keys(adopt(site, f"{prose}\n\n{block(f'echo ${name}')}")).get("vars") == ({name: {}} if is_given else None)
@@ -69,7 +69,8 @@ def test_a_variable_is_given_only_if_the_reader_is_asked_for_it(site, prose, nam
         ("xpk info --cluster $CLUSTER_NAME\nxpk workload list --cluster $CLUSTER_NAM", ["CLUSTER_NAME"]),
         ("xpk workload list --filter-by-job $JOB", []),
         ("export PROJECT=oak\nxpk info --project $PROJECT --zone $ZONE # your zone", []),
-        ("export JOB=a\nxpk workload list --filter-by-job $JOB --zone $ZONE", []),
+        ("export JOB=a\nxpk workload list --filter-by-job $JOB --zone $ZONE", ["ZONE"]),
+        ("export PROJECT=a\nxpk workload list --project $PROJECT --zone $ZONE", []),
         ("ZONE=us-east5-a\n# Find your pools\nxpk cluster create --reservation=$POOL_ID", ["POOL_ID"]),
         ("RESERVATION=a # your reservation\nxpk cluster create --reservation=$RESERVATION_ID", []),
     ],
