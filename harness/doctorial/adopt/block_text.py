@@ -52,7 +52,7 @@ def why_not_commands(block: Block, context: Context) -> str:
     tree, error = parse_until_error(blank_out(text))
     is_doubtful = context.introduces_output or (error and not PLACEHOLDER.search(text))
     quoted = [node for node in tree.walk() if node.kind in ("single", "double", "heredoc")]
-    is_doubtful = is_doubtful or PLAIN_TEXT.search(_bare(text, quoted))
+    is_doubtful = is_doubtful or bool(PLAIN_TEXT.search(_bare(text, quoted)))
     if not first or (is_doubtful and (not starts_like_command(first) or _is_a_trees_root(first, text))):
         return "it is output or other text, not commands"
     if text.startswith("#!"):
