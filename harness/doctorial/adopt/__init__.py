@@ -71,7 +71,10 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
         elif not any(block.tags and block.opening.path == page.path for block in page.blocks):
             taggers[page.path] = Tagger(page, is_included=page.path in included)
             _survey(page, taggers[page.path], proposal)
-    proposal.pages = Settler(proposal.surveys, repository, project.profile(proposal.profile).values).settle_all()
+    firsts = {result.page.path: result.tagged[0] for result in proposal.surveys if result.tagged}
+    with_room = [path for path, first in firsts.items() if taggers[path].has_room_above(first)]
+    given = project.profile(proposal.profile).values
+    proposal.pages = Settler(proposal.surveys, repository, given, with_room).settle_all()
     for result in (result for result in proposal.surveys if result.tagged):
         _tag(result, taggers[result.page.path], proposal)
     if proposal.pages:
@@ -111,6 +114,8 @@ def _survey(page: Page, tagger: Tagger, proposal: Proposal) -> None:
 
 def _tag(result: Survey, tagger: Tagger, proposal: Proposal) -> None:
     path = result.page.path
+    if result.clone:
+        tagger.hide_above(result.tagged[0], result.clone)
     for decision in result.tagged:
         tagger.tag(decision)
     proposal.changes.append(FileChange(path, path.read_bytes(), tagger.result()))

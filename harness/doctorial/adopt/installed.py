@@ -1,6 +1,7 @@
 """Finds what a page's Python commands need, and which of that its readers have installed beforehand."""
 
 import ast
+import fnmatch
 import re
 import sys
 import warnings
@@ -48,7 +49,8 @@ def code_of(command: Command, repository: Repository) -> Code | None:
             )
         is_off_path = file.startswith(("src/", "python/")) and not word.text.startswith(("src.", "python."))
         return Code(word.text, True, _imports_of_file(file, repository, set()) | ({package} if is_off_path else set()))
-    file = next((one.path for one in command.mentions if one.role == "script" and one.folder.path is not None), "")
+    file = next(command.scripts_in(repository), "")
+    file = min(fnmatch.filter(repository.files, file), default="") if "*" in file else file  # the rest are arguments
     return Code(word.text, True, _imports_of_file(file, repository, set())) if file in repository.files else None
 
 

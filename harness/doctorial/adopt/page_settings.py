@@ -1,9 +1,10 @@
 """Works out what the config must say of each page that `init` tags."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from doctorial.adopt.beside_clone import clone_command
 from doctorial.adopt.needs import Need, needs_of, own_settings, variables_asked_for
 from doctorial.adopt.prerequisites import prerequisites_of, variables_set
 from doctorial.adopt.reading import Reading
@@ -33,11 +34,16 @@ class PageProposal:
 
 
 class Settler:
-    """Settles each page after those that it may require. `given` are the values that the profile has already."""
+    """Settles each page after those that it may require. `given` are the values that the profile has already.
 
-    def __init__(self, surveys: Sequence[Survey], repository: Repository, given: Mapping[str, str]) -> None:
+    The pages `with_room` can take a hidden step above their first block.
+    """
+
+    def __init__(
+        self, surveys: Sequence[Survey], repository: Repository, given: Mapping[str, str], with_room: Collection[Path]
+    ) -> None:
         self.surveys = {survey.page.path: survey for survey in surveys if survey.tagged}
-        self.repository, self.given = repository, given
+        self.repository, self.given, self.with_room = repository, given, with_room
         self.readings: dict[Path, Reading] = {}
         self.pages: dict[Path, PageProposal] = {}
         self._started: set[Path] = set()
@@ -102,7 +108,10 @@ class Settler:
         front = survey.page.front_matter
         if front.start or front.folder:
             return None if front.start == "empty" else front.folder.text.strip(".") if front.folder else ""
-        folder = starting_folder(Reading(survey, self.repository), prose)
+        folder = starting_folder(reading := Reading(survey, self.repository), prose)
+        if folder == "" and survey.page.path in self.with_room and not front.requires:
+            survey.clone = clone_command(reading)
+            folder = None if survey.clone else folder
         if folder != "":
             proposal.keys |= {"folder": folder} if folder else {"start": "empty"}
         return folder

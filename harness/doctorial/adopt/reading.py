@@ -8,7 +8,7 @@ from posixpath import basename, dirname
 from doctorial.adopt.block_text import commands_of
 from doctorial.adopt.survey import Decision, Survey
 from doctorial.checks.reading.paths import Folder, Mention, PathFinder, inside
-from doctorial.checks.reading.repository import Repository
+from doctorial.checks.reading.repository import Repository, canonical
 from doctorial.commands.programs import SHELLS
 from doctorial.commands.script import HOLE, read_script
 from doctorial.commands.shell import Call, Scope, Shell
@@ -34,6 +34,15 @@ class Command:
     script: str = ""  # the project's shell script that it runs or sources
     inner: list["Command"] = field(default_factory=list)  # the commands of that script
 
+    def scripts_in(self, repository: Repository) -> Iterator[str]:
+        """The scripts that it names, from the project's root. From outside it, a path may lead through its clone."""
+        for one in (one for one in self.mentions if one.role == "script"):
+            first, _, rest = one.path.partition("/")
+            if one.folder.path is not None:
+                yield one.path
+            elif one.folder.entered is None and canonical(first) in repository.names:
+                yield rest
+
     def walk(self) -> Iterator["Command"]:
         yield self
         for command in self.inner:
@@ -51,6 +60,7 @@ class Reading:
         self.offers = offers_of(survey)._replace(keys=self.values.keys())
         self.commands: list[Command] = []
         finder, replaced = PathFinder(repository, set(), Folder(folder)), set[str]()
+        self.commands += self._follow(survey.clone, survey.tagged[0], finder, ()) if survey.clone else []
         for decision in survey.tagged:
             text = self._filled(join_lines(commands_of(decision.block)), replaced) if not decision.file else ""
             self.commands += self._follow(text, decision, finder, ())
@@ -98,7 +108,7 @@ class Reading:
 
     def _script_of(self, command: Command, within: tuple[str, ...]) -> str:
         call = command.call
-        paths = [one.path for one in command.mentions if one.role == "script" and one.folder.path is not None]
+        paths = list(command.scripts_in(self.repository))
         is_sourced_or_run = call.program in SHELLS | {"source", "."}
         named = call.words[1 if is_sourced_or_run and call.words[1:] else 0]
         if within and not named.is_known:  # as in "$(dirname "$0")/common.sh"

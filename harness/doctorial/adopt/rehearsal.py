@@ -71,7 +71,7 @@ class Judge:
         made = {text.rpartition("=")[2] for call in self.calls if creates(call) for text in call.texts}
         self.unknown = {guess for guess in guesses if not any(guess in text for text in made)}
         self.installs = any(_kind_of(call)[0] == INSTALLS for call in self.calls)
-        self.rehearsal = Rehearsal(any(map(_submits, self.calls)))
+        self.rehearsal = Rehearsal(any(map(_submits, self.calls)) or any(map(_pulls_outside_image, self.calls)))
         sources = {text for call in self.calls for text in _sources_in_storage(call)}
         named = {text for call in self.calls for text in call.texts if text not in _sources_in_storage(call)}
         self.rehearsal.reads_storage = bool(sources - named)
@@ -167,6 +167,10 @@ class Judge:
         if call.program == "make" and (targets := subcommands(call)[:1]) and self._has_target(targets[0]):
             return _prefix(call, 2, "builds")
         is_missing = any(one.role == "input" and not repository.has(one.path) for one in command.mentions)
+        if call.program == "ray" and says_to_install(self.prose) and _is_understood(call):
+            return _prefix(call, 1 + len(subcommands(call)[:1]), "needs an install")
+        if "uv" in call.unwrapped.wrappers and not command.mentions:
+            return _with_wrappers(call, INSTALLS)
         if call.program in BUILD_TOOLS and not is_missing:
             return _prefix(call, 1, "builds or tests")
         inputs = call.texts[: -1 if call.program in ("cp", "mv") else None] if call.program in READS_INPUT else []
@@ -240,6 +244,24 @@ def _asks_a_person(call: Call) -> bool:
 def _submits(call: Call) -> bool:
     starts_pods = call.program == "kubectl" and not {"apply", "create", "run"}.isdisjoint(call.texts[1:4])
     return starts_pods or bool(call.invocation and call.invocation.submit)
+
+
+def _pulls_outside_image(call: Call) -> bool:
+    """A profile that admits workloads also takes such an image to exist."""
+    image = call.texts[-1] if line_of(call).startswith(("docker pull", "docker image pull")) else ""
+    return "/" in image and HOLE not in image
+
+
+def _is_understood(call: Call) -> bool:
+    """A tool's misspelt subcommand or flag must not be skipped."""
+    return bool(call.invocation and not call.invocation.parsed.problems)
+
+
+def _with_wrappers(call: Call, why: str) -> dict[str, str]:
+    """The words up to its program, as in `uv run ruff`, which leave that program alone elsewhere."""
+    written = [as_written(node, call.scope.script.code) for node in call.node.of_kind("word")]
+    words = written[: call.unwrapped.start + 1]
+    return {} if any(HOLE in word or "=" in word for word in words) else {shlex.join(words): why}
 
 
 def _narrowly(call: Call, why: str) -> dict[str, str]:

@@ -24,7 +24,7 @@ def starting_folder(reading: Reading, prose: Prose) -> str | None:
     repository = reading.repository
     commands = [one for one in reading.commands if one.call.scope.place == "here" and not one.decision.is_remote]
     clone = next((at for at, command in enumerate(commands) if _clones_project(command.call, repository)), None)
-    paths = set(_relative_paths(commands[:clone], repository))
+    paths = set(relative_paths(commands[:clone], repository))
     own = dirname(prose.path.relative_to(repository.root).as_posix())
     above = ["/".join(own.split("/")[:depth]) for depth in range(own.count("/"), 0, -1)]
     named = [inside(base, text) for text in NAMES_A_FOLDER.findall(prose.outside_code) for base in ("", own, *above)]
@@ -47,7 +47,7 @@ def _installs_release(call: Call, repository: Repository) -> bool:
     return bool(INSTALLS.match(line_of(call))) and any(canonical(name) in repository.names for name in packages)
 
 
-def _relative_paths(commands: Sequence[Command], repository: Repository) -> Iterator[str]:
+def relative_paths(commands: Sequence[Command], repository: Repository) -> Iterator[str]:
     """Those that the page does not make, while it is in the folder where it started."""
     is_there, pushed = True, []
     for command in commands:

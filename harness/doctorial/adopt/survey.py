@@ -28,6 +28,8 @@ from doctorial.pages import Block, Line, Page, ReaderSettings
 from doctorial.pages.markdown import why_not_a_step
 
 VALUE_OF_A_KEY = re.compile(r'[a-z][\w.]*="?\$\{?(\w+)\}?"?')
+VALUE_OF_A_FLAG = re.compile(r'--([\w-]+)[= ]"?\$\{?(\w+)')
+HANDED_ON = re.compile(r'(?<![\w.-])([A-Z]\w+)="?\$\{?\1\}?"? +(?!#)\S')  # as in `TOKEN=$TOKEN program`
 OF_THE_READER = re.compile(r"(?:\w+_)?(?:PROJECT|ZONE|REGION|CLUSTER|BUCKET)(?:_ID|_NAME)?")
 SLIP = 0.7  # how alike two variables' names must be
 BULLET = re.compile(r"[-*+] ")
@@ -41,6 +43,7 @@ class Survey:
     source: Source = field(default_factory=Source)
     options: dict[tuple[str, ...], str] = field(default_factory=dict)  # the one that is taken, of each set
     logins: Logins = field(default_factory=Logins)
+    clone: str = ""  # the command for a hidden first step, where the reader stands beside the project's clone
 
     @property
     def tagged(self) -> list[Decision]:
@@ -80,6 +83,8 @@ class Survey:
             return set()
         words = (word for decision in self.tagged for call in decision.shell.calls for word in call.words[1:])
         of_keys = {found[1] for word in words if (found := VALUE_OF_A_KEY.fullmatch(word.spelling))}
+        of_keys |= {name for decision in self.tagged for call in decision.calls for name in _named_like_flags(call)}
+        of_keys |= {name for decision in self.tagged for name in HANDED_ON.findall(decision.block.text)}
         return of_keys | {read.name for read in reads if read.is_required}
 
     def decide(self, block: Block, context: Context, tagger: Tagger, file: str) -> None:
@@ -143,6 +148,12 @@ def survey(page: Page, tagger: Tagger, settings: ReaderSettings) -> Survey:
         for decision in result.tagged:
             decision.reason = "no command that can be tagged goes with it, so a pass would mean nothing"
     return result
+
+
+def _named_like_flags(call: Call) -> Iterator[str]:
+    """The variables of `--config_path $CONFIG_PATH`. Those of a cloud tool have rules of their own."""
+    typed = " ".join(word.spelling for word in call.words) if not call.invocation else ""
+    yield from (name for flag, name in VALUE_OF_A_FLAG.findall(typed) if flag.replace("-", "_").upper() == name)
 
 
 def _tests_something(decision: Decision) -> bool:

@@ -70,6 +70,13 @@ class Tagger:
         else:
             self._add(index, [self._nested_margin(block) + comment, ""])
 
+    def has_room_above(self, decision: Decision) -> bool:
+        return self._place_before(decision.line - 1) is not None
+
+    def hide_above(self, decision: Decision, command: str) -> None:
+        """Before that block is tagged, and only if there is room."""
+        self._add(self._place_before(decision.line - 1) or 0, ["<!-- test", command, "-->", ""])
+
     def result(self) -> bytes:
         return self.file.encode("".join(self.added.get(index, "") + line for index, line in enumerate(self.lines)))
 

@@ -16,7 +16,8 @@ EXAMPLE = (
     r"""(?<=[\s="'])(?:(?:gs://|s3://|/)?path/to/[\w./-]*|/your/[\w./-]+)(?=[\s"':;]|\Z)"""
     r"""|(?<=[="'])(?:(?:[a-z]+[-_])?(?:x{3,80}|\.\.\.)|[Yy]our(?: \w+){1,3})(?=[\s"';]|\Z)"""
 )
-CANDIDATE = re.compile(f"{ANGLED}|{BRACKETED}|{SPELLED_OUT}|{EXAMPLE}")
+LIKE_A_VARIABLE = r"\$\{(?i:your|insert|enter)(?: \w+)+\}"  # bash can expand no name with spaces
+CANDIDATE = re.compile(f"{LIKE_A_VARIABLE}|{ANGLED}|{BRACKETED}|{SPELLED_OUT}|{EXAMPLE}")
 
 ASKING = re.compile(r"\b(?:your|yours|my|insert|enter|replace|here|some\w*|change ?me|replace ?me|path to)\b")
 THINGS = re.compile(
@@ -97,6 +98,8 @@ def must_be_filled(one: Candidate, text: str, offers: Offers, *, is_bare: bool) 
         return False
     if not is_bare and COMMENT_OR_USAGE.search(one.before):
         return False
+    if one.text[0] == "$":
+        return bool(re.fullmatch(LIKE_A_VARIABLE, one.text))
     if one.text[0] in "[{":
         return _is_bracketed_blank(one, is_bare)
     if one.text[0] != "<" and not re.fullmatch(SPELLED_OUT, one.text):

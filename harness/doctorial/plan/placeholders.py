@@ -53,12 +53,12 @@ def blank_out(text: str, offers: Offers = NO_OFFERS) -> str:
         start, end = match.span("words" if match["words"] else "capitals")
         return text[match.start() : start] + "%" * (end - start)
 
-    if "<" not in text and not offers.keys:
+    if "<" not in text and not offers.keys and not re.search(blanks.LIKE_A_VARIABLE, text):
         return text
     edits = Edits(PLACEHOLDER.sub(blank, text))
     for one in blanks.candidates(text, offers):
         is_heredoc = one.text.startswith("<<") and not blanks.must_be_filled(one, text, offers, is_bare=True)
-        if (one.text[0] == "<" and not is_heredoc) or one.text in offers.keys:
+        if (one.text[0] in "<$" and not is_heredoc) or one.text in offers.keys:
             edits.replace(one.start, one.end, "%" * len(one.text))
     return edits.apply()
 

@@ -23,7 +23,8 @@ def setup_for(context: RunContext, plan: Plan | None, run_folder: Path) -> Setup
         images={glob: image.python for glob, image in profile.images.items()},
         shrink=profile.shrink,
         values={**context.cluster.values, **context.sources.chosen_values()} if profile.shrink else {},
-        needs_copy=options.keep or bool(options.resume_from),  # --from compares it with the project
+        # --from compares it with the project, and a clone that a rehearsal skips leads to it.
+        needs_copy=options.keep or bool(options.resume_from or (profile.rehearse and plan and plan.start == "empty")),
         run_folder=run_folder,
     )
     if not plan:

@@ -130,6 +130,9 @@ KINDS = {
         case("hf download a/b", GATED, skip("hf download"), "Accept the model's licence first."),
         case(SUBMIT, f"{GATED}\nXPK End: now\nEXIT_CODE=1", ADMIT, "Set HF_TOKEN.", **IN_WORKLOAD),
         case("hf download a/b", GATED, None),
+        case("./up.sh", "Error: ssh-agent not running", skip("./up.sh"), "Set up an ssh-agent."),
+        case("./up.sh", "Error: ssh-agent not running", None),
+        case("./up.sh", "Error: ssh-agent not running", None, tagged("ssh-agent")),
     ],
     "network": [
         case("curl -O https://oak.org/a", "curl: (6) Could not resolve host: oak.org", skip("curl")),
@@ -263,6 +266,41 @@ def test_each_kind_is_a_gap_only_on_evidence_and_prints_a_valid_line(site, judge
 def test_a_script_that_has_moved_is_the_pages_fault_and_its_place_is_named(judge):
     decided = judge(tagged("bash moved.sh"), "bash: moved.sh: No such file or directory")
     assert not decided.is_gap and "The project has other/moved.sh" in decided.fix
+
+
+@pytest.mark.parametrize(
+    ("above", "is_checked_out", "is_gap"),
+    [
+        ("", False, True),
+        ("", True, False),
+        (tagged("git clone https://example.com/a/kit"), False, False),
+        (tagged("git clone --recursive https://example.com/a/kit"), False, True),
+        ("<!-- test\ngit clone https://example.com/a/kit\n-->\n", False, True),
+    ],
+)
+def test_a_submodule_that_a_reader_may_have_is_a_gap(site, judge, above, is_checked_out, is_gap):
+    site.write('[submodule "extra"]\n\tpath = extra\n', ".gitmodules")
+    site.write("", "extra/other.sh" if is_checked_out else "other.sh")
+    decided = judge(f"{above}\n{tagged('bash extra/go.sh')}", "bash: extra/go.sh: No such file or directory")
+    assert (decided.is_gap, "git submodule update" in decided.fix) == (is_gap, is_gap)
+
+
+@pytest.mark.parametrize(("module", "is_gap"), [("kit.fit", True), ("kit.gone", False)])
+def test_a_missing_package_does_not_hide_a_module_that_is_gone(judge, module, is_gap):
+    page = f"{untagged('pip install -e .')}\n{tagged(f'python3 -m {module}')}"
+    assert judge(page, "ModuleNotFoundError: No module named 'bookmaker'").is_gap == is_gap
+
+
+@pytest.mark.parametrize(("command", "is_gap"), [("jq . a", True), ("jq . a || exit 1", False)])
+def test_a_gap_is_still_one_where_set_e_ends_the_shell(judge, command, is_gap):
+    fault = {"cause": "shell ended", "message": "the shell ended early, with status 127", "status": 127}
+    assert judge(tagged(f"set -e\n{command}"), "bash: jq: command not found", fault=fault).is_gap == is_gap
+
+
+def test_ray_is_missing_like_any_other_program(judge):
+    failure = tagged("ray start --head"), "ray: Ray is not installed."
+    assert judge(f"{untagged('pip install ray')}\n{failure[0]}", failure[1]).is_gap
+    assert not judge(tagged("pip install rich\nray start --head"), failure[1]).is_gap
 
 
 def test_a_block_of_another_tab_is_no_excuse(judge):

@@ -96,9 +96,11 @@ class Repository:
             closed = [name for name in children if _is_closed(parent, name)]
             unlisted += [join(here, name) for name in closed]
             children[:] = sorted(set(children) - set(closed))
-        # A submodule that is not checked out is an empty folder.
-        modules = re.findall(r"^\s*path *= *(.+)", self.text(".gitmodules"), re.MULTILINE)
-        return files, folders, unlisted + modules
+        return files, folders, unlisted + self.submodules  # one that is not checked out is an empty folder
+
+    @cached_property
+    def submodules(self) -> list[str]:
+        return re.findall(r"^\s*path *= *(.+)", self.text(".gitmodules"), re.MULTILINE)
 
     @property
     def files(self) -> dict[str, None]:

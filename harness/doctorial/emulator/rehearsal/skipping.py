@@ -66,8 +66,8 @@ def leave_behind(record: Record, call: Call, words: list[str]) -> None:
         pass  # built, but not pushed
     elif subcommand == ("git", "clone"):
         clone(record, call, positional(arguments[1:], CLONE_OPTIONS))
-    elif subcommand == ("uv", "venv") or ("-m", "venv") in pairwise(arguments):
-        folders = positional(arguments[arguments.index("venv") + 1 :], VENV_OPTIONS)
+    elif program == "virtualenv" or subcommand == ("uv", "venv") or ("-m", "venv") in pairwise(arguments):
+        folders = positional(arguments[0 if program == "virtualenv" else arguments.index("venv") + 1 :], VENV_OPTIONS)
         make_activator(call.path(Path([*folders, ".venv"][0], "bin", "activate")))
         installs.python = python_version(words)
     else:

@@ -21,6 +21,7 @@ LAST_LINES = 4
 EXCEPTION = re.compile(r"(?:\[.*?\]:? *)?[\w.]*(?:Error|Exception)\b(?::|$)")
 CLOSING = re.compile(r"\s*$|EXIT_CODE=|\w+ End: ")  # what a launcher prints after the program
 IN_IMAGE = re.compile(r"\b(?:docker|podman) +(?:run|exec|build)|\bkubectl\b.*\b(?:exec|logs|run)\b")
+LEAVES = re.compile(r"(?:^|[;&|{])[\s$]*(?:exit|exec|logout)\b", re.MULTILINE)
 ELSEWHERE = re.compile(r"(?<![\w./-])ssh\s|\bray +(?:exec|submit|job)\b")
 
 
@@ -41,7 +42,8 @@ class Evidence:
     @cached_property
     def error(self) -> str:
         """The message and the last words. A warning or a handled exception before them is not why it failed."""
-        if self.fault.cause not in ("status", "cluster"):
+        is_by_set_e = self.fault.cause == "shell ended" and self.fault.status and not LEAVES.search(self.typed)
+        if self.fault.cause not in ("status", "cluster") and not is_by_set_e:
             return ""
         lines = [line for line in self.output if not CLOSING.match(line)]
         raised = [at for at, line in enumerate(lines) if EXCEPTION.match(line) and len(lines) - at < 3 * LAST_LINES]

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Callable
 
 from doctorial.errors import nearest
 from doctorial.runner.causes.above import first
@@ -32,7 +33,7 @@ def gap(evidence: Evidence) -> str | None:
         return None
     if evidence.is_here and (folder := _other_start(path, evidence)):
         return f"The project has {folder}/{path}.\n{for_page(evidence, 'To start the page there', folder=folder)}"
-    why = _left_out(path, evidence)
+    why = _in_absent_submodule(path, evidence) or _left_out(path, evidence)
     return f"{why}\n{leave_out(evidence)}" if why else None
 
 
@@ -77,6 +78,26 @@ def _other_start(path: str, evidence: Evidence) -> str:
         if first([*above.unrun, *above.prose], says):
             return folder
     return ""
+
+
+def _in_absent_submodule(path: str, evidence: Evidence) -> str:
+    """A reader whom the page itself has clone without submodules lacks it too."""
+    repository, above = evidence.repository, evidence.above
+    typed = [*above.ran, *above.skipped, *above.unrun]
+    if first(typed, _shows_a_clone(evidence)) and not first([*typed, *above.prose], r"--recurs|\bsubmodule"):
+        return ""
+    inner = path.partition("/")[2] if path.partition("/")[0].lower() in repository.names else path
+    for module in repository.submodules if evidence.is_here else ():
+        if f"{inner}/".startswith(f"{module}/") and not repository.names_in(module):
+            return f"The submodule {module} is not checked out here. Run: git submodule update --init"
+    return ""
+
+
+def _shows_a_clone(evidence: Evidence) -> Callable[[str], bool]:
+    """Of this project. A hidden step is none of the reader's."""
+    shown = "\n".join(block.text for page in evidence.plan.pages for block in page.blocks if not block.hidden)
+    ours = evidence.repository.names
+    return lambda text: "git clone" in text and text in shown and any(name in text.lower() for name in ours)
 
 
 def _left_out(path: str, evidence: Evidence) -> str:

@@ -25,11 +25,14 @@ INSTALLS = r"(?m)^[^#\n]*(?:\b(?:install|uv sync|conda (?:env )?create)\b|\bacti
 OF_MANY = r"install\b.* (?:-r|-e|--requirement|\.|git\+)|uv sync|env create|activate\b|setup\S*\.sh|\| *(?:ba)?sh\b"
 PROSE_INSTALLS = r"(?i)\binstall|prerequisite|\bset(?:ting)?[ -]?up\b|\brequire"
 LINK = r"\]\(|\]\[|\{(?:ref|doc)\}|https?://"
+RUNS_MODULE = re.compile(r"\bpython[\d.]* +(?:-\w +)*-m +([\w.]+)(?!\S)")
 SLIP = 0.8
 
 
 def gap(evidence: Evidence) -> str | None:
     if not (missing := missing_in(evidence.error)) or _is_a_slip(missing, evidence):
+        return None
+    if _runs_a_module_that_is_gone(evidence):
         return None
     if evidence.in_image:
         return _in_our_image(missing, evidence)
@@ -55,6 +58,12 @@ def _is_a_slip(missing: Missing, evidence: Evidence) -> bool:
     own = (one.removesuffix(".py") for root in repository.import_roots for one in repository.names_in(root))
     is_part_of_what_is_there = top != name and top != "google"
     return is_part_of_what_is_there or nearest(top, own, SLIP) not in (None, top)
+
+
+def _runs_a_module_that_is_gone(evidence: Evidence) -> bool:
+    """Python imports the package first, so what that lacks can hide a fault which no install would mend."""
+    has = evidence.repository.module_file
+    return any(has(name.partition(".")[0]) and not has(name) for name in RUNS_MODULE.findall(evidence.typed))
 
 
 def _why_a_reader_has_it(missing: Missing, evidence: Evidence) -> str:

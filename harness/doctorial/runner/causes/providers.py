@@ -15,6 +15,7 @@ NO_COMMAND = re.compile(
     r"(?:\b(?:bash|sh|env)|line \d+|: \d+): ['\u2018]?([A-Za-z][\w.+-]*)['\u2019]?: (?:command )?not found"
 )
 IN_A_CONDITION = re.compile(r"the program ([A-Za-z][\w.+-]*) is missing")
+NO_RAY = re.compile(r"\b(ray): Ray is not installed")  # as the emulated cluster's own `ray` says
 WANTED = re.compile(r"module specification for '([\w.]+)'")
 
 
@@ -27,7 +28,7 @@ class Missing(NamedTuple):
 def missing_in(error: str) -> Missing | None:
     if module := NO_MODULE.search(error):
         return Missing(module[1], True, wanted[1] if (wanted := WANTED.search(error)) else "")
-    program = NO_COMMAND.search(error) or IN_A_CONDITION.search(error)
+    program = NO_COMMAND.search(error) or IN_A_CONDITION.search(error) or NO_RAY.search(error)
     return Missing(program[1], False) if program else None
 
 
