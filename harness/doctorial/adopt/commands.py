@@ -31,7 +31,8 @@ LIGHT_AND_ENDLESS = re.compile(
 )
 SERVES = re.compile(
     r"(?:tensorboard|xprof|jupyter[ -](?:lab|notebook|server)|(?:vllm|mkdocs|ollama|jekyll) serve|sphinx-autobuild"
-    r"|uvicorn|gunicorn|flask run|streamlit run|npm (?:start|run dev)|python[\d.]* -m \S+[._]server)(?: |$)"
+    r"|uvicorn|gunicorn|flask run|streamlit run|npm (?:start|run dev)|python[\d.]* -m \S+[._]server"
+    r"|(?:prometheus|grafana[ -]server)(?!.* --(?:version|help)))(?: |$)"
 )
 # The emulated cluster has a harmless stand-in for each of these, whether or not the page is contained.
 SAFE_IF_EMULATED = re.compile(
