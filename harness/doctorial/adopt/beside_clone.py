@@ -22,11 +22,12 @@ def clone_command(reading: Reading) -> str:
     if not origin or any(line_of(one.call).startswith("git clone") for one in commands):
         return ""
     paths = [path.removeprefix("./").rstrip("/") for path in relative_paths(commands, repository)]
+    paths = [path for path in paths if canonical(path) not in repository.names]  # alone, the name may be any word
     move = next((at for at, one in enumerate(commands) if one.call.program in ("cd", "pushd")), None)
     if move is not None and canonical(name := commands[move].call.texts[-1].rstrip("/")) in repository.names:
         # The project's package often has its name, so only what follows tells which of the two is meant.
         later = [f"{name}/{path}" for path in relative_paths(commands[move + 1 :], repository)]
-        paths = [path for path in paths if path != name] + later + [name] * (name not in repository.folders)
+        paths += later + [name] * (name not in repository.folders)
     names = {path.partition("/")[0] for path in paths if _leads_into_clone(path, repository)}
     if len(names) != 1 or any(map(repository.has, paths)):
         return ""

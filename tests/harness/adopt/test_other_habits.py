@@ -52,6 +52,11 @@ def test_the_projects_package_is_not_taken_for_its_clone(site, adopt, commands, 
     assert (CLONE in (site.root / "docs/page.md").read_text()) == is_beside
 
 
+def test_the_projects_name_as_an_argument_is_no_sign_of_a_clone(site, adopt):
+    adopt("python -m json.tool kit")
+    assert CLONE not in (site.root / "docs/page.md").read_text()
+
+
 def test_words_in_a_variables_braces_are_a_blank(site, adopt):
     adopt('test -n ${YOUR RUN NAME}\ntest "a=${your run name here}" != a=')
     outcome = site.run("page", cluster="emulated")
