@@ -4,10 +4,14 @@ import contextlib
 import time
 from pathlib import Path
 
-from doctorial.machine.cache import cache_root, is_off
+from doctorial.machine.cache import cache_root, is_off, key_of
 
 FOLDER, KEPT_SECONDS = "peaks-1", 30 * 24 * 3600
 SMALLEST_BYTES = 100 * 10**6  # below which no estimate would change
+
+
+def page_key(page: Path, variant: str | None, profile: str) -> str:
+    return key_of(page, variant, profile)
 
 
 def peak_of(key: str) -> int:

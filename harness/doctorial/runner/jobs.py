@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from doctorial.config import Profile
-from doctorial.machine.cache import key_of
-from doctorial.machine.peaks import peak_of
+from doctorial.machine.peaks import page_key, peak_of
 from doctorial.plan import Plan
 from doctorial.processes import capacity
 from doctorial.runner.agenda import Entry
@@ -56,12 +55,8 @@ def side_by_side(context: RunContext, entries: Sequence[Entry], run: Callable[[E
         return list(pool.map(run_in_turn, entries))
 
 
-def peak_key(plan: Plan, profile: Profile) -> str:
-    return key_of(plan.page.path, plan.variant, profile.name)
-
-
 def need_of(plan: Plan, profile: Profile) -> Need:
-    return _assumed(plan, profile)._replace(peak=peak_of(peak_key(plan, profile)))
+    return _assumed(plan, profile)._replace(peak=peak_of(page_key(plan.page.path, plan.variant, profile.name)))
 
 
 def _assumed(plan: Plan, profile: Profile) -> Need:

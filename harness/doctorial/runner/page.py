@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from doctorial.errors import Refusal
-from doctorial.machine.peaks import remember_peak
+from doctorial.machine.peaks import page_key, remember_peak
 from doctorial.plan import Plan
 from doctorial.results import events
 from doctorial.results.ledger import LedgerEntry
@@ -16,7 +16,6 @@ from doctorial.runner import resume
 from doctorial.runner.coverage import count_blocks, runs_a_shown_step
 from doctorial.runner.execution import Execution
 from doctorial.runner.interrupts import Interrupts
-from doctorial.runner.jobs import peak_key
 from doctorial.runner.known import KnownFailures
 from doctorial.runner.opening import Start, open_execution
 from doctorial.runner.options import RunContext
@@ -135,7 +134,8 @@ class PageRun:
         """Workloads mostly run one after another, so the largest counts."""
         hosts = max((one.peak_bytes for one in execution.around.session.workloads()), default=0)
         is_whole = not (execution.has_failed or self.first)
-        remember_peak(peak_key(self.plan, self.context.profile), execution.bash.memory.peak + hosts, is_whole=is_whole)
+        key = page_key(self.plan.page.path, self.plan.variant, self.context.profile.name)
+        remember_peak(key, execution.bash.memory.peak + hosts, is_whole=is_whole)
 
     def conclude(self, execution: Execution, seconds: float) -> PageResult:
         status, steps, session = execution.board.status, execution.board.results, execution.around.session
