@@ -212,6 +212,14 @@ KINDS = {
         case("gcloud storage ls gs://demo-buckte", "gs://demo-buckte not found: 404.", None),
     ],
     "missing file": [
+        case("sh your_job.sh", lacks("your_job.sh"), skip("sh your_job.sh")),
+        case("sh job.sh", lacks("job.sh"), skip("sh job.sh"), "Suppose that your code is in `job.sh`."),
+        case(
+            "sh a/job.sh", lacks("a/job.sh"), skip("sh a/job.sh"), "[It](https://example.com/o/else/blob/v1/a/job.sh):"
+        ),
+        case("sh a/job.sh", lacks("a/job.sh"), None, "[It](https://example.com/o/kit/blob/main/a/job.sh):"),
+        case("sh job.sh", lacks("job.sh"), skip("sh job.sh"), "Build it, and go into the `out/bin` folder."),
+        case("sh job.sh", lacks("job.sh"), None, "Go into the `tools` folder."),
         case("cat job.yaml", lacks("job.yaml"), on_page("folder: recipes/a")),
         case("cat train.sh", lacks("train.sh"), on_page("folder: tools"), "Work in `tools`."),
         case("cat a.txt", lacks("a.txt"), skip("cat a.txt"), untagged("echo 1 > a.txt")),

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable
 
+from doctorial.checks.reading.repository import canonical
 from doctorial.errors import nearest
 from doctorial.runner.causes.above import first
 from doctorial.runner.causes.config_lines import for_page, leave_out, not_run, page_name
@@ -22,7 +23,9 @@ FORMS = (
 )
 MOVES = r"(?:^|[;&])[\s$]*(?:cd|pushd) "
 MAKES = r">|\b(?:tee|touch|mkdir|cp|mv|ln|curl|wget|clone|tar|unzip|download|venv|nano|vim?)\b|\s-o\s|(?i:out|save)"
-TELLS_TO_MAKE = r"(?i)\b(?:creat|sav|download|cop[yi]|writ|clon|mount|prepar)"
+TELLS_TO_MAKE = r"(?i)\b(?:creat|sav|download|cop[yi]|writ|clon|mount|prepar|assum|suppos)"
+READERS_OWN = r"(?i)(?:your|my)[-_]"
+ENTERS = r"(?i)\b(?:go|change|navigate|move|switch) (?:in)?to (?:the )?`([\w./-]+)`"
 RUNS_CODE = r"^[\s$]*(?:\w+=\S* +)*(?:(?:python[\d.]*|bash|sh) +(?!-m (?:pip|venv))|make\b|\./)"
 NAMES_ITS_FILES = r"\b(?:install|venv|activate|login|curl|wget|git|apt|conda|sudo|nano|vim?|xpk|gcloud|kubectl|helm)\b"
 SLIP = 0.8
@@ -121,14 +124,33 @@ def _left_out(path: str, evidence: Evidence) -> str:
     as_a_name = rf"(?<![\w-]){re.escape(name)}(?![\w-])" if "." in name else rf"[`/]{re.escape(name)}[`/]"
     if not (is_made_here or is_the_projects) and (prose := first(above.prose, as_a_name, TELLS_TO_MAKE)):
         return f"The prose at {prose.line.place} has a reader provide {path}. A hidden step can make it here."
-    if (
-        is_made_here or is_the_projects or not is_relative or path.endswith((".py", ".sh"))
-    ):  # a script has been moved or removed
+    if is_made_here or is_the_projects or not is_relative:
+        return ""
+    if why := _lies_elsewhere(path, evidence):
+        return why
+    if path.endswith((".py", ".sh")):  # a script has been moved or removed
         return ""
     own = first([*above.unrun, *above.skipped], RUNS_CODE)
     unknown = first(above.skipped, lambda text: not re.search(f"{RUNS_CODE}|{NAMES_ITS_FILES}", text, re.MULTILINE))
     program = unknown or (own if own and _is_an_output(path, evidence) else None)
     return f"The program at {program.line.place} may make {path}, and was not run." if program else ""
+
+
+def _lies_elsewhere(path: str, evidence: Evidence) -> str:
+    """The page says that it is no file of this project's."""
+    prose, repository = evidence.above.prose, evidence.repository
+    if re.match(READERS_OWN, posixpath.basename(path)):
+        return f"{path} stands for a reader's own file."
+    for passage in prose:
+        for name in re.findall(
+            rf"https://[\w.]+/[\w.-]+/([\w.-]+)/(?:blob|raw)/[^/\s]+/{re.escape(path)}", passage.text
+        ):
+            if canonical(name) not in repository.names:
+                return f"The link at {passage.line.place} has {path} in another repository."
+    folder = re.search(ENTERS, prose[0].text) if prose else None
+    if folder and not repository.has(folder[1].rstrip("/")):
+        return f"The prose at {prose[0].line.place} has a reader go to {folder[1]}, which this run has not made."
+    return ""
 
 
 def _has_moved_since(number: int, evidence: Evidence) -> bool:
