@@ -9,7 +9,7 @@ from pathlib import Path
 from doctorial.adopt.needs import WHERE_IT_RUNS
 from doctorial.adopt.page_settings import PageProposal
 from doctorial.adopt.patch import FileChange
-from doctorial.adopt.rehearsal import fewest
+from doctorial.adopt.skip_lines import fewest
 from doctorial.adopt.values import Proposed
 from doctorial.adopt.yaml_output import Anchor, Lines, Noted, Tree, extended, to_yaml
 from doctorial.config import CONFIG_PLACES, CONFIG_VERSION, Project

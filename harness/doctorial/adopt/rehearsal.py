@@ -1,33 +1,27 @@
 """Finds what a CI machine should not run for real: workloads, installs, downloads, log-ins and training."""
 
 import re
-import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from posixpath import basename
 
 from doctorial.adopt.commands import (
-    ON_THIS_MACHINE,
     WAITS,
     creates,
     line_of,
     subcommands,
-    takes_the_screen,
     why_skipped,
     why_skipped_in_script,
 )
 from doctorial.adopt.installed import code_of, installed_for, is_heavy, says_to_install
 from doctorial.adopt.reading import Command, Reading
+from doctorial.adopt.skip_lines import first_words, narrowly, with_wrappers
 from doctorial.adopt.unmodelled import words_to_unmodelled_flag
 from doctorial.checks.reading.prose import Prose
-from doctorial.commands.programs import PYTHON, SHELLS
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import DECLARERS, Call
-from doctorial.commands.words import as_written
 from doctorial.emulator.names import BUCKET, CLOUD_TOOLS
-from doctorial.emulator.rehearsal.skip_rules import matches
 from doctorial.emulator.stand_in_table import STAND_INS
-from doctorial.secrets import Secrets
 from doctorial.tools import TOOLS
 
 INSTALLS = "installs or downloads"
@@ -82,7 +76,7 @@ class Judge:
         for command in reading.commands:
             self.rehearsal.skip |= self._skips(command)
         for call, why in (one for decision in reading.survey.tagged for one in decision.skips):
-            self.rehearsal.skip |= {} if _by_kind(call) else _narrowly(call, why)
+            self.rehearsal.skip |= {} if _by_kind(call) else narrowly(call, why)
 
     def _skips(self, command: Command) -> dict[str, str]:
         call = command.call
@@ -92,7 +86,7 @@ class Judge:
             return self._in_script(command)
         why = why_skipped(call)
         return (
-            _by_kind(call) or self._of_tool(call) or self._of_program(command) or (_narrowly(call, why) if why else {})
+            _by_kind(call) or self._of_tool(call) or self._of_program(command) or (narrowly(call, why) if why else {})
         )
 
     def _in_script(self, command: Command) -> dict[str, str]:
@@ -102,22 +96,22 @@ class Judge:
         calls = [one.call for one in command.inner]
         for at, one in enumerate(calls):
             if why := why_skipped_in_script(one, calls[:at]):
-                inner |= _prefix(one, len(one.words), why) or _prefix(one, 2, why)
+                inner |= first_words(one, len(one.words), why) or first_words(one, 2, why)
         tools = [one.call for one in command.walk() if one.call.program in STAND_INS]
         is_judged = any(tool.program != "docker" and not self._of_tool(tool) and not _by_kind(tool) for tool in tools)
         name = basename(command.script)
         length = next((at for at, text in enumerate(call.texts, 1) if basename(text) == name), 0)
         if any(_asks_a_person(one.call) for one in command.walk()):
-            return _prefix(call, length, WAITS)
+            return first_words(call, length, WAITS)
         # A skip holds for all pages, so it would take in any other script of that name.
         if not inner or is_judged or call.program in ("source", ".") or len(self.repository.by_name[name]) > 1:
             return inner
-        return _prefix(call, length, next(iter(inner.values()))) or inner
+        return first_words(call, length, next(iter(inner.values()))) or inner
 
     def _of_tool(self, call: Call) -> dict[str, str]:
         program = call.program
         if program in CLOUD_TOOLS and program not in STAND_INS:
-            return _prefix(call, 1, NOT_MODELLED)
+            return first_words(call, 1, NOT_MODELLED)
         if program not in STAND_INS or not call.invocation or not (words := subcommands(call)):
             return {}
         parsed = TOOLS[program].read(words).parsed
@@ -125,16 +119,16 @@ class Judge:
             return {}
         if not parsed.path or " ".join(parsed.path) not in STAND_INS[program].handlers:
             is_known = parsed.path and not parsed.command.commands
-            return _prefix(
+            return first_words(
                 call, 1 + (len(parsed.path) if is_known else min(len(parsed.path) + 1, len(words))), NOT_MODELLED
             )
         for at, text in enumerate(call.texts, 1):
             if program == "kubectl" and re.match(r"(?:--filename=)?https://", text):
-                return _prefix(call, at, INSTALLS, cut=text.partition("//")[0] + "//")
+                return first_words(call, at, INSTALLS, cut=text.partition("//")[0] + "//")
             if program == "kubectl" and "get" in words and text in ("-w", "--watch"):
-                return _prefix(call, at, NOT_MODELLED)
+                return first_words(call, at, NOT_MODELLED)
             if text in self.unwritten:
-                return _prefix(call, at, "reads an object that only a reader has")
+                return first_words(call, at, "reads an object that only a reader has")
             # Only where it is typed in place. A variable's name would stand for other pages' values too.
             is_name = (
                 text.partition(":")[0].rpartition("/")[2] in self.unknown and "$" not in call.words[at - 1].spelling
@@ -145,8 +139,8 @@ class Judge:
                 and not LOOKS_UP.isdisjoint(words)
                 and not creates(call)
             ):
-                return _prefix(call, at, "names something that only a reader knows")
-        return _prefix(call, words_to_unmodelled_flag(call), NOT_MODELLED)
+                return first_words(call, at, "names something that only a reader knows")
+        return first_words(call, words_to_unmodelled_flag(call), NOT_MODELLED)
 
     def _of_program(self, command: Command) -> dict[str, str]:
         call, repository = command.call, self.repository
@@ -155,33 +149,33 @@ class Judge:
         if code := code_of(command, repository):
             length = call.texts.index(code.word) + 1 if code.word in call.texts else 0
             if MANAGERS.intersection(call.unwrapped.wrappers):
-                return _prefix(call, length, INSTALLS)
+                return first_words(call, length, INSTALLS)
             if not code.imports:
                 return {}
             if is_heavy(code, repository):
-                return _prefix(call, length, "needs the project's dependencies")
+                return first_words(call, length, "needs the project's dependencies")
             if installed := installed_for(code, self.prose, repository):
                 self.rehearsal.installed += [one for one in installed if one not in self.rehearsal.installed]
                 return {}
-            return _prefix(call, length, "needs an install") if says_to_install(self.prose) else {}
+            return first_words(call, length, "needs an install") if says_to_install(self.prose) else {}
         if call.program == "make" and (targets := subcommands(call)[:1]) and self._has_target(targets[0]):
-            return _prefix(call, 2, "builds")
+            return first_words(call, 2, "builds")
         is_missing = any(one.role == "input" and not repository.has(one.path) for one in command.mentions)
         if call.program == "ray" and says_to_install(self.prose) and _is_understood(call):
-            return _prefix(call, 1 + len(subcommands(call)[:1]), "needs an install")
+            return first_words(call, 1 + len(subcommands(call)[:1]), "needs an install")
         if "uv" in call.unwrapped.wrappers and not command.mentions:
-            return _with_wrappers(call, INSTALLS)
+            return with_wrappers(call, INSTALLS)
         if call.program in BUILD_TOOLS and not is_missing:
-            return _prefix(call, 1, "builds or tests")
+            return first_words(call, 1, "builds or tests")
         inputs = call.texts[: -1 if call.program in ("cp", "mv") else None] if call.program in READS_INPUT else []
         if length := next((at for at, text in enumerate(inputs, 1) if text in self.absent and not text.isdecimal()), 0):
-            return _prefix(call, length, "reads a file that only a reader has")
+            return first_words(call, length, "reads a file that only a reader has")
         if not self.installs and (asking := ASKS_ABOUT_INSTALL.match(line_of(call))):
-            return _prefix(call, len(asking[0].split()), "asks about an install that is not made here")
+            return first_words(call, len(asking[0].split()), "asks about an install that is not made here")
         if call.program in ("source", ".") and self._is_readers_environment(command):
-            return _prefix(call, 2, "enters the reader's own environment") | {"deactivate": "leaves it"}
+            return first_words(call, 2, "enters the reader's own environment") | {"deactivate": "leaves it"}
         if call.program == "sleep" and re.fullmatch(r"\d{2,}s?|\d+[mh]", "".join(call.texts[1:])):
-            return _prefix(call, 2, "waits for what is not run")
+            return first_words(call, 2, "waits for what is not run")
         return {}
 
     def _is_readers_environment(self, command: Command) -> bool:
@@ -196,15 +190,6 @@ class Judge:
         return any(rule.search(self.repository.text(path)) for path in files)
 
 
-def fewest(skip: Mapping[str, str], given: Collection[str] = ()) -> dict[str, str]:
-    """The prefixes that neither another nor one of `given` covers."""
-    kept: dict[str, str] = {}
-    for prefix in sorted(skip, key=lambda prefix: (len(prefix), prefix)):
-        if not any(matches(shlex.split(other), shlex.split(prefix)) for other in (*given, *kept)):
-            kept[prefix] = skip[prefix]
-    return dict(sorted(kept.items(), key=lambda item: item[::-1]))
-
-
 def _kind_of(call: Call) -> tuple[str, int]:
     """Why it is skipped wherever it stands, and how many of its words say so."""
     found = ((why, re.match(f"(?:{pattern})(?= |$)", line_of(call))) for why, pattern in KINDS.items())
@@ -213,7 +198,7 @@ def _kind_of(call: Call) -> tuple[str, int]:
 
 def _by_kind(call: Call) -> dict[str, str]:
     why, length = _kind_of(call)
-    return _prefix(call, length, why)
+    return first_words(call, length, why)
 
 
 def _sources_in_storage(call: Call) -> list[str]:
@@ -227,14 +212,12 @@ def _sources_in_storage(call: Call) -> list[str]:
 
 def _written_by(call: Call) -> list[str]:
     """The words that may name what it writes. Any argument of a program that is not known may."""
-    own = (
-        call.texts[-1:]
-        if call.program in ("cp", "mv")
-        else []
-        if call.program in READS_INPUT | {"echo"}
-        else call.texts[1:]
-    )
-    return [*own, *(word.text for word in call.outputs)] if call.program not in DECLARERS else []
+    if call.program in DECLARERS:
+        return []
+    outputs = [word.text for word in call.outputs]
+    if call.program in ("cp", "mv"):
+        return [call.texts[-1], *outputs]
+    return outputs if call.program in READS_INPUT | {"echo"} else [*call.texts[1:], *outputs]
 
 
 def _asks_a_person(call: Call) -> bool:
@@ -255,49 +238,3 @@ def _pulls_outside_image(call: Call) -> bool:
 def _is_understood(call: Call) -> bool:
     """A tool's misspelt subcommand or flag must not be skipped."""
     return bool(call.invocation and not call.invocation.parsed.problems)
-
-
-def _with_wrappers(call: Call, why: str) -> dict[str, str]:
-    """The words up to its program, as in `uv run ruff`, which leave that program alone elsewhere."""
-    written = [as_written(node, call.scope.script.code) for node in call.node.of_kind("word")]
-    words = written[: call.unwrapped.start + 1]
-    return {} if any(HOLE in word or "=" in word for word in words) else {shlex.join(words): why}
-
-
-def _narrowly(call: Call, why: str) -> dict[str, str]:
-    """A prefix that names what this command does, and so takes in few others."""
-    if "watch" in call.unwrapped.wrappers:
-        return {"watch": why}
-    if takes_the_screen(call) and call.program not in TOOLS:
-        return _prefix(call, 1, why)
-    if address := next((at for at, text in enumerate(call.texts, 1) if ON_THIS_MACHINE.match(text)), 0):
-        return _prefix(call, address, why, cut=call.texts[address - 1].rpartition(":")[0]) or _prefix(call, 1, why)
-    if call.texts[1:2] == [".."]:
-        return _prefix(call, 2, why)
-    is_general = call.program in SHELLS or PYTHON.fullmatch(call.program) or {"logs", "get"} & set(call.texts[1:2])
-    if is_general or call.program in ("tail", "sleep"):
-        return _prefix(call, len(call.words), why) if call.words[1:] else {}
-    return _prefix(call, 1 + len(subcommands(call)[: 3 if call.program in TOOLS else 1]), why)
-
-
-def _prefix(call: Call, length: int, why: str, cut: str = "") -> dict[str, str]:
-    """The first words of a command as the page writes them. With `cut`, only so much of the last one counts."""
-    code, written = call.scope.script.code, {}
-    for node in call.node.of_kind("word"):
-        written[call.scope.script.at(node.start)] = as_written(node, code)
-    places = dict.fromkeys(word.at for word in call.words[1:length])
-    program = written.get(call.words[0].at, call.program) if "/" in call.texts[0] else call.program
-    words = [program, *(written.get(at, HOLE) for at in places)][:length]
-    if words and ((cut and words[-1].startswith(cut)) or re.search(r"\s", words[-1])):
-        words[-1] = f"{cut or words[-1].strip().partition(chr(10))[0][:40]}..."
-    line = " ".join(words)
-    if secrets := Secrets().spans(line):  # the config must not hold one
-        before = line[: secrets[0][0]]
-        words = words[: next(at for at in range(len(words)) if len(" ".join(words[: at + 1])) > len(before))]
-        rest = before[len(" ".join(words)) :].lstrip()
-        words += [f"{rest}..."] if rest else []
-    if not words or any(HOLE in word or "\n" in word for word in words):
-        return {}
-    prefix = " ".join(word if re.fullmatch(r"[\w$/.:=@+{}?~,-]+", word) else shlex.quote(word) for word in words)
-    # A line that the run would not match to this command could only skip others.
-    return {prefix: why} if matches(shlex.split(prefix), list(written.values())) else {}
