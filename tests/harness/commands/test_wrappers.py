@@ -5,11 +5,9 @@ import shlex
 import pytest
 
 from doctorial.adopt.commands import deletes
-from doctorial.adopt.rehearsal import propose_rehearsal
 from doctorial.adopt.survey import survey
 from doctorial.adopt.tagging import Tagger
 from doctorial.checks import check_pages
-from doctorial.checks.reading.repository import Repository
 from doctorial.clusters.real.preview import expected_submissions
 from doctorial.commands.shell import Shell
 from doctorial.emulator.rehearsal.skip_rules import SKIP_PROGRAM, with_skips
@@ -87,7 +85,7 @@ def test_all_readers_of_a_page_agree(site, wrapper, tool, subcommand, arguments,
     # init
     untagged = page_of(site, wrapped(), "bash")
     (decision,) = survey(untagged, Tagger(untagged, is_included=False), ReaderSettings()).decisions
-    assert propose_rehearsal(decision.calls, Repository(site.root)).workloads == (effect == "submits")
+    assert ("workloads: true" in site.command("init", untagged.path).said) == (effect == "submits")
     assert any(map(deletes, decision.calls)) == (effect == "deletes")
 
     # mutate

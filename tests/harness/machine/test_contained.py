@@ -225,7 +225,7 @@ def test_a_terminal_has_a_name_and_job_control(computer):
     terminal.sendline(
         f"{sys.executable} -c 'import os; os.openpty()' && tty >/dev/tty && sh -c 'echo $((6*7)); exec cat'"
     )
-    terminal.expect(r"(?s)/dev/tty\d+.*42")
+    terminal.expect(r"(?s)/dev/tty\d+\s.*42")  # its number may hold a 42 too
     terminal.sendcontrol("z")
     terminal.expect("Stopped")
     terminal.sendline("kill -9 %1; wait; exit 5")

@@ -251,6 +251,7 @@ def test_a_report_fits_a_phone_and_follows_dark_mode(page, tutorial):
     page.goto("page/")
     assert not is_too_wide(page)
     page.get_by_role("link", name="Report").click()
+    page.wait_for_url("**/runs/*.html")
     colours = set()
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
