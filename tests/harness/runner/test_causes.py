@@ -204,6 +204,7 @@ KINDS = {
         case("gcloud services enable a", NO_PROJECT, skip("gcloud services enable"), "Make sure gcloud is set up."),
         case("docker run run", 'image "run" was not found', skip("docker run"), "[Build the image](b.md) first."),
         case("xpk workload list", NO_ZONE, skip("xpk workload list"), SET_UP),
+        case("xpk workload list", NO_ZONE, skip("xpk workload list"), f"{SET_UP}<!-- test\nxpk info --zone a\n-->"),
         case("xpk workload list", NO_ZONE, None, SET_UP + tagged("xpk info --zone z")),
         case("xpk workload list", NO_ZONE, None, "Prerequisites: [a cluster](https://example.com/setup)."),
         case("gcloud services enable a", NO_PROJECT, None),

@@ -47,7 +47,8 @@ def _setting(evidence: Evidence) -> str:
 
 def _default_zone(evidence: Evidence) -> str:
     """A tool's own set-up has `gcloud init`, which offers to set one. A page that gives a zone elsewhere forgot it."""
-    texts = (one.text for step in (*evidence.plan.steps, *evidence.plan.cleanup) for one in step.statements)
+    shown = (step for step in (*evidence.plan.steps, *evidence.plan.cleanup) if not step.block.hidden)
+    texts = (one.text for step in shown for one in step.statements)
     if "config set compute/zone" not in evidence.error or any(GIVES_ZONE.search(text) for text in texts):
         return ""
     prose = first(evidence.above.prose, PREPARES, LINKS_TO_SET_UP)
