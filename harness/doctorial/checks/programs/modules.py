@@ -1,0 +1,179 @@
+"""The repository's Python, as syntax trees, with names followed through imports to where they are defined."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from posixpath import dirname, join
+from typing import NamedTuple
+
+from doctorial.checks.reading.repository import Repository
+
+DEEPEST_ALIAS = 20
+
+
+class Definition(NamedTuple):
+    """A class, a function, or the statement that gives a name its value."""
+
+    module: Module
+    node: ast.stmt
+
+
+class Outside(NamedTuple):
+    """Something that the repository imports and does not hold."""
+
+    name: str  # in full, such as `argparse.ArgumentParser`
+
+
+@dataclass(eq=False)
+class Module:
+    repository: Repository
+    path: str  # a package with no __init__.py has the path that it would have
+
+    @cached_property
+    def tree(self) -> ast.Module | None:
+        """None if this Python cannot parse it, and then nothing is known of it."""
+        try:
+            return parse(self.repository.data(self.path))
+        except SyntaxError:
+            return None
+
+    @cached_property
+    def statements(self) -> list[ast.stmt]:
+        """Those at the top level, also under `if`, `try`, `with` and loops."""
+        return list(flattened(self.tree.body)) if self.tree else []
+
+    @cached_property
+    def bindings(self) -> dict[str, list[ast.stmt]]:
+        """The statements that bind each global name, in order. Star imports are under `*`."""
+        found = defaultdict(list)
+        for statement in self.statements:
+            for name in bound_names(statement):
+                found[name].append(statement)
+        return dict(found)
+
+    def resolve(self, expression: ast.expr) -> Meaning:
+        """What a name or a dotted name stands for in this module."""
+        if isinstance(expression, ast.Name):
+            return self.lookup(expression.id)
+        owner = self.resolve(expression.value) if isinstance(expression, ast.Attribute) else None
+        return member(owner, expression.attr) if isinstance(expression, ast.Attribute) else None
+
+    def lookup(self, name: str, seen: tuple[tuple[str, str], ...] = ()) -> Meaning:
+        """What a global name stands for, by the last statement that binds it."""
+        if (self.path, name) in seen or len(seen) > DEEPEST_ALIAS:
+            return None
+        seen = (*seen, (self.path, name))
+        if statements := self.bindings.get(name):
+            return self.meaning(statements[-1], name, seen)
+        found = (source.lookup(name, seen) for source in self.star_sources if isinstance(source, Module))
+        return next(filter(None, found), None)
+
+    def meaning(self, statement: ast.stmt, name: str, seen: tuple[tuple[str, str], ...] = ()) -> Meaning:
+        """What a statement of this module, at any depth, binds `name` to."""
+        if not isinstance(statement, ast.Import | ast.ImportFrom):
+            return Definition(self, statement)
+        alias = next(alias for alias in statement.names if _bound_by(alias) == name)
+        if isinstance(statement, ast.Import):
+            return self.imported(alias.name if alias.asname else name)
+        return member(self.imported(statement.module or "", statement.level), alias.name, seen)
+
+    @cached_property
+    def star_sources(self) -> list[Module | Outside | None]:
+        stars = (one for one in self.bindings.get("*", ()) if isinstance(one, ast.ImportFrom))
+        return [self.imported(star.module or "", star.level) for star in stars]
+
+    def imported(self, name: str, level: int = 0) -> Module | Outside | None:
+        """The module that an import statement here names. None if it should be in the repository, and is not."""
+        if not level:
+            # Python puts a script's folder on its path, but not the folder of a package's module.
+            is_script = join(dirname(self.path), "__init__.py") not in self.repository.files
+            return module_named(self.repository, name, (dirname(self.path),) if is_script else ())
+        folder = self.path
+        for _ in range(level):
+            folder = dirname(folder)
+        return _at_stem(self.repository, join(folder, *name.split(".")).rstrip("/"))
+
+    def submodule(self, name: str) -> Module | None:
+        is_package = self.path.rpartition("/")[2] == "__init__.py"
+        return _at_stem(self.repository, join(dirname(self.path), name)) if is_package else None
+
+
+Meaning = Definition | Module | Outside | None  # None where it cannot be followed
+
+
+def parse(source: str | bytes) -> ast.Module:
+    """Raises SyntaxError for whatever Python cannot parse."""
+    with warnings.catch_warnings(action="ignore"):  # such as those for a `\d` in a plain string
+        try:
+            return ast.parse(source)
+        except (ValueError, RecursionError, MemoryError) as error:
+            raise SyntaxError(str(error)) from None
+
+
+def module_at(repository: Repository, path: str) -> Module:
+    return repository.memo.setdefault(("module", path), Module(repository, path))
+
+
+def module_named(repository: Repository, name: str, folders: tuple[str, ...] = ()) -> Module | Outside | None:
+    """The module of a dotted name, from `folders` or the import roots. None if only its package is there."""
+    top, *inner = name.split(".")
+    homes = [join(root, top) for root in (*folders, *repository.import_roots)]
+    owned = [home for home in homes if f"{home}.py" in repository.files or f"{home}/__init__.py" in repository.files]
+    for home in owned or homes:
+        # A folder with no __init__.py may only share its name with an installed package.
+        if (module := _at_stem(repository, join(home, *inner))) and (owned or module.path in repository.files):
+            return module
+    return None if owned else Outside(name)
+
+
+def member(owner: Meaning, name: str, seen: tuple[tuple[str, str], ...] = ()) -> Meaning:
+    """What `owner.name` stands for. A class's members are not followed."""
+    if isinstance(owner, Outside):
+        return Outside(f"{owner.name}.{name}")
+    return (owner.lookup(name, seen) or owner.submodule(name)) if isinstance(owner, Module) else None
+
+
+def flattened(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """These statements and those nested in them, in order, without entering functions or classes."""
+    for statement in statements:
+        yield statement
+        if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield from flattened(getattr(statement, "body", ()))
+            for clause in (*getattr(statement, "handlers", ()), *getattr(statement, "cases", ())):
+                yield from flattened(clause.body)
+            yield from flattened((*getattr(statement, "orelse", ()), *getattr(statement, "finalbody", ())))
+
+
+def bound_names(statement: ast.stmt) -> list[str]:
+    """The names that a statement itself binds, leaving out those of the statements nested in it."""
+    match statement:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return [statement.name]
+        case ast.Import() | ast.ImportFrom():
+            return [_bound_by(alias) for alias in statement.names]
+        case ast.Assign():
+            targets = statement.targets
+        case ast.AnnAssign() | ast.For():
+            targets = [statement.target]
+        case ast.With():
+            targets = [item.optional_vars for item in statement.items if item.optional_vars]
+        case _:  # `type Name = ...` is the only other statement that has a name
+            targets = [statement.name] if hasattr(statement, "name") else []
+    nodes = (node for target in targets for node in ast.walk(target))
+    return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+
+
+def _bound_by(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _at_stem(repository: Repository, stem: str) -> Module | None:
+    package, file = join(stem, "__init__.py"), f"{stem}.py"
+    if package not in repository.files and file in repository.files:
+        return module_at(repository, file)
+    return module_at(repository, package) if repository.is_folder(stem) else None
