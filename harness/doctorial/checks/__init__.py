@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from doctorial.checks.findings import Edit, Fault, Finding
+from doctorial.checks.findings import Edit, Fault, Finding, Severity
 from doctorial.checks.reading.bad_examples import is_bad_example
 from doctorial.checks.reading.context import RuleContext, rule_contexts
 from doctorial.checks.reading.dependencies import dependencies_of
+from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.repository import Repository
 from doctorial.checks.reading.source import Source
-from doctorial.checks.rules import RULES
+from doctorial.checks.rules import PAGE_RULES, RULES, SHELL_RULES
 from doctorial.checks.sharing import shared_map
 from doctorial.checks.silencing import Silences
 from doctorial.commands.script import read_script
@@ -82,7 +83,9 @@ def check_page(
 ) -> list[Finding]:
     """The findings in a page that is already read. Faults in its silencing comments go to `refusals`."""
     silences = Silences(page, DESCRIPTIONS, [] if refusals is None else refusals)
-    return [found for one in rule_contexts(page, required, repository, given) for found in _apply_rules(one, silences)]
+    shells = list(rule_contexts(page, required, repository, given))
+    in_commands = [found for shell in shells for found in _apply_rules(shell, silences)]
+    return [*in_commands, *_apply_page_rules(PageContext(page, repository, required, shells), silences)]
 
 
 def check_command(command: str, root: Path, path: str = "command", line: int = 1) -> list[Finding]:
@@ -123,12 +126,20 @@ def _read(path: Path, settings: ReaderSettings | None) -> tuple[Page | None, Seq
 
 
 def _apply_rules(context: RuleContext, silences: Silences) -> Iterator[Finding]:
-    for name, rule in RULES.items():
-        for fault in rule.check(context):
+    for name, check in SHELL_RULES.items():
+        for fault in check(context):
             if fault.at < context.start:
                 continue
             if not _may_be_meant(name, fault, context) and not silences.covers(name, context.source.line(fault.at)):
                 yield _finding(name, _without_unwanted_changes(fault, context), context.source)
+
+
+def _apply_page_rules(context: PageContext, silences: Silences) -> Iterator[Finding]:
+    for name, check in PAGE_RULES.items():
+        for line, message, fix, certain in check(context):
+            if not silences.covers(name, line):
+                severity: Severity = "error" if certain else "warning"
+                yield Finding(shown(line.path), line.number, name, severity, message, fix, line.text.strip())
 
 
 def _may_be_meant(rule: str, fault: Fault, context: RuleContext) -> bool:

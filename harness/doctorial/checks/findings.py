@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from doctorial.pages.model import Line
+
 Severity = Literal["error", "warning"]
 
 
@@ -44,3 +46,12 @@ class Fault(NamedTuple):
     fix: str
     certain: bool = True  # an error, and otherwise a warning
     changes: tuple[Change, ...] = ()
+
+
+class PageFault(NamedTuple):
+    """What a rule yields for a line that is not shell."""
+
+    line: Line
+    message: str
+    fix: str
+    certain: bool = True

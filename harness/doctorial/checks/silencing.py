@@ -8,6 +8,7 @@ from pathlib import Path
 from doctorial.checks.reading.source import typed_lines
 from doctorial.errors import Refusal, suggest
 from doctorial.pages import Block, Line, Page
+from doctorial.pages.model import PYTHON_LANGUAGES
 
 # A reason may follow the names, after ` -- ` or in brackets.
 COMMENT = re.compile(r"(#|%|<!--)\s*doctorial:\s*([\w-]*)(.*?)(?:\s--\s.*|\(.*|-->.*)?$")
@@ -42,7 +43,7 @@ class Silences:
 
     def _read_block(self, block: Block, everywhere: set[str]) -> None:
         """A comment covers the command that it ends, or else the next one, with all its continued lines."""
-        if not typed_lines(block):
+        if not typed_lines(block) and block.language not in PYTHON_LANGUAGES:
             return
         command: list[Line] = []
         names: set[str] = set()

@@ -14,6 +14,7 @@ from doctorial.text import shown
 
 SHELL_LANGUAGES = frozenset({"bash", "sh", "shell"})
 CONSOLE_LANGUAGES = frozenset({"console", "shell-session"})
+PYTHON_LANGUAGES = frozenset({"python", "python3", "py"})
 PROMPT = re.compile(r"([ \t]*)(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$(?: |$)")
 Role = Literal["test", "cleanup", "expect"]
 Start = Literal["clone", "empty"]

@@ -1,4 +1,7 @@
-"""The rules. Each is a module with a `check` function, named by its file and described by its docstring."""
+"""The rules. Each is a module, named by its file and described by its docstring.
+
+Its `check` function judges the page's commands, and its `check_page` the rest of the page. It has one or both.
+"""
 
 from importlib import import_module
 
@@ -48,3 +51,5 @@ NAMES = (
 
 
 RULES = {name: import_module(f"{__name__}.{name.replace('-', '_')}") for name in NAMES}
+SHELL_RULES = {name: rule.check for name, rule in RULES.items() if hasattr(rule, "check")}
+PAGE_RULES = {name: rule.check_page for name, rule in RULES.items() if hasattr(rule, "check_page")}
