@@ -19,7 +19,7 @@ from doctorial.pages import NOT_DOCS
 from doctorial.text import decode
 
 CODE = (".py", ".sh", ".bash", ".yml", ".yaml", ".toml", ".cfg", ".go", ".rs", ".js", ".ts", ".cc", ".cpp", ".tf")
-ENTRY_POINT = re.compile(r"""([\w.-]+) *= *([\w.]+):[\w.]+""")
+ENTRY_POINT = re.compile(r"""([\w.-]+) *= *([\w.]+:[\w.]+)""")
 
 
 def canonical(name: str) -> str:
@@ -181,10 +181,15 @@ class Repository:
     @cached_property
     def console_scripts(self) -> dict[str, str]:
         """The module behind each command that installing the project makes."""
+        return {name: target.partition(":")[0] for name, target in self.entry_points.items()}
+
+    @cached_property
+    def entry_points(self) -> dict[str, str]:
+        """The `module:function` that each of those commands calls."""
         found: dict[str, str] = {}
         for manifest in self.manifests.values():
             if isinstance(scripts := manifest.get("scripts"), dict):
-                found |= {name: str(target).partition(":")[0].strip() for name, target in scripts.items()}
+                found |= {name: str(target).replace(" ", "") for name, target in scripts.items()}
         for path in ("setup.py", "setup.cfg"):
             found |= dict(ENTRY_POINT.findall(self.text(path).partition("console_scripts")[2]))
         return found

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.context import RuleContext
+from doctorial.checks.reading.program_problems import program_problems
 from doctorial.checks.reading.tools import ToolCall, problems, tool_calls
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
     yield from problems(context, "missing-flag")
+    yield from program_problems(context, "missing-flag")
     for use in (use for use in tool_calls(context) if use.is_whole):
         for complaint, fix in use.tool.lacks(use.parsed):
             yield Fault(use.call.at, f"{use.name}{':' if complaint.startswith('-') else ''} {complaint}", fix)

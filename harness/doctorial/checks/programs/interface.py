@@ -1,0 +1,198 @@
+"""What a program accepts on its command line, whichever library parses it, and what it would refuse in some words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from doctorial.checks.programs.modules import Module
+from doctorial.errors import nearest
+
+Kind = Literal["unknown-flag", "unknown-subcommand", "invalid-value", "missing-flag"]
+FLAG = re.compile(r"--?[A-Za-z_][\w.-]*", re.ASCII)
+MOST_LISTED = 12
+
+
+class Program(NamedTuple):
+    """Where a command starts: in a module that runs as `__main__`, or in a console script's function."""
+
+    module: Module
+    function: str | None = None
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A flag, which its spellings share, or a positional argument."""
+
+    least: int = 1  # how many values it takes
+    most: int | None = 1  # None for any number
+    choices: Collection[str] | None = None  # None where any value may do
+    ignores_case: bool = False
+    required_as: str = ""  # the spelling to ask for, if the program refuses to start without this flag
+    takes_rest: bool = False  # all that follows is its value, flags too
+
+
+SWITCH = Argument(0, 0)
+UNKNOWN = Argument(0, None)  # it is there, and no more is known of it
+
+
+@dataclass
+class Interface:
+    flags: dict[str, Argument] = field(default_factory=dict)  # by each spelling, with its dashes: `--trainer.steps`
+    is_open: bool = False  # it may take other flags too
+    open_under: tuple[str, ...] = ()  # it may take any flag that starts so: `--model.`
+    positionals: list[Argument] = field(default_factory=list)  # those before a subcommand, if it has any
+    commands: Mapping[str, Callable[[], Interface | None]] = field(default_factory=dict)  # each read when it is used
+    has_other_commands: bool = False
+    abbreviates: bool = False  # the start of a long flag will do
+    takes_dashed_values: bool = False  # the word after a flag is its value, even if it starts with a dash
+    spell: Callable[[str], str] = str  # from a flag as it is typed to its key in `flags`
+
+
+class Problem(NamedTuple):
+    kind: Kind
+    index: int | None  # of the word
+    path: tuple[str, ...]  # the subcommands that lead there
+    message: str  # it follows the program's name
+    fix: str
+
+
+@dataclass
+class Verdict:
+    problems: list[Problem] = field(default_factory=list)
+    known: list[int] = field(default_factory=list)  # the words that are flags or subcommands which the program has
+
+
+def judge(interface: Interface, words: Sequence[str], blanks: Collection[int] = ()) -> Verdict:
+    """What the program would refuse. `blanks` are the words that the reader or the shell replaces, or fills in."""
+    if {"-h", "--help"} & set(words):
+        return Verdict()
+    reading = _Reading(words, blanks)
+    current: Interface | None = interface
+    while current:
+        current = reading.command(current)
+    return reading.verdict
+
+
+@dataclass
+class _Reading:
+    words: Sequence[str]
+    blanks: Collection[int]
+    verdict: Verdict = field(default_factory=Verdict)
+    path: tuple[str, ...] = ()
+    index: int = 0
+
+    def command(self, interface: Interface) -> Interface | None:
+        """Read the words of one command, and return the subcommand that takes the rest."""
+        given: list[Argument] = []
+        waiting = list(interface.positionals)
+        is_exact = True  # the place of each word so far is certain
+        while self.index < len(self.words):
+            word = self.words[self.index]
+            if word == "--":
+                return None
+            if self.is_flag(self.index):
+                matches = self.flag(interface)
+                given += matches
+                if any(match.takes_rest for match in matches):
+                    return None
+                is_exact &= self.values(interface, matches)
+                continue
+            is_exact &= self.index not in self.blanks and not word.startswith("-")
+            if any(argument.takes_rest for argument in waiting):
+                return None
+            is_counted = all(argument.least == argument.most == 1 for argument in waiting)
+            if interface.commands and not (is_exact and is_counted):
+                return None
+            if interface.commands and not waiting:
+                return self.subcommand(interface)
+            if waiting and is_exact and is_counted:
+                self.value(waiting.pop(0), "", word, self.index)
+            self.index += 1
+        if is_exact and not self.verdict.problems:
+            self.required(interface, given)
+        return None
+
+    def is_flag(self, index: int) -> bool:
+        return bool(FLAG.fullmatch(self.words[index].partition("=")[0]))
+
+    def flag(self, interface: Interface) -> list[Argument]:
+        """The flags that the present word may stand for."""
+        typed = self.words[self.index].partition("=")[0]
+        name, flags = interface.spell(typed), interface.flags
+        is_closed = not interface.is_open and not name.startswith(interface.open_under)
+        matches = [flags[name]] if name in flags else []
+        if not matches and not name.startswith("--") and name[:2] in flags:  # `-n5`, or `-xv`
+            return [flags[name[:2]], UNKNOWN]
+        if not matches and (interface.abbreviates or not name.startswith("--")):
+            matches = [flag for spelling, flag in flags.items() if spelling.startswith(name)]
+            matches += [UNKNOWN] if matches and not is_closed else []
+        if matches:
+            self.verdict.known.append(self.index)
+        elif is_closed and not (self.index in self.blanks and typed == self.words[self.index]):
+            near = nearest(name.lstrip("-"), by_name := {one.lstrip("-"): one for one in flags}, 0.7)
+            fix = f"Did you mean {by_name[near]}?" if near else _listed("Its flags are", _long_first(flags))
+            self.report("unknown-flag", self.index, f"has no flag {typed}", fix)
+        return matches
+
+    def values(self, interface: Interface, matches: Sequence[Argument]) -> bool:
+        """Pass a flag and its values. False if it is not certain where they end."""
+        name, equals, attached = self.words[self.index].partition("=")
+        flag = matches[0] if matches and all(match is matches[0] for match in matches) else UNKNOWN
+        self.index += 1
+        if equals:
+            self.value(flag, name, attached, self.index - 1)
+            return True
+        start = self.index
+        while flag is not UNKNOWN and self.index < len(self.words) and self.index - start != flag.most:
+            is_needed = interface.takes_dashed_values and self.index - start < flag.least
+            if not is_needed and (self.is_flag(self.index) or self.words[self.index] == "--"):
+                break
+            if not any(index in self.blanks for index in range(start, self.index)):
+                self.value(flag, name, self.words[self.index], self.index)
+            self.index += 1
+        may_hold_more = flag.most is None and any(index in self.blanks for index in range(start, self.index))
+        return flag is not UNKNOWN and not may_hold_more
+
+    def value(self, argument: Argument, name: str, value: str, index: int) -> None:
+        if argument.choices is None or index in self.blanks:
+            return
+        fold = str.casefold if argument.ignores_case else str
+        if fold(value) not in map(fold, argument.choices):
+            message = f"does not accept {value!r}" + (f" for {name}" if name else "")
+            self.report("invalid-value", index, message, _choose(value, argument.choices))
+
+    def subcommand(self, interface: Interface) -> Interface | None:
+        name = self.words[self.index]
+        if name not in interface.commands:
+            if not interface.has_other_commands:
+                self.report(
+                    "unknown-subcommand", self.index, f"has no subcommand {name}", _choose(name, interface.commands)
+                )
+            return None
+        self.verdict.known.append(self.index)
+        self.path, self.index = (*self.path, name), self.index + 1
+        return interface.commands[name]()
+
+    def required(self, interface: Interface, given: Sequence[Argument]) -> None:
+        names = {flag.required_as for flag in interface.flags.values()} - {flag.required_as for flag in given} - {""}
+        if names:
+            self.report("missing-flag", None, f"needs {' and '.join(sorted(names))}", "Add what is missing.")
+
+    def report(self, kind: Kind, index: int | None, message: str, fix: str) -> None:
+        self.verdict.problems.append(Problem(kind, index, self.path, message, fix))
+
+
+def _choose(word: str, known: Collection[str]) -> str:
+    near = nearest(word, known)
+    return f"Did you mean {near}?" if near else _listed("Choose from", sorted(known))
+
+
+def _long_first(flags: Collection[str]) -> list[str]:
+    return sorted(set(flags) - {"-h", "--help"}, key=lambda name: (not name.startswith("--"), name))
+
+
+def _listed(lead: str, names: Sequence[str]) -> str:
+    return f"{lead}: {', '.join(names)}." if 0 < len(names) <= MOST_LISTED else "See its `--help`."
