@@ -72,6 +72,10 @@ class Repository:
     def has(self, path: str) -> bool:
         if any(mark in path for mark in "*?["):
             return bool(fnmatch.filter((*self.files, *self.folders), path))
+        return self.holds(path)
+
+    def holds(self, path: str) -> bool:
+        """As `has`, for a path that is no glob."""
         return path in self.files or path in self.folders or self._is_unlisted(path)
 
     def is_folder(self, path: str) -> bool:
@@ -79,7 +83,7 @@ class Repository:
 
     def _is_unlisted(self, path: str) -> bool:
         """Whether it lies in a folder that was not listed. The listing decides the rest, so case matters on macOS."""
-        return any(path == folder or path.startswith(f"{folder}/") for folder in self._listing[2])
+        return any(path == folder or path.startswith(f"{folder}/") for folder in self.unlisted)
 
     @cached_property
     def _listing(self) -> tuple[dict[str, None], set[str], list[str]]:
@@ -109,6 +113,11 @@ class Repository:
     @property
     def folders(self) -> set[str]:
         return self._listing[1]
+
+    @property
+    def unlisted(self) -> list[str]:
+        """The folders whose files are not known: hidden ones, links, environments and submodules."""
+        return self._listing[2]
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:

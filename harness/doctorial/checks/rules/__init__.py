@@ -36,6 +36,7 @@ NAMES = (
     # Repository
     "missing-path",
     "missing-module",
+    "dead-link",
     "missing-console-script",
     "retired-command",
     "unknown-config-key",
