@@ -2,7 +2,6 @@
 
 import re
 from posixpath import normpath
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from doctorial.checks.reading.repository import Repository, canonical
@@ -12,28 +11,22 @@ FILE_ADDRESS = re.compile(
     r"/(?P<owner>[\w.-]+)/(?P<name>[\w.-]+)/(?:(?:blob|tree|raw)/)?(?:refs/heads/)?(?P<branch>[\w.-]+)/(?P<path>[^#?]+)"
 )
 PROJECT = re.compile(r"github\.com[/:]([\w.-]+)/([\w.-]+?)(?:\.git)?(?![\w.-])")
+# A README also links to other projects, but its badges and its address for cloning are its own.
+OWN_IN_README = re.compile(r"github\.com[/:]([\w.-]+)/([\w.-]+?)(?:\.git\b|/actions\b)")
 # GitHub sends a renamed default branch's old name on to the new one.
 USUAL_BRANCHES = ("main", "master")
 DECLARING_FILES = (".git/config", "pyproject.toml", "setup.py", "setup.cfg", "mkdocs.yml", "CITATION.cff")
 
 
-class OwnFile(NamedTuple):
-    path: str  # from the root
-    is_sure: bool  # the owner is one that the project names. Another's may be a fork, or a former owner.
-
-
-def own_file(address: str, repository: Repository) -> OwnFile | None:
-    """The path that an address has on this repository's default branch. A tag or commit gives none."""
+def own_file(address: str, repository: Repository) -> str | None:
+    """The path that an address has on this repository's default branch. A tag, a commit or a fork gives none."""
     found = FILE_ADDRESS.match(address)
-    if not found or canonical(found["name"]) not in repository.names:
+    if not found or found["branch"] not in ("HEAD", *_default_branches(repository)):
         return None
     if "homes" not in repository.memo:
         repository.memo["homes"] = _homes(repository)
-    homes = repository.memo["homes"]
-    if not homes or found["branch"] not in ("HEAD", *_default_branches(repository)):
-        return None
-    is_sure = (found["owner"].lower(), found["name"].lower()) in homes
-    return OwnFile(normpath(unquote(found["path"])).lstrip("/"), is_sure)
+    is_own = (found["owner"].lower(), found["name"].lower()) in repository.memo["homes"]
+    return normpath(unquote(found["path"])).lstrip("/") if is_own else None
 
 
 def _homes(repository: Repository) -> set[tuple[str, str]]:
@@ -42,6 +35,7 @@ def _homes(repository: Repository) -> set[tuple[str, str]]:
     if not (root / ".git").exists() and any((parent / ".git/HEAD").exists() for parent in root.parents):
         return set()
     found = PROJECT.findall("\n".join(repository.text(path) for path in DECLARING_FILES))
+    found += OWN_IN_README.findall(repository.text("README.md"))
     return {(owner.lower(), name.lower()) for owner, name in found if canonical(name) in repository.names}
 
 

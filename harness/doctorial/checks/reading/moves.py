@@ -17,10 +17,12 @@ def moved_to(repository: Repository, path: str, *, is_folder: bool = False) -> s
     if spelt := next((one for one in beside if canonical(one) == canonical(name)), None):
         return join(folder, spelt)
     same = [one for one in repository.folders if basename(one) == name] if is_folder else repository.by_name.get(name)
-    if same and stem in COMMON:
+    if same and (stem in COMMON or (is_folder and folder)):
         same = [one for one in same if canonical(basename(dirname(one))) == canonical(basename(folder))]
     if same:
         parts = set(path.split("/"))
-        return min(same, key=lambda one: (-len(parts.intersection(one.split("/"))), len(one), one))
+        return min(
+            same, key=lambda one: (not one.endswith(f"/{path}"), -len(parts & set(one.split("/"))), len(one), one)
+        )
     near = nearest(stem, [splitext(one)[0] for one in beside if splitext(one)[1] == ending], 0.8)
     return join(folder, near + ending) if near else None

@@ -17,15 +17,16 @@ OTHER_CONFIG = re.compile(
 )
 DOCS_FOLDER = re.compile(r"(?:.*[_-])?(?:docs?|documentation)(?:[_-].*)?|website|site|content|wiki|fern|_posts|blog")
 MAKES_PAGES = re.compile(
-    r"shutil|copytree|symlink|subprocess|os\.system|\.write|gallery|autoapi|apidoc|\bgenerate\w*\(|sphinx_collections"
-    r"|gen[-_]files|hooks:|monorepo|multirepo|api-autonav|i18n|\bcp |\bln -s|rsync"
+    r"shutil|copytree|symlink|subprocess|os\.system|\.write|gallery|autoapi|apidoc|autosummary|redirect"
+    r"|\bgenerate\w*\(|sphinx_collections|gen[-_]files|hooks:|monorepo|multirepo|api-autonav|\bcp |\bln -s|rsync"
 )
-INCLUDES = re.compile(r"include|--8<--|^import ")
+INCLUDES = ("include", "--8<--", "import ")
+LANGUAGE = re.compile(r"(?<=/)[a-z]{2}(?:[_-][A-Za-z]{2,4})?/")
 
 
 class Site(NamedTuple):
-    # The first three give a page the address of its file. Others have slugs and routes of their own.
-    generator: Literal["sphinx", "mkdocs", "doc-builder", "other"]
+    # The first three give a page the address of its file. Others may have slugs and routes of their own.
+    generator: Literal["sphinx", "mkdocs", "doc-builder", "other", "unknown"]
     folder: str
     config: str = ""  # the text of its settings and build scripts
 
@@ -67,7 +68,7 @@ class Sites:
     def _guessed(self, folder: str) -> Site | None:
         """A folder of docs may be published by a site that is set up somewhere else."""
         homes = [home for home in _upwards(folder) if DOCS_FOLDER.fullmatch(basename(home))]
-        return Site("other", homes[-1]) if homes else None
+        return Site("unknown", homes[-1]) if homes else None
 
     @cached_property
     def _mkdocs(self) -> dict[str, str]:
@@ -99,12 +100,8 @@ class Sites:
 
     @cached_property
     def _includes(self) -> list[tuple[str, str]]:
-        words = ("include", "--8<--", "import ")
-        lines = ((page, line) for page in self._pages for word in words for line in self._holding(word, page))
-        return [(page, line) for page, line in lines if INCLUDES.search(line)]
-
-    def _holding(self, word: str, page: str) -> Iterator[str]:
-        return self.repository.lines_holding(word, [page])
+        holding = self.repository.lines_holding
+        return [(page, line) for page in self._pages for word in INCLUDES for line in holding(word, [page])]
 
     @cached_property
     def _symlinks(self) -> dict[str, str]:
@@ -121,6 +118,8 @@ class Sites:
             return repository.holds(inside(folders[0], target.lstrip("/")))
         # A site may serve a page as a folder, and look for a file from its own top.
         folders += [splitext(page)[0], site.folder, join(site.folder, "static"), join(site.folder, "public")]
+        if site.generator in ("mkdocs", "other"):  # a page that is not translated is taken from the first language
+            folders += [LANGUAGE.sub(first, f"{dirname(page)}/", count=1) for first in ("", "en/")]
         paths = (inside(folder, target.lstrip("/")) for folder in folders)
         return any(repository.holds(one) for path in paths for one in _sources(path))
 

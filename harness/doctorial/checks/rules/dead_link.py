@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from posixpath import basename, dirname, relpath, splitext
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from doctorial.checks.findings import Fault, PageFault
@@ -16,7 +17,6 @@ from doctorial.checks.reading.sites import PAGE_ENDINGS, Site, Sites
 from doctorial.commands.programs import STAND_IN
 from doctorial.pages.links import Link, links_of
 
-Verdict = tuple[str, str, bool]  # the message, the fix, and whether it is certain
 PLAIN_PATH = re.compile(r"[\w./][\w./+ ()-]*")
 FILE_ENDING = re.compile(
     r"\.(?:mdx?|rst|ipynb|py|sh|ya?ml|toml|jsonl?|txt|csv|cfg|png|jpe?g|gif|svg|webp|pdf|mp4|cc|cpp|cu|h|go|rs)$", re.I
@@ -24,80 +24,105 @@ FILE_ENDING = re.compile(
 HOST = re.compile(r"(?:[\w-]+\.)+(?:com|org|io|ai|co|dev|net|edu)(?:/|$)")
 # Their links are written for the place that they are copied to.
 COPIED = re.compile(r"(?i)(?:^|[/_.-])(?:templates?|cookiecutter|fixtures?|testdata|snippets?|partials?)[/_.-]|\{\{")
-FIX = "Correct the link, or remove it."
+BUILT = re.compile(r"(?:^|/)(?:_images|_downloads|_modules|_autosummary|generated|genindex|py-modindex|search)\b")
+
+
+class Dead(NamedTuple):
+    path: str  # from the root
+    message: str
+    fix: str
+    certain: bool = True
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
     for call in context.calls:
         for word in call.words[1:]:
-            if "github" in word.text and word.is_known and (verdict := _judge_address(word.text, context.repository)):
-                yield Fault(context.blame(word.origin(len(word.text) - 1), word.at), *verdict)
+            if "github" in word.text and word.is_known and (dead := _judge_address(word.text, context.repository)):
+                yield Fault(context.blame(word.origin(len(word.text) - 1), word.at), *dead[1:])
 
 
 def check_page(context: PageContext) -> Iterator[PageFault]:
-    repository, top = context.repository, f"{context.repository.root}/"
-    sites = repository.memo.setdefault("sites", Sites(repository))
+    repository = context.repository
+    by_cause: dict[tuple[str, bool], list[tuple[Link, Dead]]] = {}
     for link in links_of(context.page):
-        verdict = None
-        if "://" in link.target:
-            verdict = _judge_address(link.target, repository)
-        elif str(link.line.path).startswith(top):
-            verdict = _judge_relative(link, str(link.line.path).removeprefix(top), sites)
-        if verdict:
-            yield PageFault(link.line, *verdict)
+        if dead := _judge(link, repository):
+            by_cause.setdefault((_first_missing(dead.path, repository), dead.certain), []).append((link, dead))
+    for (gone, certain), ((link, dead), *others) in by_cause.items():
+        more = {1: f" One more link leads to {gone}."}.get(len(others), f" {len(others)} more links lead to {gone}.")
+        yield PageFault(link.line, dead.message, dead.fix + more if others else dead.fix, certain)
 
 
-def _judge_address(address: str, repository: Repository) -> Verdict | None:
-    own = own_file(address, repository)
-    if not own or repository.holds(own.path) or not _is_meant(own.path):
-        return None
-    moved = _moved(repository, own.path)
-    message = f"the address leads to {own.path}, which is not in the repository"
-    return message, f"Did you mean {moved}?" if moved else FIX, own.is_sure
+def _first_missing(path: str, repository: Repository) -> str:
+    """The outermost part of a path that is gone. The links that share it have one cause."""
+    while dirname(path) and not repository.is_folder(dirname(path)):
+        path = dirname(path)
+    return path
 
 
-def _judge_relative(link: Link, page: str, sites: Sites) -> Verdict | None:
-    repository, target = sites.repository, unquote(re.split("[#?]", link.target)[0])
-    if not _is_meant(target) or sites.finds(target, page) or COPIED.search(page):
+def _judge(link: Link, repository: Repository) -> Dead | None:
+    if "://" in link.target:
+        return _judge_address(link.target, repository)
+    target, page = unquote(re.split("[#?]", link.target)[0]), str(link.line.path).removeprefix(f"{repository.root}/")
+    sites = repository.memo.setdefault("sites", Sites(repository))
+    if page.startswith("/") or not _is_meant(target) or sites.finds(target, page) or COPIED.search(page):
         return None
     site = sites.of(page)
     start = dirname(page) if not target.startswith("/") else site.folder if site else ""
     path = inside(start, target.lstrip("/"))
     if HOST.match(target):
-        return f"the link to {target} has no https://, so it names a file", f"Write https://{link.target}.", True
+        return Dead(path, f"the link to {target} has no https://, so it names a file", f"Write https://{link.target}.")
     if path.startswith("..") or repository.is_ignored(path):  # one of the host's own pages, or a build's output
         return None
-    certain = _certainty(link, target, path, site, repository)
+    certain = _certainty_on_site(link, target, path, site, repository) if site else _certainty(link, target, repository)
     if certain is None or any(sites.finds(target, other) for other in sites.other_places(page)):
         return None
     moved = _moved(repository, path)
-    written = moved and relpath(f"/{moved}", f"/{dirname(page)}")
-    fix = f"Did you mean {written}?" if written else FIX
-    return f"the link to {target} leads to {path}, which is not in the repository", fix, certain
+    fix = _fix(moved and relpath(f"/{moved}", f"/{dirname(page)}"))
+    return Dead(path, f"the link to {target} leads to {path}, which is not in the repository", fix, certain)
 
 
-def _certainty(link: Link, target: str, path: str, site: Site | None, repository: Repository) -> bool | None:
+def _judge_address(address: str, repository: Repository) -> Dead | None:
+    path = own_file(address, repository)
+    if not path or repository.holds(path) or not _is_meant(path):
+        return None
+    return Dead(path, f"the address leads to {path}, which is not in the repository", _fix(_moved(repository, path)))
+
+
+def _certainty(link: Link, target: str, repository: Repository) -> bool | None:
     """Whether a link that leads to no file is surely dead, or None if it may well mean something else."""
-    is_file = bool(FILE_ENDING.search(target)) or link.is_document
-    if not site:  # a bare word stands for a link that is yet to be written
-        return True if is_file or "/" in target or _moved(repository, path) else None
-    if not is_file:
-        is_label = site.generator == "sphinx" and "/" not in target
-        is_outside = target.startswith("/") or not site.holds(path)
-        if site.generator == "other" or is_label or is_outside or not repository.is_folder(dirname(path)):
+    if link.is_document or target.endswith(".html"):  # written for a site that copies the page
+        return None
+    # A bare word stands for a link that is yet to be written.
+    return True if FILE_ENDING.search(target) or "/" in target or target in repository.by_name else None
+
+
+def _certainty_on_site(link: Link, target: str, path: str, site: Site, repository: Repository) -> bool | None:
+    name, has_folder = basename(path), repository.is_folder(dirname(path))
+    stem = splitext(name)[0] if FILE_ENDING.search(name) or name.endswith(".html") else name
+    if not (FILE_ENDING.search(target) or link.is_document):
+        is_label = site.generator == "sphinx" and "/" not in target and stem == name
+        is_route = site.generator in ("other", "unknown") or target.startswith("/") or not site.holds(path)
+        if is_label or is_route or not has_folder:
             return None
     if not site.holds(path):
-        return True
+        return site.generator != "other" or name not in repository.by_name
     if target.startswith("/") and site.generator != "sphinx":
         return None  # the site's root may hold more than these docs
-    if re.search(r"(?:^|/)(?:_images|_downloads|_modules|_autosummary|generated|genindex|py-modindex|search)\b", path):
+    if BUILT.search(path) or ("_static/" in path and name in repository.by_name):
         return None
     if not site.makes_pages:
         return True
-    is_named = re.search(rf"(?<![\w-]){re.escape(splitext(basename(path))[0])}(?![\w-])", site.config)
-    if is_named:
-        return None
-    return repository.is_folder(dirname(path))
+    if "." in stem or re.search(rf"(?<![\w-]){re.escape(stem)}(?![\w-])", site.config):
+        return None  # the page of a Python object, or one that the build names
+    same = [one for ending in (*PAGE_ENDINGS, splitext(name)[1]) for one in repository.by_name.get(stem + ending, ())]
+    if not has_folder:
+        return False if any(map(site.holds, same)) else None
+    # The build may copy it in, or serve it at a path of its own.
+    return not same if site.generator == "other" else all(map(site.holds, same))
+
+
+def _fix(moved: str | None) -> str:
+    return f"Did you mean {moved}?" if moved else "Correct the link, or remove it."
 
 
 def _is_meant(path: str) -> bool:
@@ -108,8 +133,10 @@ def _moved(repository: Repository, path: str) -> str | None:
     stem, ending = splitext(path)
     if ending and ending not in PAGE_ENDINGS:
         return moved_to(repository, path)
-    as_pages = (stem + other for other in PAGE_ENDINGS if basename(stem + other) in repository.by_name)
-    found = (
-        moved_to(repository, one) for one in (*([path] if basename(path) in repository.by_name else []), *as_pages)
+    if basename(path) in repository.by_name:
+        return moved_to(repository, path)
+    pages = (moved_to(repository, stem + one) for one in PAGE_ENDINGS if basename(stem + one) in repository.by_name)
+    as_page = next(filter(None, pages), None)
+    return (
+        (as_page or moved_to(repository, path)) if ending else (moved_to(repository, path, is_folder=True) or as_page)
     )
-    return next(filter(None, found), None) or moved_to(repository, path, is_folder=not ending)
