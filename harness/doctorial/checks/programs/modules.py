@@ -98,9 +98,12 @@ class Module:
             folder = dirname(folder)
         return _at_stem(self.repository, join(folder, *name.split(".")).rstrip("/"))
 
+    @property
+    def is_package(self) -> bool:
+        return self.path.rpartition("/")[2] == "__init__.py"
+
     def submodule(self, name: str) -> Module | None:
-        is_package = self.path.rpartition("/")[2] == "__init__.py"
-        return _at_stem(self.repository, join(dirname(self.path), name)) if is_package else None
+        return _at_stem(self.repository, join(dirname(self.path), name)) if self.is_package else None
 
 
 Meaning = Definition | Module | Outside | None  # None where it cannot be followed

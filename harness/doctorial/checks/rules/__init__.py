@@ -48,6 +48,9 @@ NAMES = (
     "invalid-value",
     "wrong-arguments",
     "name-too-long",
+    # Python
+    "python-syntax",
+    "missing-import",
 )
 
 

@@ -1,0 +1,44 @@
+"""Python on the page imports or uses a name that the project's package does not have."""
+
+import re
+from collections.abc import Iterator
+
+from doctorial.checks.findings import PageFault
+from doctorial.checks.programs.exports import Absence, absence, homes_of, near_name
+from doctorial.checks.reading.page_context import PageContext
+from doctorial.checks.reading.python_blocks import python_code
+from doctorial.checks.reading.python_names import Use, own_names, uses_in
+from doctorial.commands.programs import STAND_IN
+
+MADE_UP = re.compile(r"(?:[Mm]y|[Yy]our|[Nn]ew|[Cc]ustom|[Ss]ome)(?:_|[A-Z]|$)|(?i:.*(?:xxx|xyz)|foo|bar|baz)|[A-Z]$|_$")
+
+
+def check_page(context: PageContext) -> Iterator[PageFault]:
+    codes = python_code(context.page)
+    reported = set()
+    for use in uses_in(codes):
+        lacking = absence(context.repository, use.dotted, is_module=use.modules)
+        if not lacking or lacking[:2] in reported:
+            continue
+        reported.add(lacking[:2])
+        homes = homes_of(lacking)
+        is_readers = _is_made_up(use, lacking) or own_names(codes).intersection(_rest(use, lacking))
+        if use.code.block.is_run or homes or not (is_readers or f"{lacking.name}.py" in context.page.text):
+            kind = "module" if lacking.owner.count(".") + 1 < use.modules else "name"
+            message = f"{lacking.owner} has no {kind} {lacking.name}"
+            yield PageFault(use.line, message, _fix(lacking, homes), lacking.is_sure)
+
+
+def _rest(use: Use, lacking: Absence) -> list[str]:
+    return use.dotted.split(".")[lacking.owner.count(".") + 1 :]
+
+
+def _is_made_up(use: Use, lacking: Absence) -> bool:
+    return any(MADE_UP.match(part) or STAND_IN.search(part) for part in _rest(use, lacking))
+
+
+def _fix(lacking: Absence, homes: list[str]) -> str:
+    if homes:
+        return f"It is in {homes[0]}."
+    near = near_name(lacking)
+    return f"Did you mean {near}?" if near else "Use a name that the package has."
