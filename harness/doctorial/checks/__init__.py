@@ -1,6 +1,7 @@
 """Finds faults in the shell blocks of pages. Runs nothing, and imports nothing of the project that it checks."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -9,11 +10,13 @@ from doctorial.checks.reading.bad_examples import is_bad_example
 from doctorial.checks.reading.context import RuleContext, rule_contexts
 from doctorial.checks.reading.dependencies import dependencies_of
 from doctorial.checks.reading.page_context import PageContext
+from doctorial.checks.reading.pins import pinned_from
 from doctorial.checks.reading.repository import Repository
 from doctorial.checks.reading.source import Source
 from doctorial.checks.rules import PAGE_RULES, RULES, SHELL_RULES
 from doctorial.checks.sharing import shared_map
 from doctorial.checks.silencing import Silences
+from doctorial.commands.programs import words
 from doctorial.commands.script import read_script
 from doctorial.commands.shell import Scope, Shell
 from doctorial.commands.words import without_holes
@@ -37,6 +40,10 @@ __all__ = [
 INVALID_PAGE = "invalid-page"
 UNSET_RULES = ("variable-never-set", "variable-misspelt")
 SUBMIT_RULES = ("unknown-subcommand", "unknown-flag", "missing-flag", "missing-backslash", "space-after-backslash")
+ABOUT_TODAYS_TREE = words(
+    """missing-path missing-module missing-console-script missing-import unknown-config-key key-as-flag unknown-extra
+    unknown-flag unknown-subcommand invalid-value"""
+)
 DESCRIPTIONS = {name: rule.__doc__ or "" for name, rule in RULES.items()} | {
     INVALID_PAGE: "A page that cannot be read, or whose tags, front matter, includes or silencing comments are wrong."
 }
@@ -88,18 +95,25 @@ def check_page(
     return [*in_commands, *_apply_page_rules(PageContext(page, repository, required, shells), silences)]
 
 
-def check_command(command: str, root: Path, path: str = "command", line: int = 1) -> list[Finding]:
-    """The findings in a workload's command, as its shell receives it, when it starts in a copy of `root`.
+def check_command(
+    command: str, root: Path, folder: str | None = "", typed: tuple[Page, Line] | None = None
+) -> list[Finding]:
+    """The findings in a command as its shell receives it, in `folder` of a copy of `root`, or outside it for None.
 
-    They are placed in `path`, counting from `line`. Variables are not judged, since the image may set any.
+    Variables are not judged, since its machine may set any. `typed` is the page and the line that led to the command:
+    that page's prose, silencing comments and pinned versions then count.
     """
-    lines = tuple(Line(text, Path(path), number) for number, text in enumerate(command.split("\n"), line))
-    block = Block(lines[0], "bash", lines)
-    page, source, shell = Page(Path(path), lines, FrontMatter(), (block,)), Source(), Shell()
-    span = source.add(lines, block)
+    repository, unplaced = Repository(root), Line("", Path("command"), 1)
+    page, line = typed or (Page(unplaced.path, (unplaced,), FrontMatter(), ()), unplaced)
+    lines = tuple(line._replace(text=text) for text in command.split("\n"))
+    start = FrontMatter(start="empty") if folder is None else FrontMatter(folder=line._replace(text=folder or "."))
+    source, shell = Source(), Shell()
+    span = source.add(lines, Block(line, "bash", lines))
     shell.follow(Scope(read_script(source.text, span, is_quoted=True), place="workload"))
-    context = RuleContext(page, Repository(root), source, 0, shell)
-    return _in_order(_apply_rules(context, Silences(page, DESCRIPTIONS, [])))
+    context = RuleContext(replace(page, front_matter=start), repository, source, 0, shell)
+    findings = _in_order(_apply_rules(context, Silences(page, DESCRIPTIONS, [])))
+    is_pinned = findings and any(pinned_from(one) is not None for one in rule_contexts(page, (), repository))
+    return [found for found in findings if not (is_pinned and found.rule in ABOUT_TODAYS_TREE)]
 
 
 def named_paths(pages: Iterable[Path], root: Path, settings: ReaderSettings | None = None) -> dict[Path, set[str]]:
@@ -131,6 +145,8 @@ def _apply_rules(context: RuleContext, silences: Silences) -> Iterator[Finding]:
             if fault.at < context.start:
                 continue
             if not _may_be_meant(name, fault, context) and not silences.covers(name, context.source.line(fault.at)):
+                if name in ABOUT_TODAYS_TREE and (pinned := pinned_from(context)) is not None and pinned <= fault.at:
+                    fault = fault._replace(certain=False)
                 yield _finding(name, _without_unwanted_changes(fault, context), context.source)
 
 
@@ -138,7 +154,8 @@ def _apply_page_rules(context: PageContext, silences: Silences) -> Iterator[Find
     for name, check in PAGE_RULES.items():
         for line, message, fix, certain in check(context):
             if not silences.covers(name, line):
-                severity: Severity = "error" if certain else "warning"
+                is_pinned = name in ABOUT_TODAYS_TREE and any(pinned_from(one) is not None for one in context.shells)
+                severity: Severity = "error" if certain and not is_pinned else "warning"
                 yield Finding(shown(line.path), line.number, name, severity, message, fix, line.text.strip())
 
 

@@ -154,5 +154,5 @@ def test_a_bad_tag_is_an_error_and_the_block_is_still_checked(repo):
 
 def test_one_command_is_checked_without_its_variables(repo):
     repo.write({"tools/go.py": ""})
-    findings = check_command("echo $IN_THE_IMAGE\npython tools/gone.py", repo.root, "docs/a.md", 40)
-    assert [(one.path, one.line, one.rule) for one in findings] == [("docs/a.md", 41, "missing-path")]
+    findings = check_command("echo $IN_THE_IMAGE\npython tools/gone.py", repo.root)
+    assert [one.rule for one in findings] == ["missing-path"]

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from doctorial.checks.programs.exports import files_behind
 from doctorial.checks.reading.config_calls import config_calls
 from doctorial.checks.reading.context import rule_contexts
 from doctorial.checks.reading.paths import inside
+from doctorial.checks.reading.python_blocks import python_code
+from doctorial.checks.reading.python_names import uses_in
 from doctorial.checks.reading.repository import Repository
 from doctorial.pages import Page
 from doctorial.plan.places import declared_paths
@@ -16,6 +19,8 @@ MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 def dependencies_of(page: Page, required: Sequence[Page], repository: Repository) -> set[str]:
     files: set[Path] = {path for one in (*required, page) for path in (one.path, *one.includes)} - {page.path}
     paths = set(declared_paths(page)) - {"."}
+    for name in uses_in(python_code(page)):
+        paths.update(files_behind(repository, name.dotted))
     for context in rule_contexts(page, required, repository):
         files.update(prose.path for prose in context.prose.linked(first=True))
         for mention in context.mentions:
