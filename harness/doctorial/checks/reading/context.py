@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from posixpath import basename
 
 from doctorial.checks.reading.paths import Folder, Mention, PathFinder
 from doctorial.checks.reading.prose import Prose
+from doctorial.checks.reading.prose_files import ProseFiles
 from doctorial.checks.reading.repository import Repository
 from doctorial.checks.reading.source import Source, typed_lines
 from doctorial.commands.continuations import Break, Kind
@@ -24,9 +24,6 @@ LOOKS_LIKE_SHELL = re.compile(
     r"(?:if|for|while|case) .*(?:\$|; *(?:do|then))|(?:fi|done|esac)$|[a-z][\w./-]*(?: [\w./-]+)* --?[a-z]"
 )
 SETTING = re.compile(r"-|\+*[a-z][\w.]*=")
-OPENS_A_FILE = re.compile(r"\s*```+ ?(?:py|ya?ml|json|toml|docker)")
-FILE_NAME = re.compile(r"[\w-][\w.-]*\.\w+|Dockerfile")
-MAKES_A_FILE = re.compile(r"\b(?:creat|sav|writ|generat|download|cop[yi]|produc|past|put\b|call\b|called|named)", re.I)
 
 
 @dataclass(eq=False)
@@ -71,14 +68,13 @@ class RuleContext:
             finder.follow(call)
         return finder.mentions
 
+    @cached_property
+    def prose_files(self) -> ProseFiles:
+        return ProseFiles(self.page, self.prose)
+
     def shows_file(self, name: str) -> bool:
         """Whether the page shows a file of this name, or tells the reader to make it."""
-        passages = [one for one in self.prose.passages if name in one and MAKES_A_FILE.search(one)]
-        for block in self.page.blocks:  # in its title, or its first line
-            passages += [block.opening.text, *(line.text for line in block.lines[:1] if not typed_lines(block))]
-        lines = [line.text for line in self.page.lines if line.text.strip()]
-        passages += [above for above, line in pairwise(lines) if name in above and OPENS_A_FILE.match(line)]
-        return any(name in FILE_NAME.findall(passage) for passage in passages if name in passage)
+        return self.prose_files.is_shown(name)
 
     def breaks(self, kind: Kind) -> Iterator[tuple[Script, Break]]:
         return ((script, gap) for script in self.scripts for gap in script.breaks if gap.kind == kind)

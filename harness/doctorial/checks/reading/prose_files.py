@@ -1,0 +1,60 @@
+"""What a page's prose says of a file: that the reader makes it, or that the project has it."""
+
+import re
+from itertools import pairwise
+
+from doctorial.checks.reading.prose import Prose
+from doctorial.checks.reading.source import typed_lines
+from doctorial.pages.model import Page
+
+SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n\s*(?:[-*|]|\d+\.) ")
+FILE_NAME = re.compile(r"[\w-][\w.-]*\.\w+|Dockerfile")
+MAKES_A_FILE = re.compile(r"\b(?:creat|sav|writ|generat|download|cop[yi]|produc|past|put\b|call\b|called|named)", re.I)
+# The verb governs the name: "save it as x.py", but not "to save the model, run x.py".
+WRITES = (
+    r"\b(?:(?:create|save|write|generate|download|produce|paste|place|store|put)s?|(?:creat|sav|writ|past)ing|copy)\b"
+    r"(?:(?: (?:an?|the|this|these|following|new|own|your|file|script|config\w*|python|ya?ml|shell|bash))*"
+    r"|(?:(?!\b(?:run\w*|us(?:e|ing)|with|via|by|see|execut\w+|from|like)\b).){0,120}?"
+    r"\b(?:as|to|into|called|named|file|(?:it|them|this|below|following|code|lines|contents?) in))"
+    r"[\s`*\"'(:,]+(?:e\.g\.,? `*)?[\w./~-]*"
+)
+HAS = re.compile(
+    r"\b(?:we(?: \w+)? (?:provide|ship|include)d?"
+    r"|(?:project|repo|repository)(?: \w+)? (?:ships|provides|includes|contains|comes with|has)"
+    r"|(?:provided|included|available|found|located) in (?:this|the|our) (?:repo|repository|project))\b",
+    re.IGNORECASE,
+)
+LISTED = ("py", "yaml", "yml", "json", "toml", "docker")
+ADDRESS = re.compile(r"https?://\S+")
+
+
+class ProseFiles:
+    def __init__(self, page: Page, prose: Prose) -> None:
+        self.page, self.prose = page, prose
+
+    def _sentences(self, name: str) -> list[str]:
+        passages = (passage for passage in self.prose.passages if name in passage)
+        sentences = (" ".join(one.split()) for passage in passages for one in SENTENCE_END.split(passage))
+        return [one for one in sentences if name in FILE_NAME.findall(one)]
+
+    def is_written(self, name: str) -> bool:
+        """Whether a sentence has the reader, or a step, make a file of this name."""
+        return any(re.search(WRITES + re.escape(name), one, re.IGNORECASE) for one in self._sentences(name))
+
+    def is_promised(self, name: str) -> bool:
+        """Whether a sentence says that the project has a file of this name, and none has the reader make it."""
+        # A sentence with an address may speak of another project.
+        is_said = any(HAS.search(one) and not ADDRESS.search(one) for one in self._sentences(name))
+        return is_said and not self.is_written(name)
+
+    def is_shown(self, name: str) -> bool:
+        """Whether the page lists a file of this name, or speaks of making it, and so may mean it to be made."""
+        passages = [one for one in self.prose.passages if name in one and MAKES_A_FILE.search(one)]
+        listings = [block for block in self.page.blocks if not typed_lines(block)]
+        passages += [block.opening.text for block in self.page.blocks]
+        passages += [line.text for block in listings for line in block.lines[:1]]
+        openings = {block.opening[1:] for block in listings if block.language.startswith(LISTED)}
+        lines = [line for line in self.page.lines if line.text.strip()]
+        passages += [above.text for above, line in pairwise(lines) if name in above.text and line[1:] in openings]
+        is_named = any(name in FILE_NAME.findall(passage) for passage in passages if name in passage)
+        return is_named and not self.is_promised(name)
