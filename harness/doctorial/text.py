@@ -10,7 +10,7 @@ from typing import NamedTuple
 from doctorial import limits
 from doctorial.errors import Refusal
 
-NOT_TEXT = re.compile("[\0\u0a00]")  # NUL, and a line break of UTF-16 that was read in the wrong byte order
+NOT_TEXT = "\0\u0a00"  # NUL, and a line break of UTF-16 that was read in the wrong byte order
 URL_LOGIN = re.compile(r"(?<=://)(?!git@)[^/\s]*@")  # a name alone may be a token
 LINE_END = re.compile(r"\r\n|\r|\n")
 
@@ -58,14 +58,14 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text).strip(".-").encode()[:80].decode(errors="ignore") or "page"
 
 
-def read_file(path: Path) -> TextFile:
+def read_file(path: Path, limit: int = limits.FILE_BYTES) -> TextFile:
     try:
         with path.open("rb") as stream:
-            data = stream.read(limits.FILE_BYTES + 1)
+            data = b"" if (size := os.fstat(stream.fileno()).st_size) > limit else stream.read(limit + 1)
     except OSError as error:
         raise Refusal(f"cannot be read: {error.strerror}", path=shown(path), fix="Check the path.") from None
-    if len(data) > limits.FILE_BYTES:
-        raise Refusal(f"is over the limit of {limits.FILE_BYTES >> 20} MiB", path=shown(path), fix="Split the file.")
+    if max(size, len(data)) > limit:
+        raise Refusal(f"is over the limit of {limit >> 20} MiB", path=shown(path), fix="Split the file.")
 
     try:
         file = decode(data)
@@ -73,9 +73,9 @@ def read_file(path: Path) -> TextFile:
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         message = f"byte 0x{error.object[error.start]:02x} is not {error.encoding.upper()} text"
         raise Refusal(message, path=shown(path), line=line, fix="Save the file as UTF-8.") from None
-    if found := NOT_TEXT.search(file.raw):
+    if any(mark in file.raw for mark in NOT_TEXT):
         message = "holds a NUL byte, so it is not text, or is UTF-16 that needs a byte order mark"
-        line = file.raw.count("\n", 0, found.start()) + 1
+        line = re.split(f"[{NOT_TEXT}]", file.raw, maxsplit=1)[0].count("\n") + 1
         raise Refusal(message, path=shown(path), line=line, fix="Save the file as UTF-8.")
     return file
 

@@ -28,6 +28,7 @@ class Finding:
     fix: str = ""
     source: str = field(default="", compare=False)  # the text of that line
     edits: tuple[Edit, ...] = field(default=(), compare=False)  # the fix, when it is safe to apply unseen
+    cell: str = ""  # in a notebook, where a person finds the line
 
 
 class Change(NamedTuple):

@@ -16,7 +16,9 @@ def as_text(finding: Finding) -> str:
     """A finding as a compiler would print it. A page's control characters never reach the terminal."""
     lines = [f"{finding.path}:{finding.line}: {finding.severity}: {finding.message} [{finding.rule}]"]
     if source := finding.source:
-        lines.append(f"   {finding.line} | {source[:WIDEST_SOURCE]}{'...' if len(source) > WIDEST_SOURCE else ''}")
+        lines.append(
+            f"   {finding.cell or finding.line} | {source[:WIDEST_SOURCE]}{'...' if len(source) > WIDEST_SOURCE else ''}"
+        )
     if finding.fix:
         lines.append(f"   {finding.fix}")
     return "\n".join(CONTROL.sub(lambda match: ascii(match[0])[1:-1], line) for line in lines)
@@ -25,6 +27,7 @@ def as_text(finding: Finding) -> str:
 def as_json(findings: Sequence[Finding], refusal: str) -> str:
     fields = ("path", "line", "rule", "severity", "message", "fix")
     entries = [{name: getattr(one, name) for name in fields} | {"fixable": bool(one.edits)} for one in findings]
+    entries = [entry | {"cell": one.cell} if one.cell else entry for entry, one in zip(entries, findings, strict=True)]
     refused = {"refusal": refusal} if refusal else {}
     return json.dumps({"version": VERSION, "findings": entries, **refused}, indent=2) + "\n"
 

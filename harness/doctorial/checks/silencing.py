@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from pathlib import Path
 
 from doctorial.checks.reading.source import typed_lines
 from doctorial.errors import Refusal, suggest
@@ -11,8 +10,8 @@ from doctorial.pages import Block, Line, Page
 from doctorial.pages.model import PYTHON_LANGUAGES
 
 # A reason may follow the names, after ` -- ` or in brackets.
-COMMENT = re.compile(r"(#|%|<!--)\s*doctorial:\s*([\w-]*)(.*?)(?:\s--\s.*|\(.*|-->.*)?$")
-OPENER = re.compile(r"(?:[ \t>]|[-*+] |\d+[.)] )*(<!--|%)")  # MyST's comments start with %
+COMMENT = re.compile(r"(#|%|<!--|\{/\*)\s*doctorial:\s*([\w-]*)(.*?)(?:\s--\s.*|\(.*|-->.*|\*/\}.*)?$")
+OPENER = re.compile(r"(?:[ \t>]|[-*+] |\d+[.)] )*(<!--|%|\{/\*)")  # MyST's comments start with %
 VERBS = ("ignore", "ignore-page")
 
 
@@ -22,24 +21,27 @@ class Silences:
     def __init__(self, page: Page, rules: Collection[str], refusals: list[Refusal]) -> None:
         self.rules, self.refusals = rules, refusals
         self.on_page: set[str] = set()
-        self.on_lines: dict[tuple[Path, int], set[str]] = defaultdict(set)
+        self.on_lines: dict[tuple[object, ...], set[str]] = defaultdict(set)
         if "doctorial:" not in page.text:
             return
         in_code = {line[1:] for block in page.blocks for line in block.lines}
-        by_opening = {block.opening[1:]: block for block in page.blocks}
+        by_opening = defaultdict(list)  # a notebook's cell may hold several blocks
+        for block in page.blocks:
+            by_opening[block.opening[1:]].append(block)
         waiting: set[str] = set()
         above = ""
         for line in page.lines:
-            text = f"<!-- {line.text}" if above.strip() == "<!--" else line.text
+            text = f"{above.strip()} {line.text}" if above.strip() in ("<!--", "{/*") else line.text
             if line[1:] not in in_code and (opener := OPENER.match(text)):
                 waiting |= self._read(line._replace(text=text), opener[1])
             above = line.text
-            if block := by_opening.get(line[1:]):
-                self._read_block(block, waiting)
+            if blocks := by_opening.get(line[1:]):
+                for block in blocks:
+                    self._read_block(block, waiting)
                 waiting = set()
 
     def covers(self, rule: str, line: Line) -> bool:
-        return rule in self.on_page or rule in self.on_lines.get((line.path, line.number), ())
+        return rule in self.on_page or rule in self.on_lines.get(line[1:], ())
 
     def _read_block(self, block: Block, everywhere: set[str]) -> None:
         """A comment covers the command that it ends, or else the next one, with all its continued lines."""
@@ -53,7 +55,7 @@ class Silences:
             text = line.text.strip()
             if line is block.lines[-1] or (text and not text.startswith("#") and not text.endswith("\\")):
                 for own in command:
-                    self.on_lines[own.path, own.number] |= names | everywhere
+                    self.on_lines[own[1:]] |= names | everywhere
                 command, names = [], set()
 
     def _read(self, line: Line, opener: str) -> set[str]:

@@ -11,6 +11,7 @@ from doctorial.config import REPOSITORY_MARKS, Project, find_project
 from doctorial.config.places import find_config
 from doctorial.errors import Refusal
 from doctorial.gate.outputs import Outputs, add_gate_arguments
+from doctorial.pages import READERS, markdown, page_files, read_page, refuse_unknown_format
 from doctorial.reports import problems
 from doctorial.reports.text import complain, printable
 from doctorial.text import plural, shown
@@ -54,11 +55,14 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
     """The pages that were checked, and the findings that the baseline does not accept."""
     project = _project(arguments)
     outputs.root = root = (arguments.root or project.root).resolve()
-    pages: Sequence[Path] = find_pages(arguments.paths or _default_paths(root))
+    pages: Sequence[Path] = find_pages(paths := arguments.paths or _default_paths(root))
     if not pages:
-        raise Refusal("no Markdown pages were found", fix="Name a page, or a folder that holds .md files.")
+        raise Refusal("no pages were found", fix=f"Name a page, or a folder that holds some: {', '.join(READERS)}.")
     if not (pages := _without_excluded(pages, project, arguments.paths)):
         return (), []
+    _refuse_unread([path for path in arguments.paths if path.resolve() in pages])
+    for folder in (path for path in paths if path.is_dir() and not any(page_files(path))):
+        _say(f"{shown(folder)} holds no page in a format that is read, so nothing in it was checked.")
     baseline_file = arguments.baseline or root / baseline.DEFAULT_NAME
     is_used = (arguments.baseline or baseline_file.exists()) and not (arguments.no_baseline or arguments.write_baseline)
     accepted = baseline.read_baseline(baseline_file) if is_used else Counter()
@@ -96,6 +100,14 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
     if sifted.stale:
         _say(f"{plural(sifted.stale, 'accepted finding')} no longer found: --write-baseline drops them.")
     return pages, sifted.new
+
+
+def _refuse_unread(named: Sequence[Path]) -> None:
+    """A Markdown page that cannot be read is a finding instead, which a baseline may have accepted."""
+    for path in named:
+        refuse_unknown_format(path)
+        if path.suffix.lower() not in markdown.SUFFIXES:
+            read_page(path, faults=[])
 
 
 def _without_excluded(pages: Sequence[Path], project: Project, named: Sequence[Path]) -> list[Path]:

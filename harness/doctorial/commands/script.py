@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from doctorial.commands import continuations
 from doctorial.commands.continuations import Break, line_end, line_start
+from doctorial.pages.model import HOLE as HOLE
 from doctorial.syntax import BashSyntaxError, Node, parse_until_error
 
-HOLE = "\ufffc"  # stands for text that is not known: a placeholder, or a value that only a run would give
 MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]+)\]\(([^()\s]+)\)")
 STRAIGHT = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
 CURLY = re.compile("[\u2018\u201c\u201d]|\u2019(?!(?<=[^\\W\\d].)[^\\W\\d])")  # but not an apostrophe

@@ -254,7 +254,7 @@ class Shell:
 
     def child_shell(self, scope: Scope) -> None:
         outer, self.values = self.values, {}
-        if scope.launcher and scope.place == scope.launcher.scope.place:
+        if not scope.launcher or scope.place == scope.launcher.scope.place:
             self.values = {name: value for name, value in outer.items() if name in self.exported}
         if scope.launcher:  # what the launcher names is passed on: `NAME=x bash -c`, `--env NAME=x`, `-e NAME`
             passed = [node.value for node in scope.launcher.node.of_kind("assignment") if scope.place == "here"]

@@ -9,9 +9,10 @@ from doctorial import limits
 from doctorial.errors import Refusal
 from doctorial.pages.model import Block, Line, Page
 from doctorial.pages.near_tags import ANY_TAG
+from doctorial.pages.notebook import NOT_RUN, is_notebook
 from doctorial.pages.settings import ReaderSettings
 from doctorial.pages.snippets import IncludeFault, find_file
-from doctorial.text import shown
+from doctorial.text import read_file, shown
 
 __all__ = [
     "Block",
@@ -22,15 +23,17 @@ __all__ = [
     "is_page",
     "page_files",
     "read_page",
+    "refuse_unknown_format",
     "with_required_pages",
 ]
 
-FORMATS = ("markdown",)  # each is a file here with SUFFIXES and a function `read`
+FORMATS = ("markdown", "mdx", "notebook")  # each is a file here with SUFFIXES and a function `read`
 READERS: dict[str, Callable[[Path, ReaderSettings, list[Refusal] | None], Page]] = {
     suffix: module.read
     for module in (import_module(f"{__name__}.{name}") for name in FORMATS)
     for suffix in module.SUFFIXES
 }
+RARE_MARKDOWN = (".mdown", ".mkdn", ".mkd")  # read when they are named
 NOT_DOCS = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 
 
@@ -57,6 +60,8 @@ def _faults_in_any_format(page: Page, settings: ReaderSettings) -> Iterator[Refu
 
 def is_meant_to_run(path: Path, settings: ReaderSettings | None = None) -> bool:
     """Whether a page has steps, or a fault that may hide some. A folder may hold any other Markdown, however broken."""
+    if is_notebook(path):
+        return False
     faults: list[Refusal] = []
     try:
         page = read_page(path, settings, faults)
@@ -72,6 +77,14 @@ def is_meant_to_run(path: Path, settings: ReaderSettings | None = None) -> bool:
 
 def is_page(path: Path) -> bool:
     return path.suffix.lower() in READERS
+
+
+def refuse_unknown_format(path: Path) -> None:
+    """For a file that is named. Read as Markdown, another format would show no blocks, and so no faults."""
+    suffix = path.suffix.lower()
+    if suffix in (*READERS, *RARE_MARKDOWN) or (suffix in ("", ".txt") and "\n```" in f"\n{read_file(path).text}"):
+        return
+    raise Refusal("is not in a format that is read", path=shown(path), fix=f"Name a page: {', '.join(READERS)}.")
 
 
 def page_files(folder: Path) -> Iterator[Path]:
@@ -91,6 +104,8 @@ def with_required_pages(page: Page, settings: ReaderSettings | None = None) -> t
             path = find_file(wanted.text, [folder]) or find_file(f"{wanted.text}.md", [folder])
             if path is None:
                 raise _not_found(wanted, current)
+            if is_notebook(path):
+                raise wanted.refuse(f"{wanted.text} is a notebook, so it cannot be required", NOT_RUN)
             if path in chain:
                 circle = " -> ".join(link.name for link in (*chain[chain.index(path) :], path))
                 raise wanted.refuse(f"pages require each other: {circle}", "Remove one of these requirements.")

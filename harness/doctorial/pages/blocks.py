@@ -21,15 +21,16 @@ OPAQUE_DIRECTIVES = frozenset({"eval-rst", "math", "mermaid", "raw", "toctree", 
 # These show a block whose text is not the one on the page.
 UNFOLLOWED_DIRECTIVES = frozenset({"literalinclude", "substitution-code-block", "parsed-literal", "prompt", "raw"})
 DIRECTIVE_OPTION = re.compile(r"\s*:([\w-]+):\s*(.*)")
-COMMENT = re.compile(r"<!--(.*?)-->", re.DOTALL)
+COMMENT = re.compile(r"<!--(.*?)-->|\{/\*(.*?)\*/\}", re.DOTALL)
+LINE_RANGES = re.compile(r"\{[\d, -]+\}")  # to highlight, in MDX
 Tabs = tuple[Tab, ...]
 
 
 class BlockFinder:
     """Walks one page. What is wrong goes to `faults`, and the walk goes on."""
 
-    def __init__(self, includer: Includer, faults: list[Refusal]) -> None:
-        self.includer, self.faults = includer, faults
+    def __init__(self, includer: Includer, faults: list[Refusal], *, is_mdx: bool = False) -> None:
+        self.includer, self.faults, self.is_mdx = includer, faults, is_mdx
         self.blocks: list[Block] = []
         self.heading = ""
         self.comment_tag: Line | None = None  # the options that wait for the next block
@@ -48,8 +49,9 @@ class BlockFinder:
             self.report(tag.refuse("no code block follows this tag", "Move the comment to just above its block."))
 
     def walk(self, lines: Sequence[Line], tabs: Tabs, depth: int) -> None:
-        tokens = markdown().parse(join_lines(lines))
+        tokens = markdown(is_mdx=self.is_mdx).parse(join_lines(lines))
         open_set: TabSet | None = None  # while the last thing seen was a tab
+        after_jsx_tab = False  # a comment may stand between two of those
         for index, token in enumerate(tokens):
             depth += token.nesting * token.type.startswith(("list_item", "blockquote"))
             if not token.map:
@@ -59,10 +61,13 @@ class BlockFinder:
             if depth > limits.NESTING:
                 raise own[0].refuse(f"Markdown is nested past the limit of {limits.NESTING} levels", "Flatten it.")
             if label := _tab_label(token):
+                after_jsx_tab = token.type == "jsx_tab"
                 open_set = open_set if open_set and not _starts_new_set(token) else TabSet()
+                if token.type == "jsx_tab" and label in open_set.labels:
+                    label = f"{label} ({len(open_set.labels) + 1})"
                 self.tab(token, own, (*tabs, Tab(open_set, label)), depth)
                 continue
-            open_set = None
+            open_set = open_set if token.type == "comment" and after_jsx_tab else None
             if token.type == "heading_open":
                 self.end_comment_tag()
                 self.heading = tokens[index + 1].content
@@ -76,7 +81,8 @@ class BlockFinder:
         if label in among.labels:
             self.report(own[0].refuse(f'this set already has a tab "{label}"', "Rename it, or start a new set: ===!"))
         among.labels.append(label)
-        self.walk(_content(token, own if token.type == "tab" else own[1:]), tabs, depth + 1)
+        lines = _content(token, own if token.type in ("tab", "jsx_tab") else own[1:])
+        self.walk(dedent_lines(lines) if token.type == "jsx_tab" else lines, tabs, depth + 1)
         self.end_comment_tag()
 
     def visit(self, token: Token, own: Sequence[Line], tabs: Tabs, depth: int, below: Sequence[Line]) -> None:
@@ -91,7 +97,11 @@ class BlockFinder:
         elif token.type == "comment":
             self.comments(_content(token, own), tabs, is_above_block=self.is_above_block(below))
         elif token.type == "inline":
-            near_tags.refuse_tags_in_prose(_content(token, own), is_above_block=self.is_above_block(below))
+            lines = _content(token, own)
+            if self.is_mdx:  # its comments go wrong in the same ways
+                lines = tuple(line._replace(text=line.text.replace("{/*", "<!--")) for line in lines)
+                lines = tuple(line._replace(text=line.text.replace("*/}", "-->")) for line in lines)
+            near_tags.refuse_tags_in_prose(lines, is_above_block=self.is_above_block(below))
 
     def is_above_block(self, below: Sequence[Line]) -> bool:
         """Whether a fence with no tag comes next."""
@@ -112,7 +122,8 @@ class BlockFinder:
     def fence(self, token: Token, own: Sequence[Line], tabs: Tabs) -> None:
         lines = _content(token, own[1:])
         try:
-            language, attributes = split_info(token.info.strip(), own[0])
+            info = LINE_RANGES.sub("", token.info) if self.is_mdx else token.info
+            language, attributes = split_info(info.strip(), own[0])
         except Refusal as fault:
             self.report(fault)
             language, attributes = token.info.split()[0].lower(), ""
@@ -176,11 +187,13 @@ class BlockFinder:
     def comments(self, lines: Sequence[Line], tabs: Tabs, *, is_above_block: bool) -> None:
         text = "\n".join(line.text for line in lines)
         for comment in COMMENT.finditer(text):
-            first = text.count("\n", 0, comment.start())
-            if not (head := near_tags.tag_comment(comment[1])):
-                unclosed = comment[1].partition("->\n")[0]  # a slip in its end takes in all up to the next comment's
+            first, inside = text.count("\n", 0, comment.start()), comment[1] or comment[2] or ""
+            if not (head := near_tags.tag_comment(inside)):
+                unclosed = re.split(r"->\n|\*/? ?\}\n", inside)[
+                    0
+                ]  # a slip in its end takes in all up to the next comment's
                 near_tags.refuse_near_comment(
-                    unclosed, lines[first], is_above_block=is_above_block or unclosed != comment[1]
+                    unclosed, lines[first], is_above_block=is_above_block or unclosed != inside
                 )
                 continue
             _, colon, options, body = head.groups()
@@ -199,6 +212,8 @@ class BlockFinder:
 
 def _tab_label(token: Token) -> str | None:
     info = token.info.strip()
+    if token.type == "jsx_tab":
+        return info or "(untitled)"
     if token.type == "tab" and (tab := TAB.fullmatch(info)):
         return tab[2].strip() or "(untitled)"
     if token.type in ("directive", "fence"):
@@ -210,6 +225,8 @@ def _tab_label(token: Token) -> str | None:
 
 
 def _starts_new_set(token: Token) -> bool:
+    if token.type == "jsx_tab":
+        return bool(token.markup)
     if token.type == "tab":
         return "!" in token.info.split()[0]
     return bool(re.match(r"(?: +\w+:.*\n)* +new: *[Tt]rue|(?::[\w-]+:.*\n)*:new-set:", token.content))
@@ -217,4 +234,4 @@ def _starts_new_set(token: Token) -> bool:
 
 def _content(token: Token, origins: Sequence[Line]) -> tuple[Line, ...]:
     texts = token.content.removesuffix("\n").split("\n") if token.content else []
-    return tuple(Line(text, origin.path, origin.number) for text, origin in zip(texts, origins, strict=False))
+    return tuple(Line(text, *origin[1:]) for text, origin in zip(texts, origins, strict=False))

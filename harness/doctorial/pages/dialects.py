@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 
 from doctorial import limits
+from doctorial.pages.jsx_tabs import jsx_tab
 
 TAB = re.compile(r'===(\+!|!\+|\+|!)? +"(.*)" *')
 ADMONITION = re.compile(r'(?:!!!|\?\?\?\+?) ?(?:[\w-][\w -]*)?(?:".*" *)?')
@@ -18,7 +19,7 @@ DEFINITION = re.compile(r": {1,3}(?=\S)|\[\^[^\]]+\]: *")  # of a term or a foot
 MARKED = re.compile(r"(:{3,}|/{3,}) *([{\w].*)")
 # What may start a block, a container, a tag or an unusual heading, or nest deeply.
 NOT_PLAIN = re.compile(
-    r"```|~~~|< ?!? ?[-\u2013\u2014]|\{(?:/\*|:? *\.)|\]: *[#<]|% test|\.(?:test|cleanup|expect)\b"
+    r"```|~~~|<(?:Tab|hfoption)|\{/_|< ?!? ?[-\u2013\u2014]|\{(?:/\*|:? *\.)|\]: *[#<]|% test|\.(?:test|cleanup|expect)\b"
     r"|\n(?!(?<=\n\n)#{1,6} )"
     r"[ >*+\d.)-]*(?:[\t#=:!?]|///|\[\^|(?<=    )|(?<=[ >*+\d.)-]{8})|(?<=-) *\n)"
 )
@@ -28,7 +29,7 @@ Rule = Callable[[StateBlock, int, int, bool], bool]
 
 
 @cache
-def markdown() -> MarkdownIt:
+def markdown(*, is_mdx: bool = False) -> MarkdownIt:
     # HTML blocks are off because mkdocs shows the fences inside them. A list and its item are two levels.
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 2 * limits.NESTING + 4})
     parser.disable(["inline", "text_join", "reference"])
@@ -36,6 +37,10 @@ def markdown() -> MarkdownIt:
     for rule in (_indented_container, _marked_container, _comment):
         parser.block.ruler.before("fence", rule.__name__, rule, {"alt": ["paragraph", "blockquote", "list"]})
     parser.block.ruler.before("code", "prose", _plain_prose)
+    parser.block.ruler.before("code", "jsx_tab", jsx_tab, {"alt": ["paragraph", "blockquote", "list"]})
+    if is_mdx:
+        parser.disable("code")
+        parser.block.ruler.before("fence", "mdx_comment", _mdx_comment, {"alt": ["paragraph", "blockquote", "list"]})
     return parser
 
 
@@ -105,10 +110,14 @@ def _marked_container(state: StateBlock, start: int, stop: int, silent: bool) ->
     return False
 
 
-def _comment(state: StateBlock, start: int, stop: int, silent: bool) -> bool:
-    if not _line(state, start).startswith("<!--") or state.is_code_block(start):
+def _mdx_comment(state: StateBlock, start: int, stop: int, silent: bool) -> bool:
+    return _comment(state, start, stop, silent, ("{/*", "*/}"))
+
+
+def _comment(state: StateBlock, start: int, stop: int, silent: bool, marks: tuple[str, str] = ("<!--", "-->")) -> bool:
+    if not _line(state, start).startswith(marks[0]) or state.is_code_block(start):
         return False
-    closer = state.src.find("-->", state.bMarks[start], state.eMarks[stop - 1])
+    closer = state.src.find(marks[1], state.bMarks[start], state.eMarks[stop - 1])
     if closer >= 0 and not silent:
         end = start + 1 + state.src.count("\n", state.bMarks[start], closer)
         _push(state, "comment", start, end, "", state.getLines(start, end, state.sCount[start], True))

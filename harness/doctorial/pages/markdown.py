@@ -15,7 +15,7 @@ from doctorial.pages.unfollowed import Unfollowed
 SUFFIXES = (".md", ".markdown")
 
 
-def read(path: Path, settings: ReaderSettings, faults: list[Refusal] | None) -> Page:
+def read(path: Path, settings: ReaderSettings, faults: list[Refusal] | None, *, is_mdx: bool = False) -> Page:
     found: list[Refusal] = []
     includer = Includer(replace(settings, folders=settings.folders or (Path.cwd(), path.parent)), found.append)
     lines = file_lines(path)
@@ -31,7 +31,7 @@ def read(path: Path, settings: ReaderSettings, faults: list[Refusal] | None) -> 
         found.append(fault)
 
     in_blocks: list[Refusal] = []
-    blocks = BlockFinder(includer, in_blocks).find(body)
+    blocks = BlockFinder(includer, in_blocks, is_mdx=is_mdx).find(body)
     templating = _templating(path, lines, settings)
     # These come first, since an include that is not followed also leaves the tag above it with no block.
     found += Unfollowed(includer.settings, templating, [*head, *body, *includer.myst_lines], blocks).faults()

@@ -18,6 +18,13 @@ PYTHON_LANGUAGES = frozenset({"python", "python3", "py"})
 PROMPT = re.compile(r"([ \t]*)(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$(?: |$)")
 Role = Literal["test", "cleanup", "expect"]
 Start = Literal["clone", "empty"]
+# A notebook's kernel keeps its folder and variables. A child is a shell that the kernel starts, and nothing of it lasts.
+RunsIn = Literal["terminal", "kernel", "child"]
+HOLE = "\ufffc"  # stands for text that is not known: a placeholder, or a value that only a run would give
+
+
+class Unread(Refusal):
+    """A file that stands in for a page, such as a Git LFS pointer. Readers may well get the page itself."""
 
 
 class Line(NamedTuple):
@@ -26,6 +33,7 @@ class Line(NamedTuple):
     text: str
     path: Path
     number: int
+    cell: str = ""  # in a notebook, where a person finds it: "cell 3, line 2"
 
     @property
     def place(self) -> str:
@@ -87,6 +95,7 @@ class Block:
     tabs: tuple[Tab, ...] = ()  # outermost first
     heading: str = ""
     hidden: bool = False
+    runs_in: RunsIn = "terminal"
 
     @property
     def text(self) -> str:

@@ -9,19 +9,20 @@ from doctorial.pages.tags import CLASSES, OPTIONS
 OUR_CLASS = r"\.(?:test|cleanup|expect)(?![\w-])"
 ATTRIBUTES = rf"\{{(?:[^{{}}\n]*[\s:,])?{OUR_CLASS}"
 COMMENT_TAG = r"<!--\s*test(?::|[ \t]*$|\s*-->|[ \t]+(?:[.#]\w|\w+=))"
-ANY_TAG = re.compile(rf"{ATTRIBUTES}|{COMMENT_TAG}|:class:.*\b(?:test|cleanup|expect)\b", re.MULTILINE)
+MDX_TAG = r"\{/\*\s*test(?::|[ \t]*$|\s*\*/|[ \t]+(?:[.#]\w|\w+=))"
+ANY_TAG = re.compile(rf"{ATTRIBUTES}|{COMMENT_TAG}|{MDX_TAG}|:class:.*\b(?:test|cleanup|expect)\b", re.MULTILINE)
 TAGGED_FENCE = re.compile(rf"([ \t>]*)(`{{3,}}|~{{3,}})[^`]*\{{.*{OUR_CLASS}")
 FENCE = re.compile(r"([ \t>]*)(`{3,}|~{3,})[^`]*$")
-LONE_TAG = re.compile(rf"[ \t>]*(?:{COMMENT_TAG}|(?:\w+ *)?{ATTRIBUTES}[^{{}}]*\}}\s*$)")
+LONE_TAG = re.compile(rf"[ \t>]*(?:{COMMENT_TAG}|{MDX_TAG}|(?:\w+ *)?{ATTRIBUTES}[^{{}}]*\}}\s*$)")
 STRAY_COMMENT = re.compile(rf"(?<!\\){COMMENT_TAG}")
 BROKEN_FENCE = re.compile(rf"(?<!\\)(?:[`~'\u00b4\u2018\u2019]{{2,}}|^`) *\w* *{ATTRIBUTES}[^{{}}]*\}}\s*$")
 ONE_LINE_FENCE = re.compile(rf"\s*```\w+ *{ATTRIBUTES}[^{{}}]*\}} *[^\s`].*```\s*$")
 CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|<(code|pre|kbd)\b.*?</\2>", re.DOTALL)
 # A comment with a wrong start, as when an editor joins two dashes, or in the syntax of another format.
 OTHER_COMMENT = re.compile(
-    r"\s*(?:< ?!? ?[-\u2013\u2014]+|\{/\*|% (?=test(?::|$))|\[(?://|comment)\]: *(?:#|<>) *[(\"])(.*)"
+    r"\s*(?:< ?!? ?[-\u2013\u2014]+|\{ ?/[*_]|% (?=test(?::|$))|\[(?://|comment)\]: *(?:#|<>) *[(\"])(.*)"
 )
-COMMENT_END = re.compile(r"\s*(?:[-\u2013\u2014]+ ?!?>|\*/\}|[)\"])\s*$")
+COMMENT_END = re.compile(r"\s*(?:[-\u2013\u2014]+ ?!?>|[*_]/ ?\}|[)\"])\s*$")
 COMMENT_HEAD = re.compile(r"[ \t]*([\w.]+)[ \t]*(:?)([^\n]*)(.*)", re.DOTALL)
 LOOSE_HEAD = re.compile(r"[\s!{\[-]*(?:doctorial[ :]+)?\.?([A-Za-z]+)[ \t]*([:;,=-]?)([^\n]*)(.*)", re.DOTALL)
 AN_OPTION = re.compile(r"[.#]\w|[\w-]+=\S")
@@ -70,7 +71,7 @@ def refuse_tags_in_prose(lines: Sequence[Line], *, is_above_block: bool) -> None
         if BROKEN_FENCE.search(CODE_SPAN.sub("", line.text)) or ONE_LINE_FENCE.match(line.text):
             fix = "Start a line with three backticks, the language and the tags. Put the commands on the next lines."
             raise line.refuse("this tag is on a fence that does not open a block", fix)
-        if STRAY_COMMENT.search(plain) or LONE_TAG.match(plain):
+        if STRAY_COMMENT.search(plain) or (LONE_TAG.match(plain) and "{/*" not in plain):
             fix = "Put tags in the fence's braces, or in a closed comment that starts its own line."
             raise line.refuse("this tag belongs to no block", fix)
         if comment := OTHER_COMMENT.match(plain):
@@ -86,7 +87,7 @@ def refuse_swallowed_tags(block: Block, markup: str, *, is_closed: bool) -> None
     """A fence that is not closed where it should be takes the next tagged block for its text."""
     is_commands = block.language in SHELL_LANGUAGES | CONSOLE_LANGUAGES and not block.tags and "<<" not in block.text
     for index, line in enumerate(block.lines):
-        is_comment = line.text.lstrip().startswith("<!--") and bool(LONE_TAG.match(line.text))
+        is_comment = line.text.lstrip().startswith(("<!--", "{/*")) and bool(LONE_TAG.match(line.text))
         has_info = not block.language and line.text.partition(" ")[0] in SHELL_LANGUAGES | CONSOLE_LANGUAGES
         if index == 0 and (is_commands or has_info) and LONE_TAG.match(line.text):
             raise line.refuse("this tag is inside its block", "Put it in the fence's braces: ```bash {.test}")

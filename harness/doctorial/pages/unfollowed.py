@@ -24,6 +24,7 @@ INCLUDES = {
     "mdBook's include": r"(?<!\\)\{\{\s*#(?:rustdoc_)?include\s[^{}]*\}\}",
     "VitePress's include": r"<!--\s*@include:.*?-->",
     "DocFX's include": r"\[!(?i:include) ?\[[^\]\n]*\]\([^)\n]*\)\]",
+    "an import in MDX": r"""(?m:^import \w+ from ["'][^"'\n]+\.mdx?["'])""",
     "docsify's include": r"\]\([^()\n]*['\"]:include[^()\n]*\)",
 }
 # These make a block of a file's text, so they matter only under a tag.
@@ -33,7 +34,7 @@ CODE_INCLUDES = {
 }
 NAMES = (*INCLUDES, *CODE_INCLUDES)
 DIRECTIVE = re.compile("|".join(f"({pattern})" for pattern in (INCLUDES | CODE_INCLUDES).values()))
-ANY_MARK = re.compile(r"\{[%{!*#]|[@:!](?i:include)|codeinclude|<<< |-8<-")
+ANY_MARK = re.compile(r"\{[%{!*#]|[@:!](?i:include)|codeinclude|<<< |-8<-|\.mdx?['\"]")
 FILE_NAME = re.compile(r"""["']([^"'\n]+)["']|([\w~@./-]*[\w-]\.[A-Za-z]\w*)""")
 SHORTCODE = re.compile(r"\{\{[<%]\s*[\w/][^{}]*[>%]\}\}")
 BRANCHES = "if|ifversion|unless|for|case|macro|call|comment|capture"
@@ -98,7 +99,7 @@ class Unfollowed:
     def _files(self, directive: str, where: Line) -> list[Path]:
         names = (match[1] or match[2] for match in FILE_NAME.finditer(directive))
         folders = (where.path.parent, *self.settings.include_folders, *self.settings.folders)
-        spellings = (name.lstrip("/~@") + ending for name in names for ending in ("", ".md"))
+        spellings = (name.removeprefix("@site").lstrip("/~@") + ending for name in names for ending in ("", ".md"))
         return [path for name in spellings for folder in folders if (path := find_file(name, [folder]))]
 
     def _holds_tags(self, path: Path, seen: set[Path]) -> bool:

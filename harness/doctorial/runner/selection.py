@@ -8,14 +8,23 @@ from typing import NamedTuple
 from doctorial.config import Project
 from doctorial.errors import Refusal, nearest
 from doctorial.installation import bundled
-from doctorial.pages import Page, ReaderSettings, is_meant_to_run, page_files, read_page, with_required_pages
+from doctorial.pages import (
+    Page,
+    ReaderSettings,
+    is_meant_to_run,
+    page_files,
+    read_page,
+    refuse_unknown_format,
+    with_required_pages,
+)
+from doctorial.pages.notebook import NOT_RUN, is_notebook
 from doctorial.plan import Plan, Value
 from doctorial.plan.values import how_to_give
 from doctorial.reports.problems import Itemised, of_refusal
 from doctorial.text import shown
 
 # Counts a file's tags, to tell whether a page includes all of them.
-STEP_TAG = re.compile(rb"\.(test|cleanup|expect)\b[^\n]*\}|<!--\s*test|^tutorial:", re.MULTILINE)
+STEP_TAG = re.compile(rb"\.(test|cleanup|expect)\b[^\n]*\}|(?:<!--|\{/\*)\s*test|^tutorial:", re.MULTILINE)
 Chain = tuple[Page, ...]
 
 
@@ -137,10 +146,13 @@ def _matches(project: Project, name: str) -> list[Path]:
     pages = page_files(project.docs)
     matches = [path for path in pages if str(path).endswith(ending) or str(path.with_suffix("")).endswith(ending)]
     matches = [path for path in matches if not project.excludes(path)] or matches
+    matches = [path for path in matches if not is_notebook(path)] or matches  # Jupytext pairs one with a page
     return [path for path in matches if "tutorials" in path.parts[len(project.root.parts) :]] or matches
 
 
 def read_if_tutorial(project: Project, path: Path) -> Chain | None:
+    if is_notebook(path):
+        return None
     try:
         page = read_page(path, project.reading)
     except Refusal:
@@ -172,6 +184,9 @@ def _tagged_count(chain: Chain, path: Path) -> int:
 
 def _named(project: Project, path: Path) -> Chain:
     project.refuse_excluded(path)
+    if is_notebook(path):
+        raise Refusal("is a notebook, which cannot be tagged or run", path=shown(path), fix=NOT_RUN)
+    refuse_unknown_format(path)
     page = read_page(path, project.reading)
     if not page.has_steps:
         raise Refusal("has no step, so it cannot pass", path=shown(page.path), fix="Tag a block: ```bash {.test}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from posixpath import basename
 
+from doctorial.checks.reading.notebooks import KERNEL, follow_block, kernel_folder
 from doctorial.checks.reading.paths import Folder, Mention, PathFinder
 from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.prose_files import ProseFiles
@@ -14,7 +15,7 @@ from doctorial.checks.reading.source import Source, typed_lines
 from doctorial.commands.continuations import Break, Kind
 from doctorial.commands.programs import starts_like_command
 from doctorial.commands.script import Script, Unreadable
-from doctorial.commands.shell import Call, Scope, Shell
+from doctorial.commands.shell import Call, Shell
 from doctorial.pages.model import Block, Page, Tags
 from doctorial.pages.requirements import Requirement, parse_requirement
 from doctorial.plan.model import installed_for, starting_place
@@ -64,6 +65,8 @@ class RuleContext:
         start, folder = starting_place((*self.required, self.page))
         is_known = start == "clone" and self.repository.is_folder(folder)
         finder = PathFinder(self.repository, made, Folder(folder if is_known else None))
+        if any(block.runs_in != "terminal" for block in self.page.blocks):
+            finder.folders[KERNEL] = Folder(kernel_folder(self.page, self.calls, self.repository))
         for call in self.calls:
             finder.follow(call)
         return finder.mentions
@@ -126,5 +129,5 @@ def rule_contexts(
             shell.forget_value(name, 0)
         for block, script in scripts:
             if is_shown(block.tabs, choice):
-                shell.follow(Scope(script))
+                follow_block(shell, block, script)
         yield RuleContext(page, repository, source, start, shell, required)

@@ -52,7 +52,7 @@ class Source:
             spans += [(one.start, one.end) for one in candidates(text, offers) if takes_given_value(one, offers)]
         for start, end in [(start, end) for start, end in spans if not is_literal(text[start:end], block.tags)]:
             text = text[:start] + HOLE * (end - start) + text[end:]
-        return read_script(text, span)
+        return read_script(text, span, is_quoted=block.runs_in != "terminal")
 
     def line(self, at: int) -> Line:
         return self._lines[bisect_right(self._starts, at) - 1][0]
@@ -71,7 +71,7 @@ def typed_lines(block: Block) -> list[Sequence[Line]]:
         return []
     if block.language not in SHELLS | SESSIONS | {""}:
         return []
-    if block.is_run and block.language in SHELLS and not block.has_prompts:
+    if block.runs_in != "terminal" or (block.is_run and block.language in SHELLS and not block.has_prompts):
         return [block.lines]
     if PROMPT.match(first) or (block.language in SESSIONS and any(PROMPT.match(line.text) for line in block.lines)):
         return _after_prompts(block.lines)
