@@ -9,6 +9,7 @@ from doctorial.checks.findings import Edit, Fault, Finding, Severity
 from doctorial.checks.reading.bad_examples import is_bad_example
 from doctorial.checks.reading.context import RuleContext, rule_contexts
 from doctorial.checks.reading.dependencies import dependencies_of
+from doctorial.checks.reading.notebooks import as_in_cells
 from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.pins import pinned_from
 from doctorial.checks.reading.repository import Repository
@@ -22,7 +23,7 @@ from doctorial.commands.shell import Scope, Shell
 from doctorial.commands.words import without_holes
 from doctorial.errors import Refusal
 from doctorial.pages import Block, Line, Page, ReaderSettings, page_files, read_page, with_required_pages
-from doctorial.pages.model import FrontMatter
+from doctorial.pages.model import FrontMatter, Unread
 from doctorial.plan.places import missing_places
 from doctorial.text import shown
 
@@ -62,7 +63,7 @@ def find_pages(paths: Iterable[Path]) -> list[Path]:
 def check_pages(
     pages: Iterable[Path], root: Path, settings: ReaderSettings | None = None, given: Collection[str] = ()
 ) -> list[Finding]:
-    """The findings in these Markdown files, by path and line. `root` is the repository that they describe.
+    """The findings in these pages, by path and line. `root` is the repository that they describe.
 
     `given` names the variables that a run will set before the page starts, as `--set` does.
     """
@@ -78,7 +79,8 @@ def check_pages(
 
 
 def invalid_page(refusal: Refusal, path: str = "") -> Finding:
-    return Finding(str(refusal.path or path), refusal.line or 1, INVALID_PAGE, "error", refusal.message, refusal.fix)
+    severity: Severity = "warning" if isinstance(refusal, Unread) else "error"
+    return Finding(str(refusal.path or path), refusal.line or 1, INVALID_PAGE, severity, refusal.message, refusal.fix)
 
 
 def check_page(
@@ -92,7 +94,8 @@ def check_page(
     silences = Silences(page, DESCRIPTIONS, [] if refusals is None else refusals)
     shells = list(rule_contexts(page, required, repository, given))
     in_commands = [found for shell in shells for found in _apply_rules(shell, silences)]
-    return [*in_commands, *_apply_page_rules(PageContext(page, repository, required, shells), silences)]
+    findings = [*in_commands, *_apply_page_rules(PageContext(page, repository, required, shells), silences)]
+    return as_in_cells(findings, page)
 
 
 def check_command(
@@ -156,7 +159,9 @@ def _apply_page_rules(context: PageContext, silences: Silences) -> Iterator[Find
             if not silences.covers(name, line):
                 is_pinned = name in ABOUT_TODAYS_TREE and any(pinned_from(one) is not None for one in context.shells)
                 severity: Severity = "error" if certain and not is_pinned else "warning"
-                yield Finding(shown(line.path), line.number, name, severity, message, fix, line.text.strip())
+                yield Finding(
+                    shown(line.path), line.number, name, severity, message, fix, line.text.strip(), (), line.cell
+                )
 
 
 def _may_be_meant(rule: str, fault: Fault, context: RuleContext) -> bool:
@@ -190,6 +195,7 @@ def _finding(rule: str, fault: Fault, source: Source) -> Finding:
         without_holes(fault.fix),
         line.text.strip(),
         edits if is_literal else (),
+        line.cell,
     )
 
 

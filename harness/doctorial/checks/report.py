@@ -16,9 +16,8 @@ def as_text(finding: Finding) -> str:
     """A finding as a compiler would print it. A page's control characters never reach the terminal."""
     lines = [f"{finding.path}:{finding.line}: {finding.severity}: {finding.message} [{finding.rule}]"]
     if source := finding.source:
-        lines.append(
-            f"   {finding.cell or finding.line} | {source[:WIDEST_SOURCE]}{'...' if len(source) > WIDEST_SOURCE else ''}"
-        )
+        more = "..." if len(source) > WIDEST_SOURCE else ""
+        lines.append(f"   {finding.cell or finding.line} | {source[:WIDEST_SOURCE]}{more}")
     if finding.fix:
         lines.append(f"   {finding.fix}")
     return "\n".join(CONTROL.sub(lambda match: ascii(match[0])[1:-1], line) for line in lines)

@@ -19,7 +19,7 @@ DEFINITION = re.compile(r": {1,3}(?=\S)|\[\^[^\]]+\]: *")  # of a term or a foot
 MARKED = re.compile(r"(:{3,}|/{3,}) *([{\w].*)")
 # What may start a block, a container, a tag or an unusual heading, or nest deeply.
 NOT_PLAIN = re.compile(
-    r"```|~~~|<(?:Tab|hfoption)|\{/_|< ?!? ?[-\u2013\u2014]|\{(?:/\*|:? *\.)|\]: *[#<]|% test|\.(?:test|cleanup|expect)\b"
+    r"```|~~~|<(?:Tab|hfoption)|\{ ?/[*_]|< ?!? ?[-\u2013\u2014]|\{:? *\.|\]: *[#<]|% test|\.(?:test|cleanup|expect)\b"
     r"|\n(?!(?<=\n\n)#{1,6} )"
     r"[ >*+\d.)-]*(?:[\t#=:!?]|///|\[\^|(?<=    )|(?<=[ >*+\d.)-]{8})|(?<=-) *\n)"
 )

@@ -143,7 +143,7 @@ def _is_python(lines: Sequence[Line]) -> bool:
 
 
 def _statements(lines: Sequence[Line]) -> Iterator[tuple[Sequence[Line], re.Match[str] | None]]:
-    """Each line of Python, and each `!` or `%` command with its continued lines. In a string or brackets there is none."""
+    """Each line of Python, and each `!` or `%` command with its continued lines."""
     written = [line for line in lines if line.text.strip()]
     if len(written) == 1 and AUTOMAGIC.match(written[0].text):
         lines = [written[0]._replace(text=f"%{written[0].text}")]

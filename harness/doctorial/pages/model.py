@@ -18,7 +18,7 @@ PYTHON_LANGUAGES = frozenset({"python", "python3", "py"})
 PROMPT = re.compile(r"([ \t]*)(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$(?: |$)")
 Role = Literal["test", "cleanup", "expect"]
 Start = Literal["clone", "empty"]
-# A notebook's kernel keeps its folder and variables. A child is a shell that the kernel starts, and nothing of it lasts.
+# A notebook's kernel keeps its folder and variables. A child is a shell that it starts, and nothing of that lasts.
 RunsIn = Literal["terminal", "kernel", "child"]
 HOLE = "\ufffc"  # stands for text that is not known: a placeholder, or a value that only a run would give
 

@@ -85,7 +85,8 @@ class RuleContext:
     def is_surely_shell(self, script: Script, statement: Unreadable) -> bool:
         """Blocks marked as bash also hold output and other languages, which no reader types."""
         text = script.code[statement.start : statement.end].strip()
-        is_typed = script.is_quoted or self.is_tagged(script.at(statement.start))
+        block = self.source.block(script.at(statement.start))
+        is_typed = script.is_quoted or block.is_run or block.runs_in != "terminal"
         return is_typed or starts_like_command(text) or bool(LOOKS_LIKE_SHELL.match(text))
 
     def is_excerpt(self, script: Script) -> bool:

@@ -52,7 +52,7 @@ class Source:
             spans += [(one.start, one.end) for one in candidates(text, offers) if takes_given_value(one, offers)]
         for start, end in [(start, end) for start, end in spans if not is_literal(text[start:end], block.tags)]:
             text = text[:start] + HOLE * (end - start) + text[end:]
-        return read_script(text, span, is_quoted=block.runs_in != "terminal")
+        return read_script(text, span)
 
     def line(self, at: int) -> Line:
         return self._lines[bisect_right(self._starts, at) - 1][0]

@@ -12,6 +12,8 @@ def check(context: RuleContext) -> Iterator[Fault]:
     for script in context.scripts:
         if script.is_quoted or script.text.lstrip().startswith("#!"):
             continue
+        if context.source.block(script.at(0)).runs_in != "terminal":
+            continue
         for statement in script.tree.children:
             # `!pip` at the start of a line is a notebook's spelling.
             if expands and (event := history_event(statement, script.code)) and event.start() > statement.start:
