@@ -49,6 +49,7 @@ class Interface:
     abbreviates: bool = False  # the start of a long flag will do
     takes_dashed_values: bool = False  # the word after a flag is its value, even if it starts with a dash
     spell: Callable[[str], str] = str  # from a flag as it is typed to its key in `flags`
+    for_words: Callable[[Sequence[str]], Interface] | None = None  # stands in for it, if the words decide its flags
 
 
 class Problem(NamedTuple):
@@ -70,7 +71,7 @@ def judge(interface: Interface, words: Sequence[str], blanks: Collection[int] = 
     if {"-h", "--help"} & set(words):
         return Verdict()
     reading = _Reading(words, blanks)
-    current: Interface | None = interface
+    current: Interface | None = interface.for_words(words) if interface.for_words else interface
     while current:
         current = reading.command(current)
     return reading.verdict
