@@ -17,7 +17,7 @@ def moved_to(repository: Repository, path: str, *, is_folder: bool = False) -> s
     if spelt := next((one for one in beside if canonical(one) == canonical(name)), None):
         return join(folder, spelt)
     same = [one for one in repository.folders if basename(one) == name] if is_folder else repository.by_name.get(name)
-    if same and (stem in COMMON or (is_folder and folder)):
+    if same and (stem in COMMON or (is_folder and folder and name.isalpha())):
         same = [one for one in same if canonical(basename(dirname(one))) == canonical(basename(folder))]
     if same:
         parts = set(path.split("/"))

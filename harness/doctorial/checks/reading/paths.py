@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from posixpath import basename, join, normpath
 from typing import Literal, NamedTuple
 
@@ -41,6 +42,7 @@ class Mention(NamedTuple):
     call: Call
     folder: Folder
     is_made: bool  # an earlier command may have made it
+    in_clone: str | None = None  # its path from the root, if it leads into a clone of this repository from beside it
 
     @property
     def path(self) -> str:
@@ -50,6 +52,12 @@ class Mention(NamedTuple):
 def inside(folder: str, name: str) -> str:
     path = normpath(join(folder, name))
     return "" if path == "." else path
+
+
+def page_folders(page: Path, repository: Repository) -> list[str]:
+    """The folders that hold a page, outermost first, without the root."""
+    parts = page.parent.relative_to(repository.root).parts if page.is_relative_to(repository.root) else ()
+    return ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
 
 
 def python_target(command: Sequence[Word]) -> tuple[Word, Role, Sequence[Word]] | None:
@@ -77,6 +85,7 @@ class PathFinder:
     folders: dict[tuple[int, ...], Folder] = field(default_factory=dict)
     stack: list[Folder] = field(default_factory=list)
     clones: dict[str, bool] = field(default_factory=dict)  # by folder: whether it is this repository
+    beside_clones: dict[str, Folder] = field(default_factory=dict)  # where the page made each clone of this repository
     previous: Folder = field(default_factory=lambda: Folder(None))
 
     def __post_init__(self) -> None:
@@ -91,12 +100,17 @@ class PathFinder:
         for word, role in _paths_in(call):
             is_made = any(part in self.made for part in word.text.split("/") if role != "module")
             if role == "module" or PATH.fullmatch(word.text):
-                self.mentions.append(Mention(word, role, call, folder, is_made))
-        self._note_outputs(call)
+                self.mentions.append(Mention(word, role, call, folder, is_made, self._in_clone(word.text, folder)))
+        self._note_outputs(call, folder)
         if call.program in ("cd", "pushd", "popd"):
             self.folders[subshells], self.previous = self._move(call, folder), folder
         elif opens_a_shell_elsewhere(call.program, call.texts):
             self.folders[subshells] = Folder(folder.path, folder.entered, is_sure=False)
+
+    def _in_clone(self, text: str, folder: Folder) -> str | None:
+        first, *rest = text.removeprefix("./").split("/")
+        is_beside = self.beside_clones.get(first) is folder
+        return inside("", "/".join(rest)) if is_beside and not self.made.intersection(rest) else None
 
     def _start_of(self, submit: Call) -> Folder:
         """A workload starts in a copy of the folder that its image is built from."""
@@ -104,6 +118,8 @@ class PathFinder:
         given = [word.text for word in flag_values(submit.words, *launcher.context.split())] if launcher else []
         if launcher and not given and not any(flag_values(submit.words, *launcher.image.split())):
             given = ["."] if self._folder_of(submit) is self.start else []
+        if self._folder_of(submit).path is None and not all(self.clones.values()):
+            return Folder(None)  # in another project's clone
         path = inside(self._folder_of(submit).path or "", given[-1]) if given else ""
         return Folder(path if self.repository.is_folder(path) else None)
 
@@ -136,13 +152,15 @@ class PathFinder:
         path = next((option for option in options if self.repository.is_folder(option)), None)
         return Folder(path, call.at, folder.is_sure and not call.scope.is_guarded)
 
-    def _note_outputs(self, call: Call) -> None:
+    def _note_outputs(self, call: Call, folder: Folder) -> None:
         texts, written = call.texts, [word.text for word in call.outputs]
         plain = [text for text in texts[1:] if not text.startswith("-")]
         if "clone" in texts[:3] and (address := next((text for text in plain if "/" in text), "")):
             name = basename(address.rstrip("/")).removesuffix(".git")
             target = basename(plain[-1]) if plain[-1] != address and not texts[-2].startswith("-") else name
             self.clones[target] = canonical(name) in self.repository.names
+            if self.clones[target] and not any(text.startswith(("-b", "--branch")) for text in texts):
+                self.beside_clones[target] = folder
             written.append(target)
         elif call.program in WRITES_ARGUMENTS or {"venv", "init", "new", "download"} & set(texts[:4]):
             written += plain

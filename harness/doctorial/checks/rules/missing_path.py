@@ -7,73 +7,189 @@ from posixpath import basename, dirname, join, relpath, splitext
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.context import RuleContext
-from doctorial.checks.reading.paths import SOURCE_FILE, Mention, inside
-from doctorial.checks.reading.repository import Repository, canonical
+from doctorial.checks.reading.moves import moved_to
+from doctorial.checks.reading.paths import SOURCE_FILE, Folder, Mention, inside, page_folders
+from doctorial.checks.reading.releases import release_without_clone
+from doctorial.checks.reading.repository import canonical
 from doctorial.commands.programs import STAND_IN
-from doctorial.errors import nearest
 
 # Many projects have one of these, and so does the reader's own.
 GENERIC = re.compile(
-    r"(?:train|main|app|run|test|script|example|config|setup|requirements|job|cluster|values)\.\w+|Dockerfile"
+    r"(?:train|main|app|run|test|script|example|config|setup|requirements|job|cluster|values|eval|evaluate|inference"
+    r"|demo|server|client|model|install|deployment|service|environment|docker-compose)\.\w+|Dockerfile"
 )
+# Such a name describes a file. It counts as a real one only if the repository has it somewhere.
+DESCRIBES = re.compile(
+    r"(?:^|[/_-])(?:specific|particular|desired|new|awesome|something|whatever|N|X+|YYYY\w*"
+    r"|(?:file|model|config|task|test|script|module|dataset|recipe|experiment)[_-]?name|to[_-](?:run|test)|name[_-]of)"
+    r"(?:[/_.-]|$)|(?:^|/)test_(?:file|module|feature)\.py"
+)
+WRITES_A_FILE = re.compile(r"^[^#]*(?:>|\btee\b|\bopen\(|\b(?:cp|mv|wget|curl) |write|dump|save|(?i:output))")
+BUILDERS = frozenset({"make", "cmake", "ninja", "bazel", "cargo", "go", "gcc", "g++", "nvcc"})
 GONE = re.compile(r"\b(?:was|were|been) (?:removed|deleted)\b|\bno longer (?:exists|in)\b")
+RECORD = re.compile(r"\b(?:(?:has|have) since|at the time of|for (?:historical|archival))\b")
 GOES_TO = re.compile(r"\b(?:directory|folder|cd)\b")
 PROJECT_ADDRESS = re.compile(r"git(?:hub|lab)\.com/[\w.-]+/([\w.-]+)")
+Verdict = tuple[str, str, bool]  # the message, the fix, and whether it is certain
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
     repository = context.repository
-    for mention in context.mentions:
+    yield from _only_in_a_clone(context)
+    for written in context.mentions:
+        mention = _from_inside_clone(written)
         text, folder = mention.word.text, mention.folder
         if mention.role == "module" or folder.path is None or mention.is_made or mention.path.startswith(".."):
             continue
         if repository.has(mention.path):
             continue
-        if (fault := _describe(context, mention)) and not _is_explained(context, mention):
-            message, fix, certain = fault
+        if (verdict := _describe(context, mention)) and not _is_explained(context, mention):
+            message, fix, certain = verdict
             at = context.blame(mention.word.origin(len(text) - 1), mention.word.at)
-            is_sketch = "..." in mention.call.texts and "/" not in text
-            certain &= folder.is_sure and not mention.call.scope.is_guarded and not is_sketch
-            certain = certain and not (_prose_names_another_place(context, mention) or _is_history(context, mention))
-            yield Fault(at, message, fix, certain)
+            yield Fault(at, message, fix, certain and not _is_in_doubt(context, mention))
+
+
+def _from_inside_clone(mention: Mention) -> Mention:
+    """`git clone .../acme` makes `acme/tools/go.py` only if the repository has `tools/go.py`."""
+    if not mention.in_clone:
+        return mention
+    word = mention.word.after(mention.word.text.index("/", 2) + 1)
+    return mention._replace(word=word, folder=Folder("", is_sure=mention.folder.is_sure), is_made=False)
+
+
+def _only_in_a_clone(context: RuleContext) -> Iterator[Fault]:
+    """The first of the repository's files that the page uses, if it gave the reader only a release."""
+    repository = context.repository
+    if not (release := release_without_clone(context)):
+        return
+    for mention in context.mentions:
+        text, is_tagged = mention.word.text, context.is_tagged(mention.word.at)
+        is_used = mention.role != "module" and mention.call.scope.place == "here" and mention.call.at > release.at
+        if not is_used or mention.is_made or mention.path not in repository.files or GENERIC.fullmatch(mention.path):
+            continue
+        package = next((root for root in repository.import_roots[1:] if mention.path.startswith(f"{root}/")), "")
+        top = join(package, mention.path.removeprefix(f"{package}/").partition("/")[0])
+        is_packaged = mention.role != "script" and f"{top}/__init__.py" in repository.files  # its program may find it
+        if not is_packaged and not context.prose_files.is_written(basename(text)):
+            message = f"{text} is only in a clone, and line {context.line_number(release.at)} installs a release"
+            at = context.blame(mention.word.origin(len(text) - 1), mention.word.at)
+            yield Fault(at, message, "Add a step that clones the repository, or downloads the file.", is_tagged)
+            return
 
 
 def _is_explained(context: RuleContext, mention: Mention) -> bool:
     repository, text = context.repository, mention.word.text
+    name = basename(text)
     if text.endswith("/activate") or (text.endswith(".whl") and _builds_wheel(context, mention)):
         return True
     if not context.is_tagged(mention.word.at):
-        # A README's commands start in its own folder, and a page's `cd` into the clone may come again.
-        own = context.page.path.parent
-        if own.is_relative_to(repository.root) and mention.folder.entered is None:
-            parts = own.relative_to(repository.root).parts
-            if any(repository.has(inside("/".join(parts[: n + 1]), text)) for n in range(len(parts))):
-                return True
-        if STAND_IN.search(text):
+        if mention.folder.entered is None and _is_beside_page(context, mention):
             return True
-        first, _, rest = text.removeprefix("./").partition("/")
-        if canonical(first) in repository.names and repository.has(inside("", rest)):
-            return True  # from the folder that holds the clone
+        if STAND_IN.search(text) or (DESCRIBES.search(text) and name not in repository.by_name):
+            return True
+        if _starts_above_clone(context, mention):
+            return True
     if mention.role == "folder" and any(canonical(part) in repository.names for part in text.split("/")):
         return True
-    # A program may look for its config in its own package.
-    if mention.role in ("input", "argument") and any(
-        repository.has(join(root, text)) for root in repository.import_roots[1:]
-    ):
+    if mention.role in ("input", "argument") and _program_may_find(context, mention):
         return True
-    name = basename(text)
+    if context.prose_files.is_written(name) or _may_be_built(context, mention):
+        return True
     may_be_the_readers = name not in repository.by_name or bool(GENERIC.fullmatch(text.removeprefix("./")))
     is_shown = may_be_the_readers and context.shows_file(name)
     return is_shown or (repository.is_ignored(mention.path) and not text.endswith(".whl"))
 
 
+def _is_in_doubt(context: RuleContext, mention: Mention) -> bool:
+    """Whether the reader may be somewhere else than the commands say, or may not be meant to type this."""
+    folder, call, text = mention.folder, mention.call, mention.word.text
+    if not folder.is_sure or call.scope.is_guarded or ("..." in call.texts and "/" not in text):
+        return True
+    if _starts_above_clone(context, mention):
+        return True
+    if context.is_tagged(mention.word.at):
+        return False
+    # The page went into the clone to install it, and a later section means the page's own folder.
+    is_above_page = folder.path in ("", *page_folders(context.page.path, context.repository)[:-1])
+    if is_above_page and not _is_same_section(context, mention) and _is_beside_page(context, mention):
+        return True
+    if _prose_names_another_place(context, mention) or _is_history(context, mention):
+        return True
+    return _may_be_another_projects(context, mention) or _may_start_elsewhere(context, mention)
+
+
+def _is_beside_page(context: RuleContext, mention: Mention) -> bool:
+    """A README's commands start in its own folder, or one above it."""
+    folders = page_folders(context.page.path, context.repository)
+    return any(context.repository.has(inside(folder, mention.word.text)) for folder in folders)
+
+
+def _is_same_section(context: RuleContext, mention: Mention) -> bool:
+    entered, block = mention.folder.entered, context.source.block
+    return entered is not None and block(entered).heading == block(mention.word.at).heading
+
+
+def _starts_above_clone(context: RuleContext, mention: Mention) -> bool:
+    """As `acme/tools/go.py` or `work/acme/tools/go.py` does, where the repository acme has `tools/go.py`."""
+    repository, parts = context.repository, mention.word.text.removeprefix("./").split("/")
+    starts = (index for index, part in enumerate(parts[:2], 1) if canonical(part) in repository.names)
+    return any(repository.has(inside("", "/".join(parts[index:]))) for index in starts)
+
+
+def _program_may_find(context: RuleContext, mention: Mention) -> bool:
+    """A program may look for a config or script in its own package, and for any file beside its script."""
+    repository, text = context.repository, mention.word.text
+    homes = list(repository.import_roots[1:]) if SOURCE_FILE.fullmatch(text) or text.endswith(".json") else []
+    scripts = (one for one in context.mentions if one.call is mention.call and one.role == "script")
+    homes += [dirname(one.path) for one in scripts if one.path in repository.files]
+    return any(repository.has(inside(home, text)) for home in homes if home)
+
+
+def _may_be_built(context: RuleContext, mention: Mention) -> bool:
+    """Whether a compiler may have made this program, or an earlier script of the project this file."""
+    repository, name = context.repository, basename(mention.word.text)
+    if name in repository.by_name:
+        return False
+    if not splitext(name)[1] and any(call.program in BUILDERS and call.at < mention.call.at for call in context.calls):
+        return True
+    earlier = (one.path for one in context.mentions if one.role == "script" and one.call.at < mention.call.at)
+    return "." in name and any(map(WRITES_A_FILE.search, repository.lines_holding(name, earlier)))
+
+
+def _may_be_another_projects(context: RuleContext, mention: Mention) -> bool:
+    """Many projects have `examples/` or `scripts/`. The page may have sent the reader to another's."""
+    repository, name = context.repository, basename(mention.word.text)
+    addresses = re.finditer(rf"{PROJECT_ADDRESS.pattern}[^\s)>]*", context.page.text)
+    others = [one[0] for one in addresses if canonical(one[1].removesuffix(".git")) not in repository.names]
+    if any(f"/{name}" in address for address in others):
+        return True
+    if name in repository.by_name or ("/" in mention.path and repository.is_folder(dirname(mention.path))):
+        return False
+    clones = (call for call in context.calls if "clone" in call.texts[:3] and call.at < mention.call.at)
+    return any(address in call.texts for call in clones for address in (f"https://{one}" for one in others))
+
+
+def _may_start_elsewhere(context: RuleContext, mention: Mention) -> bool:
+    """A bare name in a workload's command is whatever its image holds, if nothing shows that to be this project."""
+    if "/" in mention.word.text or mention.call.scope.place != "workload" or not mention.call.scope.launcher:
+        return False
+    repository = context.repository
+    return not any(
+        repository.module_file(one.word.text) if one.role == "module" else one.in_clone or one.path in repository.files
+        for one in context.mentions
+    ) and not any(one.folder.entered is not None and one.folder.path is not None for one in context.mentions)
+
+
+def _lead(context: RuleContext, mention: Mention) -> str:
+    """The words just above the block."""
+    opening = context.source.block(mention.word.at).opening
+    lines = takewhile(lambda line: line[1:] != opening[1:], context.page.lines)
+    return " ".join([line.text for line in lines if line.text.strip()][-3:]).rpartition("```")[2]
+
+
 def _prose_names_another_place(context: RuleContext, mention: Mention) -> bool:
     """Whether the words above the block send the reader to a folder that has the file, or to another project."""
-    block, repository = context.source.block(mention.word.at), context.repository
-    if block.is_run:
-        return False
-    lines = takewhile(lambda line: line[1:] != block.opening[1:], context.page.lines)
-    lead = " ".join([line.text for line in lines if line.text.strip()][-3:]).rpartition("```")[2]
+    lead, repository = _lead(context, mention), context.repository
     ending = f"/{mention.word.text.removeprefix('./')}"
     homes = [
         path.removesuffix(ending) for path in repository.by_name.get(basename(ending), ()) if path.endswith(ending)
@@ -88,7 +204,7 @@ def _is_history(context: RuleContext, mention: Mention) -> bool:
     """Whether the page itself says that the file is gone, and keeps the command as a record."""
     name = basename(mention.word.text)
     is_said = any(name in passage and GONE.search(passage) for passage in context.prose.passages)
-    return is_said and not context.is_tagged(mention.word.at)
+    return is_said or bool(RECORD.search(_lead(context, mention)))
 
 
 def _builds_wheel(context: RuleContext, mention: Mention) -> bool:
@@ -98,12 +214,12 @@ def _builds_wheel(context: RuleContext, mention: Mention) -> bool:
     )
 
 
-def _describe(context: RuleContext, mention: Mention) -> tuple[str, str, bool] | None:
+def _describe(context: RuleContext, mention: Mention) -> Verdict | None:
     repository, text = context.repository, mention.word.text
     is_tagged, entered = context.is_tagged(mention.word.at), mention.folder.entered
     if entered is not None and mention.folder.path and repository.has(inside("", text)):
         # Under a new heading, a reader may well start again from the top.
-        is_near = context.source.block(entered).heading == context.source.block(mention.word.at).heading
+        is_near = _is_same_section(context, mention)
         message = f"{text} is not in {mention.folder.path}/, where line {context.line_number(entered)} went"
         is_same_block = context.source.block(entered) is context.source.block(mention.word.at)
         if mention.role == "folder" and not (is_tagged or is_same_block):
@@ -113,16 +229,22 @@ def _describe(context: RuleContext, mention: Mention) -> tuple[str, str, bool] |
     if entered is None and mention.folder.path and is_read_here and repository.has(inside("", text)):
         fix = f"Write {relpath(text, mention.folder.path)}, or change the page's folder."
         return f"{text} is not in {mention.folder.path}/, where the page starts", fix, is_tagged
+    return _describe_missing(context, mention)
 
+
+def _describe_missing(context: RuleContext, mention: Mention) -> Verdict | None:
+    repository, text, is_tagged = context.repository, mention.word.text, context.is_tagged(mention.word.at)
     first = text.removeprefix("./").partition("/")[0]
     starts_in_tree = "/" in text.removeprefix("./") and repository.is_folder(inside(mention.folder.path or "", first))
     is_source = bool(SOURCE_FILE.fullmatch(text))
-    moved = _moved_to(repository, mention)
+    moved = moved_to(repository, mention.path, is_folder=mention.role == "folder")
     if mention.call.scope.place == "workload" and not moved:  # its image may hold another project
         starts_in_tree &= repository.is_folder(dirname(mention.path))
     message = f"{text} is not in the repository"
     fix = f"Did you mean {moved}?" if moved else "Correct the path, or add the step that makes it."
     if mention.role == "argument":  # it may be an output, or a name on a hub
+        if "/" in text and (is_sure := _has_moved_whole(context, mention, moved)) is not None:
+            return message, fix, is_sure or (is_source and starts_in_tree)
         is_beside_others = bool(splitext(text)[1]) and bool(repository.names_in(dirname(mention.path)))
         if not (starts_in_tree and (is_source or moved or is_beside_others)) and not (
             is_source and moved and "/" in text
@@ -133,7 +255,7 @@ def _describe(context: RuleContext, mention: Mention) -> tuple[str, str, bool] |
         return (message, fix, is_tagged or starts_in_tree) if starts_in_tree or moved else None
     if not is_source and mention.role == "script" and not starts_in_tree and not moved:
         return None  # a program that is built or downloaded
-    is_distinct = "/" in text.removeprefix("./") or not GENERIC.fullmatch(basename(text))
+    is_distinct = not GENERIC.fullmatch(basename(text)) or ("/" in mention.path and _keeps_folder(mention.path, moved))
     # A script that is given the repository's own files is not the reader's.
     later = (one for one in context.mentions if one.call is mention.call and one.word.at > mention.word.at)
     is_distinct = is_distinct or any(one.path in repository.files for one in later)
@@ -143,23 +265,24 @@ def _describe(context: RuleContext, mention: Mention) -> tuple[str, str, bool] |
         starts_in_tree
         or bool(moved and is_distinct)
         or is_own_wheel
+        or context.prose_files.is_promised(basename(text))
         or (is_tagged and is_here and mention.role == "script")
     )
     return message, fix, certain
 
 
-def _moved_to(repository: Repository, mention: Mention) -> str | None:
-    """The name spelt a little differently beside it, or the same name in the most similar folder."""
-    folder, name = dirname(mention.path), basename(mention.path)
-    beside = repository.names_in(folder)
-    if spelt := next((one for one in beside if canonical(one) == canonical(name)), None):
-        return join(folder, spelt)
-    same = repository.by_name.get(name, [])
-    if mention.role == "folder":
-        same = [one for one in repository.folders if one.endswith(f"/{name}")]
-    if same:
-        parts = set(mention.path.split("/"))
-        return min(same, key=lambda one: (-len(parts.intersection(one.split("/"))), len(one), one))
-    stem, ending = splitext(name)
-    near = nearest(stem, [splitext(one)[0] for one in beside if splitext(one)[1] == ending], 0.8)
-    return join(folder, near + ending) if near else None
+def _has_moved_whole(context: RuleContext, mention: Mention, moved: str | None) -> bool | None:
+    """Whether an argument surely names a file that moved with its folder, or None if nothing says that it did."""
+    repository, path = context.repository, mention.path
+    if not moved or not _keeps_folder(path, moved) or basename(moved) != basename(path):
+        return None
+    if (root := moved.removesuffix(f"/{path}")) in repository.import_roots:
+        sources = repository.under(join(root, path.partition("/")[0]), (".py",))
+        # Code that knows where its package lies may look there.
+        return not any(any(repository.holding(word, sources)) for word in ("__file__", "resources"))
+    # A test's sample may have the name of a file that the reader downloads, and a program may add a folder of its own.
+    return None if re.search(r"(?:^|/)(?:tests?|fixtures|testdata)/", moved) else False
+
+
+def _keeps_folder(path: str, moved: str | None) -> bool:
+    return canonical(basename(dirname(path))) == canonical(basename(dirname(moved or "")))
