@@ -29,16 +29,22 @@ class Silences:
         for block in page.blocks:
             by_opening[block.opening[1:]].append(block)
         waiting: set[str] = set()
+        in_prose: set[str] = set()
         above = ""
         for line in page.lines:
             text = f"{above.strip()} {line.text}" if above.strip() in ("<!--", "{/*") else line.text
             if line[1:] not in in_code and (opener := OPENER.match(text)):
-                waiting |= self._read(line._replace(text=text), opener[1])
+                names = self._read(line._replace(text=text), opener[1])
+                waiting, in_prose = waiting | names, in_prose | names
+            elif line.text.strip():
+                self.on_lines[line[1:]] |= in_prose
+            elif not OPENER.match(above):  # the paragraph under the comment has ended
+                in_prose = set()
             above = line.text
             if blocks := by_opening.get(line[1:]):
                 for block in blocks:
                     self._read_block(block, waiting)
-                waiting = set()
+                waiting, in_prose = set(), set()
 
     def covers(self, rule: str, line: Line) -> bool:
         return rule in self.on_page or rule in self.on_lines.get(line[1:], ())

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from doctorial.pages.model import Line, Page
 
@@ -26,15 +27,6 @@ MARKDOWN = re.compile(
     r"|<(?:a|img|source|video)\s[^<>]*?(?<![\w:-])(?:href|src)=[\"'](?P<attribute>[^\"'<>]*)[\"']"
     rf"|{ADDRESS})"
 )
-RST = re.compile(
-    r"\n *\.\. +(?:\|[^|\n]+\| +)?(?:image|figure):: +(?P<figure>\S+)"
-    r"|\n *\.\. _[^:\n]+: +(?P<inline>\S*[^\s_])(?= *\n)"
-    r"|\n(?P<indent> *)\.\.(?! +(?:[\w:-]+::|[_|\[]))(?: .*)?(?=\n)(?:\n+(?P=indent) .*)*"
-    r"|``[^`]+``"
-    r"|:(?P<role>doc|download):`(?:[^`<]*<)?(?P<named>[^`<>]+)>?`"
-    r"|`[^`<]*<(?P<wrapped>[^`<>]*[^`<>_])>`_"
-    rf"|{ADDRESS}"
-)
 
 
 class Link(NamedTuple):
@@ -42,18 +34,21 @@ class Link(NamedTuple):
     line: Line
     is_document: bool = False  # Sphinx's `doc` role, which names a page without its suffix
 
+    @property
+    def path(self) -> str:
+        """The target without its anchor and query."""
+        return unquote(re.split("[#?]", self.target)[0])
+
 
 def links_of(page: Page) -> Iterator[Link]:
     in_code = {line[1:] for block in page.blocks for line in block.lines}
     texts = ["" if line[1:] in in_code else line.text for line in page.lines]
     text = "\n{}\n".format("\n".join(texts))
     starts = list(accumulate((len(one) + 1 for one in texts), initial=1))
-    is_rst = page.path.suffix.lower() == ".rst"
-    for match in (RST if is_rst else MARKDOWN).finditer(text, _after_front_matter(text)):
+    for match in MARKDOWN.finditer(text, _after_front_matter(text)):
         if target := _target(match, text):
             line = page.lines[bisect_right(starts, match.start(match.lastgroup or 0)) - 1]
-            # An address in reStructuredText may be broken across lines.
-            yield Link("".join(target.split()) if is_rst else html.unescape(target), line, match["role"] == "doc")
+            yield Link(html.unescape(target), line, match["role"] == "doc")
 
 
 def _after_front_matter(text: str) -> int:

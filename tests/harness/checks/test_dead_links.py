@@ -95,15 +95,9 @@ def test_a_readme_may_have_links_for_the_place_that_links_to_it(repo):
     assert found_in(repo, "README.md", "[a](setup.md)") == ""
 
 
-def test_restructured_text_has_links_of_its_own(repo):
-    repo.write(SPHINX)
-    lines = [
-        "`a <one.py>`_ and ``:doc:`code``` and :doc:`tuning` and `b <label_>`_",
-        ".. image:: two.png",
-        ".. a comment\n   `a <hidden.py>`_",
-        ":doc:`Three <three>`",
-    ]
-    assert found_in(repo, "docs/guide/a.rst", "\n\n".join(lines)) == "dead-link:1 dead-link:3 dead-link:8"
+def test_a_comment_silences_the_paragraph_under_it(repo):
+    page = "<!-- doctorial: ignore dead-link -->\n\nSee\n[a](one.md).\n\n[b](two.md)"
+    assert repo.found_on_page(page) == "dead-link:6"
 
 
 def test_links_into_one_folder_that_is_gone_are_one_finding(repo):

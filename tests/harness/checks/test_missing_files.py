@@ -33,7 +33,7 @@ def page(prose, commands, tag=""):
         ("python theirs/train.py", "missing-path:1?"),
         ("python old/fit/train.py", "missing-path:1"),
         ("make\n./tools/bench", ""),
-        ("git clone https://github.com/b/oak\npython tools/convert/go.py", "missing-path:2?"),
+        ("git clone https://github.com/b/oak\npython tools/convert/cast.py", "missing-path:2?"),
         (f'git clone https://github.com/b/oak\ncd oak\n{SUBMIT} "python tools/go.py"', ""),
         (f'{SUBMIT} "python plot.py"', "missing-path:1?"),
         (f'{SUBMIT} "python plot.py configs/small.yml"', "missing-path:1"),

@@ -1,16 +1,19 @@
 """The paths that a page's findings depend on, so that a change to one of them selects the page."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from doctorial.checks.programs.exports import files_behind
+from doctorial.checks.reading.addresses import own_file
 from doctorial.checks.reading.config_calls import config_calls
 from doctorial.checks.reading.context import rule_contexts
 from doctorial.checks.reading.paths import inside
 from doctorial.checks.reading.python_blocks import python_code
 from doctorial.checks.reading.python_names import uses_in
 from doctorial.checks.reading.repository import Repository
+from doctorial.checks.reading.sites import sites_of
 from doctorial.pages import Page
+from doctorial.pages.links import links_of
 from doctorial.plan.places import declared_paths
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -21,6 +24,7 @@ def dependencies_of(page: Page, required: Sequence[Page], repository: Repository
     paths = set(declared_paths(page)) - {"."}
     for name in uses_in(python_code(page)):
         paths.update(files_behind(repository, name.dotted))
+    paths.update(_behind_dead_links(page, repository))
     for context in rule_contexts(page, required, repository):
         files.update(prose.path for prose in context.prose.linked(first=True))
         for mention in context.mentions:
@@ -31,9 +35,23 @@ def dependencies_of(page: Page, required: Sequence[Page], repository: Repository
         for use in config_calls(context):
             paths.update(use.config.files, use.config.imports)
         for call in context.calls:
+            paths.update(filter(None, (own_file(text, repository) for text in call.texts)))
             if module := repository.console_scripts.get(call.program):
                 paths.update(repository.module_paths(module))
             if call.words:  # any program may be a console script that a change renames
                 paths.update(name for name in MANIFESTS if name in repository.files)
     paths.update(path.relative_to(repository.root).as_posix() for path in files if path.is_relative_to(repository.root))
     return {path for path in paths if path and not path.startswith("..")}
+
+
+def _behind_dead_links(page: Page, repository: Repository) -> Iterator[str]:
+    """Editing a file cannot break a link to it, so only the links that lead nowhere count."""
+    for link in links_of(page):
+        if "://" in link.target:
+            paths = [own] if (own := own_file(link.target, repository)) else []
+        elif link.path and link.line.path.is_relative_to(repository.root):
+            paths = list(sites_of(repository).readings(link.path, str(link.line.path.relative_to(repository.root))))
+        else:
+            continue
+        if not any(map(repository.holds, paths)):
+            yield from paths

@@ -112,16 +112,24 @@ class Sites:
 
     def finds(self, target: str, page: str) -> bool:
         """Whether any reading of a link on a page leads to a file."""
-        site, repository = self.of(page), self.repository
+        return any(map(self.repository.holds, self.readings(target, page)))
+
+    def readings(self, target: str, page: str) -> Iterator[str]:
+        """The paths that a link on a page may stand for."""
         folders = [""] if target.startswith("/") else [dirname(page)]
-        if not site:
-            return repository.holds(inside(folders[0], target.lstrip("/")))
+        yield inside(folders[0], target.lstrip("/"))
+        if not (site := self.of(page)):
+            return
         # A site may serve a page as a folder, and look for a file from its own top.
         folders += [splitext(page)[0], site.folder, join(site.folder, "static"), join(site.folder, "public")]
         if site.generator in ("mkdocs", "other"):  # a page that is not translated is taken from the first language
             folders += [LANGUAGE.sub(first, f"{dirname(page)}/", count=1) for first in ("", "en/")]
-        paths = (inside(folder, target.lstrip("/")) for folder in folders)
-        return any(repository.holds(one) for path in paths for one in _sources(path))
+        yield from (one for folder in folders for one in _sources(inside(folder, target.lstrip("/"))))
+
+
+def sites_of(repository: Repository) -> Sites:
+    sites: Sites = repository.memo.setdefault("sites", Sites(repository))
+    return sites
 
 
 def _upwards(folder: str) -> Iterator[str]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from posixpath import basename, dirname, relpath, splitext
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from doctorial.checks.findings import Fault, PageFault
 from doctorial.checks.reading.addresses import own_file
@@ -13,7 +12,7 @@ from doctorial.checks.reading.moves import moved_to
 from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.paths import inside
 from doctorial.checks.reading.repository import Repository
-from doctorial.checks.reading.sites import PAGE_ENDINGS, Site, Sites
+from doctorial.checks.reading.sites import PAGE_ENDINGS, Site, sites_of
 from doctorial.commands.programs import STAND_IN
 from doctorial.pages.links import Link, links_of
 
@@ -62,8 +61,8 @@ def _first_missing(path: str, repository: Repository) -> str:
 def _judge(link: Link, repository: Repository) -> Dead | None:
     if "://" in link.target:
         return _judge_address(link.target, repository)
-    target, page = unquote(re.split("[#?]", link.target)[0]), str(link.line.path).removeprefix(f"{repository.root}/")
-    sites = repository.memo.setdefault("sites", Sites(repository))
+    target, page = link.path, str(link.line.path).removeprefix(f"{repository.root}/")
+    sites = sites_of(repository)
     if page.startswith("/") or not _is_meant(target) or sites.finds(target, page) or COPIED.search(page):
         return None
     site = sites.of(page)
