@@ -35,11 +35,13 @@ def apply_fixes(findings: Iterable[Finding]) -> list[Finding]:
 
 def _fix_file(path: Path, findings: Sequence[Finding]) -> list[Finding]:
     file = read_file(path)
-    lines, applied = file.raw_lines(), []
+    lines, applied, is_rst = file.raw_lines(), [], path.suffix.lower() == ".rst"
     untouched: dict[int, int] = {}  # for each line, how much of its end is as it was read
     for finding in sorted(findings, key=lambda finding: -finding.edits[0].from_end):
         raw = lines[finding.line - 1] if finding.line <= len(lines) else ""
-        text = raw.rstrip("\r\n")
+        text = raw.rstrip() if is_rst else raw.rstrip("\r\n")  # docutils drops the spaces that end a line
+        if is_rst and finding.line not in untouched and not text.endswith(finding.source):
+            continue  # readers see other text, as in a table or with a substitution
         ending, limit = raw[len(text) :], untouched.get(finding.line, len(text))
         for edit in finding.edits:
             start = len(text) - edit.from_end

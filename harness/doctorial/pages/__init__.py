@@ -27,12 +27,13 @@ __all__ = [
     "with_required_pages",
 ]
 
-FORMATS = ("markdown", "mdx", "notebook")  # each is a file here with SUFFIXES and a function `read`
+FORMATS = ("markdown", "mdx", "notebook", "rst")  # each is a file here with SUFFIXES and a function `read`
 READERS: dict[str, Callable[[Path, ReaderSettings, list[Refusal] | None], Page]] = {
     suffix: module.read
     for module in (import_module(f"{__name__}.{name}") for name in FORMATS)
     for suffix in module.SUFFIXES
 }
+TAGGED_SUFFIXES = tuple(suffix for suffix in READERS if suffix != ".ipynb")  # of the pages that can have steps
 RARE_MARKDOWN = (".mdown", ".mkdn", ".mkd")  # read when they are named
 NOT_DOCS = frozenset({"node_modules", "site-packages", "__pycache__", "_build"})
 
@@ -94,14 +95,22 @@ def page_files(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(files) if name.lower().endswith(tuple(READERS)))
 
 
+def required_names(wanted: Line) -> list[str]:
+    """What an item of `requires` may stand for, since it may leave out the suffix."""
+    return [wanted.text, *(wanted.text + suffix for suffix in TAGGED_SUFFIXES)]
+
+
+def required_page(wanted: Line, page: Path) -> Path | None:
+    return next(filter(None, (find_file(name, [page.parent]) for name in required_names(wanted))), None)
+
+
 def with_required_pages(page: Page, settings: ReaderSettings | None = None) -> tuple[Page, ...]:
     """All that `page` requires, each once and after what it requires in turn, and then `page`."""
     ordered: dict[Path, Page] = {}
 
     def visit(current: Page, chain: tuple[Path, ...]) -> None:
         for wanted in current.front_matter.requires:
-            folder = current.path.parent
-            path = find_file(wanted.text, [folder]) or find_file(f"{wanted.text}.md", [folder])
+            path = required_page(wanted, current.path)
             if path is None:
                 raise _not_found(wanted, current)
             if is_notebook(path):

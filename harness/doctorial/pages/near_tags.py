@@ -10,7 +10,8 @@ OUR_CLASS = r"\.(?:test|cleanup|expect)(?![\w-])"
 ATTRIBUTES = rf"\{{(?:[^{{}}\n]*[\s:,])?{OUR_CLASS}"
 COMMENT_TAG = r"<!--\s*test(?::|[ \t]*$|\s*-->|[ \t]+(?:[.#]\w|\w+=))"
 MDX_TAG = r"\{/\*\s*test(?::|[ \t]*$|\s*\*/|[ \t]+(?:[.#]\w|\w+=))"
-ANY_TAG = re.compile(rf"{ATTRIBUTES}|{COMMENT_TAG}|{MDX_TAG}|:class:.*\b(?:test|cleanup|expect)\b", re.MULTILINE)
+RST_TAG = r"^[ \t]*\.\. +test(?::|[ \t]*$|[ \t]+(?:[.#]\w|\w+=))|:class:(?!`).*\b(?:test|cleanup|expect)\b"
+ANY_TAG = re.compile(rf"{ATTRIBUTES}|{COMMENT_TAG}|{MDX_TAG}|{RST_TAG}", re.MULTILINE)
 TAGGED_FENCE = re.compile(rf"([ \t>]*)(`{{3,}}|~{{3,}})[^`]*\{{.*{OUR_CLASS}")
 FENCE = re.compile(r"([ \t>]*)(`{3,}|~{3,})[^`]*$")
 LONE_TAG = re.compile(rf"[ \t>]*(?:{COMMENT_TAG}|{MDX_TAG}|(?:\w+ *)?{ATTRIBUTES}[^{{}}]*\}}\s*$)")

@@ -24,7 +24,11 @@ from doctorial.reports.problems import Itemised, of_refusal
 from doctorial.text import shown
 
 # Counts a file's tags, to tell whether a page includes all of them.
-STEP_TAG = re.compile(rb"\.(test|cleanup|expect)\b[^\n]*\}|(?:<!--|\{/\*)\s*test|^tutorial:", re.MULTILINE)
+STEP_TAG = re.compile(
+    rb"\.(test|cleanup|expect)\b[^\n]*\}|(?:<!--|\{/\*|\.\. )\s*test\b|:class: .*\b(test|cleanup|expect)\b|^tutorial:",
+    re.MULTILINE,
+)
+A_TAG = {".rst": "put `.. test:` above it", ".mdx": "put {/* test */} above it"}
 Chain = tuple[Page, ...]
 
 
@@ -189,5 +193,6 @@ def _named(project: Project, path: Path) -> Chain:
     refuse_unknown_format(path)
     page = read_page(path, project.reading)
     if not page.has_steps:
-        raise Refusal("has no step, so it cannot pass", path=shown(page.path), fix="Tag a block: ```bash {.test}")
+        tag = A_TAG.get(page.path.suffix.lower(), "```bash {.test}")
+        raise Refusal("has no step, so it cannot pass", path=shown(page.path), fix=f"Tag a block: {tag}")
     return with_required_pages(page, project.reading)

@@ -10,6 +10,8 @@ from posixpath import dirname, normpath, splitext
 from urllib.parse import unquote
 
 from doctorial.checks.reading.repository import Repository
+from doctorial.errors import Refusal
+from doctorial.pages import ReaderSettings, read_page
 
 FENCE = re.compile(r"\n[ \t>]*(`{3,}|~{3,})([^`\n]*)(?=\n|\Z)")
 COMMENT = re.compile(r"#(?<!\S#)#* ?(.*)")
@@ -25,6 +27,7 @@ FIRST = re.compile(
 )
 LINK = re.compile(r"\]\(<?([^()\s>]+)|\]: +(\S+)|\{doc\}`(?:[^`<]*<)?([^`>]+)|=\"([^\"\s]+\.(?:md|html))")
 LABEL = re.compile(r"\{ref\}`(?:[^`<]*<)?([^`>]+)|\]\(#?([\w-]+)\)")
+ENDINGS = tuple(index + suffix for index in ("", "/index") for suffix in (".md", ".mdx", ".rst"))
 
 
 class Prose:
@@ -97,19 +100,30 @@ class Prose:
             for page in list(found.values()):
                 for path, is_first in page.links.items():
                     if path not in found and (is_first or not first):
-                        prose = Prose(self.repository.text(path), path, self.repository)
+                        prose = Prose(self._text_of(path), path, self.repository)
                         found[path] = self.repository.memo.setdefault(("prose", path), prose)
         return list(found.values())[1:]
+
+    def _text_of(self, path: Path) -> str:
+        """As Markdown, like the page's own."""
+        if path.suffix != ".rst":
+            return self.repository.text(path)
+        if known := self.repository.memo.get(("prose", path)):
+            return known.text
+        try:
+            return read_page(path, ReaderSettings(root=self.repository.root), []).text
+        except Refusal:
+            return ""
 
     def _targets(self, paragraph: str) -> Iterator[Path]:
         for link in LINK.finditer(paragraph):
             target = unquote(re.split("[#?]", next(filter(None, link.groups())))[0])
-            stem = re.sub(r"\.(?:md|html)$|/$", "", target)
+            stem = re.sub(r"\.(?:mdx?|rst|html)$|/$", "", target)
             if "://" in target or target.startswith("/"):
                 yield from self.repository.pages_at_address(stem)
             elif stem:
                 folders = (dirname(self.path), splitext(self.path)[0])  # a site serves a page as a folder
-                names = (normpath(f"{folder}/{stem}{end}") for folder in folders for end in (".md", "/index.md"))
+                names = (normpath(f"{folder}/{stem}{end}") for folder in folders for end in ENDINGS)
                 yield from (Path(name) for name in names if self.repository.data(name))
         for label in LABEL.finditer(paragraph):
             if page := self.repository.labels.get(label[1] or label[2]):

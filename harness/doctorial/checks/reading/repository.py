@@ -15,7 +15,7 @@ from typing import Any
 
 from doctorial import limits
 from doctorial.checks.reading import gitignore
-from doctorial.pages import NOT_DOCS
+from doctorial.pages import NOT_DOCS, TAGGED_SUFFIXES
 from doctorial.text import decode
 
 CODE = (".py", ".sh", ".bash", ".yml", ".yaml", ".toml", ".cfg", ".go", ".rs", ".js", ".ts", ".cc", ".cpp", ".tf")
@@ -147,7 +147,7 @@ class Repository:
 
     @cached_property
     def pages(self) -> list[str]:
-        return self.under("", (".md",))
+        return self.under("", TAGGED_SUFFIXES)
 
     @cached_property
     def yaml_files(self) -> list[str]:
@@ -155,16 +155,16 @@ class Repository:
 
     @cached_property
     def labels(self) -> dict[str, Path]:
-        """The page that holds each MyST target."""
-        label = re.compile(rb"\n\(([\w-]+)\)=")
-        found = ((name, path) for path in self.pages for name in label.findall(b"\n" + self.data(path)))
-        return {name.decode(): self.root / path for name, path in found}
+        """The page that holds each target of MyST or reStructuredText."""
+        label = re.compile(rb"\n(?:\(([\w-]+)\)=|\.\. _([\w .-]+):(?=[ \r]*\n))")
+        found = ((names, path) for path in self.pages for names in label.findall(b"\n" + self.data(path)))
+        return {b"".join(names).decode(): self.root / path for names, path in found}
 
     def pages_at_address(self, address: str) -> Iterator[Path]:
         """The pages that an address on the project's own site or repository may stand for."""
-        for path in self.by_name.get(f"{basename(address)}.md", []):
+        for path in (path for end in TAGGED_SUFFIXES for path in self.by_name.get(basename(address) + end, [])):
             is_ours = "://" not in address or any(name in canonical(address) for name in self.names)
-            if is_ours and address.endswith(path.removesuffix(".md").removeprefix("docs")):
+            if is_ours and address.endswith(re.sub(r"^docs(?:/source(?=/))?", "", path.rpartition(".")[0])):
                 yield self.root / path
 
     @cached_property

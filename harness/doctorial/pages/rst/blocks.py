@@ -195,6 +195,8 @@ class BlockFinder:
         if name in ("parsed-literal", "substitution-code-block") or "substitutions" in options:
             self.with_substitutions[len(self.blocks)] = name == "parsed-literal"
         title = options.get("caption") or (directive.argument if name.endswith("include") else "")
+        if title and title not in opening.text:  # as on a fence, where the name of a shown file is looked for
+            opening = opening._replace(text=f'{opening.text} title="{inline(title).strip("`")}"')
         self.add(Block(opening, language, lines, tabs=tabs), directive.lines, classes, title)
 
     def code_of(self, directive: Directive) -> tuple[str, tuple[Line, ...]]:
