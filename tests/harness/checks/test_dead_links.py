@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from doctorial.checks import check_pages, named_paths
@@ -75,6 +77,8 @@ def test_what_is_sound_or_no_link_gives_no_finding(repo, text):
         (MKDOCS, "[a](gone)", "dead-link:1"),
         ({"docs/_toctree.yml": ""}, "[a](setup) [b](./guide/index#x) [c](../other/model)", ""),
         ({"docs/_toctree.yml": ""}, "[a](gone#x)", "dead-link:1"),
+        ({"docs/_toctree.yml": "", "docs/_redirects.yml": "gone: setup"}, "[a](gone)", ""),
+        ({**MKDOCS, ".github/workflows/docs.yml": "run: cp NEWS docs/news.md"}, "[a](news.md)", ""),
         (DOCUSAURUS, "[a](a-slug) [b](/docs/a-slug) [c](/img/logo.png)", ""),
         (DOCUSAURUS, "[a](./gone.mdx)", "dead-link:1"),
         ({**MKDOCS, "docs/guide/all.md": '--8<-- "docs/page.md"'}, "[a](tuning.rst)", ""),
@@ -93,6 +97,24 @@ def test_a_readme_may_have_links_for_the_place_that_links_to_it(repo):
     assert found_in(repo, "README.md", "[a](setup.md)") == "dead-link:1"
     (repo.root / "docs/index.md").symlink_to("../README.md")
     assert found_in(repo, "README.md", "[a](setup.md)") == ""
+
+
+def test_restructured_text_has_links_of_its_own(repo):
+    repo.write(SPHINX)
+    lines = [
+        "`a <one.py>`_ and ``:doc:`code``` and :doc:`tuning` and `b <label_>`_",
+        ".. image:: two.png",
+        ".. a comment\n   `a <hidden.py>`_",
+        ":doc:`Three <three>`",
+    ]
+    assert found_in(repo, "docs/guide/a.rst", "\n\n".join(lines)) == "dead-link:1 dead-link:3 dead-link:8"
+
+
+def test_a_notebook_and_mdx_have_links_outside_their_code(repo):
+    cells = [("markdown", "[a](one.py) ![b](attachment:b.png)"), ("code", "x = calls[0](two.py)")]
+    notebook = {"nbformat": 4, "cells": [{"cell_type": kind, "source": [text]} for kind, text in cells]}
+    assert found_in(repo, "lab/a.ipynb", json.dumps(notebook, indent=1)) == "dead-link:7"
+    assert found_in(repo, "docs/a.mdx", "{/* [a](one.py) */}\n\n<Tip>\n[b](two.py)\n</Tip>\n") == "dead-link:4"
 
 
 def test_a_comment_silences_the_paragraph_under_it(repo):

@@ -77,6 +77,9 @@ def test_a_tagged_path_from_beside_the_clone_is_a_warning(repo):
         ("Here is `configs/big.yaml`:\n```yaml\na: 1\n```", "configs/big.yaml", ""),
         ("We provide a sample. Save it as `big.yaml`.", "big.yaml", ""),
         ("Take https://github.com/b/oak/blob/main/configs/big.yaml.", "configs/big.yaml", "missing-path:4?"),
+        ("It is in `tests/samples`.", "queue.yaml", "missing-path:4?"),
+        ("```python\nsave(settings, 'configs/big.yaml')\n```", "configs/big.yaml", ""),
+        ("```python\nopen('configs/big.yaml')\n```", "configs/big.yaml", "missing-path:6"),
         ("The layout has since changed.", "configs/big.yaml", "missing-path:4?"),
     ],
 )

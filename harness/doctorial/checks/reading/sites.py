@@ -19,7 +19,9 @@ DOCS_FOLDER = re.compile(r"(?:.*[_-])?(?:docs?|documentation)(?:[_-].*)?|website
 MAKES_PAGES = re.compile(
     r"shutil|copytree|symlink|subprocess|os\.system|\.write|gallery|autoapi|apidoc|autosummary|redirect"
     r"|\bgenerate\w*\(|sphinx_collections|gen[-_]files|hooks:|monorepo|multirepo|api-autonav|\bcp |\bln -s|rsync"
+    r"|notebook-to-mdx|nbconvert|jupytext"
 )
+WORKFLOWS = ".github/workflows"
 INCLUDES = ("include", "--8<--", "import ")
 LANGUAGE = re.compile(r"(?<=/)[a-z]{2}(?:[_-][A-Za-z]{2,4})?/")
 
@@ -54,13 +56,14 @@ class Sites:
         repository = self.repository
         for home in _upwards(folder):
             if home in self._mkdocs:
-                return Site("mkdocs", home, self._mkdocs[home])
+                return Site("mkdocs", home, self._mkdocs[home] + self._workflows)
             if join(home, "_toctree.yml") in repository.files:
-                return Site("doc-builder", home)
+                redirects = repository.text(join(home, "_redirects.yml"))
+                return Site("doc-builder", home, (redirects and f"redirects:\n{redirects}\n") + self._workflows)
             if join(home, "conf.py") in repository.files:
                 scripts = (join(home, "conf.py"), join(home, "Makefile"), join(dirname(home), "Makefile"))
                 own = scripts if dirname(home) else scripts[:2]
-                return Site("sphinx", home, "\n".join(map(repository.text, (*own, ".readthedocs.yaml"))))
+                return Site("sphinx", home, "\n".join(map(repository.text, own)) + self._workflows)
             if any(map(OTHER_CONFIG.fullmatch, repository.names_in(home))):
                 return Site("other", home)
         return None
@@ -69,6 +72,13 @@ class Sites:
         """A folder of docs may be published by a site that is set up somewhere else."""
         homes = [home for home in _upwards(folder) if DOCS_FOLDER.fullmatch(basename(home))]
         return Site("unknown", homes[-1]) if homes else None
+
+    @cached_property
+    def _workflows(self) -> str:
+        """The steps that publish the docs, which may copy or convert pages first."""
+        names = [name for name in self.repository.names_in(WORKFLOWS) if re.search("doc|pages|site", name)]
+        paths = (".readthedocs.yaml", ".readthedocs.yml", *(join(WORKFLOWS, name) for name in names))
+        return "".join(f"\n{self.repository.text(path)}" for path in paths)
 
     @cached_property
     def _mkdocs(self) -> dict[str, str]:

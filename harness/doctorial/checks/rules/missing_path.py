@@ -12,6 +12,7 @@ from doctorial.checks.reading.paths import SOURCE_FILE, Folder, Mention, inside,
 from doctorial.checks.reading.releases import release_without_clone
 from doctorial.checks.reading.repository import canonical
 from doctorial.commands.programs import STAND_IN
+from doctorial.pages.model import PYTHON_LANGUAGES
 
 # Many projects have one of these, and so does the reader's own.
 GENERIC = re.compile(
@@ -24,7 +25,9 @@ DESCRIBES = re.compile(
     r"|(?:file|model|config|task|test|script|module|dataset|recipe|experiment)[_-]?name|to[_-](?:run|test)|name[_-]of)"
     r"(?:[/_.-]|$)|(?:^|/)test_(?:file|module|feature)\.py"
 )
-WRITES_A_FILE = re.compile(r"^[^#]*(?:>|\btee\b|\bopen\(|\b(?:cp|mv|wget|curl) |write|dump|save|(?i:output))")
+WRITES_A_FILE = re.compile(
+    r"^[^#]*(?:>|\btee\b|\bopen\(.*[\"'][wax]b?[\"']|\b(?:cp|mv|wget|curl) |write|dump|save|(?i:output))"
+)
 BUILDERS = frozenset({"make", "cmake", "ninja", "bazel", "cargo", "go", "gcc", "g++", "nvcc"})
 GONE = re.compile(r"\b(?:was|were|been) (?:removed|deleted)\b|\bno longer (?:exists|in)\b")
 RECORD = re.compile(r"\b(?:(?:has|have) since|at the time of|for (?:historical|archival))\b")
@@ -93,7 +96,7 @@ def _is_explained(context: RuleContext, mention: Mention) -> bool:
         return True
     if mention.role in ("input", "argument") and _program_may_find(context, mention):
         return True
-    if context.prose_files.is_written(name) or _may_be_built(context, mention):
+    if context.prose_files.is_written(name) or _python_writes(context, name) or _may_be_built(context, mention):
         return True
     may_be_the_readers = name not in repository.by_name or bool(GENERIC.fullmatch(text.removeprefix("./")))
     is_shown = may_be_the_readers and context.shows_file(name)
@@ -145,6 +148,11 @@ def _program_may_find(context: RuleContext, mention: Mention) -> bool:
     return any(repository.has(inside(home, text)) for home in homes if home)
 
 
+def _python_writes(context: RuleContext, name: str) -> bool:
+    lines = (line.text for block in context.page.blocks if block.language in PYTHON_LANGUAGES for line in block.lines)
+    return "." in name and any(name in text and WRITES_A_FILE.search(text) for text in lines)
+
+
 def _may_be_built(context: RuleContext, mention: Mention) -> bool:
     """Whether a compiler may have made this program, or an earlier script of the project this file."""
     repository, name = context.repository, basename(mention.word.text)
@@ -163,21 +171,29 @@ def _may_be_another_projects(context: RuleContext, mention: Mention) -> bool:
     others = [one[0] for one in addresses if canonical(one[1].removesuffix(".git")) not in repository.names]
     if any(f"/{name}" in address for address in others):
         return True
-    if name in repository.by_name or ("/" in mention.path and repository.is_folder(dirname(mention.path))):
-        return False
-    clones = (call for call in context.calls if "clone" in call.texts[:3] and call.at < mention.call.at)
-    return any(address in call.texts for call in clones for address in (f"https://{one}" for one in others))
+    has_folder = "/" in mention.path and repository.is_folder(dirname(mention.path))
+    is_strange = "/" in mention.path and not has_folder and name not in repository.by_name
+    return bool(others) and is_strange and mention.role in ("script", "input")
 
 
 def _may_start_elsewhere(context: RuleContext, mention: Mention) -> bool:
-    """A bare name in a workload's command is whatever its image holds, if nothing shows that to be this project."""
-    if "/" in mention.word.text or mention.call.scope.place != "workload" or not mention.call.scope.launcher:
+    """A bare name may be a file that the page links to, or one in a workload's image."""
+    name, scope = mention.word.text.removeprefix("./"), mention.call.scope
+    if "/" in name:
         return False
+    homes = context.repository.by_name.get(name, ())
+    is_located = any(dirname(path) and dirname(path) in context.prose.outside_code for path in homes)
+    return (is_located or (scope.place == "workload" and bool(scope.launcher))) and not _works_in_clone(context)
+
+
+def _works_in_clone(context: RuleContext) -> bool:
+    """Whether some command shows that the page works among this project's files."""
     repository = context.repository
-    return not any(
-        repository.module_file(one.word.text) if one.role == "module" else one.in_clone or one.path in repository.files
-        for one in context.mentions
-    ) and not any(one.folder.entered is not None and one.folder.path is not None for one in context.mentions)
+    for one in context.mentions:
+        is_found = repository.module_file(one.word.text) if one.role == "module" else one.path in repository.files
+        if is_found or one.in_clone or (one.folder.entered is not None and one.folder.path is not None):
+            return True
+    return False
 
 
 def _lead(context: RuleContext, mention: Mention) -> str:
