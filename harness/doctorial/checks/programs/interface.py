@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from doctorial.checks.programs.modules import Module
@@ -36,12 +36,14 @@ class Argument:
 
 SWITCH = Argument(0, 0)
 UNKNOWN = Argument(0, None)  # it is there, and no more is known of it
+REST = Argument(0, None, takes_rest=True)
 
 
 @dataclass
 class Interface:
     flags: dict[str, Argument] = field(default_factory=dict)  # by each spelling, with its dashes: `--trainer.steps`
     is_open: bool = False  # it may take other flags too
+    may_have_others: bool = False  # from code that cannot be seen, so only a slip for one of its own is reported
     open_under: tuple[str, ...] = ()  # it may take any flag that starts so: `--model.`
     positionals: list[Argument] = field(default_factory=list)  # those before a subcommand, if it has any
     commands: Mapping[str, Callable[[], Interface | None]] = field(default_factory=dict)  # each read when it is used
@@ -50,9 +52,13 @@ class Interface:
     takes_dashed_values: bool = False  # the word after a flag is its value, even if it starts with a dash
     spell: Callable[[str], str] = str  # from a flag as it is typed to its key in `flags`
     for_words: Callable[[Sequence[str]], Interface] | None = None  # stands in for it, if the words decide its flags
+    unlisted: Collection[str] = ()  # flags that are never suggested
+    excusing: Collection[str] = ()  # flags with which it may take any others
+    sources: Collection[str] = ()  # the files that it was read from
 
 
-class Problem(NamedTuple):
+@dataclass(frozen=True)
+class Problem:
     kind: Kind
     index: int | None  # of the word
     path: tuple[str, ...]  # the subcommands that lead there
@@ -64,11 +70,12 @@ class Problem(NamedTuple):
 class Verdict:
     problems: list[Problem] = field(default_factory=list)
     known: list[int] = field(default_factory=list)  # the words that are flags or subcommands which the program has
+    unknown: list[int] = field(default_factory=list)  # the flags that it has not
 
 
 def judge(interface: Interface, words: Sequence[str], blanks: Collection[int] = ()) -> Verdict:
     """What the program would refuse. `blanks` are the words that the reader or the shell replaces, or fills in."""
-    if {"-h", "--help"} & set(words):
+    if {"-h", "--help", *interface.excusing} & {word.partition("=")[0] for word in words}:
         return Verdict()
     reading = _Reading(words, blanks)
     current: Interface | None = interface.for_words(words) if interface.for_words else interface
@@ -84,6 +91,7 @@ class _Reading:
     verdict: Verdict = field(default_factory=Verdict)
     path: tuple[str, ...] = ()
     index: int = 0
+    outer_flags: dict[str, str] = field(default_factory=dict)  # each with the subcommand that it must stand before
 
     def command(self, interface: Interface) -> Interface | None:
         """Read the words of one command, and return the subcommand that takes the rest."""
@@ -92,7 +100,7 @@ class _Reading:
         is_exact = True  # the place of each word so far is certain
         while self.index < len(self.words):
             word = self.words[self.index]
-            if word == "--":
+            if word in ("--", "-"):
                 return None
             if self.is_flag(self.index):
                 matches = self.flag(interface)
@@ -133,10 +141,30 @@ class _Reading:
         if matches:
             self.verdict.known.append(self.index)
         elif is_closed and not (self.index in self.blanks and typed == self.words[self.index]):
-            near = nearest(name.lstrip("-"), by_name := {one.lstrip("-"): one for one in flags}, 0.7)
-            fix = f"Did you mean {by_name[near]}?" if near else _listed("Its flags are", _long_first(flags))
-            self.report("unknown-flag", self.index, f"has no flag {typed}", fix)
+            self.unknown_flag(interface, typed)
         return matches
+
+    def unknown_flag(self, interface: Interface, typed: str) -> None:
+        name = interface.spell(typed)
+        listed = [one for one in interface.flags if one not in interface.unlisted]
+        by_name = {one.lstrip("-"): one for one in listed}
+        owners = [command for command, read in interface.commands.items() if (one := read()) and name in one.flags]
+        if name in self.outer_flags:
+            fix = f"Put it before {self.outer_flags[name]}."
+        elif owners:
+            fix = f"Put it after a subcommand that has it: {', '.join(owners)}."
+        elif near := nearest(name.lstrip("-"), by_name, 0.85 if interface.may_have_others else 0.7):
+            fix = f"Did you mean {by_name[near]}?"
+        elif interface.may_have_others:
+            return
+        else:
+            fix = _listed("Its flags are", _long_first(listed))
+        self.verdict.unknown.append(self.index)
+        for place, earlier in enumerate(self.verdict.problems):
+            if (earlier.kind, earlier.path, earlier.fix) == ("unknown-flag", self.path, fix):  # one cause, one finding
+                self.verdict.problems[place] = replace(earlier, message=f"{earlier.message} or {typed}")
+                return
+        self.report("unknown-flag", self.index, f"has no flag {typed}", fix)
 
     def values(self, interface: Interface, matches: Sequence[Argument]) -> bool:
         """Pass a flag and its values. False if it is not certain where they end."""
@@ -174,6 +202,7 @@ class _Reading:
                 )
             return None
         self.verdict.known.append(self.index)
+        self.outer_flags |= dict.fromkeys(interface.flags, name)
         self.path, self.index = (*self.path, name), self.index + 1
         return interface.commands[name]()
 

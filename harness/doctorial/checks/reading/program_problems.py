@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from doctorial.checks.findings import Fault
+from doctorial.checks.programs.glance import is_plainly_right
 from doctorial.checks.programs.interface import Kind, Verdict, judge
 from doctorial.checks.programs.readers import interface_of
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.program_calls import ProgramCall, program_calls
-from doctorial.commands.programs import KEY, STAND_IN
+from doctorial.commands.programs import STAND_IN
 from doctorial.commands.words import Word
+from doctorial.tools import TOOLS
 
 # How usage lines and examples ask for a value: MODEL_NAME, [flags], {name}, a|b, and patterns.
 ASKS_FOR_VALUE = re.compile(r"(?:^|=)[A-Z][A-Z0-9_-]+$|[\[\]{}|*<>~]")
-LEAVES_OUT = re.compile(r"\.{3,}|…|^\[|\]$")
+LEAVES_OUT = re.compile(r"\.{3,}|…|\s\[")
+SUBCOMMAND = re.compile(r"\w[\w-]*")
 
 
 def program_problems(context: RuleContext, kind: Kind) -> Iterator[Fault]:
@@ -25,7 +28,7 @@ def program_problems(context: RuleContext, kind: Kind) -> Iterator[Fault]:
                 word = use.arguments[problem.index]
                 start = word.text.find("=") + 1 if kind == "invalid-value" and word.text[:1] == "-" else 0
                 at = context.blame(word.origin(start), word.at)
-            elif _is_excerpt(context, use):
+            elif _is_excerpt(context, use, verdict):
                 continue
             yield Fault(at, " ".join([use.name, *problem.path, problem.message]), problem.fix)
 
@@ -34,18 +37,28 @@ def program_problems(context: RuleContext, kind: Kind) -> Iterator[Fault]:
 def verdicts(context: RuleContext) -> list[tuple[ProgramCall, Verdict]]:
     found = []
     for use in program_calls(context):
-        is_tagged = context.is_tagged(use.call.at)
-        has_only_keys = use.arguments and all(KEY.match(word.text) for word in use.arguments[1:])
-        if has_only_keys and use.arguments[1:] and not use.arguments[0].text.startswith("-"):
-            continue  # reading a program takes time, and these are for its config to judge
-        if not (use.arguments or is_tagged) or not (interface := interface_of(use.program)):
-            continue
+        is_tagged, words = context.is_tagged(use.call.at), [word.text for word in use.arguments]
         blanks = {index for index, word in enumerate(use.arguments) if _is_blank(word, is_tagged)}
-        verdict = judge(interface, [word.text for word in use.arguments], blanks)
+        if not is_for_its_parser(context, use) or is_plainly_right(use.program, words, blanks):
+            continue
+        if not (interface := interface_of(use.program)):
+            continue
+        verdict = judge(interface, words, blanks)
         # A script that may be another's is known by its flags.
-        if use.is_sure or len(verdict.known) >= max(2, 2 * len(verdict.problems)):
+        if use.is_sure or len(verdict.known) >= max(2, 2 * len(verdict.unknown)):
             found.append((use, verdict))
     return found
+
+
+def is_for_its_parser(context: RuleContext, use: ProgramCall) -> bool:
+    """Whether the program's parser could refuse the call in a way that is reported."""
+    words = [word.text for word in use.arguments]
+    if use.call.program in TOOLS or "--help" in words:  # a tool's grammar judges it
+        return False
+    if not words:
+        return context.is_tagged(use.call.at)
+    # Reading a program takes time, and paths, blanks and `key=value` are not for its parser to judge.
+    return any(word.startswith("-") or SUBCOMMAND.fullmatch(word) for word in words)
 
 
 def _is_blank(word: Word, is_tagged: bool) -> bool:
@@ -53,9 +66,10 @@ def _is_blank(word: Word, is_tagged: bool) -> bool:
     return not word.is_known or (not is_tagged and bool(STAND_IN.search(word.text) or ASKS_FOR_VALUE.search(word.text)))
 
 
-def _is_excerpt(context: RuleContext, use: ProgramCall) -> bool:
+def _is_excerpt(context: RuleContext, use: ProgramCall, verdict: Verdict) -> bool:
     """Whether the page may have left words out on purpose, or a broken line has cut them off."""
-    call = use.call
-    if call.scope.script.breaks or call.scope.script.unreadable:
+    script = use.call.scope.script
+    if script.breaks or script.unreadable:
         return True
-    return not context.is_tagged(call.at) and any(LEAVES_OUT.search(word.text) for word in use.arguments)
+    shows_one_flag = len(verdict.known) < 2
+    return not context.is_tagged(use.call.at) and (shows_one_flag or bool(LEAVES_OUT.search(script.text)))

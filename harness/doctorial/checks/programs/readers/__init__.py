@@ -8,7 +8,7 @@ from importlib import import_module
 
 from doctorial.checks.programs.interface import Interface, Program
 
-NAMES: tuple[str, ...] = ()
+NAMES: tuple[str, ...] = ("traced",)
 
 
 def interface_of(program: Program) -> Interface | None:

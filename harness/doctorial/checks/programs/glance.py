@@ -1,0 +1,40 @@
+"""Clears a call by a look at its program's text, since parsing the program takes far longer."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from doctorial.checks.programs.interface import FLAG, Program
+
+SPELLINGS = re.compile(r"""(?:\s*["']-[\w.-]+["'],?)*""")
+
+
+def is_plainly_right(program: Program, words: Sequence[str], blanks: Collection[int]) -> bool:
+    """Whether its file declares each flag with `add_argument`, and no choice or required flag is in doubt."""
+    text = program.module.repository.text(program.module.path)
+    declarations = text.split(".add_argument(")[1:]
+    if not declarations or "add_subparsers" in text:
+        return False
+    typed = {
+        word.partition("=")[0]: index for index, word in enumerate(words) if FLAG.fullmatch(word.partition("=")[0])
+    }
+    declared: set[str] = set()
+    for declaration in declarations:
+        start = SPELLINGS.match(declaration)
+        names = re.findall(r"-[\w.-]+", start[0] if start else "")
+        given = [typed[name] for name in names if name in typed]
+        declared.update(names)
+        if "required=True" in declaration and not given:
+            return False
+        if "choices" in declaration and not (
+            names and all(_is_listed(words, one, blanks, declaration) for one in given)
+        ):
+            return False
+    return typed.keys() <= declared or ("parse_known_args(" in text and "parse_args(" not in text)
+
+
+def _is_listed(words: Sequence[str], index: int, blanks: Collection[int], declaration: str) -> bool:
+    _, equals, value = words[index].partition("=")
+    if not equals:
+        index, value = index + 1, "".join(words[index + 1 : index + 2])
+    is_quoted = f'"{value}"' in declaration or f"'{value}'" in declaration
+    return "nargs" not in declaration and (index in blanks or is_quoted)
