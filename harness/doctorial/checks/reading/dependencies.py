@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from doctorial.checks.programs.exports import files_behind
+from doctorial.checks.programs.readers import interface_of
 from doctorial.checks.reading.addresses import own_file
 from doctorial.checks.reading.config_calls import config_calls
 from doctorial.checks.reading.context import rule_contexts
 from doctorial.checks.reading.paths import inside
+from doctorial.checks.reading.program_calls import program_calls
+from doctorial.checks.reading.program_problems import is_for_its_parser
 from doctorial.checks.reading.python_blocks import python_code
 from doctorial.checks.reading.python_names import uses_in
 from doctorial.checks.reading.repository import Repository
@@ -34,6 +37,9 @@ def dependencies_of(page: Page, required: Sequence[Page], repository: Repository
                 paths.update((mention.path, inside("", mention.word.text)))
         for use in config_calls(context):
             paths.update(use.config.files, use.config.imports)
+        for run in program_calls(context):
+            if is_for_its_parser(context, run) and (interface := interface_of(run.program)):
+                paths.update(interface.sources)
         for call in context.calls:
             paths.update(filter(None, (own_file(text, repository) for text in call.texts)))
             if module := repository.console_scripts.get(call.program):
