@@ -10,9 +10,7 @@ from doctorial.checks.reading.python_blocks import python_code
 from doctorial.checks.reading.python_names import Use, own_names, uses_in
 from doctorial.commands.programs import STAND_IN
 
-MADE_UP = re.compile(
-    r"(?:[Mm]y|[Yy]our|[Nn]ew|[Cc]ustom|[Ss]ome)(?:_|[A-Z]|$)|(?i:.*(?:xxx|xyz)|foo|bar|baz)|[A-Z]$|_$"
-)
+MADE_UP = re.compile(r"(?i:my|your|new|custom|some)(?:_|[A-Z]|$)|(?i:.*(?:xxx|xyz)|foo|(?:bar|baz)$)|[A-Z_]$")
 
 
 def check_page(context: PageContext) -> Iterator[PageFault]:

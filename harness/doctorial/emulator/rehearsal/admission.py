@@ -8,6 +8,7 @@ from doctorial.checks import Finding, check_command
 from doctorial.emulator.gke.kubelet.plans import Plan
 from doctorial.emulator.gke.submissions import Submission, Trouble
 from doctorial.emulator.images.files import Context
+from doctorial.emulator.rehearsal.judging import errors_in
 from doctorial.emulator.rehearsal.record import Record
 from doctorial.machine import flatten
 
@@ -41,8 +42,7 @@ def may_be_in_image(record: Record, error: Finding) -> bool:
 def find_errors(record: Record, plan: Plan) -> Sequence[Finding]:
     """The image is taken to hold the project. Where the page really built it, a file may come from there too."""
     image = plan.image
-    errors = [found for found in check_command(plan.script, record.project_copy) if found.severity == "error"]
-    errors = [error for error in errors if not may_be_in_image(record, error)]
+    errors = [one for one in errors_in(record, plan.script, record.project_copy) if not may_be_in_image(record, one)]
     if not (image.layers and any(error.rule in ABOUT_FILES for error in errors)):
         return errors
     with tempfile.TemporaryDirectory(dir=record.cloud.folder) as root:
@@ -50,5 +50,5 @@ def find_errors(record: Record, plan: Plan) -> Sequence[Finding]:
         folder = Context(Path(root)).real(plan.folder)
         if not (folder.is_dir() and any(folder.iterdir())):
             return errors
-        in_image = {(found.rule, found.line) for found in check_command(plan.script, folder)}
-    return [error for error in errors if error.rule not in ABOUT_FILES or (error.rule, error.line) in in_image]
+        in_image = {found.source for found in check_command(plan.script, folder) if found.rule in ABOUT_FILES}
+    return [error for error in errors if error.rule not in ABOUT_FILES or error.source in in_image]

@@ -44,6 +44,7 @@ class StepGaps:
             one.value: one.children[0].literal for one in self._nodes if one.kind == "assignment" and one.children
         }
         learn(self.record, {name: text for name, text in assigned.items() if text})
+        self.record.line = statement.line_at(0)
         self.record.has_answers = bool(self.step.tags.answers)
         starts_job = any(node.kind == "operator" and node.value == "&" for node in self._nodes)
         self.record.has_background |= starts_job or self.step.tags.background

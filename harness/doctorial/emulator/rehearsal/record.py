@@ -17,6 +17,7 @@ from doctorial.emulator.rehearsal.assumed_outputs import AssumedOutputs, names_i
 from doctorial.emulator.rehearsal.installs import Installs
 from doctorial.errors import nearest
 from doctorial.files import read_state
+from doctorial.pages.model import Line
 
 STATE_VERSION = 1
 DAMAGED = "this kept rehearsal is damaged or from another version"
@@ -51,6 +52,7 @@ class Record:
     page_values: Collection[str] = ()  # the names of those that are for this page alone
     paragraphs: Sequence[str] = ()  # of the page
     page: Path | None = None
+    line: Line | None = None  # the first of the statement that is running
     empty_start: Path | None = None  # the page's first folder, unless that is in the project
 
     def __init__(

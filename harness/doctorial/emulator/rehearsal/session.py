@@ -19,6 +19,7 @@ from doctorial.emulator.project_names import ProjectNames
 from doctorial.emulator.rehearsal.answers import classify
 from doctorial.emulator.rehearsal.asking import ABSENT_PROGRAM, ABSENT_SOURCE, answer
 from doctorial.emulator.rehearsal.gaps import StepGaps
+from doctorial.emulator.rehearsal.judging import refuses_skipped
 from doctorial.emulator.rehearsal.prerequisites import learn, provide, public_buckets, take_note
 from doctorial.emulator.rehearsal.record import Gap, Record
 from doctorial.emulator.rehearsal.scripts import SCRIPT_PROGRAM, SOURCE_PROGRAM, commands_for
@@ -161,6 +162,8 @@ class RehearsalSession(EmulatedSession):
                 call.say(answer(record, call))
         elif call.tool == ABSENT_PROGRAM:
             record.gaps.append(Gap("not run", f"`{call.words[0]}`", call.words[0]))
+            if call.words[0] in record.repository.console_scripts and refuses_skipped(record, call, call.words):
+                return 1
             leave_behind(record, call, call.words)
         elif call.tool in (SCRIPT_PROGRAM, SOURCE_PROGRAM):
             call.say(commands_for(record, call))

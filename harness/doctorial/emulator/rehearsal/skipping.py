@@ -11,6 +11,7 @@ from doctorial.commands.wrappers import unwrap
 from doctorial.emulator.images.registry import full_name
 from doctorial.emulator.rehearsal.elsewhere import is_in_clone, make_clone
 from doctorial.emulator.rehearsal.installs import INSTALL
+from doctorial.emulator.rehearsal.judging import refuses_skipped
 from doctorial.emulator.rehearsal.record import Record
 from doctorial.emulator.rehearsal.skip_rules import FOLLOWER, IS_CAPTURED, IS_PIPED_INTO, IS_POLLED, STAND_IN_VALUE
 from doctorial.emulator.stand_ins.call import Call
@@ -39,6 +40,8 @@ def skip(record: Record, call: Call) -> int:
     if name := moved_dockerfile(record, call, words):
         record.note("refused", call.tool, subject)
         call.complain(f"docker: {name}: No such file or directory")
+        return 1
+    if rule != FOLLOWER and refuses_skipped(record, call, words):
         return 1
     leave_behind(record, call, words)
     if IS_CAPTURED in use:

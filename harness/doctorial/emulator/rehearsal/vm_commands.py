@@ -2,6 +2,7 @@
 
 from doctorial.commands.nested import flag_places
 from doctorial.emulator.gke.memory import ALWAYS_TRIED
+from doctorial.emulator.rehearsal.judging import refuses_on_vms
 from doctorial.emulator.rehearsal.record import Record
 from doctorial.emulator.rehearsal.skip_rules import Skipper
 from doctorial.emulator.stand_ins.call import Call
@@ -20,7 +21,7 @@ def adapt_login(record: Record, call: Call, parsed: Parsed) -> None:
         _replace(call, "--worker", "0")
         call.ledger.note("not checked", f"all but the first worker of the TPU VM {vm.name}", "a rehearsal")
         if command and not parse_until_error(command)[1]:
-            _replace(call, "--command", "true")
+            _replace(call, "--command", "false" if refuses_on_vms(record, call, command) else "true")
             record.note("not run", call.tool, f"the command for all workers of {vm.name}", "admitted, and not run")
             record.outputs.add_addresses(command)
             record.outputs.has_vm_job = True

@@ -1,0 +1,62 @@
+"""A rehearsal reads the commands that it leaves out by the rules of `check`."""
+
+import pytest
+
+PROGRAM = """import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--steps")
+parser.add_argument("--mode", choices=["fast", "slow"])
+parser.parse_args()
+raise SystemExit("never run")
+"""
+
+
+@pytest.fixture
+def rehearse(site):
+    skips = "[python3, curl, pip install]"
+    site.write(f"clusters: {{rehearsal: {{kind: emulated, rehearse: {{skip: {skips}}}}}}}", "doctorial.yaml")
+    site.write(PROGRAM, "tools/fit.py")
+
+    def run(commands):
+        site.step(commands)
+        return site.run(cluster="rehearsal")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("commands", "said"),
+    [
+        ("cd tools\nflag=$(echo stpes)\npython3 fit.py --$flag 3", "has no flag --stpes"),
+        ("for mode in fast quick; do python3 tools/fit.py --mode $mode; done", "does not accept 'quick'"),
+        ("python3 tools/gone.py", "tools/gone.py is not in the repository"),
+    ],
+)
+def test_an_error_in_a_skipped_command_is_the_pages_fault(rehearse, commands, said):
+    result = rehearse(commands)
+    assert [failure["cause"] for failure in result.failures] == ["page"]
+    assert said in result.said
+
+
+def test_what_the_page_changes_fetches_or_silences_is_no_error(rehearse):
+    commands = """python3 tools/fit.py --steps 3
+python3 tools/fit.py --mode "$(curl https://example.invalid/mode)"
+curl -o tools/fetched.py https://example.invalid/fetched.py
+python3 tools/fetched.py
+python3 tools/fit.py --plugin-flag # doctorial: ignore unknown-flag
+sed -i.old s/steps/epochs/ tools/fit.py
+python3 tools/fit.py --epochs 3
+cd "$(mktemp -d)" && touch fit.py
+python3 fit.py --other"""
+    assert rehearse(commands).failures == []
+
+
+@pytest.mark.parametrize(("module", "causes"), [("lab.fit", []), ("lab.fitt", ["page"])])
+def test_a_command_that_is_admitted_for_all_workers_is_read_too(site, module, causes):
+    site.write("clusters: {rehearsal: {kind: emulated, rehearse: {workloads: true}}}", "doctorial.yaml")
+    site.write("", "lab/__init__.py")
+    site.write("", "lab/fit.py")
+    vm = "gcloud compute tpus tpu-vm {} large --zone $ZONE --project $PROJECT_ID"
+    create = f"{vm.format('create')} --accelerator-type v6e-256 --version v2-alpha-tpuv6e"
+    site.step(f"{create}\n{vm.format('ssh')} --worker=all --command 'python3 -m {module} && bash there.sh'")
+    assert [failure["cause"] for failure in site.run(cluster="rehearsal").failures] == causes
