@@ -17,8 +17,8 @@ def rehearse(site):
     site.write(f"clusters: {{rehearsal: {{kind: emulated, rehearse: {{skip: {skips}}}}}}}", "doctorial.yaml")
     site.write(PROGRAM, "tools/fit.py")
 
-    def run(commands):
-        site.step(commands)
+    def run(commands, options=""):
+        site.step(commands, options)
         return site.run(cluster="rehearsal")
 
     return run
@@ -51,6 +51,10 @@ python3 fit.py --other"""
     assert rehearse(commands).failures == []
 
 
+def test_a_step_that_is_meant_to_fail_is_not_read(rehearse):
+    assert rehearse("python3 tools/fit.py --wrong", "exit=2").failures == []
+
+
 @pytest.mark.parametrize(("module", "causes"), [("lab.fit", []), ("lab.fitt", ["page"])])
 def test_a_command_that_is_admitted_for_all_workers_is_read_too(site, module, causes):
     site.write("clusters: {rehearsal: {kind: emulated, rehearse: {workloads: true}}}", "doctorial.yaml")
@@ -59,4 +63,6 @@ def test_a_command_that_is_admitted_for_all_workers_is_read_too(site, module, ca
     vm = "gcloud compute tpus tpu-vm {} large --zone $ZONE --project $PROJECT_ID"
     create = f"{vm.format('create')} --accelerator-type v6e-256 --version v2-alpha-tpuv6e"
     site.step(f"{create}\n{vm.format('ssh')} --worker=all --command 'python3 -m {module} && bash there.sh'")
-    assert [failure["cause"] for failure in site.run(cluster="rehearsal").failures] == causes
+    outcome = site.run(cluster="rehearsal")
+    assert [failure["cause"] for failure in outcome.failures] == causes, outcome.said
+    assert ("no module lab.fitt" in outcome.said) == bool(causes)

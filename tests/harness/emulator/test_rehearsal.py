@@ -42,7 +42,8 @@ def rehearse(site, monkeypatch):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     site.write(CONFIG.format(more=""), "doctorial.yaml")
     site.write('[project]\nname = "lab"\n', "pyproject.toml")
-    site.write("", "lab/__init__.py")
+    for module in ("__init__", "find", "serve"):
+        site.write("", f"lab/{module}.py")
     site.write('CONFIG = "base.yml"\nraise SystemExit("this must not run")\n', "lab/train.py")
     site.write("#!/bin/sh\nexit 9\n", "tools/make.sh").chmod(0o755)
 

@@ -45,6 +45,7 @@ class StepGaps:
         }
         learn(self.record, {name: text for name, text in assigned.items() if text})
         self.record.line = statement.line_at(0)
+        self.record.is_meant_to_fail = bool(self.step.tags.exit)
         self.record.has_answers = bool(self.step.tags.answers)
         starts_job = any(node.kind == "operator" and node.value == "&" for node in self._nodes)
         self.record.has_background |= starts_job or self.step.tags.background

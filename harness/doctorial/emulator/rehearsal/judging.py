@@ -36,7 +36,7 @@ def refuses_on_vms(record: Record, call: Call, command: str) -> bool:
 
 
 def _refuses(record: Record, call: Call, errors: Sequence[Finding]) -> bool:
-    errors = [error for error in errors if not _follows_from_a_skip(record, error)]
+    errors = [error for error in errors if not (record.is_meant_to_fail or _follows_from_a_skip(record, error))]
     for error in errors:
         call.complain(f"{error.message} [{error.rule}]", error.fix)
         record.note("refused", call.tool, error.rule)

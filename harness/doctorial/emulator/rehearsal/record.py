@@ -65,6 +65,7 @@ class Record:
         self.gaps: list[Gap] = []
         self.made_up: set[str] = set()  # variables and files, as the page spells them, that hold no true value
         self.has_background = False
+        self.is_meant_to_fail = False  # the step
         self.has_answers = False  # whether the step replies to questions itself
         self._file = cloud.folder / "rehearsal.json"
         self.clones = cloud.folder.parent / "clones"
