@@ -114,7 +114,7 @@ def _places(plan: Plan) -> Iterator[tuple[int, int, int | None]]:
     for number, page in enumerate(plan.pages):
         at = 0
         for index, block in enumerate(page.blocks):
-            _, path, line = block.opening
+            path, line = block.opening.path, block.opening.number
             later = (i for i in range(at, len(page.lines)) if page.lines[i][2] == line and page.lines[i][1] == path)
             found = next(later, None)
             at = at if found is None else found + 1
