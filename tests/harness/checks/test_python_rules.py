@@ -70,7 +70,7 @@ def test_a_name_that_is_gone_is_found_at_its_line(python, code, found):
 def test_the_fix_says_where_a_name_went(repo):
     repo.write(PACKAGE)
     moved, misspelt = repo.check_page("```py\nfrom acme import ResNet\nfrom acme.io import loads\n```\n")
-    assert (moved.message, moved.fix) == ("acme has no name ResNet", "It is in acme.nets.vision.")
+    assert (moved.message, moved.fix) == ("acme has no name ResNet", "ResNet is in acme.nets.vision.")
     assert misspelt.fix == "Did you mean load?"
 
 

@@ -60,7 +60,7 @@ def test_a_command_that_is_admitted_for_all_workers_is_read_too(site, module, ca
     site.write("clusters: {rehearsal: {kind: emulated, rehearse: {workloads: true}}}", "doctorial.yaml")
     site.write("", "lab/__init__.py")
     site.write("", "lab/fit.py")
-    vm = "gcloud compute tpus tpu-vm {} large --zone $ZONE --project $PROJECT_ID"
+    vm = "gcloud compute tpus tpu-vm {} large --zone us-east5-a --project demo-project"
     create = f"{vm.format('create')} --accelerator-type v6e-256 --version v2-alpha-tpuv6e"
     site.step(f"{create}\n{vm.format('ssh')} --worker=all --command 'python3 -m {module} && bash there.sh'")
     outcome = site.run(cluster="rehearsal")

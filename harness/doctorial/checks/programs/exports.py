@@ -47,9 +47,9 @@ def absence(repository: Repository, dotted: str, *, is_module: int) -> Absence |
     return None
 
 
-def homes_of(lacking: Absence) -> list[str]:
-    """The modules of the same package that have the name, nearest first."""
-    repository, name, parts = lacking.module.repository, lacking.name, lacking.owner.split(".")
+def homes_of(name: str, lacking: Absence) -> list[str]:
+    """The modules that have a name, in the package that lacks something, nearest first."""
+    repository, parts = lacking.module.repository, lacking.owner.split(".")
     start = _own_package(repository, parts)
     if not start:
         return []

@@ -21,12 +21,15 @@ def check_page(context: PageContext) -> Iterator[PageFault]:
         if not lacking or lacking[:2] in reported:
             continue
         reported.add(lacking[:2])
-        homes = homes_of(lacking)
-        is_readers = _is_made_up(use, lacking) or own_names(codes).intersection(_rest(use, lacking))
-        if use.code.block.is_run or homes or not (is_readers or f"{lacking.name}.py" in context.page.text):
+        wanted = use.dotted.rpartition(".")[2] if use.modules else lacking.name
+        homes = homes_of(wanted, lacking)
+        is_readers = _is_made_up(use, lacking) or (not homes and own_names(codes).intersection(_rest(use, lacking)))
+        if use.code.block.is_run or not (is_readers or (not homes and f"{lacking.name}.py" in context.page.text)):
             kind = "module" if lacking.owner.count(".") + 1 < use.modules else "name"
             message = f"{lacking.owner} has no {kind} {lacking.name}"
-            yield PageFault(use.line, message, _fix(lacking, homes), lacking.is_sure)
+            yield PageFault(
+                use.line, message, f"{wanted} is in {homes[0]}." if homes else _fix(lacking), lacking.is_sure
+            )
 
 
 def _rest(use: Use, lacking: Absence) -> list[str]:
@@ -37,8 +40,6 @@ def _is_made_up(use: Use, lacking: Absence) -> bool:
     return any(MADE_UP.match(part) or STAND_IN.search(part) for part in _rest(use, lacking))
 
 
-def _fix(lacking: Absence, homes: list[str]) -> str:
-    if homes:
-        return f"It is in {homes[0]}."
+def _fix(lacking: Absence) -> str:
     near = near_name(lacking)
     return f"Did you mean {near}?" if near else "Use a name that the package has."

@@ -35,7 +35,9 @@ def check_page(context: PageContext) -> Iterator[PageFault]:
 
 
 def _is_a_slip(code: PythonCode, error: SyntaxError) -> bool:
-    """In whole statements, with nothing left out."""
+    """In a notebook's cell or in whole statements, with nothing left out."""
+    if code.block.runs_in == "kernel":
+        return not re.search(r"\.\.\.|…|(?i:# *(?:todo|your|fill|enter|insert|replace))", code.text)
     if not SLIP.search(error.msg) or not _is_plain(code, error) or code.text.rstrip().endswith((",", "(", "[", "{")):
         return False
     return bool(STARTS_A_PROGRAM.match(code.text) or STARTS_A_STATEMENT.match(code.text))
