@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import shutil
 from collections.abc import Sequence
 from itertools import pairwise
@@ -191,6 +192,16 @@ def generate(session: nox.Session) -> None:
     """Remake the parts of the manual that are generated from the code."""
     install(session, ["trainer"])
     session.run("python", "docs/generate.py")
+
+
+@nox.session
+def catalogs(session: nox.Session) -> None:
+    """List anew the commands and flags of gcloud and the package managers, or of those named. Needs Debian."""
+    install(session, [])
+    programs = Path(session.create_tmp(), "programs").resolve()
+    install_from_conda_forge(session, programs, "google-cloud-sdk", "conda", "mamba", "poetry")
+    path = os.pathsep.join([session.bin, str(programs / "bin"), os.environ["PATH"]])
+    session.run("python", "tests/conformance/make_catalogs.py", *session.posargs, env={"PATH": path})
 
 
 @nox.session

@@ -54,6 +54,10 @@ class Parsed:
     def on(self, name: str) -> bool:
         return self.value(name) == "true"
 
+    @property
+    def is_beyond_grammar(self) -> bool:
+        return any(problem.kind == "not-modelled" for problem in self.problems)
+
 
 def parse(tool: Grammar, words: Sequence[str], unknown: Collection[int] = ()) -> Parsed:
     """Read the words that follow the tool's name.

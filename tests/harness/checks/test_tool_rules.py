@@ -49,7 +49,7 @@ def test_a_fault_is_found_once_at_its_line(repo, commands, expected):
         "FLAGS=$(cat flags)\nxpk workload create $FLAGS",
         "xpk workload create ...\nxpk workload create --help\nray up [OPTIONS] FILE",
         "gcloud config set project p\ngcloud config set compute/zone z\nxpk workload list --cluster c",
-        "gcloud alpha compute tpus anything --at-all\nkubectl some-plugin --x\ndocker compose up --x",
+        "gcloud alpha compute tpus versions list --zone z\nkubectl some-plugin --x\ndocker compose up --x",
         "ray job submit --address a -- python -m tool --its-own\nray status --address a\nray serve run x",
         "gcluster deploy blueprint.yaml --vars a=b",
     ],

@@ -58,8 +58,15 @@ class RuleContext:
         """What readers have before the first command."""
         return [parse_requirement(line.text) for line in installed_for((*self.required, self.page))]
 
-    @cached_property
+    @property
     def mentions(self) -> list[Mention]:
+        return self._paths.mentions
+
+    def folder_of(self, call: Call) -> Folder:
+        return self._paths.call_folders[call.at]
+
+    @cached_property
+    def _paths(self) -> PathFinder:
         blocks = [block for page in (*self.required, self.page) for block in page.blocks]
         made = {basename(block.tags.file) for block in blocks if block.tags and block.tags.file}
         start, folder = starting_place((*self.required, self.page))
@@ -69,7 +76,7 @@ class RuleContext:
             finder.folders[KERNEL] = Folder(kernel_folder(self.page, self.calls, self.repository))
         for call in self.calls:
             finder.follow(call)
-        return finder.mentions
+        return finder
 
     @cached_property
     def prose_files(self) -> ProseFiles:

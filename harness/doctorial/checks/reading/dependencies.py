@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from doctorial.checks.programs.exports import files_behind
+from doctorial.checks.programs.extras import MANIFESTS
 from doctorial.checks.programs.readers import interface_of
 from doctorial.checks.reading.addresses import own_file
 from doctorial.checks.reading.config_calls import config_calls
 from doctorial.checks.reading.context import rule_contexts
+from doctorial.checks.reading.listed_calls import package_manager_calls
 from doctorial.checks.reading.paths import inside
 from doctorial.checks.reading.program_calls import program_calls
 from doctorial.checks.reading.program_problems import is_for_its_parser
@@ -18,8 +20,6 @@ from doctorial.checks.reading.sites import sites_of
 from doctorial.pages import Page
 from doctorial.pages.links import links_of
 from doctorial.plan.places import declared_paths
-
-MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 def dependencies_of(page: Page, required: Sequence[Page], repository: Repository) -> set[str]:
@@ -40,6 +40,8 @@ def dependencies_of(page: Page, required: Sequence[Page], repository: Repository
         for run in program_calls(context):
             if is_for_its_parser(context, run) and (interface := interface_of(run.program)):
                 paths.update(interface.sources)
+        if package_manager_calls(context):  # which may name the extras of any project in the repository
+            paths.update(path for name in MANIFESTS for path in repository.by_name.get(name, []))
         for call in context.calls:
             paths.update(filter(None, (own_file(text, repository) for text in call.texts)))
             if module := repository.console_scripts.get(call.program):

@@ -82,6 +82,7 @@ class PathFinder:
     made: set[str]  # the names of files and folders, without their paths
     start: Folder
     mentions: list[Mention] = field(default_factory=list)
+    call_folders: dict[int, Folder] = field(default_factory=dict)  # by each call's offset
     folders: dict[tuple[int, ...], Folder] = field(default_factory=dict)
     stack: list[Folder] = field(default_factory=list)
     clones: dict[str, bool] = field(default_factory=dict)  # by folder: whether it is this repository
@@ -97,6 +98,7 @@ class PathFinder:
             own = subshells[: len(launcher.scope.subshells) + 1]
             self.folders.setdefault(own, self._start_of(launcher) if call.scope.place == "workload" else Folder(None))
         folder = Folder(None) if call.scope.place == "elsewhere" else self._folder_of(call)
+        self.call_folders[call.at] = folder
         for word, role in _paths_in(call):
             is_made = any(part in self.made for part in word.text.split("/") if role != "module")
             if role == "module" or PATH.fullmatch(word.text):

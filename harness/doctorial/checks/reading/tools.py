@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.context import RuleContext
+from doctorial.checks.reading.listed_calls import ListedCall, listed_problems, package_manager_calls, read_call
 from doctorial.commands.programs import STAND_IN
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call
@@ -42,8 +43,16 @@ def tool_calls(context: RuleContext) -> list[ToolCall]:
     return [_read(call, context.is_tagged(call.at)) for call in context.calls if call.program in names]
 
 
+@lru_cache(maxsize=1)
+def _listed_calls(context: RuleContext) -> list[ListedCall]:
+    beyond = (use.call for use in tool_calls(context) if use.tool.name == "gcloud" and use.parsed.is_beyond_grammar)
+    return [*package_manager_calls(context), *(read_call(call, "gcloud", call.words[1:]) for call in beyond)]
+
+
 def problems(context: RuleContext, *kinds: Kind) -> Iterator[Fault]:
-    """What the grammars refuse. Where one ends, it reports "not-modelled", which no rule asks for."""
+    """What the grammars refuse, and past their ends, what the lists of names do."""
+    for listed in _listed_calls(context):
+        yield from listed_problems(context, listed, kinds)
     for use in tool_calls(context):
         for problem in use.parsed.problems:
             is_about_count = problem.kind in ("missing-flag", "missing-argument", "extra-argument", "missing-value")

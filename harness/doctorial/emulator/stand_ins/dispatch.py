@@ -9,6 +9,7 @@ from doctorial.emulator.stand_ins.call import Call, Handler, StandIn
 from doctorial.emulator.web import ApiError
 from doctorial.machine import MachineError
 from doctorial.tools import TOOLS, parse
+from doctorial.tools.listed import read_listed
 
 SEE_DOCTOR = "Run `doctorial doctor`, or give the profile `contain: never`."
 ROOT_OF_MACHINE = re.compile(r"/proc/\d+/root(?=/)")  # which is no part of a path as the caller knows it
@@ -43,6 +44,10 @@ def dispatch(stand_in: StandIn, call: Call) -> int:
             call.complain(prefix + fault.message, fault.fix)
         return faults[0].status
     if parsed.problems:
+        slips = read_listed(call.tool, call.words).slips if call.tool == "gcloud" else []
+        if slip := next((slip for slip in slips if slip.is_sure), None):
+            call.complain(prefix + slip.message, slip.fix)
+            return TOOLS[call.tool].usage_status
         raise NotModelled(f"`{parsed.problems[0].message}`", parsed.problems[0].fix)
     handler = stand_in.handlers.get(" ".join(parsed.path))
     if parsed.on("--help"):
