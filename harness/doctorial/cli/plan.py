@@ -8,6 +8,7 @@ from doctorial.cli.common import add_value_arguments, options_from
 from doctorial.errors import Refusal
 from doctorial.plan import Plan, Step
 from doctorial.plan.placeholders import carrier
+from doctorial.plan.python_blanks import mark_of
 from doctorial.plan.unused_keys import unused_keys
 from doctorial.reports.text import complain, printable
 from doctorial.runner.options import resolve, select_plans
@@ -70,6 +71,7 @@ def _remarks(step: Step) -> Iterator[str]:
         f"skipped: {step.skipped}": step.skipped,
         f"timeout {clock(step.timeout)}": not step.skipped,
         "hidden": step.block.hidden,
+        "Python": step.block.is_python,
         "background": tags.background,
         f"writes {tags.file}": tags.file,
         f"exit {tags.exit}": tags.exit,
@@ -87,9 +89,9 @@ def _commands(plan: Plan, step: Step) -> list[str]:
     """With each value where its placeholder was, as a reader would have typed it."""
     if step.tags.file:
         return [line.text for line in step.block.lines]
-    text = "\n".join(statement.text for statement in step.statements)
+    text = "\n".join(statement.source.removesuffix("\n") for statement in step.statements)
     for name in plan.carried:
         value = plan.values[name]
         filling = value.spelling if value.text is None else MASK if value.secret else value.text
-        text = text.replace(f"${{{carrier(name)}}}", filling)
+        text = text.replace(f"${{{carrier(name)}}}", filling).replace(mark_of(name), filling)
     return text.splitlines()

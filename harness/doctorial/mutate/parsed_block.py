@@ -44,7 +44,7 @@ class ParsedBlock:
         self.text = block.text
         file = basename(block.tags.file or "").lower()
         is_dockerfile = block.language in ("dockerfile", "docker") or "dockerfile" in file
-        self.is_typed = not file
+        self.is_typed = not file and not block.is_python
         self.trees: list[Node] = []
         self.commands: list[Command] = []
         self.yaml: list[range] = []

@@ -106,6 +106,7 @@ class ScratchRunner:
             or execution.late.backgrounds
             or execution.bash.last_job_at
             or execution.shells.has_logged_in
+            or execution.shells.pythons.has_started
         ):
             return False
         is_busy = execution.workloads.unfinished() or any(execution.workloads.faults())

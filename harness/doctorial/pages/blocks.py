@@ -116,7 +116,8 @@ class BlockFinder:
             block = replace(block, language=block.language or ("bash" if comment else ""))
             attributes = f"{comment.text} {attributes}" if comment else attributes
             where = comment or block.opening
-            tags = read_tags(attributes, block.language, where, commented=bool(comment), has_prompts=block.has_prompts)
+            has_prompts = block.has_prompts or block.is_python_session
+            tags = read_tags(attributes, block.language, where, commented=bool(comment), has_prompts=has_prompts)
             self.blocks[-1] = replace(block, tags=tags)
 
     def fence(self, token: Token, own: Sequence[Line], tabs: Tabs) -> None:

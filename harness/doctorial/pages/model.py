@@ -15,6 +15,7 @@ from doctorial.text import shown
 SHELL_LANGUAGES = frozenset({"bash", "sh", "shell"})
 CONSOLE_LANGUAGES = frozenset({"console", "shell-session"})
 PYTHON_LANGUAGES = frozenset({"python", "python3", "py"})
+RUN_BY_PYTHON = PYTHON_LANGUAGES | {"pycon"}
 PROMPT = re.compile(r"([ \t]*)(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$(?: |$)")
 Role = Literal["test", "cleanup", "expect"]
 Start = Literal["clone", "empty"]
@@ -110,8 +111,20 @@ class Block:
         """Whether it shows commands after prompts, and their output. A shell block does if it starts with one."""
         if self.language not in SHELL_LANGUAGES:
             return self.language in CONSOLE_LANGUAGES
-        first = next((line.text for line in self.lines if line.text.strip()[:1] not in ("", "#")), "")
-        return bool(PROMPT.match(first))
+        return bool(PROMPT.match(self._first_statement))
+
+    @property
+    def is_python(self) -> bool:
+        """Whether it is code for the page's interpreter, and not a file to save or output to expect."""
+        return self.language in RUN_BY_PYTHON and not (self.tags and (self.tags.file or self.tags.role == "expect"))
+
+    @property
+    def is_python_session(self) -> bool:
+        return self.is_python and (self.language == "pycon" or self._first_statement.lstrip().startswith(">>>"))
+
+    @property
+    def _first_statement(self) -> str:
+        return next((line.text for line in self.lines if line.text.strip()[:1] not in ("", "#")), "")
 
     @property
     def is_for_typing(self) -> bool:
@@ -120,7 +133,7 @@ class Block:
             return not self.hidden and self.tags.role != "expect"
         if self.language in CONSOLE_LANGUAGES:
             return any(PROMPT.match(line.text) for line in self.lines)
-        return self.language in SHELL_LANGUAGES and any(line.text.strip() for line in self.lines)
+        return self.language in SHELL_LANGUAGES | RUN_BY_PYTHON and any(line.text.strip() for line in self.lines)
 
 
 class Variable(NamedTuple):

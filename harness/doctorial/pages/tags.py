@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from doctorial.errors import nearest, suggest
-from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Line, Role, Tags
+from doctorial.pages.model import CONSOLE_LANGUAGES, RUN_BY_PYTHON, SHELL_LANGUAGES, Line, Role, Tags
 
 ROLES: tuple[Role, ...] = ("expect", "cleanup", "test")
 CLASSES = (*ROLES, "background")
@@ -95,6 +95,7 @@ STEP_OPTIONS = OPTIONS.keys() - {"ready", "tolerance", "order"}
 ALLOWED = {
     ".test": STEP_OPTIONS,
     "a console block": STEP_OPTIONS | {"tolerance", "order"},
+    "a `>>>` session": STEP_OPTIONS - {"exit"} | {"tolerance", "order"},
     "a file block": {"file", "only", "timeout", "literal", "skip"},
     ".cleanup": STEP_OPTIONS - {"workload"},
     ".background": {"ready", "timeout", "answers", "only", "workload", "literal", "skip"},
@@ -161,10 +162,11 @@ def read_tags(
 
     role = next((role for role in ROLES if role in classes), "test" if commented else None)
     if role is None:
-        ours = classes or (options.keys() & OPTIONS.keys() - {"file"} if language in SHELL_LANGUAGES else ())
-        if language in SHELL_LANGUAGES | CONSOLE_LANGUAGES and (slip := _option_for_a_tag(options)):
+        takes_options = language in SHELL_LANGUAGES | RUN_BY_PYTHON
+        ours = classes or (options.keys() & OPTIONS.keys() - {"file"} if takes_options else ())
+        if (takes_options or language in CONSOLE_LANGUAGES) and (slip := _option_for_a_tag(options)):
             raise where.refuse(f'{slip}="{options[slip]}" does not tag a block', "Did you mean .test?")
-        if language in SHELL_LANGUAGES | CONSOLE_LANGUAGES and "test" in ids:
+        if (takes_options or language in CONSOLE_LANGUAGES) and "test" in ids:
             raise where.refuse("#test is an id, and does not tag a block", "Write .test, or choose another id.")
         if ours:
             raise where.refuse(f"this block has {min(ours)} but no .test, so it would not run", "Add .test.")
@@ -179,7 +181,8 @@ def read_tags(
             raise where.refuse(f'unknown option "{name}"', fix)
 
     values = {name: _read_option(name, text, where) for name, text in options.items() if name in OPTIONS}
-    _check_fit(role, "background" in classes, "console" if has_prompts else language, values, where)
+    prompted = "pycon" if language in RUN_BY_PYTHON else "console"
+    _check_fit(role, "background" in classes, prompted if has_prompts else language, values, where)
     workload, order = values.pop("workload", None), values.pop("order", None)
     flags = {"workload_fails": workload == "fails", "workload_stopped": workload == "stopped", "any_order": bool(order)}
     return Tags(role, next(iter(ids), None), "background" in classes, **values, **flags)
@@ -221,13 +224,18 @@ def _check_fit(role: Role, background: bool, language: str, values: dict[str, An
         kind = "a file block"
     elif kind == ".test" and language in CONSOLE_LANGUAGES:
         kind = "a console block"
+    elif kind == ".test" and language == "pycon":
+        kind = "a `>>>` session"
+    elif background and language in RUN_BY_PYTHON and "skip" not in values:
+        fix = 'Write it to a file with file="PATH", and start that in a bash block with .background.'
+        raise where.refuse("a Python block cannot run in the background, since the page has one interpreter", fix)
     if unfit := sorted(values.keys() - ALLOWED[kind]):
         homes = " or ".join(home for home, names in ALLOWED.items() if unfit[0] in names)
         raise where.refuse(f"{unfit[0]} has no meaning on {kind}", f"It belongs on {homes}.")
     if (
         role != "expect"
         and not values.keys() & {"file", "skip"}
-        and language not in SHELL_LANGUAGES | CONSOLE_LANGUAGES
+        and language not in SHELL_LANGUAGES | CONSOLE_LANGUAGES | RUN_BY_PYTHON
     ):
         problem = f"a {language} block cannot be run" if language else "a tagged block needs a language"
-        raise where.refuse(problem, 'Use bash, sh, shell or console, or write the block to a file with file="PATH".')
+        raise where.refuse(problem, 'Use bash, console or python, or write the block to a file with file="PATH".')

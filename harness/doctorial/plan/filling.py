@@ -10,6 +10,7 @@ from doctorial.plan.assignments import assignments_in, reads
 from doctorial.plan.blanks import CAPITALS, Offers
 from doctorial.plan.model import Replacement, Value
 from doctorial.plan.placeholders import Placeholder, carrier, fill, find_blanks, find_text_blanks
+from doctorial.plan.python_blanks import fill_python, find_python_blanks, named_texts
 from doctorial.plan.values import Resolver
 from doctorial.syntax import Node
 
@@ -45,6 +46,18 @@ class Filler:
             _refuse_code_in_arithmetic(blank, value, where)
             fillings.append((blank, value))
         text, carried = fill(text, tree, fillings)
+        self.carried |= carried
+        return text
+
+    def python(self, lines: Sequence[Line], tags: Tags) -> str:
+        text = join_lines(lines)
+        found = [blank for blank in find_python_blanks(text, self.offers) if self._takes_value(blank, text, tags)]
+        for name, value in named_texts(text):
+            if not any(text[blank.start : blank.end] in value for blank in found):
+                self.literal_secrets.update(self.resolver.secrets_in(name, value))
+        found = [_named_by_assignment(blank, text) for blank in found]
+        fillings = [(blank, self._use(blank, text, lines[text.count("\n", 0, blank.start)])) for blank in found]
+        text, carried = fill_python(text, fillings)
         self.carried |= carried
         return text
 
@@ -124,7 +137,7 @@ class Filler:
 def offers_for(pages: Sequence[Page]) -> Offers:
     """What the pages' own commands say about their blanks."""
     blocks = (block for page in pages for block in page.blocks if block.tags and block.tags.role != "expect")
-    text = "".join(block.text for block in blocks)
+    text = "".join(block.text for block in blocks if not block.is_python)
     variables = {name for names in VARIABLE.findall(text) for name in names if name}
     declared = {name for page in pages for name in page.front_matter.variables}
     return Offers((), variables | declared, blanks.templated(text))
@@ -142,7 +155,7 @@ def _keys(blank: Placeholder, text: str) -> tuple[str, ...]:
 def _named_by_assignment(blank: Placeholder, text: str) -> Placeholder:
     """`ZONE=<your zone>` takes ZONE in a script or an env file, as it does in a command."""
     line_start = text.rfind("\n", 0, blank.start) + 1
-    target = re.fullmatch(r"""\s*(?:export +)?([A-Z_][A-Z0-9_]*)=["']?""", text[line_start : blank.start])
+    target = re.fullmatch(r"""\s*(?:export +)?([A-Z_][A-Z0-9_]*)(?:=| = )["']?""", text[line_start : blank.start])
     is_whole = re.match(r"""["']?\s""", text[blank.end : blank.end + 2])
     is_nameless = not blank.is_optional and blank.names[0] == text[blank.start : blank.end]
     return blank._replace(names=(target[1],)) if target and is_whole and is_nameless else blank

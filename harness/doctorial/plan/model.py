@@ -9,15 +9,39 @@ from doctorial.pages.model import Block, Line, Page, Start, Tags
 from doctorial.syntax import BashSyntaxError
 
 DEFAULT_TIMEOUT = 600.0
+STARTS_PYTHON = "python3"
+
+
+@dataclass(frozen=True, eq=False)
+class PythonCode:
+    """A Python block, or one statement of a `>>>` session. Compared by identity, since a page may repeat one."""
+
+    text: str  # with its placeholders filled
+    echoes: bool = False  # the value of an expression is printed
+    raises: bool = False  # the page shows its traceback
 
 
 @dataclass(frozen=True)
 class Statement:
-    """One top-level command, with its placeholders filled."""
+    """One top-level command, with its placeholders filled.
+
+    `text` is always bash. For Python code it is the command that starts Python, and `lines` are those of the code.
+    """
 
     text: str
     lines: tuple[Line, ...]  # as the page has them, one for each line of `text`
     error: BashSyntaxError | None = None
+    python: PythonCode | None = None
+
+    @property
+    def is_for_python(self) -> bool:
+        """Not once a rehearsal has put a command of its own in the place of `python3`."""
+        return bool(self.python) and self.text == STARTS_PYTHON
+
+    @property
+    def source(self) -> str:
+        """What a reader types, in whichever language."""
+        return self.python.text if self.python else self.text
 
     def line_at(self, offset: int) -> Line:
         return self.lines[min(self.text.count("\n", 0, offset), len(self.lines) - 1)]

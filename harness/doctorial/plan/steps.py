@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from doctorial.pages.model import Block, Line, Page, Tags
 from doctorial.plan.filling import Filler
-from doctorial.plan.model import DEFAULT_TIMEOUT, ExpectedLine, Part, Statement, Step
+from doctorial.plan.model import DEFAULT_TIMEOUT, STARTS_PYTHON, ExpectedLine, Part, PythonCode, Statement, Step
+from doctorial.plan.python_sessions import split_session
 from doctorial.plan.statements import file_statement, split_console, split_statements
 from doctorial.plan.variants import Choice, is_shown
 
@@ -54,6 +55,8 @@ class StepMaker:
         if tags.file:
             path = filler.option(tags.file, block.opening, tags)
             parts = [Part((file_statement(path, list(filler.file_words(block, tags)), block.opening),))]
+        elif block.is_python:
+            parts = list(self.python_parts(block, tags))
         elif block.has_prompts:
             exchanges = split_console(block.lines)
             parts = [
@@ -66,6 +69,13 @@ class StepMaker:
         answers = tuple((prompt, filler.option(reply, block.opening, tags)) for prompt, reply in tags.answers)
         ready = tags.ready and filler.option(tags.ready, block.opening, tags)
         return replace(step, parts=tuple(parts), tags=replace(tags, answers=answers, ready=ready))
+
+    def python_parts(self, block: Block, tags: Tags) -> Iterator[Part]:
+        is_session = block.is_python_session
+        for typed, output, raises in split_session(block.lines) if is_session else [(list(block.lines), [], False)]:
+            if any(line.text.strip() for line in typed):
+                code = PythonCode(self.filler.python(typed, tags), echoes=is_session, raises=raises)
+                yield Part((Statement(STARTS_PYTHON, tuple(typed), python=code),), self.expected(output, block, tags))
 
     def statements(self, lines: Sequence[Line], tags: Tags) -> tuple[Statement, ...]:
         return split_statements(self.filler.commands(lines, tags), lines)

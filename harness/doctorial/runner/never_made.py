@@ -34,7 +34,7 @@ class NeverMade:
             # With no workload, the steps that name the project or fetch credentials may not have run either.
             is_idle = not self._workloads.current() and _deletes_workloads(statement) and not USAGE.search(said)
             matched_no_process = fault.status == 1 and not said.strip() and _runs(statement, "pkill", "pgrep")
-            return fault.cause == "unset" or bool(missing) or is_idle or matched_no_process
+            return fault.cause == "unset" or bool(missing or fault.unbound) or is_idle or matched_no_process
         names = {name for line in missing for name in NAMED.findall(line)}
         return bool(names) and only_removes(statement) and any(self._would_have_made(name, shell) for name in names)
 

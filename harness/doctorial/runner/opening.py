@@ -13,6 +13,7 @@ from doctorial.runner.exit_trap import ExitTrap
 from doctorial.runner.never_made import EndedWithKeptRun
 from doctorial.runner.options import RunContext
 from doctorial.runner.project_copy import open_copy, open_session
+from doctorial.runner.pythons import Pythons
 from doctorial.runner.scoreboard import Scoreboard
 from doctorial.runner.scratch import Kept
 from doctorial.runner.secret_watch import SecretWatch
@@ -64,7 +65,7 @@ def open_execution(
     files.secret_names = secret_watch.names
     bash = Bash(session.machine, session.folder, {**session.environment, **shell_variables(plan)}, files, state)
     stack.callback(bash.close)
-    shells = Shells(bash, session.logins, carried_variables(plan))
+    shells = Shells(bash, session.logins, carried_variables(plan), Pythons(plan))
     stack.callback(shells.close)
     if session.logins:
         session.logins.is_unattended = not any(step.tags.answers for step in (*plan.steps, *plan.cleanup))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from doctorial.errors import Refusal, suggest
 from doctorial.plan import Plan, Step
+from doctorial.plan.python_flow import first_needed, python_steps
 from doctorial.runner.execution import Execution
 from doctorial.runner.kept_steps import KeptStep, digest, match_steps, return_to
 from doctorial.runner.options import RunContext
@@ -128,6 +129,9 @@ def passed_over_note(plan: Plan, steps: Sequence[Step]) -> str:
 
 def how_to_go_on(plan: Plan, page: str, failed: Step | None) -> str:
     cleanup = f", or from {name_of(plan, plan.cleanup[0])} to clean up" if plan.cleanup else ""
+    pythons = python_steps(plan)
+    if (at := next((at for at, step in enumerate(pythons) if step is failed), None)) is not None:
+        failed = pythons[first_needed(pythons, at)]  # its Python ends with this run
     step = name_of(plan, failed) if failed else "STEP"
     return (
         f"Kept, and cleanup has not run. Run it again with --from {step} to go on{cleanup}. "

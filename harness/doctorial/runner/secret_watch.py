@@ -56,7 +56,7 @@ class SecretWatch:
         with self._lock:
             self._turn_to(machine, snapshot)
             self._files.folder = snapshot.folder or self._files.folder
-            if names_files := self._files.note(statement.text):
+            if names_files := self._files.note(statement.source):
                 self.catch_up()
             if self._files.asks_gcloud and not self._shim:
                 with contextlib.suppress(OSError):  # cleanup must run on a full disk too

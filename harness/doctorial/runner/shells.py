@@ -11,6 +11,7 @@ from doctorial.errors import Refusal
 from doctorial.pages.model import Line
 from doctorial.plan import Statement, Step
 from doctorial.runner.login_statements import Move, move_of, moves_in
+from doctorial.runner.pythons import Pythons
 from doctorial.shell.bash import Bash, Sink
 from doctorial.shell.logins import TICKET, Login, Logins
 from doctorial.shell.sources import StatementFiles
@@ -42,9 +43,10 @@ class Lost:
 
 
 class Shells:
-    def __init__(self, own: Bash, logins: Logins | None, carried: Mapping[str, str]) -> None:
+    def __init__(self, own: Bash, logins: Logins | None, carried: Mapping[str, str], pythons: Pythons) -> None:
         """`carried` has the variables that hold the values of placeholders."""
         self.own, self._logins, self._carried = own, logins, carried
+        self.pythons = pythons
         self.stack: list[Inner | Lost] = []
         self._set_aside: list[Inner] = []  # in a terminal that the reader has turned away from
         self._was_taken_out = self.has_logged_in = False
@@ -74,6 +76,8 @@ class Shells:
             self.current.recover()
 
     def run(self, step: Step, statement: Statement, sink: Sink, must_stop: Callable[[], bool]) -> Fault | None:
+        if statement.is_for_python:
+            return self._obstacle(statement.line_at(0)) or self.pythons.run(self.current, statement, sink, must_stop)
         if not self._logins:
             return self.own.run(statement, sink, must_stop)
         move, top, line = move_of(statement), self.top, statement.line_at(0)
@@ -137,6 +141,7 @@ class Shells:
 
     def close(self) -> None:
         with self._held:
+            self.pythons.close()
             self.leave_all()
 
     def _misplaced(self, move: Move, line: Line) -> Fault | None:

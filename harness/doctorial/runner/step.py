@@ -18,6 +18,7 @@ from doctorial.secrets import Secrets
 from doctorial.shell.bash import TICK, Bash
 from doctorial.shell.expect import Expectation, Prompts
 from doctorial.shell.input_wait import InputWait
+from doctorial.shell.terminal import Terminal
 from doctorial.shell.verdict import Fault
 from doctorial.text import clock
 
@@ -101,7 +102,7 @@ class StepRun:
         for expectation in self._listening:
             expectation.feed(text)
         for reply in self._prompts.feed(text):
-            self.bash.terminal.type(f"{reply}\n")
+            self._terminal.type(f"{reply}\n")
         self.is_ready = self.is_ready or bool(self._ready_text.feed(text))
 
     def must_stop(self) -> bool:
@@ -111,6 +112,18 @@ class StepRun:
     @property
     def has_lost_its_machine(self) -> bool:
         return isinstance(self.started_in, Inner) and not self.started_in.login.is_up()
+
+    @property
+    def _terminal(self) -> Terminal:
+        return (not self.step.tags.background and self.around.shells.pythons.terminal) or self.bash.terminal
+
+    def _log_idle_pythons(self) -> None:
+        """What they print between their blocks meets no expectation."""
+        if not self.step.tags.background:
+            self.around.shells.pythons.pass_on(self._log)
+
+    def _log(self, data: bytes) -> None:
+        self.stream.write(data)
 
     def _return_to_first_shell(self) -> bool:
         if self.step.tags.background:
@@ -125,6 +138,8 @@ class StepRun:
             return self.bash.run(statement, self.hear, self._must_interrupt)
         fault = self.around.shells.run(self.step, statement, self.hear, self._must_interrupt)
         self.bash = self.around.shells.current
+        if statement.is_for_python:
+            self.note = self.around.shells.pythons.note or self.note
         return fault
 
     def _is_late(self) -> bool:
@@ -166,6 +181,7 @@ class StepRun:
         self.around.session.begin(statement)
         if excuses := self.excuses:
             excuses.begin(statement, self.bash)
+        self._log_idle_pythons()
         self.stream.mark()
         self._input.begin(statement.text, self.bash.snapshot.functions)
         bash, fault = self.bash, self._type(statement)
@@ -186,11 +202,11 @@ class StepRun:
             self.is_ready = excuses.excuses_ready(statement, is_last=is_last)
         if refused or not wanted or (fault and fault.cause != "status"):
             return refused or fault
-        if not is_last:
+        if not is_last or (fault and fault.is_early):
             return fault and replace(
                 fault, fix="exit= is for the step's last command. Mend this one, or split the step."
             )
-        self.status = fault.status if fault else self.bash.status
+        self.status = fault.status if fault else 0 if statement.is_for_python else self.bash.status
         if self.status != wanted:
             message = f"the step ended with status {self.status}, but it says exit={wanted}"
             line = fault.line if fault else statement.line_at(0)
@@ -201,14 +217,15 @@ class StepRun:
         return None
 
     def _must_interrupt(self) -> bool:
+        self._log_idle_pythons()
         # A server in another terminal may well wait for the key that ends it.
         is_serving = self.step.tags.background and self.is_ready and not self._input.needs_an_answer
         may_wait = is_serving or self.step.tags.exit == TIMED_OUT
-        is_stuck = not may_wait and self._input.look(self.bash.terminal)
+        is_stuck = not may_wait and self._input.look(self._terminal)
         return is_stuck or self.must_stop() or bool(self.excuses and self.excuses.is_polling())
 
     def _has_found_nothing(self, statement: Statement, fault: Fault) -> bool:
-        said = self.bash.recent.decode(errors="replace")
+        said = "\n".join(self.stream.since_mark()) if statement.python else self.bash.recent.decode(errors="replace")
         if self.step.tags.exit:
             return False
         if self._never_made and self._never_made.explains(statement, fault, said, self.bash.snapshot):

@@ -8,14 +8,17 @@ from pathlib import Path
 from doctorial.plan import Plan, Statement, Step
 from doctorial.plan.model import ExpectedLine
 from doctorial.plan.placeholders import carrier, variable_of
+from doctorial.plan.python_flow import python_steps, restarts
 from doctorial.secrets import MASK, Secrets
 from doctorial.shell.expect import NUMBER, groups_of
 from doctorial.shell.instrument import instrument
+from doctorial.shell.python import DRIVER, DRIVER_NAME, request_for
 from doctorial.shell.sources import read_in
 from doctorial.shell.statuses import is_set
 from doctorial.text import shown
 
 PRELUDE = [Path(__file__).with_name(name) for name in ("jobs.bash", "needs.sh", "standalone.bash")]
+PYTHON_PRELUDE = Path(__file__).with_name("standalone_python.bash")
 NEEDS_BASH_5 = '((BASH_VERSINFO[0] >= 5)) || { echo "This needs bash 5 or newer, not $BASH_VERSION." >&2; exit 2; }'
 TO_OUTPUT = '>>"$__doctorial_tmp/output" 2>&1'
 
@@ -26,6 +29,9 @@ def to_script(plan: Plan, secrets: Secrets) -> str:
     writer = _Writer(plan, secrets)
     lines = ["#!/usr/bin/env bash", f"# {title}", NEEDS_BASH_5, "", *_values(plan, secrets), ""]
     lines += [part.read_text() for part in PRELUDE]
+    if python_steps(plan):
+        lines += [PYTHON_PRELUDE.read_text(), f"""cat >"$__doctorial_py/{DRIVER_NAME}" <<'DOCTORIAL_END'"""]
+        lines += [f"{DRIVER.read_text()}DOCTORIAL_END", ""]
     for number, step in enumerate(plan.cleanup, 1):
         lines += [f"__doctorial_cleanup_{number}() {{", "__doctorial_arm", *writer.step(step), "}"]
         lines += [f"__doctorial_cleanup+=(__doctorial_cleanup_{number})", ""]
@@ -51,6 +57,7 @@ class _Writer:
         self.functions = 0
         self.read = read_in(plan)
         self.is_strict = False
+        self.restarts = restarts(plan)
 
     def step(self, step: Step) -> Iterator[str]:
         tags, opening = step.tags, step.block.opening
@@ -59,7 +66,7 @@ class _Writer:
             yield f"echo {shlex.quote(f'{step.id} is skipped: {step.skipped}')}"
             return
         body = list(self.body(step))
-        if tags.answers:
+        if tags.answers and not step.block.is_python:
             replies = " ".join(self.word(reply) for _, reply in tags.answers)
             body = ["{", *body, f"}} < <(printf '%s\\n' {replies})"]
         if not (tags.background or tags.retry):
@@ -88,6 +95,16 @@ class _Writer:
     def statement(self, step: Step, statement: Statement) -> Iterator[str]:
         if statement.error:
             yield f"__doctorial_stop {shlex.quote(f'syntax error: {statement.error.message}')}"
+            return
+        if code := statement.python:
+            restart = self.restarts.get(code, "never")
+            replies = [self.word(reply) for _, reply in step.tags.answers if statement is step.statements[0]]
+            words = [
+                shlex.quote(request_for(statement)),
+                shlex.quote(restart),
+                "raises" if code.raises else str(step.tags.exit),
+            ]
+            yield f"__doctorial_python {' '.join([*words, *replies])}"
             return
         self.is_strict = is_set("u", "nounset", "set -u\n" * self.is_strict + statement.text)
         text = instrument(statement.text, 0, self.read.get(id(statement), ()), variables=False, strict=self.is_strict)

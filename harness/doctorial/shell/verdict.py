@@ -18,3 +18,5 @@ class Fault:
     is_gap: bool = False  # Doctorial cannot judge this, so a reader may well succeed
     in_workload: bool = False  # the program that a workload runs failed, and not a command of the page
     prompt: str = ""  # at which it waits for input
+    is_early: bool = False  # a Python block failed before its last statement
+    unbound: str = ""  # the name of a NameError

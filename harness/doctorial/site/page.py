@@ -98,7 +98,8 @@ class SitePage:
     def _under_block(self, index: int | None) -> str:
         block = None if index is None else self.chain[-1].blocks[index]
         if not block or not block.tags:
-            return render(MARKS, "under_untagged", block and block.language in SHELL_LANGUAGES | CONSOLE_LANGUAGES)
+            is_code = block and (block.language in SHELL_LANGUAGES | CONSOLE_LANGUAGES or block.is_python)
+            return render(MARKS, "under_untagged", is_code)
         if block.tags.skip:
             return render(MARKS, "under_skipped", block.tags.skip)
         return render(MARKS, "under_step", *self.steps[index]) if index in self.steps else ""

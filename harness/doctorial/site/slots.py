@@ -1,7 +1,7 @@
 """The places in a block that take a reader's values, each with the quoting that it needs. site.js fills them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from doctorial.errors import Refusal
@@ -9,6 +9,7 @@ from doctorial.pages.model import SHELL_LANGUAGES, Block, Line, join_lines
 from doctorial.plan.blanks import NO_OFFERS, Offers
 from doctorial.plan.filling import is_literal
 from doctorial.plan.placeholders import Placeholder, find_blanks, find_text_blanks
+from doctorial.plan.python_blanks import find_python_blanks
 from doctorial.plan.statements import split_console
 from doctorial.syntax import Node
 
@@ -33,6 +34,8 @@ def slots_of(block: Block, literals: set[str], offers: Offers = NO_OFFERS) -> li
     """`literals` are names whose `export NAME=literal` takes a value too. Each is removed at its first one."""
     if block.language in SHOWN_AS_SOURCE:
         return []
+    if block.is_python:
+        return list(_text_slots(block, block.lines, offers, find_python_blanks))
     if _is_text(block) or not (block.has_prompts or block.language in SHELL_LANGUAGES):
         return list(_text_slots(block, block.lines, offers))
     if not block.has_prompts:
@@ -72,9 +75,14 @@ def _exchanges(block: Block) -> list[tuple[list[Line], list[Line]]]:
         return []
 
 
-def _text_slots(block: Block, lines: Sequence[Line], offers: Offers) -> Iterator[Slot]:
+def _text_slots(
+    block: Block,
+    lines: Sequence[Line],
+    offers: Offers,
+    find: Callable[[str, Offers], list[Placeholder]] = find_text_blanks,
+) -> Iterator[Slot]:
     text = join_lines(lines)
-    for found in find_text_blanks(text, offers):
+    for found in find(text, offers):
         if not is_literal(spelling := text[found.start : found.end], block.tags):
             yield Slot(*_bounds(block, lines, text, found.start, found.end), found.names, spelling, "text")
 

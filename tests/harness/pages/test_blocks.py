@@ -86,7 +86,7 @@ def test_examples_and_remarks_are_not_steps(site, text):
         ("```bash {.test ready=up}\n```", 1, ".background"),
         ("```bash {.test tolerance=5%}\n```", 1, ".expect"),
         ("```bash {.test .expect}\n```", 1, "do not go together"),
-        ("```python {.test}\n```", 1, "cannot be run"),
+        ("```ruby {.test}\n```", 1, "cannot be run"),
         ("```bash {.test #a}\n```\n```bash {.test #a}\n```", 3, "line 1"),
         ("```bash {.test}\nrun", 1, "never closed"),
         (f"```bash\nrun\n\n{STEP}", 1, "swallows"),

@@ -140,6 +140,8 @@ def _uncounted(plan: Plan) -> Iterator[str]:
     found = [
         (one.line_at(made.start()), made[0]) for one in statements for made in UNCOVERED_COMMAND.finditer(one.text)
     ]
+    for code, lines in ((one.python.text, one.lines) for one in statements if one.python):
+        found += [(lines[code.count("\n", 0, made.start())], made[0]) for made in UNCOVERED_COMMAND.finditer(code)]
     for _, statement, call in _calls(plan):
         if _is_quoted_elsewhere(call) and (order_in(call) or (call.invocation and call.invocation.submit)):
             found.append((statement.line_at(call.lineage[0].node.start), f"{call.program} in another program's script"))

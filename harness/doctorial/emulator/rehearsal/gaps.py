@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from doctorial.emulator.images.registry import ASSUMED_IMAGE
 from doctorial.emulator.rehearsal.elsewhere import is_in_clone
@@ -10,6 +11,7 @@ from doctorial.emulator.rehearsal.prerequisites import learn
 from doctorial.emulator.rehearsal.record import Gap, GapKind, Record
 from doctorial.pages.model import Line
 from doctorial.plan import Statement, Step
+from doctorial.plan.python_names import ANY, WRITES, names_in
 from doctorial.shell.bash import Bash
 from doctorial.shell.verdict import Fault
 from doctorial.syntax import Node, parse
@@ -22,6 +24,7 @@ LOCAL_REQUEST = re.compile(r"\bcurl\b.*\b(localhost|127\.0\.0\.1|0\.0\.0\.0):\d"
 SYSTEM_DENIES = re.compile(r"([\w-]+): .*\[Errno 13\] Permission denied: '(/(?:etc|usr)/[^/']+)")
 LAST_LINES = 3
 NO_MODULE = re.compile(r"No module named '?(\w+)(?:'|$)")
+PYTHON_NAME = ">>> "  # marks a name of the page's Python among what is made up
 PYTHON_VERSION = re.compile(r"version_info|python_version|python[\d.]* (-V|--version)")
 
 
@@ -33,12 +36,14 @@ class StepGaps:
         self.is_rehearsed = False
         self._silent: set[int] = set()  # the ids of the statements that did not print what they would
         self._start, self._text, self._nodes = 0, "", list[Node]()
+        self._find: Callable[[str], Path] = Path
         self._is_elsewhere: Callable[[], bool] = bool  # in another project's clone, or in an assumed image
 
     def begin(self, statement: Statement, bash: Bash) -> None:
         find, shell = bash.machine.outside, bash.snapshot
         self._is_elsewhere = lambda: ASSUMED_IMAGE in shell.declarations or is_in_clone(find, shell.folder)
-        self._start, self._text = len(self.record.gaps), statement.text
+        self._start, self._text = len(self.record.gaps), statement.source
+        self._find = find
         self._nodes = list(parse(statement.text).walk()) if not statement.error else []
         assigned = {
             one.value: one.children[0].literal for one in self._nodes if one.kind == "assignment" and one.children
@@ -69,12 +74,18 @@ class StepGaps:
             self._silent.add(id(statement))
         variables, files = self._writes(statement)
         self.record.made_up -= variables | files
+        if statement.python and (is_excused or not statement.is_for_python):
+            self._assume_it_ran(statement.python.text)
         if is_unknown or is_excused:
             self.record.made_up |= variables | files
         elif "not run" in kinds:
             self.record.made_up |= files
         if fault and is_excused:
-            return self._excuse("the command", fault.line, "it needs what was not run")
+            return self._excuse(
+                "the Python code from the statement" if statement.python else "the command",
+                fault.line,
+                "it needs what was not run",
+            )
         if is_last and self.step.tags.exit and not fault and id(statement) in self._silent:
             return self._excuse("the status of the command", statement.line_at(0), "what would fail was not run")
         return False
@@ -90,6 +101,14 @@ class StepGaps:
     def unfilled(self) -> dict[str, str]:
         """The blanks that have no value, each with its script, of the scripts that the statement names."""
         return {name: script for name, script in self.record.unfilled.items() if script in self._text}
+
+    def _assume_it_ran(self, code: str) -> None:
+        """Later steps may need the names that it would have defined, and the files that it names."""
+        names = names_in(code)
+        self.record.made_up |= {PYTHON_NAME + name for name in names.bound}
+        self.record.outputs.add_addresses(" ".join(names.strings))
+        if WRITES.search(code):
+            self.record.outputs.add_paths(names.strings, self._find)
 
     def _excuse(self, subject: str, line: Line, why: str) -> bool:
         self.record.cloud.ledger.note("not checked", f"{subject} at {line.place}", why)
@@ -107,6 +126,8 @@ class StepGaps:
             return f"${fault.message.partition(' ')[0]}" in self.record.made_up
         if fault.cause != "status" or "refused" in kinds:
             return False
+        if fault.unbound:  # what was left out excuses only the names that it would have defined
+            return bool({PYTHON_NAME + fault.unbound, PYTHON_NAME + ANY} & self.record.made_up)
         if (is_unknown and fault.status not in CANNOT_RUN) or ("state" in kinds and fault.status == 1):
             return True
         if fault.status == NO_CONNECTION and self.record.outputs.has_server and LOCAL_REQUEST.search(self._text):
@@ -141,11 +162,18 @@ class StepGaps:
         return bool(is_asked) and (version in ("any", *wanted) or not wanted)
 
     def _reads(self, statement: Statement) -> set[str]:
+        if statement.python:
+            names = names_in(statement.python.text)
+            return (
+                {PYTHON_NAME + name for name in names.needed} | {f"${text}" for text in names.strings} | names.strings
+            )
         variables = {f"${node.value.partition('[')[0]}" for node in self._nodes if node.kind == "parameter"}
         words = {_spelling(statement, node) for node in self._nodes if node.kind == "word"}
         return variables | (words - self._writes(statement)[1])
 
     def _writes(self, statement: Statement) -> tuple[set[str], set[str]]:
+        if statement.python:
+            return {PYTHON_NAME + name for name in names_in(statement.python.text).bound}, set()
         variables, files = set(), set()
         for node in self._nodes:
             words = [_spelling(statement, word) for word in node.of_kind("word")]

@@ -46,7 +46,8 @@ def with_skips(plan: Plan, prefixes: Sequence[str]) -> Plan:
     skipper = Skipper(prefixes)
 
     def statement_of(old: Statement) -> Statement:
-        return old if old.error else replace(old, text=skipper.rewritten(old.text))
+        new = old if old.error else replace(old, text=skipper.rewritten(old.text))
+        return old if old.python and not new.text.startswith(SKIP_PROGRAM) else new
 
     def step_of(old: Step) -> Step:
         parts = (replace(part, statements=tuple(map(statement_of, part.statements))) for part in old.parts)

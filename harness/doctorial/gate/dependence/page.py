@@ -7,14 +7,17 @@ from posixpath import basename
 
 from doctorial.checks.reading.source import Source, typed_lines
 from doctorial.commands.programs import AMBIENT
+from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Scope, Shell
 from doctorial.commands.words import Word
 from doctorial.gate.dependence import mentions, packages
-from doctorial.gate.dependence.commands import CommandReader
+from doctorial.gate.dependence.commands import CommandReader, text_needs
 from doctorial.gate.dependence.needs import Need
 from doctorial.gate.dependence.tree import Tree, inside
 from doctorial.pages import Block, Page
 from doctorial.plan.model import installed_for, starting_place
+from doctorial.plan.python_blanks import find_python_blanks
+from doctorial.plan.python_sessions import code_of
 from doctorial.plan.variants import choose_tabs, is_shown
 from doctorial.syntax import Node
 
@@ -53,6 +56,9 @@ def page_needs(tree: Tree, chain: Sequence[Page], given: Mapping[str, str]) -> I
                 name = basename(block.tags.file)
                 written[name] = written.get(name, "") + block.text
         yield from CommandReader(tree, start, lambda at: source.line(at).place, written=written).needs(shell)
+        if code := "".join(_python_of(block) for block in steps if block.is_python and is_shown(block.tabs, choice)):
+            has_moved = any(call.program in ("cd", "pushd") for call in shell.calls)
+            yield from text_needs(tree, code, () if has_moved else start, "", "python")
     # Each of these left a hole in some command, and may be a path.
     spelt = "".join(block.text for block in steps).casefold().replace("-", "_").replace(" ", "_")
     used = [text for name, text in given.items() if name.casefold().replace("-", "_").replace(" ", "_") in spelt]
@@ -60,6 +66,13 @@ def page_needs(tree: Tree, chain: Sequence[Page], given: Mapping[str, str]) -> I
     for text in (*used, *(variable.default for variable in declared.values() if variable.default)):
         yield from mentions.named(tree, text, start)
         yield from mentions.mentioned(tree, text, start)
+
+
+def _python_of(block: Block) -> str:
+    code = code_of(block)
+    for blank in reversed(find_python_blanks(code)):
+        code = code[: blank.start] + HOLE + code[blank.end :]
+    return code
 
 
 def _is_step(block: Block) -> bool:

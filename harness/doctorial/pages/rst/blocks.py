@@ -133,7 +133,8 @@ class BlockFinder:
             self.twin.fence(markup, block, title)
         if comment or classes:
             attributes, where = f"{comment.text} {classes}" if comment else classes, comment or block.opening
-            tags = read_tags(attributes, language, where, commented=bool(comment), has_prompts=block.has_prompts)
+            has_prompts = block.has_prompts or block.is_python_session
+            tags = read_tags(attributes, language, where, commented=bool(comment), has_prompts=has_prompts)
             self.blocks[-1] = replace(block, tags=tags)
         near_tags.refuse_swallowed_tags(self.blocks[-1])
 

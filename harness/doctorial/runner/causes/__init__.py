@@ -22,6 +22,7 @@ from doctorial.runner.causes import (
     skipped_output,
     slice_size,
     timeout,
+    unbound_name,
     unfilled_blank,
     unset_variable,
 )
@@ -38,6 +39,7 @@ KINDS: tuple[Callable[[Evidence], str | None], ...] = (
     prompt.gap,
     timeout.gap,
     unset_variable.gap,
+    unbound_name.gap,
     unfilled_blank.gap,
     shrunk.gap,
     credentials.gap,

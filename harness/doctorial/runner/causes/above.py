@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from doctorial.pages.model import Block, Line, Page
 from doctorial.plan import Plan, Statement, Step
+from doctorial.plan.python_sessions import code_of
 
 
 class Passage(NamedTuple):
@@ -34,17 +35,27 @@ class Above:
         """The blocks of commands that are untagged or skipped, nearest first, but not those of another tab."""
         from doctorial.commands.programs import starts_like_command
 
+        def is_commands(block: Block) -> bool:
+            return block.is_for_typing or (not block.language and starts_like_command(block.text))
+
+        return [_passage(block) for block in self._left_out if is_commands(block) and not block.is_python]
+
+    @cached_property
+    def unrun_python(self) -> list[Passage]:
+        return [Passage(block.opening, code_of(block)) for block in self._left_out if block.is_python]
+
+    @cached_property
+    def _left_out(self) -> list[Block]:
         run = {id(step.block) for step in self._plan.steps if not step.skipped}
         chosen = {tab.among: tab.label for step in self._plan.steps for tab in step.block.tabs}
 
         def is_left_out(block: Block) -> bool:
-            is_commands = block.is_for_typing or (not block.language and starts_like_command(block.text))
             is_in_view = all(chosen.get(among, label) == label for among, label in block.tabs)
             is_cleanup = block.tags and block.tags.role == "cleanup"
-            return is_commands and is_in_view and not is_cleanup and id(block) not in run
+            return is_in_view and not is_cleanup and id(block) not in run
 
         blocks = (block for page in self._pages for block in takewhile(self._is_earlier, page.blocks))
-        return [_passage(block) for block in blocks if is_left_out(block)][::-1]
+        return [block for block in blocks if is_left_out(block)][::-1]
 
     @cached_property
     def prose(self) -> list[Passage]:

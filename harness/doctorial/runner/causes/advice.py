@@ -45,6 +45,13 @@ def _by_output(evidence: Evidence) -> str:
     for pattern, fix in BY_OUTPUT:
         if found := re.search(pattern, evidence.error):
             return fix.format(*found.groups())
+    if evidence.statement and evidence.statement.python:
+        general = f"Mend the code. If it is meant to fail, handle that with try or give the step exit={fault.status}."
+        return (
+            f"Define {fault.unbound} earlier on the page, or correct its name."
+            if fault.unbound
+            else BY_STATUS.get(fault.status or 0, general)
+        )
     general = f"Mend the command. If it is meant to fail, handle that with || or give the step exit={fault.status}."
     return BY_STATUS.get(fault.status or 0, general)
 

@@ -1,0 +1,99 @@
+"""The Python that a reader has open beside each shell, and when they would start it anew."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from doctorial.plan import Plan, Statement
+from doctorial.plan.model import PythonCode
+from doctorial.plan.python_flow import Restart, first_needed, names_of, python_steps, restarts
+from doctorial.shell.bash import Bash, Sink
+from doctorial.shell.python import Python
+from doctorial.shell.snapshot import BASH_OWN, Snapshot
+from doctorial.shell.terminal import Terminal
+from doctorial.shell.verdict import Fault
+
+RESTARTED = "in a new Python, since the shell has changed"
+
+
+class Pythons:
+    def __init__(self, plan: Plan) -> None:
+        self._steps = python_steps(plan)
+        self._restarts: dict[PythonCode, Restart] = restarts(plan)
+        self._open: dict[Bash, tuple[Python, Snapshot]] = {}  # with the shell's state when it started
+        self._ran_in: dict[PythonCode, Python] = {}
+        self.terminal: Terminal | None = None  # while a block runs
+        self.note = ""  # on the latest block
+        # One that has ended is closed last, since that ends the servers which it started.
+        self._held = contextlib.ExitStack()
+
+    @property
+    def has_started(self) -> bool:
+        return bool(self._open)
+
+    def run(self, bash: Bash, statement: Statement, sink: Sink, must_stop: Callable[[], bool]) -> Fault | None:
+        assert statement.python
+        self.note = ""
+        python, state = self._open.get(bash, (None, bash.snapshot))
+        restart = self._restarts.pop(statement.python, "never")  # a second try of the step goes on in the same one
+        if python and python.is_alive and restart != "never" and (restart == "always" or _changes(state, bash)):
+            python.leave(sink, must_stop)
+            python, self.note = None, RESTARTED
+        if not (python and python.is_alive):
+            python, state = Python(bash, statement.lines[0]), bash.snapshot
+            self._held.callback(python.close)
+            self._open[bash] = python, state
+        self._ran_in[statement.python], self.terminal = python, python.terminal
+        try:
+            fault = python.run(statement, sink, must_stop)
+        finally:
+            self.terminal = None
+        bash.memory.peak = max(bash.memory.peak, python.memory.peak)
+        if fault and fault.cause == "status":
+            return self._with_lost_name(fault, statement, python) or _with_changes(fault, python, _changes(state, bash))
+        return fault
+
+    def pass_on(self, sink: Sink) -> None:
+        """A thread that prints while the shell works must not wait on a full terminal."""
+        for python, _ in self._open.values():
+            if python.terminal is not self.terminal:
+                python.pass_on(sink)
+
+    def close(self) -> None:
+        with self._held:
+            for python, _ in self._open.values():
+                with contextlib.suppress(OSError, ValueError):  # its machine may have ended
+                    python.leave(lambda _: None, bool)
+
+    def _with_lost_name(self, fault: Fault, statement: Statement, python: Python) -> Fault | None:
+        """Where an earlier step defines the name, and did not run in this Python."""
+        at = next(at for at, step in enumerate(self._steps) if any(one is statement for one in step.statements))
+        makers = [step for step in self._steps[:at] if fault.unbound in names_of(step).bound]
+        if not makers or (other := self._ran_in.get(makers[-1].statements[0].python or statement.python)) is python:
+            return None
+        defines = f"The step at {makers[-1].block.opening.place} defines {fault.unbound}"
+        if other:
+            return replace(fault, fix=f"{defines} in another Python, which has ended or is on another machine.")
+        first = self._steps[first_needed(self._steps, at)]
+        return replace(fault, fix=f"{defines}, and a kept run has no Python. Go on --from {first.id}.", is_gap=True)
+
+
+def _changes(before: Snapshot, bash: Bash) -> list[str]:
+    """What a program that the shell starts now would get otherwise."""
+    old, new = (
+        {name: text for name, text in state.declarations.items() if "x" in text.split(None, 2)[1]}
+        for state in (before, bash.snapshot)
+    )
+    names = (name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+    variables = sorted(name for name in names if name != "OLDPWD" and not BASH_OWN.fullmatch(name))
+    return ["its folder"] * (before.folder != bash.snapshot.folder) + variables
+
+
+def _with_changes(fault: Fault, python: Python, changes: list[str]) -> Fault:
+    if not changes:
+        return fault
+    fix = (
+        f"This Python started at {python.started_at.place}, before the shell changed {', '.join(changes[:5])}. "
+        "If the block needs that, make the change earlier, or let no block from here on use an earlier one's names."
+    )
+    return replace(fault, fix=fix)

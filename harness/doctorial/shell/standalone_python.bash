@@ -1,0 +1,55 @@
+# Python blocks in a script that runs alone. One python3 stays in the background, and reads them from a named pipe.
+# What it prints comes back on another, where a line that starts with \x1e ends each block. All state is in files,
+# since a retried step or a cleanup runs in a subshell.
+__doctorial_py=$__doctorial_tmp/python
+mkdir "$__doctorial_py" && mkfifo "$__doctorial_py"/{requests,output}
+exec {__doctorial_requests}<>"$__doctorial_py/requests" {__doctorial_printed}<>"$__doctorial_py/output"
+
+__doctorial_shell_state() { pwd && env | grep -vE '^(_|OLDPWD|SHLVL)=' | sort; }
+
+__doctorial_python_start() {
+  __doctorial_shell_state | cksum >"$__doctorial_py/shell"
+  : >"$__doctorial_py/input"
+  : >"$__doctorial_py/running"
+  ( (
+    trap - ERR EXIT
+    set +e
+    exec {__doctorial_requests}>&- {__doctorial_printed}>&- {__doctorial_stdout}>&- {__doctorial_stderr}>&-
+    PYTHONUNBUFFERED=1 python3 "$__doctorial_py/__doctorial_page__.py" "$__doctorial_py"/{requests,output} \
+      <"$__doctorial_py/input"
+    printf '\x1e{"status": %s, "kind": "ended"}\n' "$?"
+  ) >"$__doctorial_py/output" 2>&1 &)
+}
+
+# Prints Python's output up to its next reply.
+__doctorial_python_await() {
+  while IFS= read -r -u "$__doctorial_printed" __doctorial_reply && [[ $__doctorial_reply != *$'\x1e{"status"'* ]]; do
+    printf '%s\n' "$__doctorial_reply"
+  done
+  [[ $__doctorial_reply == $'\x1e'* ]] || printf '%s\n' "${__doctorial_reply%$'\x1e'*}"
+  __doctorial_reply=${__doctorial_reply##*$'\x1e'}
+  [[ $__doctorial_reply != *'"kind": "ended"'* ]] || rm "$__doctorial_py/running"
+}
+
+# Takes the request, when to start Python anew, the status that it must end with or `raises`, and the replies to its questions.
+__doctorial_python() {
+  local __doctorial_reply
+  if [[ -e $__doctorial_py/running && $2 != never ]]; then
+    if [[ $2 == always || $(__doctorial_shell_state | cksum) != "$(<"$__doctorial_py/shell")" ]]; then
+      echo >&"$__doctorial_requests" && __doctorial_python_await
+    fi
+  fi
+  [[ -e $__doctorial_py/running ]] || __doctorial_python_start
+  (($# < 4)) || printf '%s\n' "${@:4}" >>"$__doctorial_py/input"
+  printf '%s\n' "$1" >&"$__doctorial_requests"
+  __doctorial_python_await
+  local __doctorial_outcome=$__doctorial_reply
+  [[ $__doctorial_outcome != *'"kind": "exit"'* ]] || __doctorial_python_await
+  case $3:$__doctorial_outcome in
+    *'"kind": "syntax"'*) __doctorial_stop "Python cannot read this block" ;;
+    raises:*'"kind": "raised"'*) return 0 ;;
+    raises:* | [1-9]*'"is_last": false'*) return 1 ;;
+    *'"status": 0, "kind": "ended"'* | *'"status": 0,'*'"is_last": false'*) __doctorial_stop "Python ended early" ;;
+  esac
+  [[ $__doctorial_outcome == "{\"status\": $3"[,}]* ]] || return 1
+}
