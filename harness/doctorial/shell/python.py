@@ -31,7 +31,7 @@ def request_for(statement: Statement) -> str:
     """One line for the driver. Lines that come from several files are numbered from 1, under a name of their own."""
     assert statement.python
     first = statement.lines[0]
-    is_whole = all(line[1:] == (first.path, first.number + at) for at, line in enumerate(statement.lines))
+    is_whole = all((one.path, one.number - at) == (first.path, first.number) for at, one in enumerate(statement.lines))
     path, number = (shown(first.path), first.number) if is_whole else (f"{first.place} with its includes", 1)
     texts = [line.text for line in statement.lines]
     code = statement.python

@@ -4,8 +4,7 @@ Its arguments are the file that it reads requests from, the one that it writes r
 Each request and reply is one line. It uses only the standard library, and must work on Python 3.7.
 """
 
-# ruff: noqa: PTH, UP006, UP035, UP045
-import __future__
+from __future__ import annotations
 
 import ast
 import contextlib
@@ -26,9 +25,9 @@ HISTORY = FOLDER / "history"
 PAGE_FILE = "__page__.py"  # which is not there, but gives `__file__` the folder of a reader's script
 MARK = r"<(__doctorial_value_\w+)>"
 MAIN_GUARD = re.compile(r"""__name__\s*==\s*["']__main__""")
-LAZY_ANNOTATIONS = __future__.annotations.compiler_flag  # which, once imported, holds for later blocks too
+LAZY_ANNOTATIONS = annotations.compiler_flag  # type: ignore[attr-defined]
 VALUES = dict(os.environ)  # before the page can change it
-Request = dict[str, Any]
+Request = dict
 
 
 class Interpreter:
@@ -49,7 +48,7 @@ class Interpreter:
         for node in ast.walk(tree) if re.search(MARK, source) else ():
             fill_in(node)
         code = compile(tree, path, mode, self.flags, dont_inherit=True)
-        self.flags |= code.co_flags & LAZY_ANNOTATIONS
+        self.flags |= code.co_flags & LAZY_ANNOTATIONS  # once imported, it holds for later blocks too
         return code
 
     def remember(self, path: str, skipped: int, shown: list[str]) -> None:

@@ -256,9 +256,9 @@ def test_python_is_the_pages_own_and_reaches_the_emulator(site):
     code = (
         "import importlib.util, subprocess, sys\n"
         "assert sys.prefix.endswith('env') and not importlib.util.find_spec('yaml')\n"
-        "subprocess.run('gcloud storage buckets create gs://from-python', shell=True, check=True)\nopen('left', 'w')"
+        "subprocess.run('gcloud storage cp page.md gs://demo-bucket', shell=True, check=True)\nopen('left', 'w')"
     )
-    page(site, sh("python3 -m venv env\nsource env/bin/activate"), py(code), sh("gcloud storage ls gs://from-python"))
+    page(site, sh("python3 -m venv env\nsource env/bin/activate"), py(code), sh("gcloud storage ls gs://demo-bucket/page.md"))
     outcome = site.run(cluster="emulated")
     assert outcome.status == 0, outcome.said
     assert not (site.root / "left").exists()
