@@ -189,7 +189,9 @@ class _Reading:
         if argument.choices is None or index in self.blanks:
             return
         fold = str.casefold if argument.ignores_case else str
-        if fold(value) not in map(fold, argument.choices):
+        choices = set(map(fold, argument.choices))
+        offers_several = choices.issuperset(fold(value).split("/"))  # `--mode train/eval` asks the reader to pick one
+        if fold(value) not in choices and not offers_several:
             message = f"does not accept {value!r}" + (f" for {name}" if name else "")
             self.report("invalid-value", index, message, _choose(value, argument.choices))
 

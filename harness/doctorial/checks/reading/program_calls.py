@@ -87,7 +87,11 @@ def _scripts(context: RuleContext, word: Word, folder: Folder) -> Iterator[str]:
 def _is_ours(context: RuleContext, word: Word, file: str, folder: Folder) -> bool:
     if folder.path is None or not folder.is_sure:
         return False
-    if "/" in word.text.removeprefix("./") or context.is_tagged(word.at) or (folder.entered and folder.path):
+    if (
+        "/" in word.text.removeprefix("./")
+        or context.is_tagged(word.at)
+        or (folder.entered is not None and folder.path)
+    ):
         return True
     is_beside_page = context.repository.root / dirname(file) == context.page.path.parent
     is_only_one = len(context.repository.by_name[basename(file)]) == 1

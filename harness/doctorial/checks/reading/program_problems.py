@@ -16,6 +16,8 @@ from doctorial.tools import TOOLS
 
 # How usage lines and examples ask for a value: MODEL_NAME, [flags], {name}, a|b, and patterns.
 ASKS_FOR_VALUE = re.compile(r"(?:^|=)[A-Z][A-Z0-9_-]+$|[\[\]{}|*<>~]")
+STANDS_FOR_A_WORD = re.compile(r"(?:^|=)(?:(?:sub)?command|value\d?|(?:\w+[_-])?name)$")
+STANDS_FOR_FLAGS = re.compile(r"--(?:(?:other|more|additional)[\w-]*|(?:arg|option|flag|param|key)s?\d?)$")
 LEAVES_OUT = re.compile(r"\.{3,}|…|\s\[")
 SUBCOMMAND = re.compile(r"\w[\w-]*")
 
@@ -37,7 +39,8 @@ def program_problems(context: RuleContext, kind: Kind) -> Iterator[Fault]:
 def verdicts(context: RuleContext) -> list[tuple[ProgramCall, Verdict]]:
     found = []
     for use in program_calls(context):
-        is_tagged, words = context.is_tagged(use.call.at), [word.text for word in use.arguments]
+        is_tagged = context.is_tagged(use.call.at)
+        words = [word.text for word in use.arguments]
         blanks = {index for index, word in enumerate(use.arguments) if _is_blank(word, is_tagged)}
         if not is_for_its_parser(context, use) or is_plainly_right(use.program, words, blanks):
             continue
@@ -63,7 +66,11 @@ def is_for_its_parser(context: RuleContext, use: ProgramCall) -> bool:
 
 def _is_blank(word: Word, is_tagged: bool) -> bool:
     """Whether the reader, or the shell, would put other text in a word's place."""
-    return not word.is_known or (not is_tagged and bool(STAND_IN.search(word.text) or ASKS_FOR_VALUE.search(word.text)))
+    if not word.is_known or is_tagged:
+        return not word.is_known
+    is_a_word = not word.text.startswith("-") or "=" in word.text
+    asks = STAND_IN.search(word.text) or ASKS_FOR_VALUE.search(word.text) or STANDS_FOR_FLAGS.match(word.text)
+    return bool(asks or (is_a_word and STANDS_FOR_A_WORD.search(word.text)))
 
 
 def _is_excerpt(context: RuleContext, use: ProgramCall, verdict: Verdict) -> bool:

@@ -52,7 +52,9 @@ def _interface(tracer: Tracer) -> Interface:
     for name in tracer.notes.get("required", ()) if "set_default" not in text else ():
         has_no_default = name in tracer.notes.get("without default", ()) and not re.search(rf"\.{name} *=[^=]", text)
         if has_no_default and found.flags.get(f"--{name}", UNKNOWN) is not UNKNOWN:
-            found.flags[f"--{name}"] = replace(found.flags[f"--{name}"], required_as=f"--{name}")
+            flag = found.flags[f"--{name}"]
+            spellings = [spelling for spelling, other in found.flags.items() if other is flag]
+            found.flags |= dict.fromkeys(spellings, replace(flag, required_as=f"--{name}"))
     return found
 
 

@@ -14,7 +14,9 @@ from doctorial.checks.programs.tracing.values import (
     Arguments,
     Class,
     Instance,
+    Items,
     LibraryObject,
+    Tracked,
     Value,
     items_of,
     lose,
@@ -32,6 +34,7 @@ COUNTS: dict[Value, tuple[int, int | None]] = {
     Outside("argparse.ZERO_OR_MORE"): (0, None),
     Outside("argparse.ONE_OR_MORE"): (1, None),
 }
+LAUNCHERS_GIVE = {"--local_rank", "--local-rank"}
 # A subclass may replace these: they only print, or the tracer follows the program's own calls to them.
 MAY_BE_REPLACED = {
     "__init__",
@@ -102,7 +105,8 @@ class Parser(LibraryObject):
 
     def _add_flag(self, names: list[str], given: Arguments) -> None:
         argument, action = _argument(self.tracer, given), given.get("action")
-        if given.get("required") is True and self.tracer.is_certain and argument is not UNKNOWN:
+        is_required = given.get("required") is True and not LAUNCHERS_GIVE.intersection(names)
+        if is_required and self.tracer.is_certain and argument is not UNKNOWN:
             argument = replace(argument, required_as=max(names, key=len))
         if action == BOOLEAN or not isinstance(action, str | None):  # an action of its own may add spellings
             negations = ("--no-", "--no_", "--no") if action != BOOLEAN else ("--no-",)
@@ -126,20 +130,32 @@ class Parser(LibraryObject):
         return self.commands
 
     def on_parse_args(self, given: Arguments) -> Value:
-        return self.tracer.parses(given.get("args", 0), self.interface)
+        words = given.get("args", 0)
+        if not isinstance(words, Leftover) or words.is_lost:
+            return self.tracer.parses(words, self.interface)
+        return self.tracer.parses(None, lambda: _after(words.first, self.interface()))
 
     on_parse_intermixed_args = on_parse_args
 
     def on_parse_known_args(self, given: Arguments) -> Value:
         module = self.tracer.program.module
         is_last = b"parse_args(" not in module.repository.data(module.path)
-        return self.tracer.parses(given.get("args", 0), lambda: _opened(self.interface()), is_last=is_last)
+        words = given.get("args", 0)
+        self.tracer.parses(words, lambda: _opened(self.interface()), is_last=is_last)
+        return ANY if isinstance(words, Items) else Items([ANY, Leftover(self.interface())])
 
     def on_set_defaults(self, _: Arguments) -> Value:
         return ANY
 
     on_print_help = on_print_usage = on_format_help = on_format_usage = on_set_defaults
     on_error = on_exit = on_get_default = on_set_defaults
+
+
+@dataclass(eq=False)
+class Leftover(Tracked):
+    """The words that `parse_known_args` has left."""
+
+    first: Interface
 
 
 @dataclass(eq=False)
@@ -196,6 +212,14 @@ def _argument(tracer: Tracer, given: Arguments) -> Argument:
     wanted = next((one for key, one in kind.items() if key == given.get("type")), None)
     is_plain = bool(choices) and all(type(choice) is wanted or choice is None for choice in choices)
     return Argument(*counts, choices=[str(one) for one in choices if one is not None] if is_plain else None)
+
+
+def _after(first: Interface, second: Interface) -> Interface:
+    """Two parsers, of which the second gets what the first has left."""
+    if first.is_open or first.positionals or first.commands or second.commands:
+        return _opened(first)
+    flags = second.flags | dict.fromkeys(first.flags, UNKNOWN)
+    return replace(second, flags=flags, abbreviates=first.abbreviates or second.abbreviates)
 
 
 def _opened(interface: Interface) -> Interface:

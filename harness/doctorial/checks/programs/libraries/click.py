@@ -162,7 +162,7 @@ def _option(tracer: Tracer, given: Arguments) -> Value:
     names = None if given.has_more_positional else spellings(map(tracer.force, given.positional)) or None
     module = tracer.program.module
     is_required = given.get("required") is True and all(given.get(name) is None for name in OTHER_SOURCES)
-    is_required &= tracer.is_certain and b"default_map" not in module.repository.data(module.path)
+    is_required &= b"default_map" not in module.repository.data(module.path)
     is_switch = any("/" in str(text) for text in given.positional) or True in (given.get("is_flag"), given.get("count"))
     unusual = (given.get(name) for name in ("nargs", "cls", "flag_value", "is_flag", "count", "is_eager", "prompt"))
     kind = tracer.force(given.get("type"))

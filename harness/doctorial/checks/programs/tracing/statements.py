@@ -119,7 +119,10 @@ class Frame:
 
     def attempt(self, node: ast.Try) -> None:
         self.tracer.may_have_left |= bool(node.handlers)
+        before = dict(self.scope.names)
         self.run([*node.body, *node.orelse])
+        for name, value in before.items() if node.handlers else ():  # an exception may have come before it changed
+            self.scope.names[name] = either(value, self.scope.names[name])
         self.one_of([], *(handler.body for handler in node.handlers))
         self.run(node.finalbody)
 

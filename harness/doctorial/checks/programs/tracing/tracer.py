@@ -40,6 +40,7 @@ MOST_STEPS = 60_000
 DEEPEST_CALL = 12
 # Parsing a module takes time, so an imported name is followed only if it looks like this, or is given a parser.
 MAY_LEAD_TO_PARSER = re.compile(r"pars|(?<![lt])arg|cli(?!ent|p)|main|opt(?:ion|s)|flag|command|app$|^run$", re.I)
+MAKES_PARSER = re.compile(rb"ArgumentParser\(|import (?:click|typer|fire)\b")
 EDITS_COMMAND_LINE = re.compile(rb"sys\.argv(?:(?:\[[^]\n]*\])? *\+?=[^=]|\.(?:remove|pop|insert|append|extend))")
 HARMLESS_BASES = (Outside("builtins.object"), Outside("abc.ABC"))
 Library = Mapping[str, Callable[["Tracer", Arguments], Value]]  # what each of its functions and classes does
@@ -250,7 +251,10 @@ class Tracer:
         return Native(lambda _: None) if name == "__init__" else ANY
 
     def call(self, callee: Value, given: Arguments) -> Value:
-        if any(isinstance(value, LibraryObject | Instance | Function | CommandLine) for value in given.values):
+        is_given_parser = any(
+            isinstance(one, LibraryObject | Instance | Function | CommandLine) for one in given.values
+        )
+        if is_given_parser or (isinstance(callee, Imported) and _may_make_parser(callee)):
             callee = self.force(callee)
         match callee:
             case Outside() if act := self.library.get(callee.name):
@@ -332,6 +336,11 @@ def parameters(function: Function) -> Iterator[tuple[ast.arg, int | None, ast.ex
 
 def _decorate(decorate: Callable[[Arguments, Value], Value], given: Arguments, decorated: Arguments) -> Value:
     return decorate(given, decorated.get("f", 0))
+
+
+def _may_make_parser(name: Imported) -> bool:
+    module = (name.module.submodule(name.path[0]) if len(name.path) > 1 else None) or name.module
+    return bool(MAKES_PARSER.search(module.repository.data(module.path)))
 
 
 def _is_changed(name: str, module: Module) -> bool:
