@@ -11,21 +11,22 @@ from urllib.parse import unquote
 from doctorial.pages.model import Line, Page
 
 # Every repeat is bounded or stops at its own opener, so that no page takes quadratic time.
+# Every branch starts with a plain character, which lets the search skip to the next of those.
 ADDRESS = r"https?://(?P<address>[^\s<>()\[\]\"'`|*]+)(?P<blank>[<\[*])?"
 MARKDOWN = re.compile(
-    r"(?=[\\<{`$\]h\n])(?:\\."
+    r"\\."
     r"|<!--(?s:.*?)(?:-->|\Z)|\{/\*(?s:.*?)(?:\*/\}|\Z)|\n *% .*"
     r"|<(?P<element>pre|code|script|style)\b(?s:.*?)(?:</(?P=element)>|\Z)"
     r"|\n[ >]*[`:]{3,}\{(?:image|figure)\} +(?P<figure>\S+)"
     r"|\n[ >]*(?P<fence>`{3,})\{(?:eval-rst|math|mermaid|raw|toctree|parsed-literal)\}(?s:.*?)(?:(?P=fence)|\Z)"
     r"|\n[ >]*`{3,}"
     r"|\{(?P<role>doc|download)\}`(?:[^`<]*<)?(?P<named>[^`<>]+)>?`"
-    r"|(?P<ticks>`{1,9})(?!`)(?:.|\n(?! *\n)){1,999}?(?<!`)(?P=ticks)(?!`)"
+    r"|`(?P<ticks>`{0,8})(?!`)(?:.|\n(?! *\n)){1,999}?(?<!`)`(?P=ticks)(?!`)"
     r"|\$\$[^$]+\$\$|\$(?=\S)[^$\n]+(?<=\S)\$(?!\d)"
     r"|\]\( *(?:<(?P<wrapped>[^<>\n]*)>|(?P<inline>(?:[^\s()]|\([^\s()]*\))++))(?: +[\"'][^\n()]*)? *\)"
     r"|\n {0,3}\[(?P<label>[^\]\[\n^]+)\]: +<?(?P<defined>[^\s<>]+)>?(?: +[\"'(].*)?(?= *\n)"
     r"|<(?:a|img|source|video)\s[^<>]*?(?<![\w:-])(?:href|src)=[\"'](?P<attribute>[^\"'<>]*)[\"']"
-    rf"|{ADDRESS})"
+    rf"|{ADDRESS}"
 )
 
 

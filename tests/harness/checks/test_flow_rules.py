@@ -103,7 +103,7 @@ def test_a_step_that_is_meant_to_fail_must_still_be_submitted_with_its_variables
         ("First do [this](https://acme.test/en/latest/start.html).", ""),
         ("First do [this](middle.md).", ""),
         ("See also [this](start.md).", "variable-never-set:4?"),
-        ("First do [this](gone.md).", "variable-never-set:4"),
+        ("First do [this](gone.md).", "dead-link:1 variable-never-set:4"),
     ],
 )
 def test_linked_prerequisites_set_variables(repo, prose, expected):

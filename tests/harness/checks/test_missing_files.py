@@ -79,7 +79,7 @@ def test_a_tagged_path_from_beside_the_clone_is_a_warning(repo):
         ("Take https://github.com/b/oak/blob/main/configs/big.yaml.", "configs/big.yaml", "missing-path:4?"),
         ("It is in `tests/samples`.", "queue.yaml", "missing-path:4?"),
         ("```python\nsave(settings, 'configs/big.yaml')\n```", "configs/big.yaml", ""),
-        ("```python\nopen('configs/big.yaml')\n```", "configs/big.yaml", "missing-path:6"),
+        ("```python\nimport os\nopen('configs/big.yaml')\n```", "configs/big.yaml", "missing-path:7"),
         ("The layout has since changed.", "configs/big.yaml", "missing-path:4?"),
     ],
 )

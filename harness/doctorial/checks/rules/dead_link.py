@@ -70,10 +70,12 @@ def _judge(link: Link, repository: Repository) -> Dead | None:
     path = inside(start, target.lstrip("/"))
     if HOST.match(target):
         return Dead(path, f"the link to {target} has no https://, so it names a file", f"Write https://{link.target}.")
-    if path.startswith("..") or repository.is_ignored(path):  # one of the host's own pages, or a build's output
+    if path.startswith(".."):  # one of the host's own pages, such as its issues
         return None
     certain = _certainty_on_site(link, target, path, site, repository) if site else _certainty(link, target, repository)
-    if certain is None or any(sites.finds(target, other) for other in sites.other_places(page)):
+    if certain is None or repository.is_ignored(path):
+        return None
+    if any(sites.finds(target, other) for other in sites.other_places(page)):
         return None
     moved = _moved(repository, path)
     fix = _fix(moved and relpath(f"/{moved}", f"/{dirname(page)}"))
