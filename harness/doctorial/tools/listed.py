@@ -18,6 +18,11 @@ LONG_FLAG = re.compile(r"--[A-Za-z][\w-]*", re.ASCII)
 SHORT_FLAGS = re.compile(r"-[A-Za-z]")
 # What one package manager calls its chores, writers expect of the next. Each was tried on each real tool.
 USUAL_VERBS = frozenset({"install", "uninstall", "update", "upgrade", "add", "remove", "activate"})
+# Neither hides a flag of the other.
+TWINS: dict[tuple[str, ...], tuple[str, ...]] = {
+    ("pip", "install"): ("uv", "pip", "install"),
+    ("uv", "pip", "install"): ("pip", "install"),
+}
 SHORTEST_SLIP = 4  # of shorter names, one is often a letter away from another: gpu, cpu, tpu
 
 
@@ -149,7 +154,10 @@ class _Reader:
         if name := self.long_flag(spelling):
             self.take(name, index, len(spelling) + 1 if equals else None)
             return
-        if LONG_FLAG.fullmatch(spelling) and not self.commands:
+        twin = TWINS.get((self.tool, *self.listed.path))
+        if twin and (entry := entry_for(twin[0], twin[1:])) and spelling in entry.flags:
+            self.note("unknown-flag", index, f"flag {spelling}", f"Only `{' '.join(twin)}` has it.", is_sure=True)
+        elif LONG_FLAG.fullmatch(spelling) and not self.commands:
             track = self.track_with(spelling)
             meant = None if track else slip_for(spelling, self.spellings())
             fix = self.fix(meant or nearest(spelling, self.flags, 0.75), track)

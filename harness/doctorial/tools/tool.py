@@ -62,6 +62,7 @@ class Tool(Grammar):
     lacks: Callable[[Parsed], Iterable[tuple[str, str]]] = lambda _: ()
     # The flags that a line needs, each with the command that sets a default in its place.
     defaults: Callable[[Parsed], Mapping[str, str]] = lambda _: {}
+    switched_on: Mapping[str, str] = field(default_factory=dict)  # flags that exist only where a variable is set
     machines: str = ""  # matches the start of the arguments that make or remove machines
     billed: str = ""  # and of those that make or delete something else that costs money, which nothing follows
     remote: Remote = field(default_factory=Remote)

@@ -197,6 +197,7 @@ TOOL = Tool(
     dry_run="--dry-run",
     lacks=lacks,
     defaults=defaults,
+    switched_on={"--sub-slicing": "SUB_SLICING_ENABLED"},
     machines=r"cluster create\S*",
     billed=r"storage (create|delete)\b",
     python_names=("xpk", "xpk.main", "xpk.py"),

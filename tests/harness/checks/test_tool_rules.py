@@ -20,9 +20,13 @@ GCLUSTER = "gcluster job submit -c c -l z -p p --compute-type v5p-8 --command tr
         (f"{GCLUSTER} --name a --image i --pathways", "missing-flag:1"),
         ("python3 xpk/xpk.py cluster create --cluster c --zone z --project p --tpu-type v5p-8", "missing-flag:1"),
         ("xpk workload list --cluster c --project p", "missing-flag:1?"),
-        ("export ZONE=z\necho $ZONE\nxpk workload list --cluster c --project p", "missing-flag:3"),
+        ("export ZONE=z\necho $ZONE\nxpk workload list --cluster c --project p", "missing-flag:3?"),
         ("gcluster job list", "missing-flag:1?"),
-        (f"{XPK} --workload my_run", "invalid-value:1"),
+        (f"{XPK} --workload first_run", "invalid-value:1"),
+        (f"{XPK} --workload my_run", "invalid-value:1?"),
+        ("pip install 'ray[default]==2.9.0'\nray start --some-older-flag", "unknown-flag:2?"),
+        ("pip install 'ray[default]==2.9.0'\nray start --haed", "unknown-flag:2"),
+        ("xpk cluster create --cluster c --tpu-type v5p-8 --spot --sub-slicing", "unknown-flag:1"),
         (f"RUN=run-$(date +%H:%M)\n{XPK} --workload=$RUN", "invalid-value:1"),
         (f"{GCLUSTER} --image i --name {'a' * 29}", "invalid-value:1"),
         ("docker build -t Trainer .", "invalid-value:1"),
@@ -51,6 +55,7 @@ def test_a_fault_is_found_once_at_its_line(repo, commands, expected):
         "gcloud config set project p\ngcloud config set compute/zone z\nxpk workload list --cluster c",
         "gcloud alpha compute tpus versions list --zone z\nkubectl some-plugin --x\ndocker compose up --x",
         "ray job submit --address a -- python -m tool --its-own\nray status --address a\nray serve run x",
+        "SUB_SLICING_ENABLED=true xpk cluster create --cluster c --tpu-type v5p-8 --spot --sub-slicing",
         "gcluster deploy blueprint.yaml --vars a=b",
     ],
 )
@@ -60,3 +65,24 @@ def test_sound_commands_and_those_beyond_the_grammar_give_no_finding(repo, comma
 
 def test_a_broken_line_is_not_also_a_missing_flag(repo):
     assert repo.found(f"{XPK} \\ \n  --workload a") == "space-after-backslash:1"
+
+
+@pytest.mark.parametrize(
+    ("commands", "expected"),
+    [("xpk workload list --cluster c --project p", "missing-flag:1"), (f"{XPK} --workload my_run", "invalid-value:1")],
+)
+def test_a_run_has_no_defaults_or_names_of_its_own(repo, commands, expected):
+    assert repo.found(commands, " {.test}") == expected
+
+
+@pytest.mark.parametrize(
+    ("requirements", "expected"),
+    [
+        ("transformers==4.44.0", ""),
+        ("transformers>=4.44", "retired-command:1?"),
+        ("transformers<5\nhuggingface-hub>=1.1", "retired-command:1"),
+    ],
+)
+def test_an_older_transformers_keeps_the_hubs_older_command(repo, requirements, expected):
+    repo.write({"requirements.txt": requirements})
+    assert repo.found("huggingface-cli login") == expected

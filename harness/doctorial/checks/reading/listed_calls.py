@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.context import RuleContext
+from doctorial.commands.programs import is_command
 from doctorial.commands.shell import Call
 from doctorial.commands.words import Word, expand
 from doctorial.tools.listed import HABITS, Listed, read_listed
@@ -73,7 +74,8 @@ def listed_problems(context: RuleContext, use: ListedCall, kinds: Sequence[Kind]
         return Fault(context.blame(word.origin(), word.at), f"{use.name}: {message}", fix, is_sure)
 
     for slip in use.listed.slips:
-        if slip.kind in kinds and not (slip.kind == "missing-value" and _may_go_on(use)):
+        is_excused = _follows_another_command(use, slip.index) or (slip.kind == "missing-value" and _may_go_on(use))
+        if slip.kind in kinds and not is_excused:
             yield fault(use.arguments[slip.index], slip.message, slip.fix, slip.is_sure)
     if "extra-argument" in kinds and use.name in TAKE_ONLY_FLAGS:
         for word in [word for word in use.operands if NAME.fullmatch(word.text)][:1]:
@@ -81,7 +83,8 @@ def listed_problems(context: RuleContext, use: ListedCall, kinds: Sequence[Kind]
             yield fault(word, f"it takes only flags, and {word.text} is none", fix)
     if "invalid-value" in kinds and (words := use.requirements) and not _is_sketch(use):
         has_own_index = use.has("-i", "--index-url", "--index", "--default-index", "--no-index")
-        if wrong := requirement_slip(use.tool, [word.text for word in words], has_own_index=has_own_index):
+        wrong = requirement_slip(use.tool, [word.text for word in words], has_own_index=has_own_index)
+        if wrong and not _follows_another_command(use, len(use.arguments)):
             yield fault(words[wrong.index], wrong.message, wrong.fix, wrong.is_sure)
 
 
@@ -90,6 +93,13 @@ def _after_uv(call: Call) -> list[Word]:
     words = [word for node in call.node.of_kind("word") for word in expand(node, call.scope.script, {})]
     start = next((index for index, word in enumerate(words) if basename(word.text) == "uv"), len(words))
     return words[start + 1 :]
+
+
+def _follows_another_command(use: ListedCall, index: int) -> bool:
+    """A stray backslash joins the next command to this one, which a rule of its own reports."""
+    node, script = use.call.node, use.call.scope.script
+    starts = re.findall(r"\\\n\s*(\S+) +[^\s\\]", script.text[node.start : node.end])
+    return any(word.text in starts and is_command(word.text) for word in use.arguments[1:index])
 
 
 def _is_sketch(use: ListedCall) -> bool:

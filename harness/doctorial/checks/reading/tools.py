@@ -12,11 +12,13 @@ from doctorial.commands.programs import STAND_IN
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call
 from doctorial.commands.words import Word
-from doctorial.tools import TOOLS, Parsed, Tool, parse
+from doctorial.tools import TOOLS, Parsed, Problem, Tool, parse
+from doctorial.tools.listed import slip_for
 from doctorial.tools.parser import Kind
 
 # How usage lines and examples ask for a value: CLUSTER_NAME, [flags], {name}, a|b, cluster-name, and patterns.
 ASKS_FOR_VALUE = re.compile(r"(?:^|[=/:])[A-Z][A-Z0-9_-]+(?:$|[/:])|[\[\]{}|*]")
+EXAMPLE_NAME = re.compile(r"(?i)(?:^|=)my[_-]")
 LEAVES_OUT = re.compile(r"\.{3,}|…|^\[|\]$")
 FIXES = {
     "missing-flag": "Add what is missing.",
@@ -59,15 +61,32 @@ def problems(context: RuleContext, *kinds: Kind) -> Iterator[Fault]:
             if problem.kind not in kinds or (is_about_count and use.is_sketch):
                 continue
             at, fix = use.call.at, problem.fix or FIXES.get(problem.kind, f"See `{use.name} --help`.")
+            is_sure = True
             if problem.index is not None:
                 word = use.call.words[problem.index + 1]
+                if (variable := use.tool.switched_on.get(word.text)) and variable in context.source.text:
+                    continue
+                is_sure = context.is_tagged(at) or not _may_be_mended(context, use, problem, word)
                 start = word.text.find("=") + 1 if problem.kind == "invalid-value" and word.text[:1] == "-" else 0
                 at = context.blame(word.origin(start), word.at)
             if problem.kind == "extra-argument" and not use.parsed.command.arguments:
                 fix = f"`{use.name}` takes only flags. Quote a value that holds spaces."
             # A command's bare name may be an entry in a list of commands.
             is_bare = is_about_count and len(use.call.words) == len(use.parsed.path) + 1 and not context.is_tagged(at)
-            yield Fault(at, f"{use.name}: {problem.message}", fix, certain=not is_bare)
+            yield Fault(at, f"{use.name}: {problem.message}", fix, certain=is_sure and not is_bare)
+
+
+def _may_be_mended(context: RuleContext, use: ToolCall, problem: Problem, word: Word) -> bool:
+    """By the reader's own name in place of an example's, or by the older release that the page or the project pins."""
+    if problem.kind == "invalid-value":
+        return bool(EXAMPLE_NAME.search(word.text))
+    if problem.kind not in ("unknown-flag", "unknown-command"):
+        return False
+    names = [*use.parsed.command.commands, *(name for flag in use.parsed.command.flags for name in flag.spellings)]
+    if slip_for(word.text.partition("=")[0], names):
+        return False
+    pin = re.compile(rf"(?<![\w-]){use.tool.name}(?:\[[\w, ]*\])? *(?:==|<|~=)|/{use.tool.name}(?:\.git)?@")
+    return bool(pin.search(context.source.text) or pin.search(context.repository.requirements))
 
 
 def _read(call: Call, is_tagged: bool) -> ToolCall:
@@ -89,5 +108,5 @@ def _is_open(word: Word, is_tagged: bool) -> bool:
     if not word.is_known or word.text.startswith("~") or word.text == "..":
         return True
     # my_cluster is an example to copy the form of, so it must be valid.
-    is_stand_in = STAND_IN.search(word.text) and not re.search(r"(?i)(?:^|=)my[_-]", word.text)
+    is_stand_in = STAND_IN.search(word.text) and not EXAMPLE_NAME.search(word.text)
     return not is_tagged and bool(is_stand_in or ASKS_FOR_VALUE.search(word.text))

@@ -10,6 +10,7 @@ RETIRED = {  # the package, the major version that dropped the command, and what
     "huggingface-cli": ("huggingface-hub", 1, "hf"),
     "transformers-cli": ("transformers", 5, "transformers"),
 }
+HELD_BACK_BY = {"huggingface-hub": ("transformers", 5)}  # whose earlier releases need a hub that has the command
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
@@ -17,13 +18,22 @@ def check(context: RuleContext) -> Iterator[Fault]:
         if call.program not in RETIRED:
             continue
         package, major, successor = RETIRED[call.program]
-        spelt = package.replace("-", "[-_]")
         text = f"{context.repository.requirements}\n{context.source.text}"
-        bounds = re.findall(rf"(?<![\w-]){spelt}(?:\[[\w,]*\])? *((?:[<>=~]=? *[\d.]+,? *)+)", text, re.IGNORECASE)
-        limits = [(sign, int(number)) for sign, number in re.findall(r"([<>=~])=? *(\d{1,9})", ",".join(bounds))]
-        if any(number < major + (sign == "<") for sign, number in limits if sign != ">"):
-            continue  # the project holds the package back
-        is_required = any(number >= major for sign, number in limits if sign != "<")
+        is_required = any(number >= major for sign, number in _bounds(text, package) if sign != "<")
+        holder = HELD_BACK_BY.get(package)
+        if _is_below(text, package, major) or (holder and not is_required and _is_below(text, *holder)):
+            continue
         message = f"{call.program} does not work from {package} {major}.0 on"
         reason = ", which the project requires" if is_required else ""
         yield Fault(call.at, message + reason, f"Use {successor}.", is_required)
+
+
+def _bounds(text: str, package: str) -> list[tuple[str, int]]:
+    """The first sign and the major version of each bound on a package."""
+    spelt = package.replace("-", "[-_]")
+    bounds = re.findall(rf"(?<![\w-]){spelt}(?:\[[\w,]*\])? *((?:[<>=~]=? *[\d.]+,? *)+)", text, re.IGNORECASE)
+    return [(sign, int(number)) for sign, number in re.findall(r"([<>=~])=? *(\d{1,9})", ",".join(bounds))]
+
+
+def _is_below(text: str, package: str, major: int) -> bool:
+    return any(number < major + (sign == "<") for sign, number in _bounds(text, package) if sign != ">")

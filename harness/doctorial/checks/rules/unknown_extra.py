@@ -90,8 +90,8 @@ def _projects_at(
     clones = (
         canonical(" ".join(one.texts)) for one in context.calls if "clone" in one.texts[:3] and one.at < use.call.at
     )
-    ours = context.repository.names
-    has_other_clone = folder.entered is None and any(not any(name in clone for name in ours) for clone in clones)
+    harmless = {*context.repository.names, "huggingface-co"}  # whose repositories are models and data
+    has_other_clone = folder.entered is None and any(not any(name in clone for name in harmless) for clone in clones)
     return found, folder.is_sure and not has_other_clone
 
 
