@@ -68,6 +68,7 @@ def test_extras_are_read_only_where_they_are_written_out(repo, files, expected):
         ("uv run --group gpu-kernels pytest", "unknown-extra:1"),
         ("uv run pytest --group slow", ""),
         ("uv sync --package viewer --extra web\nuv sync --project elsewhere --extra all", ""),
+        ("cp other.toml pyproject.toml\npip install '.[all]'", ""),
         ("uv add --group plots matplotlib\nuv sync --group plots", ""),
     ],
 )
@@ -87,6 +88,8 @@ def test_prose_may_place_the_reader_or_define_the_extra(repo):
     repo.write(TREE)
     install = "```bash\npip install '.[web]'\n```\n"
     assert repo.found_on_page(f"In the viewer's folder:\n\n{install}") == "unknown-extra:4?"
+    assert repo.found_on_page(f"Clone [it](https://github.com/o/other).\n\n{install}") == "unknown-extra:4?"
+    assert repo.found_on_page(f"Clone [it](https://github.com/o/acme).\n\n{install}") == "unknown-extra:4"
     assert repo.found_on_page(f'```toml\nweb = ["flask"]\n```\n\n{install}') == ""
     repo.page = repo.root / "plugins/viewer/README.md"
     repo.page.write_text(install)

@@ -33,6 +33,8 @@ FLAGS = {
     "uv pip install": {"group": ("--group",)},
 }
 NAMES_ANOTHER_PROJECT = ("--directory", "--project", "-C", "--no-project", "--no-sync", "--script")
+CLONES = re.compile(r"(?i)\b(?:clon(?:e|ing)|fork|check ?out|from source)\b")
+REPOSITORY = re.compile(r"git(?:hub|lab)\.com[:/][\w.-]+/([\w.-]+)")
 MOST_SHOWN = 12
 
 
@@ -87,21 +89,25 @@ def _projects_at(
     while (looks_up or use.tool == "poetry") and places[0]:
         places.insert(0, dirname(places[0]))
     found = [projects[place] for place in dict.fromkeys(places) if place in projects]
-    clones = (
-        canonical(" ".join(one.texts)) for one in context.calls if "clone" in one.texts[:3] and one.at < use.call.at
-    )
-    harmless = {*context.repository.names, "huggingface-co"}  # whose repositories are models and data
-    has_other_clone = folder.entered is None and any(not any(name in clone for name in harmless) for clone in clones)
-    return found, folder.is_sure and not has_other_clone
+    return found, folder.is_sure and (folder.entered is not None or not _clones_another_project(context, use))
+
+
+def _clones_another_project(context: RuleContext, use: ListedCall) -> bool:
+    """In a command or a sentence above, with no `cd` to say where the reader is."""
+    here = context.source.line(use.call.at)
+    above = (line.text for line in context.page.lines if line.path != here.path or line.number <= here.number)
+    names = (name for text in above if CLONES.search(text) for name in REPOSITORY.findall(text))
+    return any(canonical(name.rstrip(".").removesuffix(".git")) not in context.repository.names for name in names)
 
 
 def _changes_a_manifest(context: RuleContext, use: ListedCall) -> bool:
-    """Whether the page has the reader start a project, or add to one."""
+    """Whether the page has the reader start a project, add to one, or put another manifest in its place."""
     for other in package_manager_calls(context):
         is_new = other.name in ("uv init", "poetry init", "poetry new")
         if other.call.at < use.call.at and (is_new or other.name in ("uv add", "poetry add")):
             return True
-    written = (word.text for call in context.calls for word in call.outputs)
+    written = [word.text for call in context.calls for word in call.outputs]
+    written += [call.texts[-1] for call in context.calls if call.program in ("cp", "mv", "ln", "sed")]
     return any(text.endswith(MANIFESTS) for text in written)
 
 
