@@ -6,17 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from doctorial.adopt.comment_tags import MdxTagger, RstTagger
 from doctorial.adopt.config import REHEARSAL, config_change, profiles_by_page
+from doctorial.adopt.markdown_tags import MarkdownTagger
 from doctorial.adopt.page_settings import PageProposal, Settler
 from doctorial.adopt.patch import FileChange
 from doctorial.adopt.survey import Survey, survey
-from doctorial.adopt.tagging import Tagger
+from doctorial.adopt.tagger import Tagger
 from doctorial.adopt.workflow import to_workflow
 from doctorial.checks.reading.repository import Repository
 from doctorial.config import Project
 from doctorial.errors import Refusal
 from doctorial.gate.changes import repository_top
-from doctorial.pages import Line, Page, markdown, page_files, read_page
+from doctorial.pages import Line, Page, can_have_steps, page_files, read_page, refuse_unknown_format
+from doctorial.pages.notebook import NOT_RUN, is_notebook
 from doctorial.text import shown
 
 WORKFLOW = Path(".github/workflows/doctorial.yml")
@@ -52,14 +55,18 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
     proposal = Proposal(project, repository_top(project.root))
     proposal.profile = REHEARSAL if REHEARSAL in project.profiles else proposal.profile
     repository = Repository(project.root)
-    tutorials = (path for path in _markdown_files(place) if _may_be_tutorial(path, project))
+    tutorials = (path for path in _taggable_files(place) if _may_be_tutorial(path, project))
     project.refuse_excluded(place)
     found = list(tutorials) if place.is_dir() else [place]
     if not found:
-        raise Refusal("holds no Markdown page", path=shown(place), fix="Name a page, or a folder that holds .md files.")
+        fix = "Name a page, or a folder that holds .md, .mdx or .rst files."
+        raise Refusal("holds no page that can be tagged", path=shown(place), fix=fix)
+    if is_notebook(found[0]):
+        raise Refusal("is a notebook, which cannot be tagged or run", path=shown(place), fix=NOT_RUN)
+    refuse_unknown_format(found[0])
     paths = list(dict.fromkeys(map(Path.resolve, found)))
     pages = list(_readable(paths, proposal))
-    others = [path for path in _markdown_files(project.docs) if path.resolve() not in paths]
+    others = [path for path in _taggable_files(project.docs) if path.resolve() not in paths]
     everywhere = [*pages, *_readable(others, Proposal(project, proposal.top))]
     included = {path for page in everywhere for path in page.includes}
     blocks = (block for page in everywhere for block in page.blocks)
@@ -69,7 +76,7 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
         if page.path in quoted:
             proposal.notes.append(f"{shown(page.path)}: left alone: another page shows its source")
         elif not any(block.tags and block.opening.path == page.path for block in page.blocks):
-            taggers[page.path] = Tagger(page, is_included=page.path in included)
+            taggers[page.path] = _tagger(page, is_included=page.path in included)
             _survey(page, taggers[page.path], proposal)
     firsts = {result.page.path: result.tagged[0] for result in proposal.surveys if result.tagged}
     with_room = [path for path, first in firsts.items() if taggers[path].has_room_above(first)]
@@ -88,9 +95,15 @@ def _may_be_tutorial(path: Path, project: Project) -> bool:
     return not NOT_TUTORIALS.match(path.name) and not project.excludes(path)
 
 
-def _markdown_files(folder: Path) -> Iterator[Path]:
-    """Markdown is the one format into which tags can be written."""
-    return (path for path in page_files(folder) if path.suffix.lower() in markdown.SUFFIXES)
+def _taggable_files(folder: Path) -> Iterator[Path]:
+    return filter(can_have_steps, page_files(folder))
+
+
+def _tagger(page: Page, *, is_included: bool) -> Tagger:
+    suffix = page.path.suffix.lower()
+    if suffix == ".rst":
+        return RstTagger(page)
+    return MdxTagger(page) if suffix == ".mdx" else MarkdownTagger(page, is_included=is_included)
 
 
 def _readable(paths: Sequence[Path], proposal: Proposal) -> Iterator[Page]:

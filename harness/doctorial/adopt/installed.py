@@ -15,6 +15,7 @@ from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.repository import Repository, canonical
 from doctorial.commands.programs import PYTHON
 from doctorial.commands.words import flag_values
+from doctorial.pages import TAGGED_SUFFIXES
 
 FRAMEWORK = re.compile(
     r"""(?:^|["'])(?:jax|torch|tensorflow|flax|keras|vllm|transformers|ray|pathwaysutils)\b""", re.MULTILINE
@@ -73,7 +74,8 @@ def installed_for(code: Code, prose: Prose, repository: Repository) -> list[str]
 def says_to_install(prose: Prose) -> bool:
     """On the page, on one that it puts first, or in the README, which every reader is taken to have seen."""
     texts: Sequence[str] = [prose.text, *(page.text for page in prose.linked(first=True))]
-    return any(re.search(r"\binstall|\buv sync", text, re.I) for text in (*texts, prose.repository.text("README.md")))
+    readmes = (prose.repository.text(f"README{suffix}") for suffix in TAGGED_SUFFIXES)
+    return any(re.search(r"\binstall|\buv sync", text, re.I) for text in (*texts, *readmes))
 
 
 def _named_in_prose(prose: Prose) -> Iterator[str]:

@@ -18,7 +18,7 @@ from doctorial.adopt.decision import Decision as Decision
 from doctorial.adopt.dependence import why_it_cannot_follow, why_out_of_turn
 from doctorial.adopt.logins import Logins, opens_a_shell
 from doctorial.adopt.saved_files import saved_as
-from doctorial.adopt.tagging import Tagger
+from doctorial.adopt.tagger import Tagger
 from doctorial.checks.reading.prose import Prose
 from doctorial.checks.reading.source import Source
 from doctorial.commands.programs import AMBIENT

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from doctorial.config import find_project
 from doctorial.errors import Refusal
 from doctorial.installation.bundled import tutorial_names
+from doctorial.pages import can_have_steps
 
 SHELLS = ("bash", "zsh", "fish")
 PLAIN_NAME = re.compile(r"\w[\w.+-]*")  # a shell would split or expand any other, and its path completes anyway
@@ -15,7 +16,7 @@ _doctorial_pages() { compgen -W "$(doctorial completion --list pages 2>/dev/null
 _doctorial_profiles() { compgen -W "$(doctorial completion --list profiles 2>/dev/null)" -- "$1"; }
 """
 ZSH_FUNCTIONS = """
-_doctorial_pages() { compadd -- $(doctorial completion --list pages 2>/dev/null); _files -g '*.(md|markdown)' }
+_doctorial_pages() { compadd -- $(doctorial completion --list pages 2>/dev/null); _files -g '*.(md|markdown|mdx|rst)' }
 _doctorial_profiles() { compadd -- $(doctorial completion --list profiles 2>/dev/null) }
 """
 PAGES = {
@@ -39,7 +40,8 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.list:
         project = find_project()
         # With no docs/ this may be a home folder, which is too large to walk at a key press.
-        own = project.root.glob("*.md") if project.docs == project.root else project.pages_under(project.docs)
+        in_root = filter(can_have_steps, project.root.iterdir())
+        own = in_root if project.docs == project.root else project.pages_under(project.docs)
         pages = (*tutorial_names(), *(path.stem for path in own))
         names = pages if arguments.list == "pages" else project.profiles
         print("\n".join(sorted(filter(PLAIN_NAME.fullmatch, set(names)))))

@@ -11,7 +11,7 @@ from doctorial.config.places import CONFIG_PLACES, find_config
 from doctorial.config.sites import site_settings
 from doctorial.errors import Refusal, nearest, suggest
 from doctorial.globs import Glob, IgnoreList
-from doctorial.pages import Line, ReaderSettings, is_page, page_files
+from doctorial.pages import Line, ReaderSettings, can_have_steps, is_page, page_files
 from doctorial.pages.front_matter import read_fields
 from doctorial.pages.settings import PageRule
 
@@ -51,8 +51,8 @@ class Project:
         return self.profiles[name]
 
     def pages_under(self, folder: Path) -> Iterator[Path]:
-        """The pages under a folder, in order, without those that the config excludes."""
-        return (path for path in page_files(folder) if not self.excludes(path))
+        """The pages under a folder, in order, without notebooks and those that the config excludes."""
+        return (path for path in page_files(folder) if can_have_steps(path) and not self.excludes(path))
 
     def excludes(self, page: Path) -> bool:
         if not self.config.exclude:

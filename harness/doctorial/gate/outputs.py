@@ -19,7 +19,7 @@ from doctorial.results.records import PageResult
 if TYPE_CHECKING:
     from doctorial.gate.changes import Change
 
-SOURCES = (".py", ".sh", ".ipynb", ".rst", ".mdx", ".toml", ".yaml", ".yml")
+SOURCES = (".py", ".sh", ".toml", ".yaml", ".yml")
 
 
 def add_gate_arguments(parser: argparse.ArgumentParser) -> None:
@@ -93,7 +93,7 @@ def refuse_own_file(path: Path, *, is_added_to: bool = False) -> None:
     if not is_page(path):
         is_own = bool(text)
     elif is_added_to:  # other tools may have added to a summary, too
-        is_doc = "docs" in path.parts or path.stem == "README" or "```" in text
+        is_doc = "docs" in path.parts or path.stem == "README" or "```" in text or path.suffix != ".md"
         is_own = is_doc and bool(text) and not re.search("^#+ doctorial (run|check): ", text, re.MULTILINE)
     else:
         is_own = bool(text) and not text.startswith(("{\n", '{"', "<?xml"))

@@ -12,8 +12,7 @@ from doctorial.errors import Refusal
 from doctorial.gate.base import read_leniently
 from doctorial.gate.changes import Change, known_files
 from doctorial.gate.watch import folder_of, matching
-from doctorial.pages import Line, Page, is_page
-from doctorial.pages.snippets import find_file
+from doctorial.pages import Page, is_page, required_names, required_page
 from doctorial.text import decode, shown
 
 
@@ -71,7 +70,7 @@ class Reasons:
             seen.add(current)
             if page := self.read(current).page:
                 for wanted in page.front_matter.requires:
-                    if (found := _required(wanted, current)) and found not in seen:
+                    if (found := required_page(wanted, current)) and found not in seen:
                         visit(found)
                 ordered.append(page)
 
@@ -83,8 +82,8 @@ class Reasons:
             return "changed"
         for page in reversed(self.chain(path)):
             for wanted in page.front_matter.requires:
-                names = (wanted.text, f"{wanted.text}.md")
-                found = _required(wanted, page.path)
+                names = required_names(wanted)
+                found = required_page(wanted, page.path)
                 for option in [found] if found else [(page.path.parent / name).resolve() for name in names]:
                     if self.has_changed(option) and self.matters(option):
                         return f"requires {self.describe(option)}"
@@ -134,7 +133,3 @@ def bytes_of(page: Path) -> bytes:
 
 def _text_of(file: Path) -> str:
     return decode(bytes_of(file), errors="replace").text
-
-
-def _required(wanted: Line, page: Path) -> Path | None:
-    return find_file(wanted.text, [page.parent]) or find_file(f"{wanted.text}.md", [page.parent])

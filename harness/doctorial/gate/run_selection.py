@@ -12,12 +12,12 @@ from doctorial.gate.changes import PICTURES, Change, known_files
 from doctorial.gate.history import History
 from doctorial.gate.reasons import Reasons
 from doctorial.gate.selection import Selection, notes_for, why_everything, why_git_cannot_tell
-from doctorial.pages import is_page, page_files
+from doctorial.pages import can_have_steps, page_files
 from doctorial.runner.options import RunContext
 from doctorial.runner.selection import candidates, locate
 from doctorial.text import shown
 
-PAGE_NAME = rb"(?i:\.(?:md|markdown))"
+PAGE_NAME = rb"(?i:\.(?:md|markdown|rst))"
 
 
 def select_for_run(context: RunContext, change: Change, reports: Iterable[Path] = ()) -> Selection:
@@ -38,7 +38,7 @@ def select_for_run(context: RunContext, change: Change, reports: Iterable[Path] 
         history = History(reasons, base)
         reasons.matters = history.runs_differently
         vanished, lost = history.lost_tests(pages, places)
-        lost += history.newly_excluded(path for place in places for path in page_files(place))
+        lost += history.newly_excluded(path for place in places for path in page_files(place) if can_have_steps(path))
         if reasons.config and history.changes_every_run(context.profile.name):
             settings.append(reasons.config)
         if everything := why_everything(change, settings):
@@ -90,7 +90,7 @@ def _inert_files(reasons: Reasons, pages: Sequence[Path], own_files: Iterable[Pa
 
     def is_inert(path: Path) -> bool:
         in_docs = path.is_relative_to(project.docs)
-        if is_page(path) or path.suffix == ".rst":
+        if can_have_steps(path):
             is_prompt = "prompt" in os.path.relpath(path, project.root).lower()
             return in_docs or path in prose or ((path.parent == project.root or path.stem.isupper()) and not is_prompt)
         is_picture = path.suffix.lower() in PICTURES and in_docs and project.docs != project.root

@@ -15,7 +15,7 @@ from doctorial.pages import is_page
 from doctorial.results.records import Failure
 from doctorial.text import shown
 
-LINK = rb"\]|href=|\}`"  # in Markdown, in HTML, or by a MyST label
+LINK = rb"\]|href=|[}:]`|`_|\.\. _"  # in Markdown, HTML or reStructuredText, or by a role
 
 
 @dataclass(frozen=True)

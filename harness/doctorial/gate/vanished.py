@@ -149,7 +149,8 @@ def _lost_tag(old: Block, new: Block, since: str) -> Failure:
     assert old.tags
     line, role = new.opening, old.tags.role
     message = f"this block was tested at {since}, and has lost its .{role} tag"
-    fix = f'Put the tag back. If it cannot run, say why: {{.{role} skip="why"}}'
+    spelling = {".rst": ".. test: {}", ".mdx": "{{/* test: {} */}}"}.get(line.path.suffix.lower(), "{{{}}}")
+    fix = "Put the tag back. If it cannot run, say why: " + spelling.format(f'.{role} skip="why"')
     return Failure(shown(line.path), line.number, message, fix, (SourceLine(line.number, line.text),))
 
 

@@ -13,7 +13,7 @@ from typing import Any, cast
 import pytest
 
 from doctorial.errors import Refusal
-from doctorial.pages import NOT_DOCS, is_page
+from doctorial.pages import NOT_DOCS, can_have_steps
 from doctorial.reports.console import Console
 from doctorial.reports.text import describe_failures, describe_notes, printable
 from doctorial.results.records import NOT_ARCHIVED, PageResult
@@ -67,7 +67,9 @@ class Tutorials:
         return {folder for page in pages for folder in page.parents}
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> PageFile | None:
-        if not is_page(file_path) or not (parent.session.isinitpath(file_path) or self._is_in_docs(file_path, parent)):
+        if not can_have_steps(file_path):
+            return None
+        if not (parent.session.isinitpath(file_path) or self._is_in_docs(file_path, parent)):
             return None
         page = PageFile.from_parent(parent, path=file_path)
         page.context = self.context

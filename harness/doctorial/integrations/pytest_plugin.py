@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("doctorial").addoption
-    add("--tutorials", action="store_true", help="collect Markdown pages with tagged blocks as tests")
+    add("--tutorials", action="store_true", help="collect pages with tagged blocks as tests")
     add("--tutorials-cluster", default="emulated", metavar="NAME", help="as `doctorial run --cluster`")
     add("--tutorials-set", action="append", default=[], metavar="NAME=VALUE", help="as `doctorial run --set`")
     add("--tutorials-env-file", action="append", default=[], metavar="FILE", help="as `doctorial run --env-file`")

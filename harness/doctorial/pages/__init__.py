@@ -19,6 +19,7 @@ __all__ = [
     "Line",
     "Page",
     "ReaderSettings",
+    "can_have_steps",
     "is_meant_to_run",
     "is_page",
     "page_files",
@@ -74,6 +75,10 @@ def is_meant_to_run(path: Path, settings: ReaderSettings | None = None) -> bool:
             return False
         return bool(ANY_TAG.search(text)) or "\ntutorial:" in text
     return page.has_steps or any(not isinstance(fault, IncludeFault) for fault in faults)
+
+
+def can_have_steps(path: Path) -> bool:
+    return path.suffix.lower() in TAGGED_SUFFIXES
 
 
 def is_page(path: Path) -> bool:

@@ -2,8 +2,8 @@
 
 import pytest
 
+from doctorial.adopt.markdown_tags import MarkdownTagger
 from doctorial.adopt.survey import survey
-from doctorial.adopt.tagging import Tagger
 from doctorial.pages import ReaderSettings, read_page
 
 SSH = "gcloud compute tpus tpu-vm ssh vm --zone z"
@@ -22,7 +22,7 @@ def decide(tmp_path):
         path = tmp_path / "page.md"
         path.write_text(f"# Title\n\n{text}")
         page = read_page(path)
-        result = survey(page, tagger := Tagger(page, is_included=False), ReaderSettings())
+        result = survey(page, tagger := MarkdownTagger(page, is_included=False), ReaderSettings())
         for decision in result.tagged:
             tagger.tag(decision)
         path.write_bytes(tagger.result())

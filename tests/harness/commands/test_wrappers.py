@@ -5,8 +5,8 @@ import shlex
 import pytest
 
 from doctorial.adopt.commands import deletes
+from doctorial.adopt.markdown_tags import MarkdownTagger
 from doctorial.adopt.survey import survey
-from doctorial.adopt.tagging import Tagger
 from doctorial.checks import check_pages
 from doctorial.clusters.real.preview import expected_submissions
 from doctorial.commands.shell import Shell
@@ -84,7 +84,7 @@ def test_all_readers_of_a_page_agree(site, wrapper, tool, subcommand, arguments,
 
     # init
     untagged = page_of(site, wrapped(), "bash")
-    (decision,) = survey(untagged, Tagger(untagged, is_included=False), ReaderSettings()).decisions
+    (decision,) = survey(untagged, MarkdownTagger(untagged, is_included=False), ReaderSettings()).decisions
     assert ("workloads: true" in site.command("init", untagged.path).said) == (effect == "submits")
     assert any(map(deletes, decision.calls)) == (effect == "deletes")
 

@@ -9,7 +9,7 @@ from doctorial.commands.script import HOLE
 from doctorial.gate.dependence.modules import imported
 from doctorial.gate.dependence.needs import File, Folder, Folders, Need
 from doctorial.gate.dependence.tree import HAS_SUFFIX, Tree, ancestors
-from doctorial.pages import is_page
+from doctorial.pages import can_have_steps
 
 CONFIG_FORMATS = "yaml yml json jsonnet libsonnet toml ini cfg conf gin env j2 jinja jinja2 tmpl template tpl flags txt"
 CONFIG_SUFFIXES = tuple(f".{name}" for name in CONFIG_FORMATS.split())
@@ -41,7 +41,8 @@ def named(tree: Tree, name: str, folders: Folders, beside: Folders = ()) -> Iter
 
 
 def _is_prose(name: str) -> bool:
-    return is_page(Path(name))
+    """A notebook is code: a page may run it."""
+    return can_have_steps(Path(name))
 
 
 def in_passing(needs: Iterable[Need]) -> Iterator[Need]:

@@ -11,7 +11,7 @@ from doctorial.pages import blocks as markdown_blocks
 from doctorial.pages.model import Block, Line, Tab, TabSet, dedent_lines
 from doctorial.pages.near_tags import tag_comment
 from doctorial.pages.rst import near_tags, syntax
-from doctorial.pages.rst.includes import Files
+from doctorial.pages.rst.includes import Files, MaybeGenerated
 from doctorial.pages.rst.prose import Twin, inline
 from doctorial.pages.rst.substitutions import UNKNOWN, substituted
 from doctorial.pages.rst.syntax import Directive, Element
@@ -58,8 +58,8 @@ class BlockFinder:
         self.end_comment_tag()
         for index, is_parsed in self.with_substitutions.items():
             self.substitute(index, is_parsed=is_parsed)
-        if any(block.tags for block in self.blocks):  # else Sphinx may well write the file while it builds
-            self.faults += self.lost_includes
+        is_tagged = any(block.tags for block in self.blocks)
+        self.faults += self.lost_includes if is_tagged else map(MaybeGenerated.of, self.lost_includes)
         return tuple(lines), tuple(self.blocks)
 
     def read(self, lines: Sequence[Line], tabs: Tabs, depth: int) -> list[Line]:
@@ -192,6 +192,7 @@ class BlockFinder:
             self.comment_tag = None
             if is_tagged:  # not as an IncludeFault, which is no sign that steps were meant
                 raise opening.refuse(fault.message, fault.fix) from None
+            self.lost_includes += [fault] if isinstance(fault, IncludeFault) else []
             return
         if name in ("parsed-literal", "substitution-code-block") or "substitutions" in options:
             self.with_substitutions[len(self.blocks)] = name == "parsed-literal"

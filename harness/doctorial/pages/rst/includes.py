@@ -6,13 +6,22 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from doctorial.pages.model import Line
+from doctorial.errors import Refusal
+from doctorial.pages.model import Line, Unread
 from doctorial.pages.rst.syntax import Directive
 from doctorial.pages.settings import ReaderSettings
-from doctorial.pages.snippets import Includer, find_file, include_fault, missing_part
+from doctorial.pages.snippets import IncludeFault, Includer, find_file, include_fault, missing_part
 from doctorial.text import shown
 
 SPAN = re.compile(r" *(\d{0,9}) *(-?) *(\d{0,9}) *", re.ASCII)
+
+
+class MaybeGenerated(IncludeFault, Unread):
+    """An include that cannot be had, on a page with no tags. Sphinx may write the file while it builds the site."""
+
+    @classmethod
+    def of(cls, fault: Refusal) -> Refusal:
+        return cls(fault.message, path=fault.path, line=fault.line, fix=fault.fix)
 
 
 class Files:

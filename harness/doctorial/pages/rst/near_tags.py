@@ -10,7 +10,7 @@ from doctorial.pages.rst.syntax import Directive
 from doctorial.pages.tags import CLASSES, OPTIONS, names_a_tag
 
 MARGIN = r"(?:[ |]|[-*+] |[\d#]+[.)] )*"
-COMMENT_TAG = re.compile(rf"{MARGIN}(?:\.\.+|…) *[Tt]est(?:$|::? *$|:* +(?:[.#]\w|\w+=))")
+COMMENT_TAG = re.compile(rf"{MARGIN}(?:\.\.|(?:\.\.\.|…)(?= *test:)) *[Tt]est(?:$|::? *$|:* +(?:[.#]\w|\w+=))")
 CLASS_OPTION = re.compile(rf"{MARGIN}:?class(?:es)?:+ *((?:[\w.-]+[ ,]*)+?)[ |]*$(?<!:)", re.ASCII)
 OUR_WORD = re.compile(r"(?<![\w-])(?:test|cleanup|expect)(?![\w.-])", re.IGNORECASE)
 BROKEN_DIRECTIVE = re.compile(r"(?:code(?:-block)?|sourcecode|literalinclude|prompt)(?: *:|[ \t]+\S+$|$)")
@@ -61,8 +61,8 @@ def refuse_on_other_directive(directive: Directive) -> None:
     if name in (*CLASSES, "tests") and (not argument or near_tags.AN_OPTION.match(argument)):
         meant = "test:" if name.startswith("test") else f"test: .{name}"
         raise directive.opening.refuse(f'unknown directive "{name}"', f"Did you mean `.. {meant}`, with one colon?")
-    classes = argument if name in ("class", "rst-class", "cssclass", "container") else directive.options.get("class")
-    if classes and OUR_WORD.search(classes):
+    names_classes = name in ("class", "rst-class", "cssclass", "container")
+    if OUR_WORD.search(directive.options.get("class", argument if names_classes else "")):
         raise directive.opening.refuse(f"a class of `{name}` does not tag a block", PLACE_IT_SO)
 
 
@@ -78,7 +78,7 @@ def class_tags(directive: Directive) -> str:
         raise where.refuse(f"{options[0]} cannot be given here", "Put options above the block: `.. test: OPTIONS`.")
     if directive.name != "literalinclude" and directive.name != "code-tab":
         language, _, rest = directive.argument.partition(" ")
-        is_near = any(is_tag(line.text) for line in directive.arguments) or near_tags.ANY_TAG.search(rest)
+        is_near = bool(re.search(rf"class:.*{OUR_WORD.pattern}", directive.argument)) or near_tags.ANY_TAG.search(rest)
         if language in CLASSES or is_near or (len(directive.arguments) == 1 and names_a_tag(rest)):
             raise where.refuse("a tag beside the language does not tag a block", PLACE_IT_SO)
     return " ".join(f".{word.lstrip('.')}" for word in words)

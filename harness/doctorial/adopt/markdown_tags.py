@@ -1,4 +1,4 @@
-"""Puts tags into a page so that it renders as before, and changes no other byte.
+"""Puts tags into a Markdown page so that it renders as before, and changes no other byte.
 
 The tag goes in the fence's braces, so that no line moves. Where a site might print those, or the block has no language,
 a comment is used between top-level blocks. In a list, quote, admonition or tab, mkdocs would wrap a comment in a
@@ -6,16 +6,15 @@ paragraph, so there a language is added for the braces. Front matter is never ad
 """
 
 import re
-from collections.abc import Sequence
 from itertools import pairwise
 
 from doctorial.adopt.decision import Decision
+from doctorial.adopt.tagger import Tagger
 from doctorial.pages import Block, Page
 from doctorial.pages.dialects import markdown
 from doctorial.pages.front_matter import front_matter_length
 from doctorial.pages.model import PROMPT
 from doctorial.pages.snippets import file_lines
-from doctorial.text import read_file
 
 # Only options that mkdocs reads alike inside and outside braces may be moved into them.
 FENCE = re.compile(
@@ -31,10 +30,9 @@ HOLDS_BLOCKS = re.compile(r"\s*(?:[-*+:] |\d+\. |!!!|\?\?\?|===|\[\^)")
 BINDS_TO_NEXT = re.compile(r"\([\w-]+\)=|\{[.#:].*\}|<!--.*-->")  # a target, attributes or another tool's comment
 
 
-class Tagger:
+class MarkdownTagger(Tagger):
     def __init__(self, page: Page, *, is_included: bool) -> None:
-        self.file = read_file(page.path)
-        self.lines = self.file.raw_lines()
+        super().__init__(page)
         self.is_included = is_included  # then it may stand at any depth, or be taken by line numbers
         self.body = front_matter_length(file_lines(page.path))
         text = "\n" * self.body + "".join(f"{line.rstrip()}\n" for line in self.lines[self.body :])
@@ -43,10 +41,8 @@ class Tagger:
         self.code = {token.map[0]: token for token in tokens if token.map and token.type in ("fence", "code_block")}
         self.sites = {name for folder in page.path.parents for name in SITE_CONFIGS if (folder / name).is_file()}
         self.is_mkdocs = not self.sites.isdisjoint(MKDOCS_CONFIGS)
-        self.added: dict[int, str] = {}  # by the index of the line that it goes before
 
     def obstacle(self, decision: Decision, after: int) -> str:
-        """Why the block cannot be tagged unseen. `after` is the line of the last block that is tagged before it."""
         block = decision.block
         if decision.exits and self._place_for_exit(block)[0] < after:
             return "it is typed in another terminal, and no hidden `exit` fits above it"
@@ -74,15 +70,7 @@ class Tagger:
         return self._place_before(decision.line - 1) is not None
 
     def hide_above(self, decision: Decision, command: str) -> None:
-        """Before that block is tagged, and only if there is room."""
         self._add(self._place_before(decision.line - 1) or 0, ["<!-- test", command, "-->", ""])
-
-    def result(self) -> bytes:
-        return self.file.encode("".join(self.added.get(index, "") + line for index, line in enumerate(self.lines)))
-
-    def _add(self, index: int, texts: Sequence[str]) -> None:
-        ending = next(iter(re.findall(r"\r\n|\r|\n", self.lines[index - 1] + self.lines[index])), "\n")
-        self.added[index] = self.added.get(index, "") + "".join(text + ending for text in texts)
 
     def _is_gap(self, index: int) -> bool:
         """Whether a comment before this line would stand alone, at the margin."""
