@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property, lru_cache
+from itertools import islice
 from posixpath import basename, dirname, join
 
 from doctorial.checks.reading.repository import Repository
@@ -12,8 +13,11 @@ CONFIG_FOLDERS = ("conf", "config", "configs", "cfg", "recipes")
 # Read by line, not by a YAML parser: config files hold templates and custom tags, and there may be hundreds.
 YAML_KEY = re.compile(r"\n( *(?:- +)*)[\"']?([A-Za-z_][\w.-]*)[\"']?:(?: +(.*)|$)", re.MULTILINE)
 NAMES_A_FILE = re.compile(r"(?<=[\s\"'/])[\w.-]+\.ya?ml\b")
-FIELD = re.compile(r"\n +([a-z]\w*): [A-Za-z].*[^,\n](?=\n)")
 IMPORT = re.compile(r"\n *(?:from +([\w.]+) +import +(?:\(([^)]*)|(.*))|import +([\w.]+))", re.MULTILINE)
+DEFAULTS_LIST = re.compile(r"\ndefaults:\s*(?:#.*\s*)*- ")
+ABOUT_CONFIG = re.compile(r"conf|cfg|arg|schema|setting|option|param|types")
+READS_KEYS = re.compile(r"""from_cli|dotlist|hydra|(?:split|partition)\(["']=""")
+STRIPS_DASHES = re.compile(r"""(?:strip|removeprefix|replace)\(["']--?["'](?:\)|, *["']{2})""")
 
 
 class Config:
@@ -23,13 +27,18 @@ class Config:
     @cached_property
     def imports(self) -> list[str]:
         """The program's file, and the files of the repository that it imports."""
-        modules: list[str] = []
-        for source, bracketed, plain, module in IMPORT.findall(f"\n{self.repository.text(self.program)}"):
-            source = source.lstrip(".")
-            modules.append(module or source)
-            modules += [f"{source}.{name}".lstrip(".") for name in re.findall(r"\w+", bracketed or plain)]
-        files = (self.repository.module_file(module, (dirname(self.program),)) for module in modules if module)
-        return list(dict.fromkeys([self.program, *filter(None, files)]))
+        return list(dict.fromkeys([self.program, *_imports(self.repository, self.program)]))
+
+    @cached_property
+    def config_modules(self) -> list[str]:
+        """The program's file, and those within two imports of it that are named as a config's are."""
+        first = [path for path in self.imports[1:] if ABOUT_CONFIG.search(path)]
+        second = (path for one in first for path in _imports(self.repository, one) if ABOUT_CONFIG.search(path))
+        return list(dict.fromkeys([self.program, *first, *second]))
+
+    @cached_property
+    def nearby(self) -> list[str]:
+        return list(dict.fromkeys([*self.config_modules, *self.imports]))
 
     @cached_property
     def packages(self) -> tuple[str, ...]:
@@ -61,8 +70,9 @@ class Config:
 
     @cached_property
     def sources(self) -> list[str]:
-        paths = [*self.imports, *(path for top in self.packages for path in self.repository.under(top, (".py",)))]
-        return list(dict.fromkeys(paths))
+        """All the source of its packages, with the likeliest first, so that a search seldom reads the rest."""
+        others = [path for top in self.packages for path in self.repository.under(top, (".py",))]
+        return list(dict.fromkeys([*self.nearby, *filter(ABOUT_CONFIG.search, others), *others]))
 
     @cached_property
     def is_composed(self) -> bool:
@@ -78,7 +88,12 @@ class Config:
     @cached_property
     def may_nest_flat_keys(self) -> bool:
         """Whether a function of the source is named as one that moves a top-level key under its parent."""
-        return self._uses(r"\bdef \w*(?:flat\w*nest|nest\w*flat)", "flat") > 0
+        return self._uses(r"\bdef \w*(?:flat\w*nest|nest\w*flat)", "flat")
+
+    @cached_property
+    def reads_keys(self) -> bool:
+        """Whether the source shows that it takes `key=value` arguments."""
+        return any(READS_KEYS.search(self.repository.text(path)) for path in self.nearby)
 
     def has(self, key: str) -> bool:
         return key in self.keys
@@ -93,12 +108,40 @@ class Config:
                 return True
         if any(part.isdigit() for part in parts) or self._is_open(parent, leaf):
             return True
+        if self.unknown_section(key):
+            return False
         homes = {known for known in self.keys if known.rpartition(".")[2] == leaf}
-        fields = self._uses(rf"^[ \t]+{re.escape(leaf)} *: *[A-Za-z][^\n]*[^,\n]$", leaf)
-        if homes:  # it stands elsewhere in the YAML, so it is here too only if the source declares it once more
-            return fields > len(homes) or (bool(parent) and fields > 0 and not self.has(parent))
-        # With no default in YAML, a key shows as a field, a string or an attribute.
-        return fields > 0 or self._uses(rf"[\"'.]{re.escape(leaf)}\b(?!\()", leaf) > 0
+        if not homes:
+            return self.mentions(leaf)
+        # It stands elsewhere in the YAML, so it is here too only if the source declares it once more.
+        needed = 1 if parent and not self.has(parent) else len(homes) + 1
+        return self._uses(_field(leaf), leaf, needed, only_nearby=not parent and self.may_nest_flat_keys)
+
+    def mentions(self, name: str) -> bool:
+        """With no default in YAML, a key shows in the source as a field, a string or an attribute."""
+        return self._uses(rf"{_field(name)}|[\"'.]{re.escape(name)}\b(?!\()", name)
+
+    def quotes(self, text: str) -> bool:
+        """Whether the code around the config has this string, as it would to rename a key or a value."""
+        return self._uses(rf"[\"']{re.escape(text)}[\"']", text, only_nearby=True)
+
+    def unknown_section(self, key: str) -> str | None:
+        """A part of the key, other than its last, that is in no YAML and no source."""
+        parts = key.split(".")[:-1]
+        names = {name for known in self.keys for name in known.split(".")} if parts else set()
+        for index, part in enumerate(parts):
+            if part in names or any(f"/{part}/" in f"/{path}" for path in self.files) or self.mentions(part):
+                continue
+            # The keys of a mapping are its user's to choose.
+            is_in_mapping = any(self._uses(rf"^\s+{one}: .*(?:[dD]ict\b|Mapping|Any)", one) for one in parts[:index])
+            return None if is_in_mapping else part
+        return None
+
+    def values_of(self, key: str) -> set[str]:
+        """The plain words that the YAML gives to keys of this name."""
+        leaf = key.rpartition(".")[2]
+        setting = re.compile(rf"\s*{re.escape(leaf)}: *[\"']?([A-Za-z][\w.+/-]*)")
+        return {match[1] for line in self.repository.lines_holding(leaf, self.files) if (match := setting.match(line))}
 
     def _is_open(self, parent: str, leaf: str) -> bool:
         """Whether a mapping takes keys of its user's choice: it is empty, or holds overrides of top-level keys."""
@@ -108,12 +151,17 @@ class Config:
         is_call = bool(children & {"_target_", "_component_"}) or parent.endswith("kwargs")
         return not children or is_call or (children <= self.keys and (self.has(leaf) or self.may_have(leaf)))
 
-    def _uses(self, pattern: str, word: str) -> int:
-        """How many lines of the source hold `word` and match."""
-        memo = self.repository.memo
-        if (word, self.packages) not in memo or not self.packages:
-            memo[word, self.packages] = list(self.repository.lines_holding(word, self.sources))
-        return sum(bool(re.search(pattern, line)) for line in memo[word, self.packages])
+    def _uses(self, pattern: str, word: str, times: int = 1, *, only_nearby: bool = False) -> bool:
+        """Whether so many lines of the source hold `word` and match."""
+        memo, question = self.repository.memo, (self.program, pattern, times, only_nearby)
+        if question not in memo:
+            is_near = self._count(pattern, word, times, self.nearby)
+            memo[question] = is_near or (not only_nearby and self._count(pattern, word, times, self.sources))
+        return bool(memo[question])
+
+    def _count(self, pattern: str, word: str, times: int, files: list[str]) -> bool:
+        lines = filter(re.compile(pattern).search, self.repository.lines_holding(word, files))
+        return len(list(islice(lines, times))) == times
 
     def reaches(self, file: str, key: str) -> bool:
         """Whether `file`, the files that it names, or the source give the key."""
@@ -125,11 +173,13 @@ class Config:
             names = {name for line in lines for name in NAMES_A_FILE.findall(line)}
             files += [one for name in names for one in self.repository.by_name.get(name, ()) if one not in files]
         leaf = key.rpartition(".")[2]
-        return self.is_composed or self._uses(rf"^[ \t]+{re.escape(leaf)} *:", leaf) > 0
+        return self.is_composed or self._uses(rf"^[ \t]+{re.escape(leaf)} *:", leaf)
 
     def meant(self, key: str) -> str | None:
         leaf = key.rpartition(".")[2]
         homes = [known for known in self.keys if known.rpartition(".")[2] == leaf]
+        if self.unknown_section(key):
+            return nearest(key, sorted(homes or self.keys), 0.75)
         if homes:
             return min(homes, key=lambda home: (len(home), home))
         if near := nearest(key, sorted(self.keys), 0.75):
@@ -144,36 +194,31 @@ class Config:
         generic = re.compile(
             r"\b(?:HfArgumentParser|TrlParser|draccus|tyro|simple_parsing|jsonargparse|fire\.Fire|typer)\b"
         )
-        texts = [self.repository.text(path) for path in self.imports]
-        return any(flag.search(text) or generic.search(text) for text in texts)
+        texts = [self.repository.text(path) for path in self.nearby]
+        return any(flag.search(text) or generic.search(text) or STRIPS_DASHES.search(text) for text in texts)
 
 
-class SchemaConfig(Config):
-    """For a program with no YAML: its keys are the annotated fields of its classes. Their nesting is not known."""
+def _field(name: str) -> str:
+    return rf"^[ \t]+{re.escape(name)} *: *[A-Za-z][^\n]*[^,\n]$"
 
-    @cached_property
-    def keys(self) -> frozenset[str]:
-        return frozenset(name for path in self.sources for name in FIELD.findall(self.repository.text(path)))
 
-    def has(self, key: str) -> bool:
-        return self.keys.issuperset(key.split("."))
-
-    def may_have(self, key: str) -> bool:
-        unknown = [part for part in key.split(".") if part not in self.keys]
-        is_in_a_mapping = any(
-            self._uses(rf"^ +{part}: .*(?:dict|Dict|Mapping|Any)", part) for part in key.split(".")[:-1]
-        )
-        return is_in_a_mapping or all(self._uses(rf"[\"'.]{re.escape(part)}\b", part) for part in unknown)
-
-    def meant(self, key: str) -> str | None:
-        parts = [part if part in self.keys else nearest(part, sorted(self.keys), 0.75) for part in key.split(".")]
-        return None if None in parts else ".".join(filter(None, parts))
+def _imports(repository: Repository, path: str) -> list[str]:
+    if ("imports", path) not in repository.memo:
+        modules: list[str] = []
+        for source, bracketed, plain, module in IMPORT.findall(f"\n{repository.text(path)}"):
+            source = source.lstrip(".")
+            modules.append(module or source)
+            modules += [f"{source}.{name}".lstrip(".") for name in re.findall(r"\w+", bracketed or plain)]
+        files = (repository.module_file(module, (dirname(path),)) for module in dict.fromkeys(modules) if module)
+        repository.memo["imports", path] = list(filter(None, files))
+    found: list[str] = repository.memo["imports", path]
+    return found
 
 
 @lru_cache(maxsize=4096)  # many programs share the same files
 def keys_of(text: str) -> frozenset[str]:
     """Every dotted key of a YAML file."""
-    keys = set()
+    keys, is_composed = set(), bool(DEFAULTS_LIST.search(f"\n{text}"))
     stack: list[tuple[int, str]] = []
     for margin, name, value in YAML_KEY.findall(f"\n{text}") if "apiVersion:" not in text else ():
         while stack and stack[-1][0] >= len(margin):
@@ -183,4 +228,5 @@ def keys_of(text: str) -> frozenset[str]:
         keys.add(key)
         if value.startswith("{"):
             keys.update(f"{key}.{inner}" for inner in re.findall(r"(\w+)[\"']?: ", value))
-    return frozenset(keys)
+    # Under Hydra's `defaults` stand the names of groups, which are given with no parent.
+    return frozenset(key.removeprefix("defaults.") if is_composed else key for key in keys)

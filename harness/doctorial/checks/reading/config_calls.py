@@ -1,71 +1,100 @@
 """The page's calls to programs of the repository that take `key=value` arguments."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
-from doctorial.checks.reading.config import YAML, Config, SchemaConfig
+from doctorial.checks.programs import hydra, schema
+from doctorial.checks.programs.fields import Record
+from doctorial.checks.reading.config import YAML, Config
 from doctorial.checks.reading.context import RuleContext
-from doctorial.checks.reading.paths import inside, python_target
+from doctorial.checks.reading.paths import inside
+from doctorial.checks.reading.program_calls import ProgramCall, program_calls
 from doctorial.commands.programs import KEY
 from doctorial.commands.words import Word
 from doctorial.errors import nearest
 
+STARTS_ANOTHER_COMMAND = re.compile(r"--|python[\d.]*|torchrun|accelerate|bash")
+
 
 class ConfigCall(NamedTuple):
-    """A call to a program whose keys are known."""
+    """A call to a program whose keys are known: from Hydra's composition, from classes, or else from its YAML."""
 
-    name: str
-    file: str
+    use: ProgramCall
     config: Config
     named: str | None  # the config file on its command line
     arguments: Sequence[Word]
     keys: list[tuple[str, Word]]
-    is_sure: bool  # the YAML is plainly where its keys are kept
+    is_sure: bool  # that is plainly where its keys are kept
+    composition: hydra.Composition | None = None
+    classes: Sequence[Record] = ()  # the one that has the most of its keys comes first
+
+    @property
+    def files(self) -> list[str]:
+        """Those that its keys were read from."""
+        sources = (one.place.module.path for record in self.classes for one in record.lineage)
+        return [*self.config.files, *self.config.nearby, *sources, *(self.composition.files if self.composition else ())]
 
 
 @lru_cache(maxsize=1)  # several rules ask in turn
 def config_calls(context: RuleContext) -> list[ConfigCall]:
-    repository, found = context.repository, []
-    folders = {id(mention.call): mention.folder.path or "" for mention in context.mentions}
-    for call in context.calls:
-        folder = folders.get(id(call), "")
-        if target := python_target(call.words):
-            word, role, arguments = target
-            file = repository.module_file(word.text, (folder,)) if role == "module" else inside(folder, word.text)
-        elif (
-            call.words
-            and any(KEY.match(text) for text in call.texts[1:])
-            and (module := repository.console_scripts.get(call.program))
-        ):
-            word, arguments, file = call.words[0], call.words[1:], repository.module_file(module)
-        else:
-            continue
-        if not file or file not in repository.files:
-            continue
+    found = (_config_call(context, use) for use in program_calls(context))
+    return [call for call in found if call]
+
+
+def _config_call(context: RuleContext, use: ProgramCall) -> ConfigCall | None:
+    repository = context.repository
+    arguments = list(takewhile(lambda word: not STARTS_ANOTHER_COMMAND.fullmatch(word.text), use.arguments))
+    keys = list(_keys(arguments))
+    if not keys and not any(one.text.startswith("--") for one in arguments):
+        return None
+    paths = (inside(use.folder, one.text) for one in arguments if one.text.endswith(YAML))
+    named = next((path for path in paths if path in repository.files), None)
+    config = repository.memo.setdefault(("config", use.file), Config(repository, use.file))
+    if named and named not in config.files:
+        config = repository.memo.setdefault(("config", use.file, named), Config(repository, use.file, named))
+    call = ConfigCall(use, config, named, arguments, keys, is_sure=False)
+    if main := hydra.main_of(use.program):
+        # A config that the source registers has keys that no YAML shows.
+        is_registered = any(repository.holding("ConfigStore", config.nearby))
+        texts = [word.text for word in arguments]
+        if not is_registered and (composition := hydra.compose(use.program, main, texts, use.folder)):
+            known = sum(composition.has(key) for key, _ in keys)
+            return call._replace(composition=composition, is_sure=use.is_sure or 2 * known > len(keys))
+        if any(text.startswith(("--config", "-c")) for text in texts):
+            return None  # the config may be the reader's own
+    known = sum(config.has(key) for key, _ in keys)
+    if named or known or (config.keys and (not keys or config.is_read)) or _is_near(keys, config):
+        return call._replace(is_sure=bool(named) or 2 * known >= len(keys))
+    return _by_classes(call)
+
+
+def _keys(arguments: Sequence[Word]) -> Iterator[tuple[str, Word]]:
+    for before, argument in zip(["", *(one.text for one in arguments)], arguments, strict=False):
         # After a flag, `key=value` is that flag's value.
-        keys = [
-            (key[1], argument)
-            for before, argument in zip(["", *(one.text for one in arguments)], arguments, strict=False)
-            if (key := KEY.match(argument.text)) and not key[1].isupper() and not re.fullmatch(r"-[\w-]+", before)
-        ]
-        paths = (inside(folder, one.text) for one in arguments if one.text.endswith(YAML))
-        named = next((path for path in paths if path in repository.files), None)
-        if not keys and not any(one.text.startswith("--") for one in arguments):
-            continue
-        config = repository.memo.setdefault(("config", file), Config(repository, file))
-        if named and named not in config.files:
-            config = repository.memo.setdefault(("config", file, named), Config(repository, file, named))
-        known = sum(config.has(key) for key, _ in keys)
-        is_near = not known and any(nearest(key, config.keys, 0.8) for key, _ in keys)
-        is_sure = bool(named) or 2 * known >= len(keys)
-        if named or known or is_near or (config.keys and (not keys or config.is_read)):
-            found.append(ConfigCall(word.text, file, config, named, arguments, keys, is_sure))
-        elif keys:
-            schema = repository.memo.setdefault(("schema", file), SchemaConfig(repository, file))
-            known = sum(schema.has(key) for key, _ in keys)
-            has_one_slip = known == 1 and len(keys) == 2 and all(nearest(key, schema.keys, 0.8) for key, _ in keys)
-            if known >= max(2, len(keys) / 2) or has_one_slip:
-                found.append(ConfigCall(word.text, file, schema, None, arguments, keys, is_sure=False))
-    return found
+        if (key := KEY.match(argument.text)) and not key[1].isupper() and not re.fullmatch(r"-[\w-]+", before):
+            yield key[1], argument
+
+
+def _is_near(keys: Sequence[tuple[str, Word]], config: Config) -> bool:
+    return any(nearest(key, config.keys, 0.8) for key, _ in keys)
+
+
+def _by_classes(call: ConfigCall) -> ConfigCall | None:
+    """For a program with no YAML: the classes that it names, if one of them has most of the keys."""
+    repository, keys = call.config.repository, [key for key, _ in call.keys]
+    firsts = [key.partition(".")[0] for key in keys]
+    if not any(schema.declares(repository, call.config.nearby, first) for first in firsts):
+        return None
+    classes = schema.classes_named_in(repository, call.use.file)
+    counts = {record: sum(first in record.fields for first in firsts) for record in classes}
+    classes = sorted((record for record in classes if counts[record]), key=lambda record: -counts[record])
+    if not classes:
+        return None
+    known = counts[classes[0]]
+    has_one_slip = len(keys) == 2 and all(nearest(first, classes[0].fields, 0.8) for first in firsts)
+    if known >= max(2, len(keys) / 2) or has_one_slip or known == len(keys):
+        return call._replace(classes=classes, is_sure=2 * known > len(keys))
+    return None

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from doctorial.checks.programs.interface import Interface, Program
 
-NAMES: tuple[str, ...] = ("traced",)
+NAMES: tuple[str, ...] = ("traced", "draccus_config", "tyro_config", "hf_config")
 
 
 def interface_of(program: Program) -> Interface | None:

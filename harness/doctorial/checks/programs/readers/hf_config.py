@@ -1,0 +1,164 @@
+"""Transformers' HfArgumentParser, and classes made from it: each field of its dataclasses is a flag."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Sequence
+
+from doctorial.checks.programs.config_sites import Code, Handling, code_of, reached
+from doctorial.checks.programs.fields import EMPTY_BASES, Field, Place, Record, assigned_value, keyword, texts_in
+from doctorial.checks.programs.interface import UNKNOWN, Argument, Interface, Program
+from doctorial.checks.programs.readers.hf_training_arguments import LIBRARY_FIELDS
+
+# A parser that is given arguments by position, as argparse's hardly ever is.
+CUE = re.compile(r"HfArgumentParser|Parser\w*\(\s*(?:#.*\s*)?[(\[A-Za-z_](?![\w\s]*=)")
+PARSER = re.compile(r"transformers\.(?:hf_argparser\.)?HfArgumentParser|trl\.(?:\w+\.)*TrlParser")
+PLAIN_OPTIONS = {"dataclass_types", "prog", "description", "usage", "epilog", "allow_abbrev", "formatter_class"}
+STRICT_METHODS = {"parse_args_into_dataclasses", "parse_args", "parse_args_and_config"}
+OTHER_METHODS = {"parse_json_file", "parse_yaml_file", "parse_dict", "add_argument", "set_defaults", "print_help"}
+
+
+def read(program: Program) -> Interface | None:
+    if not CUE.search(program.module.repository.text(program.module.path)):
+        return None
+    codes = reached(program, CUE)
+    sites = [(code, call) for code in codes for call in code.calls if _is_parser(code.place, call.func)]
+    if not sites:
+        return None
+    code, call = sites[0]
+    classes = _listed(code.place, keyword(call, "dataclass_types", 0))
+    if len(sites) > 1 or not classes or any(one.arg not in PLAIN_OPTIONS for one in call.keywords):
+        return Interface(is_open=True)
+    interface = Interface(abbreviates=True)
+    for place, named in classes:
+        _add_class(interface, place, named)
+    subclass = code.place.record(call.func)
+    methods = [
+        code_of(record.place.inside(record.node), method)
+        for record in (subclass.lineage if subclass else ())
+        for method in record.node.body
+        if isinstance(method, ast.FunctionDef)
+    ]
+    users = [one for one in codes if one.reads_argv or _uses(one, _variables(code, call))]
+    handling = Handling().read([*methods, *users])
+    if handling.is_unknown or any(one.function and one.function.name == "_parse_dataclass_field" for one in methods):
+        return Interface(is_open=True)
+    # TRL's parser reads a file named by --config.
+    interface.flags |= dict.fromkeys({*handling.flags, *["--config"] * (not subclass and _is_trl(code, call))}, UNKNOWN)
+    interface.is_open |= not _is_strict(codes, code, call, methods)
+    # A first word that is no flag is a file of settings, or a subcommand, and other code reads what follows it.
+    return Interface(
+        is_open=True,
+        for_words=lambda words: interface if not words or words[0].startswith("-") else Interface(is_open=True),
+    )
+
+
+def _is_parser(place: Place, named: ast.expr) -> bool:
+    if "Parser" not in (getattr(named, "attr", None) or getattr(named, "id", "")):
+        return False
+    record = place.record(named)
+    return any(map(PARSER.fullmatch, record.outside_bases if record else [place.outside_name(named)]))
+
+
+def _is_trl(code: Code, call: ast.Call) -> bool:
+    return code.place.outside_name(call.func).startswith("trl.")
+
+
+def _listed(place: Place, classes: ast.expr | None) -> list[tuple[Place, ast.expr]]:
+    if classes:
+        meaning, home = place.resolve(classes)
+        if isinstance(value := assigned_value(meaning), ast.Tuple):  # a list may have grown since
+            place, classes = home, value
+    items = classes.elts if isinstance(classes, ast.Tuple | ast.List) else filter(None, [classes])
+    return [(place, item) for item in items]
+
+
+def _add_class(interface: Interface, place: Place, named: ast.expr) -> None:
+    record: Record | None = place.record(named)
+    for base in record.outside_bases - EMPTY_BASES if record else [place.outside_name(named)]:
+        names = LIBRARY_FIELDS.get(base.rpartition(".")[2], ()) if base.startswith("transformers.") else ()
+        interface.is_open |= not names
+        for name in names:
+            interface.flags |= {flag: UNKNOWN for flag in _spellings(name, f"no_{name}") if flag not in interface.flags}
+    for name, declared in record.fields.items() if record else ():
+        field, allowed = declared[0], declared[0].allowed
+        choices = allowed.choices(names=False, values=True) if len(declared) == 1 else None
+        is_single = len(allowed.enums) + bool(allowed.literals) == 1
+        argument = Argument(choices=choices) if choices and is_single else _by_metadata(field)
+        interface.flags |= dict.fromkeys([*_spellings(name), *_aliases(interface, field)], argument)
+        if "bool" in allowed.scalars or allowed.has_unknown:
+            interface.flags |= {flag: UNKNOWN for flag in _spellings(f"no_{name}") if flag not in interface.flags}
+
+
+def _spellings(*names: str) -> list[str]:
+    return [f"--{spelt}" for name in names for spelt in (name, name.replace("_", "-"))]
+
+
+def _metadata(field: Field, name: str) -> ast.expr | None:
+    metadata = field.option("metadata")
+    if not isinstance(metadata, ast.Dict):
+        return None
+    entries = zip(metadata.keys, metadata.values, strict=True)
+    return next((value for key, value in entries if isinstance(key, ast.Constant) and key.value == name), None)
+
+
+def _by_metadata(field: Field) -> Argument:
+    """A field's metadata goes to argparse, so it may list the choices."""
+    listed, allowed = _metadata(field, "choices"), field.allowed
+    if not isinstance(listed, ast.List | ast.Tuple) or allowed.scalars != {"str"} or allowed.has_sequence:
+        return UNKNOWN
+    is_plain = all(isinstance(item, ast.Constant) for item in listed.elts)
+    return Argument(choices=set(texts_in(listed))) if is_plain else UNKNOWN
+
+
+def _aliases(interface: Interface, field: Field) -> list[str]:
+    aliases = field.option("aliases") or _metadata(field, "aliases")
+    interface.is_open |= any(isinstance(node, ast.Name) for node in ast.walk(aliases)) if aliases else False
+    return list(texts_in(aliases)) if aliases else []
+
+
+def _variables(code: Code, call: ast.Call) -> set[str]:
+    """The names that the parser is assigned to. Other functions are taken to use the same names for it."""
+    return {
+        target.id
+        for node in code.nodes
+        if isinstance(node, ast.Assign) and node.value is call
+        for target in node.targets
+        if isinstance(target, ast.Name)
+    }
+
+
+def _uses(code: Code, names: set[str]) -> bool:
+    return any(isinstance(node, ast.Name) and node.id in names for node in code.nodes)
+
+
+def _is_strict(codes: Sequence[Code], maker: Code, call: ast.Call, methods: Sequence[Code]) -> bool:
+    """Whether the parser gets the command line, refuses what it does not know, and is handed to no other code."""
+    names = _variables(maker, call)
+    own = {method.function.name for method in methods if method.function}
+    used = []
+    for code in codes:
+        mine = {node for node in code.nodes if node is call or (isinstance(node, ast.Name) and node.id in names)}
+        for node in code.nodes:
+            match node:
+                case ast.Call(func=ast.Attribute(value=owner, attr=method)) if owner in mine:
+                    used.append((method, node))
+                    mine.remove(owner)
+                case ast.Return(value=ast.Name() as value) | ast.Assign(value=ast.Call() as value):
+                    mine.discard(value)
+        if any(not isinstance(getattr(node, "ctx", None), ast.Store) for node in mine):
+            return False
+    parsing = [node for method, node in used if method not in OTHER_METHODS]
+    if not parsing or any(method not in STRICT_METHODS | OTHER_METHODS | own for method, _ in used):
+        return False
+    is_given_more = any(
+        node.args or any(one.arg not in ("fail_with_unknown_args", "allow_extra_keys") for one in node.keywords)
+        for node in parsing
+    )
+    inner = (keyword(one, "return_remaining_strings", 1) for method in methods for one in method.calls if _parses(one))
+    return not is_given_more and not any(isinstance(value, ast.Constant) and value.value for value in inner)
+
+
+def _parses(call: ast.Call) -> bool:
+    return getattr(call.func, "attr", "") in STRICT_METHODS
