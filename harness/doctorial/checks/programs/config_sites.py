@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from doctorial.checks.programs.fields import Place, assigned_value, text_of, texts_in
+from doctorial.checks.programs.fields import Place, Record, assigned_value, text_of, texts_in
 from doctorial.checks.programs.interface import FLAG, Program
 from doctorial.checks.programs.modules import Definition, Module, flattened
 
@@ -81,6 +82,32 @@ def code_of(place: Place, function: ast.FunctionDef) -> Code:
         memo["code", function] = Code(place.inside(function), [*applied, *ast.walk(function)], function)
     code: Code = memo["code", function]
     return code
+
+
+@dataclass
+class Sources(Collection[str]):
+    """The files of this code and these fields' classes. Few callers need them, so they are found on first use."""
+
+    codes: Sequence[Code]
+    records: Callable[[], Iterable[Record]]
+
+    @cached_property
+    def paths(self) -> set[str]:
+        found = list(self.records())
+        for record in found:
+            kinds = (field.allowed for field in record.own_fields.values())
+            inner = [*record.lineage, *(one for allowed in kinds for one in (*allowed.records, *allowed.enums))]
+            found += [one for one in dict.fromkeys(inner) if one not in found]
+        return {one.place.module.path for one in found} | {code.place.module.path for code in self.codes}
+
+    def __contains__(self, path: object) -> bool:
+        return path in self.paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.paths)
+
+    def __len__(self) -> int:
+        return len(self.paths)
 
 
 def is_argv(node: ast.AST) -> bool:

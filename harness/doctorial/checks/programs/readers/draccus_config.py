@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from doctorial.checks.programs.config_sites import Code, Handling, closure, code_of, function_named, reached
+from doctorial.checks.programs.config_sites import Code, Handling, Sources, closure, code_of, function_named, reached
 from doctorial.checks.programs.fields import (
     EMPTY_BASES,
     Allowed,
@@ -29,7 +29,6 @@ LIBRARY = re.compile(r"draccus|pyrallis")
 ENTRY = re.compile(r"(?:draccus|pyrallis)(?:\.argparsing)?\.(parse|wrap)")
 REGISTRY = re.compile(r"draccus\.(?:choice_types\.)?(?:Choice|Plugin|QNamePlugin)Registry")
 LOADS_PLUGINS = re.compile(r"import_module|entry_points|iter_modules")
-ANYTHING = re.compile("")
 YAML_NONE = {"null", "Null", "NULL", "~", ""}
 DEEPEST_SECTION = 12
 
@@ -51,7 +50,10 @@ def read(program: Program) -> Interface | None:
         return Interface(is_open=True)
     modules = {code.place.module.path for code in (*codes, *wrappers)}
     has_plugins = any(LOADS_PLUGINS.search(repository.text(path)) for path in modules)
-    return Interface(is_open=True, for_words=lambda words: _Call(words, handling, has_plugins).interface(*roots))
+    return Interface(
+        for_words=lambda words: _Call(words, handling, has_plugins).interface(*roots),
+        sources=Sources([*codes, *wrappers], lambda: [*roots, *(one for *_, one in _registered(repository) if one)]),
+    )
 
 
 def _entry(place: Place, call: ast.Call) -> str:

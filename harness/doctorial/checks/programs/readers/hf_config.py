@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Sequence
 
-from doctorial.checks.programs.config_sites import Code, Handling, code_of, reached
+from doctorial.checks.programs.config_sites import Code, Handling, Sources, code_of, reached
 from doctorial.checks.programs.fields import EMPTY_BASES, Field, Place, Record, assigned_value, keyword, texts_in
 from doctorial.checks.programs.interface import UNKNOWN, Argument, Interface, Program
 from doctorial.checks.programs.readers.hf_training_arguments import LIBRARY_FIELDS
@@ -49,7 +49,7 @@ def read(program: Program) -> Interface | None:
     interface.is_open |= not _is_strict(codes, code, call, methods)
     # A first word that is no flag is a file of settings, or a subcommand, and other code reads what follows it.
     return Interface(
-        is_open=True,
+        sources=Sources([*codes, *methods], lambda: filter(None, (place.record(named) for place, named in classes))),
         for_words=lambda words: interface if not words or words[0].startswith("-") else Interface(is_open=True),
     )
 

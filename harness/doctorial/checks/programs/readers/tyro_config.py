@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from doctorial.checks.programs.config_sites import Code, Handling, function_named, reached
+from doctorial.checks.programs.config_sites import Code, Handling, Sources, function_named, reached
 from doctorial.checks.programs.fields import MODELS, Allowed, Field, Record, keyword, parameters, texts_in
 from doctorial.checks.programs.interface import UNKNOWN, Argument, Interface, Program
 
@@ -37,8 +37,14 @@ def read(program: Program) -> Interface | None:
     if fields is None:
         return Interface(is_open=True)
     _add(interface, "--", fields)
+    interface.sources = Sources(codes, lambda: _classes(*sites[0], fields))
     interface.flags |= dict.fromkeys(map(interface.spell, handling.flags), UNKNOWN)
     return Interface(is_open=True) if interface.is_open else interface
+
+
+def _classes(code: Code, call: ast.Call, fields: list[Field]) -> Iterator[Record]:
+    yield from filter(None, map(code.place.record, call.args))
+    yield from (record for field in fields for record in (*field.allowed.records, *field.allowed.enums))
 
 
 def _is_entry(name: str) -> bool:
