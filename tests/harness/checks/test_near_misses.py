@@ -5,7 +5,11 @@ import pytest
 from doctorial.checks import check_pages
 from doctorial.checks.fixes import fix_all
 
-TRAINER = {"acme/__init__.py": "", "acme/train.py": "BASE = 'base.yml'\n", "acme/base.yml": "steps: 1\nseed: 0\n"}
+TRAINER = {
+    "acme/__init__.py": "",
+    "acme/train.py": "load('base.yml', from_cli())\n",
+    "acme/base.yml": "steps: 1\nseed: 0\n",
+}
 
 
 @pytest.mark.parametrize(

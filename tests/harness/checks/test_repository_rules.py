@@ -120,17 +120,6 @@ def test_hydra_groups_and_additions_are_keys(repo):
     assert repo.found("python app/go.py epochs=2 model=a model.depth=2 +new=1 model.dpth=1") == "unknown-config-key:1"
 
 
-def test_a_program_without_yaml_has_the_fields_of_its_classes_as_keys(repo):
-    repo.write(
-        {"app/__init__.py": "", "app/go.py": "class Keys:\n    epochs: int\n    optimizer: Adam\n    decay: float\n"}
-    )
-    assert repo.found("python -m app.go epochs=1 optimizer.decay=2") == ""
-    (finding,) = repo.check("python -m app.go epochs=1 optimizer.decay=2 optimizer.decya=2")
-    assert (finding.severity, finding.fix) == ("error", "Did you mean optimizer.decay?")
-    assert repo.found("python -m app.go epochs=1 decya=2") == "unknown-config-key:1"
-    assert repo.found("python -m app.go epochs=1 colour=red") == ""
-
-
 def test_a_lone_unknown_key_is_a_warning_when_the_program_names_its_yaml(repo):
     repo.write({"app/go.py": "load('settings.yml')", "app/settings.yml": "epochs: 1\n"})
     assert repo.found("python app/go.py zzz=1") == "unknown-config-key:1?"

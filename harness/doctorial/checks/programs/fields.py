@@ -8,7 +8,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from doctorial.checks.programs.modules import Definition, Meaning, Module, Outside, bound_names, flattened, member, parse
+from doctorial.checks.programs.modules import (
+    Definition,
+    Meaning,
+    Module,
+    Outside,
+    bound_names,
+    flattened,
+    member,
+    parse,
+)
 
 Scope = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 DEEPEST_TYPE = 12

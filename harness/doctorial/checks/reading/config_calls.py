@@ -35,7 +35,12 @@ class ConfigCall(NamedTuple):
     def files(self) -> list[str]:
         """Those that its keys were read from."""
         sources = (one.place.module.path for record in self.classes for one in record.lineage)
-        return [*self.config.files, *self.config.nearby, *sources, *(self.composition.files if self.composition else ())]
+        return [
+            *self.config.files,
+            *self.config.nearby,
+            *sources,
+            *(self.composition.files if self.composition else ()),
+        ]
 
 
 @lru_cache(maxsize=1)  # several rules ask in turn

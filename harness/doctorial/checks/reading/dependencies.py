@@ -36,7 +36,7 @@ def dependencies_of(page: Page, required: Sequence[Page], repository: Repository
             else:
                 paths.update((mention.path, inside("", mention.word.text)))
         for use in config_calls(context):
-            paths.update(use.config.files, use.config.imports)
+            paths.update(use.files)
         for run in program_calls(context):
             if is_for_its_parser(context, run) and (interface := interface_of(run.program)):
                 paths.update(interface.sources)

@@ -41,7 +41,7 @@ def verdicts(context: RuleContext) -> list[tuple[ProgramCall, Verdict]]:
     for use in program_calls(context):
         is_tagged = context.is_tagged(use.call.at)
         words = [word.text for word in use.arguments]
-        blanks = {index for index, word in enumerate(use.arguments) if _is_blank(word, is_tagged)}
+        blanks = {index for index, word in enumerate(use.arguments) if is_blank(word, is_tagged)}
         if not is_for_its_parser(context, use) or is_plainly_right(use.program, words, blanks):
             continue
         if not (interface := interface_of(use.program)):
@@ -64,7 +64,7 @@ def is_for_its_parser(context: RuleContext, use: ProgramCall) -> bool:
     return any(word.startswith("-") or SUBCOMMAND.fullmatch(word) for word in words)
 
 
-def _is_blank(word: Word, is_tagged: bool) -> bool:
+def is_blank(word: Word, is_tagged: bool) -> bool:
     """Whether the reader, or the shell, would put other text in a word's place."""
     if not word.is_known or is_tagged:
         return not word.is_known

@@ -127,11 +127,15 @@ class _Call:
 
     def section(self, interface: Interface, prefix: str, records: list[Record]) -> None:
         fields: dict[str, list[Field]] = {}
-        for record in self.picked(interface, prefix, records):
-            if not all(base in EMPTY_BASES or REGISTRY.fullmatch(base) for base in record.outside_bases):
-                interface.open_under += (prefix,)
+        records = self.picked(interface, prefix, records)
+        for record in records:
             for name, declared in record.fields.items():
                 fields.setdefault(name, []).extend(declared)
+        if not all(base in EMPTY_BASES or REGISTRY.fullmatch(base) for one in records for base in one.outside_bases):
+            # An outside base may bring any field, but adds none to the sections that are declared here.
+            here = (flag for flag in self.given if flag.startswith(prefix) and flag not in interface.flags)
+            others = [flag for flag in here if flag.removeprefix(prefix).partition(".")[0] not in fields]
+            interface.flags |= dict.fromkeys(others, UNKNOWN)
         for name, declared in fields.items():
             flag, inner = prefix + name, f"{prefix}{name}."
             interface.flags.setdefault(flag, _argument(declared) if flag in self.given else UNKNOWN)
