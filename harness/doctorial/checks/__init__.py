@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from doctorial.checks.findings import Edit, Fault, Finding, Severity
-from doctorial.checks.reading.bad_examples import is_bad_example
+from doctorial.checks.merging import merged
 from doctorial.checks.reading.context import RuleContext, rule_contexts
 from doctorial.checks.reading.dependencies import dependencies_of
 from doctorial.checks.reading.notebooks import as_in_cells
@@ -17,7 +17,7 @@ from doctorial.checks.reading.source import Source
 from doctorial.checks.rules import PAGE_RULES, RULES, SHELL_RULES
 from doctorial.checks.sharing import shared_map
 from doctorial.checks.silencing import Silences
-from doctorial.commands.programs import words
+from doctorial.checks.weighing import ABOUT_TODAYS_TREE, cause_of, weighed, weighed_on_page
 from doctorial.commands.script import read_script
 from doctorial.commands.shell import Scope, Shell
 from doctorial.commands.words import without_holes
@@ -35,16 +35,11 @@ __all__ = [
     "check_pages",
     "find_pages",
     "invalid_page",
+    "merged",
     "named_paths",
 ]
 
 INVALID_PAGE = "invalid-page"
-UNSET_RULES = ("variable-never-set", "variable-misspelt")
-SUBMIT_RULES = ("unknown-subcommand", "unknown-flag", "missing-flag", "missing-backslash", "space-after-backslash")
-ABOUT_TODAYS_TREE = words(
-    """missing-path missing-module missing-console-script missing-import unknown-config-key key-as-flag unknown-extra
-    unknown-flag unknown-subcommand invalid-value"""
-)
 DESCRIPTIONS = {name: rule.__doc__ or "" for name, rule in RULES.items()} | {
     INVALID_PAGE: "A page that cannot be read, or whose tags, front matter, includes or silencing comments are wrong."
 }
@@ -63,7 +58,7 @@ def find_pages(paths: Iterable[Path]) -> list[Path]:
 def check_pages(
     pages: Iterable[Path], root: Path, settings: ReaderSettings | None = None, given: Collection[str] = ()
 ) -> list[Finding]:
-    """The findings in these pages, by path and line. `root` is the repository that they describe.
+    """Each occurrence of a fault in these pages, by path and line. `root` is the repository that they describe.
 
     `given` names the variables that a run will set before the page starts, as `--set` does.
     """
@@ -145,41 +140,23 @@ def _read(path: Path, settings: ReaderSettings | None) -> tuple[Page | None, Seq
 def _apply_rules(context: RuleContext, silences: Silences) -> Iterator[Finding]:
     for name, check in SHELL_RULES.items():
         for fault in check(context):
-            if fault.at < context.start:
+            if fault.at < context.start or silences.covers(name, context.source.line(fault.at)):
                 continue
-            if not _may_be_meant(name, fault, context) and not silences.covers(name, context.source.line(fault.at)):
-                if name in ABOUT_TODAYS_TREE and (pinned := pinned_from(context)) is not None and pinned <= fault.at:
-                    fault = fault._replace(certain=False)
-                yield _finding(name, _without_unwanted_changes(fault, context), context.source)
+            if reported := weighed(name, fault, context):
+                yield _finding(name, reported, context.source, cause_of(name, fault, context))
 
 
 def _apply_page_rules(context: PageContext, silences: Silences) -> Iterator[Finding]:
     for name, check in PAGE_RULES.items():
-        for line, message, fix, certain in check(context):
-            if not silences.covers(name, line):
-                is_pinned = name in ABOUT_TODAYS_TREE and any(pinned_from(one) is not None for one in context.shells)
-                severity: Severity = "error" if certain and not is_pinned else "warning"
+        for fault in check(context):
+            line, message, fix = fault.line, fault.message, fault.fix
+            if not silences.covers(name, line) and (severity := weighed_on_page(name, fault, context)):
                 yield Finding(
                     shown(line.path), line.number, name, severity, message, fix, line.text.strip(), (), line.cell
                 )
 
 
-def _may_be_meant(rule: str, fault: Fault, context: RuleContext) -> bool:
-    """A step may be meant to fail, but never by an unset variable. With `workload=fails`, the submit must succeed."""
-    tags = context.source.block(fault.at).tags
-    if not tags or not (tags.exit or tags.workload_fails) or rule in UNSET_RULES:
-        return False
-    is_in_workload = any(script.is_quoted and fault.at in script.origins for script in context.scripts)
-    return bool(tags.exit) or is_in_workload or rule not in SUBMIT_RULES
-
-
-def _without_unwanted_changes(fault: Fault, context: RuleContext) -> Fault:
-    source = context.source
-    is_unwanted = fault.changes and is_bad_example(source.line(fault.at), source.block(fault.at), context.page)
-    return fault._replace(changes=()) if is_unwanted else fault
-
-
-def _finding(rule: str, fault: Fault, source: Source) -> Finding:
+def _finding(rule: str, fault: Fault, source: Source, cause: str) -> Finding:
     line, end = source.line(fault.at), source.line_end(fault.at)
     edits = tuple(Edit(end - change.at, change.old, change.new) for change in fault.changes)
     # Inside a quoted command, what a rule saw may be spelt differently on the page, or lie on another line.
@@ -196,6 +173,8 @@ def _finding(rule: str, fault: Fault, source: Source) -> Finding:
         line.text.strip(),
         edits if is_literal else (),
         line.cell,
+        cause,
+        tuple(other.number for other in map(source.line, fault.also) if other.path == line.path),
     )
 
 

@@ -29,6 +29,8 @@ class Finding:
     source: str = field(default="", compare=False)  # the text of that line
     edits: tuple[Edit, ...] = field(default=(), compare=False)  # the fix, when it is safe to apply unseen
     cell: str = ""  # in a notebook, where a person finds the line
+    cause: str = field(default="", compare=False)  # findings of a file that share one are reported as one
+    other_lines: tuple[int, ...] = field(default=(), compare=False)  # of the same file, which fail for the same reason
 
 
 class Change(NamedTuple):
@@ -47,6 +49,7 @@ class Fault(NamedTuple):
     fix: str
     certain: bool = True  # an error, and otherwise a warning
     changes: tuple[Change, ...] = ()
+    also: tuple[int, ...] = ()  # other offsets that fail for the same reason, and get no fault of their own
 
 
 class PageFault(NamedTuple):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from doctorial.checks import DESCRIPTIONS, Finding, baseline, check_pages, find_pages, invalid_page, report
+from doctorial.checks import DESCRIPTIONS, Finding, baseline, check_pages, find_pages, invalid_page, merged, report
 from doctorial.checks.fixes import fix_all
 from doctorial.config import REPOSITORY_MARKS, Project, find_project
 from doctorial.config.places import find_config
@@ -92,14 +92,15 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
         accepted = baseline.read_baseline(baseline_file)
     sifted = baseline.sift(findings, accepted, pages, root)
 
-    for finding in sifted.new:
+    new = merged(sifted.new)
+    for finding in new:
         _say(report.as_text(finding))
-    _say(report.summary(sifted.new, len(pages)))
+    _say(report.summary(new, len(pages)))
     if sifted.accepted or arguments.write_baseline:
         _say(f"{shown(baseline_file)} accepts {plural(len(sifted.accepted), 'finding')}.")
     if sifted.stale:
         _say(f"{plural(sifted.stale, 'accepted finding')} no longer found: --write-baseline drops them.")
-    return pages, sifted.new
+    return pages, new
 
 
 def _refuse_unread(named: Sequence[Path]) -> None:

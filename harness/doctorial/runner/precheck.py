@@ -1,9 +1,10 @@
 """`run --check-first`, and every run on a real cluster: what `check` finds in the blocks that a run would execute."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from doctorial.checks import Finding, baseline, check_pages, report
+from doctorial.checks import Finding, baseline, check_pages, merged, report
 from doctorial.plan import Plan
 from doctorial.reports import problems
 from doctorial.runner.options import RunContext
@@ -26,11 +27,11 @@ class Precheck:
     def require_clean(self, plan: Plan) -> None:
         steps = [step for step in (*plan.steps, *plan.cleanup) if not step.skipped]
         executed = {(line.path, line.number) for step in steps for line in (step.block.opening, *step.block.lines)}
-        if errors := [error for error in self.errors if (Path(error.path).resolve(), error.line) in executed]:
+        if errors := merged(error for error in self.errors if (Path(error.path).resolve(), error.line) in executed):
             message = f"the check before the run found {plural(len(errors), 'error')}, so the page was not run"
             raise problems.Itemised(message, problems.of_findings(errors), "\n".join(map(report.as_text, errors)))
 
 
 def _masked(finding: Finding, secrets: Secrets) -> Finding:
     message, fix, source = map(secrets.mask, (finding.message, finding.fix, finding.source))
-    return Finding(finding.path, finding.line, finding.rule, finding.severity, message, fix, source)
+    return replace(finding, message=message, fix=fix, source=source, edits=())

@@ -16,7 +16,7 @@ import pytest
         ('[ "$DEBUG" = 1 ] && echo on', "", ""),
         ('IMAGE=$IMAGE:v2\ndocker pull "$IMAGE"', "", "variable-never-set:1"),
         ("Epoch 1: it's done", 'skip="only output"', ""),
-        ("echo $YOUR_NAME", 'skip="asks the reader"', "variable-never-set:1?"),
+        ("echo $YOUR_NAME", 'skip="asks the reader"', ""),
         ("echo $YOUR_NAME", "", "variable-never-set:1"),
         ("ls \\ \n  -l", 'skip="slow"', "space-after-backslash:1"),
     ],

@@ -10,11 +10,11 @@ import pytest
 from doctorial.checks import DESCRIPTIONS
 from doctorial.cli import main
 
-BROKEN = "```bash\nserve $DATA\n```\n"
+BROKEN = "```bash\nserve ${DATA?}\n```\n"
 
 
 def test_the_status_is_1_for_an_error_and_0_for_a_warning(repo, capsys):
-    repo.write({"docs/a.md": BROKEN, "docs/b.md": BROKEN.replace("DATA", "HF_TOKEN")})
+    repo.write({"docs/a.md": BROKEN, "docs/b.md": BROKEN.replace("?", "")})
     assert main(["check", "docs/b.md"]) == 0
     assert main(["check", "--json", "out/found.json"]) == 1
     assert "docs/a.md:2: error: DATA is never set" in capsys.readouterr().out
@@ -43,7 +43,7 @@ def test_an_unreadable_page_is_an_error_and_the_others_are_checked(repo, capsys)
 
 
 def test_a_pages_control_characters_do_not_reach_the_terminal(repo, capsys):
-    repo.write({"docs/a.md": "```bash\nserve \x1b[2J $DATA\n```\n"})
+    repo.write({"docs/a.md": "```bash\nserve \x1b[2J ${DATA?}\n```\n"})
     main(["check"])
     assert r"serve \x1b[2J" in capsys.readouterr().out
 
@@ -83,12 +83,12 @@ def test_fix_changes_no_other_byte(repo, before, after, mark, encoding, ending):
 @pytest.mark.parametrize(
     ("page", "expected"),
     [
-        ("```bash\nserve $A # doctorial: ignore variable-never-set\nserve $B\n```", "variable-never-set:3"),
+        ("```bash\nserve ${A?} # doctorial: ignore variable-never-set\nserve ${B?}\n```", "variable-never-set:3"),
         (
-            "```bash\n# doctorial: ignore variable-never-set -- from CI\nserve \\\n $A\nls $B\n```",
+            "```bash\n# doctorial: ignore variable-never-set -- from CI\nserve \\\n ${A?}\nls ${B?}\n```",
             "variable-never-set:5",
         ),
-        (f"<!-- doctorial: ignore variable-never-set -->\n\n{BROKEN}```bash\nls $B\n```", "variable-never-set:7"),
+        (f"<!-- doctorial: ignore variable-never-set -->\n\n{BROKEN}```bash\nls ${{B?}}\n```", "variable-never-set:7"),
         (f"{BROKEN}\n<!-- doctorial: ignore-page unknown-flag, variable-never-set -->", ""),
         (f"<!-- doctorial: ignore unknown-flag -->\n{BROKEN}", "variable-never-set:3"),
         (f"<!-- doctorial: ignore never-set -->\n{BROKEN}", "invalid-page:1 variable-never-set:3"),
@@ -128,7 +128,7 @@ def test_a_baseline_matches_accents_however_they_are_stored(repo):
 
 
 def test_the_first_baseline_format_is_still_read(repo):
-    entry = '{"path": "docs/a.md", "rule": "variable-never-set", "text": "serve $DATA"}'
+    entry = '{"path": "docs/a.md", "rule": "variable-never-set", "text": "serve ${DATA?}"}'
     repo.write({"docs/a.md": BROKEN, "doctorial-baseline.json": f'{{"version": 1, "accepted": [{entry}]}}'})
     assert main(["check"]) == 0
 

@@ -3,7 +3,7 @@ import pytest
 from doctorial.checks import check_pages
 
 SUBMIT = "xpk workload create --workload a --cluster c --tpu-type v5p-8 --zone z --project p"
-USE = "```bash\nserve $DATA\n```\n"
+USE = "```bash\nserve ${DATA?}\n```\n"
 
 
 @pytest.mark.parametrize(
@@ -14,22 +14,22 @@ USE = "```bash\nserve $DATA\n```\n"
         ("DATA=a serve $DATA", "variable-never-set:1"),
         ("DATA=a\nunset DATA\nserve $DATA", "variable-never-set:3"),
         ("DATA=a\nbash -c 'serve $DATA'", "variable-never-set:2"),
-        ("cat <<END\n$DATA\nEND", "variable-never-set:2"),
+        ("cat <<END\n$DATA\nEND", "variable-never-set:2?"),
         (f'{SUBMIT} --command "A=1; \\\n  echo $A"', "variable-never-set:2"),
-        ("serve $HF_TOKEN $YOUR_NAME", "variable-never-set:1? variable-never-set:1?"),
-        ("source ~/settings\nserve $DATA", "variable-never-set:2?"),
-        ("# change this to your own\nserve $DATA", "variable-never-set:2?"),
+        ("serve ${HF_TOKEN?} ${YOUR_NAME?}", "variable-never-set:1? variable-never-set:1?"),
+        ("source ~/settings\nserve ${DATA?}", "variable-never-set:2?"),
+        ("# change this to your own\nserve ${DATA?}", "variable-never-set:2?"),
         ("export OUTPUT_DIRECTORY=a\nserve $OUTPUT_DIR", "variable-misspelt:2"),
         ("export PROJECT_ID=a\nserve $PROJECT", "variable-misspelt:2"),
         ("export RUN_NAME=a\nserve $RUN_NAME\nserve ${RUN_NMAE}", "variable-misspelt:3"),
         ("export RUN_NAME=a\nserve $RUN_NAME\nserve $run_name", "variable-misspelt:3"),
         ("RUN=a\nserve $RUN_stage2", "variable-swallows-suffix:2"),
-        ("MODEL=a\nserve $MODEL $MODEL_PATH", "variable-never-set:2"),
+        ("MODEL=a\nserve $MODEL $MODEL_PATH", "variable-never-set:2?"),
         (f"export STEPS=1\n{SUBMIT} --command 'train $STEPS'", "variable-not-passed:2"),
         ("STEPS=1\nserve", "variable-unused:1?"),
         ("export STEPS=<STEPS>\nserve", "variable-unused:1?"),
-        ("xpk version\nxpk --help\npip install 'xpk==1.0'", "tool-before-install:2"),
-        ("uv venv\npython3 -m pip install uv", "tool-before-install:1"),
+        ("xpk version\nxpk --help\npip install 'xpk==1.0'", "tool-before-install:2?"),
+        ("uv venv\npython3 -m pip install uv", "tool-before-install:1?"),
     ],
 )
 def test_a_fault_is_found_once_at_its_line(repo, commands, expected):
@@ -132,7 +132,7 @@ def test_tabs_are_alternatives(repo):
 
 def test_a_sourced_file_of_the_repository_sets_only_what_it_holds(repo):
     repo.write({"env.sh": "export DATA=a\n"})
-    assert repo.found("source env.sh\nserve $DATA\nserve $OTHER") == "variable-never-set:3"
+    assert repo.found("source env.sh\nserve $DATA\nserve ${OTHER?}") == "variable-never-set:3"
 
 
 @pytest.mark.parametrize("user", [{"run.py": "os.environ['STEPS']"}, {"docs/next.md": "After page.md: $STEPS"}])

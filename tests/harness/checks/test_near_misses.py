@@ -22,8 +22,8 @@ TRAINER = {
         ("python -m launcher nodes=2 \\\npython -m acme.train", ""),
         ("SEED=1 \\\npython -m acme.train steps=2", ""),
         ("model.layers=2 \\\nmodel.width=8 \\", ""),
-        ("model.offload=${offload}\nlimit=1", "variable-never-set:1?"),
-        ("tool \\\n  steps=1\n  ...", "missing-backslash:2?"),
+        ("model.offload=${offload}\nlimit=1", ""),
+        ("tool \\\n  steps=1\n  ...", ""),
         ("ls -l\ntotal 4\n-rw-r--r-- 1 me 4 a.txt", ""),
         ("IMAGE=<the image from step 1>\nls $IMAGE", ""),
         ("export MY-NAME=1", "syntax-error:1"),
@@ -31,9 +31,9 @@ TRAINER = {
         ("DEBUG=1\ntool $DEBUG --log-level DEBUG", "missing-dollar:2?"),
         ("ZONE=a\ntool $ZONE --zone ZONE", "missing-dollar:2"),
         ('NAME=a\necho "{NAME} becomes $NAME"', ""),
-        ("tool \\\n  --first 1 \\\n  ...\n  --last 2", "missing-backslash:3?"),
-        ("export NODE_RANK=0\ntool $RANK", "variable-misspelt:2?"),
-        ("export DATA=a\ntool $YOUR_DATA", "variable-misspelt:2?"),
+        ("tool \\\n  --first 1 \\\n  ...\n  --last 2", ""),
+        ("export NODE_RANK=0\ntool $RANK", ""),
+        ("export DATA=a\ntool $YOUR_DATA", ""),
         ("OUT_DIR=a\ntool $out_dir", "variable-misspelt:2"),
         ("python -m acme.train --steps=1", "key-as-flag:1?"),
     ],
@@ -64,12 +64,12 @@ def test_a_fix_never_joins_two_commands_or_makes_a_new_one(repo, before, after):
         ("In the `tools` folder, run:", "python prepare.py", "warning"),
         ("`old.py` was removed. The run was:", "python tools/old.py", "warning"),
         ("`other.py` was removed. Run:", "python tools/old.py", "error"),
-        ("| Run | Commit |\n| - | - |\n| a | 1f |", "git checkout $COMMIT", "warning"),
+        ("| Run | Commit |\n| - | - |\n| a | 1f |", "git checkout ${COMMIT?}", "warning"),
         ("In the top folder, run:", "python prepare.py", "error"),
         ("Clone [it](https://github.com/them/other), and run:", "python tools/convert.py", "warning"),
         ("Clone [it](https://github.com/us/acme), and run:", "python tools/convert.py", "error"),
-        ("```dockerfile\nENV BUCKET=a\n```", "ls $BUCKET", "warning"),
-        ("```dockerfile\nENV OTHER=a\n```", "ls $BUCKET", "error"),
+        ("```dockerfile\nENV BUCKET=a\n```", "ls ${BUCKET?}", "warning"),
+        ("```dockerfile\nENV OTHER=a\n```", "ls ${BUCKET?}", "error"),
     ],
 )
 def test_what_the_page_may_have_arranged_above_a_block_is_a_warning(repo, lead, command, severity):
@@ -86,5 +86,5 @@ def test_a_package_with_the_name_of_the_clone_is_told_apart_from_it(repo):
 @pytest.mark.parametrize("comment", ["<!--\n{}\n-->", "% {}", "1. <!-- {} -->"])
 def test_any_kind_of_comment_silences_the_next_block_alone(repo, comment):
     above = comment.format("doctorial: ignore variable-never-set")
-    findings = repo.check_page(f"{above}\n\n```bash\nls $FIRST\n```\n\n```bash\nls $SECOND\n```\n")
-    assert [finding.source for finding in findings] == ["ls $SECOND"]
+    findings = repo.check_page(f"{above}\n\n```bash\nls ${{FIRST?}}\n```\n\n```bash\nls ${{SECOND?}}\n```\n")
+    assert [finding.source for finding in findings] == ["ls ${SECOND?}"]

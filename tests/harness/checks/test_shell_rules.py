@@ -31,7 +31,7 @@ FAULTS = [
     ('export A="one\necho $A', "unbalanced-quotes:1"),
     ("python -m tool shape=(1,2)", "syntax-error:1"),
     ("for name in a b; do\n  echo $name", "syntax-error:1"),
-    ('echo "${model.name}"', "syntax-error:1"),
+    ('serve "out=${model.name}"', "syntax-error:1"),
     ("NAME = value\necho $NAME", "spaces-in-assignment:1"),
     ("export NAME = value\necho $NAME", "spaces-in-assignment:1"),
     ("export NAME =value\necho $NAME", "spaces-in-assignment:1"),
@@ -42,12 +42,10 @@ FAULTS = [
     ("export ZONE=a\nserve --zone=ZONE", "missing-dollar:2"),
     ("export BUCKET=a\ngsutil ls gs://BUCKET/runs", "missing-dollar:2"),
     ("export ZONE=a\nserve $(ZONE)", "missing-dollar:2"),
-    ("serve {ZONE}", "missing-dollar:1?"),
+    ("bash /opt/go.sh {ZONE}", "missing-dollar:1?"),
     ("git clone [https://a.test/b](https://a.test/b)", "markdown-in-command:1"),
     ("make &amp;&amp; ls", "markdown-in-command:1"),
     ("gsutil ls `gs://a/b`", "markdown-in-command:1"),
-    ("serve --zone <2nd zone>", "placeholder-as-redirection:1?"),
-    ('bash -c "serve --zone <2nd zone>"', "placeholder-as-redirection:1?"),
     ('bash -c "serve \\\n  --a # why \\\n  --b"', "comment-cuts-command:2"),
     ('bash -c "serve \\\n  # --a \\\n  --b"', "comment-cuts-command:2"),
     ("bash -c 'serve \\ \n  --a'", "space-after-backslash:1"),
@@ -62,6 +60,11 @@ FAULTS = [
     ('CONFIG=\'{"a" 1}\'\nserve --config "$CONFIG"', "invalid-json:1"),
     ("pip install jax>=0.4", "unquoted-operator:1?"),
     ("curl localhost/a?b=1&c=2", "unquoted-operator:1"),
+    ("pip install numpy<2", "unquoted-operator:1"),
+    ("pool add --share=hosts=4;a.dev/chips=16", "unquoted-operator:1"),
+    ("python -m tool --tags=a=1;b=2", "unquoted-operator:1"),
+    ("export TORCH_CUDA_ARCH_LIST=8.0;8.6;9.0", "unquoted-operator:1"),
+    ("serve --languages en;de --port 1", "unquoted-operator:1?"),
     ("python -m tool steps = 5", "spaces-in-assignment:1"),
     ("serve ---port=1", "malformed-flag:1"),
     ("serve –port 1", "malformed-flag:1"),
@@ -91,6 +94,8 @@ SOUND = [
     "jq '{\"a\": .b}' file\nserve overrides='{a: [\"b\"]}' other='{\"a\": True}'",
     "bash -c '\n# first\nls # list\nls\n'",
     "psql --command \"select 'a' from b where (c)\"",
+    "cd a;ls;A=1;B=2;echo $A $B\nfor n in 1 2;do serve --n=$n;done",
+    "serve --a='b;c=1' --format=wide;echo listed\nserve --a=1;B=2 other --c\nserve --a=1;other run",
     "echo '---done' && echo 'hi!there'",
 ]
 
@@ -107,10 +112,11 @@ def test_sound_commands_give_no_finding(repo, commands):
 
 def test_a_loose_placeholder_is_an_error_in_a_block_that_runs(repo):
     assert repo.found("serve --zone <2nd zone>", " {.test}") == "placeholder-as-redirection:1"
+    assert repo.found('bash -c "serve --zone <2nd zone>"', " {.test}") == "placeholder-as-redirection:1"
 
 
 def test_a_fault_does_not_hide_those_after_it(repo):
-    assert repo.found("python -m a (b)\necho $UNSET") == "syntax-error:1 variable-never-set:2"
+    assert repo.found("python -m a (b)\necho ${UNSET?}") == "syntax-error:1 variable-never-set:2"
 
 
 def test_a_step_that_is_meant_to_fail_is_left_alone(repo):

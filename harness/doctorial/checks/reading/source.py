@@ -2,13 +2,13 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from doctorial.commands.programs import starts_like_command
 from doctorial.commands.script import HOLE, Script, read_script
 from doctorial.errors import Refusal
 from doctorial.pages.model import CONSOLE_LANGUAGES, SHELL_LANGUAGES, Block, Line
-from doctorial.plan.blanks import Offers, candidates, takes_given_value
+from doctorial.plan.blanks import ASKING, Offers, candidates, takes_given_value, words_of
 from doctorial.plan.filling import is_literal
 from doctorial.plan.statements import split_console
 
@@ -24,6 +24,13 @@ PLACEHOLDER = re.compile(
     r"<<[\w -]+>>|<(?<!<<)(?![\s(&<$])(?:[^<>\n]*[^<>\s&])?(?<! \d)>|<(?<==<)[ A-Za-z][^<>\n]+>"
     r"|\$\{\{[^{}\n]*\}\}|\{\{[^{}\n]*\}\}|\{%[^{}\n]*%\}"
 )
+# Words in other brackets, where an argument or a value stands. Bash has no use for `${two words}` or `[TWO WORDS]`.
+WORDS = r"(?:[^\W\d]|/)(?:[\w /.'-]|:(?=//)){0,100}"
+BRACKETED_WORDS = re.compile(
+    rf"""[$\[{{(](?<![^\s=:/"'].)(?:(?<=\$)[{{(])?{WORDS}[]}})](?!\()|<>|< [A-Za-z][\w -]* >(?= +-|\s*$)|\?\?\?""",
+    re.MULTILINE,
+)
+ASKS_OUTRIGHT = re.compile(r"(?:your|insert|enter|path to) ")
 
 
 class Source:
@@ -50,6 +57,8 @@ class Source:
         spans = [match.span() for match in PLACEHOLDER.finditer(text)]
         if self.given and block.is_run:
             spans += [(one.start, one.end) for one in candidates(text, offers) if takes_given_value(one, offers)]
+        elif not block.is_run:
+            spans += _loose_blanks(text)
         for start, end in [(start, end) for start, end in spans if not is_literal(text[start:end], block.tags)]:
             text = text[:start] + HOLE * (end - start) + text[end:]
         return read_script(text, span)
@@ -62,6 +71,23 @@ class Source:
 
     def line_end(self, at: int) -> int:
         return self.text.index("\n", at)
+
+
+def _loose_blanks(text: str) -> Iterator[tuple[int, int]]:
+    """The blanks that a reader knows for what they are, in spellings that are not always one."""
+    for match in BRACKETED_WORDS.finditer(text):
+        blank, words = match[0], words_of(match[0])
+        if blank[0] in "$[{(" and blank.lstrip("$")[0] + blank[-1] not in ("[]", "{}", "()"):
+            continue
+        if blank.startswith(("(", "$(")):  # or else an array, or a command
+            is_blank = bool(ASKS_OUTRIGHT.match(words))
+        elif blank.startswith("$"):  # a variable's name is judged as a variable
+            is_blank = not re.match(r"\$\{\w+[-/}]", blank) and (" " in blank or "/" in blank)
+            is_blank |= "path to" in words and "/" in blank
+        else:
+            is_blank = not words or " " in blank or bool(ASKING.search(words)) or (blank[0] == "[" and blank.isupper())
+        if is_blank:
+            yield match.span()
 
 
 def typed_lines(block: Block) -> list[Sequence[Line]]:

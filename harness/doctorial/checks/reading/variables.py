@@ -2,12 +2,16 @@
 
 import re
 from functools import lru_cache
+from itertools import zip_longest
+from posixpath import basename
 
+from doctorial.checks.findings import Severity
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.prose import Prose
+from doctorial.checks.reading.settings import is_read_by_a_library
 from doctorial.checks.reading.source import typed_lines
 from doctorial.commands.continuations import line_start
-from doctorial.commands.programs import AMBIENT, STAND_IN
+from doctorial.commands.programs import AMBIENT, STAND_IN, words
 from doctorial.commands.script import HOLE, Script
 from doctorial.commands.shell import LOOKS_ASSIGNED, Call, Read
 from doctorial.errors import nearest
@@ -15,6 +19,8 @@ from doctorial.secrets import is_secret_name
 from doctorial.syntax.optional_reads import optional_reads
 
 FROM_A_LAUNCHER = re.compile(r"MASTER_(?:ADDR|PORT)|(?:NODE_|LOCAL_)?RANK|WORLD_SIZE|P?SCRATCH")
+LOOKS = words("kubectl xpk gcloud gsutil docker ls cat tail grep cd")
+SETTINGS_OF_A_WHOLE_SCRIPT = 5  # a block that sets and reads so many is no excerpt
 
 
 @lru_cache(maxsize=1)  # several rules ask in turn
@@ -26,6 +32,12 @@ def unset_reads(context: RuleContext) -> list[Read]:
         if is_unset and read.at >= context.start and not _may_be_unset(read):
             first.setdefault(read.name, read)
     return [read for read in first.values() if not _is_accounted_for(context, read)]
+
+
+def later_reads(context: RuleContext, first: Read) -> tuple[int, ...]:
+    """Where else the variable is read while it is unset."""
+    reads = (one for one in context.shell.reads if one.name == first.name and one.at > first.at)
+    return tuple(one.at for one in reads if one.scope.place == "here" and not one.is_set and not one.is_optional)
 
 
 def _may_be_unset(read: Read) -> bool:
@@ -70,8 +82,13 @@ def _is_accounted_for(context: RuleContext, read: Read) -> bool:
         return True
     if _is_sourced(context, read):
         return True
+    if (call := _prefix_of(context, read)) and call.words and read.at < call.at and not call.unwrapped.wrappers:
+        return True  # in `A=1 B=$A serve`, B does get it
     if context.is_tagged(read.at):  # a run reads neither prose nor links
         return False
+    asks = re.compile(rf"(?m)^\s*{name}=[#{HOLE}]")  # a blank with words after it, which the reader replaces too
+    if name not in context.names and any(asks.search(script.text) for script in context.scripts):
+        return True
     if any(_extends_itself(one.name, one.value.spelling, read) for one in context.shell.assignments):
         return True
     return prose.says_to_set(name) or any(page.assigns(name) for page in prose.linked(first=True))
@@ -94,41 +111,149 @@ def _is_sourced(context: RuleContext, read: Read) -> bool:
     return any(read.name in match.groups() for text in texts for match in LOOKS_ASSIGNED.finditer(text))
 
 
-def is_surely_unset(context: RuleContext, read: Read, meant: str = "") -> bool:
-    """Whether a reader would have no value for it. `meant` is the near name that the page sets."""
-    name, block = read.name, context.source.block(read.at)
+def severity_of(context: RuleContext, read: Read, meant: str = "") -> Severity | None:
+    """How an unset variable is reported, if it is. `meant` is the near name that the page sets.
+
+    Pages often write a blank as a variable. So outside a tagged block, an error needs a sign that this is not one.
+    """
+    if context.is_tagged(read.at):
+        return "error" if _surely_runs_unset(context, read) and not _is_asked_for_above(context, read) else "warning"
+    name, is_open = read.name, not _surely_runs_unset(context, read)
+    if _is_the_readers(context, read, meant):
+        return None
+    if STAND_IN.search(name):
+        return "warning"
+    if meant and _is_a_slip(name, meant):
+        return "warning" if is_open else "error"
+    if is_open or _may_be_arranged(context, read):
+        return "warning" if meant or read.is_required or name in context.names else None
+    # The near name was set for nothing, unless it was for this command.
+    is_in_vain = meant and not is_read_by_a_library(meant) and all(one.name != meant for one in context.shell.reads)
+    if is_in_vain and (meant.startswith(name) or name.startswith(meant)):
+        return "error"
+    if read.is_required or _was_meant_to_be_set(context, read):
+        return "error"
+    return None if not meant and _writes_blanks_as_variables(context) else "warning"
+
+
+def script_that_sets(context: RuleContext, read: Read) -> str | None:
+    """A script that the page has run, and whose own process alone had the variable."""
+    repository, sets = context.repository, re.compile(rf"(?m)^(?:export +)?{read.name}=(?!.*\$\{{?{read.name}\b)")
+    earlier = (call for call in context.calls if call.at < read.at and call.program not in ("source", "."))
+    for call in earlier:
+        if call.scope.script.at(call.node.end) > read.at:
+            continue
+        for text in (text.removeprefix("./") for text in call.texts[:2] if text.endswith(".sh")):
+            paths = (path for path in repository.by_name.get(basename(text), ()) if path.endswith(text))
+            if any(sets.search(repository.text(path)) for path in paths):
+                return basename(text)
+    return None
+
+
+def _surely_runs_unset(context: RuleContext, read: Read) -> bool:
+    """Whether the command always runs, and nothing before it can have set variables unseen."""
     earlier = [call for call in context.calls if call.at < read.at]
-    if read.scope.function and block.is_run:  # it is read where the function is called
+    if read.scope.function and context.is_tagged(read.at):  # it is read where the function is called
         calls = (call for call in context.calls if call.program == read.scope.function and not call.scope.is_guarded)
-        if not (first := next(calls, None)) or any(assignment.value == name for assignment in first.node.children):
+        if not (first := next(calls, None)) or any(one.value == read.name for one in first.node.children):
             return False
         earlier = [call for call in context.calls if call.at < first.at]
     elif read.scope.is_guarded:
         return False
-    if any(_may_set_anything(call) for call in earlier):
+    return not any(_may_set_anything(call) for call in earlier)
+
+
+def _is_the_readers(context: RuleContext, read: Read, meant: str) -> bool:
+    """Whether it asks to be replaced, or comes from the reader's environment or from what starts a script."""
+    name, block = read.name, context.source.block(read.at)
+    if read.is_required:
+        return not read.spelling.endswith("?}")  # `${NAME:?words}` asks in its own words
+    if STAND_IN.search(name) or FROM_A_LAUNCHER.fullmatch(name) or _has_comment_that_asks(context, read):
+        return True
+    if meant and _is_a_slip(name, meant):
         return False
-    if block.is_run:
-        return not _is_asked_for_above(context, read)
-    # A script gets variables from what starts it, a reader keeps secrets in the environment, and YOUR_NAME asks.
+    own = (one.value.spelling for one in context.shell.assignments if one.name == name)
+    is_passed_on = any(value.strip('"') == read.spelling for value in own)  # `export ZONE=$ZONE`
     is_script = block.text.lstrip().startswith("#!") or "#SBATCH" in block.text
-    is_understood = (
-        is_secret_name(name) or FROM_A_LAUNCHER.fullmatch(name) or (STAND_IN.search(name) and not read.is_required)
-    )
     # In a block that sets no such names, $the_commit_id describes a value.
-    beside = (one.name for one in context.shell.assignments if one.scope.script is read.scope.script)
-    is_understood = is_understood or (name.islower() and not meant and not any(one.islower() for one in beside))
-    if meant and not is_understood and nearest(name, [meant], 0.85):
-        return True  # a slip of a letter or two, whatever else the page says
-    is_understood = is_understood or (name.islower() and context.is_excerpt(read.scope.script))
-    if is_script or is_understood or context.prose.mentions(name) or _has_comment_that_asks(context, read):
+    describes = name.islower() and (not _set_beside(context, read) or context.is_excerpt(read.scope.script))
+    return is_passed_on or is_script or is_secret_name(name) or describes
+
+
+def _is_a_slip(name: str, meant: str) -> bool:
+    """Whether they differ in case or by one letter. SRC_DIR beside SRC_DIRS, or DATA_A beside DATA_B, may be two."""
+    if name.lower().replace("_", "") == meant.lower().replace("_", ""):
+        return True
+    parts = [pair for pair in zip_longest(name.split("_"), meant.split("_"), fillvalue="") if pair[0] != pair[1]]
+    if len(parts) != 1 or len(max(parts[0], key=len)) < 4:
         return False
+    short, long = sorted(parts[0], key=len)
+    lacks_a_letter = any(long[:at] + long[at + 1 :] == short for at in range(1, len(long)))
+    return sorted(short) == sorted(long) or (lacks_a_letter and long.upper() != f"{short.upper()}S")
+
+
+def _was_meant_to_be_set(context: RuleContext, read: Read) -> bool:
+    """Whether the page sets it, but not for this command, or sets all the command's other settings."""
+    block = context.source.block(read.at)
+    if any(one.name == read.name and context.source.block(one.at) is block for one in context.shell.assignments):
+        return True
+    if _prefix_of(context, read) or is_set_in_another_tab(context, read):
+        return True
+    # A command that looks at what the script made. Any other may be shown as what the script runs.
+    is_a_look = any(call.program in LOOKS for call in _calls_around(context, read))
+    if is_a_look and script_that_sets(context, read):
+        return True
+    used = {one.name for one in context.shell.reads if one.scope.script is read.scope.script and one.name.islower()}
+    beside = _set_beside(context, read)
+    return read.name.islower() and len(used & beside) >= SETTINGS_OF_A_WHOLE_SCRIPT and used - beside == {read.name}
+
+
+def _calls_around(context: RuleContext, read: Read) -> list[Call]:
+    script = read.scope.script
+    calls = (call for call in context.calls if call.scope.script is script)
+    return [call for call in calls if script.at(call.node.start) <= read.at < script.at(call.node.end)]
+
+
+def _prefix_of(context: RuleContext, read: Read) -> Call | None:
+    """The command that reads it and starts by setting it, as `DATA=a serve $DATA` does."""
+    for call in _calls_around(context, read):
+        earlier = (node for node in call.node.of_kind("assignment") if read.scope.script.at(node.end) <= read.at)
+        if any(node.value == read.name for node in earlier):
+            return call
+    return None
+
+
+def is_set_in_another_tab(context: RuleContext, read: Read) -> bool:
+    others = (block for block in context.page.blocks if block.tabs not in ((), context.source.block(read.at).tabs))
+    return any(re.search(rf"\b{read.name}=", block.text) for block in others)
+
+
+def _set_beside(context: RuleContext, read: Read) -> set[str]:
+    """The lower-case variables that the same block sets."""
+    names = (one.name for one in context.shell.assignments if one.scope.script is read.scope.script)
+    return set(filter(str.islower, names))
+
+
+def _may_be_arranged(context: RuleContext, read: Read) -> bool:
+    """Whether the text, another kind of block or a linked page speaks of it."""
+    name = read.name
+    if is_secret_name(name) or context.prose.mentions(name) or _has_comment_that_asks(context, read):
+        return True
     if re.search(rf"(?i)\| *{name.replace('_', '[ _]')} *\|", context.prose.outside_code):  # a table's column
-        return False
+        return True
     # A notebook's cell, a Dockerfile or a job's YAML may be what starts this shell.
     others = (one.text for one in context.page.blocks if name in one.text and not typed_lines(one))
     if any(re.search(rf"(?:(?:%env|ENV|name:) {name}\b|environ\[.{name}.\] *=|\s{name}: )", text) for text in others):
-        return False
-    return not any(page.assigns(name) for page in context.prose.linked(first=False))
+        return True
+    return any(page.assigns(name) for page in context.prose.linked(first=False))
+
+
+def _writes_blanks_as_variables(context: RuleContext) -> bool:
+    """Whether the page reads several variables, and neither sets one nor has the reader set one."""
+    reads = [one for one in context.shell.reads if not AMBIENT.fullmatch(one.name) and not is_secret_name(one.name)]
+    names = {one.name for one in reads}
+    is_explained = names - {one.name for one in unset_reads(context)} or any(one.is_required for one in reads)
+    return len(names) > 1 and not is_explained and not context.names
 
 
 def _is_asked_for_above(context: RuleContext, read: Read) -> bool:

@@ -41,6 +41,7 @@ NAMES = (
     "retired-command",
     "unknown-config-key",
     "key-as-flag",
+    "script-setting-unread",
     # Tools
     "unknown-subcommand",
     "unknown-flag",

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
 from doctorial.checks.reading.context import RuleContext
+from doctorial.checks.reading.statements import is_cut_short
 from doctorial.commands.continuations import ARGUMENT, line_start
 from doctorial.commands.programs import is_command, words
 from doctorial.commands.shell import Call
+from doctorial.pages.model import Block
 
 # These take no command as an argument, so one on their next line was meant to stand alone.
 SELF_CONTAINED = words("cd export source mkdir git pip pip3 chmod gsutil xpk gcluster")
+LINES_OF_A_REMARK = 6  # between two parts of one command, with the fences
 GLUED = re.compile(r"\\(?<=[\w\"'}]\\)\n(--[a-z][\w-]*|[a-z][\w.]*=)")
 
 
@@ -20,10 +23,16 @@ def check(context: RuleContext) -> Iterator[Fault]:
             message = "the last line ends with a backslash, so the shell waits for more"
             start = max(len(script.text[: gap.start].rstrip(" \t")), line_start(script.text, gap.start))
             change = Change(script.at(start), script.text[start : gap.start + 1], "")
-            if _goes_on_below(context, change.at):
-                yield Fault(script.at(gap.start), message, "Keep the whole command in one block, evenly indented.")
+            at, is_tagged = script.at(gap.start), context.is_tagged(change.at)
+            if not is_tagged and (script.unreadable or script.text.endswith(("...", "…"), 0, start)):
+                continue  # a console block ends at a syntax error, and an ellipsis says that more follows
+            is_cut, rest = is_cut_short(context.source.block(at), context.page), _rest_below(context, at)
+            if is_cut or rest:
+                is_near = rest and rest.opening.number - context.line_number(at) <= LINES_OF_A_REMARK
+                certain = is_tagged or not (is_cut or is_near)
+                yield Fault(at, message, "Keep the whole command in one block, evenly indented.", certain)
             else:
-                yield Fault(script.at(gap.start), message, "Delete the backslash.", changes=(change,))
+                yield Fault(at, message, "Delete the backslash.", changes=(change,))
     for script, gap in context.breaks("blank"):
         message = "a blank line follows the backslash, so the command ends there"
         yield Fault(script.at(gap.start), message, "Delete the blank line.")
@@ -33,13 +42,11 @@ def check(context: RuleContext) -> Iterator[Fault]:
             yield from _glued(call)
 
 
-def _goes_on_below(context: RuleContext, at: int) -> bool:
-    """Whether the rest of the command has slipped out of its block, or is shown in the next."""
-    last, block, page = context.source.line(at), context.source.block(at), context.page
-    under = next((one.text for one in page.lines if (one.path, one.number) == (last.path, last.number + 1)), "")
-    later = (one for one in page.blocks if one.opening.path == last.path and one.opening.number > block.opening.number)
-    has_slipped = re.match(r"[\s>]*(?!--+>)(?:--?)?[\w$]", under)
-    return bool(has_slipped or ARGUMENT.match(next((one.text for one in later), "")))
+def _rest_below(context: RuleContext, at: int) -> Block | None:
+    """The next block, if it starts with more arguments."""
+    own = context.source.block(at).opening
+    later = (one for one in context.page.blocks if one.opening.path == own.path and one.opening.number > own.number)
+    return block if (block := next(later, None)) and ARGUMENT.match(block.text) else None
 
 
 def _runs_into_next(call: Call) -> Iterator[Fault]:

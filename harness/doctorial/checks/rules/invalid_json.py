@@ -14,6 +14,7 @@ OPENS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 LOSES_QUOTES = re.compile(r'(?:^|=)"?\[?\{\s*"[\w-]+"\s*:')
 NEEDS_JSON = re.compile(r"-d|--data(?:-raw|-binary)?|--.*json.*|--(?:entrypoint-)?resources")
 SCALAR = re.compile(r"""(?:"(?:[^"\\]|\\["\\/bfnrtux])*")|'[^']*'|[^\s"'{}\[\],:]+(?:(?::| +)[^\s"'{}\[\],:]+)*""")
+BLANK = re.compile(r"[A-Z][A-Z_]{2,}\b(?<!TRUE)(?<!FALSE)(?<!NULL)|(?i:your)|(?<=\{)[A-Za-z]\w*\}")
 BRACKETS = str.maketrans("()", "[]")
 HAS_ITS_OWN_SYNTAX = words("jq yq awk sed grep rg printf echo")
 TEMPLATE_FLAGS = words("-c --format --template --jq -q --query -w --write-out")
@@ -30,7 +31,7 @@ def check(context: RuleContext) -> Iterator[Fault]:
                 continue
             name = re.match(r"([\w.-]+)=", word.text)
             flag = name[1] if name else before if before.startswith("-") else ""
-            if flag not in TEMPLATE_FLAGS:
+            if flag not in TEMPLATE_FLAGS and "jsonpath" not in flag:
                 yield from _judge(context, word.after(name.end()) if name else word, flag)
 
 
@@ -54,6 +55,11 @@ def _judge(context: RuleContext, value: Word, flag: str) -> Iterator[Fault]:
             is_other_syntax and not flag.startswith("--") and not is_needed
         ):
             return
+        is_tagged = context.is_tagged(value.at)
+        if not is_tagged and BLANK.match(value.text, error.pos):
+            return
+        # Records may follow one another, and a reader may put a value in the place of a variable.
+        is_unsure = not is_tagged and text.startswith("{" if error.msg == "Extra data" else "$", error.pos)
         at = context.blame(value.origin(error.pos if error.pos < len(text) else 0), value.at)
         place = (
             f"before `{value.after(error.pos).shown[:24].splitlines()[0]}`"
@@ -62,7 +68,12 @@ def _judge(context: RuleContext, value: Word, flag: str) -> Iterator[Fault]:
         )
         problem = error.msg.removesuffix(" at").removesuffix(" starting").lower()
         fix = "Check its braces, quotes, colons and commas."
-        yield Fault(at, f"this JSON does not parse: {problem} {place}", fix, certain=is_needed or not is_other_syntax)
+        yield Fault(
+            at,
+            f"this JSON does not parse: {problem} {place}",
+            fix,
+            (is_needed or not is_other_syntax) and not is_unsure,
+        )
     except (RecursionError, ValueError):  # too deep or too long for Python, which is no fault of the page
         return
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
 from doctorial.checks.reading.context import RuleContext
-from doctorial.commands.programs import words
+from doctorial.commands.programs import SHELLS, words
 from doctorial.commands.shell import Call
 
 BRACED = re.compile(r"(?<![$\\{%@^])\{([A-Za-z_]\w+)\??\}|\$\(([A-Z][A-Z0-9_]+)\)")
@@ -52,6 +52,10 @@ def _in_braces(context: RuleContext, call: Call) -> Iterator[Fault]:
             changes = (Change(at, match[0], f"${match[0]}"),) if _is_no_template(call, match) else ()
             yield Fault(at, message, f"Write ${match[0]}.", changes=changes)
         elif match[1] and name.isupper() and script.is_bare(match.start()) and not script.is_quoted:
+            # It is a blank. But a shell script takes any text as an operand, so one that is left in passes unseen.
+            is_operand = call.program in SHELLS and re.fullmatch(r"\S+ +\S+\.sh(?: +\{\w+\})* +", before)
+            if not is_operand and not context.is_tagged(at):
+                continue
             message = f"{match[0]} has no $, so the command gets the braces and the name"
             fix = f"Set {name} and write ${match[0]}, or write the placeholder <{name}>."
             yield Fault(at, message, fix, certain=context.is_tagged(at))
@@ -88,5 +92,11 @@ def _bare(context: RuleContext, call: Call) -> Iterator[Fault]:
             # `--log-level DEBUG` is meant as it stands, on a page that also has a use for $DEBUG.
             is_word = name.isalpha() and name not in flag.upper() and "/" not in word.text
             is_value &= not (is_word and any(read.name == name for read in context.shell.reads))
+            # Far from where the page sets it, and with no variable beside it, the name is a blank.
+            block = context.source.block(word.at)
+            is_near = any(
+                one.name == name and context.source.block(one.at) is block for one in context.shell.assignments
+            )
+            is_value &= is_near or block.is_run or any("$" in one.spelling for one in call.words)
             message = f"{name} has no $, so the command gets the name and not its value"
             yield Fault(word.at, message, f"Write ${{{name}}}.", certain=is_value)

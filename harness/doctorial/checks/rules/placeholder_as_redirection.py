@@ -12,9 +12,11 @@ from doctorial.plan.placeholders import blank_out
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
-    text = context.source.text
-    known = blank_out(text, Offers(context.source.given))  # the placeholders that `run` fills
-    for script in context.scripts:
+    # A reader replaces it. A run cannot.
+    if not (scripts := [script for script in context.scripts if context.is_tagged(script.at(0))]):
+        return
+    known = blank_out(context.source.text, Offers(context.source.given))  # the placeholders that `run` fills
+    for script in scripts:
         lines = set()
         for hole in re.finditer(f"{HOLE}+", script.text):
             at = script.at(hole.start())
@@ -24,5 +26,4 @@ def check(context: RuleContext) -> Iterator[Fault]:
                 name = re.sub(r"\W+", "_", match[0]).strip("_").upper() or "NAME"
                 message = f"left as it is, {match[0]} redirects the command's input and output"
                 fix = f"Write <{name}>, or set {name} above and write ${{{name}}}."
-                # A reader replaces it. A run cannot.
-                yield Fault(at, message, fix, certain=context.is_tagged(at))
+                yield Fault(at, message, fix)

@@ -19,8 +19,17 @@ def check(context: RuleContext) -> Iterator[Fault]:
         message = "a space follows the backslash, so the line is not continued"
         if _has_own_command_under(script.text, gap.start, gap.end):
             yield Fault(at, message, "Delete the space, or the backslash if the next line is a command of its own.")
+        elif _may_be_meant(script, gap):
+            yield Fault(at, message, "Delete the space.", certain=context.is_tagged(at))
         else:
-            yield Fault(at, message, "Delete the space.", changes=() if _may_be_meant(script, gap) else (change,))
+            certain = context.is_tagged(at) or not _is_in_a_sentence(context, script, gap)
+            yield Fault(at, message, "Delete the space.", certain, (change,))
+
+
+def _is_in_a_sentence(context: RuleContext, script: Script, gap: Break) -> bool:
+    """Quoted text that is neither flags nor a command only gains a backslash."""
+    is_run = any(one.is_quoted and script.at(gap.start) in one.origins for one in context.scripts)
+    return not (script.is_bare(gap.start) or is_run or ARGUMENT.match(script.text, gap.end + 1))
 
 
 def _may_be_meant(script: Script, gap: Break) -> bool:

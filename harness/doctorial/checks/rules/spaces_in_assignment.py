@@ -27,9 +27,11 @@ def check(context: RuleContext) -> Iterator[Fault]:
         # `DEVICES= train` runs a program that we may not know, with DEVICES empty.
         is_read = any(read.name == name for read in context.shell.reads)
         may_run = equals.startswith("=") and not export and not is_read and re.match(r"[a-z./][\w./-]*$", value)
-        # A list of settings in some other language has lower-case names that no command reads.
-        certain = bool(export) or name.isupper() or is_read
         at = script.at(match.start(3))
+        # A list of settings in some other language has names that no command reads.
+        certain = bool(export) or is_read or (name.isupper() and context.is_tagged(at))
+        if not (certain or name.isupper() or context.is_tagged(at)):
+            continue
         is_one_word = call.node.children[-1].start <= match.end()  # or the fix would make a command of the rest
         changes = (Change(at, equals, "="),) if certain and is_one_word and not may_run else ()
         fix = f"Write {name}=VALUE, with no spaces."

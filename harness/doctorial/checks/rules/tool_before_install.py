@@ -34,9 +34,11 @@ def check(context: RuleContext) -> Iterator[Fault]:
         for tool in _installs(context, call):
             use = first_use.get(tool)
             if use and tool not in installed | ALWAYS_THERE and not has_project and not _is_upgrade(call):
-                is_one_sequence = context.is_tagged(use.at) or use.scope.script is call.scope.script
                 message = f"{use.program} is used before line {context.line_number(call.at)} installs it"
-                yield Fault(use.at, message, "Move the installation above this line.", certain=is_one_sequence)
+                # Sections are read in any order, and a reader may have the tool from elsewhere.
+                is_one_section = context.source.block(use.at).heading == context.source.block(call.at).heading
+                if is_one_section or context.is_tagged(use.at):
+                    yield Fault(use.at, message, "Move the installation above this line.", context.is_tagged(use.at))
             installed.add(tool)
         has_project |= _installs_project(call)
         is_probe = call.scope.is_guarded or call.texts[1:] in (["--version"], ["version"])

@@ -15,7 +15,7 @@ def check(context: RuleContext) -> Iterator[Fault]:
             continue
         is_the_pages = any(one.name == read.name and one.scope.place == "here" for one in context.shell.assignments)
         is_the_pages |= any(read.name in page.front_matter.variables for page in (*context.required, context.page))
-        has_file = any(text.startswith("--env-file") for text in launcher.texts)
+        has_file = any(text.startswith(("--env-file", "--runtime-env")) for text in launcher.texts)
         if is_the_pages and not has_file and not AMBIENT.fullmatch(read.name) and (read.name, launcher.at) not in seen:
             seen.add((read.name, launcher.at))
             message = f"{read.name} is read in the workload, which does not get this shell's variables"

@@ -6,18 +6,13 @@ from itertools import pairwise
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.context import RuleContext
+from doctorial.checks.reading.settings import is_read_by_a_library
 from doctorial.checks.reading.variables import near_name, set_prefix, unset_reads
 from doctorial.commands.programs import AMBIENT
 from doctorial.commands.shell import Assignment
 from doctorial.secrets import is_secret_name
 
 QUOTES = ('"', "'", "`")
-# Exported for programs outside the repository, which read them unseen.
-READ_BY_TOOLS = re.compile(
-    r"(?:JAX|XLA|TF|TPU|LIBTPU|MEGASCALE|PJRT|CUDA|NCCL|NVTE|TORCH|PYTORCH|OMP|MKL|HF|HUGGING\w*|TRANSFORMERS|TOKENIZERS"
-    r"|WANDB|MLFLOW|VLLM|RAY|UV|PIP|AWS|AZURE|GOOGLE|GCLOUD|GCLUSTER|CLOUDSDK|DOCKER_(?!IMAGE)|GIT|GRPC|MASTER|OPENAI)_?\w*"
-    r"|PYTHON\w+|KUBECONFIG|\w*RANK|WORLD_SIZE|\w*FLAGS"
-)
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
@@ -27,10 +22,10 @@ def check(context: RuleContext) -> Iterator[Fault]:
     for name, assignment in first.items():
         if name in used or AMBIENT.fullmatch(name) or not _runs_anything_after(context, assignment):
             continue
-        is_exported = name in context.shell.exported
-        if is_exported and (
-            is_secret_name(name) or READ_BY_TOOLS.fullmatch(name) or not _is_a_parameter(context, assignment)
-        ):
+        if is_secret_name(name) or context.source.text.endswith(";", 0, assignment.at):  # `a=1;b=2` has its own rule
+            continue
+        is_exported = assignment.is_exported or name in context.shell.exported
+        if is_exported and (is_read_by_a_library(name) or not _is_a_parameter(context, assignment)):
             continue
         if _is_used_elsewhere(context, name) or (is_exported and context.repository.code_mentions(name)):
             continue
@@ -41,16 +36,20 @@ def check(context: RuleContext) -> Iterator[Fault]:
 def _runs_anything_after(context: RuleContext, assignment: Assignment) -> bool:
     """A page that ends with its settings is there to set them, and lower-case ones are often config keys on show."""
     commands = (call for call in context.calls if call.at > assignment.at and call.program not in ("", "export"))
-    if assignment.name.isupper():
+    # A block of settings that no command reads shows a file, such as `.env`.
+    if assignment.name.isupper() and (assignment.is_exported or _is_beside_a_read_one(context, assignment)):
         return any(commands)
     return any(call.scope.script is assignment.scope.script for call in commands)
 
 
 def _is_a_parameter(context: RuleContext, assignment: Assignment) -> bool:
     """Whether the reader fills it in, or it stands among variables that commands expand. Others may be switches."""
-    script = assignment.scope.script
-    beside = {one.name for one in context.shell.assignments if one.scope.script is script}
-    return not assignment.value.is_known or any(read.name in beside for read in context.shell.reads)
+    return not assignment.value.is_known or _is_beside_a_read_one(context, assignment)
+
+
+def _is_beside_a_read_one(context: RuleContext, assignment: Assignment) -> bool:
+    beside = {one.name for one in context.shell.assignments if one.scope.script is assignment.scope.script}
+    return any(read.name in beside for read in context.shell.reads)
 
 
 def _is_used_elsewhere(context: RuleContext, name: str) -> bool:

@@ -1,0 +1,91 @@
+"""Weighs a rule's fault against where it stands, since only text that a reader would type can fail for them."""
+
+import re
+
+from doctorial.checks.findings import Fault, PageFault, Severity
+from doctorial.checks.reading.bad_examples import is_bad_example
+from doctorial.checks.reading.context import RuleContext
+from doctorial.checks.reading.page_context import PageContext
+from doctorial.checks.reading.pins import pinned_from
+from doctorial.checks.reading.records import is_history, is_plan
+from doctorial.checks.reading.statements import kind_of, statement_at
+from doctorial.checks.rules import NAMES
+from doctorial.commands.continuations import line_end, line_start
+from doctorial.commands.programs import words
+
+# The shell rules, which judge how a command is written. Those after them judge what it means.
+SLIPS = frozenset(NAMES[: NAMES.index("variable-never-set")])
+CONTINUATIONS = frozenset(name for name in SLIPS if name.endswith("-backslash"))
+# A usage line is not valid shell, has no backslashes, and leaves its values and flags to the reader.
+NOT_IN_A_SYNOPSIS = frozenset({"missing-backslash", "syntax-error", "missing-dollar", "variable-never-set"})
+ABOUT_TODAYS_TREE = words(
+    """missing-path missing-module missing-console-script missing-import unknown-config-key key-as-flag unknown-extra
+    unknown-flag unknown-subcommand invalid-value"""
+)
+WITH_BRACES = re.compile(r"(?<![^\s=])[^\s=]*?(?<!\$)\{\w+\}[^\s=]*")
+UNSET_RULES = ("variable-never-set", "variable-misspelt")
+SUBMIT_RULES = ("unknown-subcommand", "unknown-flag", "missing-flag", "missing-backslash", "space-after-backslash")
+
+
+def weighed(rule: str, fault: Fault, context: RuleContext) -> Fault | None:
+    """The fault as it is to be reported, if it is."""
+    block = context.source.block(fault.at)
+    if _may_be_meant(rule, fault, context):
+        return None
+    is_typed = block.is_run or context.scripts[0].is_quoted  # a tagged block, or a workload's command
+    if not is_typed and not _is_for_typing(rule, fault, context):
+        return None
+    if rule in ABOUT_TODAYS_TREE and (pinned := pinned_from(context)) is not None and pinned <= fault.at:
+        fault = fault._replace(certain=False)
+    if is_bad_example(context.source.line(fault.at), block, context.page):
+        return fault._replace(changes=(), certain=fault.certain and is_typed)
+    return fault._replace(certain=False) if not is_typed and is_plan(context.page, context.repository.root) else fault
+
+
+def weighed_on_page(rule: str, fault: PageFault, context: PageContext) -> Severity | None:
+    """How a fault outside the shell's text is reported, if it is. A link is dead on any page."""
+    page, root = context.page, context.repository.root
+    is_shown_code = any(fault.line[1:] == line[1:] for one in page.blocks if not one.is_run for line in one.lines)
+    if is_shown_code and is_history(page, root):
+        return None
+    is_pinned = rule in ABOUT_TODAYS_TREE and any(pinned_from(shell) is not None for shell in context.shells)
+    return "error" if fault.certain and not is_pinned and not (is_shown_code and is_plan(page, root)) else "warning"
+
+
+def cause_of(rule: str, fault: Fault, context: RuleContext) -> str:
+    """What a slip shares with the same slip elsewhere in its command, and with what follows from it."""
+    if rule not in SLIPS or rule == "missing-dollar":
+        return ""
+    statement, line = statement_at(context, fault.at), context.line_number(fault.at)
+    if rule == "missing-backslash":  # `a \ b` is also a line that is not continued
+        before = (script.at(gap.start) for script, gap in context.breaks("text"))
+        rule = "text-after-backslash" if line in map(context.line_number, before) else rule
+    is_one_slip = rule in CONTINUATIONS or rule in ("curly-quotes", "invisible-character", "comment-cuts-command")
+    kind = "" if is_one_slip else fault.message.partition(" ")[2] if rule == "malformed-flag" else fault.message
+    return f"{rule} {statement.at} {kind}"
+
+
+def _may_be_meant(rule: str, fault: Fault, context: RuleContext) -> bool:
+    """A step may be meant to fail, but never by an unset variable. With `workload=fails`, the submit must succeed."""
+    tags = context.source.block(fault.at).tags
+    if not tags or not (tags.exit or tags.workload_fails) or rule in UNSET_RULES:
+        return False
+    is_in_workload = any(script.is_quoted and fault.at in script.origins for script in context.scripts)
+    return bool(tags.exit) or is_in_workload or rule not in SUBMIT_RULES
+
+
+def _is_in_a_word_with_braces(at: int, text: str) -> bool:
+    """`models.{name}` is a blank. It is not made a hole, since it may also have lost its `$`."""
+    start, end = line_start(text, at), line_end(text, at)
+    return any(word.start() <= at < word.end() for word in WITH_BRACES.finditer(text, start, end))
+
+
+def _is_for_typing(rule: str, fault: Fault, context: RuleContext) -> bool:
+    if is_history(context.page, context.repository.root):
+        return False
+    if rule in ABOUT_TODAYS_TREE and _is_in_a_word_with_braces(fault.at, context.source.text):
+        return False
+    if rule not in SLIPS and not rule.startswith("variable-"):
+        return True  # the other rules know the program that they judge
+    kind = kind_of(context, statement_at(context, fault.at))
+    return kind == "command" or (kind == "synopsis" and rule not in NOT_IN_A_SYNOPSIS)
