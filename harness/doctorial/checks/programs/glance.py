@@ -12,7 +12,9 @@ def is_plainly_right(program: Program, words: Sequence[str], blanks: Collection[
     """Whether its file declares each flag with `add_argument`, and no choice or required flag is in doubt."""
     text = program.module.repository.text(program.module.path)
     declarations = text.split(".add_argument(")[1:]
-    if not declarations or "add_subparsers" in text:
+    is_open, has_commands = "parse_known_args(" in text and "parse_args(" not in text, "add_subparsers" in text
+    # The text does not show which subcommand a flag belongs to, but an open parser takes it anywhere.
+    if not declarations or (has_commands and not (is_open and f'add_parser("{"".join(words[:1])}"' in text)):
         return False
     typed = {
         word.partition("=")[0]: index for index, word in enumerate(words) if FLAG.fullmatch(word.partition("=")[0])
@@ -23,13 +25,13 @@ def is_plainly_right(program: Program, words: Sequence[str], blanks: Collection[
         names = re.findall(r"-[\w.-]+", start[0] if start else "")
         given = [typed[name] for name in names if name in typed]
         declared.update(names)
-        if "required=True" in declaration and not given:
+        if "required=True" in declaration and not given and not has_commands:
             return False
         if "choices" in declaration and not (
             names and all(_is_listed(words, one, blanks, declaration) for one in given)
         ):
             return False
-    return typed.keys() <= declared or ("parse_known_args(" in text and "parse_args(" not in text)
+    return is_open or typed.keys() <= declared
 
 
 def _is_listed(words: Sequence[str], index: int, blanks: Collection[int], declaration: str) -> bool:
