@@ -1,9 +1,9 @@
 - id: doctorial-check
   name: doctorial check
-  description: Find faults in the shell blocks of the staged Markdown pages.
+  description: Find faults in the shell blocks of the staged pages.
   entry: doctorial check
   language: python
-  types: [markdown]
+  files: '(?i)\.(md|markdown|mdx|rst|ipynb)$'
   require_serial: true
 
 - id: doctorial-check-changed

@@ -5,11 +5,11 @@ from doctorial.emulator.gke import kubeconfig
 from doctorial.emulator.gke.api.client import current_cluster
 from doctorial.emulator.gke.kinds import Json
 from doctorial.emulator.gke.kubectl.lookup import find_kind
-from doctorial.emulator.gke.kubectl.manifest_yaml import to_yaml
 from doctorial.emulator.gke.kubectl.printing import output_form, print_object, print_table, to_json
 from doctorial.emulator.gke.pools import VERSION
 from doctorial.emulator.gke.unmodelled import OTHER_KINDS
 from doctorial.emulator.stand_ins.call import Call
+from doctorial.manifest_yaml import to_yaml
 
 CLIENT_VERSION = "v1.34.0"
 VERBS = ("get", "list", "watch", "create", "update", "patch", "delete")

@@ -3,17 +3,17 @@
 import itertools
 import json
 
-from doctorial.emulator.failures import Failure, NotModelled
+from doctorial.emulator.failures import Failure, Gap, NotModelled
 from doctorial.emulator.gke.kinds import DEPLOYMENT, REPLICA_SET, Json, kind_of
 from doctorial.emulator.gke.kubectl.faults import going_on
 from doctorial.emulator.gke.kubectl.files import Document, read_text
-from doctorial.emulator.gke.kubectl.manifest_yaml import NotYaml, read_documents
 from doctorial.emulator.gke.kubectl.printing import output_form
 from doctorial.emulator.gke.kubectl.selection import chosen, select, targets
 from doctorial.emulator.gke.kubectl.writing import PATCH_FORMS, dry_run, report, write
 from doctorial.emulator.gke.objects import name_of, timestamp
 from doctorial.emulator.gke.validation.patches import MERGE, STRATEGIC, patched
 from doctorial.emulator.stand_ins.call import Call
+from doctorial.manifest_yaml import NotRead, NotYaml, read_documents
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
@@ -51,6 +51,8 @@ def _patch_given(call: Call) -> object:
     text = text or read_text(call, name)
     try:
         return next((node.value for node in read_documents(text)), None)
+    except NotRead as limit:
+        raise Gap(str(limit)) from None
     except NotYaml as fault:
         hint = f"{name or '--patch'}:{fault.line}: {fault.fix}"
         raise Failure(f"error: unable to parse {json.dumps(text[:200])}: {fault.problem}", hint) from None

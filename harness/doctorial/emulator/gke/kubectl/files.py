@@ -13,12 +13,12 @@ from doctorial.emulator.gke.kinds import Json, Kind
 from doctorial.emulator.gke.kubeconfig import chosen_namespace
 from doctorial.emulator.gke.kubectl.faults import Faults
 from doctorial.emulator.gke.kubectl.lookup import in_stored_version, kind_in_manifest
-from doctorial.emulator.gke.kubectl.manifest_yaml import Node, NotYaml, read_documents
 from doctorial.emulator.gke.objects import changed, labels_of, namespace_of
 from doctorial.emulator.gke.selectors import selector
 from doctorial.emulator.stand_ins.call import DESCRIPTOR, Call
 from doctorial.emulator.web import CHUNK
 from doctorial.errors import nearest
+from doctorial.manifest_yaml import Node, NotRead, NotYaml, read_documents
 from doctorial.text import decode
 
 SUFFIXES = (".json", ".yaml", ".yml")
@@ -146,6 +146,8 @@ def _matches(call: Call, name: str) -> list[str]:
 def _nodes(call: Call, name: str) -> Iterator[Node]:
     try:
         yield from read_documents(read_text(call, name))
+    except NotRead as limit:
+        raise Gap(str(limit)) from None
     except NotYaml as fault:
         hint = f"{_source(name)}:{fault.line}: this is not valid YAML. {fault.fix}".rstrip()
         raise Failure(f"error: error parsing {_source(name)}: {fault.problem}", hint) from None

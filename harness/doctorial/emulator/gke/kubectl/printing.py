@@ -8,9 +8,9 @@ from typing import Any
 from doctorial.emulator.failures import Failure, NotModelled
 from doctorial.emulator.gke.kinds import Json, kind_of
 from doctorial.emulator.gke.kubectl.jsonpath import as_text, lookup, render
-from doctorial.emulator.gke.kubectl.manifest_yaml import to_yaml
 from doctorial.emulator.gke.objects import changed, name_of
 from doctorial.emulator.stand_ins.call import Call
+from doctorial.manifest_yaml import to_yaml
 
 FORMS = "go-template,go-template-file,json,jsonpath,jsonpath-as-json,jsonpath-file,name,template,templatefile,yaml"
 TABLE_FORMS = ("wide", "custom-columns")

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from doctorial import limits
-from doctorial.emulator.failures import Gap, NotModelled
 
 SEPARATOR = re.compile(r"^---(.*)\n?", re.MULTILINE)
 JSON_START = re.compile(r"\s*(?=\{)")
@@ -40,6 +39,10 @@ class NotYaml(Exception):
     def __init__(self, problem: str, line: int, fix: str) -> None:
         super().__init__(problem)
         self.problem, self.line, self.fix = problem, line, fix
+
+
+class NotRead(Exception):
+    """YAML that kubectl may well take, but that is past a limit here or has a tag."""
 
 
 @dataclass(frozen=True)
@@ -126,11 +129,11 @@ class _Builder:
             depth + (self._anchors.get(event.anchor, Node(None, 0)).height if kind == "AliasEvent" else 0)
             > limits.NESTING
         ):
-            raise Gap(
+            raise NotRead(
                 f"line {line} of a manifest is nested past the emulated cluster's limit of {limits.NESTING} levels"
             )
         if self._written > limits.YAML_VALUES:
-            raise Gap(f"a manifest has more than {limits.YAML_VALUES:,} values, the emulated cluster's limit")
+            raise NotRead(f"a manifest has more than {limits.YAML_VALUES:,} values, the emulated cluster's limit")
         if kind == "AliasEvent":
             if event.anchor not in self._anchors:
                 fix = "Put a value that begins with * in quotes."
@@ -138,7 +141,9 @@ class _Builder:
             return self._anchors[event.anchor]
         if kind == "ScalarEvent":
             if event.tag not in (None, TEXT_TAG):
-                raise NotModelled(f"the YAML tag {event.tag}, on line {line} of a manifest,")
+                raise NotRead(
+                    f"the YAML tag {event.tag}, on line {line} of a manifest, is not modelled by the emulated cluster"
+                )
             value = event.value if event.tag or event.style else _typed(event.value, line)
             node = Node(value, line, size=1 + len(event.value) // 64)
         else:

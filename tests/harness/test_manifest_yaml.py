@@ -2,8 +2,7 @@
 
 import pytest
 
-from doctorial.emulator.failures import NotModelled
-from doctorial.emulator.gke.kubectl.manifest_yaml import NotYaml, read_documents, to_yaml
+from doctorial.manifest_yaml import NotRead, NotYaml, read_documents, to_yaml
 
 
 def values(text):
@@ -66,7 +65,7 @@ CHAIN = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(
     "text", ["[" * 50 + "]" * 50, '{"a":' * 50 + "1" + "}" * 50, CHAIN, "a: !!binary aGk="], ids=range(4)
 )
 def test_what_passes_a_limit_of_ours_is_a_gap(text):
-    with pytest.raises(NotModelled):
+    with pytest.raises(NotRead):
         values(text)
 
 

@@ -1,0 +1,65 @@
+"""A manifest that the page gives to kubectl is not YAML, or is not a Kubernetes object."""
+
+import re
+from collections.abc import Iterator
+
+from doctorial.checks.findings import PageFault
+from doctorial.checks.reading.manifests import Manifest, applied_manifests
+from doctorial.checks.reading.page_context import PageContext
+from doctorial.pages.model import HOLE
+
+# What a reader or a template fills in, and the dots that stand for lines left out.
+BLANK = re.compile(
+    rf"{HOLE}+|\$\{{[^{{}}\n]*\}}|\$\w+|\{{\{{.*?\}}\}}|\{{%.*?%\}}|<[^<>\n]+>|\{{\w+\}}"
+    r"|\[[A-Z][A-Z_ -]+\]|([@%*]{1,2})\w+\1|\.\.\.|…"
+)
+
+
+def check_page(context: PageContext) -> Iterator[PageFault]:
+    for shell in context.shells:
+        for call, manifest in applied_manifests(shell):
+            tags = shell.source.block(call.at).tags
+            if not (tags and tags.exit) and (fault := _first_fault(manifest)):
+                number, problem, fix = fault
+                if manifest.path:
+                    line, subject = shell.source.line(call.at), f"{manifest.path}:{number}"
+                else:
+                    line, subject = manifest.lines[min(number, len(manifest.lines)) - 1], "this manifest"
+                yield PageFault(line, f"{subject} {problem}", fix, certain=not call.scope.is_guarded)
+
+
+def _first_fault(manifest: Manifest) -> tuple[int, str, str] | None:
+    from doctorial.manifest_yaml import NotRead, NotYaml, read_documents
+
+    text = BLANK.sub("x", manifest.text)
+    # A blank that starts its line may stand for any number of lines, so nothing from there on is known.
+    rows = enumerate(manifest.text.split("\n"), 1)
+    open_from = next((number for number, row in rows if BLANK.match(row.lstrip(" \t").removeprefix("- "))), None)
+    if text.startswith("version https://git-lfs"):
+        return None
+    try:
+        documents = list(read_documents(text))
+    except NotRead:
+        return None
+    except NotYaml as fault:
+        if (open_from and fault.line >= open_from - 1) or _is_yaml(manifest.text):
+            return None
+        problem = re.sub(r"^error converting YAML to JSON: \w+: (?:line \d+: )?", "", fault.problem)
+        return fault.line, f"is not valid YAML, so kubectl refuses it: {problem}", fault.fix
+    for node in documents if manifest.is_whole and not open_from else ():
+        keys = node.value if isinstance(node.value, dict) else {}
+        if missing := [key for key in ("apiVersion", "kind") if not keys.get(key)]:
+            problem = f"is not a Kubernetes object: it has no {' and no '.join(missing)}"
+            return node.line, problem, "Give each document an apiVersion and a kind."
+    return None
+
+
+def _is_yaml(text: str) -> bool:
+    """As it stands, since what looks like a blank may be the manifest's own text."""
+    from doctorial.manifest_yaml import NotRead, NotYaml, read_documents
+
+    try:
+        list(read_documents(text))
+    except (NotRead, NotYaml):
+        return False
+    return True

@@ -1,0 +1,62 @@
+"""`invalid-manifest`: what a page gives to kubectl."""
+
+import pytest
+
+GOOD = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: one\n"
+BAD = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: one\n    labels: {}\n"
+APPLY = "kubectl apply -f"
+
+
+@pytest.mark.parametrize(
+    ("commands", "expected"),
+    [
+        (f"{APPLY} deploy/bad.yaml", "invalid-manifest:1"),
+        ("cd deploy\nkubectl -n a create --filename=bad.yaml", "invalid-manifest:2"),
+        (f"{APPLY} deploy/", "invalid-manifest:1"),
+        (f"{APPLY} deploy/values.yaml", "invalid-manifest:1"),
+        (f"{APPLY} deploy/good.yaml -f deploy/chart.yaml", ""),
+        (f"{APPLY} deploy/bad.yaml || true", "invalid-manifest:1?"),
+        (f"envsubst < deploy/bad.yaml | {APPLY} -", ""),
+        (f"sed -i s/a/b/ deploy/bad.yaml\n{APPLY} deploy/bad.yaml", ""),
+        (f"sed -i s/a/b/ deploy/*.yaml\n{APPLY} deploy/bad.yaml", ""),
+        (f"{APPLY} - <<EOF\n{BAD}EOF", "invalid-manifest:6"),
+        (f"cat <<'EOF' | {APPLY} -\n{GOOD}---\n{BAD}EOF", "invalid-manifest:11"),
+        (f"cat <<EOF | sed s/a/b/ | {APPLY} -\n{BAD}EOF", ""),
+        (f"cat > pod.yaml <<EOF\n{BAD}EOF\n{APPLY} pod.yaml", "invalid-manifest:6"),
+        (f"cat <<EOF | tee pod.yaml\n{BAD}EOF\n{APPLY} pod.yaml", "invalid-manifest:6"),
+        (f"cat > deploy/bad.yaml <<EOF\n{GOOD}EOF\n{APPLY} deploy/bad.yaml", ""),
+        (f"cat >> deploy/good.yaml <<EOF\nspec: {{}}\nEOF\n{APPLY} deploy/good.yaml", ""),
+        (f"{APPLY} - <<-EOF\n\tapiVersion: v1\n\tkind: Pod\n\tEOF", ""),
+        (f"{APPLY} - <<EOF\nkind: Pod\nEOF", "invalid-manifest:2"),
+        (f"{APPLY} - <<EOF\n$(cat head.txt)\n  name: one\nspec: {{}}\nEOF", ""),
+        (f"{APPLY} - <<EOF\n{GOOD}  namespace: <name: yours>\n  uid: $USER\nEOF", ""),
+        (f"{APPLY} - <<EOF\n{GOOD}  uid: $USER\n   a: b\nEOF", "invalid-manifest:7"),
+        (f"{APPLY} - <<EOF\n{GOOD}  ...\nspec: {{}}\nEOF", ""),
+    ],
+)
+def test_manifests_in_commands(repo, commands, expected):
+    chart = GOOD + "  uid: {{ .Values.id }}\n{{- if .Values.more }}\nspec: {}\n{{- end }}\n"
+    files = {"bad": BAD, "good": f"{GOOD}---\n{GOOD}", "values": "replicas: 2\n", "chart": chart}
+    repo.write({f"deploy/{name}.yaml": text for name, text in files.items()})
+    found = repo.found(commands).split()
+    assert " ".join(sorted({one for one in found if one.startswith("invalid-manifest")})) == expected
+
+
+def test_the_message_names_the_line_of_the_file(repo):
+    repo.write({"pod.yaml": BAD})
+    (finding,) = repo.check(f"{APPLY} pod.yaml")
+    assert finding.message.startswith("pod.yaml:5 is not valid YAML, so kubectl refuses it: mapping values")
+
+
+@pytest.mark.parametrize(
+    ("lead", "info", "text", "expected"),
+    [
+        ("Save this as `pod.yaml`:", "yaml", BAD, "invalid-manifest:8"),
+        ("The pod:", 'yaml title="pod.yaml"', BAD, "invalid-manifest:8"),
+        ("The pod:", 'yaml {.test file="pod.yaml"}', "kind: Pod\n", "invalid-manifest:4"),
+        ("A part:", 'yaml title="pod.yaml"', "spec: {}\n", ""),
+        ("Save this as `pod.yaml`:", "yaml", GOOD, ""),
+    ],
+)
+def test_a_manifest_that_the_page_lists(repo, lead, info, text, expected):
+    assert repo.found_on_page(f"{lead}\n\n```{info}\n{text}```\n\n```bash\n{APPLY} pod.yaml\n```\n") == expected
