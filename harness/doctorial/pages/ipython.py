@@ -25,6 +25,8 @@ FIELD = re.compile(r"\{\{|\}\}|\$\$(?=\w)|\$?\{\s*([^{}]*)\}|\$([A-Za-z_]\w*)[\w
 SETS_VARIABLE = re.compile(r"""\b(?:environ\[|environ\.setdefault\(|putenv\()\s*["'](\w+)["'](?:\]\s*=(?!=)|\s*,)""")
 SETS_ANY_VARIABLE = re.compile(r"\benviron(?:\.update\(|\s*\|=|\[[^\"'\]]+\]\s*=(?!=))|load_dotenv\(")
 CHANGES_FOLDER = re.compile(r"""\bchdir\((?:\s*["']([\w./~-]+)["']\s*\))?""")
+WRITES = re.compile(r"""open\(.*["'][wax]b?["']|write|save|dump|download|retrieve|copy|\.to_\w+\(""")
+FILE_NAME = re.compile(r"""["']([\w./][\w./-]*\.\w+)["']""")
 DEFINES_ANY_NAME = re.compile(r"import \*|%(?:run|store|pylab)\b|\bglobals\(\)")
 NAME = re.compile(r"[A-Za-z_]\w*")
 
@@ -52,6 +54,7 @@ class Kernel:
     def blocks(self, cell: Block) -> Iterator[Block]:
         """The cell's Python, then its commands in order."""
         magic, lines = _after_magics(cell.lines)
+        cell = replace(cell, runs_in="kernel")
         if not magic:
             parts = list(_statements(lines))
             python = tuple(line for part, escape in parts for line in _as_python(part, escape))
@@ -84,12 +87,12 @@ class Kernel:
         runs_in: RunsIn = "child"
         if magic in ("cd", "pushd", "popd"):
             folder = re.sub(r"^-q +", "", text).strip("\"' ")
-            runs_in, text = "kernel", f"{magic} {_quoted(folder) if folder else ''}"
+            runs_in, text = "kernel", f"{magic} {_quoted(folder) if folder else ''}{_if_it_runs(first)}"
         elif magic in ("env", "set_env"):
             name, gap, value = text.partition("=" if "=" in text else " ")
             if not gap or not NAME.fullmatch(name.strip()):
                 return
-            runs_in, text = "kernel", f"export {name.strip()}={_quoted(value.strip())}"
+            runs_in, text = "kernel", f"export {name.strip()}={HOLE if _if_it_runs(first) else _quoted(value.strip())}"
         elif magic == "run":
             text = "python " + re.sub(r"^(?:-[inetdpG] +)*", "", text)
             if not re.match(r"python (?:-m |\S+\.py\b)", text):  # a notebook, or a name without its ending
@@ -209,14 +212,20 @@ def _continued(texts: list[str]) -> list[str]:
 
 
 def _effects(line: Line) -> Iterator[tuple[RunsIn, list[Line]]]:
-    """What a line of Python does to the variables and the folder of later commands."""
+    """What a line of Python does to the variables, the folder and the files of later commands."""
     if line.text.lstrip().startswith("#"):
         return
     commands = [f"export {name}={HOLE}" for name in SETS_VARIABLE.findall(line.text)]
     commands += [f"export {HOLE}"] if SETS_ANY_VARIABLE.search(line.text) else []
-    commands += [f"cd {folder or HOLE}" for folder in CHANGES_FOLDER.findall(line.text)]
+    commands += [f"cd {folder or HOLE}{_if_it_runs(line)}" for folder in CHANGES_FOLDER.findall(line.text)]
+    commands += [f"touch {name}" for name in FILE_NAME.findall(line.text)] if WRITES.search(line.text) else []
     for command in commands:
         yield "kernel", [line._replace(text=command)]
+
+
+def _if_it_runs(line: Line) -> str:
+    """An indented line may never run, as under `if IN_COLAB:`. This is how a shell says that a command may fail."""
+    return " || true" if line.text[:1].isspace() else ""
 
 
 def _quoted(text: str) -> str:

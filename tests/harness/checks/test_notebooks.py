@@ -72,6 +72,9 @@ def test_a_cell_is_parted_into_commands_and_python(repo, cell, commands):
     [
         (["!python beside.py"], []),
         (["!python tools/gone.py", "%cd ..", "!python tools/gone.py"], ["missing-path: cell 3, line 1"]),
+        (["if IN_COLAB:\n    %cd ..", "!python tools/gone.py"], []),
+        (["%cd ..", "open('tools/new.py', 'w').write('')", "!python tools/new.py"], []),
+        (["x = 1\nprint(x)s"], ["python-syntax: cell 1, line 2"]),
         (["%cd ../tools", "!python go.py"], []),
         (["!cd ../tools && python go.py", "!python beside.py"], []),
         (["!git clone https://example.com/a/acme\n%cd acme\n!python tools/gone.py"], ["missing-path: cell 1, line 3"]),
@@ -91,6 +94,12 @@ def test_a_cell_is_parted_into_commands_and_python(repo, cell, commands):
 def test_commands_are_judged_as_ipython_runs_them(repo, cells, expected):
     repo.write({"docs/beside.py": "", "tools/go.py": ""})
     assert found(repo, *cells) == expected
+
+
+@pytest.mark.parametrize("cells", [["!export OUT_DIR=a", "!ls $OUT_DIR"], ["!ls $OUT_DIR"]])
+def test_the_fix_for_a_variable_is_one_that_lasts(repo, cells):
+    (finding,) = check_pages([save(repo, notebook(*cells))], repo.root)
+    assert "%env" in finding.fix
 
 
 def test_the_kernel_says_what_a_cell_is(repo):

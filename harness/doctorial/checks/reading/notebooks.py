@@ -8,6 +8,7 @@ from doctorial.checks.reading.repository import Repository
 from doctorial.commands.script import Script
 from doctorial.commands.shell import Call, Scope, Shell
 from doctorial.pages.model import Block, Page
+from doctorial.pages.notebook import is_notebook
 
 KERNEL = (-1,)  # as a subshell, so that its folder is apart from that of the reader's terminal
 
@@ -31,5 +32,15 @@ def kernel_folder(page: Page, calls: Sequence[Call], repository: Repository) -> 
 
 def as_in_cells(findings: Sequence[Finding], page: Page) -> list[Finding]:
     """Each finding with its line as the cell has it, and with no edits, which would have to be made in the JSON."""
+    if not is_notebook(page.path):
+        return list(findings)
     texts = {line.cell: line.text.strip() for line in page.lines if line.cell}
-    return [replace(one, source=texts.get(one.cell, one.source), edits=()) if one.cell else one for one in findings]
+    in_code = {line.cell for block in page.blocks if block.runs_in != "terminal" for line in block.lines}
+
+    def in_cell(finding: Finding) -> Finding:
+        fix = finding.fix.replace("`export ", "`%env ") if finding.cell in in_code else finding.fix
+        if finding.cell in in_code and "is not set in this shell" in finding.message:
+            fix = "Set it with `%env`. Each `!` line and `%%bash` cell has a shell of its own."
+        return replace(finding, fix=fix, source=texts.get(finding.cell, finding.source), edits=())
+
+    return [in_cell(finding) if finding.cell else finding for finding in findings]
