@@ -42,6 +42,13 @@ def test_manifests_in_commands(repo, commands, expected):
     assert " ".join(sorted({one for one in found if one.startswith("invalid-manifest")})) == expected
 
 
+def test_a_file_beside_the_page_and_a_listing_that_the_prose_applies(repo):
+    repo.write({"docs/pod.yaml": BAD})
+    assert repo.found(f"{APPLY} pod.yaml") == "invalid-manifest:1"
+    assert repo.found_on_page(f"Run `{APPLY} a.yaml` on this:\n\n```yaml\n{BAD}```\n") == "invalid-manifest:8"
+    assert repo.found_on_page(f"This is refused:\n\n```yaml\n{BAD}```\n") == ""
+
+
 def test_the_message_names_the_line_of_the_file(repo):
     repo.write({"pod.yaml": BAD})
     (finding,) = repo.check(f"{APPLY} pod.yaml")
@@ -54,6 +61,8 @@ def test_the_message_names_the_line_of_the_file(repo):
         ("Save this as `pod.yaml`:", "yaml", BAD, "invalid-manifest:8"),
         ("The pod:", 'yaml title="pod.yaml"', BAD, "invalid-manifest:8"),
         ("The pod:", 'yaml {.test file="pod.yaml"}', "kind: Pod\n", "invalid-manifest:4"),
+        ("The pod is `pod.yaml`.", "", BAD, "invalid-manifest:8"),
+        ("The pod:", "yaml", f"# pod.yaml\n{BAD}", "invalid-manifest:9"),
         ("A part:", 'yaml title="pod.yaml"', "spec: {}\n", ""),
         ("Save this as `pod.yaml`:", "yaml", GOOD, ""),
     ],

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from posixpath import basename, join
 from typing import NamedTuple
 
 from doctorial.checks.reading.context import RuleContext
+from doctorial.checks.reading.paths import Mention, inside
 from doctorial.commands.shell import Call
 from doctorial.commands.words import Word, expand, flag_values
-from doctorial.pages.model import Block, Line
+from doctorial.pages.model import Block, Line, Page
 from doctorial.syntax import Node
 
 SUFFIXES = (".yaml", ".yml", ".json")
+OBJECT = re.compile(r"(?:(?:#.*|---|)\n)*(?:apiVersion|kind): ")
+APPLIES = re.compile(r"`kubectl (?:apply|create)\s+-f\s")
 NAME = re.compile(r"[\w.-]*\w")
 
 
@@ -28,6 +32,13 @@ def applied_manifests(context: RuleContext) -> Iterator[tuple[Call, Manifest]]:
             for word in flag_values(call.words, "-f", "--filename"):
                 found = _input_of(call, context) if word.text == "-" else _in_file(word, call, context)
                 yield from ((call, manifest) for manifest in found)
+
+
+def applied_in_prose(page: Page) -> Iterator[Manifest]:
+    """The listings under a paragraph such as "Save this, and run `kubectl apply -f pod.yaml`"."""
+    for block in page.blocks:
+        if _is_object(block) and APPLIES.search(_lead(block, page)):
+            yield Manifest(block.text, block.lines, is_whole=False)
 
 
 def _input_of(call: Call, context: RuleContext) -> Iterator[Manifest]:
@@ -65,7 +76,7 @@ def _in_file(word: Word, call: Call, context: RuleContext) -> Iterator[Manifest]
             yield from _input_of(writer, context)
     elif listing:
         yield Manifest(listing.text, listing.lines, is_whole=bool(listing.tags))
-    elif not context.shows_file(name):
+    elif not context.prose_files.is_written(name):
         yield from _in_repository(word, call, context)
 
 
@@ -73,11 +84,20 @@ def _in_repository(word: Word, call: Call, context: RuleContext) -> Iterator[Man
     repository = context.repository
     for mention in context.mentions:
         if mention.call is call and mention.word.text == word.text and mention.folder.path is not None:
-            paths = [mention.path]
-            if repository.is_folder(mention.path):
-                paths = [join(mention.path, one) for one in repository.names_in(mention.path) if one.endswith(SUFFIXES)]
+            paths = [path := _beside_the_page(mention, context) or mention.path]
+            if repository.is_folder(path):
+                paths = [join(path, one) for one in repository.names_in(path) if one.endswith(SUFFIXES)]
             if mention.folder.is_sure and not mention.is_made:
                 yield from (Manifest(repository.text(path), path=path) for path in paths if path in repository.files)
+
+
+def _beside_the_page(mention: Mention, context: RuleContext) -> str:
+    """A README's commands start in its own folder, unless a run or a `cd` says otherwise."""
+    repository, folder = context.repository, context.page.path.parent
+    if mention.folder.entered is not None or context.is_tagged(mention.word.at) or repository.has(mention.path):
+        return ""
+    is_inside = folder.is_relative_to(repository.root)
+    return inside(folder.relative_to(repository.root).as_posix(), mention.word.text) if is_inside else ""
 
 
 def _blocks_before(call: Call, context: RuleContext) -> Sequence[Block]:
@@ -86,17 +106,25 @@ def _blocks_before(call: Call, context: RuleContext) -> Sequence[Block]:
 
 
 def _lists(block: Block, name: str, context: RuleContext) -> bool:
-    """Whether the block is the file: by its tag, its title, or a sentence just above that has the reader save it."""
+    """Whether the block is the file: by its tag, its title, its first comment or the prose above."""
     if block.tags:
         return basename(block.tags.file or "") == name
-    if block.language not in ("yaml", "yml"):
+    is_object = _is_object(block)
+    if not is_object and block.language not in ("yaml", "yml"):
         return False
-    if _names(name, block.opening.text):
+    if _names(name, block.opening.text, *(line.text for line in block.lines[:1] if line.text.startswith("#"))):
         return True
-    lines = context.page.lines
-    at = next((index for index, line in enumerate(lines) if line[1:] == block.opening[1:]), 0)
-    lead = next((line.text for line in reversed(lines[:at]) if line.text.strip()), "")
-    return _names(name, lead) and context.prose_files.is_written(name)
+    return _names(name, _lead(block, context.page)) and (is_object or context.prose_files.is_written(name))
+
+
+def _is_object(block: Block) -> bool:
+    return block.language in ("yaml", "yml", "") and bool(OBJECT.match(block.text))
+
+
+def _lead(block: Block, page: Page) -> str:
+    """The last lines of prose above a block, since the block or heading before it."""
+    above = [line.text.strip() for line in takewhile(lambda line: line[1:] != block.opening[1:], page.lines)]
+    return re.split(r"```|\n#", "\n".join(above[-8:]))[-1]
 
 
 def _names(name: str, *texts: str) -> bool:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import PageFault
-from doctorial.checks.reading.manifests import Manifest, applied_manifests
+from doctorial.checks.reading.manifests import Manifest, applied_in_prose, applied_manifests
 from doctorial.checks.reading.page_context import PageContext
-from doctorial.pages.model import HOLE
+from doctorial.pages.model import HOLE, Line
 
 # What a reader or a template fills in, and the dots that stand for lines left out.
 BLANK = re.compile(
@@ -16,16 +16,21 @@ BLANK = re.compile(
 
 
 def check_page(context: PageContext) -> Iterator[PageFault]:
+    for manifest in applied_in_prose(context.page):
+        yield from _judge(manifest, manifest.lines[0], certain=True)
     for shell in context.shells:
         for call, manifest in applied_manifests(shell):
             tags = shell.source.block(call.at).tags
-            if not (tags and tags.exit) and (fault := _first_fault(manifest)):
-                number, problem, fix = fault
-                if manifest.path:
-                    line, subject = shell.source.line(call.at), f"{manifest.path}:{number}"
-                else:
-                    line, subject = manifest.lines[min(number, len(manifest.lines)) - 1], "this manifest"
-                yield PageFault(line, f"{subject} {problem}", fix, certain=not call.scope.is_guarded)
+            if not (tags and tags.exit):
+                yield from _judge(manifest, shell.source.line(call.at), certain=not call.scope.is_guarded)
+
+
+def _judge(manifest: Manifest, applied: Line, *, certain: bool) -> Iterator[PageFault]:
+    if fault := _first_fault(manifest):
+        number, problem, fix = fault
+        line = applied if manifest.path else manifest.lines[min(number, len(manifest.lines)) - 1]
+        subject = f"{manifest.path}:{number}" if manifest.path else "this manifest"
+        yield PageFault(line, f"{subject} {problem}", fix, certain)
 
 
 def _first_fault(manifest: Manifest) -> tuple[int, str, str] | None:
