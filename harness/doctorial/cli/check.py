@@ -19,7 +19,7 @@ from doctorial.text import plural, shown
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="*", type=Path, metavar="PATH", help="pages or folders (default: docs/ and README.md)")
+    add("paths", nargs="*", type=Path, metavar="PATH", help="pages or folders (default: docs/ and the README)")
     add("--root", type=Path, metavar="FOLDER", help="the repository that the pages describe")
     add("--fix", action="store_true", help="apply the safe fixes to the pages")
     add("--baseline", type=Path, metavar="FILE", help=f"accepted findings (default: {baseline.DEFAULT_NAME})")
@@ -141,4 +141,4 @@ def _project(arguments: argparse.Namespace) -> Project:
 def _default_paths(root: Path) -> list[Path]:
     if not (root / "docs").is_dir():
         return [root]
-    return [path for path in (root / "docs", root / "README.md") if path.exists()]
+    return [root / "docs", *(path for suffix in READERS if (path := root / f"README{suffix}").exists())]

@@ -49,6 +49,7 @@ NAMES = (
     "invalid-value",
     "wrong-arguments",
     "name-too-long",
+    "invalid-manifest",
     # Python
     "python-syntax",
     "missing-import",
