@@ -98,8 +98,12 @@ def operators_first(code: str, context: str) -> list[Break]:
 def orphaned_arguments(text: str, code: str, context: str, commands: Sequence[Node]) -> Iterator[Break]:
     """Lines that hold more arguments for the command above them, which has already ended."""
     head: Node | None = None
-    commands = [node for node in commands if context[node.start - 1 : node.start] in ("", ".")]
-    for above, command in pairwise(commands):
+    outer, inner = list[Node](), list[Node]()  # those in a `$(...)` do not stand between two lines of a command
+    for node in commands:
+        if context[node.start - 1 : node.start] in ("", "."):
+            (inner if outer and outer[-1].start <= node.start < outer[-1].end else outer).append(node)
+    yield from orphaned_arguments(text, code, context, inner) if inner else ()
+    for above, command in pairwise(outer):
         if not (head and above.end <= head.end):
             head = above
         between = code[above.end : command.start]

@@ -116,7 +116,7 @@ def test_a_loose_placeholder_is_an_error_in_a_block_that_runs(repo):
 
 
 def test_a_fault_does_not_hide_those_after_it(repo):
-    assert repo.found("python -m a (b)\necho ${UNSET?}") == "syntax-error:1 variable-never-set:2"
+    assert repo.found("python -m a b=(1,2)\necho ${UNSET?}") == "syntax-error:1 variable-never-set:2"
 
 
 def test_a_step_that_is_meant_to_fail_is_left_alone(repo):

@@ -12,7 +12,8 @@ LABEL = re.compile(
 )
 IS_SHOWN = re.compile(
     r"\b(?:(?:runs|executes|generates|prints|outputs|produces) (?:the following|something like)|pseudo-?code"
-    r"|you (?:should|will|would) see|(?:example|expected|sample) output|output (?:looks|(?:should|will) (?:look|be)))\b",
+    r"|you (?:should|will|would) see|(?:example|expected|sample) output"
+    r"|output (?:looks|(?:should|will) (?:look|be)))\b",
     re.IGNORECASE,
 )
 

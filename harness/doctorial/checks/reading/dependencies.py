@@ -9,6 +9,7 @@ from doctorial.checks.programs.readers import interface_of
 from doctorial.checks.reading.addresses import own_file
 from doctorial.checks.reading.config_calls import config_calls
 from doctorial.checks.reading.context import rule_contexts
+from doctorial.checks.reading.launch_scripts import is_shell_script, scripts_reached
 from doctorial.checks.reading.listed_calls import package_manager_calls
 from doctorial.checks.reading.paths import inside
 from doctorial.checks.reading.program_calls import program_calls
@@ -35,6 +36,8 @@ def dependencies_of(page: Page, required: Sequence[Page], repository: Repository
                 paths.update(repository.module_paths(mention.word.text, (mention.folder.path or "",)))
             else:
                 paths.update((mention.path, inside("", mention.word.text)))
+            if mention.call.environment and is_shell_script(repository, mention.path):
+                paths.update(scripts_reached(repository, mention.path))
         for use in config_calls(context):
             paths.update(use.files)
         for run in program_calls(context):

@@ -25,7 +25,7 @@ NO_PROGRAM = words(
 )
 # A flag, a `key=value`, a variable, an operator or a continued line.
 SHELL_ARGUMENT = re.compile(r"\s(?:-{1,3}|[\u2010-\u2015\u2212])[A-Za-z]|\s[\w.+]+=\S|\$[{(A-Za-z]|\s&&|\s\\\s")
-SENTENCE = re.compile(r"(?:[^\W\d]+,? ){5}|\S+(?: \S+)?: ")
+SENTENCE = re.compile(r"(?:[^\W\d]+,? ){5}|[\w./-]+(?: \w+)?: ")
 OPTIONAL_PART = re.compile(
     r"\s\[(?:--?[A-Za-z]|(?i:options?|flags?|args?|arguments|command|overrides)\b)|\.\.\.\]|\] ?\.\.\."
     r"|[\s=][({\[]-{0,2}[\w=-]+(?: \S+)? ?\| ?-{0,2}[\w=-]+(?: \S+)?(?: ?\| ?[\w=-]+)*[)}\]]"

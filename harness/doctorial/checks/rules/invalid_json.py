@@ -68,12 +68,8 @@ def _judge(context: RuleContext, value: Word, flag: str) -> Iterator[Fault]:
         )
         problem = error.msg.removesuffix(" at").removesuffix(" starting").lower()
         fix = "Check its braces, quotes, colons and commas."
-        yield Fault(
-            at,
-            f"this JSON does not parse: {problem} {place}",
-            fix,
-            (is_needed or not is_other_syntax) and not is_unsure,
-        )
+        certain = (is_needed or not is_other_syntax) and not is_unsure
+        yield Fault(at, f"this JSON does not parse: {problem} {place}", fix, certain)
     except (RecursionError, ValueError):  # too deep or too long for Python, which is no fault of the page
         return
 

@@ -29,7 +29,7 @@ def check(context: RuleContext) -> Iterator[Fault]:
         may_run = equals.startswith("=") and not export and not is_read and re.match(r"[a-z./][\w./-]*$", value)
         at = script.at(match.start(3))
         # A list of settings in some other language has names that no command reads.
-        certain = bool(export) or is_read or (name.isupper() and context.is_tagged(at))
+        certain = bool(export) or is_read or (name.isupper() and (script.is_quoted or context.is_tagged(at)))
         if not (certain or name.isupper() or context.is_tagged(at)):
             continue
         is_one_word = call.node.children[-1].start <= match.end()  # or the fix would make a command of the rest

@@ -12,6 +12,7 @@ from doctorial.commands.script import Script, Unreadable
 
 # `shape=(1,2)`, `--layers [(1, 2)]` or `--betas (0.9, 0.98)`, but not `train (optional)` or `pip install(s)`.
 BRACKETED_VALUE = re.compile(r"(?<=[=\[,])\(|\([-\d.]+ ?,|(?<=\w)\((?:\)|[\w.]+[=,]|['\"\d])")
+TABLE_ROW = re.compile(r"\s*\|.*\|\s*")
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
@@ -23,6 +24,8 @@ def check(context: RuleContext) -> Iterator[Fault]:
             if re.search(r"&(?:amp|lt|gt|quot);", text):  # markdown-in-command has said why
                 continue
             at = script.at(error.offset)
+            if TABLE_ROW.fullmatch(context.source.line(at).text) and not context.is_tagged(at):
+                continue
             certain = context.is_surely_shell(script, statement) or has_shell_arguments(context, at)
             if not certain and OTHER_TEXT.match(text.strip()):
                 continue
@@ -41,11 +44,14 @@ def _is_surely_a_slip(script: Script, statement: Unreadable) -> bool:
     error, code = statement.error, script.code
     if re.search(r"\.\.\.|…", code if error.unfinished else code[statement.start : statement.end]):
         return False
+    if script.is_quoted:  # it is the argument of a command
+        return "<" not in code[statement.start : statement.end]
     if error.message == "unexpected `(`":
         return bool(BRACKETED_VALUE.match(code, error.offset))
-    is_in_a_loop = re.search(r"(?m)^\s*(?:for|if|while) ", code[: statement.start]) and error.message[12:13].isalpha()
+    is_word = re.match(r"unexpected `[a-z]", error.message)  # as after a `for` that lacks its `do`
+    is_in_a_loop = is_word and re.search(r"(?m)^\s*(?:for|if|while) ", code[: statement.start])
     is_unclosed = error.message.endswith(("is never closed", "is missing"))
-    return is_unclosed or bool(is_in_a_loop) or (script.is_quoted and "<" not in code[statement.start : statement.end])
+    return is_unclosed or bool(is_in_a_loop)
 
 
 def _bad_substitutions(context: RuleContext, script: Script) -> Iterator[Fault]:
