@@ -1,4 +1,4 @@
-"""A tool refuses a name or value."""
+"""A tool or program refuses a name or value."""
 
 from collections.abc import Iterator
 

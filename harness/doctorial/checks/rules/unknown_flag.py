@@ -1,4 +1,4 @@
-"""A subcommand has no such flag."""
+"""A program or subcommand has no such flag."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""A tool has no such subcommand."""
+"""A tool or program has no such subcommand."""
 
 from collections.abc import Iterator
 
