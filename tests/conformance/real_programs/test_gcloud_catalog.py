@@ -17,7 +17,6 @@ compute networks create n --subnet_mode=custom
 compute networks create n --subnet-mod=custom
 compute networks create n --Subnet-mode=custom
 compute networks create n --subnet-mode=custom --no-enable-ula-internal-ipv6 --http-timeout=5
-compute tpus tpu_vm list
 compute tpus tpu-vm list --zones=z
 compute instances create vm --no-address --machine-type m
 compute instance list

@@ -26,6 +26,8 @@ def test_credentials_come_by_any_name_for_the_location(reader, flag):
         (f"{CREDENTIALS} --zone $ZONE --region us-east5", 2, "not allowed with"),
         ("gcloud config set zone $ZONE", 1, "Did you mean compute/zone?"),
         ("gcloud config set project", 2, "VALUE"),
+        ("gcloud sql instance list", 2, "Did you mean instances?"),
+        ("gcloud storage cp --gzip-local-al a b", 2, "Did you mean --gzip-local-all?"),
         ("gcloud storage cp absent gs://$BUCKET/", 1, "matched no objects or files"),
         ("mkdir d; touch d/a; gcloud storage cp d gs://$BUCKET/", 1, "recursion is not enabled"),
         ("echo | gcloud storage cp - gs://$BUCKET/d/a; gcloud storage cp -r gs://$BUCKET/d new", 1, "mkdir"),
@@ -48,6 +50,7 @@ def test_what_gcloud_refuses_is_refused(reader, script, status, says):
     [
         *("gcloud sql instances list", "gcloud storage cp --gzip-local-all a b", "gcloud config list --account a"),
         *(
+            "gcloud sql instances list --newer-than-the-list",
             "gsutil ls",
             "bq ls",
             "helm list",
