@@ -24,7 +24,8 @@ def version_of(tool: str) -> str:
     return _text(tool, part_of(()) if tool == "gcloud" else "").partition("\n")[0]
 
 
-def entry_for(tool: str, path: Sequence[str]) -> Entry | None:
+@cache
+def entry_for(tool: str, path: tuple[str, ...]) -> Entry | None:
     text = _text(tool, part_of(path) if tool == "gcloud" else "")
     start = text.find(f"\n{' '.join(path)}\t") + 1
     if not start:

@@ -4,7 +4,6 @@ import ast
 import re
 import tomllib
 from collections.abc import Iterable
-from configparser import ConfigParser, Error
 from contextlib import suppress
 from functools import cached_property
 from posixpath import dirname, join
@@ -44,7 +43,7 @@ class Project:
     def name(self) -> str:
         """In canonical form, and empty if it is computed."""
         name = self.table("project").get("name") or self.table("tool", "poetry").get("name")
-        if not name and (name := self.setup_cfg.get("metadata", "name", fallback="")) == "":
+        if not name and not (name := self.setup_cfg.get("metadata", {}).get("name")):
             given = self.setup_arguments.get("name")
             name = given.value if isinstance(given, ast.Constant) else ""
         return canonical(str(name))
@@ -82,10 +81,10 @@ class Project:
         return [*names, "dev"] if has_older_form else names
 
     def _from_setup(self) -> Names:
-        if self.text("setup.cfg") and not self.setup_cfg.sections():
+        if self.text("setup.cfg") and not self.setup_cfg:
             return None
-        sections = filter(self.setup_cfg.has_section, ("options.extras_require", "extras"))  # the second is pbr's
-        names = [name for section in sections for name in self.setup_cfg.options(section)]
+        sections = ("options.extras_require", "extras")  # the second is pbr's
+        names = [name for section in sections for name in self.setup_cfg.get(section, {})]
         if not self.text("setup.py"):
             return names
         if self.setup_call is None or None in self.setup_arguments or self.setup_call.args:
@@ -96,13 +95,18 @@ class Project:
         return None if keys is None else [*names, *keys]
 
     @cached_property
-    def setup_cfg(self) -> ConfigParser:
+    def setup_cfg(self) -> dict[str, dict[str, str]]:
+        """By section. It is empty if the file cannot be read."""
+        if not (text := self.text("setup.cfg")):
+            return {}
+        from configparser import ConfigParser, Error
+
         parser = ConfigParser(interpolation=None, strict=False)
         try:
-            parser.read_string(self.text("setup.cfg"))
+            parser.read_string(text)
         except Error:
-            parser.clear()
-        return parser
+            return {}
+        return {name: dict(section) for name, section in parser.items()}
 
     @cached_property
     def setup_tree(self) -> ast.AST:
