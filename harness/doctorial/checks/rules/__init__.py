@@ -39,6 +39,7 @@ NAMES = (
     "dead-link",
     "missing-console-script",
     "retired-command",
+    "unknown-extra",
     "unknown-config-key",
     "key-as-flag",
     "script-setting-unread",
