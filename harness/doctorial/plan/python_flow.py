@@ -21,16 +21,17 @@ def names_of(step: Step) -> Names:
 
 def first_needed(steps: Sequence[Step], at: int) -> int:
     """The step from which a new Python must start, for `steps[at:]` to have all their names."""
+    return _first_needed([names_of(step) for step in steps], at)
+
+
+def _first_needed(blocks: Sequence[Names], at: int) -> int:
     needed: set[str] = set()
-    first = at
-    for index in reversed(range(len(steps))):
-        names = names_of(steps[index])
-        if ANY in needed or any(map(names.binds, needed)):
-            first = min(first, index)
-            # The steps in between then run too.
-            needed |= {name for step in steps[index + 1 : at] for name in names_of(step).needed}
-        if index >= first:
-            needed = (needed - (names.bound - {ANY})) | names.needed
+    first = len(blocks)
+    for index in reversed(range(len(blocks))):
+        if index >= at or ANY in needed or any(map(blocks[index].binds, needed)):
+            for names in reversed(blocks[index:first]):  # those in between then run too
+                needed = (needed - (names.bound - {ANY})) | names.needed
+            first = index
     return first
 
 
@@ -40,11 +41,12 @@ def restarts(plan: Plan) -> dict[PythonCode, Restart]:
     An install is such a change. Only the run can tell whether the folder or a variable has changed.
     """
     steps, has_installed = python_steps(plan), False
+    names = [names_of(step) for step in steps]
     places = {id(step): at for at, step in enumerate(steps)}
     found: dict[PythonCode, Restart] = {}
     for step in (*plan.steps, *plan.cleanup) if steps else ():
         if (at := places.get(id(step))) is None:
             has_installed |= any(INSTALLS.search(one.text) for one in step.statements)
-        elif (code := step.statements[0].python) and first_needed(steps, at) == at:
+        elif (code := step.statements[0].python) and _first_needed(names, at) == at:
             found[code], has_installed = "always" if has_installed else "if changed", False
     return found

@@ -8,7 +8,7 @@ from dataclasses import replace
 from doctorial.pages.model import Block, Line, Page, Tags
 from doctorial.plan.filling import Filler
 from doctorial.plan.model import DEFAULT_TIMEOUT, STARTS_PYTHON, ExpectedLine, Part, PythonCode, Statement, Step
-from doctorial.plan.python_sessions import split_session
+from doctorial.plan.python_sessions import Exchange, split_session
 from doctorial.plan.statements import file_statement, split_console, split_statements
 from doctorial.plan.variants import Choice, is_shown
 
@@ -72,7 +72,8 @@ class StepMaker:
 
     def python_parts(self, block: Block, tags: Tags) -> Iterator[Part]:
         is_session = block.is_python_session
-        for typed, output, raises in split_session(block.lines) if is_session else [(list(block.lines), [], False)]:
+        exchanges = split_session(block.lines) if is_session else [Exchange(list(block.lines), [], raises=False)]
+        for typed, output, raises in exchanges:
             if any(line.text.strip() for line in typed):
                 code = PythonCode(self.filler.python(typed, tags), echoes=is_session, raises=raises)
                 yield Part((Statement(STARTS_PYTHON, tuple(typed), python=code),), self.expected(output, block, tags))

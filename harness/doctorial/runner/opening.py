@@ -65,7 +65,7 @@ def open_execution(
     files.secret_names = secret_watch.names
     bash = Bash(session.machine, session.folder, {**session.environment, **shell_variables(plan)}, files, state)
     stack.callback(bash.close)
-    shells = Shells(bash, session.logins, carried_variables(plan), Pythons(plan))
+    shells = Shells(bash, session.logins, carried_variables(plan), Pythons(plan, session.before_statement))
     stack.callback(shells.close)
     if session.logins:
         session.logins.is_unattended = not any(step.tags.answers for step in (*plan.steps, *plan.cleanup))

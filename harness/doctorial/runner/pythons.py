@@ -17,11 +17,13 @@ RESTARTED = "in a new Python, since the shell has changed"
 
 
 class Pythons:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, first_commands: str) -> None:
+        """`first_commands` are those that the cluster wants run before any statement."""
+        self._first_commands = first_commands
         self._steps = python_steps(plan)
         self._restarts: dict[PythonCode, Restart] = restarts(plan)
         self._open: dict[Bash, tuple[Python, Snapshot]] = {}  # with the shell's state when it started
-        self._ran_in: dict[PythonCode, Python] = {}
+        self._ran_in: dict[int, Python] = {}  # by a statement's id
         self.terminal: Terminal | None = None  # while a block runs
         self.note = ""  # on the latest block
         # One that has ended is closed last, since that ends the servers which it started.
@@ -40,10 +42,10 @@ class Pythons:
             python.leave(sink, must_stop)
             python, self.note = None, RESTARTED
         if not (python and python.is_alive):
-            python, state = Python(bash, statement.lines[0]), bash.snapshot
+            python, state = Python(bash, statement.lines[0], self._first_commands), bash.snapshot
             self._held.callback(python.close)
             self._open[bash] = python, state
-        self._ran_in[statement.python], self.terminal = python, python.terminal
+        self._ran_in[id(statement)], self.terminal = python, python.terminal
         try:
             fault = python.run(statement, sink, must_stop)
         finally:
@@ -69,7 +71,7 @@ class Pythons:
         """Where an earlier step defines the name, and did not run in this Python."""
         at = next(at for at, step in enumerate(self._steps) if any(one is statement for one in step.statements))
         makers = [step for step in self._steps[:at] if fault.unbound in names_of(step).bound]
-        if not makers or (other := self._ran_in.get(makers[-1].statements[0].python or statement.python)) is python:
+        if not makers or (other := self._ran_in.get(id(makers[-1].statements[0]))) is python:
             return None
         defines = f"The step at {makers[-1].block.opening.place} defines {fault.unbound}"
         if other:

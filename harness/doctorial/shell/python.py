@@ -41,12 +41,14 @@ def request_for(statement: Statement) -> str:
 class Python(Bash):
     """A second shell with the first one's state starts it, so `python3` means just what it does on the page."""
 
-    def __init__(self, first: Bash, line: Line) -> None:
+    def __init__(self, first: Bash, line: Line, first_commands: str) -> None:
         super().__init__(first.machine, first.folder, first.environment, first.sources, first.saved_state())
         self.started_at = line
         self.requests, self.replies = (Pipe(self.pipe_folder / name) for name in ("requests", "replies"))
         driver = shutil.copyfile(DRIVER, self.pipe_folder / DRIVER_NAME)
         words = shlex.join(map(str, (driver, self.requests.path, self.replies.path, find_inbox(self.pipe_folder))))
+        if first_commands:
+            self.script.send(f"{{ {first_commands}; }} 2>/dev/null\n")
         self.script.send(f"python3 {words}\n{{ builtin exit $?; }} 2>/dev/null\n")
 
     def run(self, statement: Statement, sink: Sink, must_stop: Callable[[], bool]) -> Fault | None:

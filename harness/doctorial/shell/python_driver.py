@@ -1,10 +1,10 @@
 """The program that the page's own `python3` runs, to take its Python blocks one at a time.
 
 Its arguments are the file that it reads requests from, the one that it writes replies to, and the pipe for secrets.
-Each request and reply is one line. It uses only the standard library, and must work on Python 3.7.
+Each request and reply is one line. It uses only the standard library, and must work on Python 3.6.
 """
 
-from __future__ import annotations
+import __future__
 
 import ast
 import contextlib
@@ -25,7 +25,7 @@ HISTORY = FOLDER / "history"
 PAGE_FILE = "__page__.py"  # which is not there, but gives `__file__` the folder of a reader's script
 MARK = r"<(__doctorial_value_\w+)>"
 MAIN_GUARD = re.compile(r"""__name__\s*==\s*["']__main__""")
-LAZY_ANNOTATIONS = annotations.compiler_flag  # type: ignore[attr-defined]
+LAZY_ANNOTATIONS = __future__.annotations.compiler_flag if hasattr(__future__, "annotations") else 0
 VALUES = dict(os.environ)  # before the page can change it
 Request = dict
 
@@ -33,7 +33,7 @@ Request = dict
 class Interpreter:
     def __init__(self, names: Request) -> None:
         self.names, self.flags = names, 0
-        self.sources: dict[str, list[str]] = {}
+        self.sources: dict = {}  # the lines of each file
         self.last_line = 0  # where the last statement of the latest block starts
 
     def compile(self, request: Request) -> types.CodeType:
@@ -51,7 +51,7 @@ class Interpreter:
         self.flags |= code.co_flags & LAZY_ANNOTATIONS  # once imported, it holds for later blocks too
         return code
 
-    def remember(self, path: str, skipped: int, shown: list[str]) -> None:
+    def remember(self, path: str, skipped: int, shown: list) -> None:
         """For tracebacks and `inspect`. Prose is left blank, since `inspect` parses a class's whole file."""
         lines = self.sources.setdefault(path, [])
         lines += ["\n"] * (skipped + len(shown) - len(lines))
@@ -118,7 +118,7 @@ def new_main() -> types.ModuleType:
     return main
 
 
-def offer_to_children(main: types.ModuleType, history: list[Request]) -> None:
+def offer_to_children(main: types.ModuleType, history: list) -> None:
     """A child that `multiprocessing` spawns runs a script again, by the name of its module, and a session not at all.
 
     A page that tests `__name__` is a script. Its children run this file, which goes through the blocks so far.
@@ -132,7 +132,8 @@ def offer_to_children(main: types.ModuleType, history: list[Request]) -> None:
 
 
 def replay() -> None:
-    names = {"__name__": "__mp_main__", "__file__": str(Path.cwd() / PAGE_FILE)}
+    main = sys.modules["__mp_main__"] = types.ModuleType("__mp_main__")
+    main.__file__, names = str(Path.cwd() / PAGE_FILE), vars(main)
     interpreter = Interpreter(names)
     for request in json.loads(HISTORY.read_text()):
         exec(interpreter.compile(request), names)
@@ -152,12 +153,12 @@ def tell_variables(inbox: str) -> None:
     os.putenv = putenv
 
 
-def serve(requests: str, replies: str, inbox: str | None = None) -> None:
+def serve(requests: str, replies: str, inbox: str = "") -> None:
     main, history, own_id = new_main(), [], os.getpid()
     interpreter = Interpreter(vars(main))
     if inbox:
         tell_variables(inbox)
-    with Path(requests).open("rb") as source, Path(replies).open("ab", buffering=0) as sink:
+    with Path(requests).open("rb") as source, Path(replies).open("wb", buffering=0) as sink:
         for line in iter(lambda: source.readline().strip(), b""):
             history.append(json.loads(line))
             offer_to_children(main, history)

@@ -217,8 +217,8 @@ def test_spawned_children_find_the_functions_of_a_script(site):
     main += "        print(pool.map(double, [4]))"
     page(
         site,
-        py("import multiprocessing as mp\ndef double(x):\n    return 2 * x"),
-        py(main, "timeout=60s"),
+        py("import multiprocessing as mp, pickle\ndef double(x):\n    return 2 * x\npickle.dumps(double)"),
+        py(main, "timeout=20s"),
         expect("[8]"),
     )
     outcome = site.run()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from doctorial.emulator.images.registry import ASSUMED_IMAGE
+from doctorial.emulator.rehearsal.assumed_outputs import ADDRESS
 from doctorial.emulator.rehearsal.elsewhere import is_in_clone
 from doctorial.emulator.rehearsal.prerequisites import learn
 from doctorial.emulator.rehearsal.record import Gap, GapKind, Record
@@ -21,6 +22,8 @@ NO_SUCH_FILE = re.compile(r"(?i)no such file|does not exist|cannot find or open"
 TAR_GIVES_UP = re.compile(r"tar[^:]*: (?:Error is not recoverable|Child returned)")  # after it has said why
 NO_CONNECTION = 7  # curl's status
 LOCAL_REQUEST = re.compile(r"\bcurl\b.*\b(localhost|127\.0\.0\.1|0\.0\.0\.0):\d", re.DOTALL)
+LOCAL_HOST = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0")
+REFUSED = re.compile(r"(?i)connection ?(?:refused|error)|ConnectError")
 SYSTEM_DENIES = re.compile(r"([\w-]+): .*\[Errno 13\] Permission denied: '(/(?:etc|usr)/[^/']+)")
 LAST_LINES = 3
 NO_MODULE = re.compile(r"No module named '?(\w+)(?:'|$)")
@@ -36,6 +39,7 @@ class StepGaps:
         self.is_rehearsed = False
         self._silent: set[int] = set()  # the ids of the statements that did not print what they would
         self._start, self._text, self._nodes = 0, "", list[Node]()
+        self._is_python = False
         self._find: Callable[[str], Path] = Path
         self._is_elsewhere: Callable[[], bool] = bool  # in another project's clone, or in an assumed image
 
@@ -43,7 +47,7 @@ class StepGaps:
         find, shell = bash.machine.outside, bash.snapshot
         self._is_elsewhere = lambda: ASSUMED_IMAGE in shell.declarations or is_in_clone(find, shell.folder)
         self._start, self._text = len(self.record.gaps), statement.source
-        self._find = find
+        self._find, self._is_python = find, bool(statement.python)
         self._nodes = list(parse(statement.text).walk()) if not statement.error else []
         assigned = {
             one.value: one.children[0].literal for one in self._nodes if one.kind == "assignment" and one.children
@@ -68,6 +72,7 @@ class StepGaps:
         """Takes note of how a statement ended, and says whether that cannot be held against the page."""
         kinds = {gap.kind for gap in self._gaps()}
         is_unknown = "unknown" in kinds or bool(self._reads(statement) & self.record.made_up)
+        is_unknown |= bool(statement.python) and any(map(self.record.outputs.has_address, ADDRESS.findall(self._text)))
         is_excused = bool(fault and self._follows(fault, kinds, output(), is_unknown=is_unknown))
         self.is_rehearsed |= is_unknown or is_excused or bool(kinds - {"refused"})
         if is_unknown or is_excused or kinds & {"not run", "state"}:
@@ -132,10 +137,21 @@ class StepGaps:
             return True
         if fault.status == NO_CONNECTION and self.record.outputs.has_server and LOCAL_REQUEST.search(self._text):
             return True
+        if self._is_python:
+            return self._python_lacks_what_was_left_out(fault, output)
         if self._ran_this_machines_copy(output[-LAST_LINES:]):
             return True
         last = [line for line in output if not TAR_GIVES_UP.match(line)][-1:]
         return any(map(self._lacks_what_was_left_out, last)) or self._tests_the_readers_python()
+
+    def _python_lacks_what_was_left_out(self, fault: Fault, output: Sequence[str]) -> bool:
+        """An exception's message may have several lines, and a client wraps the error of its socket."""
+        last = next((at for at in reversed(range(len(output))) if output[at].startswith("  File ")), 0)
+        said = [line for line in output[last:] if not line.startswith(" ")]
+        if self.record.outputs.has_server and LOCAL_HOST.search(self._text) and any(map(REFUSED.search, said)):
+            return True
+        is_about_version = PYTHON_VERSION.search(fault.line.text) and self._tests_the_readers_python()
+        return bool(is_about_version) or any(map(self._lacks_what_was_left_out, said))
 
     def _lacks_what_was_left_out(self, line: str) -> bool:
         record = self.record

@@ -7,6 +7,7 @@ from doctorial.runner.causes.config_lines import for_page, not_run
 from doctorial.runner.causes.evidence import Evidence, names
 
 NEVER_SET = re.compile(r"(\w+) is read but was never set")
+NO_KEY = re.compile(r"KeyError: '(\w+)'")
 SOURCES = r"^[\s$]*(?:source|\.) +(?!\S*(?:activate|rc|profile)\b)\S"
 ASKS = r"(?i)\b(?:set|export|defin|replac|fill|substitut|specif|provid|assum|where|your\b|variable)"
 SEE_ELSEWHERE = re.compile(
@@ -16,9 +17,9 @@ IS_A_BLANK = re.compile(r"(?:YOUR|MY)_")
 
 
 def gap(evidence: Evidence) -> str | None:
-    if evidence.fault.cause != "unset" or not (found := NEVER_SET.match(evidence.fault.message)):
+    if not (name := _unset_name(evidence)):
         return None
-    name, above = found[1], evidence.above
+    above = evidence.above
     if block := first(above.unrun, rf"^[^#\n]*(?<![\w$-]){name}=(?!.*\\$)|\b(?:read|for)\b[^\n$]* {name}\b"):
         return _give(evidence, not_run(block, f"sets {name}"), name)
     if evidence.fault.fix.startswith("Did you mean") or first(above.ran, rf"\bunset\b.* {name}\b"):
@@ -32,6 +33,15 @@ def gap(evidence: Evidence) -> str | None:
     if _points_elsewhere(evidence):
         return _give(evidence, f"A comment above it sends the reader to another page, which may set {name}.", name)
     return _give(evidence, f"A reader puts a value in place of {name}.", name) if IS_A_BLANK.match(name) else None
+
+
+def _unset_name(evidence: Evidence) -> str:
+    fault = evidence.fault
+    if evidence.statement and evidence.statement.python:
+        found = NO_KEY.search(evidence.error) if "environ" in fault.line.text else None
+    else:
+        found = NEVER_SET.match(fault.message) if fault.cause == "unset" else None
+    return found[1] if found else ""
 
 
 def _points_elsewhere(evidence: Evidence) -> bool:
