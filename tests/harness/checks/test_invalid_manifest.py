@@ -61,7 +61,7 @@ def test_the_message_names_the_line_of_the_file(repo):
         ("Save this as `pod.yaml`:", "yaml", BAD, "invalid-manifest:8"),
         ("The pod:", 'yaml title="pod.yaml"', BAD, "invalid-manifest:8"),
         ("The pod:", 'yaml {.test file="pod.yaml"}', "kind: Pod\n", "invalid-manifest:4"),
-        ("The pod is `pod.yaml`.", "", BAD, "invalid-manifest:8"),
+        ("Save this as `pod.yaml`.\nIt is small.", "", BAD, "invalid-manifest:9"),
         ("The pod:", "yaml", f"# pod.yaml\n{BAD}", "invalid-manifest:9"),
         ("A part:", 'yaml title="pod.yaml"', "spec: {}\n", ""),
         ("Save this as `pod.yaml`:", "yaml", GOOD, ""),

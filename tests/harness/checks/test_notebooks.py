@@ -35,7 +35,7 @@ def save(repo, content):
 
 def found(repo, *cells, **options):
     findings = check_pages([save(repo, notebook(*cells, **options))], repo.root)
-    return [f"{one.rule}: {one.cell}" for one in findings if one.severity == "error"]
+    return [f"{one.rule}: {one.cell}" for one in findings if one.severity == "error" or "variable" in one.rule]
 
 
 @pytest.mark.parametrize(
