@@ -14,7 +14,7 @@ INLINE = re.compile(
 )
 TARGET = re.compile(r"(.*?)<([^<>]+)>", re.DOTALL)
 LINK_ROLES = ("doc", "ref", "download")
-Place = tuple[Path, int]
+Place = tuple[Path, int, str]
 
 
 class Twin:
