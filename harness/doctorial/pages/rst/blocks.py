@@ -28,6 +28,7 @@ OPAQUE = frozenset({"raw", "math", "mermaid", "graphviz", "toctree", "csv-table"
     "testsetup", "testcleanup", "ipython", "jupyter-execute", "plot", "codediff",
 }  # fmt: skip
 UNFOLLOWED_OPTIONS = ("pyobject", "diff", "prepend", "append")
+LONGEST_SUBSTITUTION = 500  # each definition could double the one before
 TARGET = re.compile(r"_(?:`([^`]+)`|([^:]+)):(?: +(.*))?")
 REPLACEMENT = re.compile(r"\|(.+?)\| +replace:: +(.*)")
 IMAGE = re.compile(r"\|.+?\| +image:: +(\S+)")
@@ -117,7 +118,9 @@ class BlockFinder:
         if image := IMAGE.match(text):
             self.twin.replace(element.lines, [element.opening._replace(text=f"![]({image[1]})")])
         elif replacement := REPLACEMENT.fullmatch(text):
-            self.definitions[replacement[1].lower()] = substituted(replacement[2], self.definitions, is_parsed=True)
+            shown = substituted(replacement[2], self.definitions, is_parsed=True)
+            if len(shown) <= LONGEST_SUBSTITUTION:
+                self.definitions[replacement[1].lower()] = shown
         elif target := TARGET.fullmatch(text):
             name, address = target[1] or target[2], (target[3] or "").replace(" ", "")
             new = f"[{name}]: {address}" if address and not address.endswith("_") else f"({name})="

@@ -9,9 +9,9 @@ from doctorial.pages.model import Block, Line
 from doctorial.pages.rst.syntax import Directive
 from doctorial.pages.tags import CLASSES, OPTIONS, names_a_tag
 
-MARGIN = r"(?:[ |]|[-*+] |[\d#]+[.)] )*"
+MARGIN = r"(?:[ |]|[-*+] |[\d#]+[.)] )*+"
 COMMENT_TAG = re.compile(rf"{MARGIN}(?:\.\.|(?:\.\.\.|…)(?= *test:)) *[Tt]est(?:$|::? *$|:* +(?:[.#]\w|\w+=))")
-CLASS_OPTION = re.compile(rf"{MARGIN}:?class(?:es)?:+ *((?:[\w.-]+[ ,]*)+?)[ |]*$(?<!:)", re.ASCII)
+CLASS_OPTION = re.compile(rf"{MARGIN}:class(?:es)?:+([\w., -]+)(?:\||$)")
 OUR_WORD = re.compile(r"(?<![\w-])(?:test|cleanup|expect)(?![\w.-])", re.IGNORECASE)
 BROKEN_DIRECTIVE = re.compile(r"(?:code(?:-block)?|sourcecode|literalinclude|prompt)(?: *:|[ \t]+\S+$|$)")
 SHOWS_MARKUP = frozenset({"rst", "rest", "restructuredtext", "markdown", "md", "text", "none", "diff"})
@@ -23,8 +23,7 @@ def is_tag(text: str) -> bool:
     """Whether a line is a tag, were it in the right place."""
     if COMMENT_TAG.match(text):
         return True
-    found = "class" in text and len(text) < 200 and CLASS_OPTION.match(text)
-    return bool(found and ":class" in text and OUR_WORD.search(found[1]))
+    return bool((option := CLASS_OPTION.match(text)) and OUR_WORD.search(option[1]))
 
 
 def stray_tags(prose: Iterable[Line]) -> Iterator[Refusal]:
