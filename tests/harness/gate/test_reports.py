@@ -109,6 +109,6 @@ def test_errors_in_changed_files_are_annotated_first(repository):
     repository.write("true\n", "tools/go.sh")
     repository.branch()
     repository.git("mv", "tools/go.sh", "tools/start.sh")
-    repository.write("```bash\nA = 1\n```\n", "docs/z.md")
+    repository.write("```bash\nexport A = 1\n```\n", "docs/z.md")
     found = commands_in(repository.check("--annotations").said)
     assert [properties["file"] for _, properties in found] == ["docs/z.md", "docs/a.md"]

@@ -82,7 +82,7 @@ def _runs_a_program(context: RuleContext, text: str) -> bool:
         return True
     if program.startswith("--"):  # an excerpt of flags
         return bool(re.match(r"--[A-Za-z]", program)) and not re.search(r"\S  +[A-Z][a-z]+ ", text)  # with no help
-    if not PROGRAM.fullmatch(program) or program in NO_PROGRAM or SENTENCE.match(text):
+    if not PROGRAM.fullmatch(program) or program in NO_PROGRAM or arguments[:1] == ["="] or SENTENCE.match(text):
         return False
     return bool(SHELL_ARGUMENT.search(text)) or not any(word in NO_PROGRAM or word[-1] in ":," for word in arguments)
 
