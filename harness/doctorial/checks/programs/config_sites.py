@@ -147,8 +147,6 @@ def _takes_any_flag(node: ast.AST) -> bool:
     match node:
         case ast.Call(func=ast.Attribute(attr="replace"), args=[ast.Constant("-" | "_"), ast.Constant("-" | "_")]):
             return True
-        case ast.Call(func=ast.Attribute(attr="add_argument"), args=names):
-            return not all(map(text_of, names))
         case ast.Attribute(attr="parse_known_args" | "add_subparsers"):
             return True
         case ast.Attribute(attr="argv", ctx=ast.Store()) | ast.Subscript(ctx=ast.Store() | ast.Del()):

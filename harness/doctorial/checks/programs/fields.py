@@ -20,7 +20,8 @@ from doctorial.checks.programs.modules import (
 )
 
 Scope = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
-DEEPEST_TYPE = 12
+DEEPEST_TYPE = 24
+MOST_PARTS = 500
 TYPING = ("typing.", "typing_extensions.", "collections.abc.", "builtins.")
 SCALARS = {"int", "float", "str", "bool", "bytes", "pathlib.Path", "os.PathLike"}
 SEQUENCES = {"list", "List", "tuple", "Tuple", "set", "Set", "frozenset", "FrozenSet", "Sequence"}
@@ -105,6 +106,7 @@ class Allowed:
     has_mapping: bool = False
     has_unknown: bool = False
     markers: list[tuple[Place, ast.expr]] = field(default_factory=list)  # what `Annotated` adds
+    parts: int = 0  # how many were read, since aliases that name each other never end
 
     @property
     def is_closed(self) -> bool:
@@ -122,10 +124,11 @@ class Allowed:
         return {*map(str, self.literals), *map(str, spellings)}
 
     def add(self, place: Place, annotation: ast.expr, depth: int = 0) -> Allowed:
-        if depth > DEEPEST_TYPE:
+        self.parts += 1
+        if depth > DEEPEST_TYPE or self.parts > MOST_PARTS:
             self.has_unknown = True
         elif isinstance(annotation, ast.BinOp) and isinstance(annotation.op, ast.BitOr):
-            self.add(place, annotation.left, depth).add(place, annotation.right, depth)
+            self.add(place, annotation.left, depth + 1).add(place, annotation.right, depth + 1)
         elif isinstance(annotation, ast.Constant) and annotation.value is None:
             self.has_none = True
         elif isinstance(annotation, ast.Constant):

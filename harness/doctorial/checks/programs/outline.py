@@ -18,14 +18,16 @@ class Outline(Module):
     @cached_property
     def pieces(self) -> list[tuple[str | None, str]]:
         """The text of each top-level statement, with its name if it is a class or a function."""
-        texts: list[str] = []
-        is_cut = False
+        groups: list[list[str]] = []
+        is_cut = is_in_string = False
         for text in STATEMENT_START.split(self.repository.text(self.path)):
             if is_cut:
-                texts[-1] += f"\n{text}"
+                groups[-1].append(text)
             else:
-                texts.append(text)
-            is_cut = bool(texts[-1].count('"""') % 2) or text.startswith("@")
+                groups.append([text])
+            is_in_string ^= text.count('"""') % 2 == 1
+            is_cut = is_in_string or text.startswith("@")
+        texts = ["\n".join(group) for group in groups]
         found = (DEFINITION.search(text) if text.startswith("@") else DEFINITION.match(text) for text in texts)
         return [(match and match[1], text) for match, text in zip(found, texts, strict=True)]
 

@@ -14,7 +14,7 @@ CONFIG_FOLDERS = ("conf", "config", "configs", "cfg", "recipes")
 YAML_KEY = re.compile(r"\n( *(?:- +)*)[\"']?([A-Za-z_][\w.-]*)[\"']?:(?: +(.*)|$)", re.MULTILINE)
 NAMES_A_FILE = re.compile(r"(?<=[\s\"'/])[\w.-]+\.ya?ml\b")
 IMPORT = re.compile(r"\n *(?:from +([\w.]+) +import +(?:\(([^)]*)|(.*))|import +([\w.]+))", re.MULTILINE)
-DEFAULTS_LIST = re.compile(r"\ndefaults:\s*(?:#.*\s*)*- ")
+DEFAULTS_LIST = re.compile(r"\ndefaults:\s*+(?:#.*+\s*+)*+- ")
 ABOUT_CONFIG = re.compile(r"conf|cfg|arg|schema|setting|option|param|types")
 READS_KEYS = re.compile(r"""from_cli|dotlist|hydra|(?:split|partition)\(["']=""")
 STRIPS_DASHES = re.compile(r"""(?:strip|removeprefix|replace)\(["']--?["'](?:\)|, *["']{2})""")
@@ -71,7 +71,8 @@ class Config:
     @cached_property
     def sources(self) -> list[str]:
         """All the source of its packages, with the likeliest first, so that a search seldom reads the rest."""
-        others = [path for top in self.packages for path in self.repository.under(top, (".py",))]
+        folders = (*self.packages, *CONFIG_FOLDERS)  # recipes may lie beside their configs
+        others = [path for top in folders for path in self.repository.under(top, (".py",))]
         return list(dict.fromkeys([*self.nearby, *filter(ABOUT_CONFIG.search, others), *others]))
 
     @cached_property
@@ -120,6 +121,10 @@ class Config:
     def mentions(self, name: str) -> bool:
         """With no default in YAML, a key shows in the source as a field, a string or an attribute."""
         return self._uses(rf"{_field(name)}|[\"'.]{re.escape(name)}\b(?!\()", name)
+
+    def reads_at_top(self, name: str) -> bool:
+        """Whether the source takes this key from the top of something that is called a config."""
+        return self._uses(rf"(?<![\w.])(?:cfg|conf|config)(?:\.|\.get\([\"']|\[[\"']){re.escape(name)}\b", name)
 
     def quotes(self, text: str) -> bool:
         """Whether the code around the config has this string, as it would to rename a key or a value."""

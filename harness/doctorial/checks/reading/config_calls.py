@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
@@ -45,8 +46,11 @@ class ConfigCall(NamedTuple):
 
 @lru_cache(maxsize=1)  # several rules ask in turn
 def config_calls(context: RuleContext) -> list[ConfigCall]:
-    found = (_config_call(context, use) for use in program_calls(context))
-    return [call for call in found if call]
+    found: list[ConfigCall] = []
+    for use in program_calls(context):
+        with suppress(RecursionError):  # source that is nested too deeply to follow
+            found += filter(None, [_config_call(context, use)])
+    return found
 
 
 def _config_call(context: RuleContext, use: ProgramCall) -> ConfigCall | None:

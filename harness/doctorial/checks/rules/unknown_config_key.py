@@ -35,7 +35,8 @@ def _not_composed(call: ConfigCall, composition: Composition, key: str, at: int)
     # A word that the shell fills in, or an ellipsis, may choose another config.
     is_whole = all(OVERRIDE.match(word.text) or (word.is_known and "..." not in word.text) for word in call.arguments)
     message = f"the config of {call.use.name} has no key {key}"
-    return Fault(at, message, fix, call.is_sure and (is_whole or not call.config.may_have(key)))
+    is_nowhere = not set(key.split(".")) <= {part for known in call.config.keys for part in known.split(".")}
+    return Fault(at, message, fix, call.is_sure and (is_whole or is_nowhere))
 
 
 def _not_a_field(call: ConfigCall, key: str, at: int) -> Fault | None:
@@ -62,7 +63,7 @@ def _not_in_yaml(call: ConfigCall, key: str, at: int) -> Fault | None:
     fix = f"Did you mean {meant}?" if meant else RENAME
     if meant and meant.rpartition(".")[2] == key.rpartition(".")[2] and not config.unknown_section(key):
         # Files that are composed may be mounted under any parent.
-        certain = not config.is_composed and ("." in key or not config.may_nest_flat_keys)
+        certain = not config.is_composed and ("." in key or not (config.may_nest_flat_keys or config.reads_at_top(key)))
         message = f"the config of {call.use.name} has {meant}, which {key} {'does' if certain else 'may'} not set"
         return Fault(at, message, fix, certain and (call.is_sure or call.use.is_sure))
     is_plain = (call.is_sure and call.use.is_sure) or (bool(meant) and (call.is_sure or call.use.is_sure))

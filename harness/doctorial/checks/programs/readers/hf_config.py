@@ -7,7 +7,16 @@ import re
 from collections.abc import Sequence
 
 from doctorial.checks.programs.config_sites import Code, Handling, Sources, code_of, reached
-from doctorial.checks.programs.fields import EMPTY_BASES, Field, Place, Record, assigned_value, keyword, texts_in
+from doctorial.checks.programs.fields import (
+    EMPTY_BASES,
+    Field,
+    Place,
+    Record,
+    assigned_value,
+    keyword,
+    text_of,
+    texts_in,
+)
 from doctorial.checks.programs.interface import UNKNOWN, Argument, Interface, Program
 from doctorial.checks.programs.readers.hf_training_arguments import LIBRARY_FIELDS
 
@@ -16,6 +25,7 @@ CUE = re.compile(r"HfArgumentParser|Parser\w*\(\s*(?:#.*\s*)?[(\[A-Za-z_](?![\w\
 PARSER = re.compile(r"transformers\.(?:hf_argparser\.)?HfArgumentParser|trl\.(?:\w+\.)*TrlParser")
 PLAIN_OPTIONS = {"dataclass_types", "prog", "description", "usage", "epilog", "allow_abbrev", "formatter_class"}
 STRICT_METHODS = {"parse_args_into_dataclasses", "parse_args", "parse_args_and_config"}
+FLAG_MAKERS = {"_parse_dataclass_field", "_add_dataclass_arguments"}
 OTHER_METHODS = {"parse_json_file", "parse_yaml_file", "parse_dict", "add_argument", "set_defaults", "print_help"}
 
 
@@ -38,14 +48,16 @@ def read(program: Program) -> Interface | None:
         code_of(record.place.inside(record.node), method)
         for record in (subclass.lineage if subclass else ())
         for method in record.node.body
-        if isinstance(method, ast.FunctionDef)
+        if isinstance(method, ast.FunctionDef) and not _is_copy(record)
     ]
-    users = [one for one in codes if one.reads_argv or _uses(one, _variables(code, call))]
+    users = [one for one in codes if one.reads_argv or _mentions(one, code, call)]
     handling = Handling().read([*methods, *users])
-    if handling.is_unknown or any(one.function and one.function.name == "_parse_dataclass_field" for one in methods):
+    if handling.is_unknown or any(map(_adds_any_flag, [*methods, *users])):
         return Interface(is_open=True)
-    # TRL's parser reads a file named by --config.
-    interface.flags |= dict.fromkeys({*handling.flags, *["--config"] * (not subclass and _is_trl(code, call))}, UNKNOWN)
+    interface.flags |= {flag: UNKNOWN for flag in handling.flags if flag not in interface.flags}
+    bases = subclass.outside_bases if subclass else {code.place.outside_name(call.func)}
+    if any(name.endswith("TrlParser") for name in bases):  # the subclass in the trl library reads a file of defaults
+        interface.flags["--config"] = UNKNOWN
     interface.is_open |= not _is_strict(codes, code, call, methods)
     # A first word that is no flag is a file of settings, or a subcommand, and other code reads what follows it.
     return Interface(
@@ -55,14 +67,28 @@ def read(program: Program) -> Interface | None:
 
 
 def _is_parser(place: Place, named: ast.expr) -> bool:
-    if "Parser" not in (getattr(named, "attr", None) or getattr(named, "id", "")):
+    if "Parser" not in _last_name(named):
         return False
     record = place.record(named)
+    if record and any(map(_is_copy, record.lineage)):
+        return True
     return any(map(PARSER.fullmatch, record.outside_bases if record else [place.outside_name(named)]))
 
 
-def _is_trl(code: Code, call: ast.Call) -> bool:
-    return code.place.outside_name(call.func).startswith("trl.")
+def _is_copy(record: Record) -> bool:
+    """Whether it is the library's class, copied into the project."""
+    methods = {one.name for one in record.node.body if isinstance(one, ast.FunctionDef)}
+    return record.node.name == "HfArgumentParser" and "parse_args_into_dataclasses" in methods and not record.bases
+
+
+def _last_name(named: ast.expr) -> str:
+    return named.attr if isinstance(named, ast.Attribute) else getattr(named, "id", "")
+
+
+def _adds_any_flag(code: Code) -> bool:
+    adding = (call for call in code.calls if _last_name(call.func) == "add_argument")
+    is_own_way = code.function is not None and code.function.name in FLAG_MAKERS
+    return is_own_way or not all(text_of(name) for call in adding for name in call.args)
 
 
 def _listed(place: Place, classes: ast.expr | None) -> list[tuple[Place, ast.expr]]:
@@ -118,36 +144,36 @@ def _aliases(interface: Interface, field: Field) -> list[str]:
     return list(texts_in(aliases)) if aliases else []
 
 
-def _variables(code: Code, call: ast.Call) -> set[str]:
-    """The names that the parser is assigned to. Other functions are taken to use the same names for it."""
-    return {
-        target.id
-        for node in code.nodes
-        if isinstance(node, ast.Assign) and node.value is call
-        for target in node.targets
-        if isinstance(target, ast.Name)
-    }
-
-
-def _uses(code: Code, names: set[str]) -> bool:
-    return any(isinstance(node, ast.Name) and node.id in names for node in code.nodes)
+def _mentions(code: Code, maker: Code, call: ast.Call) -> set[ast.AST]:
+    """The expressions that stand for the parser: its making, a call to the function that makes it, and variables."""
+    makes = {one for one in code.calls if one is call}
+    if code is not maker and maker.function:
+        parsers = _mentions(maker, maker, call)
+        if any(isinstance(node, ast.Return) and node.value in parsers for node in maker.nodes):
+            makes |= {one for one in code.calls if _last_name(one.func) == maker.function.name}
+    assigned = [node.targets[0] for node in code.nodes if isinstance(node, ast.Assign) and node.value in makes]
+    names = {target.id for target in assigned if isinstance(target, ast.Name)}
+    if code is not maker and not maker.function and code.place.module is maker.place.module:  # a global
+        names |= {node.id for node in _mentions(maker, maker, call) if isinstance(node, ast.Name)}
+    return {*makes, *(node for node in code.nodes if isinstance(node, ast.Name) and node.id in names)}
 
 
 def _is_strict(codes: Sequence[Code], maker: Code, call: ast.Call, methods: Sequence[Code]) -> bool:
     """Whether the parser gets the command line, refuses what it does not know, and is handed to no other code."""
-    names = _variables(maker, call)
     own = {method.function.name for method in methods if method.function}
     used = []
     for code in codes:
-        mine = {node for node in code.nodes if node is call or (isinstance(node, ast.Name) and node.id in names)}
+        mine = _mentions(code, maker, call)
         for node in code.nodes:
             match node:
                 case ast.Call(func=ast.Attribute(value=owner, attr=method)) if owner in mine:
                     used.append((method, node))
                     mine.remove(owner)
-                case ast.Return(value=ast.Name() as value) | ast.Assign(value=ast.Call() as value):
+                case ast.Return(value=value) if value and code is maker:
                     mine.discard(value)
-        if any(not isinstance(getattr(node, "ctx", None), ast.Store) for node in mine):
+                case ast.Assign(targets=[ast.Name() as target], value=ast.Call() as value):
+                    mine -= {target, value}
+        if mine:
             return False
     parsing = [node for method, node in used if method not in OTHER_METHODS]
     if not parsing or any(method not in STRICT_METHODS | OTHER_METHODS | own for method, _ in used):
