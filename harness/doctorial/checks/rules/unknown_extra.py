@@ -16,15 +16,16 @@ from doctorial.commands.words import Word
 from doctorial.errors import nearest
 
 Kind = Literal["extra", "group"]
+Flags = dict[Kind, tuple[str, ...]]
 WITH_EXTRAS = re.compile(r"([\w./-]+)\[([\w,. -]+)\](.*)")
 # With no bound, or only a lower one, a reader gets the newest release.
 TAKES_NEWEST = re.compile(r" *(?:>=? *[\w.]+)?")
 OWN_BRANCH = re.compile(r" *@ *git\+https://[\w.-]+/[\w.-]+/[\w.-]+/?(?:@(?:main|master))?")
 NAME = re.compile(r"[a-z\d](?:[a-z\d._-]*[a-z\d])?")
 ASKS_FOR_NAME = re.compile(r"(?:extra|group|feature|option|dep)s?-?\d|.*-name|name|x+|[abyz]")
-UV = {"extra": ("--extra", "--no-extra"), "group": ("--group", "--only-group", "--no-group")}
-POETRY = {"extra": ("-E", "--extras"), "group": ("--with", "--without", "--only")}
-FLAGS = {
+UV: Flags = {"extra": ("--extra", "--no-extra"), "group": ("--group", "--only-group", "--no-group")}
+POETRY: Flags = {"extra": ("-E", "--extras"), "group": ("--with", "--without", "--only")}
+FLAGS: dict[str, Flags] = {
     "uv sync": UV,
     "uv run": UV,
     "poetry install": POETRY,
