@@ -39,4 +39,4 @@ def _may_be_flag(call: ConfigCall, key: str) -> bool:
 def _is_judged(context: RuleContext, call: ConfigCall, index: int) -> bool:
     """Whether the program's parser is known to take the flag, or `unknown-flag` reports it."""
     found = (verdict for use, verdict in verdicts(context) if use.call is call.use.call)
-    return any(index in (*verdict.known, *verdict.closed) for verdict in found)
+    return any(index in (*verdict.known, *verdict.unknown) for verdict in found)
