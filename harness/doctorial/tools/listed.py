@@ -48,7 +48,8 @@ HABITS = {
 }
 
 
-class Slip(NamedTuple):
+@dataclass(frozen=True)
+class Slip:
     kind: Kind
     index: int
     message: str
@@ -56,7 +57,8 @@ class Slip(NamedTuple):
     is_sure: bool
 
 
-class Given(NamedTuple):
+@dataclass(frozen=True)
+class Given:
     """A flag on the line. Its value, if it takes one, is the word at `index` from `offset` on."""
 
     name: str
