@@ -15,7 +15,7 @@ from doctorial.archive.report import to_html
 from doctorial.archive.stored import StoredRun
 from doctorial.config import Project
 from doctorial.errors import Refusal
-from doctorial.pages import is_meant_to_run, read_page, with_required_pages
+from doctorial.pages import can_have_steps, is_meant_to_run, read_page, with_required_pages
 from doctorial.reports.html import package_text, render
 from doctorial.site.cited import with_cited_runs
 from doctorial.site.evidence import Evidence, evidence_for
@@ -32,7 +32,7 @@ BOARD = re.compile(r'<div class="doctorial-tutorials"(?: data-under="([^"]*)")?>
 class Build:
     def __init__(self, project: Project, paths: Iterable[Path], warn: Callable[[str], None]) -> None:
         self.project, self.warn = project, warn
-        wanted = (path for path in paths if not project.excludes(path))
+        wanted = (path for path in paths if can_have_steps(path) and not project.excludes(path))
         self.pages = {path: page for path in wanted if (page := self._read(path))}
         self.secrets = secret_names([page for found in self.pages.values() for page in found.chain])
         style = package_text("archive/report/shared.css") + package_text("site/site.css")
