@@ -117,6 +117,7 @@ __doctorial_end() {
     ("$__doctorial_item") >&"$__doctorial_stdout" 2>&"$__doctorial_stderr"
     [[ $? == 0 && ! -e $__doctorial_tmp/failed ]] || __doctorial_status=1
   done
+  [[ -z ${__doctorial_py-} ]] || __doctorial_python_end >&"$__doctorial_stdout"
   eval "${__doctorial_page_trap-}"
   for __doctorial_item in "${__doctorial_groups[@]}"; do kill -- "-$__doctorial_item" 2>/dev/null; done
   rm -rf "$__doctorial_tmp"

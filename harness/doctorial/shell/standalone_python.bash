@@ -10,15 +10,24 @@ __doctorial_shell_state() { pwd && env | grep -vE '^(_|OLDPWD|SHLVL)=' | sort; }
 __doctorial_python_start() {
   __doctorial_shell_state | cksum >"$__doctorial_py/shell"
   : >"$__doctorial_py/input"
-  : >"$__doctorial_py/running"
-  ( (
+  (set -m; (
     trap - ERR EXIT
     set +e
     exec {__doctorial_requests}>&- {__doctorial_printed}>&- {__doctorial_stdout}>&- {__doctorial_stderr}>&-
     PYTHONUNBUFFERED=1 python3 "$__doctorial_py/__doctorial_page__.py" "$__doctorial_py"/{requests,output} \
       <"$__doctorial_py/input"
     printf '\x1e{"status": %s, "kind": "ended"}\n' "$?"
-  ) >"$__doctorial_py/output" 2>&1 &)
+  ) >"$__doctorial_py/output" 2>&1 & echo "$!" >"$__doctorial_py/running")
+}
+
+# Ends it as a reader does. One that was interrupted in a block, or that will not end, is killed.
+__doctorial_python_end() {
+  local __doctorial_reply
+  if [[ -e $__doctorial_py/running && ! -e $__doctorial_py/busy ]]; then
+    echo >&"$__doctorial_requests" && TMOUT=5 __doctorial_python_await
+  fi
+  [[ ! -e $__doctorial_py/running ]] || kill -KILL -- "-$(<"$__doctorial_py/running")" 2>/dev/null || :
+  rm -f "$__doctorial_py"/{running,busy}
 }
 
 # Prints Python's output up to its next reply.
@@ -26,7 +35,7 @@ __doctorial_python_await() {
   while IFS= read -r -u "$__doctorial_printed" __doctorial_reply && [[ $__doctorial_reply != *$'\x1e{"status"'* ]]; do
     printf '%s\n' "$__doctorial_reply"
   done
-  [[ $__doctorial_reply == $'\x1e'* ]] || printf '%s\n' "${__doctorial_reply%$'\x1e'*}"
+  [[ ! ${__doctorial_reply%$'\x1e'*} ]] || printf '%s\n' "${__doctorial_reply%$'\x1e'*}"
   __doctorial_reply=${__doctorial_reply##*$'\x1e'}
   [[ $__doctorial_reply != *'"kind": "ended"'* ]] || rm "$__doctorial_py/running"
 }
@@ -34,15 +43,17 @@ __doctorial_python_await() {
 # Takes the request, when to start Python anew, the status that it must end with or `raises`, and the replies to its questions.
 __doctorial_python() {
   local __doctorial_reply
-  if [[ -e $__doctorial_py/running && $2 != never ]]; then
-    if [[ $2 == always || $(__doctorial_shell_state | cksum) != "$(<"$__doctorial_py/shell")" ]]; then
-      echo >&"$__doctorial_requests" && __doctorial_python_await
-    fi
+  if [[ -e $__doctorial_py/busy || $2 == always ]]; then
+    __doctorial_python_end
+  elif [[ $2 != never && -e $__doctorial_py/running ]]; then
+    [[ $(__doctorial_shell_state | cksum) == "$(<"$__doctorial_py/shell")" ]] || __doctorial_python_end
   fi
   [[ -e $__doctorial_py/running ]] || __doctorial_python_start
   (($# < 4)) || printf '%s\n' "${@:4}" >>"$__doctorial_py/input"
+  : >"$__doctorial_py/busy"
   printf '%s\n' "$1" >&"$__doctorial_requests"
   __doctorial_python_await
+  rm "$__doctorial_py/busy"
   local __doctorial_outcome=$__doctorial_reply
   [[ $__doctorial_outcome != *'"kind": "exit"'* ]] || __doctorial_python_await
   case $3:$__doctorial_outcome in

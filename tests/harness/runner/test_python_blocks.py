@@ -1,5 +1,7 @@
 """Python blocks, which share one interpreter."""
 
+import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -258,7 +260,68 @@ def test_python_is_the_pages_own_and_reaches_the_emulator(site):
         "assert sys.prefix.endswith('env') and not importlib.util.find_spec('yaml')\n"
         "subprocess.run('gcloud storage cp page.md gs://demo-bucket', shell=True, check=True)\nopen('left', 'w')"
     )
-    page(site, sh("python3 -m venv env\nsource env/bin/activate"), py(code), sh("gcloud storage ls gs://demo-bucket/page.md"))
+    page(
+        site,
+        sh("python3 -m venv env\nsource env/bin/activate"),
+        py(code),
+        sh("gcloud storage ls gs://demo-bucket/page.md"),
+    )
     outcome = site.run(cluster="emulated")
     assert outcome.status == 0, outcome.said
     assert not (site.root / "left").exists()
+
+
+def test_a_rehearsal_passes_over_a_request_to_a_skipped_server_and_over_a_skipped_python(site):
+    site.write(REHEARSED.replace("pip install", "oak serve"), "doctorial.yaml")
+    request = "import socket\nserver = socket.socket()\nserver.bind(('127.0.0.1', 0))\n"
+    page(site, sh("oak serve"), py(f"{request}socket.create_connection(server.getsockname())"))
+    assert site.run(cluster="dry").report["pages"][0]["status"] == "rehearsed"
+    site.write(REHEARSED.replace("pip install", "python3"), "doctorial.yaml")
+    page(site, py("1 / 0"))
+    assert site.run(cluster="dry").report["pages"][0]["status"] == "rehearsed"
+
+
+def test_a_variable_from_a_block_that_did_not_run_is_a_gap(site):
+    page(site, "bash\nexport TREE=oak", py("import os\nos.environ['TREE']"))
+    assert site.run().failures[0]["cause"] == "gap"
+
+
+def test_check_counts_a_variable_that_python_reads_and_reads_no_python_as_shell(site):
+    page(site, sh("export TREE=<TREE>\nls"), py("import os\nx = os.environ['TREE']; print('$UNSET', x)"))
+    assert "0 errors and 0 warnings" in site.command("check", "page.md").said
+    page(site, sh("export TREE=<TREE>\nls"), py("print(1)"))
+    assert "TREE is set and never used" in site.command("check", "page.md").said
+
+
+def test_mutate_plants_no_mistake_of_the_shell_in_python(site):
+    page(site, py("x=1\nprint(x --y)"), py("print(x)"))
+    listed = site.command("mutate", "page.md", "--list", "--budget", "all").said
+    assert sorted(re.findall(r"\[page:[\w-]+:([\w-]+)", listed)) == ["drop-step", "drop-step", "swap-steps"]
+
+
+@pytest.mark.parametrize(
+    ("block", "said"),
+    [
+        (py("serve()", ".background"), "cannot run in the background"),
+        (py("print(1)", "tolerance=5%"), "tolerance has no meaning"),
+        (py(">>> 1", "exit=1"), "exit has no meaning on a `>>>` session"),
+        ("pycon {.test}\nprint(1)", "does not start with a statement"),
+        ("python {timeout=5m}\nprint(1)", "no .test"),
+        (py(""), "no command"),
+    ],
+)
+def test_what_cannot_apply_is_refused(site, block, said):
+    page(site, block)
+    outcome = site.command("plan", "page.md")
+    assert (outcome.status, said in outcome.said) == (2, True), outcome.said
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_the_python_of_a_script(site):
+    page(site, py("import os, time\nopen('id', 'w').write(str(os.getpid()))\ntime.sleep(99)"))
+    script = site.write(site.command("plan", "--script", "page.md").said, "page.sh")
+    site.started.append(process := subprocess.Popen(["bash", script], start_new_session=True))
+    site.wait_for(lambda: Path("id").exists() and Path("id").read_text())
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(60)
+    site.wait_for(lambda: not site.is_running(Path("id").read_text()), 10)
