@@ -307,3 +307,34 @@ def test_keys_after_a_launchers_own_words_are_not_the_launchers(repo):
 def test_a_change_to_a_config_class_selects_the_page(repo, command):
     repo.check(f"python -m acme.{command}")
     assert "acme/shapes.py" in named_paths([repo.page], repo.root)[repo.page]
+
+
+def test_a_flag_that_the_programs_parser_refuses_is_one_finding(repo):
+    source = "import argparse\np = argparse.ArgumentParser()\np.add_argument('keys', nargs='*')\np.parse_args()\n"
+    repo.write({"lone/go.py": source, "lone/base.yaml": "steps: 1\nseed: 1\n"})
+    assert repo.found("python lone/go.py seed=2 --steps=2") == "unknown-flag:1"
+
+
+def test_a_copy_of_hf_argument_parser_is_read_as_the_librarys(repo):
+    copy = "import argparse\nclass HfArgumentParser(argparse.ArgumentParser):\n"
+    copy += "    def parse_args_into_dataclasses(self):\n        return self.parse_known_args()\n"
+    repo.write({"acme/copied.py": copy, "acme/by_hf.py": HF.replace("from transformers", "from acme.copied")})
+    assert repo.found("python -m acme.by_hf --seed 1\npython -m acme.by_hf --steps 1") == "unknown-flag:2"
+
+
+@pytest.mark.parametrize(
+    "source", ["Precision = Precision | Precision", "Precision = " + "int | " * 3000 + "str", "Precision = (", "\0"]
+)
+def test_types_that_cannot_be_followed_give_no_finding(repo, source):
+    repo.write({"acme/shapes.py": SHAPES.replace('Precision = Literal["bf16", "fp32"]', source)})
+    assert repo.found("python -m acme.by_draccus --loop.precision a\npython -m acme.by_pydantic precision=a") == ""
+
+
+def test_a_program_that_may_run_on_an_old_hydra_has_its_groups_keys_at_the_top_too(repo):
+    assert repo.found("python -m app.by_hydra depth=2") == "unknown-config-key:1"
+    repo.write({"app/by_hydra.py": HYDRA.replace(", version_base=None", "")})
+    assert repo.found("python -m app.by_hydra depth=2") == ""
+
+
+def test_the_readers_own_choice_in_a_hydra_group_may_bring_any_key(repo):
+    assert repo.found("python -m app.by_hydra net=mine epochs=1 net.deptt=2") == ""

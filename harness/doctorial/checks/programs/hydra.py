@@ -17,6 +17,7 @@ OVERRIDE = re.compile(r"(\+*)([\w./-]+)(?:@([\w.]*))?=(.*)", re.DOTALL)
 OPTIONS = {"-cn": "name", "--config-name": "name", "-cp": "path", "--config-path": "path"}
 OPTIONS |= {"-cd": "dir", "--config-dir": "dir"}
 HEADER = re.compile(r"(?:\s*#.*\n)*?\s*#\s*@package[ :]+(\S+)")
+EDITS_ARGV = re.compile(r"argv(?:\[.*\])? *\+?=(?!=)|argv\.(?:append|extend|insert|pop|remove)")
 MOST_KEYS = 50_000
 MOST_FILES = 1_000
 
@@ -31,6 +32,7 @@ class Composition:
 
     repository: Repository
     folders: list[str]
+    may_be_old: bool  # Hydra 1.0 puts a file with no `@package` header at the top
     picked: dict[str, list[str]] = field(default_factory=dict)  # by group, on the command line
     overridden: dict[str, set[str]] = field(default_factory=dict)  # by group, in some file
     keys: set[str] = field(default_factory=set)
@@ -63,7 +65,10 @@ class Composition:
         defaults = data.get("defaults", []) if isinstance(data, dict) else []
         if not isinstance(defaults, list):
             raise NotComposedError
-        self.add(package, {key: data[key] for key in data if key != "defaults"} if isinstance(data, dict) else data)
+        content = {key: data[key] for key in data if key != "defaults"} if isinstance(data, dict) else data
+        self.add(package, content)
+        if self.may_be_old and not is_placed and not HEADER.match(text) and isinstance(data, dict):
+            self.add("", content)
         for entry in defaults:
             if isinstance(entry, dict):
                 for group, options in entry.items():
@@ -118,8 +123,6 @@ class Composition:
 def main_of(program: Program) -> ast.Call | None:
     """The program's one `@hydra.main(...)`."""
     module = program.module
-    if "hydra" not in module.repository.text(module.path):
-        return None
     found = [
         decorator
         for statement in module.statements
@@ -139,11 +142,11 @@ def compose(program: Program, main: ast.Call, words: Sequence[str], folder: str)
         elif flag.startswith("--config"):
             return None
     path, name, extra = given["path"], given["name"], given.get("dir")
-    if path is None or not name or "/" in name:
-        return None
     repository = program.module.repository
+    if path is None or not name or "/" in name or EDITS_ARGV.search(repository.text(program.module.path)):
+        return None
     folders = [join(dirname(program.module.path), path), *([join(folder, extra)] if extra else [])]
-    composition = Composition(repository, [_tidy(one) for one in folders])
+    composition = Composition(repository, [_tidy(one) for one in folders], not keyword(main, "version_base"))
     try:
         composition.folders += _search_path(composition, name, folder)
         if not all(map(repository.is_folder, composition.folders)):

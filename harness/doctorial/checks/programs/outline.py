@@ -11,7 +11,7 @@ from doctorial.checks.reading.repository import Repository
 
 STATEMENT_START = re.compile(r"\n(?=[A-Za-z_@])(?!(?:else|elif|except|finally)\b)")
 DEFINITION = re.compile(r"^(?:class|def|async def) +(\w+)", re.MULTILINE)
-ANNOTATED = re.compile(r"\n[ \t]+([a-z]\w*) *: *([^\n=#]*)")
+ANNOTATED = re.compile(r"\n[ \t]+([a-z]\w*) *:")
 
 
 class Outline(Module):
@@ -32,13 +32,13 @@ class Outline(Module):
         return [(match and match[1], text) for match, text in zip(found, texts, strict=True)]
 
     @cached_property
-    def annotated(self) -> dict[str, list[tuple[str, str]]]:
-        """For what looks like a field, by name: its class, and the start of its annotation. Nothing is parsed."""
-        found: dict[str, list[tuple[str, str]]] = {}
+    def annotated(self) -> dict[str, list[str]]:
+        """The classes that seem to have each field. Nothing is parsed."""
+        found: dict[str, list[str]] = {}
         for owner, text in self.pieces:
             if owner and text.startswith(("class", "@")):
-                for name, annotation in ANNOTATED.findall(text.partition(" def ")[0]):
-                    found.setdefault(name, []).append((owner, annotation))
+                for name in ANNOTATED.findall(text.partition(" def ")[0]):
+                    found.setdefault(name, []).append(owner)
         return found
 
     @cached_property
@@ -58,7 +58,7 @@ class _Bindings(dict[str, list[ast.stmt]]):
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
 
-    def get(self, name: str, default: object = None) -> list[ast.stmt]:  # type: ignore[override]
+    def get(self, name: str, default: object = None) -> list[ast.stmt]:
         if name not in self:
             word = "import *" if name == "*" else name
             texts = [text for owner, text in self.outline.pieces if (owner == name if owner else word in text)]

@@ -12,7 +12,6 @@ from doctorial.checks.programs.outline import outline_at
 from doctorial.checks.reading.repository import Repository
 
 CLASS_NAME = re.compile(r"\b(?:[a-z_]\w*\.)*[A-Z]\w*\b")
-PLAIN_TYPE = re.compile(r"\b(?:str|int|float|bool|list|dict|Any|\w*(?:Int|Float|Str))\b(?![\"'])")
 REWRITES = re.compile(r"""mode *= *["'](?:before|wrap|plain)|pre *= *True""")
 
 
@@ -77,10 +76,8 @@ def choices_for(repository: Repository, files: Sequence[str], key: str) -> Choic
     """What a key takes, if each field of its name in these files has a Literal or an enum for its type."""
     first, *rest = key.split(".")
     outlines = [outline_at(repository, path) for path in files]
-    found = [(outline, *entry) for outline in outlines for entry in outline.annotated.get(first, ())]
-    if any(PLAIN_TYPE.search(annotation) for _, _, annotation in found):
-        return None
-    records = [Place(outline).record(ast.Name(owner, ast.Load())) for outline, owner, _ in found]
+    found = [(outline, owner) for outline in outlines for owner in outline.annotated.get(first, ())]
+    records = [Place(outline).record(ast.Name(owner, ast.Load())) for outline, owner in found]
     fields = [record.own_fields[first] for record in records if record and first in record.own_fields]
     for part in rest:
         if any(field.allowed.has_unknown or field.allowed.has_mapping for field in fields):

@@ -58,21 +58,26 @@ class Config:
         while above:
             above = dirname(above)
             folders += [join(above, name) for name in CONFIG_FOLDERS]
-        prefixes, own = tuple(f"{folder}/" for folder in folders), dirname(self.program)
-        found = (
+        prefixes = tuple(f"{folder}/" for folder in folders if self.repository.is_folder(folder))
+        own = dirname(self.program)
+        found = [
             path for path in self.repository.yaml_files if path.startswith(prefixes) or path.rpartition("/")[0] == own
-        )
+        ]
         return (*(path for path in found if not path.endswith(("mkdocs.yml", "doctorial.yaml"))), *self.named)
 
     @cached_property
     def keys(self) -> frozenset[str]:
-        return frozenset().union(*(keys_of(self.repository.text(path)) for path in self.files))
+        memo = self.repository.memo
+        if ("keys", self.files) not in memo:  # a package's programs mostly have the same files
+            memo["keys", self.files] = frozenset().union(*(keys_of(self.repository.text(path)) for path in self.files))
+        keys: frozenset[str] = memo["keys", self.files]
+        return keys
 
     @cached_property
     def sources(self) -> list[str]:
         """All the source of its packages, with the likeliest first, so that a search seldom reads the rest."""
-        folders = (*self.packages, *CONFIG_FOLDERS)  # recipes may lie beside their configs
-        others = [path for top in folders for path in self.repository.under(top, (".py",))]
+        folders = tuple(f"{top}/" for top in (*self.packages, *CONFIG_FOLDERS))  # recipes may lie beside their configs
+        others = [path for path in self.repository.files if path.startswith(folders) and path.endswith(".py")]
         return list(dict.fromkeys([*self.nearby, *filter(ABOUT_CONFIG.search, others), *others]))
 
     @cached_property
@@ -209,14 +214,40 @@ def _field(name: str) -> str:
 
 def _imports(repository: Repository, path: str) -> list[str]:
     if ("imports", path) not in repository.memo:
-        modules: list[str] = []
+        files, folder = [], dirname(path)
         for source, bracketed, plain, module in IMPORT.findall(f"\n{repository.text(path)}"):
-            source = source.lstrip(".")
-            modules.append(module or source)
-            modules += [f"{source}.{name}".lstrip(".") for name in re.findall(r"\w+", bracketed or plain)]
-        files = (repository.module_file(module, (dirname(path),)) for module in dict.fromkeys(modules) if module)
+            source = module or source.lstrip(".")
+            files.append(file := _module_file(repository, source, folder))
+            # Only a package has modules among its names.
+            if not source or (_has_top(repository, source, folder) and (not file or file.endswith("__.py"))):
+                names = re.findall(r"\w+", bracketed or plain)
+                files += [_module_file(repository, f"{source}.{name}".lstrip("."), folder) for name in names]
         repository.memo["imports", path] = list(filter(None, files))
     found: list[str] = repository.memo["imports", path]
+    return found
+
+
+def _has_top(repository: Repository, module: str, folder: str) -> bool:
+    return _holds_name(repository, folder, top := module.partition(".")[0]) or _holds_name(repository, None, top)
+
+
+def _holds_name(repository: Repository, folder: str | None, name: str) -> bool:
+    """Whether a folder, or else an import root, has a package or a module of this name."""
+    if ("top", folder, name) not in repository.memo:
+        stems = (f"{home}/{name}".lstrip("/") for home in (repository.import_roots if folder is None else [folder]))
+        repository.memo["top", folder, name] = any(
+            one in repository.folders or f"{one}.py" in repository.files for one in stems
+        )
+    return bool(repository.memo["top", folder, name])
+
+
+def _module_file(repository: Repository, module: str, folder: str) -> str | None:
+    if not module or not _has_top(repository, module, folder):
+        return None
+    folders = (folder,) if _holds_name(repository, folder, module.partition(".")[0]) else ()
+    if ("module file", module, folders) not in repository.memo:
+        repository.memo["module file", module, folders] = repository.module_file(module, folders)
+    found: str | None = repository.memo["module file", module, folders]
     return found
 
 

@@ -1,14 +1,14 @@
 """The page's calls to programs of the repository that take `key=value` arguments."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from doctorial.checks.programs import hydra, schema
-from doctorial.checks.programs.fields import Record
 from doctorial.checks.reading.config import YAML, Config
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.paths import inside
@@ -16,6 +16,10 @@ from doctorial.checks.reading.program_calls import ProgramCall, program_calls
 from doctorial.commands.programs import KEY
 from doctorial.commands.words import Word
 from doctorial.errors import nearest
+
+if TYPE_CHECKING:
+    from doctorial.checks.programs.fields import Record
+    from doctorial.checks.programs.hydra import Composition
 
 STARTS_ANOTHER_COMMAND = re.compile(r"--|python[\d.]*|torchrun|accelerate|bash")
 
@@ -29,7 +33,7 @@ class ConfigCall(NamedTuple):
     arguments: Sequence[Word]
     keys: list[tuple[str, Word]]
     is_sure: bool  # that is plainly where its keys are kept
-    composition: hydra.Composition | None = None
+    composition: Composition | None = None
     classes: Sequence[Record] = ()  # the one that has the most of its keys comes first
 
     @property
@@ -65,15 +69,18 @@ def _config_call(context: RuleContext, use: ProgramCall) -> ConfigCall | None:
     if named and named not in config.files:
         config = repository.memo.setdefault(("config", use.file, named), Config(repository, use.file, named))
     call = ConfigCall(use, config, named, arguments, keys, is_sure=False)
-    if main := hydra.main_of(use.program):
-        # A config that the source registers has keys that no YAML shows.
-        is_registered = any(repository.holding("ConfigStore", config.nearby))
-        texts = [word.text for word in arguments]
-        if not is_registered and (composition := hydra.compose(use.program, main, texts, use.folder)):
-            known = sum(composition.has(key) for key, _ in keys)
-            return call._replace(composition=composition, is_sure=use.is_sure or 2 * known > len(keys))
-        if any(text.startswith(("--config", "-c")) for text in texts):
-            return None  # the config may be the reader's own
+    if "hydra" in repository.text(use.file):
+        from doctorial.checks.programs import hydra
+
+        if main := hydra.main_of(use.program):
+            # A config that the source registers has keys that no YAML shows.
+            is_registered = any(repository.holding("ConfigStore", config.nearby))
+            texts = [word.text for word in arguments]
+            if not is_registered and (composition := hydra.compose(use.program, main, texts, use.folder)):
+                known = sum(composition.has(key) for key, _ in keys)
+                return call._replace(composition=composition, is_sure=use.is_sure or 2 * known > len(keys))
+            if not is_registered or any(text.startswith(("--config", "-c")) for text in texts):
+                return None  # the config may be the reader's own
     known = sum(config.has(key) for key, _ in keys)
     if named or known or (config.keys and (not keys or config.is_read)) or _is_near(keys, config):
         return call._replace(is_sure=bool(named) or 2 * known >= len(keys))
@@ -93,6 +100,10 @@ def _is_near(keys: Sequence[tuple[str, Word]], config: Config) -> bool:
 
 def _by_classes(call: ConfigCall) -> ConfigCall | None:
     """For a program with no YAML: the classes that it names, if one of them has most of the keys."""
+    if not call.keys:
+        return None
+    from doctorial.checks.programs import schema
+
     repository, keys = call.config.repository, [key for key, _ in call.keys]
     firsts = [key.partition(".")[0] for key in keys]
     if not any(schema.declares(repository, call.config.nearby, first) for first in firsts):

@@ -4,13 +4,18 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.programs import schema
 from doctorial.checks.reading.config_calls import ConfigCall, config_calls
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.program_problems import is_blank
+from doctorial.checks.reading.repository import Repository
 from doctorial.errors import suggest
 
 WORD = re.compile(r"[A-Za-z][\w.+/-]*")
+PLAIN_TYPE = re.compile(r"\b(?:str|int|float|bool|list|dict|Any)\b(?![\"'])")
+ANNOTATED = re.compile(r"\n[ \t]++([a-z]\w*+): ([^\n=#]*+)(?<!,)")
+NEXT_STATEMENT = re.compile(r"\n[A-Za-z_@]")
+PLAIN_ALIAS = re.compile(r"\w+ = (?:str|Path)\b")
+TYPING = {"None", "Literal", "Optional", "Union"}
 NOT_TEXT = {"none", "null", "true", "false", "yes", "no", "on", "off"}  # to YAML, or to the program
 
 
@@ -19,16 +24,55 @@ def forbidden_values(context: RuleContext) -> Iterator[Fault]:
         for key, word in call.keys:
             value = word.text.partition("=")[2].strip("'\"")
             is_text = WORD.fullmatch(value) and value.lower() not in NOT_TEXT
-            if is_text and not is_blank(word, context.is_tagged(word.at)):
+            if is_text and not is_blank(word, context.is_tagged(word.at)) and not _is_plainly_right(call, key, value):
                 at = context.blame(word.origin(len(key) + 1), word.at)
                 yield from _forbidden(call, key, value, at)
 
 
+def _modules(call: ConfigCall) -> list[str]:
+    own = (one.place.module.path for record in call.classes for one in record.lineage)
+    return list(dict.fromkeys(own)) or call.config.config_modules
+
+
+def _is_plainly_right(call: ConfigCall, key: str, value: str) -> bool:
+    """Whether the text alone shows that no such field limits the value. It mostly does, and then nothing is parsed."""
+    repository, modules, parts = call.config.repository, _modules(call), key.split(".")
+    firsts, lasts = (
+        [line for path in modules for line in _declarations(repository, path, parts[at])] for at in (0, -1)
+    )
+    if not firsts or any(map(PLAIN_TYPE.search, firsts)) or (lasts and all(map(PLAIN_TYPE.search, lasts))):
+        return True
+    names = (name for line in lasts for name in re.findall(r"\b[A-Z]\w+", line) if name not in TYPING)
+    named = [text for name in names for path in modules if (text := _definition(repository, path, name))]
+    is_plain_alias = len(parts) == 1 and any(PLAIN_ALIAS.match(text) for text in named)
+    return is_plain_alias or any(f'"{value}"' in text or f"'{value}'" in text for text in (*lasts, *named))
+
+
+def _declarations(repository: Repository, path: str, name: str) -> list[str]:
+    """The annotations of this name in a file, up to the end of their line."""
+    if ("annotations", path) not in repository.memo:
+        found = repository.memo["annotations", path] = {}
+        for field, annotation in ANNOTATED.findall(repository.text(path)):
+            found.setdefault(field, []).append(annotation)
+    annotations: list[str] = repository.memo["annotations", path].get(name, [])
+    return annotations
+
+
+def _definition(repository: Repository, path: str, name: str) -> str:
+    """The text of the enum or alias of this name, if the file has one."""
+    if ("definition", path, name) not in repository.memo:
+        source = repository.text(path)
+        start = max(source.find(f"\nclass {name}("), source.find(f"\n{name} = ")) + 1
+        end = NEXT_STATEMENT.search(source, start)
+        repository.memo["definition", path, name] = source[start : end and end.start()] if start else ""
+    return str(repository.memo["definition", path, name])
+
+
 def _forbidden(call: ConfigCall, key: str, value: str, at: int) -> Iterator[Fault]:
+    from doctorial.checks.programs import schema
+
     config = call.config
-    repository, files = config.repository, config.config_modules
-    if call.classes:
-        files = list(dict.fromkeys(one.place.module.path for record in call.classes for one in record.lineage))
+    repository, files = config.repository, _modules(call)
     choices = schema.choices_for(repository, files, key)
     if not choices or value in choices.values or schema.is_rewritten(repository, files, key.rpartition(".")[2]):
         return

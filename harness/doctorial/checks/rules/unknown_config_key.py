@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.programs import schema
-from doctorial.checks.programs.hydra import OVERRIDE, Composition
 from doctorial.checks.reading.config_calls import ConfigCall, config_calls
 from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.programs import STAND_IN
@@ -18,28 +16,30 @@ def check(context: RuleContext) -> Iterator[Fault]:
         for key, word in call.keys:
             at = context.blame(word.origin(), word.at)
             if call.composition:
-                fault = _not_composed(call, call.composition, key, at)
+                fault = _not_composed(call, key, at)
             else:
                 fault = _not_a_field(call, key, at) if call.classes else _not_in_yaml(call, key, at)
             if fault and (context.is_tagged(word.at) or not STAND_IN.search(key)):
                 yield fault
 
 
-def _not_composed(call: ConfigCall, composition: Composition, key: str, at: int) -> Fault | None:
-    if composition.has(key):
+def _not_composed(call: ConfigCall, key: str, at: int) -> Fault | None:
+    if not (composition := call.composition) or composition.has(key):
         return None
     leaf = key.rpartition(".")[2]
     homes = [known for known in composition.keys if known.rpartition(".")[2] == leaf]
     meant = nearest(key, sorted(homes), 0.7) or nearest(key, sorted(composition.keys), 0.8)
     fix = f"Did you mean {meant}?" if meant else f"Use the key's present name, or add it with +{key}=VALUE."
     # A word that the shell fills in, or an ellipsis, may choose another config.
-    is_whole = all(OVERRIDE.match(word.text) or (word.is_known and "..." not in word.text) for word in call.arguments)
+    is_whole = all("=" in word.text or (word.is_known and "..." not in word.text) for word in call.arguments)
     message = f"the config of {call.use.name} has no key {key}"
     is_nowhere = not set(key.split(".")) <= {part for known in call.config.keys for part in known.split(".")}
     return Fault(at, message, fix, call.is_sure and (is_whole or is_nowhere))
 
 
 def _not_a_field(call: ConfigCall, key: str, at: int) -> Fault | None:
+    from doctorial.checks.programs import schema
+
     gaps = [schema.gap_in(record, key) for record in call.classes]
     if not (gap := gaps[0]) or None in gaps or call.config.quotes(gap.part):
         return None

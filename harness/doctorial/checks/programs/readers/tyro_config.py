@@ -11,7 +11,7 @@ from doctorial.checks.programs.fields import MODELS, Allowed, Field, Record, key
 from doctorial.checks.programs.interface import UNKNOWN, Argument, Interface, Program
 
 LIBRARY = re.compile(r"\btyro\b")
-PLAIN_OPTIONS = {"f", "prog", "description", "console_outputs", "add_help", "compact_help"}
+PLAIN_OPTIONS = {"f", "prog", "description", "console_outputs", "add_help", "compact_help", "use_underscores"}
 # These change how a field's value is given, or hide it, and give no flag another name.
 PLAIN_MARKERS = {
     *("Suppress", "SuppressFixed", "Fixed", "Positional", "FlagConversionOff", "FlagCreatePairsOff"),
@@ -82,6 +82,8 @@ def _add(interface: Interface, prefix: str, fields: Iterable[Field]) -> None:
         inner = _fields(allowed.records[0]) if len(allowed.records) == 1 else None
         if inner is not None and not allowed.has_unknown and prefix.count(".") < DEEPEST_SECTION:
             _add(interface, f"{flag}.", inner)
+            if allowed.scalars or allowed.literals or allowed.enums:
+                interface.flags[flag] = UNKNOWN
             if not _keeps_its_class(field):
                 interface.open_under += (f"{flag}.",)
             continue
