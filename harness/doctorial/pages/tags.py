@@ -162,11 +162,10 @@ def read_tags(
 
     role = next((role for role in ROLES if role in classes), "test" if commented else None)
     if role is None:
-        takes_options = language in SHELL_LANGUAGES | RUN_BY_PYTHON
-        ours = classes or (options.keys() & OPTIONS.keys() - {"file"} if takes_options else ())
-        if (takes_options or language in CONSOLE_LANGUAGES) and (slip := _option_for_a_tag(options)):
+        ours = classes or (options.keys() & OPTIONS.keys() - {"file"} if language in SHELL_LANGUAGES else ())
+        if language in SHELL_LANGUAGES | CONSOLE_LANGUAGES and (slip := _option_for_a_tag(options)):
             raise where.refuse(f'{slip}="{options[slip]}" does not tag a block', "Did you mean .test?")
-        if (takes_options or language in CONSOLE_LANGUAGES) and "test" in ids:
+        if language in SHELL_LANGUAGES | CONSOLE_LANGUAGES and "test" in ids:
             raise where.refuse("#test is an id, and does not tag a block", "Write .test, or choose another id.")
         if ours:
             raise where.refuse(f"this block has {min(ours)} but no .test, so it would not run", "Add .test.")
@@ -230,7 +229,8 @@ def _check_fit(role: Role, background: bool, language: str, values: dict[str, An
         fix = 'Write it to a file with file="PATH", and start that in a bash block with .background.'
         raise where.refuse("a Python block cannot run in the background, since the page has one interpreter", fix)
     if unfit := sorted(values.keys() - ALLOWED[kind]):
-        homes = " or ".join(home for home, names in ALLOWED.items() if unfit[0] in names)
+        *others, last = (home for home, names in ALLOWED.items() if unfit[0] in names)
+        homes = f"{', '.join(others)} or {last}" if others else last
         raise where.refuse(f"{unfit[0]} has no meaning on {kind}", f"It belongs on {homes}.")
     if (
         role != "expect"

@@ -55,7 +55,6 @@ class Filler:
         for name, value in named_texts(text):
             if not any(text[blank.start : blank.end] in value for blank in found):
                 self.literal_secrets.update(self.resolver.secrets_in(name, value))
-        found = [_named_by_assignment(blank, text) for blank in found]
         fillings = [(blank, self._use(blank, text, lines[text.count("\n", 0, blank.start)])) for blank in found]
         text, carried = fill_python(text, fillings)
         self.carried |= carried
@@ -155,7 +154,7 @@ def _keys(blank: Placeholder, text: str) -> tuple[str, ...]:
 def _named_by_assignment(blank: Placeholder, text: str) -> Placeholder:
     """`ZONE=<your zone>` takes ZONE in a script or an env file, as it does in a command."""
     line_start = text.rfind("\n", 0, blank.start) + 1
-    target = re.fullmatch(r"""\s*(?:export +)?([A-Z_][A-Z0-9_]*)(?:=| = )["']?""", text[line_start : blank.start])
+    target = re.fullmatch(r"""\s*(?:export +)?([A-Z_][A-Z0-9_]*)=["']?""", text[line_start : blank.start])
     is_whole = re.match(r"""["']?\s""", text[blank.end : blank.end + 2])
     is_nameless = not blank.is_optional and blank.names[0] == text[blank.start : blank.end]
     return blank._replace(names=(target[1],)) if target and is_whole and is_nameless else blank

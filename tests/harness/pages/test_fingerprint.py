@@ -62,7 +62,7 @@ def test_options_are_read(site, text, tags):
         ("skip=true", "Give the reason"),
         ('skip=" "', "Give the reason"),
         ("workload=stoped", "Did you mean stopped?"),
-        ("order=any", "belongs on a console block or .expect"),
+        ("order=any", "belongs on a console block, a `>>>` session or .expect"),
         ('literal=""', "<EOS>"),
     ],
 )

@@ -306,7 +306,6 @@ def test_mutate_plants_no_mistake_of_the_shell_in_python(site):
         (py("print(1)", "tolerance=5%"), "tolerance has no meaning"),
         (py(">>> 1", "exit=1"), "exit has no meaning on a `>>>` session"),
         ("pycon {.test}\nprint(1)", "does not start with a statement"),
-        ("python {timeout=5m}\nprint(1)", "no .test"),
         (py(""), "no command"),
     ],
 )
