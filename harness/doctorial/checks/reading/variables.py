@@ -133,7 +133,8 @@ def severity_of(context: RuleContext, read: Read, meant: str = "") -> Severity |
         return "error"
     if read.is_required or _was_meant_to_be_set(context, read):
         return "error"
-    return None if not meant and _writes_blanks_as_variables(context) else "warning"
+    is_explained = not meant and (_writes_blanks_as_variables(context) or script_that_sets(context, read))
+    return None if is_explained else "warning"
 
 
 def script_that_sets(context: RuleContext, read: Read) -> str | None:
