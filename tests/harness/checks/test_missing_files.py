@@ -90,7 +90,7 @@ def test_the_prose_says_whose_file_it_is(repo, prose, name, expected):
 @pytest.mark.parametrize(
     ("prose", "install", "tag", "expected"),
     [
-        ("Install it.", "pip install 'acme[gpu]'", " {.test}", "missing-path:5"),
+        ("Install it.", "pip install 'acme>=1'", " {.test}", "missing-path:5"),
         ("You do not need to clone it.", "pip install acme", "", "missing-path:5?"),
         ("Clone it first.", "pip install acme", "", ""),
         ("Download `small.yml` and save it as `configs/small.yml`.", "pip install acme", "", ""),

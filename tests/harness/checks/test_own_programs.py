@@ -65,7 +65,7 @@ def test_a_parser_that_may_take_more_is_not_judged(repo, code):
         "./acme/train.py",
         "cd acme && python train.py",
         "acme-train",
-        "uv run --extra gpu acme-train",
+        "uv run --python 3.12 acme-train",
         "uv run acme/train.py",
         "torchrun --nproc_per_node 2 acme/train.py",
         "python -m torch.distributed.run --nnodes 1 acme/train.py",

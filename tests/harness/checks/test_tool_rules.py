@@ -20,7 +20,7 @@ GCLUSTER = "gcluster job submit -c c -l z -p p --compute-type v5p-8 --command tr
         (f"{GCLUSTER} --name a --image i --pathways", "missing-flag:1"),
         ("python3 xpk/xpk.py cluster create --cluster c --zone z --project p --tpu-type v5p-8", "missing-flag:1"),
         ("xpk workload list --cluster c --project p", "missing-flag:1?"),
-        ("export ZONE=z\necho $ZONE\nxpk workload list --cluster c --project p", "missing-flag:3?"),
+        ("export ZONE=z\necho $ZONE\nxpk workload list --cluster c --project p", "missing-flag:3"),
         ("gcluster job list", "missing-flag:1?"),
         (f"{XPK} --workload first_run", "invalid-value:1"),
         (f"{XPK} --workload my_run", "invalid-value:1?"),

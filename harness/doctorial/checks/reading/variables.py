@@ -194,7 +194,7 @@ def _is_a_slip(name: str, meant: str) -> bool:
 
 
 def _was_meant_to_be_set(context: RuleContext, read: Read) -> bool:
-    """Whether the page sets it, but not for this command, or sets all the command's other settings."""
+    """Whether the page sets it, but not for this command, or sets most of the block's other settings."""
     block = context.source.block(read.at)
     if any(one.name == read.name and context.source.block(one.at) is block for one in context.shell.assignments):
         return True
@@ -204,9 +204,9 @@ def _was_meant_to_be_set(context: RuleContext, read: Read) -> bool:
     is_a_look = any(call.program in LOOKS for call in _calls_around(context, read))
     if is_a_look and script_that_sets(context, read):
         return True
-    used = {one.name for one in context.shell.reads if one.scope.script is read.scope.script and one.name.islower()}
-    beside = _set_beside(context, read)
-    return read.name.islower() and len(used & beside) >= SETTINGS_OF_A_WHOLE_SCRIPT and used - beside == {read.name}
+    used = {one.name for one in context.shell.reads if one.scope.script is read.scope.script}
+    given = {one.name for one in context.shell.reads if one.is_set and one.name in used & context.names}
+    return len(given) >= max(2 * len(used - given), SETTINGS_OF_A_WHOLE_SCRIPT)
 
 
 def _calls_around(context: RuleContext, read: Read) -> list[Call]:

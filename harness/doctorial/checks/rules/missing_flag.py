@@ -25,7 +25,9 @@ def _without_default(context: RuleContext, use: ToolCall, setters: Mapping[str, 
     if missing:
         message = f"{use.name} has no {' or '.join(missing)}, and the page sets no default"
         fix = f"Add {missing[0]}, or run `{setters[missing[0]]}` first."
-        yield Fault(at, message, fix, certain=context.is_tagged(at))  # a reader may have a default from earlier work
+        # A reader may have a default from earlier work. A page that asks for the value does not count on that.
+        asks = any(flag[2:].upper() in name.split("_") for flag in missing for name in context.names)
+        yield Fault(at, message, fix, certain=asks or context.is_tagged(at))
 
 
 def _is_set(context: RuleContext, at: int, setter: str) -> bool:
