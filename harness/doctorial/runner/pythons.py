@@ -1,19 +1,16 @@
-"""The Python that a reader has open beside each shell, and when they would start it anew."""
+"""The Python that a reader has open beside each shell."""
 
 import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 
 from doctorial.plan import Plan, Statement
-from doctorial.plan.model import PythonCode
-from doctorial.plan.python_flow import Restart, first_needed, names_of, python_steps, restarts
+from doctorial.plan.python_flow import first_needed, names_of, python_steps
 from doctorial.shell.bash import Bash, Sink
 from doctorial.shell.python import Python
 from doctorial.shell.snapshot import BASH_OWN, Snapshot
 from doctorial.shell.terminal import Terminal
 from doctorial.shell.verdict import Fault
-
-RESTARTED = "in a new Python, since the shell has changed"
 
 
 class Pythons:
@@ -21,11 +18,9 @@ class Pythons:
         """`first_commands` are those that the cluster wants run before any statement."""
         self._first_commands = first_commands
         self._steps = python_steps(plan)
-        self._restarts: dict[PythonCode, Restart] = restarts(plan)
         self._open: dict[Bash, tuple[Python, Snapshot]] = {}  # with the shell's state when it started
         self._ran_in: dict[int, Python] = {}  # by a statement's id
         self.terminal: Terminal | None = None  # while a block runs
-        self.note = ""  # on the latest block
         # One that has ended is closed last, since that ends the servers which it started.
         self._held = contextlib.ExitStack()
 
@@ -35,12 +30,7 @@ class Pythons:
 
     def run(self, bash: Bash, statement: Statement, sink: Sink, must_stop: Callable[[], bool]) -> Fault | None:
         assert statement.python
-        self.note = ""
         python, state = self._open.get(bash, (None, bash.snapshot))
-        restart = self._restarts.pop(statement.python, "never")  # a second try of the step goes on in the same one
-        if python and python.is_alive and restart != "never" and (restart == "always" or _changes(state, bash)):
-            python.leave(sink, must_stop)
-            python, self.note = None, RESTARTED
         if not (python and python.is_alive):
             python, state = Python(bash, statement.lines[0], self._first_commands), bash.snapshot
             self._held.callback(python.close)
@@ -96,6 +86,6 @@ def _with_changes(fault: Fault, python: Python, changes: list[str]) -> Fault:
         return fault
     fix = (
         f"This Python started at {python.started_at.place}, before the shell changed {', '.join(changes[:5])}. "
-        "If the block needs that, make the change earlier, or let no block from here on use an earlier one's names."
+        "If the block needs that, make the change before the first Python block, or end that Python with `exit()`."
     )
     return replace(fault, fix=fix)

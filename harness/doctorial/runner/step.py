@@ -138,8 +138,6 @@ class StepRun:
             return self.bash.run(statement, self.hear, self._must_interrupt)
         fault = self.around.shells.run(self.step, statement, self.hear, self._must_interrupt)
         self.bash = self.around.shells.current
-        if statement.is_for_python:
-            self.note = self.around.shells.pythons.note or self.note
         return fault
 
     def _is_late(self) -> bool:

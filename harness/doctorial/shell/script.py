@@ -8,7 +8,7 @@ from pathlib import Path
 from doctorial.plan import Plan, Statement, Step
 from doctorial.plan.model import ExpectedLine
 from doctorial.plan.placeholders import carrier, variable_of
-from doctorial.plan.python_flow import python_steps, restarts
+from doctorial.plan.python_flow import python_steps
 from doctorial.secrets import MASK, Secrets
 from doctorial.shell.expect import NUMBER, groups_of
 from doctorial.shell.instrument import instrument
@@ -57,7 +57,6 @@ class _Writer:
         self.functions = 0
         self.read = read_in(plan)
         self.is_strict = False
-        self.restarts = restarts(plan)
 
     def step(self, step: Step) -> Iterator[str]:
         tags, opening = step.tags, step.block.opening
@@ -97,13 +96,8 @@ class _Writer:
             yield f"__doctorial_stop {shlex.quote(f'syntax error: {statement.error.message}')}"
             return
         if code := statement.python:
-            restart = self.restarts.get(code, "never")
             replies = [self.word(reply) for _, reply in step.tags.answers if statement is step.statements[0]]
-            words = [
-                shlex.quote(request_for(statement)),
-                shlex.quote(restart),
-                "raises" if code.raises else str(step.tags.exit),
-            ]
+            words = [shlex.quote(request_for(statement)), "raises" if code.raises else str(step.tags.exit)]
             yield f"__doctorial_python {' '.join([*words, *replies])}"
             return
         self.is_strict = is_set("u", "nounset", "set -u\n" * self.is_strict + statement.text)

@@ -5,10 +5,7 @@ __doctorial_py=$__doctorial_tmp/python
 mkdir "$__doctorial_py" && mkfifo "$__doctorial_py"/{requests,output}
 exec {__doctorial_requests}<>"$__doctorial_py/requests" {__doctorial_printed}<>"$__doctorial_py/output"
 
-__doctorial_shell_state() { pwd && env | grep -vE '^(_|OLDPWD|SHLVL)=' | sort; }
-
 __doctorial_python_start() {
-  __doctorial_shell_state | cksum >"$__doctorial_py/shell"
   : >"$__doctorial_py/input"
   (set -m; (
     trap - ERR EXIT
@@ -40,27 +37,23 @@ __doctorial_python_await() {
   [[ $__doctorial_reply != *'"kind": "ended"'* ]] || rm "$__doctorial_py/running"
 }
 
-# Takes the request, when to start Python anew, the status that it must end with or `raises`, and the replies to its questions.
+# Takes the request, the status that it must end with or `raises`, and the replies to its questions.
 __doctorial_python() {
   local __doctorial_reply
-  if [[ -e $__doctorial_py/busy || $2 == always ]]; then
-    __doctorial_python_end
-  elif [[ $2 != never && -e $__doctorial_py/running ]]; then
-    [[ $(__doctorial_shell_state | cksum) == "$(<"$__doctorial_py/shell")" ]] || __doctorial_python_end
-  fi
+  [[ ! -e $__doctorial_py/busy ]] || __doctorial_python_end
   [[ -e $__doctorial_py/running ]] || __doctorial_python_start
-  (($# < 4)) || printf '%s\n' "${@:4}" >>"$__doctorial_py/input"
+  (($# < 3)) || printf '%s\n' "${@:3}" >>"$__doctorial_py/input"
   : >"$__doctorial_py/busy"
   printf '%s\n' "$1" >&"$__doctorial_requests"
   __doctorial_python_await
   rm "$__doctorial_py/busy"
   local __doctorial_outcome=$__doctorial_reply
   [[ $__doctorial_outcome != *'"kind": "exit"'* ]] || __doctorial_python_await
-  case $3:$__doctorial_outcome in
+  case $2:$__doctorial_outcome in
     *'"kind": "syntax"'*) __doctorial_stop "Python cannot read this block" ;;
     raises:*'"kind": "raised"'*) return 0 ;;
     raises:* | [1-9]*'"is_last": false'*) return 1 ;;
     *'"status": 0, "kind": "ended"'* | *'"status": 0,'*'"is_last": false'*) __doctorial_stop "Python ended early" ;;
   esac
-  [[ $__doctorial_outcome == "{\"status\": $3"[,}]* ]] || return 1
+  [[ $__doctorial_outcome == "{\"status\": $2"[,}]* ]] || return 1
 }

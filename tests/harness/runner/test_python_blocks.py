@@ -157,18 +157,23 @@ def test_an_unanswered_question_does_not_wait_for_the_timeout(site):
     assert "waits for input" in outcome.said
 
 
-@pytest.mark.parametrize("change", ["export TREE=elm", "mkdir -p sub; cd sub", "pip() { :; }; pip install x"])
-def test_a_change_in_the_shell_starts_a_new_python_where_no_name_is_needed(site, change):
-    page(
-        site, py("x = 1"), sh(change), py("assert 'x' not in globals()"), sh("true"), py("assert 'x' not in globals()")
-    )
+def test_state_with_no_name_outlasts_any_change_in_the_shell(site):
+    first = py("import os, sys\nsys.path.append('lib')\nos.environ['AGE'] = '3'")
+    change = sh("mkdir -p lib; touch lib/oak.py; cd lib; export TREE=elm\npip() { :; }; pip install x")
+    page(site, first, change, py("import oak, os\nassert os.environ['AGE'] == '3'"))
     outcome = site.run()
     assert outcome.status == 0, outcome.said
-    assert ["new Python" in step.get("note", "") for step in outcome.steps] == [False, False, True, False, False]
     assert run_script(site).returncode == 0
 
 
-def test_no_block_has_both_the_old_names_and_the_new_variables(site):
+def test_the_python_after_an_exit_has_the_shells_changes(site):
+    page(site, py("exit()"), sh("export TREE=elm"), py("import os\nos.environ['TREE']"))
+    outcome = site.run()
+    assert outcome.status == 0, outcome.said
+    assert run_script(site).returncode == 0
+
+
+def test_a_running_python_does_not_see_the_shells_changes(site):
     page(site, py("import os"), sh("export TREE=elm"), py("pass"), py("os.environ['TREE']  # here"))
     outcome = site.run()
     assert site.blames(outcome)
