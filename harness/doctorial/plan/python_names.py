@@ -3,9 +3,10 @@
 import ast
 import builtins
 import re
-import warnings
 from dataclasses import dataclass, field
 from functools import lru_cache
+
+from doctorial.python_trees import bound_by, parse
 
 ANY = "*"  # from `import *`, or from code that cannot be parsed here
 WRITES = re.compile(r"""(?i)save|write|dump|export|download|mkdir|makedirs|\.to_|output|["'][wax]b?["']""")  # a file
@@ -24,11 +25,9 @@ class Names:
 @lru_cache(maxsize=1024)
 def names_in(code: str) -> Names:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(code)
         reader = _Reader(Names())
-        reader.visit(tree)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        reader.visit(parse(code))
+    except (SyntaxError, RecursionError):
         return Names({ANY}, {ANY})
     return reader.names
 
@@ -55,7 +54,7 @@ class _Reader(ast.NodeVisitor):
             self.names.strings.add(node.value)
 
     def visit_alias(self, node: ast.alias) -> None:
-        self.names.bound.add(node.asname or node.name.partition(".")[0])
+        self.names.bound.add(bound_by(node))
 
     def visit_arg(self, node: ast.arg) -> None:
         self.generic_visit(node)

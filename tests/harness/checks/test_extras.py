@@ -1,7 +1,7 @@
 import pytest
 
 from doctorial.checks import named_paths
-from doctorial.checks.programs.extras import Project
+from doctorial.checks.reading.projects import Project
 from doctorial.checks.reading.repository import Repository
 
 PROJECT = '[project]\nname = "acme"\n'

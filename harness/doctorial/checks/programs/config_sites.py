@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from doctorial.checks.programs.fields import Place, Record, assigned_value, text_of, texts_in
+from doctorial.checks.programs.fields import Place, Record, assigned_value
 from doctorial.checks.programs.interface import FLAG, Program
-from doctorial.checks.programs.modules import Definition, Module, flattened
+from doctorial.checks.programs.modules import Definition, Module
+from doctorial.python_trees import flattened, last_name, text_of, texts_in
 
 MOST_FUNCTIONS = 300
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -69,8 +70,8 @@ def closure(start: Iterable[Code], cue: re.Pattern[str], home: Module) -> list[C
 
 def function_named(place: Place, expression: ast.expr) -> tuple[Place, ast.FunctionDef] | None:
     meaning, home = place.resolve(expression)
-    is_function = isinstance(meaning, Definition) and isinstance(meaning.node, ast.FunctionDef)
-    return (home, meaning.node) if is_function else None  # type: ignore[union-attr, return-value]
+    node = meaning.node if isinstance(meaning, Definition) else None
+    return (home, node) if isinstance(node, ast.FunctionDef) else None
 
 
 def code_of(place: Place, function: ast.FunctionDef) -> Code:
@@ -85,7 +86,7 @@ def code_of(place: Place, function: ast.FunctionDef) -> Code:
 
 
 @dataclass
-class Sources(Collection[str]):
+class SourceFiles(Collection[str]):
     """The files of this code and these fields' classes. Few callers need them, so they are found on first use."""
 
     codes: Sequence[Code]
@@ -111,7 +112,7 @@ class Sources(Collection[str]):
 
 
 def is_argv(node: ast.AST) -> bool:
-    return getattr(node, "attr", None) == "argv" or getattr(node, "id", None) == "argv"
+    return last_name(node) == "argv"
 
 
 @dataclass
@@ -156,7 +157,7 @@ def _takes_any_flag(node: ast.AST) -> bool:
 
 def _is_imported(module: Module, name: str) -> bool:
     statements = module.bindings.get(name)
-    return bool(statements) and isinstance(statements[-1], ast.Import | ast.ImportFrom)  # type: ignore[index]
+    return isinstance(statements[-1], ast.Import | ast.ImportFrom) if statements else False
 
 
 def _walk(statements: list[ast.stmt]) -> Iterator[ast.AST]:

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from doctorial.checks.programs.modules import (
-    Definition,
-    Meaning,
-    Module,
-    Outside,
+from doctorial.checks.programs.modules import Definition, Meaning, Module, Outside, member
+from doctorial.python_trees import (
     bound_names,
     flattened,
-    member,
-    parse,
+    keyword,
+    named_parameters,
+    parameter_names,
+    parse_expression,
+    text_of,
 )
 
 Scope = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
@@ -64,8 +64,8 @@ class Place(NamedTuple):
     def record(self, expression: ast.expr) -> Record | None:
         """The class of the repository that an expression names."""
         meaning, home = self.resolve(expression.value if isinstance(expression, ast.Subscript) else expression)
-        is_class = isinstance(meaning, Definition) and isinstance(meaning.node, ast.ClassDef)
-        return record_of(home, meaning.node) if is_class else None  # type: ignore[union-attr, arg-type]
+        node = meaning.node if isinstance(meaning, Definition) else None
+        return record_of(home, node) if isinstance(node, ast.ClassDef) else None
 
     def inside(self, scope: Scope) -> Place:
         return Place(self.module, (*self.scopes, scope))
@@ -278,17 +278,8 @@ def record_of(place: Place, node: ast.ClassDef) -> Record:
 
 
 def parameters(place: Place, function: ast.FunctionDef) -> Iterator[Field]:
-    arguments = function.args
-    ordered = [*arguments.posonlyargs, *arguments.args]
-    defaults = [*[None] * (len(ordered) - len(arguments.defaults)), *arguments.defaults, *arguments.kw_defaults]
-    for argument, default in zip([*ordered, *arguments.kwonlyargs], defaults, strict=True):
+    for argument, _, default in named_parameters(function.args):
         yield Field(argument.arg, place, argument.annotation, default)
-
-
-def parameter_names(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[str]:
-    arguments = function.args
-    every = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, arguments.vararg, arguments.kwarg)
-    return [one.arg for one in every if one]
 
 
 def assigned_value(meaning: Meaning) -> ast.expr | None:
@@ -297,26 +288,3 @@ def assigned_value(meaning: Meaning) -> ast.expr | None:
         case Definition(node=ast.Assign(targets=[ast.Name()], value=value) | ast.AnnAssign(value=value)):
             return value
     return None
-
-
-def keyword(call: ast.Call, name: str, position: int | None = None) -> ast.expr | None:
-    if position is not None and position < len(call.args):
-        return call.args[position]
-    return next((one.value for one in call.keywords if one.arg == name), None)
-
-
-def text_of(node: ast.AST | None) -> str | None:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
-
-
-def texts_in(node: ast.AST) -> Iterator[str]:
-    return (text for one in ast.walk(node) if (text := text_of(one)) is not None)
-
-
-def parse_expression(source: str) -> ast.expr:
-    """An annotation that is written as a string. One that does not parse gives an expression with no meaning."""
-    try:
-        statements = parse(f"({source})").body
-    except SyntaxError:
-        statements = []
-    return statements[0].value if statements and isinstance(statements[0], ast.Expr) else ast.Tuple([], ast.Load())

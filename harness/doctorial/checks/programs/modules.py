@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from posixpath import dirname, join
 from typing import NamedTuple
 
 from doctorial.checks.reading.repository import Repository
+from doctorial.python_trees import bound_by, bound_names, flattened, parse
 
 DEEPEST_ALIAS = 20
 
@@ -60,8 +59,9 @@ class Module:
         """What a name or a dotted name stands for in this module."""
         if isinstance(expression, ast.Name):
             return self.lookup(expression.id)
-        owner = self.resolve(expression.value) if isinstance(expression, ast.Attribute) else None
-        return member(owner, expression.attr) if isinstance(expression, ast.Attribute) else None
+        return (
+            member(self.resolve(expression.value), expression.attr) if isinstance(expression, ast.Attribute) else None
+        )
 
     def lookup(self, name: str, seen: tuple[tuple[str, str], ...] = ()) -> Meaning:
         """What a global name stands for, by the last statement that binds it."""
@@ -77,7 +77,7 @@ class Module:
         """What a statement of this module, at any depth, binds `name` to."""
         if not isinstance(statement, ast.Import | ast.ImportFrom):
             return Definition(self, statement)
-        alias = next(alias for alias in statement.names if _bound_by(alias) == name)
+        alias = next(alias for alias in statement.names if bound_by(alias) == name)
         if isinstance(statement, ast.Import):
             return self.imported(alias.name if alias.asname else name)
         return member(self.imported(statement.module or "", statement.level), alias.name, seen)
@@ -109,15 +109,6 @@ class Module:
 Meaning = Definition | Module | Outside | None  # None where it cannot be followed
 
 
-def parse(source: str | bytes) -> ast.Module:
-    """Raises SyntaxError for whatever Python cannot parse."""
-    with warnings.catch_warnings(action="ignore"):  # such as those for a `\d` in a plain string
-        try:
-            return ast.parse(source)
-        except (ValueError, RecursionError, MemoryError) as error:
-            raise SyntaxError(str(error)) from None
-
-
 def module_at(repository: Repository, path: str) -> Module:
     return repository.memo.setdefault(("module", path), Module(repository, path))
 
@@ -139,40 +130,6 @@ def member(owner: Meaning, name: str, seen: tuple[tuple[str, str], ...] = ()) ->
     if isinstance(owner, Outside):
         return Outside(f"{owner.name}.{name}")
     return (owner.lookup(name, seen) or owner.submodule(name)) if isinstance(owner, Module) else None
-
-
-def flattened(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
-    """These statements and those nested in them, in order, without entering functions or classes."""
-    for statement in statements:
-        yield statement
-        if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            yield from flattened(getattr(statement, "body", ()))
-            for clause in (*getattr(statement, "handlers", ()), *getattr(statement, "cases", ())):
-                yield from flattened(clause.body)
-            yield from flattened((*getattr(statement, "orelse", ()), *getattr(statement, "finalbody", ())))
-
-
-def bound_names(statement: ast.stmt) -> list[str]:
-    """The names that a statement itself binds, leaving out those of the statements nested in it."""
-    match statement:
-        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-            return [statement.name]
-        case ast.Import() | ast.ImportFrom():
-            return [_bound_by(alias) for alias in statement.names]
-        case ast.Assign():
-            targets = statement.targets
-        case ast.AnnAssign() | ast.For():
-            targets = [statement.target]
-        case ast.With():
-            targets = [item.optional_vars for item in statement.items if item.optional_vars]
-        case _:  # `type Name = ...` is the only other statement that has a name
-            targets = [statement.name] if hasattr(statement, "name") else []
-    nodes = (node for target in targets for node in ast.walk(target))
-    return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
-
-
-def _bound_by(alias: ast.alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]
 
 
 def _at_stem(repository: Repository, stem: str) -> Module | None:

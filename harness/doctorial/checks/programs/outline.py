@@ -6,8 +6,9 @@ import ast
 import re
 from functools import cached_property
 
-from doctorial.checks.programs.modules import Module, Outside, bound_names, flattened, parse
+from doctorial.checks.programs.modules import Module, Outside
 from doctorial.checks.reading.repository import Repository
+from doctorial.python_trees import bound_names, flattened, parse
 
 STATEMENT_START = re.compile(r"\n(?=[A-Za-z_@])(?!(?:else|elif|except|finally)\b)")
 DEFINITION = re.compile(r"^(?:class|def|async def) +(\w+)", re.MULTILINE)

@@ -7,15 +7,16 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from doctorial.checks.programs.fields import MODELS, Field, Place, Record, parse_expression
+from doctorial.checks.programs.fields import MODELS, Field, Place, Record
 from doctorial.checks.programs.outline import outline_at
 from doctorial.checks.reading.repository import Repository
+from doctorial.python_trees import parse_expression
 
 CLASS_NAME = re.compile(r"\b(?:[a-z_]\w*\.)*[A-Z]\w*\b")
 REWRITES = re.compile(r"""mode *= *["'](?:before|wrap|plain)|pre *= *True""")
 
 
-class Gap(NamedTuple):
+class MissingPart(NamedTuple):
     """The first part of a dotted key that its section does not have."""
 
     section: str  # with its last dot
@@ -36,7 +37,7 @@ def classes_named_in(repository: Repository, path: str) -> list[Record]:
     return list(dict.fromkeys(record for record in records if record and record.fields))
 
 
-def gap_in(root: Record, key: str) -> Gap | None:
+def gap_in(root: Record, key: str) -> MissingPart | None:
     """None if the class has the key, or may have it."""
     records, section = [root], ""
     for part in key.split("."):
@@ -44,7 +45,7 @@ def gap_in(root: Record, key: str) -> Gap | None:
         if not all(record.is_complete and not _has_setting(record, "allow") for record in records):
             return None
         if not fields:
-            return Gap(section, part, sorted({name for record in records for name in record.fields}))
+            return MissingPart(section, part, sorted({name for record in records for name in record.fields}))
         if any(one.allowed.has_unknown or one.allowed.has_mapping or one.allowed.has_sequence for one in fields):
             return None
         records, section = [record for field in fields for record in field.allowed.records], f"{section}{part}."

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from doctorial.checks.programs.exports import files_behind
-from doctorial.checks.programs.extras import MANIFESTS
 from doctorial.checks.programs.readers import interface_of
 from doctorial.checks.reading.addresses import own_file
 from doctorial.checks.reading.config_calls import config_calls
@@ -14,6 +13,7 @@ from doctorial.checks.reading.listed_calls import package_manager_calls
 from doctorial.checks.reading.paths import inside
 from doctorial.checks.reading.program_calls import program_calls
 from doctorial.checks.reading.program_problems import is_for_its_parser
+from doctorial.checks.reading.projects import MANIFESTS
 from doctorial.checks.reading.python_blocks import python_code
 from doctorial.checks.reading.python_names import uses_in
 from doctorial.checks.reading.repository import Repository

@@ -7,8 +7,8 @@ from posixpath import basename
 
 from doctorial.checks.findings import Severity
 from doctorial.checks.reading.context import RuleContext
+from doctorial.checks.reading.library_variables import is_read_by_a_library
 from doctorial.checks.reading.prose import Prose
-from doctorial.checks.reading.settings import is_read_by_a_library
 from doctorial.checks.reading.source import typed_lines
 from doctorial.commands.continuations import line_start
 from doctorial.commands.programs import AMBIENT, STAND_IN, words

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.launch_scripts import is_overwritten, is_read_by_code, is_shell_script, scripts_reached
-from doctorial.checks.reading.settings import is_read_by_a_library
+from doctorial.checks.reading.library_variables import is_read_by_a_library
 from doctorial.commands.shell import Call
 from doctorial.errors import nearest
 

@@ -6,10 +6,10 @@ from posixpath import dirname
 from typing import Literal, NamedTuple
 
 from doctorial.checks.findings import Fault
-from doctorial.checks.programs.extras import MANIFESTS, Project, projects_in, projects_named
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.listed_calls import ListedCall, package_manager_calls
 from doctorial.checks.reading.paths import inside, page_folders
+from doctorial.checks.reading.projects import MANIFESTS, Project, projects_in, projects_named
 from doctorial.checks.reading.repository import canonical
 from doctorial.commands.programs import STAND_IN
 from doctorial.commands.words import Word

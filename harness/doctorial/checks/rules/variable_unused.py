@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.context import RuleContext
-from doctorial.checks.reading.settings import is_read_by_a_library
+from doctorial.checks.reading.library_variables import is_read_by_a_library
 from doctorial.checks.reading.variables import near_name, set_prefix, unset_reads
 from doctorial.commands.programs import AMBIENT
 from doctorial.commands.shell import Assignment

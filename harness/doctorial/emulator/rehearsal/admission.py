@@ -8,7 +8,7 @@ from doctorial.checks import Finding, check_command
 from doctorial.emulator.gke.kubelet.plans import Plan
 from doctorial.emulator.gke.submissions import Submission, Trouble
 from doctorial.emulator.images.files import Context
-from doctorial.emulator.rehearsal.judging import errors_in
+from doctorial.emulator.rehearsal.checking import errors_in
 from doctorial.emulator.rehearsal.record import Record
 from doctorial.machine import flatten
 

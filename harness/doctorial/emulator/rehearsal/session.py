@@ -18,8 +18,8 @@ from doctorial.emulator.programs import write_script
 from doctorial.emulator.project_names import ProjectNames
 from doctorial.emulator.rehearsal.answers import classify
 from doctorial.emulator.rehearsal.asking import ABSENT_PROGRAM, ABSENT_SOURCE, answer
+from doctorial.emulator.rehearsal.checking import refuses_skipped
 from doctorial.emulator.rehearsal.gaps import StepGaps
-from doctorial.emulator.rehearsal.judging import refuses_skipped
 from doctorial.emulator.rehearsal.prerequisites import learn, provide, public_buckets, take_note
 from doctorial.emulator.rehearsal.record import Gap, Record
 from doctorial.emulator.rehearsal.scripts import SCRIPT_PROGRAM, SOURCE_PROGRAM, commands_for

@@ -9,9 +9,9 @@ from doctorial.checks.reading.repository import canonical
 from doctorial.commands.programs import SHELLS
 from doctorial.commands.wrappers import unwrap
 from doctorial.emulator.images.registry import full_name
+from doctorial.emulator.rehearsal.checking import refuses_skipped
 from doctorial.emulator.rehearsal.elsewhere import is_in_clone, make_clone
 from doctorial.emulator.rehearsal.installs import INSTALL
-from doctorial.emulator.rehearsal.judging import refuses_skipped
 from doctorial.emulator.rehearsal.record import Record
 from doctorial.emulator.rehearsal.skip_rules import FOLLOWER, IS_CAPTURED, IS_PIPED_INTO, IS_POLLED, STAND_IN_VALUE
 from doctorial.emulator.stand_ins.call import Call

@@ -2,7 +2,7 @@
 
 from doctorial.commands.nested import flag_places
 from doctorial.emulator.gke.memory import ALWAYS_TRIED
-from doctorial.emulator.rehearsal.judging import refuses_on_vms
+from doctorial.emulator.rehearsal.checking import refuses_on_vms
 from doctorial.emulator.rehearsal.record import Record
 from doctorial.emulator.rehearsal.skip_rules import Skipper
 from doctorial.emulator.stand_ins.call import Call

@@ -11,6 +11,7 @@ from doctorial.checks.programs.modules import Module, Outside
 from doctorial.checks.programs.tracing.tracer import Library, Tracer
 from doctorial.checks.programs.tracing.values import ANY, Arguments, Items, Value, strings_of
 from doctorial.commands.programs import words
+from doctorial.python_trees import last_name
 
 OWN_FLAGS = words(
     """logtostderr alsologtostderr log_dir v verbosity logger_levels stderrthreshold showprefixforinfo run_with_pdb pdb
@@ -90,7 +91,7 @@ def _imports_in(module: Module) -> Iterator[Module | Outside | None]:
 
 
 def _define(found: Interface, call: ast.Call) -> None:
-    function = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    function = last_name(call.func)
     if not function.startswith("DEFINE"):
         return
     kind, named = function.removeprefix("DEFINE_"), {keyword.arg: keyword.value for keyword in call.keywords}

@@ -8,22 +8,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from doctorial.checks.programs.config_sites import Code, Handling, Sources, closure, code_of, function_named, reached
-from doctorial.checks.programs.fields import (
-    EMPTY_BASES,
-    Allowed,
-    Field,
-    Place,
-    Record,
-    keyword,
-    parameter_names,
-    parameters,
-    record_of,
-    text_of,
+from doctorial.checks.programs.config_sites import (
+    Code,
+    Handling,
+    SourceFiles,
+    closure,
+    code_of,
+    function_named,
+    reached,
 )
+from doctorial.checks.programs.fields import EMPTY_BASES, Allowed, Field, Place, Record, parameters, record_of
 from doctorial.checks.programs.interface import UNKNOWN, Argument, Interface, Program
 from doctorial.checks.programs.modules import module_at
 from doctorial.checks.reading.repository import Repository
+from doctorial.python_trees import keyword, last_name, parameter_names, text_of
 
 LIBRARY = re.compile(r"draccus|pyrallis")
 ENTRY = re.compile(r"(?:draccus|pyrallis)(?:\.argparsing)?\.(parse|wrap)")
@@ -52,7 +50,9 @@ def read(program: Program) -> Interface | None:
     has_plugins = any(LOADS_PLUGINS.search(repository.text(path)) for path in modules)
     return Interface(
         for_words=lambda words: _Call(words, handling, has_plugins).interface(*roots),
-        sources=Sources([*codes, *wrappers], lambda: [*roots, *(one for *_, one in _registered(repository) if one)]),
+        sources=SourceFiles(
+            [*codes, *wrappers], lambda: [*roots, *(one for *_, one in _registered(repository) if one)]
+        ),
     )
 
 
@@ -86,7 +86,7 @@ def _wrapped(place: Place, wrapper: ast.expr, target: ast.expr) -> Iterator[tupl
         return
     helpers = _with_helpers(code) if code else []
     if function := function_named(place, target):
-        names = {getattr(node, "attr", None) or getattr(node, "id", "") for one in helpers for node in one.nodes}
+        names = {last_name(node) for one in helpers for node in one.nodes}
         if not code or names & {"annotations", "annotation", "__annotations__", "get_type_hints", "wrap"}:
             first = next(parameters(*function), None)
             yield (first.allowed if first else Allowed(has_unknown=True)), helpers

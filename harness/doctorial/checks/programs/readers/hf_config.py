@@ -6,19 +6,11 @@ import ast
 import re
 from collections.abc import Sequence
 
-from doctorial.checks.programs.config_sites import Code, Handling, Sources, code_of, reached
-from doctorial.checks.programs.fields import (
-    EMPTY_BASES,
-    Field,
-    Place,
-    Record,
-    assigned_value,
-    keyword,
-    text_of,
-    texts_in,
-)
+from doctorial.checks.programs.config_sites import Code, Handling, SourceFiles, code_of, reached
+from doctorial.checks.programs.fields import EMPTY_BASES, Field, Place, Record, assigned_value
 from doctorial.checks.programs.interface import UNKNOWN, Argument, Interface, Program
 from doctorial.checks.programs.readers.hf_training_arguments import LIBRARY_FIELDS
+from doctorial.python_trees import keyword, last_name, text_of, texts_in
 
 # A parser that is given arguments by position, as argparse's hardly ever is.
 CUE = re.compile(r"HfArgumentParser|Parser\w*\(\s*(?:#.*\s*)?[(\[A-Za-z_](?![\w\s]*=)")
@@ -61,13 +53,15 @@ def read(program: Program) -> Interface | None:
     interface.is_open |= not _is_strict(codes, code, call, methods)
     # A first word that is no flag is a file of settings, or a subcommand, and other code reads what follows it.
     return Interface(
-        sources=Sources([*codes, *methods], lambda: filter(None, (place.record(named) for place, named in classes))),
+        sources=SourceFiles(
+            [*codes, *methods], lambda: filter(None, (place.record(named) for place, named in classes))
+        ),
         for_words=lambda words: interface if not words or words[0].startswith("-") else Interface(is_open=True),
     )
 
 
 def _is_parser(place: Place, named: ast.expr) -> bool:
-    if "Parser" not in _last_name(named):
+    if "Parser" not in last_name(named):
         return False
     record = place.record(named)
     if record and any(map(_is_copy, record.lineage)):
@@ -81,12 +75,8 @@ def _is_copy(record: Record) -> bool:
     return record.node.name == "HfArgumentParser" and "parse_args_into_dataclasses" in methods and not record.bases
 
 
-def _last_name(named: ast.expr) -> str:
-    return named.attr if isinstance(named, ast.Attribute) else getattr(named, "id", "")
-
-
 def _adds_any_flag(code: Code) -> bool:
-    adding = (call for call in code.calls if _last_name(call.func) == "add_argument")
+    adding = (call for call in code.calls if last_name(call.func) == "add_argument")
     is_own_way = code.function is not None and code.function.name in FLAG_MAKERS
     return is_own_way or not all(text_of(name) for call in adding for name in call.args)
 
@@ -150,7 +140,7 @@ def _mentions(code: Code, maker: Code, call: ast.Call) -> set[ast.AST]:
     if code is not maker and maker.function:
         parsers = _mentions(maker, maker, call)
         if any(isinstance(node, ast.Return) and node.value in parsers for node in maker.nodes):
-            makes |= {one for one in code.calls if _last_name(one.func) == maker.function.name}
+            makes |= {one for one in code.calls if last_name(one.func) == maker.function.name}
     assigned = [node.targets[0] for node in code.nodes if isinstance(node, ast.Assign) and node.value in makes]
     names = {target.id for target in assigned if isinstance(target, ast.Name)}
     if code is not maker and not maker.function and code.place.module is maker.place.module:  # a global

@@ -6,9 +6,10 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from doctorial.checks.programs.config_sites import Code, Handling, Sources, function_named, reached
-from doctorial.checks.programs.fields import MODELS, Allowed, Field, Record, keyword, parameters, texts_in
+from doctorial.checks.programs.config_sites import Code, Handling, SourceFiles, function_named, reached
+from doctorial.checks.programs.fields import MODELS, Allowed, Field, Record, parameters
 from doctorial.checks.programs.interface import UNKNOWN, Argument, Interface, Program
+from doctorial.python_trees import keyword, texts_in
 
 LIBRARY = re.compile(r"\btyro\b")
 PLAIN_OPTIONS = {"f", "prog", "description", "console_outputs", "add_help", "compact_help", "use_underscores"}
@@ -37,7 +38,7 @@ def read(program: Program) -> Interface | None:
     if fields is None:
         return Interface(is_open=True)
     _add(interface, "--", fields)
-    interface.sources = Sources(codes, lambda: _classes(*sites[0], fields))
+    interface.sources = SourceFiles(codes, lambda: _classes(*sites[0], fields))
     interface.flags |= dict.fromkeys(map(interface.spell, handling.flags), UNKNOWN)
     return Interface(is_open=True) if interface.is_open else interface
 

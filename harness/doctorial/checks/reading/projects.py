@@ -9,8 +9,8 @@ from functools import cached_property
 from posixpath import dirname, join
 from typing import Any
 
-from doctorial.checks.programs.modules import parse
 from doctorial.checks.reading.repository import Repository, canonical
+from doctorial.python_trees import parse, text_of
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 Names = list[str] | None  # None where a build computes them
@@ -185,5 +185,5 @@ def _keys_of_variable(given: ast.Name, tree: ast.AST) -> Names:
 
 
 def _texts(nodes: Iterable[ast.expr | None]) -> Names:
-    values = [node.value if isinstance(node, ast.Constant) else None for node in nodes]
-    return [str(value) for value in values] if all(isinstance(value, str) for value in values) else None
+    texts = list(map(text_of, nodes))
+    return None if None in texts else list(map(str, texts))
