@@ -61,7 +61,8 @@ def file_name(text: str) -> str:
 def read_file(path: Path, limit: int = limits.FILE_BYTES) -> TextFile:
     try:
         with path.open("rb") as stream:
-            data = b"" if (size := os.fstat(stream.fileno()).st_size) > limit else stream.read(limit + 1)
+            size = os.fstat(stream.fileno()).st_size  # which is 0 for a pipe
+            data = b"" if size > limit else stream.read(-1 if size else limit + 1)
     except OSError as error:
         raise Refusal(f"cannot be read: {error.strerror}", path=shown(path), fix="Check the path.") from None
     if max(size, len(data)) > limit:

@@ -1,4 +1,4 @@
-"""Times `doctorial check` on a folder of docs against ShellCheck on the same blocks, as a ratio in one run.
+"""Times `doctorial check` on the Markdown in a folder against ShellCheck on the same blocks, as a ratio in one run.
 
 python tests/benchmarks/check_speed.py path/to/project/docs
 """
@@ -50,20 +50,20 @@ def main(argv=None):
     arguments = parser.parse_args(argv)
     if not shutil.which("shellcheck"):
         sys.exit("ShellCheck is not installed: apt-get install shellcheck")
-    pages = find_pages([arguments.docs])
+    pages = [page for page in find_pages([arguments.docs]) if page.suffix == ".md"]
     with tempfile.TemporaryDirectory() as folder:
         blocks = write_blocks(pages, Path(folder))
         if not blocks:
             sys.exit(f"{arguments.docs} has no shell blocks")
         shellcheck = ["shellcheck", "--norc", "--shell=bash"]
         contenders = {
-            "doctorial check": [[*CHECK, arguments.docs]],
+            "doctorial check": [[*CHECK, *pages]],
             "ShellCheck, one process": [[*shellcheck, *blocks]],
             "ShellCheck, a process a block": [[*shellcheck, block] for block in blocks],
         }
         if shutil.which("taskset"):
             core = str(min(os.sched_getaffinity(0)))
-            contenders["doctorial check, on one core"] = [["taskset", "-c", core, *CHECK, arguments.docs]]
+            contenders["doctorial check, on one core"] = [["taskset", "-c", core, *CHECK, *pages]]
         # An installed package has its bytecode, so one untimed run writes it, even where Python is told to write none.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = folder

@@ -114,7 +114,7 @@ def _refuse_unread(named: Sequence[Path]) -> None:
 def _without_excluded(pages: Sequence[Path], project: Project, named: Sequence[Path]) -> list[Path]:
     """A page that is named is left out too, since pre-commit names every changed file."""
     excluded = {page for page in pages if project.excludes(page)}
-    for path in (path for path in named if path.resolve() in excluded):
+    for path in (path for path in named if excluded and path.resolve() in excluded):
         _say(f"{path} is excluded, so it is not checked.")
     if len(excluded) == len(pages):
         _say("Every page is excluded, so nothing was checked.")

@@ -54,7 +54,7 @@ class Call:
     outputs: Sequence[Word] = ()  # the files that it redirects to
     environment: Sequence[Word] = ()  # the values of the assignments before it
 
-    @property
+    @cached_property
     def program(self) -> str:
         return self.unwrapped.program
 

@@ -52,7 +52,7 @@ class Unfollowed:
     blocks: Sequence[Block]
 
     def faults(self) -> Iterator[Refusal]:
-        if not self.templating and not ANY_MARK.search(join_lines(self.lines)):
+        if not self.templating and not self._may_matter(join_lines(self.lines)):
             return
         prose = self._prose()
         yield from self._includes(prose)
@@ -61,6 +61,10 @@ class Unfollowed:
         live = self._outside_raw()
         for block in (block for block in self.blocks if block.is_run and not block.hidden):
             yield from self._in_step(block, live)
+
+    def _may_matter(self, text: str) -> bool:
+        """With no tag of its own, a page can only lose those of an include or a macro."""
+        return bool(ANY_MARK.search(text) and (self.tagged or "{{" in text or DIRECTIVE.search(text)))
 
     @cached_property
     def tagged(self) -> set[tuple[Path, int]]:

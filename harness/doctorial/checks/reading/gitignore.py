@@ -29,8 +29,8 @@ def _excludes(parts: list[str], read: Callable[[str], str], is_folder: bool) -> 
 def _matches(pattern: str, path: str, is_folder: bool) -> bool:
     if pattern.rstrip().endswith("/"):
         pattern = pattern.rstrip()[:-1] if is_folder else ""
-    # Globs are slow to compile, and most rules fail on their plain start.
-    if not pattern.strip() or _plain_start(pattern) not in path:
+    # Globs are slow to compile, and most rules fail on their plain parts.
+    if not pattern.strip() or not all(part in path for part in _plain_parts(pattern)):
         return False
     try:
         return _compiled(pattern if "/" in pattern else f"**/{pattern}").names(path)
@@ -39,8 +39,8 @@ def _matches(pattern: str, path: str, is_folder: bool) -> bool:
 
 
 @functools.cache
-def _plain_start(pattern: str) -> str:
-    return re.split(r"[*?[\\\s]", pattern.lstrip("*/"))[0]
+def _plain_parts(pattern: str) -> list[str]:
+    return re.findall(r"[^*?/\s]+", re.split(r"[[\\]", pattern)[0])
 
 
 _compiled = functools.cache(Glob)

@@ -7,8 +7,8 @@ from doctorial.checks.findings import Change, Fault
 from doctorial.checks.reading.context import RuleContext
 
 ENTITY = re.compile(r"&(?:amp|lt|gt|quot);")
-BOLD = re.compile(r"(?<![^\s=])\*\*([\w-][\w =./-]*\w)\*\*(?!\S)")
-BACKTICKS = re.compile(r"(?<![^\s=])`((?:gs|s3|https?)://[^`\s]+|--[^`\s]+)`")
+BOLD = re.compile(r"\*(?<![^\s=]\*)\*([\w-][\w =./-]*\w)\*\*(?!\S)")
+BACKTICKS = re.compile(r"`(?<![^\s=]`)((?:gs|s3|https?)://[^`\s]+|--[^`\s]+)`")
 
 
 def check(context: RuleContext) -> Iterator[Fault]:

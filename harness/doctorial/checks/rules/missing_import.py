@@ -18,13 +18,13 @@ def check_page(context: PageContext) -> Iterator[PageFault]:
     reported = set()
     for use in uses_in(codes):
         lacking = absence(context.repository, use.dotted, is_module=use.modules)
-        if not lacking or lacking[:2] in reported:
+        if not lacking or lacking[:2] in reported or (_is_made_up(use, lacking) and not use.code.block.is_run):
             continue
         reported.add(lacking[:2])
         wanted = use.dotted.rpartition(".")[2] if use.modules else lacking.name
         homes = homes_of(wanted, lacking)
-        is_readers = _is_made_up(use, lacking) or (not homes and own_names(codes).intersection(_rest(use, lacking)))
-        if use.code.block.is_run or not (is_readers or (not homes and f"{lacking.name}.py" in context.page.text)):
+        is_readers = own_names(codes).intersection(_rest(use, lacking)) or f"{lacking.name}.py" in context.page.text
+        if use.code.block.is_run or homes or not is_readers:
             kind = "module" if lacking.owner.count(".") + 1 < use.modules else "name"
             message = f"{lacking.owner} has no {kind} {lacking.name}"
             yield PageFault(

@@ -31,7 +31,7 @@ def check(context: RuleContext) -> Iterator[Fault]:
 def _bounds(text: str, package: str) -> list[tuple[str, int]]:
     """The first sign and the major version of each bound on a package."""
     spelt = package.replace("-", "[-_]")
-    bounds = re.findall(rf"(?<![\w-]){spelt}(?:\[[\w,]*\])? *((?:[<>=~]=? *[\d.]+,? *)+)", text, re.IGNORECASE)
+    bounds = re.findall(rf"{spelt}(?<![\w-]{spelt})(?:\[[\w,]*\])? *((?:[<>=~]=? *[\d.]+,? *)+)", text.lower())
     return [(sign, int(number)) for sign, number in re.findall(r"([<>=~])=? *(\d{1,9})", ",".join(bounds))]
 
 
