@@ -28,6 +28,7 @@ MARKDOWN = re.compile(
     r"|<(?:a|img|source|video)\s[^<>]*?(?<![\w:-])(?:href|src)=[\"'](?P<attribute>[^\"'<>]*)[\"']"
     rf"|{ADDRESS}"
 )
+USED_LABEL = re.compile(r"\[([^\]\[\n]+)\](?!:)")
 
 
 class Link(NamedTuple):
@@ -46,9 +47,9 @@ def links_of(page: Page) -> Iterator[Link]:
     texts = ["" if line[1:] in in_code else line.text for line in page.lines]
     text = "\n{}\n".format("\n".join(texts))
     starts = list(accumulate((len(one) + 1 for one in texts), initial=1))
-    lowered = text.lower()
+    labels = set(USED_LABEL.findall(text.lower())) if "]: " in text else set()
     for match in MARKDOWN.finditer(text, _after_front_matter(text)):
-        if target := _target(match, lowered):
+        if target := _target(match, labels):
             line = page.lines[bisect_right(starts, match.start(match.lastgroup or 0)) - 1]
             yield Link(html.unescape(target), line, match["role"] == "doc")
 
@@ -57,11 +58,11 @@ def _after_front_matter(text: str) -> int:
     return max(text.find("\n---\n", 1), 0) if text.startswith("\n---\n") else 0
 
 
-def _target(match: re.Match[str], lowered: str) -> str:
+def _target(match: re.Match[str], labels: set[str]) -> str:
     kind = match.lastgroup
     if kind == "address":
         return match[0].rstrip(".,;:!?")
-    if kind == "defined" and lowered.count(label := f"[{match['label'].lower()}]") == lowered.count(f"{label}:"):
+    if kind == "defined" and match["label"].lower() not in labels:
         return ""  # nothing shows it
     if kind in ("figure", "named", "wrapped", "inline", "defined", "attribute"):
         return re.sub(r"\\(?=[_()*#])", "", match[kind])

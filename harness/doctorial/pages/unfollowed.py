@@ -64,7 +64,8 @@ class Unfollowed:
 
     def _may_matter(self, text: str) -> bool:
         """With no tag of its own, a page can only lose those of an include or a macro."""
-        return bool(ANY_MARK.search(text) and (self.tagged or "{{" in text or DIRECTIVE.search(text)))
+        marked = "\n".join(paragraph for paragraph in text.split("\n\n") if ANY_MARK.search(paragraph))
+        return bool(marked and (self.tagged or "{{" in marked or "{%" in marked or DIRECTIVE.search(marked)))
 
     @cached_property
     def tagged(self) -> set[tuple[Path, int]]:

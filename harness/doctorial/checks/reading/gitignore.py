@@ -6,8 +6,11 @@ pathspec's GitIgnoreSpec reads one file, and lets `!data/keep.sh` undo `data/`, 
 import functools
 import re
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 
 from doctorial.globs import Glob
+
+PLAIN_NAME = re.compile(r"(?:[\w.*?~$-]|\[[a-z]+\])+")
 
 
 def is_ignored(path: str, read: Callable[[str], str], *, is_folder: bool) -> bool:
@@ -32,6 +35,8 @@ def _matches(pattern: str, path: str, is_folder: bool) -> bool:
     # Globs are slow to compile, and most rules fail on their plain parts.
     if not pattern.strip() or not all(part in path for part in _plain_parts(pattern)):
         return False
+    if PLAIN_NAME.fullmatch(pattern):  # git and fnmatch agree on these, and most runs then need no pathspec
+        return fnmatchcase(path.rpartition("/")[2], pattern)
     try:
         return _compiled(pattern if "/" in pattern else f"**/{pattern}").names(path)
     except ValueError:  # git passes over a malformed rule
@@ -40,7 +45,7 @@ def _matches(pattern: str, path: str, is_folder: bool) -> bool:
 
 @functools.cache
 def _plain_parts(pattern: str) -> list[str]:
-    return re.findall(r"[^*?/\s]+", re.split(r"[[\\]", pattern)[0])
+    return re.findall(r"[^*?/\s]+", re.split(r"[\[\\]", pattern)[0])
 
 
 _compiled = functools.cache(Glob)
