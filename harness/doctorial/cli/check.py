@@ -5,7 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from doctorial.checks import DESCRIPTIONS, Finding, baseline, check_pages, find_pages, invalid_page, merged, report
+from doctorial.checks import (
+    DESCRIPTIONS,
+    INVALID_PAGE,
+    Finding,
+    baseline,
+    check_pages,
+    find_pages,
+    invalid_page,
+    merged,
+    report,
+)
 from doctorial.checks.fixes import fix_all
 from doctorial.config import REPOSITORY_MARKS, Project, find_project
 from doctorial.config.places import find_config
@@ -60,7 +70,9 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
         raise Refusal("no pages were found", fix=f"Name a page, or a folder that holds some: {', '.join(READERS)}.")
     if not (pages := _without_excluded(pages, project, arguments.paths)):
         return (), []
-    _refuse_unread([path for path in arguments.paths if path.resolve() in pages])
+    named = [path for path in arguments.paths if path.resolve() in pages]
+    for path in named:
+        refuse_unknown_format(path)
     for folder in (path for path in paths if path.is_dir() and not any(page_files(path))):
         _say(f"{shown(folder)} holds no page in a format that is read, so nothing in it was checked.")
     baseline_file = arguments.baseline or root / baseline.DEFAULT_NAME
@@ -82,6 +94,7 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
 
     def check() -> list[Finding]:
         findings = [*unmatched, *check_pages(pages, root, project.reading, blanks)]
+        _refuse_unread(named, findings)
         return with_removed(findings, pages, root, project.reading, outputs.change) if outputs.change else findings
 
     fixed, findings = fix_all(check) if arguments.fix else ([], check())
@@ -103,10 +116,9 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
     return pages, new
 
 
-def _refuse_unread(named: Sequence[Path]) -> None:
+def _refuse_unread(named: Sequence[Path], findings: Sequence[Finding]) -> None:
     """A Markdown page that cannot be read is a finding instead, which a baseline may have accepted."""
-    for path in named:
-        refuse_unknown_format(path)
+    for path in named if any(finding.rule == INVALID_PAGE for finding in findings) else ():
         if path.suffix.lower() not in markdown.SUFFIXES:
             read_page(path, faults=[])
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, lheading, paragraph
 
 from doctorial import limits
 from doctorial.pages.jsx_tabs import jsx_tab
@@ -19,7 +19,7 @@ DEFINITION = re.compile(r": {1,3}(?=\S)|\[\^[^\]]+\]: *")  # of a term or a foot
 MARKED = re.compile(r"(:{3,}|/{3,}) *([{\w].*)")
 # What may start a block, a container, a tag or an unusual heading, or nest deeply.
 NOT_PLAIN = re.compile(
-    r"```|~~~|<(?:Tab|hfoption)|\{ ?/[*_]|< ?!? ?[-\u2013\u2014]|\{:? *\.|\]: *[#<]|% test|\.(?:test|cleanup|expect)\b"
+    r"```|~~~|<(?:Tab|hfoption)|\{\s*/[*_]|< ?!? ?[-\u2013\u2014]|\{:? *\.|\]: *[#<]|% test|\.(?:test|cleanup|expect)\b"
     r"|\n(?!(?<=\n\n)#{1,6} )"
     r"[ >*+\d.)-]*(?:[\t#=:!?]|///|\[\^|(?<=    )|(?<=[ >*+\d.)-]{8})|(?<=-) *\n)"
 )
@@ -39,7 +39,8 @@ def markdown(*, is_mdx: bool = False) -> MarkdownIt:
     parser.block.ruler.before("code", "prose", _plain_prose)
     parser.block.ruler.before("code", "jsx_tab", jsx_tab, {"alt": ["paragraph", "blockquote", "list"]})
     if is_mdx:
-        parser.disable("code")
+        parser.disable(["code", "lheading"])
+        parser.block.ruler.at("paragraph", _mdx_paragraph)
         parser.block.ruler.before("fence", "mdx_comment", _mdx_comment, {"alt": ["paragraph", "blockquote", "list"]})
     return parser
 
@@ -108,6 +109,21 @@ def _marked_container(state: StateBlock, start: int, stop: int, silent: bool) ->
             return True
         end += 1
     return False
+
+
+def _mdx_paragraph(state: StateBlock, start: int, stop: int, silent: bool) -> bool:
+    """In MDX a fence, comment or tab ends a paragraph at any depth, as it does right under `<Step>`."""
+    last, parent, end = state.lineMax, state.parentType, start + 1
+    state.parentType, enders = "paragraph", state.md.block.ruler.getRules("paragraph")
+    while end < last and not state.isEmpty(end):
+        if state.sCount[end] >= 0 and any(ends(state, end, last, True) for ends in enders):
+            end += not _line(state, end).strip("- ")  # it may underline a heading
+            break
+        end += 1
+    state.parentType, state.lineMax = parent, end
+    found = lheading(state, start, min(end, stop), silent) or paragraph(state, start, stop, silent)
+    state.lineMax = last
+    return found
 
 
 def _mdx_comment(state: StateBlock, start: int, stop: int, silent: bool) -> bool:

@@ -21,11 +21,11 @@ ONE_LINE_FENCE = re.compile(rf"\s*```\w+ *{ATTRIBUTES}[^{{}}]*\}} *[^\s`].*```\s
 CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|<(code|pre|kbd)\b.*?</\2>", re.DOTALL)
 # A comment with a wrong start, as when an editor joins two dashes, or in the syntax of another format.
 OTHER_COMMENT = re.compile(
-    r"\s*(?:< ?!? ?[-\u2013\u2014]+|\{ ?/[*_]|% (?=test(?::|$))|\[(?://|comment)\]: *(?:#|<>) *[(\"])(.*)"
+    r"\s*(?:< ?!? ?[-\u2013\u2014]+|\{ ?/[*_]|/\*|% (?=test(?::|$))|\[(?://|comment)\]: *(?:#|<>) *[(\"])(.*)"
 )
-COMMENT_END = re.compile(r"\s*(?:[-\u2013\u2014]+ ?!?>|[*_]/ ?\}|[)\"])\s*$")
+COMMENT_END = re.compile(r"\s*(?:[-\u2013\u2014]+ ?!?>|[*_]/ ?\}?|[)\"])\s*$")
 COMMENT_HEAD = re.compile(r"[ \t]*([\w.]+)[ \t]*(:?)([^\n]*)(.*)", re.DOTALL)
-LOOSE_HEAD = re.compile(r"[\s!{\[-]*(?:doctorial[ :]+)?\.?([A-Za-z]+)[ \t]*([:;,=-]?)([^\n]*)(.*)", re.DOTALL)
+LOOSE_HEAD = re.compile(r"[\s!*{\[-]*(?:doctorial[ :]+)?\.?([A-Za-z]+)[ \t]*([:;,=-]?)([^\n]*)(.*)", re.DOTALL)
 AN_OPTION = re.compile(r"[.#]\w|[\w-]+=\S")
 WRITE_IT_SO = "Did you mean <!-- test: ... -->? If it is only a remark, word it otherwise."
 
@@ -42,7 +42,7 @@ def refuse_near_comment(text: str, where: Line, *, is_above_block: bool) -> None
     if not (head := LOOSE_HEAD.fullmatch(text)):
         return
     word, mark, options, body = head.groups()
-    lower, options, body = word.lower(), options.strip(" \t}]->"), body.strip().strip("-")
+    lower, options, body = word.lower(), options.strip(" \t*}]->"), body.strip().strip("-")
     is_test = lower in ("test", "tests", "testing", "tes", "tst", "testt", "tesst") or sorted(lower) == sorted("test")
     if word == "test" and (mark == ":" or not options):  # only what surrounds the word is wrong
         is_meant = True

@@ -11,6 +11,7 @@ from doctorial.pages.model import Line, Unread
 from doctorial.text import LINE_END, read_file, shown
 
 BETWEEN = re.compile(r"[ \t\r\n,:]*")
+PASTED = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]+")  # Colab keeps a pasted picture in its cell's source
 DECODER = json.JSONDecoder()
 SAVE_AGAIN = "Open it in Jupyter, and save it again."
 
@@ -39,6 +40,8 @@ def read_notebook(path: Path) -> Notebook:
         where = Line("", path, positions.line(at), f"cell {number}")
         if not all(isinstance(piece, str) for piece in pieces):
             raise where.refuse(f"the source of cell {number} is not text", SAVE_AGAIN)
+        if cell.get("cell_type") == "markdown":
+            pieces = [PASTED.sub("", piece) for piece in pieces]
         if (size := size + sum(map(len, pieces)) + 1) > limits.FILE_BYTES:
             raise where.refuse(f"the cells pass the limit of {limits.FILE_BYTES >> 20} MiB", "Split the notebook.")
         numbers = map(positions.line, positions.items(at) if isinstance(source, list) else [at])

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
-from doctorial.errors import Refusal
 from doctorial.pages.model import Block, Line, join_lines
 
 TRACEBACK = "Traceback (most recent call last):"
+PROMPT = re.compile(r"\s*(>>>|\.\.\.)(?: |$)")
+CONTINUES = re.compile(r"\s+\S|[)\]}]|(?:else|elif|except|finally)\b")
 
 
 class Exchange(NamedTuple):
@@ -18,26 +19,39 @@ class Exchange(NamedTuple):
 
 
 def split_session(lines: Sequence[Line]) -> list[Exchange]:
-    found: list[tuple[list[Line], list[Line]]] = []
+    """The first has nothing typed, and as its output what stands above any prompt."""
+    found: list[tuple[list[Line], list[Line]]] = [([], [])]
+    above = ""
     for line in lines:
-        if prompt := re.match(r"\s*>>>(?: |$)", line.text):
-            found.append(([line._replace(text=line.text[prompt.end() :])], []))
-        elif found and not found[-1][1] and (prompt := re.match(r"\s*\.\.\.(?: |$)", line.text)):
-            found[-1][0].append(line._replace(text=line.text[prompt.end() :]))
-        elif found:
-            found[-1][1].append(line)
-        elif line.text.strip()[:1] not in ("", "#"):
-            raise line.refuse("this session does not start with a statement", "Start each statement with `>>> `.")
+        typed, output = found[-1]
+        prompt = PROMPT.match(line.text)
+        code = line._replace(text=line.text[prompt.end() :]) if prompt else line
+        if prompt and typed and not output and (prompt[1] == "..." or _continues(code, typed[-1])):
+            typed.append(code)
+        elif prompt and prompt[1] == ">>>":
+            found.append(([code], []))
+        elif not above and line.text.lstrip().startswith("#"):  # a remark on the next statement
+            continue
+        else:
+            output.append(line)
+        above = line.text.strip()
     return [_exchange(typed, output) for typed, output in found]
 
 
+def typed_in(block: Block) -> Sequence[Line]:
+    """What a reader types from a Python block: no prompts and no output. Its blanks are unfilled."""
+    if not any(line.text.lstrip().startswith(">>>") for line in block.lines):
+        return block.lines
+    return [line for exchange in split_session(block.lines) for line in exchange.typed]
+
+
 def code_of(block: Block) -> str:
-    """What a reader types from a Python block, with its blanks unfilled."""
-    try:
-        exchanges = split_session(block.lines) if block.is_python_session else None
-    except Refusal:
-        return block.text
-    return block.text if exchanges is None else "".join(join_lines(one.typed) for one in exchanges)
+    return join_lines(typed_in(block)) if block.is_python_session else block.text
+
+
+def _continues(line: Line, above: Line) -> bool:
+    """Pages often put `>>>` on every line of a statement."""
+    return bool(CONTINUES.match(line.text)) or above.text.startswith("@")
 
 
 def _exchange(typed: list[Line], output: list[Line]) -> Exchange:

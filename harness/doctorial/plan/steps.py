@@ -73,6 +73,8 @@ class StepMaker:
     def python_parts(self, block: Block, tags: Tags) -> Iterator[Part]:
         is_session = block.is_python_session
         exchanges = split_session(block.lines) if is_session else [Exchange(list(block.lines), [], raises=False)]
+        if stray := next((line for line in exchanges[0].output if line.text.strip()), None):
+            raise stray.refuse("this session does not start with a statement", "Start each statement with `>>> `.")
         for typed, output, raises in exchanges:
             if any(line.text.strip() for line in typed):
                 code = PythonCode(self.filler.python(typed, tags), echoes=is_session, raises=raises)

@@ -18,7 +18,7 @@ from doctorial.shell.verdict import Fault
 from doctorial.text import read_file, shown
 
 # Output that would be read as the page's own syntax.
-SYNTAX = re.compile(r"^(?:`{3,}|~{3,}|:{3,}|\$(?= |$))|-+8<-+|-->|[\x00-\x08\x0b-\x1f]+")
+SYNTAX = re.compile(r"^(?:`{3,}|~{3,}|:{3,}|(?:\$|>>>)(?= |$))|-+8<-+|-->|[\x00-\x08\x0b-\x1f]+")
 NOT_FINITE = re.compile(r"(?<![\w/])(?<!\w[.-])[-+]?(?:nan|NaN|NAN|[iI]nf(?:inity)?)(?![\w-]|\.\w)")
 LINES_OF_A_KEY = 200
 
@@ -98,6 +98,8 @@ def _rewrite(path: Path, changes: dict[Line, str | None]) -> None:
         before, found, after = "".join(lines[line.number - 1 : line.number]).rpartition(line.text.strip())
         if not found:
             raise line.refuse("the page changed during the run, so it was not updated", "Run with --update again.")
+        if path.suffix.lower() == ".rst" and (before + after).strip():
+            raise line.refuse("this line is in a table, so the page was not updated", "Write the new output yourself.")
         lines[line.number - 1] = "" if text is None else before + text + after
     try:
         write_atomically(path, file.encode("".join(lines)))

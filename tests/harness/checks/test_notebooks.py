@@ -197,3 +197,8 @@ def test_a_folder_with_no_page_is_not_called_clean(repo, capsys):
     assert main(["check", "docs"]) == 2
     assert main(["check"]) == 0
     assert "docs holds no page" in capsys.readouterr().out
+
+
+def test_a_picture_pasted_into_a_cell_does_not_count_as_source(repo):
+    picture = f"md:![loss](data:image/png;base64,{'A' * limits.FILE_BYTES}==)"
+    assert found(repo, picture, OPEN_QUOTE) == ["unbalanced-quotes: cell 2, line 1"]

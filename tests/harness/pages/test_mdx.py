@@ -30,6 +30,20 @@ def test_a_comment_may_hold_a_hidden_step_and_hides_other_blocks(read):
     assert (block.hidden, block.text, block.lines[0].number) == (True, "echo '-->'\n", 2)
 
 
+@pytest.mark.parametrize("margin", ["    ", "\t\t"])
+@pytest.mark.parametrize("comment", ["", "{/* test */}\n"])
+def test_a_block_right_under_an_indented_element_is_read(read, margin, comment):
+    inside = "".join(margin + line for line in f"Run:\n{comment}{LS}".splitlines(keepends=True))
+    (block,) = read(f'Title\n---\n\n<Steps>\n  <Step title="A">\n{inside}  </Step>\n</Steps>\n').blocks
+    assert (block.text, block.is_run, block.heading) == ("ls\n", bool(comment), "Title")
+
+
+@pytest.mark.parametrize("comment", ["{/** test */}", "{\n  /* test */\n}", "{\n/* test: timeout=1s */\n}"])
+def test_a_tag_in_another_comment_of_javascript_is_refused(read, comment):
+    with pytest.raises(Refusal, match="unknown comment tag"):
+        read(f"# Title\n\ntext\n\n{comment}\n\n{LS}")
+
+
 def test_indented_text_is_not_code_and_an_indented_fence_is(read):
     text = "<Steps>\n    <Step>\n\n        run it\n\n        {/* test */}\n        ```bash\n        ls\n        ```\n"
     (block,) = read(f"{text}    </Step>\n</Steps>\n").blocks

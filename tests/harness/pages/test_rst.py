@@ -43,6 +43,8 @@ def brief(page):
         ("Run::\n\n$ ls\n$ pwd\n\nDone.\n", [("console", 3, "$ ls\n$ pwd")]),
         (".. highlight:: sh\n\n::\n\n  ls\n\n.. code-block::\n\n  pwd\n", [("sh", 5, "ls"), ("sh", 9, "pwd")]),
         (">>> 1\n1\n\n.. testcode::\n\n   x = 1\n", [("python", 1, ">>> 1\n1"), ("python", 6, "x = 1")]),
+        ("Use::\n\n  >>> 1\n", [("python", 3, ">>> 1")]),
+        ("- a\n\n.. [#a] Run::\n\n     ls\n\n   Or not.\n\n" + LS, [("", 5, "ls"), ("bash", 11, "ls")]),
         (".. prompt:: bash $\n\n   ls\n", [("bash", 3, "ls")]),
         (".. prompt:: bash (a)> auto\n\n   (a)> ls\n   x\n", [("console", 3, "$ ls\nx")]),
         ("- a\n- b\n\n  #. c\n\n" + indent(LS, 5) + "- d::\n\n    pwd\n", [("bash", 8, "ls"), ("", 11, "pwd")]),
@@ -201,3 +203,11 @@ def test_docutils_is_imported_only_for_such_a_page(site):
     site.write("```bash\nls\n```\n")
     code = "import sys; from doctorial.cli import main; main(['check', 'page.md']); sys.exit('docutils' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_update_leaves_a_table_whole(site):
+    rows = [".. code-block:: console", "   :class: test", "", "   $ echo newer", "   old"]
+    rule = f"+{'-' * 26}+\n"
+    page = site.write(text := rule + "".join(f"| {row:25}|\n" for row in rows) + rule, "page.rst")
+    assert "page.rst:6: this line is in a table" in site.run("page.rst", "--update").said
+    assert page.read_text() == text

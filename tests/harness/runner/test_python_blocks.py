@@ -329,3 +329,15 @@ def test_ctrl_c_ends_the_python_of_a_script(site):
     os.killpg(process.pid, signal.SIGINT)
     assert process.wait(60)
     site.wait_for(lambda: not site.is_running(Path("id").read_text()), 10)
+
+
+def test_a_session_may_have_a_prompt_on_every_line_and_remarks_between_statements(site):
+    typed = ["@staticmethod", "def f(a):", "    return a", "if 0:", "    pass", "else:", "    f.__func__(", "  1", ")"]
+    page(site, py("".join(f">>> {line}\n" for line in typed) + "1\n\n# Then\n# add\n>>> 1 + 1\n3  # here"))
+    assert site.blames(site.run())
+
+
+def test_update_makes_no_statement_of_output(site):
+    path = page(site, py(">>> print('>>> a')\nold"))
+    assert site.run("page.md", "--update").status == 0
+    assert path.read_text().count("\n>>>") == 1

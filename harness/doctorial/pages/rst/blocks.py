@@ -21,6 +21,7 @@ from doctorial.pages.tags import names_a_tag, read_tags
 
 NAME_THEIR_LANGUAGE = frozenset({"code-block", "code", "sourcecode", "substitution-code-block"})
 LANGUAGE_OF = {"testcode": "python", "doctest": "python", "testoutput": "text"}
+AFTER_PROMPT = {"$": "console", ">>>": "python"}
 CODE = NAME_THEIR_LANGUAGE | LANGUAGE_OF.keys() | {"prompt", "parsed-literal", "code-tab", "literalinclude"}
 TABS = frozenset({"tab-item", "tab", "group-tab", "code-tab", "md-tab-item"})
 # Their content is not reStructuredText, or is not shown.
@@ -128,8 +129,8 @@ class BlockFinder:
 
     def add(self, block: Block, markup: Sequence[Line], classes: str = "", title: str = "") -> None:
         comment, self.comment_tag = self.comment_tag, None
-        starts_with_prompt = bool(block.lines) and block.lines[0].text.startswith("$ ")
-        language = block.language or ("console" if starts_with_prompt else "bash" if comment else "")
+        prompt = block.lines[0].text.partition(" ")[0] if block.lines else ""
+        language = block.language or AFTER_PROMPT.get(prompt, "bash" if comment else "")
         block = replace(block, language=language, heading=self.heading)
         self.blocks.append(block)  # untagged first, so that a lenient walk keeps it when its tags are wrong
         if not block.hidden:

@@ -18,7 +18,8 @@ from doctorial.pages.model import Line
 
 Kind = Literal["title", "paragraph", "literal", "doctest", "directive", "comment", "definition"]
 DIRECTIVE = re.compile(rf"\.\. +({states.Inliner.simplename}) ?::(?: +|$)")
-DEFINITION = re.compile(r"\.\. +(?:[_|]\S|\[[^\]\s]+\](?: |$))")  # a target, a substitution or a footnote
+DEFINITION = re.compile(r"\.\. +[_|]\S")  # a target or a substitution
+FOOTNOTE = re.compile(r"\.\. +\[[^\]\s]+\](?: +|$)")
 OPTION = re.compile(r":([^:\s`][^:`]*):(?: +(.*)|$)")
 
 
@@ -72,7 +73,7 @@ def parse(lines: Sequence[Line]) -> list[Element]:
     document: Any = utils.new_document("page", _settings())
     document.reading = reading = _Reading(lines)
     text = StringList([line.text for line in lines], items=[("page", index) for index in range(len(lines))])
-    machine: Any = states.RSTStateMachine(STATES, "Body")
+    machine: Any = _Machine(STATES, "Body")
     try:
         machine.run(text, document, inliner=_NoInliner())
     except (AssertionError, IndexError, ValueError, RecursionError):  # docutils trips on some broken tables
@@ -126,9 +127,36 @@ class _Reading:
             self.elements.append(Element(kind, lines[0], lines))
 
 
+class _States(dict[str, Any]):
+    """Makes each state when it is first entered. docutils makes all for each list, which is most of its work."""
+
+    def __init__(self, machine: Any, classes: Sequence[type]) -> None:
+        self.machine, self.classes = machine, classes
+
+    def __missing__(self, name: str) -> Any:
+        state = self[name] = next(one for one in self.classes if one.__name__ == name)(self.machine)
+        if self.machine.input_lines is not None:  # it has started, and has told only the states that it had then
+            state.runtime_init()
+        return state
+
+
+class _OnDemand:
+    def add_states(self, state_classes: Any) -> None:
+        self.states: Any = _States(self, state_classes)
+
+
+class _Machine(_OnDemand, states.RSTStateMachine):
+    pass
+
+
+class _NestedMachine(_OnDemand, states.NestedStateMachine):
+    pass
+
+
 class _Recording:
     """Mixed into each of docutils' states, to note elements in place of building a tree."""
 
+    nested_sm = _NestedMachine
     nested_sm_cache: list[Any] = []  # noqa: RUF012 (docutils shares it so; ours must not mix with its own)
     state_machine: Any
     document: Any
@@ -187,6 +215,10 @@ class _Recording:
         opening = self.lines_at(machine.abs_line_number(), 1)[0]
         if opening.text == ".." and machine.is_next_line_blank():  # an empty comment takes in nothing
             self.reading.elements.append(Element("comment", opening, ()))
+            return [], next_state, []
+        if footnote := FOOTNOTE.match(opening.text):
+            content, _, offset, _ = machine.get_first_known_indented(footnote.end())
+            self.nested_parse(content, input_offset=offset, node=nodes.Element())
             return [], next_state, []
         directive = DIRECTIVE.match(opening.text)
         lines = self.reading.own(machine.get_first_known_indented((directive or match).end(), strip_top=False)[0])
