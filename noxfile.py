@@ -119,7 +119,7 @@ def package(session: nox.Session) -> None:
 
 @nox.session
 def conformance(session: nox.Session) -> None:
-    """Compare the stand-ins with the real tools."""
+    """Compare the stand-ins and `check` with the real tools and libraries."""
     install(session, [], "conformance")
     session.run("pytest", "-m", "conformance", *(session.posargs or ["tests/conformance"]))
 

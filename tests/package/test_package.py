@@ -4,6 +4,8 @@ import zipfile
 
 import pytest
 
+from tests.package.conftest import ROOT
+
 pytestmark = pytest.mark.package
 PAGE = """```bash {.test}
 echo "hello <NAME>"
@@ -34,6 +36,14 @@ def install_command(install, page, folder):
 
 def test_the_wheel_adds_only_its_two_packages(wheel):
     assert {name.partition("/")[0] for name in contents(wheel) if ".dist-info/" not in name} == {"doctorial", "trainer"}
+
+
+def test_the_wheel_holds_every_file_of_the_harness(wheel):
+    harness = ROOT / "harness"
+    files = {path for path in (harness / "doctorial").rglob("*") if path.is_file() and path.suffix != ".pyc"}
+    names = {path.relative_to(harness).as_posix() for path in files}
+    assert "doctorial/tools/catalogs/gcloud.zip" in names
+    assert names <= contents(wheel).keys()
 
 
 def test_the_sdist_builds_the_same_wheel(wheel, sources, wheel_of):

@@ -25,15 +25,22 @@ pubsub topics create t --labels=a=b
 auth print-refresh-token""".splitlines()
 
 
-def test_the_list_has_the_names_of_this_gcloud(programs):
+def test_no_name_of_this_gcloud_is_taken_for_a_slip(programs):
+    """When a newer release fails this, `nox -s catalogs -- gcloud` remakes the list."""
     release, listing = make_catalogs.gcloud(Path(programs["gcloud"]).resolve().parents[1])
     assert len(listing) > 10_000
-    if release != version_of("gcloud"):
-        pytest.skip(f"the list is of {version_of('gcloud')}: `nox -s catalogs -- gcloud` makes one of {release}")
+    unlisted = []
     for path, (commands, flags) in listing.items():
-        known = {name for depth in range(len(path) + 1) for name in entry_for("gcloud", path[:depth]).flags}
-        assert set(entry_for("gcloud", path).commands) == set(commands), path
-        assert entry_for("gcloud", path).flags.keys() <= flags.keys() <= known, path
+        entries = [entry_for("gcloud", path[:depth]) for depth in range(len(path) + 1)]
+        if all(entries):  # a new command is judged among the names of its group
+            known = {*entries[-1].commands, *(name for entry in entries for name in entry.flags)}
+            unlisted += [[*path, name] for name in (*commands, *flags) if name not in known]
+    assert not [words for words in unlisted if any(slip.is_sure for slip in read_listed("gcloud", words).slips)]
+    if release == version_of("gcloud"):
+        assert not unlisted
+        for path, (commands, flags) in listing.items():
+            entry = entry_for("gcloud", path)
+            assert {*entry.commands, *entry.flags} <= {*commands, *flags}, path
 
 
 def test_gcloud_refuses_just_the_lines_with_a_sure_slip(lint):
