@@ -1,5 +1,5 @@
 site_name: Doctorial
-site_description: Run the shell blocks of ML tutorials as tests.
+site_description: Run the shell and Python blocks of ML tutorials as tests.
 exclude_docs: /generate.py
 
 theme:

@@ -1,3 +1,3 @@
-"""Runs the tagged shell blocks of Markdown tutorials as tests."""
+"""Runs the tagged shell and Python blocks of tutorials as tests."""
 
 __version__ = "0.1.0"

@@ -17,7 +17,7 @@ from doctorial.installation.system import require_unix
 ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000  # plans and syntax trees are many small objects, and all are kept
 COMMANDS = {
     "run": "run pages, given by name, path or folder; none means every tutorial",
-    "check": "find faults without running anything, in every shell block",
+    "check": "find faults without running anything, in commands, Python and links",
     "plan": "show a page's steps, variants and values, or print it as a script",
     "shell": "open a shell on the emulated cluster, to type a tutorial by hand",
     "runs": "list, show, compare, report and upload archived runs",
@@ -76,7 +76,7 @@ def whole_parser() -> argparse.ArgumentParser:
 
 
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    parser = argparse.ArgumentParser(prog="doctorial", description="Run the shell blocks of tutorials as tests.")
+    parser = argparse.ArgumentParser(prog="doctorial", description="Run the code blocks of tutorials as tests.")
     parser.add_argument("--version", action="version", version=f"doctorial {__version__}")
     add = parser.add_subparsers(dest="command", required=True, metavar="COMMAND").add_parser
     return parser, {
