@@ -6,8 +6,8 @@ from doctorial.checks.findings import Fault, PageFault, Severity
 from doctorial.checks.reading.bad_examples import is_bad_example
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.page_context import PageContext
-from doctorial.checks.reading.pins import pinned_from
-from doctorial.checks.reading.records import is_history, is_plan
+from doctorial.checks.reading.pins import is_for_another_version, pinned_from
+from doctorial.checks.reading.records import is_history, is_migration_guide, is_plan
 from doctorial.checks.reading.statements import kind_of, statement_at
 from doctorial.checks.rules import NAMES
 from doctorial.commands.continuations import line_end, line_start
@@ -37,6 +37,8 @@ def weighed(rule: str, fault: Fault, context: RuleContext) -> Fault | None:
         return None
     if rule in ABOUT_TODAYS_TREE and (pinned := pinned_from(context)) is not None and pinned <= fault.at:
         fault = fault._replace(certain=False)
+    if rule in ABOUT_TODAYS_TREE and not is_typed and _may_mean_another_version(context):
+        fault = fault._replace(certain=False)
     if is_bad_example(context.source.line(fault.at), block, context.page):
         return fault._replace(changes=(), certain=fault.certain and is_typed)
     return fault._replace(certain=False) if not is_typed and is_plan(context.page, context.repository.root) else fault
@@ -45,11 +47,20 @@ def weighed(rule: str, fault: Fault, context: RuleContext) -> Fault | None:
 def weighed_on_page(rule: str, fault: PageFault, context: PageContext) -> Severity | None:
     """How a fault outside the shell's text is reported, if it is. A link is dead on any page."""
     page, root = context.page, context.repository.root
-    is_shown_code = any(fault.line[1:] == line[1:] for one in page.blocks if not one.is_run for line in one.lines)
-    if is_shown_code and is_history(page, root):
+    shown = next(
+        (one for one in page.blocks if not one.is_run and any(fault.line[1:] == line[1:] for line in one.lines)), None
+    )
+    if shown and (is_history(page, root) or is_bad_example(fault.line, shown, page)):
         return None
+    if shown and (is_plan(page, root) or (rule in ABOUT_TODAYS_TREE and _may_mean_another_version(context))):
+        return "warning"
     is_pinned = rule in ABOUT_TODAYS_TREE and any(pinned_from(shell) is not None for shell in context.shells)
-    return "error" if fault.certain and not is_pinned and not (is_shown_code and is_plan(page, root)) else "warning"
+    return "error" if fault.certain and not is_pinned else "warning"
+
+
+def _may_mean_another_version(context: RuleContext | PageContext) -> bool:
+    page, repository = context.page, context.repository
+    return is_migration_guide(page, repository.root) or is_for_another_version(page, repository)
 
 
 def cause_of(rule: str, fault: Fault, context: RuleContext) -> str:

@@ -7,7 +7,10 @@ from doctorial.pages.model import Block, Line, Page
 LABEL = re.compile(
     r"\W*(?:this (?:is |will |would )?)?(?:wrong|incorrect|bad|broken|fails?|don't|do not|does ?n[o']t work)\b"
     r"|.*(?:[❌✗✘]|\((?:wrong|incorrect|bad)\))"
-    r"|\W*(?:before|old|previous(?:ly)?|deprecated|instead of)(?: (?:way|command|syntax|usage))?(?: \(.*\))?\W*$",
+    r"|\W*(?:before|old|legacy|previous(?:ly)?|deprecated|removed|instead of)"
+    r"(?: (?:way|command|syntax|usage|api|code|imports?|style|version|approach|v?\d[\w.]*))*(?: \(.*\))?\W*$"
+    r"|\W*(?:previously|formerly|in (?:older|earlier|previous) (?:versions|releases)|(?:deprecated|removed) (?:in|since))\b"
+    r"|\W*(?:旧|修改前|迁移前|之前\W*$|错误(?:示例|写法|用法))",
     re.IGNORECASE,
 )
 IS_SHOWN = re.compile(
@@ -19,11 +22,12 @@ IS_SHOWN = re.compile(
 
 
 def is_bad_example(line: Line, block: Block, page: Page) -> bool:
-    """Whether the nearest comment at or above the line says so, or else the text that leads into its block."""
+    """Whether the nearest comment at or above the line says so, or else its block's title, tab or lead."""
     earlier = (one.text for one in reversed(block.lines) if one.number <= line.number)
     comments = (found[1] for text in earlier if (found := re.search(r"(?:^|\s)#(.*)", text)))
     above = (
         one for one in reversed(page.lines) if one.path == block.opening.path and one.number < block.opening.number
     )
     lead = next((one.text for one in above if one.text.strip()), "")
-    return any(LABEL.match(text) for text in (next(comments, ""), lead)) or bool(IS_SHOWN.search(lead))
+    titles = re.findall(r"title=[\"']([^\"']*)", block.opening.text)
+    return any(LABEL.match(text) for text in (next(comments, ""), lead.removeprefix("<summary>").removesuffix("</summary>"), *titles)) or bool(IS_SHOWN.search(lead))

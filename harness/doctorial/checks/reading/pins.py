@@ -1,48 +1,79 @@
 """Where a page turns to another version of the project, of which today's tree says nothing for sure."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
-from posixpath import basename
+from posixpath import basename, join
 
 from doctorial.checks.reading.context import RuleContext
+from doctorial.checks.reading.paths import page_folders
 from doctorial.checks.reading.repository import Repository, canonical
 from doctorial.commands.shell import Call
+from doctorial.pages.model import Page
 
-# A tag or a commit. A branch may well be the one that is being checked.
+# A tag or a commit.
 REVISION = re.compile(r"(?:tags/)?(?:[\w-]*[-_/])?[vr]?\d+\.\d[\w.-]*|[0-9a-f]{7,40}", re.ASCII)
 RELEASE = re.compile(r"([\w.-]+)(?:\[.*\])? *(?:==|<=?|~=) *(\d[\w.*]*)|.*/([\w.-]+?)(?:\.git)?@([^#\s]+).*")
+
+BRANCH = re.compile(r"\w[\w/-]*", re.ASCII)
+USUAL_BRANCHES = ("main", "master", "HEAD")
+# The address of a whole version, and not of one of its files.
+VERSION_ADDRESS = re.compile(r"github\.com/[\w.-]+/([\w.-]+)/(?:tree|commit)/([\w.-]*\w)(?![\w.-]*/\w)")
+SENDS_THERE = re.compile(r"(?i)\b(?:re(?:produc|plicat)\w+|check ?out|switch to|refer to|please use)\b")
 
 
 @lru_cache(maxsize=8)  # each fault of a page asks
 def pinned_from(context: RuleContext) -> int | None:
-    """The offset of the first command that checks out a tag or a commit of the project, or pins a release of it."""
+    """The offset of the first command that checks out another version of the project, or pins a release of it."""
     repository, is_in_ours = context.repository, True
     for call in context.calls:
         if call.program == "git" and "clone" in call.texts[:3]:
             is_in_ours = any(_is_ours(repository, text) for text in call.texts if "/" in text)
-        versions = _revisions(call) if call.program == "git" and is_in_ours else _releases(repository, call)
+        versions = _revisions(repository, call) if call.program == "git" and is_in_ours else _releases(repository, call)
         today = str(repository.manifests.get("pyproject.toml", {}).get("version")) if versions else ""
         if any(version.removeprefix("v") != today for version in versions):
             return call.at
     return None
 
 
+def is_for_another_version(page: Page, repository: Repository) -> bool:
+    """Whether the page opens by sending its reader to a tag or a commit, or its folder's requirements pin a release."""
+    opening = (line.text for line in page.lines[:20] if SENDS_THERE.search(line.text))
+    linked = (found for text in opening for found in VERSION_ADDRESS.findall(text))
+    versions = [version for name, version in linked if _is_ours(repository, name) and REVISION.fullmatch(version)]
+    for folder in page_folders(page.path, repository):
+        versions += _pins(repository, repository.text(join(folder, "requirements.txt")).split())
+    today = str(repository.manifests.get("pyproject.toml", {}).get("version")) if versions else ""
+    return any(version.removeprefix("v") != today for version in versions)
+
+
 def _is_ours(repository: Repository, name: str) -> bool:
     return canonical(basename(name.rstrip("/")).removesuffix(".git")) in repository.names
 
 
-def _revisions(call: Call) -> list[str]:
+def _revisions(repository: Repository, call: Call) -> list[str]:
     texts = [part for text in call.texts for part in text.split("=")]
     if "clone" in texts[:3]:
         named = [value for flag, value in pairwise(texts) if flag in ("-b", "--branch")]
     else:
         named = texts[2:] if {"checkout", "switch", "reset"} & set(texts[:4]) else []
-    return [text for text in named if REVISION.fullmatch(text)]
+    is_branch = len(named) == 1 and "reset" not in texts and _is_another_branch(repository, named[0])
+    return [text for text in named if is_branch or REVISION.fullmatch(text)]
+
+
+def _is_another_branch(repository: Repository, name: str) -> bool:
+    heads = (repository.text(f".git/{head}").strip() for head in ("HEAD", "refs/remotes/origin/HEAD"))
+    is_todays = name.rpartition("/")[2] in USUAL_BRANCHES or any(head.endswith(f"/{name}") for head in heads)
+    return bool(BRANCH.fullmatch(name)) and not is_todays and not repository.holds(name)
 
 
 def _releases(repository: Repository, call: Call) -> list[str]:
-    found = filter(None, map(RELEASE.fullmatch, call.texts)) if {"install", "add"} & set(call.texts[:5]) else ()
+    return _pins(repository, call.texts) if {"install", "add"} & set(call.texts[:5]) else []
+
+
+def _pins(repository: Repository, requirements: Iterable[str]) -> list[str]:
+    found = filter(None, map(RELEASE.fullmatch, requirements))
     return [
         one[2] or one[4]
         for one in found

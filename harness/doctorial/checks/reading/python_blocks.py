@@ -12,7 +12,8 @@ from doctorial.pages.model import PYTHON_LANGUAGES, Block, Line, Page, dedent_li
 
 SESSIONS = frozenset({"pycon", "python-repl"})
 PROMPT = re.compile(r"\s*(>>>|\.\.\.)(?: |$)")
-BLANK = re.compile(r"<[A-Za-z][^<>\n]*(?<! )>")
+BLANK = re.compile(r"<[^\W\d][^<>\n]*(?<! )>")
+FAILURE = re.compile(r"(?m)^[\s#]*(?:Traceback \(most|(?:Import|ModuleNotFound|Attribute|Syntax)Error:)")
 IMPORT = re.compile(r"(?m)^[ \t]*(from +[\w.]+ +import +(?:\([^()]*\)|.*)|import +.*)")
 
 
@@ -52,11 +53,11 @@ class PythonCode:
 
 
 def python_code(page: Page) -> list[PythonCode]:
-    """Each Python block, or what is typed after its prompts. Expected output and steps meant to fail are left out."""
+    """Each Python block, or what is typed after its prompts. Expected output and code shown to fail are left out."""
     found = []
     for block in page.blocks:
         is_wanted = not (block.tags and (block.tags.role == "expect" or block.tags.exit))
-        if is_wanted and block.language in PYTHON_LANGUAGES | SESSIONS:
+        if is_wanted and block.language in PYTHON_LANGUAGES | SESSIONS and (block.is_run or not FAILURE.search(block.text)):
             has_prompts = any(line.text.lstrip().startswith(">>>") for line in block.lines)
             lines = list(_after_prompts(block.lines)) if has_prompts else block.lines
             if lines and (has_prompts or block.language not in SESSIONS):

@@ -7,21 +7,31 @@ from doctorial.pages.model import Page
 
 HISTORY = re.compile(
     r"(?i)(?:^|/)(?:change[-_]?logs?|changes|history|news|release[-_]?notes|what.?s[-_]?new)(?:/|[-_.v\d]*\.\w+$)"
+    r"|(?:^|/)(?:versioned_docs|docs?/(?:\w+/)?(?:v|version-)\d+\.\d[\w.]*|third[-_]?party|3rd[-_]?party|vendor)/"
 )
+MIGRATION = re.compile(r"(?i)migrat|upgrad|breaking[-_]?change|deprecat|backwards?[-_]?compat")
 PLAN = re.compile(
-    r"(?i)(?:^|/)(?:designs?(?:[-_]?docs?)?|rfcs?|proposals?|adrs?|plans|blogs?|_?posts|(?:issue_)?templates?)/"
+    r"(?i)(?:^|/)(?:designs?(?:[-_]?docs?)?|rfcs?|proposals?|adrs?|(?:[jknp]ep|flip)s?|plans|blogs?|_?posts|(?:issue_)?templates?)/"
     r"|(?:^|/)(?:rfc|adr)[-_]?\d|[-_./](?:template|proposal)\.\w+$(?<!chat.template\.md)"
+    r"|[-_/](?:plan|roadmap|draft)(?:[-_]v\d+)?\.\w+$"
 )
+
+DRAFT = re.compile(r"(?i)\W*(?:status\W+|this (?:\w+ )?is an? (?:[\w-]+ ){0,2})(?:draft|proposal|proposed|rfc)\b")
 
 
 def is_history(page: Page, root: Path) -> bool:
-    """A changelog's commands were right for their release."""
+    """A changelog's commands were right for their release, and so were those of frozen or vendored docs."""
     return bool(HISTORY.search(_from_root(page, root)))
+
+
+def is_migration_guide(page: Page, root: Path) -> bool:
+    """It shows names that are gone on purpose, in more ways than labels tell."""
+    return bool(MIGRATION.search(_from_root(page, root)))
 
 
 def is_plan(page: Page, root: Path) -> bool:
     """A design note, a dated post or a template, which may or may not hold today's commands."""
-    return bool(PLAN.search(_from_root(page, root)))
+    return bool(PLAN.search(_from_root(page, root))) or any(DRAFT.match(line.text) for line in page.lines[:8])
 
 
 def _from_root(page: Page, root: Path) -> str:

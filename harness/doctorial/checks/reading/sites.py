@@ -22,6 +22,9 @@ MAKES_PAGES = re.compile(
     r"|notebook-to-mdx|nbconvert|jupytext"
 )
 WORKFLOWS = ".github/workflows"
+BY_NAME = re.compile(r"(?:auto|ez|roam)links")
+LOOKS_ELSEWHERE = re.compile(rf"{BY_NAME.pattern}|(?m:^ *(?:custom_dir:|html_extra_path))")
+TRANSLATED = re.compile(r"i18n/[\w-]+/docusaurus-plugin-content-docs[\w-]*/current(?=/)")
 INCLUDES = ("include", "--8<--", "import ")
 LANGUAGE = re.compile(r"(?<=/)[a-z]{2}(?:[_-][A-Za-z]{2,4})?/")
 
@@ -122,7 +125,16 @@ class Sites:
 
     def finds(self, target: str, page: str) -> bool:
         """Whether any reading of a link on a page leads to a file."""
-        return any(map(self.repository.holds, self.readings(target, page)))
+        return any(map(self.repository.holds, self.readings(target, page))) or self._finds_by_name(target, page)
+
+    def _finds_by_name(self, target: str, page: str) -> bool:
+        """Some plugins look for a file anywhere in the site, and some settings lay another folder over it."""
+        site = self.of(page)
+        if not site or not LOOKS_ELSEWHERE.search(site.config):
+            return False
+        paths, ending = self.repository.by_name.get(basename(target), ()), f"/{target.lstrip('./')}"
+        is_laid_over = not target.endswith(PAGE_ENDINGS[:-1])
+        return any(f"/{path}".endswith(ending) for path in paths) and (is_laid_over or bool(BY_NAME.search(site.config)))
 
     def readings(self, target: str, page: str) -> Iterator[str]:
         """The paths that a link on a page may stand for."""
@@ -134,7 +146,15 @@ class Sites:
         folders += [splitext(page)[0], site.folder, join(site.folder, "static"), join(site.folder, "public")]
         if site.generator in ("mkdocs", "other"):  # a page that is not translated is taken from the first language
             folders += [LANGUAGE.sub(first, f"{dirname(page)}/", count=1) for first in ("", "en/")]
-        yield from (one for folder in folders for one in _sources(inside(folder, target.lstrip("/"))))
+            folders.append(TRANSLATED.sub("docs", f"{dirname(page)}/"))
+        if site.generator == "sphinx":  # conf.py may lie beside the folder of pages
+            folders.append(join(site.folder, "source"))
+        # mkdocs-jupyter makes pages of scripts, and mkdocs-static-i18n of `setup.en.md`.
+        endings = [".py"] if "mkdocs-jupyter" in site.config else []
+        if site.generator == "mkdocs" and (language := re.search(r"\.[a-z]{2}(?:[_-]\w{2,4})?\.md$", page)):
+            endings += [language[0], ".en.md"]
+        for path in (inside(folder, target.lstrip("/")) for folder in folders):
+            yield from _sources(path, (*PAGE_ENDINGS, *endings))
 
 
 def sites_of(repository: Repository) -> Sites:
@@ -149,11 +169,11 @@ def _upwards(folder: str) -> Iterator[str]:
     yield ""
 
 
-def _sources(path: str) -> Iterator[str]:
+def _sources(path: str, endings: tuple[str, ...]) -> Iterator[str]:
     """The files from which a site may make what it serves at a path."""
     yield path
     stem = splitext(path)[0] if path.endswith(PAGE_ENDINGS) else path
     stems = [stem, join(dirname(stem), "README")] if basename(stem) == "index" else [stem]
     if not path.endswith(PAGE_ENDINGS) or path.endswith(".html"):
         yield stem
-    yield from (one + ending for one in stems for ending in PAGE_ENDINGS)
+    yield from (one + ending for one in stems for ending in endings)

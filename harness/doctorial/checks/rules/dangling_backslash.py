@@ -14,6 +14,7 @@ from doctorial.pages.model import Block
 # These take no command as an argument, so one on their next line was meant to stand alone.
 SELF_CONTAINED = words("cd export source mkdir git pip pip3 chmod gsutil xpk gcluster")
 LINES_OF_A_REMARK = 6  # between two parts of one command, with the fences
+VARIABLES = re.compile(r"(?:\s*+\w++=(?:\"[^\"]*\"|'[^']*'|[^\s\"'])*+)+\s*")
 GLUED = re.compile(r"\\(?<=[\w\"'}]\\)\n(--[a-z][\w-]*|[a-z][\w.]*=)")
 
 
@@ -24,8 +25,8 @@ def check(context: RuleContext) -> Iterator[Fault]:
             start = max(len(script.text[: gap.start].rstrip(" \t")), line_start(script.text, gap.start))
             change = Change(script.at(start), script.text[start : gap.start + 1], "")
             at, is_tagged = script.at(gap.start), context.is_tagged(change.at)
-            if not is_tagged and (script.unreadable or script.text.endswith(("...", "…"), 0, start)):
-                continue  # a console block ends at a syntax error, and an ellipsis says that more follows
+            if not is_tagged and (script.unreadable or _is_part_of_a_command(script.text[:start])):
+                continue  # a console block ends at a syntax error
             is_cut, rest = is_cut_short(context.source.block(at), context.page), _rest_below(context, at)
             if is_cut or rest:
                 is_near = rest and rest.opening.number - context.line_number(at) <= LINES_OF_A_REMARK
@@ -40,6 +41,12 @@ def check(context: RuleContext) -> Iterator[Fault]:
         if "\\\n" in call.scope.script.text[call.node.start : call.node.end]:
             yield from _runs_into_next(call)
             yield from _glued(call)
+
+
+def _is_part_of_a_command(text: str) -> bool:
+    """Whether the last command has an ellipsis, or is only variables to put before one."""
+    last = text.replace("\\\n", " ").rpartition("\n")[2]
+    return last.endswith(("...", "…")) or bool({"...", "…"} & set(last.split()) or VARIABLES.fullmatch(last))
 
 
 def _rest_below(context: RuleContext, at: int) -> Block | None:

@@ -22,7 +22,7 @@ FILE_ENDING = re.compile(
 )
 HOST = re.compile(r"(?:[\w-]+\.)+(?:com|org|io|ai|co|dev|net|edu)(?:/|$)")
 # Their links are written for the place that they are copied to.
-COPIED = re.compile(r"(?i)(?:^|[/_.-])(?:templates?|cookiecutter|fixtures?|testdata|snippets?|partials?)[/_.-]|\{\{")
+COPIED = re.compile(r"(?i)(?:^|[/_.-])(?:templates?|cookiecutter|fixtures?|testdata|snippets?|partials?|model[_-]?cards?)[/_.-]|\{\{")
 BUILT = re.compile(r"(?:^|/)(?:_images|_downloads|_modules|_autosummary|generated|genindex|py-modindex|search)\b")
 
 
@@ -101,7 +101,7 @@ def _certainty_on_site(link: Link, target: str, path: str, site: Site, repositor
     name, has_folder = basename(path), repository.is_folder(dirname(path))
     stem = splitext(name)[0] if FILE_ENDING.search(name) or name.endswith(".html") else name
     if not (FILE_ENDING.search(target) or link.is_document):
-        is_label = site.generator == "sphinx" and "/" not in target and stem == name
+        is_label = "/" not in target and stem == name and (site.generator == "sphinx" or "." in name)
         is_route = site.generator in ("other", "unknown") or target.startswith("/") or not site.holds(path)
         if is_label or is_route or not has_folder:
             return None

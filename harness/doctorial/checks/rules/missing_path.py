@@ -24,6 +24,8 @@ DESCRIBES = re.compile(
     r"(?:^|[/_-])(?:specific|particular|desired|new|awesome|something|whatever|N|X+|YYYY\w*"
     r"|(?:file|model|config|task|test|script|module|dataset|recipe|experiment)[_-]?name|to[_-](?:run|test)|name[_-]of)"
     r"(?:[/_.-]|$)|(?:^|/)test_(?:file|module|feature)\.py"
+    r"|(?:^|/)(?:[A-Z]+_)*(?:NAME|CONFIG|MODEL|TASK|DATASET|SCRIPT|RECIPE|EXPERIMENT|FILE|DIR|PATH)(?:/|\.\w+$|$)"
+    r"|(?:^|/)(?:custom|example)(?:[_-](?:config|model|dataset|task|recipe|script))?\.\w+$"
 )
 WRITES_A_FILE = re.compile(
     r"^[^#]*(?:>|\btee\b|\bopen\(.*[\"'][wax]b?[\"']|\b(?:cp|mv|wget|curl) |write|dump|save|(?i:output))"
@@ -32,6 +34,8 @@ BUILDERS = frozenset({"make", "cmake", "ninja", "bazel", "cargo", "go", "gcc", "
 GONE = re.compile(r"\b(?:was|were|been) (?:removed|deleted)\b|\bno longer (?:exists|in)\b")
 RECORD = re.compile(r"\b(?:(?:has|have) since|at the time of|for (?:historical|archival))\b")
 GOES_TO = re.compile(r"\b(?:directory|folder|cd)\b")
+NAMED_PROJECT = re.compile(r"\b(?i:in|from|of|inside) (?:the|your) [`*\[]*([A-Z][\w.-]*|(?<=`)[\w.-]+)\S* (?:repo|checkout|clone)")
+ON_A_BRANCH = re.compile(r"\b(?:on|in|to) the [`*\[]+(?!main|master)\S+ branch\b")
 PROJECT_ADDRESS = re.compile(r"git(?:hub|lab)\.com/[\w.-]+/([\w.-]+)")
 Verdict = tuple[str, str, bool]  # the message, the fix, and whether it is certain
 
@@ -99,8 +103,19 @@ def _is_explained(context: RuleContext, mention: Mention) -> bool:
     if context.prose_files.is_written(name) or _python_writes(context, name) or _may_be_built(context, mention):
         return True
     may_be_the_readers = name not in repository.by_name or bool(GENERIC.fullmatch(text.removeprefix("./")))
+    if _is_the_readers_script(context, mention):
+        return True
     is_shown = may_be_the_readers and context.shows_file(name)
     return is_shown or (repository.is_ignored(mention.path) and not text.endswith(".whl"))
+
+
+def _is_the_readers_script(context: RuleContext, mention: Mention) -> bool:
+    """A bare `train.py` stands for the reader's script, unless the page has gone somewhere or says that it has one."""
+    name = mention.word.text.removeprefix("./")
+    if mention.folder.entered is not None or context.is_tagged(mention.word.at) or mention.role != "script":
+        return False
+    is_generic = name.endswith(".py") and bool(GENERIC.fullmatch(name)) and name not in context.repository.by_name
+    return is_generic and not context.prose_files.is_promised(name)
 
 
 def _is_in_doubt(context: RuleContext, mention: Mention) -> bool:
@@ -171,7 +186,9 @@ def _may_be_another_projects(context: RuleContext, mention: Mention) -> bool:
     others = [one[0] for one in addresses if canonical(one[1].removesuffix(".git")) not in repository.names]
     if any(f"/{name}" in address for address in others):
         return True
-    has_folder = "/" in mention.path and repository.is_folder(dirname(mention.path))
+    # A folder that nearly every project has at its top says little about whose it is.
+    is_usual = dirname(mention.path) in ("examples", "scripts", "tools") and not _works_in_clone(context)
+    has_folder = "/" in mention.path and repository.is_folder(dirname(mention.path)) and not is_usual
     is_strange = "/" in mention.path and not has_folder and name not in repository.by_name
     return bool(others) and is_strange and mention.role in ("script", "input")
 
@@ -210,6 +227,10 @@ def _prose_names_another_place(context: RuleContext, mention: Mention) -> bool:
     homes = [
         path.removesuffix(ending) for path in repository.by_name.get(basename(ending), ()) if path.endswith(ending)
     ]
+    if not homes and any(canonical(name) not in repository.names for name in NAMED_PROJECT.findall(lead)):
+        return True
+    if ON_A_BRANCH.search(lead):
+        return True
     if homes:
         return bool(GOES_TO.search(lead)) and any(basename(home) in re.findall(r"[\w-]+", lead) for home in homes)
     others = {canonical(name.removesuffix(".git")) for name in PROJECT_ADDRESS.findall(lead)} - repository.names
