@@ -12,7 +12,8 @@ from doctorial.errors import nearest
 
 # Ways in which a module gets names that no statement of its own binds.
 MAKES_NAMES = re.compile(
-    r"^ *def __getattr__\((?!self|cls|\s)|^def __getattr__|^__getattr__|\b(?:globals|locals|vars)\(\)|\bsys\.modules\b|\b(?:setattr|exec)\(|\b__path__\b"
+    r"^ +def __getattr__\((?!self|cls|\s)"
+    r"|^def __getattr__|^__getattr__|\b(?:globals|locals|vars)\(\)|\bsys\.modules\b|\b(?:setattr|exec)\(|\b__path__\b"
     r"|\b__dict__\b|\blazy_?\w*\.",
     re.MULTILINE,
 )

@@ -5,17 +5,19 @@ import re
 from doctorial.pages.model import Block, Line, Page
 
 LABEL = re.compile(
-    r"\W*(?:this (?:is |will |would )?)?(?:wrong|incorrect|bad|broken|fails?|don't|do not|does ?n[o']t work)\b"
+    r"\W*(?:this (?:is |will |would )?)?(?:wrong|incorrect|bad|broken|fails?|(?:don't|do not)(?! forget| change| edit| modify)"
+    r"|does ?n[o']t work)\b"
     r"|.*(?:[❌✗✘]|\((?:wrong|incorrect|bad)\))"
     r"|\W*(?:before|old|legacy|previous(?:ly)?|deprecated|removed|instead of)"
     r"(?: (?:way|command|syntax|usage|api|code|imports?|style|version|approach|v?\d[\w.]*))*(?: \(.*\))?\W*$"
-    r"|\W*(?:previously|formerly|in (?:older|earlier|previous) (?:versions|releases)|(?:deprecated|removed) (?:in|since))\b"
+    r"|\W*(?:previously|formerly|in (?:older|earlier|previous) (?:versions|releases)"
+    r"|(?:deprecated|removed) (?:in|since))\b"
     r"|\W*(?:旧|修改前|迁移前|之前\W*$|错误(?:示例|写法|用法))",
     re.IGNORECASE,
 )
 IS_SHOWN = re.compile(
     r"\b(?:(?:runs|executes|generates|prints|outputs|produces) (?:the following|something like)|pseudo-?code"
-    r"|you (?:should|will|would) see|(?:example|expected|sample) output"
+    r"|results (?:are|were) as follows|you (?:should|will|would) see|(?:example|expected|sample) output"
     r"|output (?:looks|(?:should|will) (?:look|be)))\b",
     re.IGNORECASE,
 )
@@ -29,5 +31,6 @@ def is_bad_example(line: Line, block: Block, page: Page) -> bool:
         one for one in reversed(page.lines) if one.path == block.opening.path and one.number < block.opening.number
     )
     lead = next((one.text for one in above if one.text.strip()), "")
-    titles = re.findall(r"title=[\"']([^\"']*)", block.opening.text)
-    return any(LABEL.match(text) for text in (next(comments, ""), lead.removeprefix("<summary>").removesuffix("</summary>"), *titles)) or bool(IS_SHOWN.search(lead))
+    titles = re.findall(r"title=[\"']([^\"']*)", block.opening.text) + [tab.label for tab in block.tabs]
+    titles.append(re.sub(r"</?\w+>", "", lead))
+    return any(LABEL.match(text) for text in (next(comments, ""), *titles)) or bool(IS_SHOWN.search(lead))

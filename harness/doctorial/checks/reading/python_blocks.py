@@ -57,7 +57,11 @@ def python_code(page: Page) -> list[PythonCode]:
     found = []
     for block in page.blocks:
         is_wanted = not (block.tags and (block.tags.role == "expect" or block.tags.exit))
-        if is_wanted and block.language in PYTHON_LANGUAGES | SESSIONS and (block.is_run or not FAILURE.search(block.text)):
+        if (
+            is_wanted
+            and block.language in PYTHON_LANGUAGES | SESSIONS
+            and (block.is_run or not FAILURE.search(block.text))
+        ):
             has_prompts = any(line.text.lstrip().startswith(">>>") for line in block.lines)
             lines = list(_after_prompts(block.lines)) if has_prompts else block.lines
             if lines and (has_prompts or block.language not in SESSIONS):

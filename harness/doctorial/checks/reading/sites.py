@@ -134,7 +134,9 @@ class Sites:
             return False
         paths, ending = self.repository.by_name.get(basename(target), ()), f"/{target.lstrip('./')}"
         is_laid_over = not target.endswith(PAGE_ENDINGS[:-1])
-        return any(f"/{path}".endswith(ending) for path in paths) and (is_laid_over or bool(BY_NAME.search(site.config)))
+        return any(f"/{path}".endswith(ending) for path in paths) and (
+            is_laid_over or bool(BY_NAME.search(site.config))
+        )
 
     def readings(self, target: str, page: str) -> Iterator[str]:
         """The paths that a link on a page may stand for."""

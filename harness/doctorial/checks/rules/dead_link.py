@@ -22,7 +22,9 @@ FILE_ENDING = re.compile(
 )
 HOST = re.compile(r"(?:[\w-]+\.)+(?:com|org|io|ai|co|dev|net|edu)(?:/|$)")
 # Their links are written for the place that they are copied to.
-COPIED = re.compile(r"(?i)(?:^|[/_.-])(?:templates?|cookiecutter|fixtures?|testdata|snippets?|partials?|model[_-]?cards?)[/_.-]|\{\{")
+COPIED = re.compile(
+    r"(?i)(?:^|[/_.-])(?:templates?|cookiecutter|fixtures?|testdata|snippets?|partials?|model[_-]?cards?)[/_.-]|\{\{"
+)
 BUILT = re.compile(r"(?:^|/)(?:_images|_downloads|_modules|_autosummary|generated|genindex|py-modindex|search)\b")
 
 

@@ -6,11 +6,16 @@ from collections.abc import Iterator
 from doctorial.checks.findings import PageFault
 from doctorial.checks.programs.exports import Absence, absence, homes_of, near_name
 from doctorial.checks.reading.page_context import PageContext
+from doctorial.checks.reading.paths import page_folders
 from doctorial.checks.reading.python_blocks import python_code
 from doctorial.checks.reading.python_names import Use, own_names, uses_in
 from doctorial.commands.programs import STAND_IN
 
-MADE_UP = re.compile(r"(?i:my|your|new|custom|some)(?:_|[A-Z]|$)|(?i:.*(?:xxx|xyz)|foo|(?:bar|baz)$)|[A-Z_]$")
+MADE_UP = re.compile(
+    r"(?i:my|your|new|custom|some|example|dummy|brand_?new)(?:_|[A-Z]|$)|(?i:.*(?:xxx|xyz)|foo|(?:bar|baz)$)|[A-Z_]$"
+    r"|(?i:(?:model|module|class|dataset|task|env|algo(?:rithm)?)_?name)$"
+)
+ADDS_TO_THE_PROJECT = re.compile(r"(?i)(?:^|[_-])(?:add(?:ing)?|new|extend(?:ing)?)[_-]")
 
 
 def check_page(context: PageContext) -> Iterator[PageFault]:
@@ -23,13 +28,28 @@ def check_page(context: PageContext) -> Iterator[PageFault]:
         reported.add(lacking[:2])
         wanted = use.dotted.rpartition(".")[2] if use.modules else lacking.name
         homes = homes_of(wanted, lacking)
-        is_readers = own_names(codes).intersection(_rest(use, lacking)) or f"{lacking.name}.py" in context.page.text
+        if not use.code.block.is_run and _has_its_own_copy(context, use):
+            continue
+        is_readers = own_names(codes).intersection(_rest(use, lacking)) or _is_to_be_written(context, lacking)
         if use.code.block.is_run or homes or not is_readers:
             kind = "module" if lacking.owner.count(".") + 1 < use.modules else "name"
             message = f"{lacking.owner} has no {kind} {lacking.name}"
             yield PageFault(
                 use.line, message, f"{wanted} is in {homes[0]}." if homes else _fix(lacking), lacking.is_sure
             )
+
+
+def _has_its_own_copy(context: PageContext, use: Use) -> bool:
+    """An example's folder may hold a package of the same name, which Python finds first there."""
+    repository, top = context.repository, use.dotted.partition(".")[0]
+    folders = (one for one in page_folders(context.page.path, repository) if one not in repository.import_roots)
+    return any(f"{folder}/{top}{end}" in repository.files for folder in folders for end in ("/__init__.py", ".py"))
+
+
+def _is_to_be_written(context: PageContext, lacking: Absence) -> bool:
+    """Whether the page names the module's file or folder, or is a guide to adding one."""
+    paths = (f"{lacking.name}.py", f"{lacking.owner.rpartition('.')[2]}/{lacking.name}/")
+    return any(path in context.page.text for path in paths) or bool(ADDS_TO_THE_PROJECT.search(context.page.path.stem))
 
 
 def _rest(use: Use, lacking: Absence) -> list[str]:

@@ -34,7 +34,9 @@ BUILDERS = frozenset({"make", "cmake", "ninja", "bazel", "cargo", "go", "gcc", "
 GONE = re.compile(r"\b(?:was|were|been) (?:removed|deleted)\b|\bno longer (?:exists|in)\b")
 RECORD = re.compile(r"\b(?:(?:has|have) since|at the time of|for (?:historical|archival))\b")
 GOES_TO = re.compile(r"\b(?:directory|folder|cd)\b")
-NAMED_PROJECT = re.compile(r"\b(?i:in|from|of|inside) (?:the|your) [`*\[]*([A-Z][\w.-]*|(?<=`)[\w.-]+)\S* (?:repo|checkout|clone)")
+NAMED_PROJECT = re.compile(
+    r"\b(?i:in|from|of|inside) (?:the|your) [`*\[]*([A-Z][\w.-]*|(?<=`)[\w.-]+)\S* (?:repo|checkout|clone)"
+)
 ON_A_BRANCH = re.compile(r"\b(?:on|in|to) the [`*\[]+(?!main|master)\S+ branch\b")
 PROJECT_ADDRESS = re.compile(r"git(?:hub|lab)\.com/[\w.-]+/([\w.-]+)")
 Verdict = tuple[str, str, bool]  # the message, the fix, and whether it is certain
@@ -114,7 +116,7 @@ def _is_the_readers_script(context: RuleContext, mention: Mention) -> bool:
     name = mention.word.text.removeprefix("./")
     if mention.folder.entered is not None or context.is_tagged(mention.word.at) or mention.role != "script":
         return False
-    is_generic = name.endswith(".py") and bool(GENERIC.fullmatch(name)) and name not in context.repository.by_name
+    is_generic = name in ("train.py", "script.py", "example.py") and name not in context.repository.by_name
     return is_generic and not context.prose_files.is_promised(name)
 
 

@@ -18,7 +18,9 @@ COMMENTS = r"(?:\s*#.*\n)*\s*"
 STARTS_A_PROGRAM = re.compile(rf"{COMMENTS}(?:import|from) +\w")
 STARTS_A_STATEMENT = re.compile(rf"{COMMENTS}(?:[\w.]+(?:, \w+)* = |print\b|(?:for|with|if|while|def|class) |@\w)")
 SIGNATURE = re.compile(r"(?:^|\n)\s*(?:async def|def|class) (?!(?s:.*)\)[^\n]*\n +\S)")
-DOCUMENTED = re.compile(r"(?:def|class) [^:]*\n\s*\"\"\"(?:(?!\"\"\")[\s\S])*\"\"\"\s*\Z")  # a signature with its docstring
+DOCUMENTED = re.compile(
+    r"(?:def|class) [^:]*\n\s*\"\"\"(?:(?!\"\"\")[\s\S])*\"\"\"\s*\Z"
+)  # a signature with its docstring
 PROSE = re.compile(r"\s*(?:[A-Z][a-z]+,? [a-z]+|>)")
 # A value that the reader is to write: `key = # here`, `path=/a/b`, `key=[API KEY]`.
 UNFILLED = re.compile(r"[\w\]] *= *(?:#|$|[/~]\w|[\[{(]?[A-Za-z]+(?: [A-Za-z]+)+ *[\]}),]*$)")
@@ -50,7 +52,9 @@ def _is_words_or_output(code: PythonCode, error: SyntaxError) -> bool:
     if "forgot a comma" not in error.msg or error.end_lineno != error.lineno:
         return False
     text = code.line(error.lineno).text
-    return not re.search(r"[\"']", text[(error.offset or 1) - 1 : error.end_offset]) and not re.search(r"=\S+ +\w+=", text)
+    return not re.search(r"[\"']", text[(error.offset or 1) - 1 : error.end_offset]) and not re.search(
+        r"=\S+ +\w+=", text
+    )
 
 
 def _is_cut_off(code: PythonCode, error: SyntaxError) -> bool:
