@@ -54,7 +54,6 @@ def severities(repo):
         shell("accelerate launch train.py"),
         shell("python scripts/go.py ... \\\n  --steps 1 \\"),
         shell("NPROC=2 \\\nCUDA_VISIBLE_DEVICES=0 \\"),
-        shell("python scripts/go.py --vocoder $VOCODER_PATH"),
     ],
 )
 def test_old_code_blanks_and_excerpts_are_no_finding(severities, text):
@@ -73,6 +72,7 @@ def test_old_code_blanks_and_excerpts_are_no_finding(severities, text):
         shell(f"git checkout dev\n{RUN_GONE}"),
         shell(f"git checkout -b mine\n{RUN_GONE}"),
         shell(RUN_GONE, "In the Acme repository, on the `main` branch, run:"),
+        shell(RUN_GONE, "It is as fast as https://github.com/o/oak.\n\nRun:"),
         shell("A=1 python scripts/go.py \\"),
     ],
 )
@@ -86,6 +86,7 @@ def test_what_only_looks_like_those_is_an_error(severities, text):
         shell(f"git checkout paper\n{RUN_GONE}"),
         shell(RUN_GONE, "On this page we work on the `paper` branch:"),
         shell(RUN_GONE, "In the Oak repository, run:"),
+        shell(RUN_GONE, "Clone https://github.com/o/oak and enter it.\n\nOne.\n\nTwo.\n\nRun:"),
         shell(RUN_GONE, "The results are as follows:"),
         shell(RUN_GONE, "To reproduce this, use https://github.com/o/acme/commit/1a2b3c4d."),
         python(GONE, "This is a first draft of the API."),

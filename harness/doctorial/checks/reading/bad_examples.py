@@ -5,7 +5,8 @@ import re
 from doctorial.pages.model import Block, Line, Page
 
 LABEL = re.compile(
-    r"\W*(?:this (?:is |will |would )?)?(?:wrong|incorrect|bad|broken|fails?|(?:don't|do not)(?! forget| change| edit| modify)"
+    r"\W*(?:this (?:is |will |would )?)?(?:wrong|incorrect|bad|broken|fails?"
+    r"|(?:don't|do not)(?! forget| change| edit| modify)"
     r"|does ?n[o']t work)\b"
     r"|.*(?:[❌✗✘]|\((?:wrong|incorrect|bad)\))"
     r"|\W*(?:before|old|legacy|previous(?:ly)?|deprecated|removed|instead of)"

@@ -14,7 +14,7 @@ from doctorial.pages.model import Block
 # These take no command as an argument, so one on their next line was meant to stand alone.
 SELF_CONTAINED = words("cd export source mkdir git pip pip3 chmod gsutil xpk gcluster")
 LINES_OF_A_REMARK = 6  # between two parts of one command, with the fences
-VARIABLES = re.compile(r"(?:\s*+\w++=(?:\"[^\"]*\"|'[^']*'|[^\s\"'])*+)+\s*")
+VARIABLES = re.compile(r"(?:\s*+[A-Z][A-Z\d_]*+=(?:\"[^\"]*\"|'[^']*'|[^\s\"'])*+)+\s*")
 GLUED = re.compile(r"\\(?<=[\w\"'}]\\)\n(--[a-z][\w-]*|[a-z][\w.]*=)")
 
 

@@ -25,7 +25,7 @@ DESCRIBES = re.compile(
     r"|(?:file|model|config|task|test|script|module|dataset|recipe|experiment)[_-]?name|to[_-](?:run|test)|name[_-]of)"
     r"(?:[/_.-]|$)|(?:^|/)test_(?:file|module|feature)\.py"
     r"|(?:^|/)(?:[A-Z]+_)*(?:NAME|CONFIG|MODEL|TASK|DATASET|SCRIPT|RECIPE|EXPERIMENT|FILE|DIR|PATH)(?:/|\.\w+$|$)"
-    r"|(?:^|/)(?:custom|example)(?:[_-](?:config|model|dataset|task|recipe|script))?\.\w+$"
+    r"|(?:^|/)(?:custom|example)(?:[_-](?:config|model|dataset|task|recipe))?\.(?:ya?ml|json|toml)$"
 )
 WRITES_A_FILE = re.compile(
     r"^[^#]*(?:>|\btee\b|\bopen\(.*[\"'][wax]b?[\"']|\b(?:cp|mv|wget|curl) |write|dump|save|(?i:output))"
@@ -38,6 +38,7 @@ NAMED_PROJECT = re.compile(
     r"\b(?i:in|from|of|inside) (?:the|your) [`*\[]*([A-Z][\w.-]*|(?<=`)[\w.-]+)\S* (?:repo|checkout|clone)"
 )
 ON_A_BRANCH = re.compile(r"\b(?:on|in|to) the [`*\[]+(?!main|master)\S+ branch\b")
+GETS_A_CLONE = re.compile(r"(?i)\b(?:clone|root|go to|cd)\b")
 PROJECT_ADDRESS = re.compile(r"git(?:hub|lab)\.com/[\w.-]+/([\w.-]+)")
 Verdict = tuple[str, str, bool]  # the message, the fix, and whether it is certain
 
@@ -189,7 +190,9 @@ def _may_be_another_projects(context: RuleContext, mention: Mention) -> bool:
     if any(f"/{name}" in address for address in others):
         return True
     # A folder that nearly every project has at its top says little about whose it is.
-    is_usual = dirname(mention.path) in ("examples", "scripts", "tools") and not _works_in_clone(context)
+    is_usual = dirname(mention.path) in ("examples", "scripts", "tools") and any(
+        address in passage and GETS_A_CLONE.search(passage) for passage in context.prose.passages for address in others
+    )
     has_folder = "/" in mention.path and repository.is_folder(dirname(mention.path)) and not is_usual
     is_strange = "/" in mention.path and not has_folder and name not in repository.by_name
     return bool(others) and is_strange and mention.role in ("script", "input")
