@@ -299,6 +299,104 @@ PROGRAMS = {
             "tools other": "unknown-subcommand",
         },
     ),
+    "argparse: switches, quoted values and tables of choices": (
+        {
+            "tools/run.py": """
+                import argparse
+                from dataclasses import dataclass
+                from tables import KERNELS, SIZES
+                import more_kernels
+
+                @dataclass
+                class Logging:
+                    @staticmethod
+                    def add(parser):
+                        parser.add_argument("--quiet", action="store_true")
+
+                class Options:
+                    def parse(self):
+                        parser = argparse.ArgumentParser()
+                        parser._optionals.title = "flags"
+                        parser.add_argument("--extra")
+                        parser.add_argument("--month", type=int, choices=[4, 8])
+                        parser.add_argument("--size", choices=SIZES.keys())
+                        parser.add_argument("--kernel", choices=sorted(KERNELS))
+                        Logging.add(parser)
+                        parser.parse_args()
+
+                Options().parse()
+                """,
+            "tools/tables.py": "SIZES = {'small': 1}\nKERNELS = {'plain': 1}",
+            "tools/more_kernels.py": "from tables import KERNELS\nKERNELS['fused'] = 2",
+        },
+        {
+            "--quiet --month 04 --size small --kernel fused": "ok",
+            "--extra '--seed=1 --steps=2'": "ok",
+            "--steps 2": "unknown-flag",
+            "--size huge": "invalid-value",
+            "--quiet True": "invalid-value",
+            "--quiet=false": "invalid-value",
+            "train --quiet": "unknown-subcommand",
+        },
+    ),
+    "argparse: a switch before a positional, and subparsers that are set up later": (
+        {
+            "tools/run.py": """
+                import argparse
+                parser = argparse.ArgumentParser()
+                commands = parser.add_subparsers()
+                commands.required, commands.dest = True, "command"
+                pick = commands.add_parser("pick")
+                pick.add_argument("--quiet", action="store_true")
+                pick.add_argument("device")
+                parser.parse_args()
+                """,
+        },
+        {"pick --quiet 0": "ok", "pick first": "ok", "export": "unknown-subcommand"},
+    ),
+    "click: partial options, beside a command that cannot be followed": (
+        {
+            "tools/run.py": """
+                import contextlib, functools, click
+                option = functools.partial(click.option, show_default=True)
+
+                @click.group()
+                def cli(): ...
+
+                @cli.command()
+                @click.option("--port")
+                @contextlib.contextmanager
+                def serve(port): yield
+
+                @cli.command()
+                @option("--quiet", is_flag=True)
+                def train(quiet): ...
+
+                cli()
+                """,
+        },
+        {
+            "serve --port 1": "ok",
+            "train --quiet": "ok",
+            "train --quiet=1": "invalid-value",
+            "train --port 1": "unknown-flag",
+            "export": "unknown-subcommand",
+        },
+    ),
+    "fire: a class with a base": (
+        {
+            "tools/run.py": """
+                import fire
+                class Base:
+                    def __init__(self, seed=0): ...
+                    def show(self, wide=False): ...
+                class Tool(Base):
+                    def train(self, steps=1): ...
+                fire.Fire(Tool)
+                """,
+        },
+        {"show --wide --seed 1": "ok", "train --wide": "unknown-flag", "export": "unknown-subcommand"},
+    ),
 }
 
 # Each comes between making a parser and parsing, and has the program accept `--extra`.
@@ -320,6 +418,12 @@ OPENINGS = [
     "try: raise OSError\nexcept OSError: parser.add_argument('--extra')",
     "name = '--extra'\ntry: int('x'); name = '--other'\nexcept ValueError: pass\nparser.add_argument(name)",
     "for name in ['--extra']:\n    if len(name) < 2: name = '-x'; continue\n    parser.add_argument(name)",
+    "import functools; functools.partial(parser.add_argument, '--extra')()",
+    "import functools; list(map(functools.partial(parser.add_argument, type=int), ['--extra']))",
+    "import dataclasses\n@dataclasses.dataclass\nclass A:\n"
+    "    def __post_init__(self): parser.add_argument('--extra')\nA()",
+    "class Adds:\n    def __call__(self): parser.add_argument('--extra')\nAdds()()",
+    "class Adds:\n    def __enter__(self): parser.add_argument('--extra')\n    def __exit__(*_): ...\nwith Adds(): ...",
     "del sys.argv[1:]",
     "sys.argv = sys.argv[:1]",
     "if '--extra' in sys.argv: sys.exit()",

@@ -224,6 +224,9 @@ CASES = [
     ("app.by_hydra fit.optimizer.rate=2", KEY),
     ("app.by_hydra extra.a=2", KEY),
     ("app.by_hydra -cn other epochs=2", KEY),
+    ("app.by_hydra net=huge net.any=2", VALUE),
+    ("app.by_hydra +trial=gone", VALUE),
+    ("app.by_hydra -m net=small,sparse.yaml", ""),
     ("app.by_hydra --epochs=2", "key-as-flag"),
 ]
 
@@ -337,4 +340,10 @@ def test_a_program_that_may_run_on_an_old_hydra_has_its_groups_keys_at_the_top_t
 
 
 def test_the_readers_own_choice_in_a_hydra_group_may_bring_any_key(repo):
-    assert repo.found("python -m app.by_hydra net=mine epochs=1 net.deptt=2") == ""
+    assert repo.found("python -m app.by_hydra net=my_net epochs=1 net.deptt=2") == ""
+    assert repo.found("python -m app.by_hydra net=mine epochs=1 net.deptt=2") == "invalid-value:1?"
+    assert repo.found("touch app/conf/net/wide.yaml\npython -m app.by_hydra net=wide") == ""
+    block = "\n\n```bash\npython -m app.by_hydra net=wide\n```\n"
+    assert repo.found_on_page(f"Create `app/conf/net/wide.yaml`.{block}") == ""
+    repo.write({"plugins/nets.py": "ConfigStore.instance().store(group='net', name='wide', node={})"})
+    assert repo.found_on_page(block) == ""

@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import shlex
 import subprocess
 import sys
 
@@ -43,7 +44,7 @@ def test_the_real_library_refuses_the_same_commands(repo, name):
     files, commands = PROGRAMS[name]
     repo.write(files)
     for words, rule in commands.items():
-        result = subprocess.run([sys.executable, "tools/run.py", *words.split()], capture_output=True, check=False)
+        result = subprocess.run([sys.executable, "tools/run.py", *shlex.split(words)], capture_output=True, check=False)
         assert (result.returncode == 0) == (rule == "ok"), (words, result.stderr)
 
 
@@ -81,6 +82,16 @@ def test_the_program_is_found_behind_launchers(repo, command):
     assert repo.found(f"{command} --steps 1") == ""
     [finding] = repo.check(f"{command} --stepz 1")
     assert (finding.rule, finding.severity, finding.fix) == ("unknown-flag", "error", "Did you mean --steps?")
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [("--quiet", ""), ("args", ""), ("--quiet true", "invalid-value:1"), ("train --quiet", "unknown-subcommand:1")],
+)
+def test_a_program_with_only_flags_takes_no_other_words(repo, words, expected):
+    source = "import argparse\np = argparse.ArgumentParser()\np.add_argument('--quiet', action='store_true')\n"
+    repo.write({"tools/go.py": f"{source}p.parse_args()"})
+    assert repo.found(f"python tools/go.py {words}") == expected
 
 
 def test_a_quoted_command_is_judged(repo):

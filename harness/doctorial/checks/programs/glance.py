@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from doctorial.checks.programs.interface import FLAG, Program
+from doctorial.checks.programs.interface import COMMAND_NAME, FLAG, TRUTH_VALUE, Program
 
 SPELLINGS = re.compile(r"""(?:\s*["']-[\w.-]+["'],?)*""")
 
@@ -16,6 +16,9 @@ def is_plainly_right(program: Program, words: Sequence[str], blanks: Collection[
     # The text does not show which subcommand a flag belongs to, but an open parser takes it anywhere.
     if not declarations or (has_commands and not (is_open and f'add_parser("{"".join(words[:1])}"' in text)):
         return False
+    has_positional = any(not declaration.lstrip(" \n\"'").startswith("-") for declaration in declarations)
+    if not (is_open or has_positional) and COMMAND_NAME.fullmatch("".join(words[:1])):
+        return False
     typed = {
         word.partition("=")[0]: index for index, word in enumerate(words) if FLAG.fullmatch(word.partition("=")[0])
     }
@@ -27,6 +30,8 @@ def is_plainly_right(program: Program, words: Sequence[str], blanks: Collection[
         declared.update(names)
         if "required=True" in declaration and not given and not has_commands:
             return False
+        if "action" in declaration and any(TRUTH_VALUE.fullmatch(_value_of(words, one)[1]) for one in given):
+            return False
         if "choices" in declaration and not (
             names and all(_is_listed(words, one, blanks, declaration) for one in given)
         ):
@@ -34,9 +39,12 @@ def is_plainly_right(program: Program, words: Sequence[str], blanks: Collection[
     return is_open or typed.keys() <= declared
 
 
-def _is_listed(words: Sequence[str], index: int, blanks: Collection[int], declaration: str) -> bool:
-    _, equals, value = words[index].partition("=")
-    if not equals:
-        index, value = index + 1, "".join(words[index + 1 : index + 2])
+def _value_of(words: Sequence[str], flag: int) -> tuple[int, str]:
+    _, equals, value = words[flag].partition("=")
+    return (flag, value) if equals else (flag + 1, "".join(words[flag + 1 : flag + 2]))
+
+
+def _is_listed(words: Sequence[str], flag: int, blanks: Collection[int], declaration: str) -> bool:
+    index, value = _value_of(words, flag)
     is_quoted = f'"{value}"' in declaration or f"'{value}'" in declaration
     return "nargs" not in declaration and (index in blanks or is_quoted)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from posixpath import dirname, join, normpath
-from typing import Any
+from typing import Any, NamedTuple
 
 from doctorial.checks.programs.fields import Place, keyword, text_of
 from doctorial.checks.programs.interface import Program
@@ -26,6 +26,14 @@ class NotComposedError(Exception):
     """The config has a part that the repository's YAML does not give."""
 
 
+class Absent(NamedTuple):
+    """A file that the command line picks from a group, which has only `options`."""
+
+    group: str
+    option: str
+    options: list[str]
+
+
 @dataclass
 class Composition:
     """Where the choice of a file is in doubt, it holds the keys of each."""
@@ -38,6 +46,8 @@ class Composition:
     keys: set[str] = field(default_factory=set)
     open_keys: set[str] = field(default_factory=lambda: {"hydra"})  # anything may lie under these
     files: list[str] = field(default_factory=list)
+    typed: set[tuple[str, str]] = field(default_factory=set)  # each group and option on the command line
+    absent: Absent | None = None
     budget: int = MOST_KEYS  # YAML aliases can multiply a small file without end
 
     def has(self, key: str) -> bool:
@@ -98,9 +108,18 @@ class Composition:
         for option in options:
             if "${" in option:
                 raise NotComposedError
-            is_absent = "optional" in keywords and not self._holds(join(group, option))
-            if option not in ("null", "", "~", "???") and not is_absent:
-                self.mount(join(group, option), inner, is_placed=bool(place))
+            is_held = self._holds(join(group, option))
+            if option in ("null", "", "~", "???") or ("optional" in keywords and not is_held):
+                continue
+            if not is_held and (group, option) in self.typed:
+                self.absent = Absent(group, option, self._options(group))
+            self.mount(join(group, option), inner, is_placed=bool(place))
+
+    def _options(self, group: str) -> list[str]:
+        homes = (join(folder, group) for folder in self.folders)
+        return [
+            path[len(home) + 1 : -len(".yaml")] for home in homes for path in self.repository.under(home, (".yaml",))
+        ]
 
     def _holds(self, name: str) -> bool:
         stem = name.removesuffix(".yaml")
@@ -132,7 +151,7 @@ def main_of(program: Program) -> ast.Call | None:
     return found[0] if len(found) == 1 else None
 
 
-def compose(program: Program, main: ast.Call, words: Sequence[str], folder: str) -> Composition | None:
+def compose(program: Program, main: ast.Call, words: Sequence[str], folder: str) -> Composition | Absent | None:
     """None if the config is not all in the repository's YAML. The call runs in `folder`."""
     given = {"path": text_of(keyword(main, "config_path", 0)), "name": text_of(keyword(main, "config_name", 1))}
     for word, after in zip(words, [*words[1:], ""], strict=False):
@@ -153,7 +172,7 @@ def compose(program: Program, main: ast.Call, words: Sequence[str], folder: str)
             return None
         _fill(composition, name, [match for word in words if (match := OVERRIDE.fullmatch(word))])
     except (NotComposedError, RecursionError):
-        return None
+        return composition.absent
     return composition
 
 
@@ -164,6 +183,7 @@ def _fill(composition: Composition, name: str, overrides: list[re.Match[str]]) -
             raise NotComposedError
         if composition.is_group(key) and not value.startswith("{"):
             options = [option.strip(" '\"") for option in value.strip("[]").split(",")]
+            composition.typed.update((key, option) for option in options)
             if plus:
                 added.append((f"{key}@{place}" if place else key, options))
             else:

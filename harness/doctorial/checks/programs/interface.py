@@ -12,6 +12,8 @@ from doctorial.errors import nearest
 
 Kind = Literal["unknown-flag", "unknown-subcommand", "invalid-value", "missing-flag"]
 FLAG = re.compile(r"--?[A-Za-z_][\w.-]*", re.ASCII)
+TRUTH_VALUE = re.compile(r"true|false|[01]", re.IGNORECASE)
+COMMAND_NAME = re.compile(r"(?!(?:arg|argument|option|opt|flag|param|parameter)s?$)[a-z][a-z_-]*")
 MOST_LISTED = 12
 
 
@@ -49,12 +51,17 @@ class Interface:
     commands: Mapping[str, Callable[[], Interface | None]] = field(default_factory=dict)  # each read when it is used
     has_other_commands: bool = False
     abbreviates: bool = False  # the start of a long flag will do
+    refuses_spare_words: bool = False  # such as a value after a switch
     takes_dashed_values: bool = False  # the word after a flag is its value, even if it starts with a dash
     spell: Callable[[str], str] = str  # from a flag as it is typed to its key in `flags`
     for_words: Callable[[Sequence[str]], Interface] | None = None  # stands in for it, if the words decide its flags
     unlisted: Collection[str] = ()  # flags that are never suggested
     excusing: Collection[str] = ()  # flags with which it may take any others
     sources: Collection[str] = ()  # the files that it was read from
+
+    @property
+    def takes_only_flags(self) -> bool:
+        return self.refuses_spare_words and not (self.is_open or self.positionals or self.commands)
 
 
 @dataclass(frozen=True)
@@ -98,6 +105,11 @@ class _Reading:
         given: list[Argument] = []
         waiting = list(interface.positionals)
         is_exact = True  # the place of each word so far is certain
+        first = "".join(self.words[self.index : self.index + 1])
+        is_command = COMMAND_NAME.fullmatch(first) and self.index not in self.blanks
+        if is_command and interface.takes_only_flags:
+            self.report("unknown-subcommand", self.index, f"has no subcommand {first}", "It takes only flags.")
+            return None
         while self.index < len(self.words):
             word = self.words[self.index]
             if word in ("--", "-"):
@@ -170,13 +182,16 @@ class _Reading:
         """Pass a flag and its values. False if it is not certain where they end."""
         name, equals, attached = self.words[self.index].partition("=")
         flag = matches[0] if matches and all(match is matches[0] for match in matches) else UNKNOWN
+        if flag.most == 0 and interface.takes_only_flags and name in interface.flags:
+            self.switch(name, attached if equals else None)
         self.index += 1
         if equals:
             self.value(flag, name, attached, self.index - 1)
             return True
         start = self.index
         while flag is not UNKNOWN and self.index < len(self.words) and self.index - start != flag.most:
-            is_needed = interface.takes_dashed_values and self.index - start < flag.least
+            may_be_dashed = interface.takes_dashed_values or " " in self.words[self.index]  # `--extra "--a=1 --b=2"`
+            is_needed = may_be_dashed and self.index - start < flag.least
             if not is_needed and (self.is_flag(self.index) or self.words[self.index] == "--"):
                 break
             if not any(index in self.blanks for index in range(start, self.index)):
@@ -185,8 +200,17 @@ class _Reading:
         may_hold_more = flag.most is None and any(index in self.blanks for index in range(start, self.index))
         return flag is not UNKNOWN and not may_hold_more
 
+    def switch(self, name: str, attached: str | None) -> None:
+        index = self.index + (attached is None)
+        value = "".join(self.words[index : index + 1]) if attached is None else attached
+        if TRUTH_VALUE.fullmatch(value):
+            fix = f"It is a switch: write {name} alone, or leave it out."
+            self.report("invalid-value", index, f"takes no value for {name}", fix)
+
     def value(self, argument: Argument, name: str, value: str, index: int) -> None:
         if argument.choices is None or index in self.blanks:
+            return
+        if value.isdecimal() and value.lstrip("0") in argument.choices:  # `04`, if they are numbers
             return
         fold = str.casefold if argument.ignores_case else str
         choices = set(map(fold, argument.choices))

@@ -19,7 +19,7 @@ from doctorial.errors import nearest
 
 if TYPE_CHECKING:
     from doctorial.checks.programs.fields import Record
-    from doctorial.checks.programs.hydra import Composition
+    from doctorial.checks.programs.hydra import Absent, Composition
 
 STARTS_ANOTHER_COMMAND = re.compile(r"--|python[\d.]*|torchrun|accelerate|bash")
 
@@ -35,6 +35,7 @@ class ConfigCall(NamedTuple):
     is_sure: bool  # that is plainly where its keys are kept
     composition: Composition | None = None
     classes: Sequence[Record] = ()  # the one that has the most of its keys comes first
+    absent: Absent | None = None  # what keeps Hydra from composing its config, so that no key is judged
 
     @property
     def files(self) -> list[str]:
@@ -61,7 +62,7 @@ def _config_call(context: RuleContext, use: ProgramCall) -> ConfigCall | None:
     repository = context.repository
     arguments = list(takewhile(lambda word: not STARTS_ANOTHER_COMMAND.fullmatch(word.text), use.arguments))
     keys = list(_keys(arguments))
-    if not keys and not any(one.text.startswith("--") for one in arguments):
+    if not keys and not any(one.text.startswith(("--", "+")) for one in arguments):
         return None
     paths = (inside(use.folder, one.text) for one in arguments if one.text.endswith(YAML))
     named = next((path for path in paths if path in repository.files), None)
@@ -77,6 +78,8 @@ def _config_call(context: RuleContext, use: ProgramCall) -> ConfigCall | None:
             is_registered = any(repository.holding("ConfigStore", config.nearby))
             texts = [word.text for word in arguments]
             if not is_registered and (composition := hydra.compose(use.program, main, texts, use.folder)):
+                if isinstance(composition, hydra.Absent):
+                    return call._replace(absent=composition, keys=[], is_sure=use.is_sure)
                 known = sum(composition.has(key) for key, _ in keys)
                 return call._replace(composition=composition, is_sure=use.is_sure or 2 * known > len(keys))
             if not is_registered or any(text.startswith(("--config", "-c")) for text in texts):

@@ -1,32 +1,58 @@
-"""`key=value` arguments whose value the field's Literal or enum forbids."""
+"""`key=value` arguments whose value the field's Literal or enum forbids, or that a Hydra group does not have."""
 
 import re
 from collections.abc import Iterator
+from posixpath import basename
 
 from doctorial.checks.findings import Fault
 from doctorial.checks.reading.config_calls import ConfigCall, config_calls
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.program_problems import is_blank
 from doctorial.checks.reading.repository import Repository
-from doctorial.errors import suggest
+from doctorial.errors import nearest, suggest
 
 WORD = re.compile(r"[A-Za-z][\w.+/-]*")
 PLAIN_TYPE = re.compile(r"\b(?:str|int|float|bool|list|dict|Any)\b(?![\"'])")
 ANNOTATED = re.compile(r"\n[ \t]++([a-z]\w*+): ([^\n=#]*+)(?<!,)")
 NEXT_STATEMENT = re.compile(r"\n[A-Za-z_@]")
 PLAIN_ALIAS = re.compile(r"\w+ = (?:str|Path)\b")
+READERS_OWN = re.compile(r"(?:^|[/_-])(?:mine|new|custom|own|example)(?:$|[_-])")
+ADDS_A_CONFIG = re.compile(r"(?i)\b(?:creat|add|writ|your own)\w* (?:\S+ ){0,4}(?:config|yaml)")
 TYPING = {"None", "Literal", "Optional", "Union"}
 NOT_TEXT = {"none", "null", "true", "false", "yes", "no", "on", "off"}  # to YAML, or to the program
 
 
 def forbidden_values(context: RuleContext) -> Iterator[Fault]:
     for call in config_calls(context):
+        yield from _absent_option(context, call)
         for key, word in call.keys:
             value = word.text.partition("=")[2].strip("'\"")
             is_text = WORD.fullmatch(value) and value.lower() not in NOT_TEXT
             if is_text and not is_blank(word, context.is_tagged(word.at)) and not _is_plainly_right(call, key, value):
                 at = context.blame(word.origin(len(key) + 1), word.at)
                 yield from _forbidden(call, key, value, at)
+
+
+def _absent_option(context: RuleContext, call: ConfigCall) -> Iterator[Fault]:
+    """Hydra's `group=option` names a file, which the reader may have been told to add."""
+    if not call.absent or not WORD.fullmatch(call.absent.option) or not call.absent.options:
+        return
+    group, option, options = call.absent
+    word = next(one for one in call.arguments if re.match(rf"\+*{re.escape(group)}[@=]", one.text))
+    is_tagged, file = context.is_tagged(word.at), f"{basename(option).removesuffix('.yaml')}.yaml"
+    is_made = any(file in text for one in context.calls for text in (*one.texts, *(out.text for out in one.outputs)))
+    if is_blank(word, is_tagged) or is_made or context.shows_file(file) or context.prose_files.is_written(file):
+        return
+    repository = context.repository
+    if any(repository.holding("ConfigStore", repository.under("", (".py",)))):  # the source may register more
+        return
+    near = nearest(option, options, 0.8)
+    is_example = (
+        not is_tagged and not near and bool(READERS_OWN.search(option) or ADDS_A_CONFIG.search(context.page.text))
+    )
+    message = f"the config group {group} of {call.use.name} has no {option}"
+    at = context.blame(word.origin(word.text.index("=") + 1), word.at)
+    yield Fault(at, message, suggest(option, options), (call.is_sure or bool(near)) and not is_example)
 
 
 def _modules(call: ConfigCall) -> list[str]:

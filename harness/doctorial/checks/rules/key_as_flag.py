@@ -11,7 +11,7 @@ HYDRA_FLAGS = {"help", "version", "cfg", "resolve", "package", "run", "multirun"
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
-    calls = config_calls(context)
+    calls = [call for call in config_calls(context) if not call.absent]
     takes_keys = {call.use.file for call in calls if any(_has(call, key) for key, _ in call.keys)}
     for call in calls:
         for index, word in enumerate(call.arguments):

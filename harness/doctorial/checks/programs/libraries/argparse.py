@@ -64,6 +64,7 @@ class Parser(LibraryObject):
         found = Interface(
             dict(self.flags), self.is_open, positionals=list(self.positionals), abbreviates=self.abbreviates
         )
+        found.refuses_spare_words = True
         if self.commands:
             found.commands = {name: parser.interface for name, parser in self.commands.parsers.items()}
             found.has_other_commands = self.commands.has_others or self.commands.is_lost
@@ -144,6 +145,9 @@ class Parser(LibraryObject):
         self.tracer.parses(words, lambda: _opened(self.interface()), is_last=is_last)
         return ANY if isinstance(words, Items) else Items([ANY, Leftover(self.interface())])
 
+    def attribute(self, name: str) -> Value:
+        return self if name in ("_optionals", "_positionals") else super().attribute(name)
+
     def on_set_defaults(self, _: Arguments) -> Value:
         return ANY
 
@@ -175,6 +179,7 @@ class Commands(LibraryObject):
     parent: Parser
     parsers: dict[str, Parser] = field(default_factory=dict)
     has_others: bool = False
+    harmless_settings = ("required", "dest", "metavar", "help")
 
     def on_add_parser(self, given: Arguments) -> Value:
         tracer = self.parent.tracer
@@ -207,7 +212,7 @@ def _argument(tracer: Tracer, given: Arguments) -> Argument:
     )
     if counts is None or action not in (None, "store", "append", "extend"):
         return UNKNOWN
-    choices = items_of(tracer.force(given.get("choices"))) or ()
+    choices = tracer.choices(given.get("choices")) or ()
     kind = {None: str, Outside("builtins.str"): str, Outside("builtins.int"): int}
     wanted = next((one for key, one in kind.items() if key == given.get("type")), None)
     is_plain = bool(choices) and all(type(choice) is wanted or choice is None for choice in choices)

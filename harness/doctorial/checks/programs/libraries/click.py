@@ -14,6 +14,7 @@ from doctorial.checks.programs.tracing.tracer import Library, Tracer
 from doctorial.checks.programs.tracing.values import (
     Arguments,
     Function,
+    Items,
     LibraryObject,
     Native,
     Table,
@@ -95,7 +96,7 @@ class Command(LibraryObject):
 
 
 def interface_with(parameters: Iterable[Value]) -> Interface:
-    found = Interface(takes_dashed_values=True)
+    found = Interface(takes_dashed_values=True, refuses_spare_words=True)
     for parameter in parameters:
         if not isinstance(parameter, Parameter) or parameter.names is None:
             found.is_open = True
@@ -191,7 +192,7 @@ def _ready_made(default: str, _: Tracer, given: Arguments) -> Value:
 
 
 def _choice(tracer: Tracer, given: Arguments) -> Value:
-    values = strings_of(tracer.force(given.get("choices", 0))) or None
+    values = strings_of(Items(tracer.choices(given.get("choices", 0)) or [])) or None
     return Choice(values, given.get("case_sensitive", 1, default=True) is not True)
 
 

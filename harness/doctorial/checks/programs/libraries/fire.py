@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from doctorial.checks.programs.interface import REST, Argument, Interface
-from doctorial.checks.programs.tracing.tracer import Library, Tracer, parameters
+from doctorial.checks.programs.tracing.tracer import HARMLESS_BASES, Library, Tracer, parameters
 from doctorial.checks.programs.tracing.values import ANY, Arguments, Class, Function, Instance, Table, Value
 
 FLAG = Argument(0, 1)
@@ -21,14 +21,25 @@ def _read(component: Value, inherited: Mapping[str, Argument]) -> Interface:
     if isinstance(component, Table) and not component.is_lost:
         return _group(component.values, inherited)
     of = component.of if isinstance(component, Instance) else component
-    if not isinstance(of, Class) or of.bases or {"__call__", "__getattr__", "__new__"} & of.members.keys():
+    lineage = _lineage(of)
+    members = {name: member for one in reversed(lineage) for name, member in one.members.items()}
+    if not lineage or {"__call__", "__getattr__", "__new__"} & members.keys():
         return Interface(is_open=True)
-    start = _read(of.members["__init__"], {}) if "__init__" in of.members and of is component else Interface()
+    start = _read(members["__init__"], {}) if "__init__" in members and of is component else Interface()
     if start.is_open:
         return start
     # A method may be given the flags of `__init__`, and any attribute can be asked for as a subcommand is.
-    attributes = {node.attr: ANY for node in ast.walk(of.node) if isinstance(node, ast.Attribute)}
-    return _group(attributes | of.members, {**inherited, **start.flags})
+    attributes = {node.attr: ANY for one in lineage for node in ast.walk(one.node) if isinstance(node, ast.Attribute)}
+    return _group(attributes | members, {**inherited, **start.flags})
+
+
+def _lineage(of: Value) -> list[Class]:
+    """A class and its bases, or nothing unless each is a plain class with at most one base."""
+    if not isinstance(of, Class) or of.is_dataclass:
+        return []
+    bases = [base for base in of.bases if base not in HARMLESS_BASES]
+    above = _lineage(bases[0]) if len(bases) == 1 else []
+    return [of, *above] if above or not bases else []
 
 
 def _function(function: Function, inherited: Mapping[str, Argument]) -> Interface:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from doctorial.checks.programs.tracing.values import (
     ANY,
     Arguments,
+    Class,
     CommandLine,
     Function,
     Items,
@@ -13,6 +14,7 @@ from doctorial.checks.programs.tracing.values import (
     Value,
     items_of,
     lose,
+    origins_of,
 )
 
 STRING_METHODS = frozenset({"replace", "lower", "upper", "strip", "lstrip", "rstrip"})
@@ -26,7 +28,7 @@ def method_of(owner: Value, name: str) -> Value:
     if isinstance(owner, Table) and not owner.is_lost and name in ("keys", "values", "items"):
         pairs: list[Value] = [Items([key, value]) for key, value in owner.values.items()]
         views: dict[str, list[Value]] = {"keys": [*owner.values], "values": [*owner.values.values()], "items": pairs}
-        return Native(lambda _: Items(views[name]), owner)
+        return Native(lambda _: Items(views[name], origins_of(owner)), owner)
     return lose(owner)
 
 
@@ -44,7 +46,7 @@ def _copy(given: Arguments) -> Value:
     if isinstance(words := given.get("iterable", 0), CommandLine):
         return words
     items = items_of(given.get("iterable", 0))
-    return lose(*given.values) if items is None else Items(items)
+    return lose(*given.values) if items is None else Items(items, origins_of(*given.values))
 
 
 def _reversed(given: Arguments) -> Value:
@@ -56,7 +58,7 @@ def _sorted(given: Arguments) -> Value:
     items = items_of(given.get("iterable", 0))
     if items is None or given.named or not all(isinstance(item, str) for item in items):
         return lose(*given.values)
-    return Items(sorted(items, key=str))
+    return Items(sorted(items, key=str), origins_of(*given.values))
 
 
 def _dict(given: Arguments) -> Value:
@@ -75,6 +77,12 @@ def _wraps(given: Arguments) -> Value:
     return Native(decorate)
 
 
+def _dataclass(given: Arguments) -> Value:
+    if isinstance(made := given.get("cls", 0), Class):
+        made.is_dataclass = True
+    return made if given.positional else Native(_dataclass)
+
+
 def _binding(kind: str) -> Callable[[Arguments], Value]:
     def decorate(given: Arguments) -> Value:
         if isinstance(function := given.get("function", 0), Function):
@@ -91,5 +99,6 @@ BUILTINS: dict[str, Callable[[Arguments], Value]] = {
     "reversed": _reversed,
     "sorted": _sorted,
     "dict": _dict,
+    "dataclasses.dataclass": _dataclass,
     "functools.wraps": _wraps,
 }

@@ -22,6 +22,7 @@ from doctorial.checks.programs.tracing.values import (
     either,
     items_of,
     lose,
+    origins_of,
 )
 
 if TYPE_CHECKING:
@@ -158,7 +159,7 @@ def _binary(operator: ast.operator, left: Value, right: Value) -> Value:
             return left + right
         first, second = items_of(left), items_of(right)
         if first is not None and second is not None and len(first) + len(second) < LONGEST:
-            return Items(first + second)
+            return Items(first + second, origins_of(left, right))
     if isinstance(operator, ast.BitOr) and right is None:
         return Subscripted("typing.Optional", [left])
     return lose(left, right)

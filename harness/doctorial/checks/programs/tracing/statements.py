@@ -26,6 +26,8 @@ from doctorial.checks.programs.tracing.values import (
 if TYPE_CHECKING:
     from doctorial.checks.programs.tracing.tracer import Tracer
 
+ONLY_SHOWN = ("description", "epilog", "usage", "prog", "completer", "title")
+
 
 @dataclass
 class Frame:
@@ -166,7 +168,7 @@ class Frame:
                 owner = self.value(target.value)
                 if isinstance(owner, Instance) and not owner.is_lost and not owner.base:
                     self.store(owner.attributes, target.attr, value)
-                elif target.attr not in ("description", "epilog", "usage", "prog", "completer", "title"):
+                elif target.attr not in (*ONLY_SHOWN, *getattr(owner, "harmless_settings", ())):
                     lose(owner, value, self.tracer.attribute(owner, target.attr))
             case ast.Subscript():
                 owner, key = self.value(target.value), self.value(target.slice)

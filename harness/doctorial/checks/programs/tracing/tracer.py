@@ -7,6 +7,7 @@ import builtins
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial, reduce
 from posixpath import basename, dirname
 from typing import NoReturn
@@ -33,6 +34,7 @@ from doctorial.checks.programs.tracing.values import (
     Table,
     Value,
     either,
+    items_of,
     lose,
 )
 
@@ -42,6 +44,7 @@ DEEPEST_CALL = 12
 MAY_LEAD_TO_PARSER = re.compile(r"pars|(?<![lt])arg|cli(?!ent|p)|main|opt(?:ion|s)|flag|command|app$|^run$", re.I)
 MAKES_PARSER = re.compile(rb"ArgumentParser\(|import (?:click|typer|fire)\b")
 EDITS_COMMAND_LINE = re.compile(rb"sys\.argv(?:(?:\[[^]\n]*\])? *\+?=[^=]|\.(?:remove|pop|insert|append|extend))")
+LISTS = ("builtins.list", "builtins.tuple", "builtins.sorted")
 HARMLESS_BASES = (Outside("builtins.object"), Outside("abc.ABC"))
 Library = Mapping[str, Callable[["Tracer", Arguments], Value]]  # what each of its functions and classes does
 
@@ -177,8 +180,11 @@ class Tracer:
     def lookup(self, name: str, scope: Scope) -> Value:
         if holder := scope.holder(name):
             value = holder.names[name]
-            if isinstance(value, Items | Table) and not holder.outer and _is_changed(name, holder.module):
-                lose(value)
+            if isinstance(value, Items | Table) and not holder.outer:
+                if _is_changed(name, holder.module):
+                    lose(value)
+                if holder.names.get("__name__") != "__main__":
+                    value.read_from.add(name)
             return self._eager(value)
         if hasattr(builtins, name):
             return Outside(f"builtins.{name}")
@@ -208,6 +214,16 @@ class Tracer:
             found = self.force(self.lookup(name, self.scope_of(module)))
         return self.force(reduce(self.attribute, rest, found))
 
+    def choices(self, value: Value) -> list[Value] | None:
+        """The items of a list or dictionary, unless another module may add to it, as to a registry."""
+        value = self.force(value)
+        items, repository = items_of(value), self.program.module.repository
+        for name in value.read_from if items and isinstance(value, Items | Table) else ():
+            changes = _changes(name)
+            if any(map(changes.search, repository.holding(name, repository.under("", (".py",))))):
+                return None
+        return items
+
     def attribute(self, owner: Value, name: str) -> Value:
         match owner:
             case Outside():
@@ -215,8 +231,7 @@ class Tracer:
             case Imported():
                 return self._eager(Imported(owner.module, (*owner.path, name)))
             case LibraryObject():
-                act = getattr(owner, f"on_{name}", None)
-                return Native(act, owner) if act else lose(owner)
+                return owner.attribute(name)
             case Instance() if name in owner.attributes:
                 return lose(owner.attributes[name]) if owner.is_lost else owner.attributes[name]
             case Instance():
@@ -254,12 +269,20 @@ class Tracer:
         is_given_parser = any(
             isinstance(one, LibraryObject | Instance | Function | CommandLine) for one in given.values
         )
-        if is_given_parser or (isinstance(callee, Imported) and _may_make_parser(callee)):
+        if (
+            is_given_parser
+            or _is_constant(callee, "keys")
+            or (isinstance(callee, Imported) and _may_make_parser(callee))
+        ):
             callee = self.force(callee)
         match callee:
             case Outside() if act := self.library.get(callee.name):
                 return act(self, given)
+            case Outside(name="functools.partial") if given.positional:
+                return Native(partial(self._call_partial, given), Items(given.values))
             case Outside() if builtin := BUILTINS.get(callee.name.removeprefix("builtins.")):
+                if callee.name in LISTS and len(given.positional) == 1 and _is_constant(given.positional[0]):
+                    given.positional = [self.force(given.positional[0])]
                 return builtin(given)
             case Native():
                 return callee.act(given)
@@ -275,13 +298,24 @@ class Tracer:
             case _:
                 return lose(callee, *given.values)
 
+    def _call_partial(self, first: Arguments, later: Arguments) -> Value:
+        if first.has_more_positional:
+            return lose(*first.values, *later.values)
+        callee, *positional = first.positional
+        given = replace(later, positional=positional + later.positional, named=first.named | later.named)
+        given.has_more_named |= first.has_more_named
+        return self.call(callee, given)
+
     def _construct(self, of: Class, given: Arguments) -> Value:
         instance, ancestors = Instance(of), self.ancestors(of)
         for ancestor in ancestors:
             if isinstance(ancestor, Outside) and (extend := self.library.get(f"class({ancestor.name})")):
                 made = extend(self, Arguments([one for one in ancestors if isinstance(one, Class)]))
                 instance.base = made if isinstance(made, LibraryObject) else None
-        if not instance.base and not any(isinstance(one, Class) and "__init__" in one.members for one in ancestors):
+        classes = [one for one in ancestors if isinstance(one, Class)]
+        is_plain = classes == ancestors and not given.values and not any("__new__" in one.members for one in classes)
+        has_start = instance.base or is_plain or any("__init__" in one.members for one in classes)
+        if not has_start or any(one.is_dataclass for one in classes):
             return lose(of, *given.values)
         self.call(self.attribute(instance, "__init__"), given)
         return instance
@@ -338,6 +372,14 @@ def _decorate(decorate: Callable[[Arguments, Value], Value], given: Arguments, d
     return decorate(given, decorated.get("f", 0))
 
 
+def _is_constant(value: Value, *attributes: str) -> bool:
+    """Whether it is an imported name in capitals, such as a table of choices, with these attributes after it."""
+    if not isinstance(value, Imported) or len(value.path) <= len(attributes):
+        return False
+    name, *rest = value.path[-1 - len(attributes) :]
+    return name.isupper() and tuple(rest) == attributes
+
+
 def _may_make_parser(name: Imported) -> bool:
     module = (name.module.submodule(name.path[0]) if len(name.path) > 1 else None) or name.module
     return bool(MAKES_PARSER.search(module.repository.data(module.path)))
@@ -347,6 +389,9 @@ def _is_changed(name: str, module: Module) -> bool:
     """Whether a global list or dictionary is a registry, which code that is not followed may fill."""
     memo, key = module.repository.memo, ("changed", module.path, name)
     if key not in memo:
-        changes = rf"{name}(?:\[[^\n=]*\] *=[^=]| *[+|]=|\.(?:append|extend|insert|add|update|setdefault)\b)"
-        memo[key] = bool(re.search(changes, module.repository.text(module.path)))
+        memo[key] = bool(_changes(name).search(module.repository.text(module.path)))
     return bool(memo[key])
+
+
+def _changes(name: str) -> re.Pattern[str]:
+    return re.compile(rf"{name}(?:\[[^\n=]*\] *=[^=]| *[+|]=|\.(?:append|extend|insert|add|update|setdefault)\b)")

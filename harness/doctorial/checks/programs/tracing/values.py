@@ -27,6 +27,12 @@ class Tracked:
 class LibraryObject(Tracked):
     """A parser, or another object of a library. Its methods that are understood are named `on_METHOD`."""
 
+    harmless_settings: tuple[str, ...] = ()  # attributes that do not change which words it takes
+
+    def attribute(self, name: str) -> Value:
+        act = getattr(self, f"on_{name}", None)
+        return Native(act, self) if act else lose(self)
+
 
 def lose(*values: Value) -> Value:
     """Note that code which is not followed has these values. Returns `ANY`, as such code does."""
@@ -49,6 +55,7 @@ class Items(Tracked):
     """A list, tuple or set."""
 
     values: list[Value]
+    read_from: set[str] = field(default_factory=set)  # the global names by which other modules could add to it
 
     def parts(self) -> Iterable[Value]:
         return self.values
@@ -59,6 +66,7 @@ class Table(Tracked):
     """A dictionary whose keys are strings."""
 
     values: dict[str, Value]
+    read_from: set[str] = field(default_factory=set)
 
     def parts(self) -> Iterable[Value]:
         return self.values.values()
@@ -97,7 +105,9 @@ class Scope:
         held = (value for scope in self.chain() for value in scope.names.values())
         if not any(isinstance(value, LibraryObject | Instance) for value in held):
             return []
-        names = {one.id for one in ast.walk(node) if isinstance(one, ast.Name)}
+        decorators = getattr(node, "decorator_list", ())  # they have run already
+        parts = (part for part in ast.iter_child_nodes(node) if part not in decorators)
+        names = {one.id for part in parts for one in ast.walk(part) if isinstance(one, ast.Name)}
         return [holder.names[name] for name in names if (holder := self.holder(name))]
 
 
@@ -122,6 +132,7 @@ class Class(Tracked):
     scope: Scope
     bases: list[Value]
     members: dict[str, Value]
+    is_dataclass: bool = False
 
     def parts(self) -> Iterable[Value]:
         return [*self.members.values(), *self.bases]
@@ -197,6 +208,11 @@ class Arguments:
 def items_of(value: Value) -> list[Value] | None:
     """What a loop over it gives, if that is known."""
     return list(value.values) if isinstance(value, Items | Table) and not value.is_lost else None
+
+
+def origins_of(*values: Value) -> set[str]:
+    """The `read_from` of a list that is made from these."""
+    return {name for value in values if isinstance(value, Items | Table) for name in value.read_from}
 
 
 def strings_of(value: Value) -> list[str] | None:
