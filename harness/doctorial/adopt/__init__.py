@@ -18,8 +18,7 @@ from doctorial.checks.reading.repository import Repository
 from doctorial.config import Project
 from doctorial.errors import Refusal
 from doctorial.gate.changes import repository_top
-from doctorial.pages import Line, Page, can_have_steps, page_files, read_page, refuse_unknown_format
-from doctorial.pages.notebook import NOT_RUN, is_notebook
+from doctorial.pages import Line, Page, can_have_steps, page_files, read_page, refuse_untaggable
 from doctorial.text import shown
 
 WORKFLOW = Path(".github/workflows/doctorial.yml")
@@ -61,9 +60,7 @@ def propose(project: Project, place: Path, source: str) -> Proposal:
     if not found:
         fix = "Name a page, or a folder that holds .md, .mdx or .rst files."
         raise Refusal("holds no page that can be tagged", path=shown(place), fix=fix)
-    if is_notebook(found[0]):
-        raise Refusal("is a notebook, which cannot be tagged or run", path=shown(place), fix=NOT_RUN)
-    refuse_unknown_format(found[0])
+    refuse_untaggable(found[0])
     paths = list(dict.fromkeys(map(Path.resolve, found)))
     pages = list(_readable(paths, proposal))
     others = [path for path in _taggable_files(project.docs) if path.resolve() not in paths]

@@ -25,6 +25,7 @@ __all__ = [
     "page_files",
     "read_page",
     "refuse_unknown_format",
+    "refuse_untaggable",
     "with_required_pages",
 ]
 
@@ -91,6 +92,12 @@ def refuse_unknown_format(path: Path) -> None:
     if suffix in (*READERS, *RARE_MARKDOWN) or (suffix in ("", ".txt") and "\n```" in f"\n{read_file(path).text}"):
         return
     raise Refusal("is not in a format that is read", path=shown(path), fix=f"Name a page: {', '.join(READERS)}.")
+
+
+def refuse_untaggable(path: Path) -> None:
+    if is_notebook(path):
+        raise Refusal("is a notebook, which cannot be tagged or run", path=shown(path), fix=NOT_RUN)
+    refuse_unknown_format(path)
 
 
 def page_files(folder: Path) -> Iterator[Path]:

@@ -190,9 +190,8 @@ class BlockFinder:
         for comment in COMMENT.finditer(text):
             first, inside = text.count("\n", 0, comment.start()), comment[1] or comment[2] or ""
             if not (head := near_tags.tag_comment(inside)):
-                unclosed = re.split(r"->\n|\*/? ?\}\n", inside)[
-                    0
-                ]  # a slip in its end takes in all up to the next comment's
+                # A slip in its end takes in all up to the next comment's.
+                unclosed = re.split(r"->\n|\*/? ?\}\n", inside)[0]
                 near_tags.refuse_near_comment(
                     unclosed, lines[first], is_above_block=is_above_block or unclosed != inside
                 )

@@ -9,7 +9,7 @@ from functools import lru_cache
 from doctorial.python_trees import bound_by, parse
 
 ANY = "*"  # from `import *`, or from code that cannot be parsed here
-WRITES = re.compile(r"""(?i)save|write|dump|export|download|mkdir|makedirs|\.to_|output|["'][wax]b?["']""")  # a file
+MAY_WRITE_FILE = re.compile(r"""(?i)save|write|dump|export|download|mkdir|makedirs|\.to_|output|["'][wax]b?["']""")
 
 
 @dataclass

@@ -14,10 +14,10 @@ from doctorial.pages import (
     is_meant_to_run,
     page_files,
     read_page,
-    refuse_unknown_format,
+    refuse_untaggable,
     with_required_pages,
 )
-from doctorial.pages.notebook import NOT_RUN, is_notebook
+from doctorial.pages.notebook import is_notebook
 from doctorial.plan import Plan, Value
 from doctorial.plan.values import how_to_give
 from doctorial.reports.problems import Itemised, of_refusal
@@ -188,9 +188,7 @@ def _tagged_count(chain: Chain, path: Path) -> int:
 
 def _named(project: Project, path: Path) -> Chain:
     project.refuse_excluded(path)
-    if is_notebook(path):
-        raise Refusal("is a notebook, which cannot be tagged or run", path=shown(path), fix=NOT_RUN)
-    refuse_unknown_format(path)
+    refuse_untaggable(path)
     page = read_page(path, project.reading)
     if not page.has_steps:
         tag = A_TAG.get(page.path.suffix.lower(), "```bash {.test}")

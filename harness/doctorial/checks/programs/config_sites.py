@@ -34,6 +34,12 @@ class Code(NamedTuple):
         return any(map(is_argv, self.nodes))
 
 
+def may_use(program: Program, library: re.Pattern[str]) -> bool:
+    """Whether its own text or the project's requirements name a library."""
+    repository = program.module.repository
+    return bool(library.search(repository.text(program.module.path)) or library.search(repository.requirements))
+
+
 def reached(program: Program, cue: re.Pattern[str]) -> list[Code]:
     """The code that a program may run: in its own module, and in others whose text has `cue`."""
     module, place = program.module, Place(program.module)

@@ -12,7 +12,7 @@ from doctorial.emulator.rehearsal.prerequisites import learn
 from doctorial.emulator.rehearsal.record import Gap, GapKind, Record
 from doctorial.pages.model import Line
 from doctorial.plan import Statement, Step
-from doctorial.plan.python_names import ANY, WRITES, names_in
+from doctorial.plan.python_names import ANY, MAY_WRITE_FILE, names_in
 from doctorial.shell.bash import Bash
 from doctorial.shell.verdict import Fault
 from doctorial.syntax import Node, parse
@@ -112,7 +112,7 @@ class StepGaps:
         names = names_in(code)
         self.record.made_up |= {PYTHON_NAME + name for name in names.bound}
         self.record.outputs.add_addresses(" ".join(names.strings))
-        if WRITES.search(code):
+        if MAY_WRITE_FILE.search(code):
             self.record.outputs.add_paths(names.strings, self._find)
 
     def _excuse(self, subject: str, line: Line, why: str) -> bool:

@@ -11,8 +11,8 @@ from doctorial.pages import blocks as markdown_blocks
 from doctorial.pages.model import Block, Line, Tab, TabSet, dedent_lines
 from doctorial.pages.near_tags import tag_comment
 from doctorial.pages.rst import near_tags, syntax
-from doctorial.pages.rst.includes import Files, MaybeGenerated
-from doctorial.pages.rst.prose import Twin, inline
+from doctorial.pages.rst.includes import IncludedFiles, MaybeGenerated
+from doctorial.pages.rst.prose import Translation, inline
 from doctorial.pages.rst.substitutions import UNKNOWN, substituted
 from doctorial.pages.rst.syntax import Directive, Element
 from doctorial.pages.settings import ReaderSettings
@@ -42,8 +42,8 @@ class BlockFinder:
     def __init__(self, path: Path, settings: ReaderSettings, faults: list[Refusal]) -> None:
         self.faults = faults
         self.includer = Includer(settings, faults.append)
-        self.files = Files(path, settings, self.includer)
-        self.twin = Twin()
+        self.files = IncludedFiles(path, settings, self.includer)
+        self.translation = Translation()
         self.blocks: list[Block] = []
         self.heading = ""
         self.levels: dict[str, int] = {}  # of titles, by their marks
@@ -66,10 +66,10 @@ class BlockFinder:
 
     def read(self, lines: Sequence[Line], tabs: Tabs, depth: int) -> list[Line]:
         lines = syntax.plain_lines(lines)
-        self.twin.blank |= {line[1:] for line in lines if not line.text}
+        self.translation.blank |= {line[1:] for line in lines if not line.text}
         self.walk(lines, tabs, depth)
-        self.faults += near_tags.stray_tags(self.twin.prose(lines))
-        return list(self.twin.write(lines))
+        self.faults += near_tags.stray_tags(self.translation.prose(lines))
+        return list(self.translation.write(lines))
 
     def end_comment_tag(self) -> None:
         tag, self.comment_tag = self.comment_tag, None
@@ -106,18 +106,18 @@ class BlockFinder:
             self.end_comment_tag()
             self.heading = inline(opening.text.strip())
             level = self.levels.setdefault(element.name, min(len(self.levels) + 1, 6))
-            self.twin.replace((opening, *lines), [opening._replace(text=f"{'#' * level} {self.heading}")])
+            self.translation.replace((opening, *lines), [opening._replace(text=f"{'#' * level} {self.heading}")])
         elif element.kind == "definition":
             self.definition(element)
         elif element.kind in ("literal", "doctest"):
             language = "python" if element.kind == "doctest" else self.language
             above = Line("", opening.path, opening.number - 1)  # where Markdown has its fence
-            self.add(Block(above if self.twin.is_free(above) else opening, language, lines, tabs=tabs), lines)
+            self.add(Block(above if self.translation.is_free(above) else opening, language, lines, tabs=tabs), lines)
 
     def definition(self, element: Element) -> None:
         text = " ".join(line.text.strip() for line in element.lines)
         if image := IMAGE.match(text):
-            self.twin.replace(element.lines, [element.opening._replace(text=f"![]({image[1]})")])
+            self.translation.replace(element.lines, [element.opening._replace(text=f"![]({image[1]})")])
         elif replacement := REPLACEMENT.fullmatch(text):
             shown = substituted(replacement[2], self.definitions, is_parsed=True)
             if len(shown) <= LONGEST_SUBSTITUTION:
@@ -125,7 +125,7 @@ class BlockFinder:
         elif target := TARGET.fullmatch(text):
             name, address = target[1] or target[2], (target[3] or "").replace(" ", "")
             new = f"[{name}]: {address}" if address and not address.endswith("_") else f"({name})="
-            self.twin.replace(element.lines, [element.opening._replace(text=new)])
+            self.translation.replace(element.lines, [element.opening._replace(text=new)])
 
     def add(self, block: Block, markup: Sequence[Line], classes: str = "", title: str = "") -> None:
         comment, self.comment_tag = self.comment_tag, None
@@ -134,7 +134,7 @@ class BlockFinder:
         block = replace(block, language=language, heading=self.heading)
         self.blocks.append(block)  # untagged first, so that a lenient walk keeps it when its tags are wrong
         if not block.hidden:
-            self.twin.fence(markup, block, title)
+            self.translation.fence(markup, block, title)
         if comment or classes:
             attributes, where = f"{comment.text} {classes}" if comment else classes, comment or block.opening
             has_prompts = block.has_prompts or block.is_python_session
@@ -144,7 +144,7 @@ class BlockFinder:
 
     def comment(self, element: Element, tabs: Tabs, *, is_above_block: bool) -> None:
         opening, text = element.opening, "\n".join(line.text for line in element.lines)
-        self.twin.comment(opening, element.lines)
+        self.translation.comment(opening, element.lines)
         if not (head := tag_comment(text)):
             is_tagged = bool(self.comment_tag)
             is_above_block = is_above_block and not is_tagged
@@ -164,23 +164,25 @@ class BlockFinder:
     def directive(self, directive: Directive, tabs: Tabs, depth: int) -> None:
         name, options, waiting = directive.name, directive.options, self.comment_tag
         if name in CODE or (name == "include" and options.keys() & {"literal", "code"}):
-            self.twin.replace(directive.lines, [])
+            self.translation.replace(directive.lines, [])
             self.code(directive, tabs)
             return
         if directive.option_lines:
-            self.twin.replace(directive.option_lines, [])
+            self.translation.replace(directive.option_lines, [])
         near_tags.refuse_on_other_directive(directive)
         if name == "highlight":
             self.language = _language(directive.argument)
-            self.twin.replace([directive.opening], [])
+            self.translation.replace([directive.opening], [])
         elif name in ("include", "mdinclude"):
             self.include(directive, tabs, depth)
         elif name in ("image", "figure"):
-            self.twin.replace([directive.opening], [directive.opening._replace(text=f"![]({directive.argument})")])
+            self.translation.replace(
+                [directive.opening], [directive.opening._replace(text=f"![]({directive.argument})")]
+            )
             self.walk(directive.body, tabs, depth + 1)
         elif name in OPAQUE:
             self.faults += near_tags.stray_tags(directive.body)
-            self.twin.replace(directive.lines, [])
+            self.translation.replace(directive.lines, [])
         else:
             self.walk((*directive.arguments, *directive.body), tabs, depth + 1, is_tab_set=name == "tab-set-code")
         if name in TABS or (directive.body and waiting is self.comment_tag):  # it must not pass to a later block
@@ -229,7 +231,7 @@ class BlockFinder:
         return _language(words[0]) if words else self.language, lines
 
     def include(self, directive: Directive, tabs: Tabs, depth: int) -> None:
-        self.twin.replace(directive.lines, [])
+        self.translation.replace(directive.lines, [])
         if directive.argument.startswith("<"):  # one of docutils' own lists of characters
             return
         try:
@@ -251,7 +253,7 @@ class BlockFinder:
                 lines = self.read(lines, tabs, depth + 1)
             finally:
                 self.chain.pop()
-        self.twin.replace(directive.lines, lines)
+        self.translation.replace(directive.lines, lines)
 
     def substitute(self, index: int, *, is_parsed: bool) -> None:
         block = self.blocks[index]

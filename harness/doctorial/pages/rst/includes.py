@@ -24,7 +24,7 @@ class MaybeGenerated(IncludeFault, Unread):
         return cls(fault.message, path=fault.path, line=fault.line, fix=fault.fix)
 
 
-class Files:
+class IncludedFiles:
     def __init__(self, page: Path, settings: ReaderSettings, includer: Includer) -> None:
         self.page, self.root, self.includer = page, (settings.root or Path.cwd()).resolve(), includer
 

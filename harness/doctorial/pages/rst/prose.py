@@ -17,7 +17,7 @@ LINK_ROLES = ("doc", "ref", "download")
 Place = tuple[Path, int, str]
 
 
-class Twin:
+class Translation:
     """Collects what stands in Markdown for each line of markup. A line with nothing noted is prose."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from doctorial.checks.reading.repository import canonical
 from doctorial.errors import nearest
-from doctorial.plan.python_names import WRITES
+from doctorial.plan.python_names import MAY_WRITE_FILE
 from doctorial.runner.causes.above import first
 from doctorial.runner.causes.config_lines import for_page, leave_out, not_run, page_name
 from doctorial.runner.causes.evidence import Evidence, names
@@ -111,7 +111,7 @@ def _left_out(path: str, evidence: Evidence) -> str:
     def names_it(text: str) -> bool:
         return any(names(part, text.replace(".git", "")) for part in ends)
 
-    if block := first(above.unrun, names_it, MAKES) or first(above.unrun_python, names_it, WRITES.search):
+    if block := first(above.unrun, names_it, MAKES) or first(above.unrun_python, names_it, MAY_WRITE_FILE.search):
         return not_run(block, f"may make {path}")
     if evidence.in_image or not parts:
         return ""

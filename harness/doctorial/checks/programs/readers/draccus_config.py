@@ -15,6 +15,7 @@ from doctorial.checks.programs.config_sites import (
     closure,
     code_of,
     function_named,
+    may_use,
     reached,
 )
 from doctorial.checks.programs.fields import EMPTY_BASES, Allowed, Field, Place, Record, parameters, record_of
@@ -32,8 +33,7 @@ DEEPEST_SECTION = 12
 
 
 def read(program: Program) -> Interface | None:
-    repository = program.module.repository
-    if not LIBRARY.search(repository.text(program.module.path)) and not LIBRARY.search(repository.requirements):
+    if not may_use(program, LIBRARY):
         return None
     codes = reached(program, LIBRARY)
     if not any(_entry(code.place, call) for code in codes for call in code.calls):
@@ -46,6 +46,7 @@ def read(program: Program) -> Interface | None:
     handling = Handling().read([*wrappers, *(code for code in codes if code.reads_argv)])
     if handling.is_unknown or any(getattr(node, "attr", "") == "parse_known_args" for c in codes for node in c.nodes):
         return Interface(is_open=True)
+    repository = program.module.repository
     modules = {code.place.module.path for code in (*codes, *wrappers)}
     has_plugins = any(LOADS_PLUGINS.search(repository.text(path)) for path in modules)
     return Interface(

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from doctorial.checks.programs.config_sites import Code, Handling, SourceFiles, function_named, reached
+from doctorial.checks.programs.config_sites import Code, Handling, SourceFiles, function_named, may_use, reached
 from doctorial.checks.programs.fields import MODELS, Allowed, Field, Record, parameters
 from doctorial.checks.programs.interface import UNKNOWN, Argument, Interface, Program
 from doctorial.python_trees import keyword, texts_in
@@ -25,8 +25,7 @@ MOST_FLAGS = 20_000
 
 
 def read(program: Program) -> Interface | None:
-    repository = program.module.repository
-    if not LIBRARY.search(repository.text(program.module.path)) and not LIBRARY.search(repository.requirements):
+    if not may_use(program, LIBRARY):
         return None
     codes = reached(program, LIBRARY)
     sites = [(code, call) for code in codes for call in code.calls if _is_entry(code.place.outside_name(call.func))]
