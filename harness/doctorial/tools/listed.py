@@ -23,6 +23,21 @@ TWINS: dict[tuple[str, ...], tuple[str, ...]] = {
     ("pip", "install"): ("uv", "pip", "install"),
     ("uv", "pip", "install"): ("pip", "install"),
 }
+# gcloud's groups share their verbs. Where a group has the verb on the left, it has none of these for the same job.
+OTHER_WORDS = {
+    "create": ("make", "new", "add", "mk", "mb"),
+    "delete": ("remove", "rm", "destroy", "del"),
+    "list": ("ls", "show"),
+    "describe": ("get", "show", "info", "inspect", "status"),
+    "update": ("modify", "change"),
+    "enable": ("activate",),
+    "set": ("put", "use"),
+    "cp": ("copy", "upload", "download"),
+    "ls": ("list",),
+    "rm": ("remove", "delete"),
+    "login": ("signin", "sign-in"),
+}
+USUAL_GROUPS = ("compute", "container", "storage", "iam", "auth", "artifacts", "config")
 SHORTEST_SLIP = 4  # of shorter names, one is often a letter away from another: gpu, cpu, tpu
 
 
@@ -33,12 +48,13 @@ class Habits(NamedTuple):
     negates: bool = False  # a flag may gain or lose `no-`
     has_plugins: bool = False  # which add subcommands
     lists_short_flags: bool = True
+    lists_all_commands: bool = False  # it hides none, and has gained none that a page would use for years
     ends_at_operand: tuple[str, ...] = ()  # the subcommands whose first operand starts a command of its own
 
 
 HABITS = {
     "gcloud": Habits(negates=True, lists_short_flags=False),
-    "pip": Habits(abbreviates=True),
+    "pip": Habits(abbreviates=True, lists_all_commands=True),
     "uv": Habits(ends_at_operand=("run",)),
     "conda": Habits(abbreviates=True, has_plugins=True),
     "mamba": Habits(abbreviates=True, has_plugins=True),
@@ -145,11 +161,36 @@ class _Reader:
         if index in self.unknown or not COMMAND_NAME.fullmatch(word):
             return
         track = self.track_with(word)
-        meant = None if track else slip_for(word, self.commands)
+        meant = None if track else slip_for(word, self.commands) or self.other_wording(index, word)
         is_usual = word in USUAL_VERBS and self.tool != "gcloud" and not self.habits.has_plugins
         if meant or not self.habits.has_plugins:
             fix = self.fix(meant or nearest(word, self.commands, 0.75), track)
-            self.note("unknown-command", index, f"subcommand {word}", fix, is_sure=bool(meant) or is_usual)
+            is_sure = bool(meant) or is_usual or self.habits.lists_all_commands
+            self.note("unknown-command", index, f"subcommand {word}", fix, is_sure=is_sure)
+
+    def other_wording(self, index: int, word: str) -> str | None:
+        """The gcloud command that the words name, but for their verb, a group left out, or one group too many."""
+        if self.tool != "gcloud":
+            return None
+        if verb := next((one for one in self.commands if word in OTHER_WORDS.get(one, ())), None):
+            return verb
+        if len(rest := self.whole_command(self.listed.path, index + 1)) > 1:
+            return " ".join(rest)
+        is_top = not without_track(self.listed.path)  # where trying every group would open the whole list
+        for group in USUAL_GROUPS if is_top else self.commands:
+            rest = self.whole_command((*self.listed.path, group), index)
+            if len(rest) > 1 or (rest and group == "auth"):
+                return " ".join([group, *rest])
+        return None
+
+    def whole_command(self, path: tuple[str, ...], start: int) -> Sequence[str]:
+        """The words from `start` on that lead from a group to one of its commands, or none."""
+        end = start
+        while (entry := entry_for(self.tool, (*path, *self.words[start:end]))) and entry.commands:
+            if end == len(self.words) or self.words[end] not in entry.commands:
+                return ()
+            end += 1
+        return self.words[start:end] if entry else ()
 
     def read_long_flag(self, index: int, word: str) -> None:
         spelling, equals, _ = word.partition("=")
@@ -186,6 +227,8 @@ class _Reader:
                 if is_judged and SHORT_FLAGS.fullmatch(name):
                     meant = self.long_flag(f"-{word}") if len(word) > 3 else None
                     self.note("unknown-flag", index, f"flag {word if meant else name}", self.fix(meant), is_sure=True)
+                elif self.tool == "gcloud" and not self.is_lost and f"-{word.partition('=')[0]}" in self.flags:
+                    self.note("unknown-flag", index, f"flag {word}", self.fix(f"-{word}"), is_sure=True)
                 self.lose_track()
                 return
             is_attached = self.flags[name] and at < len(word)

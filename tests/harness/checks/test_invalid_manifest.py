@@ -26,7 +26,7 @@ APPLY = "kubectl apply -f"
         (f"cat <<EOF | tee pod.yaml\n{BAD}EOF\n{APPLY} pod.yaml", "invalid-manifest:6"),
         (f"cat > deploy/bad.yaml <<EOF\n{GOOD}EOF\n{APPLY} deploy/bad.yaml", ""),
         (f"cat >> deploy/good.yaml <<EOF\nspec: {{}}\nEOF\n{APPLY} deploy/good.yaml", ""),
-        (f"{APPLY} - <<-EOF\n\tapiVersion: v1\n\tkind: Pod\n\tEOF", ""),
+        (f"{APPLY} - <<-EOF\n\tapiVersion: v1\n\tkind: Pod\n\tmetadata:\n\t  name: one\n\tEOF", ""),
         (f"{APPLY} - <<EOF\nkind: Pod\nEOF", "invalid-manifest:2"),
         (f"{APPLY} - <<EOF\n$(cat head.txt)\n  name: one\nspec: {{}}\nEOF", ""),
         (f"{APPLY} - <<EOF\n{GOOD}  namespace: <name: yours>\n  uid: $USER\nEOF", ""),
@@ -69,3 +69,63 @@ def test_the_message_names_the_line_of_the_file(repo):
 )
 def test_a_manifest_that_the_page_lists(repo, lead, info, text, expected):
     assert repo.found_on_page(f"{lead}\n\n```{info}\n{text}```\n\n```bash\n{APPLY} pod.yaml\n```\n") == expected
+
+
+JOB = """apiVersion: batch/v1
+kind: Job
+metadata:
+  name: one
+spec:
+  parallelism: 2
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - name: main
+          image: trainer
+          env: [{name: STEPS, value: "4"}]
+          resources:
+            limits: {memory: 4Gi, cpu: 2}
+"""
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "line", "says"),
+    [
+        ("batch/v1", "v1", 1, "v1 has no Job"),
+        ("kind: Job", "kind: job", 2, "no kind job"),
+        ("name: one", "name: first_run", 4, "capitals or `_`"),
+        ("name: one", "labels: {}", 4, "no metadata.name"),
+        ("parallelism: 2", "parallelism: '2'", 6, "must be a number"),
+        ("Never", "Always", 9, "restartPolicy"),
+        ("image:", "imgae:", 12, "no field spec.template.spec.containers[0].imgae"),
+        ('"4"', "4", 13, "must be text"),
+        ("  limits", "limits", 15, "no field"),
+        ("4Gi", "4GB", 15, "no quantity"),
+        ("- name: main", "  name: main", 11, "must be a list"),
+    ],
+)
+def test_yaml_that_a_cluster_refuses(repo, right, wrong, line, says):
+    repo.write({"job.yaml": JOB.replace(right, wrong)})
+    (finding,) = repo.check("cat job.yaml | kubectl apply -f -")
+    assert finding.severity == "error"
+    assert says in finding.message
+    assert int(finding.message.split()[0].removeprefix("job.yaml:")) in (line, line - 1)
+
+
+@pytest.mark.parametrize(
+    ("right", "other", "flags", "expected"),
+    [
+        ("", "", "", ""),
+        ("name: one", "name: JOB_NAME", "", ""),
+        ("parallelism: 2", "parallelism: HOSTS", "", ""),
+        ("image: trainer", "image: [your image]", "", ""),
+        ("image: trainer", "image: {{ image }}", "", ""),
+        ("batch/v1", "batch.volcano.sh/v1alpha1", "", ""),
+        ("image:", "imgae:", "--validate=false", ""),
+        ("parallelism", "brandNewField", "", "invalid-manifest:1?"),
+    ],
+)
+def test_blanks_custom_kinds_and_newer_fields_are_no_errors(repo, right, other, flags, expected):
+    repo.write({"job.yaml": JOB.replace(right, other)})
+    assert repo.found(f"{APPLY} job.yaml {flags}") == expected

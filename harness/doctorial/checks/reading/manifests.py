@@ -30,7 +30,7 @@ def applied_manifests(context: RuleContext) -> Iterator[tuple[Call, Manifest]]:
     for call in context.calls:
         if call.program == "kubectl" and {"apply", "create", "replace"} & set(call.texts) and call.at >= context.start:
             for word in flag_values(call.words, "-f", "--filename"):
-                found = _input_of(call, context) if word.text == "-" else _in_file(word, call, context)
+                found = _given_to(call, context) if word.text == "-" else _in_file(word, call, context)
                 yield from ((call, manifest) for manifest in found)
 
 
@@ -39,6 +39,14 @@ def applied_in_prose(page: Page) -> Iterator[Manifest]:
     for block in page.blocks:
         if _is_object(block) and APPLIES.search(_lead(block, page)):
             yield Manifest(block.text, block.lines, is_whole=False)
+
+
+def _given_to(call: Call, context: RuleContext) -> Iterator[Manifest]:
+    """What a call reads from its input: the file of `cat FILE |`, or a here-document."""
+    before = _piped_into(call, context)
+    if before and before.program == "cat" and len(before.words) == 2 and not before.outputs:
+        yield from _in_file(before.words[1], before, context)
+    yield from _input_of(call, context)
 
 
 def _input_of(call: Call, context: RuleContext) -> Iterator[Manifest]:

@@ -25,7 +25,8 @@ LAUNCHERS = words("torchrun deepspeed accelerate sbatch streamlit")
 INPUT_FLAGS = {
     "pip": ("-r", "--requirement", "-c", "--constraint"),
     "docker": ("-f", "--file"),
-    "kubectl": ("-f", "--filename"),
+    "kubectl": ("-f", "--filename", "-k", "--kustomize"),
+    "helm": ("-f", "--values"),
     "conda": ("-f", "--file"),
 }
 
@@ -207,6 +208,8 @@ def _with_known_roles(call: Call) -> list[tuple[Word, Role]]:
         found.append((call.words[0], "script"))
     elif program in ("source", ".") or (program in SHELLS and not any(re.match(r"-\w*[cs]", text) for text in texts)):
         found += [(word, "script") for word in plain[:1] if word.text != "pipefail"]
+    elif program == "sbatch":
+        found += [(word, "script") for word in plain[:1] if word.text.endswith((".sh", ".slurm", ".sbatch"))]
     elif program in ("cd", "pushd"):
         found += [(word, "folder") for word in plain[:1]]
     elif program == "pytest":
@@ -215,7 +218,7 @@ def _with_known_roles(call: Call) -> list[tuple[Word, Role]]:
     elif program == "ray" and texts[1:2] in (["up"], ["down"], ["attach"], ["exec"], ["submit"], ["dashboard"]):
         found += [(word, "input") for word in plain if word.text.endswith((".yml", ".yaml"))][:1]
     tool = "pip" if {"pip", "pip3"} & set(texts[:2]) else program
-    if tool in INPUT_FLAGS and {"install", "build", "apply", "create"} & set(texts[:4]):
+    if tool in INPUT_FLAGS and {"install", "upgrade", "build", "apply", "create"} & set(texts[:4]):
         found += [(word, "input") for word in flag_values(call.words, *INPUT_FLAGS[tool])]
         found += [(word, "input") for word in plain if tool == "pip" and word.text.endswith(".whl")]
     return found

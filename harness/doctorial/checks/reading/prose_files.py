@@ -12,16 +12,30 @@ FILE_NAME = re.compile(r"[\w-][\w.-]*\.\w+|Dockerfile")
 MAKES_A_FILE = re.compile(r"\b(?:creat|sav|writ|generat|download|cop[yi]|produc|past|put\b|call\b|called|named)", re.I)
 # The verb governs the name: "save it as x.py", but not "to save the model, run x.py".
 WRITES = (
-    r"\b(?:(?:create|save|write|generate|download|produce|paste|place|store|put)s?|(?:creat|sav|writ|past)ing|copy)\b"
-    r"(?:(?: (?:an?|the|this|these|following|new|own|your|file|script|config\w*|python|ya?ml|shell|bash))*"
+    r"\b(?:(?:create|save|write|generate|download|produce|paste|place|store|put)s?|(?:creat|sav|writ|past)ing|copy"
+    r"|(?:name|call)(?= (?:it|th(?:e|is) file) ))\b"
+    r"(?:(?: (?:an?|it|the|this|these|following|new|own|your|file|script|config\w*|python|ya?ml|shell|bash))*"
     r"|(?:(?!\b(?:run\w*|us(?:e|ing)|with|via|by|see|execut\w+|from|like)\b).){0,120}?"
-    r"\b(?:as|to|into|called|named|file|(?:it|them|this|below|following|code|lines|contents?) in))"
+    r"\b(?:as|to|into|called|named|file|(?:it|them|this|below|following|code|lines|contents?) (?:in|under|at)))"
     r"[\s`*\"'(:,]+(?:e\.g\.,? `*)?[\w./~-]*"
 )
 HAS = re.compile(
     r"\b(?:we(?: \w+)? (?:provide|ship|include)d?"
     r"|(?:project|repo|repository)(?: \w+)? (?:ships|provides|includes|contains|comes with|has)"
-    r"|(?:provided|included|available|found|located) in (?:this|the|our) (?:repo|repository|project))\b",
+    r"|(?:provided|included|available|found|located|lives|kept) in (?:this|the|our) (?:repo|repository|project))\b",
+    re.IGNORECASE,
+)
+# These say so only of the name that they stand beside.
+HAS_BEFORE = r"\b(?:the|our) (?:bundled|supplied|provided|included|ready-made|checked-in)(?: \w+)?[\s`*\[,]+[\w./-]*"
+HAS_AFTER = (
+    r"[`*,]* (?:(?:file|script|which|that|is) )*(?:already (?:contains|holds|defines|exists)|checked in"
+    r"|(?:from|in|(?:ships|comes) with) (?:this|our) (?:repo|project))"
+)
+# Any word that may leave a file to the reader. `x.yaml creates a pod` has none.
+ASKS = re.compile(
+    r"\b(?:(?:creat|sav|writ|past|generat|produc|defin|stor|plac|mak|prepar|nam)(?:e|ed|ing)|written|made|cop[yi]\w*"
+    r"|download\w*|put|add|call(?:ed)?|your?|own|new|say|suppose|assum\w+|example|e\.g|such as"
+    r"|(?<!looks )like|follow\w+)\b",
     re.IGNORECASE,
 )
 LISTED = ("py", "yaml", "yml", "json", "toml", "docker")
@@ -44,8 +58,17 @@ class ProseFiles:
     def is_promised(self, name: str) -> bool:
         """Whether a sentence says that the project has a file of this name, and none has the reader make it."""
         # A sentence with an address may speak of another project.
-        is_said = any(HAS.search(one) and not ADDRESS.search(one) for one in self._sentences(name))
+        beside = f"(?i){HAS_BEFORE}{re.escape(name)}|{re.escape(name)}{HAS_AFTER}"
+        sentences = (one for one in self._sentences(name) if not ADDRESS.search(one))
+        is_said = any(HAS.search(one) or re.search(beside, one) for one in sentences)
         return is_said and not self.is_written(name)
+
+    def is_only_described(self, name: str) -> bool:
+        """Whether the prose names a file, and nothing near that or near its listing may ask the reader for it."""
+        passages = self.prose.passages
+        places = [index for index, passage in enumerate(passages) if name in FILE_NAME.findall(passage)]
+        near = (passage for index in places for passage in passages[max(index - 1, 0) : index + 2])
+        return bool(places) and not any(ASKS.search(passage.replace(name, "")) for passage in near)
 
     def is_shown(self, name: str) -> bool:
         """Whether the page lists a file of this name, or speaks of making it, and so may mean it to be made."""

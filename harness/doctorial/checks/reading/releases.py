@@ -7,6 +7,7 @@ from doctorial.checks.reading.repository import canonical
 from doctorial.commands.shell import Call
 
 INSTALLERS = ("pip", "pip3", "pipx", "uv", "poetry", "conda", "mamba", "micromamba")
+ADDRESS = re.compile(r"^git\+\w+://[^/]+/[^/]+/([\w.-]+?)(?:\.git)?(?:[@#].*)?$")  # pip deletes the clone that it makes
 HAS_SOURCES = re.compile(
     r"(?<!not )(?<!to )\bclon(?:e|ed|ing)\b|(?<!need )to clone\b|\bcheck ?out of\b|\bfrom (?:the )?source\b"
     r"|\b(?:root|top(?:-level)?) (?:of|folder|directory)|\b(?:repo|repository|project) root",
@@ -30,7 +31,8 @@ def release_without_clone(context: RuleContext) -> Call | None:
 
 
 def _names_project(call: Call, context: RuleContext) -> bool:
-    return any(canonical(re.split(r"[\[=<>~]", text)[0]) in context.repository.names for text in call.texts[2:])
+    names = (ADDRESS.sub(r"\1", text) for text in call.texts[2:])
+    return any(canonical(re.split(r"[\[=<>~ @]", name)[0]) in context.repository.names for name in names)
 
 
 def _needs_sources(call: Call) -> bool:

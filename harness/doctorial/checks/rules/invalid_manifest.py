@@ -1,4 +1,4 @@
-"""A manifest that the page gives to kubectl is not YAML, or is not a Kubernetes object."""
+"""A manifest that the page gives to kubectl is not YAML, or is not a valid Kubernetes object."""
 
 import re
 from collections.abc import Iterator
@@ -17,23 +17,25 @@ BLANK = re.compile(
 
 def check_page(context: PageContext) -> Iterator[PageFault]:
     for manifest in applied_in_prose(context.page):
-        yield from _judge(manifest, manifest.lines[0], certain=True)
+        yield from _judge(manifest, manifest.lines[0], certain=True, is_strict=True)
     for shell in context.shells:
         for call, manifest in applied_manifests(shell):
             tags = shell.source.block(call.at).tags
             if not (tags and tags.exit):
-                yield from _judge(manifest, shell.source.line(call.at), certain=not call.scope.is_guarded)
+                applied, is_strict = shell.source.line(call.at), not any("--validate" in one for one in call.texts)
+                yield from _judge(manifest, applied, certain=not call.scope.is_guarded, is_strict=is_strict)
 
 
-def _judge(manifest: Manifest, applied: Line, *, certain: bool) -> Iterator[PageFault]:
-    if fault := _first_fault(manifest):
-        number, problem, fix = fault
+def _judge(manifest: Manifest, applied: Line, *, certain: bool, is_strict: bool) -> Iterator[PageFault]:
+    if fault := _first_fault(manifest, is_strict):
+        number, problem, fix, is_sure = fault
         line = applied if manifest.path else manifest.lines[min(number, len(manifest.lines)) - 1]
         subject = f"{manifest.path}:{number}" if manifest.path else "this manifest"
-        yield PageFault(line, f"{subject} {problem}", fix, certain)
+        yield PageFault(line, f"{subject} {problem}", fix, certain and is_sure)
 
 
-def _first_fault(manifest: Manifest) -> tuple[int, str, str] | None:
+def _first_fault(manifest: Manifest, is_strict: bool) -> tuple[int, str, str, bool] | None:
+    from doctorial.checks.reading.kubernetes_objects import refusals
     from doctorial.manifest_yaml import NotRead, NotYaml, read_documents
 
     text = BLANK.sub("x", manifest.text)
@@ -50,12 +52,18 @@ def _first_fault(manifest: Manifest) -> tuple[int, str, str] | None:
         if (open_from and fault.line >= open_from - 1) or _is_yaml(manifest.text):
             return None
         problem = re.sub(r"^error converting YAML to JSON: \w+: (?:line \d+: )?", "", fault.problem)
-        return fault.line, f"is not valid YAML, so kubectl refuses it: {problem}", fault.fix
+        return fault.line, f"is not valid YAML, so kubectl refuses it: {problem}", fault.fix, True
     for node in documents if manifest.is_whole and not open_from else ():
         keys = node.value if isinstance(node.value, dict) else {}
         if missing := [key for key in ("apiVersion", "kind") if not keys.get(key)]:
             problem = f"is not a Kubernetes object: it has no {' and no '.join(missing)}"
-            return node.line, problem, "Give each document an apiVersion and a kind."
+            return node.line, problem, "Give each document an apiVersion and a kind.", True
+    objects = (node for node in documents if isinstance(node.value, dict) and not open_from)
+    found = [one for node in objects for one in refusals(node, is_whole=manifest.is_whole, is_strict=is_strict)]
+    rows_as_written = manifest.text.split("\n")
+    found = [one for one in found if not BLANK.search("".join(rows_as_written[one.line - 1 : one.line]))]
+    if first := min(found, key=lambda one: not one.is_sure, default=None):
+        return first.line, f"is refused by a cluster: {first.problem}", first.fix, first.is_sure
     return None
 
 

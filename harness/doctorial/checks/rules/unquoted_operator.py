@@ -13,8 +13,9 @@ from doctorial.syntax import Node
 FIX = "Put the argument in quotes."
 BOUND = re.compile(r"[<>]=\d|<(?<=[a-z]<)\d")
 NEXT_PARAMETER = re.compile(r"&(?<=\w&)\w+=")
-# No program is named by a number, or has a `=` in its name.
-NO_PROGRAM = re.compile(r"\d[\d.]*[a-z]?(?:\+PTX)?$|[\w./-]+=")
+# No program is named by a number, or has a `=` or a count such as `gpu:8` in its name.
+NO_PROGRAM = re.compile(r"\d[\d.]*[a-z]?(?:\+PTX)?$|[\w./-]+(?:=|:\d)")
+MARKER = re.compile(r"; *(?:python_(?:full_)?version|sys_platform|platform_(?:system|machine)|os_name) *[<>=!]")
 UTILITIES = words(
     """awk break clear cmake continue date df du eval exec exit false find head kill less ninja nvidia-smi popd ps pushd
     pwd read reboot return set shift sleep sort tail tee test time true wait wc which"""
@@ -32,7 +33,12 @@ def check(context: RuleContext) -> Iterator[Fault]:
                 at, word = script.at(match.start()), script.code[: match.start()].rsplit(None, 1)[-1]
                 message = "this unquoted `&` ends the command, and the rest of the address is lost"
                 yield Fault(at, message, FIX, certain="=" in word or "?" in word or context.is_tagged(at))
-        if ";" in script.code:
+        if ";" not in script.code:
+            continue
+        markers = [match.start() for match in MARKER.finditer(script.code) if _is_operator(script, match.start())]
+        for at in markers:
+            yield Fault(script.at(at), "this unquoted `;` ends the command, and the requirement's marker is lost", FIX)
+        if not markers:
             yield from _semicolons(context, script)
 
 

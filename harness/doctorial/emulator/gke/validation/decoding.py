@@ -12,17 +12,9 @@ from typing import Any
 from doctorial.emulator.gke.kinds import JOBSET, Json, Kind
 from doctorial.emulator.gke.quantities import amount_of
 from doctorial.emulator.gke.validation.problems import Refusal, invalid, refusal_of, shown
-from doctorial.emulator.gke.validation.schemas import (
-    INT_OR_STRING,
-    PLAIN,
-    QUANTITY,
-    TIME,
-    inside,
-    schema_of,
-    type_of,
-    unwrapped,
-)
+from doctorial.emulator.gke.validation.schemas import inside, schema_of, type_of
 from doctorial.errors import suggest
+from doctorial.tools.kubernetes_types import INT_OR_STRING, PLAIN, QUANTITY, TIME, unwrapped
 
 ZEROS = {"str": "", "int": 0, "int64": 0, "bool": False, "bytes": "", QUANTITY: "0", INT_OR_STRING: 0}
 INTEGERS = {

@@ -1,0 +1,52 @@
+"""Files and `;`, in the many ways that pages put them."""
+
+import pytest
+
+LISTING = "\n\n```yaml\na: 1\n```\n\n"
+USE = "\n\n```bash\nhelm upgrade a b/c -f presets/big.yaml\n```\n"
+
+
+@pytest.fixture(autouse=True)
+def project(repo):
+    repo.write({"pyproject.toml": '[project]\nname = "acme"\n', "presets/tiny.yaml": "a: 1\n", "tools/go.py": ""})
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "To create the service, use the bundled `presets/big.yaml`.",
+        f"Here is `presets/big.yaml` from this repo:{LISTING}",
+        f"The file `presets/big.yaml` already contains:{LISTING}",
+    ],
+)
+def test_a_file_that_the_prose_says_is_there_must_be(repo, prose):
+    assert [(one.rule, one.severity) for one in repo.check_page(prose + USE)] == [("missing-path", "error")]
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        f"{LISTING}Store it under `presets/big.yaml`.",
+        f"{LISTING}Name the file `big.yaml`.",
+        f"Define the run in `presets/big.yaml`:{LISTING}",
+        f"With the provided editor, make `presets/big.yaml`:{LISTING}",
+    ],
+)
+def test_a_file_that_the_reader_writes_is_not_missing(repo, prose):
+    assert repo.found_on_page(prose + USE) == ""
+
+
+@pytest.mark.parametrize(
+    ("commands", "expected"),
+    [
+        ("sbatch tools/gone.slurm", "missing-path:1"),
+        ("kubectl apply -k presets/gone", "missing-path:1"),
+        ("pip install git+https://example.com/o/acme.git@main\npython tools/go.py", "missing-path:2?"),
+        ("pip install git+https://example.com/o/other.git\npython tools/go.py", ""),
+        ("pool add --limits=cpu:4;gpu:8", "unquoted-operator:1"),
+        ("pip install jax; sys_platform=='linux'", "unquoted-operator:1"),
+        ("pip install \"jax; sys_platform=='linux'\"", ""),
+    ],
+)
+def test_commands(repo, commands, expected):
+    assert repo.found(commands) == expected
