@@ -12,6 +12,7 @@ from doctorial.pages.model import PYTHON_LANGUAGES
 # A reason may follow the names, after ` -- ` or in brackets.
 COMMENT = re.compile(r"(#|%|<!--|\{/\*)\s*doctorial:\s*([\w-]*)(.*?)(?:\s--\s.*|\(.*|-->.*|\*/\}.*)?$")
 OPENER = re.compile(r"(?:[ \t>]|[-*+] |\d+[.)] )*(<!--|%|\{/\*)")  # MyST's comments start with %
+HERE_DOCUMENT = re.compile(r"""(?<!<)<<-? ?["'\\]?(\w+)""")
 VERBS = ("ignore", "ignore-page")
 
 
@@ -50,16 +51,19 @@ class Silences:
         return rule in self.on_page or rule in self.on_lines.get(line[1:], ())
 
     def _read_block(self, block: Block, everywhere: set[str]) -> None:
-        """A comment covers the command that it ends, or else the next one, with all its continued lines."""
+        """A comment covers the command that it ends, or else the next one, with its continued lines and here-document."""
         if not typed_lines(block) and block.language not in PYTHON_LANGUAGES:
             return
         command: list[Line] = []
         names: set[str] = set()
-        for line in block.lines:
+        texts, last = [line.text.strip() for line in block.lines], -1
+        for index, (line, text) in enumerate(zip(block.lines, texts, strict=True)):
             command.append(line)
             names |= self._read(line, "#")
-            text = line.text.strip()
-            if line is block.lines[-1] or (text and not text.startswith("#") and not text.endswith("\\")):
+            if names and (opened := HERE_DOCUMENT.search(text)) and opened[1] in texts[index:]:
+                last = max(last, texts.index(opened[1], index))
+            is_open = index < last or not text or text.startswith("#") or text.endswith("\\")
+            if line is block.lines[-1] or not is_open:
                 for own in command:
                     self.on_lines[own[1:]] |= names | everywhere
                 command, names = [], set()

@@ -2,6 +2,8 @@
 
 import pytest
 
+from doctorial.checks import named_paths
+
 GOOD = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: one\n"
 BAD = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: one\n    labels: {}\n"
 APPLY = "kubectl apply -f"
@@ -129,3 +131,14 @@ def test_yaml_that_a_cluster_refuses(repo, right, wrong, line, says):
 def test_blanks_custom_kinds_and_newer_fields_are_no_errors(repo, right, other, flags, expected):
     repo.write({"job.yaml": JOB.replace(right, other)})
     assert repo.found(f"{APPLY} job.yaml {flags}") == expected
+
+
+def test_a_shell_comment_covers_the_here_document_of_its_command_and_no_other(repo):
+    command = f"{APPLY} - <<EOF\n{BAD}EOF\n"
+    assert repo.found(f"# doctorial: ignore invalid-manifest\n{command}{command}") == "invalid-manifest:14"
+
+
+def test_a_change_to_a_manifest_in_an_applied_folder_selects_the_page(repo):
+    repo.write({"deploy/pod.yaml": GOOD})
+    repo.check(f"{APPLY} deploy/")
+    assert "deploy/pod.yaml" in named_paths([repo.page], repo.root)[repo.page]

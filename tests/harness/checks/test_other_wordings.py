@@ -44,6 +44,7 @@ def test_a_file_that_the_reader_writes_is_not_missing(repo, prose):
         ("pip install git+https://example.com/o/acme.git@main\npython tools/go.py", "missing-path:2?"),
         ("pip install git+https://example.com/o/other.git\npython tools/go.py", ""),
         ("pool add --limits=cpu:4;gpu:8", "unquoted-operator:1"),
+        ("ARCH=8.0;9.0 pip install .", "unquoted-operator:1"),
         ("pip install jax; sys_platform=='linux'", "unquoted-operator:1"),
         ("pip install \"jax; sys_platform=='linux'\"", ""),
     ],

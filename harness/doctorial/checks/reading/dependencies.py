@@ -10,6 +10,7 @@ from doctorial.checks.reading.config_calls import config_calls
 from doctorial.checks.reading.context import rule_contexts
 from doctorial.checks.reading.launch_scripts import is_shell_script, scripts_reached
 from doctorial.checks.reading.listed_calls import package_manager_calls
+from doctorial.checks.reading.manifests import applied_manifests
 from doctorial.checks.reading.paths import inside
 from doctorial.checks.reading.program_calls import program_calls
 from doctorial.checks.reading.program_problems import is_for_its_parser
@@ -38,6 +39,7 @@ def dependencies_of(page: Page, required: Sequence[Page], repository: Repository
                 paths.update((mention.path, inside("", mention.word.text)))
             if mention.call.environment and is_shell_script(repository, mention.path):
                 paths.update(scripts_reached(repository, mention.path))
+        paths.update(manifest.path for _, manifest in applied_manifests(context))
         for use in config_calls(context):
             paths.update(use.files)
         for run in program_calls(context):

@@ -209,7 +209,7 @@ def _with_known_roles(call: Call) -> list[tuple[Word, Role]]:
     elif program in ("source", ".") or (program in SHELLS and not any(re.match(r"-\w*[cs]", text) for text in texts)):
         found += [(word, "script") for word in plain[:1] if word.text != "pipefail"]
     elif program == "sbatch":
-        found += [(word, "script") for word in plain[:1] if word.text.endswith((".sh", ".slurm", ".sbatch"))]
+        found += [(word, "script") for word in plain[:1] if "/" in word.text and SOURCE_FILE.fullmatch(word.text)]
     elif program in ("cd", "pushd"):
         found += [(word, "folder") for word in plain[:1]]
     elif program == "pytest":

@@ -12,6 +12,7 @@ from doctorial.commands.programs import AMBIENT
 from doctorial.commands.shell import Assignment
 from doctorial.secrets import is_secret_name
 
+CUT_VALUE = re.compile(r"\w+=[\w.]+;\d")
 QUOTES = ('"', "'", "`")
 
 
@@ -23,6 +24,8 @@ def check(context: RuleContext) -> Iterator[Fault]:
         if name in used or AMBIENT.fullmatch(name) or not _runs_anything_after(context, assignment):
             continue
         if is_secret_name(name) or context.source.text.endswith(";", 0, assignment.at):  # `a=1;b=2` has its own rule
+            continue
+        if CUT_VALUE.match(context.source.text, assignment.at):  # and so has `ARCH=8.0;9.0 make`
             continue
         is_exported = assignment.is_exported or name in context.shell.exported
         if is_exported and (is_read_by_a_library(name) or not _is_a_parameter(context, assignment)):
