@@ -103,6 +103,8 @@ def test_a_change_to_an_imported_module_selects_the_page(repo):
         ("name = “acme”", "python-syntax:1"),
         ("for row in rows\n    print(row)", "python-syntax:1"),
         ("def double(x)\n    return 2 * x", "python-syntax:1"),
+        ("train(\n    steps=1,\n    steps=2,\n)", "python-syntax:3"),
+        ('import os\nprint(f"in {os.getcwd()}"', "python-syntax:2"),
         ("print 'hello'", "python-syntax:1"),
         (">>> rows = [1, 2\n>>> rows", "python-syntax:1"),
         ("import os\nos.getcwd.()", "python-syntax:2?"),
@@ -127,8 +129,27 @@ def test_a_slip_in_python_is_found(python, code, found):
         "import os\ntype Shape = tuple[int]",
         'import os\nprint(f"{row["name"]}")',
         "result = await train()",
+        "f(a=1)\nf(a=2, **b, **c)",
+        "import os\nprint(f'{a} {row['name']}')",
+        'import os\nprint(f"{\n    a}")',
+        "import os\nprint(f'{\"\\n\".join(a)}')",
+        'import os\nprint(t"{a}")',
         ">>> print('(')\n(",
     ],
 )
 def test_an_excerpt_or_newer_python_is_no_finding(python, code):
     assert python(code) == ""
+
+
+@pytest.mark.parametrize("info", ["", "ipython3", "{code-cell} ipython3", "{code-cell}"])
+def test_imports_are_read_in_cells_and_unmarked_blocks_but_once_for_a_notebooks_twin(repo, python, info):
+    assert python("from acme import gone\n!ls", info) == "missing-import:1"
+    assert python("import os\ntry:\n    from acme import gone\nexcept ImportError:\n    !ls", info) == ""
+    repo.page.with_suffix(".ipynb").write_text("{}")
+    assert python("from acme import gone", info) == ""
+
+
+@pytest.mark.parametrize("line", ["! echo it's", "names = !ls", "%time f(1)", "os.getcwd?", "await f()"])
+@pytest.mark.parametrize("info", ["{code-cell} python", "{code-cell} ipython3", "{code-cell}"])
+def test_what_ipython_takes_is_no_finding_in_a_cell_of_myst(python, info, line):
+    assert python(f":tags: [hide-input]\n\nimport os\n{line}", info) == ""

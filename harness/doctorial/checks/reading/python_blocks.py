@@ -2,16 +2,18 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from doctorial.checks.programs.modules import parse
 from doctorial.pages.model import PYTHON_LANGUAGES, Block, Line, Page, dedent_lines, join_lines
+from doctorial.plan.python_sessions import typed_in
 
 SESSIONS = frozenset({"pycon", "python-repl"})
-PROMPT = re.compile(r"\s*(>>>|\.\.\.)(?: |$)")
+CELLS = frozenset({"ipython", "ipython2", "ipython3"})
+STARTS_AS_PYTHON = re.compile(r"(?:\s*#.*\n)*\s*(?:>>> |from [\w.]+ import |import [\w.]+(?: as \w+)?\n)")
 BLANK = re.compile(r"<[^\W\d][^<>\n]*(?<! )>")
 FAILURE = re.compile(r"(?m)^[\s#]*(?:Traceback \(most|(?:Import|ModuleNotFound|Attribute|Syntax)Error:)")
 IMPORT = re.compile(r"(?m)^[ \t]*(from +[\w.]+ +import +(?:\([^()]*\)|.*)|import +.*)")
@@ -21,6 +23,11 @@ IMPORT = re.compile(r"(?m)^[ \t]*(from +[\w.]+ +import +(?:\([^()]*\)|.*)|import
 class PythonCode:
     block: Block
     lines: Sequence[Line]
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether the page calls it Python. Other blocks may hold what only IPython takes, or output."""
+        return self.block.language in PYTHON_LANGUAGES | SESSIONS
 
     @cached_property
     def text(self) -> str:
@@ -44,6 +51,8 @@ class PythonCode:
             return self.parsed
         imports = []
         for found in IMPORT.finditer(self.text):
+            if found[0][0] in " \t" and "try:" in self.text:  # it may be guarded
+                continue
             with suppress(SyntaxError):
                 imports += parse("\n" * self.text.count("\n", 0, found.start()) + found[1]).body
         return ast.Module(imports, [])
@@ -57,22 +66,14 @@ def python_code(page: Page) -> list[PythonCode]:
     found = []
     for block in page.blocks:
         is_wanted = not (block.tags and (block.tags.role == "expect" or block.tags.exit))
-        if (
-            is_wanted
-            and block.language in PYTHON_LANGUAGES | SESSIONS
-            and (block.is_run or not FAILURE.search(block.text))
-        ):
-            has_prompts = any(line.text.lstrip().startswith(">>>") for line in block.lines)
-            lines = list(_after_prompts(block.lines)) if has_prompts else block.lines
-            if lines and (has_prompts or block.language not in SESSIONS):
-                found.append(PythonCode(block, dedent_lines(lines)))
+        if is_wanted and _is_python(block, page) and (block.is_run or not FAILURE.search(block.text)):
+            found += [PythonCode(block, dedent_lines(lines))] if (lines := typed_in(block)) else []
     return found
 
 
-def _after_prompts(lines: Sequence[Line]) -> Iterator[Line]:
-    is_typing = False
-    for line in lines:
-        prompt = PROMPT.match(line.text)
-        is_typing = bool(prompt) and (is_typing or line.text.lstrip().startswith(">>>"))
-        if prompt and is_typing:
-            yield line._replace(text=line.text[prompt.end() :])
+def _is_python(block: Block, page: Page) -> bool:
+    if block.language in SESSIONS:
+        return ">>>" in block.text
+    if block.language in CELLS or (not block.language and STARTS_AS_PYTHON.match(block.text)):
+        return not page.path.with_suffix(".ipynb").exists()  # a Jupytext twin's cells are checked in the notebook
+    return block.language in PYTHON_LANGUAGES

@@ -1,5 +1,6 @@
 """Python refuses a block."""
 
+import ast
 import re
 from collections.abc import Iterator
 
@@ -13,7 +14,10 @@ SLIP = re.compile(
     r"was never closed|does not match opening|forgot a comma|unterminated string|invalid character '[“”‘’，（）]"  # noqa: RUF001
     r"|non-printable|follows keyword argument|Missing parentheses in call|expected ':'"
 )
-ELIDES = re.compile(r"\.\.|…|\{\{|\{%|\$\{?\w|^[ \t]*[!%+-]\w|^[+-] |\[!code |^```|^\$ |^Out ?\[", re.MULTILINE)
+ELIDES = re.compile(
+    r"\.\.|…|\{\{|\{%|\$\{?\w|^[ \t]*(?:[+-]|(?:\w+ *= *)?[!%]+ ?)\w|\w\?+$|^[+-] |\[!code |^```|^\$ |^Out ?\[",
+    re.MULTILINE,
+)
 COMMENTS = r"(?:\s*#.*\n)*\s*"
 STARTS_A_PROGRAM = re.compile(rf"{COMMENTS}(?:import|from) +\w")
 STARTS_A_STATEMENT = re.compile(rf"{COMMENTS}(?:[\w.]+(?:, \w+)* = |print\b|(?:for|with|if|while|def|class) |@\w)")
@@ -25,14 +29,22 @@ PROSE = re.compile(r"\s*(?:[A-Z][a-z]+,? [a-z]+|>)")
 # A value that the reader is to write: `key = # here`, `path=/a/b`, `key=[API KEY]`.
 UNFILLED = re.compile(r"[\w\]] *= *(?:#|$|[/~]\w|[\[{(]?[A-Za-z]+(?: [A-Za-z]+)+ *[\]}),]*$)")
 STRING = re.compile(r"\"[^\"]*\"|'[^']*'")
-# The page's Python may be newer than the one that reads it.
-NEWER = re.compile(r"^\s*(?:type \w+.*=|(?:async def|def|class) \w+\[|except [\w.]+,|lazy )|\b[rR]?[fFtT][rR]?[\"']")
+EXERCISE = re.compile(r"\.\.\.|…|(?i:# *(?:todo|your|fill|enter|insert|replace))")
+# The page's Python may be newer than the one that reads it. From 3.12, a field of an f-string may hold anything.
+NEWER = re.compile(
+    r"^\s*(?:type \w+.*=|(?:async def|def|class) \w+\[|except [\w.]+,|lazy )|\b(?:[rR]?[tT]|[tT][rR])[\"']"
+    r"""|\b[rR]?[fF][rR]?(["'])(?:\1\1|(?:(?!\1)[^{]|\{(?:(?!\1)[^{}\\])*+\})*+\{)"""
+)
+KEYWORD = re.compile(r"[(,\n]\s?+ *+(\w+) ?=(?!=)")
 
 
 def check_page(context: PageContext) -> Iterator[PageFault]:
-    for code in python_code(context.page):
+    for code in (code for code in python_code(context.page) if code.is_marked):
+        yield from _repeated_keywords(code)
         error = code.parsed
         if not isinstance(error, SyntaxError) or NEWER.search((line := code.line(error.lineno)).text):
+            continue
+        if "f-string" in error.msg:
             continue
         if not code.block.is_run and (_has_a_blank(line.text) or _is_words_or_output(code, error)):
             continue
@@ -40,6 +52,18 @@ def check_page(context: PageContext) -> Iterator[PageFault]:
         if is_sure or _may_be_a_slip(code, error):
             reason = re.sub(r" on line \d+| \(detected at line \d+\)", "", error.msg)
             yield PageFault(line, f"Python refuses this: {reason}", "Correct the code.", is_sure)
+
+
+def _repeated_keywords(code: PythonCode) -> Iterator[PageFault]:
+    """Python parses `f(a=1, a=2)`, and refuses it only when it compiles."""
+    names = KEYWORD.findall(code.text)
+    for node in ast.walk(code.tree) if len(set(names)) < len(names) else ():
+        seen = set()
+        for keyword in node.keywords if isinstance(node, ast.Call) else ():
+            if keyword.arg and keyword.arg in seen:
+                message = f"Python refuses this: keyword argument repeated: {keyword.arg}"
+                yield PageFault(code.line(keyword.lineno), message, "Give it once.", True)
+            seen.add(keyword.arg)
 
 
 def _has_a_blank(text: str) -> bool:
@@ -69,10 +93,18 @@ def _is_cut_off(code: PythonCode, error: SyntaxError) -> bool:
 def _is_a_slip(code: PythonCode, error: SyntaxError) -> bool:
     """In a notebook's cell or in whole statements, with nothing left out."""
     if code.block.runs_in == "kernel":
-        return not re.search(r"\.\.\.|…|(?i:# *(?:todo|your|fill|enter|insert|replace))", code.text)
+        return not _is_left_to_the_reader(code, error)
     if not SLIP.search(error.msg) or not _is_plain(code, error) or _is_cut_off(code, error):
         return False
     return bool(STARTS_A_PROGRAM.match(code.text) or STARTS_A_STATEMENT.match(code.text))
+
+
+def _is_left_to_the_reader(code: PythonCode, error: SyntaxError) -> bool:
+    """Whether a mark such as `# TODO` or `...` stands at the error. Those in strings and slices are code."""
+    first, last = error.lineno or 1, max(error.lineno or 1, error.end_lineno or 1)
+    is_exercise = "indented block" in error.msg or re.search(r"(?i)#.*(?:todo|your code|fill in)", code.text)
+    near = code.lines if is_exercise else code.lines[max(first - 2, 0) : last + 1]
+    return any(EXERCISE.search(re.sub(r"\w\[[^\[\]]*\]", "", STRING.sub("0", line.text))) for line in near)
 
 
 def _may_be_a_slip(code: PythonCode, error: SyntaxError) -> bool:

@@ -46,7 +46,8 @@ def _by_output(evidence: Evidence) -> str:
         if found := re.search(pattern, evidence.error):
             return fix.format(*found.groups())
     if evidence.statement and evidence.statement.python:
-        general = f"Mend the code. If it is meant to fail, handle that with try or give the step exit={fault.status}."
+        or_else = "show its traceback" if evidence.statement.python.echoes else f"give the step exit={fault.status}"
+        general = f"Mend the code. If it is meant to fail, handle that with try or {or_else}."
         return (
             f"Define {fault.unbound} earlier on the page, or correct its name."
             if fault.unbound
