@@ -51,6 +51,7 @@ def severities(repo):
         python('prompt = """Write:\n```\ncode'),
         shell("python scripts/go.py configs/CONFIG.yaml\nbash scripts/MODEL/run.sh"),
         shell("python scripts/go.py configs/custom_config.yaml"),
+        shell("python scripts/go.py configs/oak.yaml", "在 `configs` 目录下创建 `oak.yaml`。"),
         shell("accelerate launch train.py"),
         shell("python scripts/go.py ... \\\n  --steps 1 \\"),
         shell("NPROC=2 \\\nCUDA_VISIBLE_DEVICES=0 \\"),

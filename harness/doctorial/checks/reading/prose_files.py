@@ -9,7 +9,11 @@ from doctorial.pages.model import Page
 
 SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n\s*(?:[-*|]|\d+\.) ")
 FILE_NAME = re.compile(r"[\w-][\w.-]*\.\w+|Dockerfile")
-MAKES_A_FILE = re.compile(r"\b(?:creat|sav|writ|generat|download|cop[yi]|produc|past|put\b|call\b|called|named)", re.I)
+MAKES_A_FILE = re.compile(
+    r"\b(?:creat|sav|writ|generat|download|cop[yi]|produc|past|put\b|call\b|called|named)"
+    r"|创建|新建|保存|编写|生成|下载|复制|命名|作成",
+    re.IGNORECASE,
+)
 # The verb governs the name: "save it as x.py", but not "to save the model, run x.py".
 WRITES = (
     r"\b(?:(?:create|save|write|generate|download|produce|paste|place|store|put)s?|(?:creat|sav|writ|past)ing|copy"
