@@ -7,7 +7,7 @@ from pathlib import Path
 
 from doctorial.checks.findings import Edit, Fault, Finding, Severity
 from doctorial.checks.merging import merged
-from doctorial.checks.reading.context import RuleContext, rule_contexts
+from doctorial.checks.reading.context import Rehearsed, RuleContext, rule_contexts
 from doctorial.checks.reading.dependencies import dependencies_of
 from doctorial.checks.reading.notebooks import as_in_cells
 from doctorial.checks.reading.page_context import PageContext
@@ -30,6 +30,7 @@ from doctorial.text import shown
 __all__ = [
     "DESCRIPTIONS",
     "Finding",
+    "Rehearsed",
     "check_command",
     "check_page",
     "check_pages",
@@ -94,12 +95,17 @@ def check_page(
 
 
 def check_command(
-    command: str, root: Path, folder: str | None = "", typed: tuple[Page, Line] | None = None
+    command: str,
+    root: Path,
+    folder: str | None = "",
+    typed: tuple[Page, Line] | None = None,
+    rehearsed_as: Rehearsed = "admitted",
 ) -> list[Finding]:
     """The findings in a command as its shell receives it, in `folder` of a copy of `root`, or outside it for None.
 
     Variables are not judged, since its machine may set any. `typed` is the page and the line that led to the command:
-    that page's prose, silencing comments and pinned versions then count.
+    that page's prose, silencing comments and pinned versions then count. A `skipped` command would run among these very
+    files, while the image of an `admitted` one may hold others too.
     """
     repository, unplaced = Repository(root), Line("", Path("command"), 1)
     page, line = typed or (Page(unplaced.path, (unplaced,), FrontMatter(), ()), unplaced)
@@ -108,7 +114,7 @@ def check_command(
     source, shell = Source(), Shell()
     span = source.add(lines, Block(line, "bash", lines))
     shell.follow(Scope(read_script(source.text, span, is_quoted=True), place="workload"))
-    context = RuleContext(replace(page, front_matter=start), repository, source, 0, shell)
+    context = RuleContext(replace(page, front_matter=start), repository, source, 0, shell, rehearsed_as=rehearsed_as)
     findings = _in_order(_apply_rules(context, Silences(page, DESCRIPTIONS, [])))
     is_pinned = findings and any(pinned_from(one) is not None for one in rule_contexts(page, (), repository))
     return [found for found in findings if not (is_pinned and found.rule in ABOUT_TODAYS_TREE)]

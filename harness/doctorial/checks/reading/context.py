@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from posixpath import basename
+from typing import Literal
 
 from doctorial.checks.reading.notebooks import KERNEL, follow_block, kernel_folder
 from doctorial.checks.reading.paths import Folder, Mention, PathFinder
@@ -24,6 +25,7 @@ from doctorial.plan.variants import choose_tabs, is_shown
 LOOKS_LIKE_SHELL = re.compile(
     r"(?:if|for|while|case) .*(?:\$|; *(?:do|then))|(?:fi|done|esac)$|[a-z][\w./-]*(?: [\w./-]+)* --?[a-z]"
 )
+Rehearsed = Literal["skipped", "admitted"]
 SETTING = re.compile(r"-|\+*[a-z][\w.]*=")
 
 
@@ -35,6 +37,7 @@ class RuleContext:
     start: int  # the text before this offset is that of required pages
     shell: Shell
     required: Sequence[Page] = ()
+    rehearsed_as: Rehearsed | None = None  # for one command that a rehearsal does not run
 
     @property
     def scripts(self) -> list[Script]:

@@ -90,6 +90,7 @@ def _is_ours(context: RuleContext, word: Word, file: str, folder: Folder) -> boo
     if (
         "/" in word.text.removeprefix("./")
         or context.is_tagged(word.at)
+        or context.rehearsed_as == "skipped"
         or (folder.entered is not None and folder.path)
     ):
         return True

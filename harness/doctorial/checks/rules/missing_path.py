@@ -297,7 +297,9 @@ def _describe_missing(context: RuleContext, mention: Mention) -> Verdict | None:
         return (message, fix, is_tagged or starts_in_tree) if starts_in_tree or moved else None
     if not is_source and mention.role == "script" and not starts_in_tree and not moved:
         return None  # a program that is built or downloaded
-    is_distinct = not GENERIC.fullmatch(basename(text)) or ("/" in mention.path and _keeps_folder(mention.path, moved))
+    # On a page, `theirs/train.py` may be the reader's own. An admitted workload's image holds the project.
+    is_placed = "/" in mention.path and (context.rehearsed_as == "admitted" or _keeps_folder(mention.path, moved))
+    is_distinct = is_placed or not GENERIC.fullmatch(basename(text))
     # A script that is given the repository's own files is not the reader's.
     later = (one for one in context.mentions if one.call is mention.call and one.word.at > mention.word.at)
     is_distinct = is_distinct or any(one.path in repository.files for one in later)

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from doctorial.checks import Finding, check_command
+from doctorial.checks import Finding, Rehearsed, check_command
 from doctorial.emulator.images.registry import ASSUMED_IMAGE
 from doctorial.emulator.rehearsal.elsewhere import is_in_clone
 from doctorial.emulator.rehearsal.record import Record
@@ -13,9 +13,16 @@ from doctorial.emulator.stand_ins.call import Call
 from doctorial.pages import read_page
 
 
-def errors_in(record: Record, command: str, root: Path, folder: str | None = "") -> list[Finding]:
+def errors_in(
+    record: Record, command: str, root: Path, folder: str | None = "", how: Rehearsed = "admitted"
+) -> list[Finding]:
+    """A file that is only likely to be missing is no error, so the ledger lists it."""
     typed = (read_page(record.line.path, None, []), record.line) if record.line else None
-    return [found for found in check_command(command, root, folder, typed) if found.severity == "error"]
+    findings = check_command(command, root, folder, typed, how)
+    for found in findings:
+        if found.severity == "warning" and found.rule == "missing-path":
+            record.cloud.ledger.note("not checked", f"a command's file ({found.message})", "it may lie elsewhere")
+    return [found for found in findings if found.severity == "error"]
 
 
 def refuses_skipped(record: Record, call: Call, words: Sequence[str]) -> bool:
@@ -26,7 +33,13 @@ def refuses_skipped(record: Record, call: Call, words: Sequence[str]) -> bool:
     copy, here = call.path(record.project_copy).resolve(), call.path(".").resolve()
     root = copy if copy.is_dir() else record.project
     folder = here.relative_to(root).as_posix() if here.is_relative_to(root) else None
-    return _refuses(record, call, errors_in(record, shlex.join(words), root, folder))
+    errors = errors_in(record, shlex.join(words), root, folder, "skipped")
+    return _refuses(record, call, [error for error in errors if not _misses_a_clones_file(call, error)])
+
+
+def _misses_a_clones_file(call: Call, error: Finding) -> bool:
+    """Another project's skipped clone is an empty folder. The message starts with the path."""
+    return error.rule == "missing-path" and is_in_clone(call.path, call.folder, error.message.partition(" ")[0])
 
 
 def refuses_on_vms(record: Record, call: Call, command: str) -> bool:
