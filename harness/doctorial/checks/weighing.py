@@ -6,8 +6,8 @@ from doctorial.checks.findings import Fault, PageFault, Severity
 from doctorial.checks.reading.bad_examples import is_bad_example
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.page_context import PageContext
+from doctorial.checks.reading.page_kinds import is_history, is_migration_guide, is_plan
 from doctorial.checks.reading.pins import is_for_another_version, pinned_from
-from doctorial.checks.reading.records import is_history, is_migration_guide, is_plan
 from doctorial.checks.reading.statements import kind_of, statement_at
 from doctorial.checks.rules import NAMES
 from doctorial.commands.continuations import line_end, line_start

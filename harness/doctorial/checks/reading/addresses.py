@@ -4,7 +4,7 @@ import re
 from posixpath import normpath
 from urllib.parse import unquote
 
-from doctorial.checks.reading.repository import Repository, canonical
+from doctorial.checks.reading.repository import Repository
 
 FILE_ADDRESS = re.compile(
     r"https?://(?:(?:www\.)?github\.com|raw\.githubusercontent\.com|colab\.research\.google\.com/github)"
@@ -36,7 +36,7 @@ def _homes(repository: Repository) -> set[tuple[str, str]]:
         return set()
     found = PROJECT.findall("\n".join(repository.text(path) for path in DECLARING_FILES))
     found += OWN_IN_README.findall(repository.text("README.md"))
-    return {(owner.lower(), name.lower()) for owner, name in found if canonical(name) in repository.names}
+    return {(owner.lower(), name.lower()) for owner, name in found if repository.is_named(name)}
 
 
 def _default_branches(repository: Repository) -> tuple[str, ...]:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
-from posixpath import basename, join
+from posixpath import join
 
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.paths import page_folders
-from doctorial.checks.reading.repository import Repository, canonical
+from doctorial.checks.reading.repository import Repository
 from doctorial.commands.shell import Call
 from doctorial.pages.model import Page
 
@@ -29,7 +29,7 @@ def pinned_from(context: RuleContext) -> int | None:
     repository, is_in_ours = context.repository, True
     for call in context.calls:
         if call.program == "git" and "clone" in call.texts[:3]:
-            is_in_ours = any(_is_ours(repository, text) for text in call.texts if "/" in text)
+            is_in_ours = any(repository.is_named(text) for text in call.texts if "/" in text)
         versions = _revisions(repository, call) if call.program == "git" and is_in_ours else _releases(repository, call)
         today = str(repository.manifests.get("pyproject.toml", {}).get("version")) if versions else ""
         if any(version.removeprefix("v") != today for version in versions):
@@ -41,15 +41,11 @@ def is_for_another_version(page: Page, repository: Repository) -> bool:
     """Whether the page opens by sending its reader to a tag or a commit, or its folder's requirements pin a release."""
     opening = (line.text for line in page.lines[:20] if SENDS_THERE.search(line.text))
     linked = (found for text in opening for found in VERSION_ADDRESS.findall(text))
-    versions = [version for name, version in linked if _is_ours(repository, name) and REVISION.fullmatch(version)]
+    versions = [version for name, version in linked if repository.is_named(name) and REVISION.fullmatch(version)]
     for folder in page_folders(page.path, repository):
         versions += _pins(repository, repository.text(join(folder, "requirements.txt")).split())
     today = str(repository.manifests.get("pyproject.toml", {}).get("version")) if versions else ""
     return any(version.removeprefix("v") != today for version in versions)
-
-
-def _is_ours(repository: Repository, name: str) -> bool:
-    return canonical(basename(name.rstrip("/")).removesuffix(".git")) in repository.names
 
 
 def _revisions(repository: Repository, call: Call) -> list[str]:
@@ -77,5 +73,5 @@ def _pins(repository: Repository, requirements: Iterable[str]) -> list[str]:
     return [
         one[2] or one[4]
         for one in found
-        if _is_ours(repository, one[1] or one[3]) and (one[2] or REVISION.fullmatch(one[4]))
+        if repository.is_named(one[1] or one[3]) and (one[2] or REVISION.fullmatch(one[4]))
     ]

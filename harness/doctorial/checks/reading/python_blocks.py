@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from doctorial.checks.programs.modules import parse
 from doctorial.pages.model import PYTHON_LANGUAGES, Block, Line, Page, dedent_lines, join_lines
 from doctorial.plan.python_sessions import typed_in
+from doctorial.python_trees import parse
 
 SESSIONS = frozenset({"pycon", "python-repl"})
 CELLS = frozenset({"ipython", "ipython2", "ipython3"})
@@ -20,7 +20,7 @@ IMPORT = re.compile(r"(?m)^[ \t]*(from +[\w.]+ +import +(?:\([^()]*\)|.*)|import
 
 
 @dataclass(frozen=True)
-class PythonCode:
+class PythonBlock:
     block: Block
     lines: Sequence[Line]
 
@@ -61,13 +61,13 @@ class PythonCode:
         return self.lines[min(max(number or 1, 1), len(self.lines)) - 1]
 
 
-def python_code(page: Page) -> list[PythonCode]:
+def python_code(page: Page) -> list[PythonBlock]:
     """Each Python block, or what is typed after its prompts. Expected output and code shown to fail are left out."""
     found = []
     for block in page.blocks:
         is_wanted = not (block.tags and (block.tags.role == "expect" or block.tags.exit))
         if is_wanted and _is_python(block, page) and (block.is_run or not FAILURE.search(block.text)):
-            found += [PythonCode(block, dedent_lines(lines))] if (lines := typed_in(block)) else []
+            found += [PythonBlock(block, dedent_lines(lines))] if (lines := typed_in(block)) else []
     return found
 
 

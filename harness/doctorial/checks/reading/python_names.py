@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from doctorial.checks.reading.python_blocks import PythonCode
+from doctorial.checks.reading.python_blocks import PythonBlock
 from doctorial.pages.model import Line
 
 
@@ -12,10 +12,10 @@ class Use(NamedTuple):
     dotted: str
     modules: int  # how many of its first parts must be modules
     line: Line
-    code: PythonCode
+    code: PythonBlock
 
 
-def uses_in(codes: Sequence[PythonCode]) -> Iterator[Use]:
+def uses_in(codes: Sequence[PythonBlock]) -> Iterator[Use]:
     """Each import, and each attribute of a name that only imports bind. Code that catches the failure is left out."""
     imported: dict[str, str] = {}
     assigned = own_names(codes)
@@ -38,7 +38,7 @@ def uses_in(codes: Sequence[PythonCode]) -> Iterator[Use]:
                     yield Use(".".join([imported[first], *rest]), 0, code.line(node.lineno), code)
 
 
-def own_names(codes: Sequence[PythonCode]) -> set[str]:
+def own_names(codes: Sequence[PythonBlock]) -> set[str]:
     """What the page defines or assigns, at any depth."""
     names = set()
     for node in (node for code in codes for node in ast.walk(code.tree)):

@@ -19,6 +19,7 @@ from doctorial.pages import NOT_DOCS, TAGGED_SUFFIXES
 from doctorial.text import decode
 
 CODE = (".py", ".sh", ".bash", ".yml", ".yaml", ".toml", ".cfg", ".go", ".rs", ".js", ".ts", ".cc", ".cpp", ".tf")
+PROJECT_ADDRESS = re.compile(r"git(?:hub|lab)\.com[:/][\w.-]+/([\w.-]+)[^\s)>]*")
 ENTRY_POINT = re.compile(r"""([\w.-]+) *= *([\w.]+:[\w.]+)""")
 
 
@@ -186,6 +187,14 @@ class Repository:
         project = self.manifests.get("pyproject.toml", {}).get("name", "")
         site = re.findall(r"^repo_url:.*/([\w.-]+)", self.text("mkdocs.yml"), re.MULTILINE)
         return {canonical(str(name)) for name in (self.root.name, project, *remotes, *site) if name}
+
+    def is_named(self, name: str) -> bool:
+        """Whether a name, or an address to clone, is this project's."""
+        return canonical(basename(name.rstrip("/")).removesuffix(".git")) in self.names
+
+    def other_projects_in(self, text: str) -> list[str]:
+        """The addresses that a text gives in other repositories on GitHub and GitLab."""
+        return [found[0] for found in PROJECT_ADDRESS.finditer(text) if not self.is_named(found[1].rstrip("."))]
 
     @cached_property
     def console_scripts(self) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from doctorial.checks.findings import PageFault
 from doctorial.checks.reading.page_context import PageContext
-from doctorial.checks.reading.python_blocks import PythonCode, python_code
+from doctorial.checks.reading.python_blocks import PythonBlock, python_code
 from doctorial.commands.programs import starts_like_command
 
 # Slips, as Python words them. Its other complaints mostly mean that the block is an excerpt, or is not Python.
@@ -54,7 +54,7 @@ def check_page(context: PageContext) -> Iterator[PageFault]:
             yield PageFault(line, f"Python refuses this: {reason}", "Correct the code.", is_sure)
 
 
-def _repeated_keywords(code: PythonCode) -> Iterator[PageFault]:
+def _repeated_keywords(code: PythonBlock) -> Iterator[PageFault]:
     """Python parses `f(a=1, a=2)`, and refuses it only when it compiles."""
     names = KEYWORD.findall(code.text)
     for node in ast.walk(code.tree) if len(set(names)) < len(names) else ():
@@ -71,7 +71,7 @@ def _has_a_blank(text: str) -> bool:
     return bool(UNFILLED.search(bare) or re.search(r"(?i)\byour [a-z]|path/to", bare.partition("#")[0]))
 
 
-def _is_words_or_output(code: PythonCode, error: SyntaxError) -> bool:
+def _is_words_or_output(code: PythonBlock, error: SyntaxError) -> bool:
     """Commas go missing between lines, or before a keyword. `[1 2]` is output, and `(batch size)` a description."""
     if "forgot a comma" not in error.msg or error.end_lineno != error.lineno:
         return False
@@ -81,7 +81,7 @@ def _is_words_or_output(code: PythonCode, error: SyntaxError) -> bool:
     )
 
 
-def _is_cut_off(code: PythonCode, error: SyntaxError) -> bool:
+def _is_cut_off(code: PythonBlock, error: SyntaxError) -> bool:
     """Whether the block shows only the first lines of a call or a literal."""
     opening = code.line(error.lineno).text
     rest = [line.text for line in code.lines[error.lineno :] if line.text.strip()]
@@ -90,7 +90,7 @@ def _is_cut_off(code: PythonCode, error: SyntaxError) -> bool:
     return is_open or code.text.rstrip().endswith((",", "(", "[", "{"))
 
 
-def _is_a_slip(code: PythonCode, error: SyntaxError) -> bool:
+def _is_a_slip(code: PythonBlock, error: SyntaxError) -> bool:
     """In a notebook's cell or in whole statements, with nothing left out."""
     if code.block.runs_in == "kernel":
         return not _is_left_to_the_reader(code, error)
@@ -99,7 +99,7 @@ def _is_a_slip(code: PythonCode, error: SyntaxError) -> bool:
     return bool(STARTS_A_PROGRAM.match(code.text) or STARTS_A_STATEMENT.match(code.text))
 
 
-def _is_left_to_the_reader(code: PythonCode, error: SyntaxError) -> bool:
+def _is_left_to_the_reader(code: PythonBlock, error: SyntaxError) -> bool:
     """Whether a mark such as `# TODO` or `...` stands at the error. Those in strings and slices are code."""
     first, last = error.lineno or 1, max(error.lineno or 1, error.end_lineno or 1)
     is_exercise = "indented block" in error.msg or re.search(r"(?i)#.*(?:todo|your code|fill in)", code.text)
@@ -107,12 +107,12 @@ def _is_left_to_the_reader(code: PythonCode, error: SyntaxError) -> bool:
     return any(EXERCISE.search(re.sub(r"\w\[[^\[\]]*\]", "", STRING.sub("0", line.text))) for line in near)
 
 
-def _may_be_a_slip(code: PythonCode, error: SyntaxError) -> bool:
+def _may_be_a_slip(code: PythonBlock, error: SyntaxError) -> bool:
     is_a_program = STARTS_A_PROGRAM.match(code.text) and "expected an indented block" not in error.msg
     return bool(is_a_program) and _is_plain(code, error) and not _is_cut_off(code, error)
 
 
-def _is_plain(code: PythonCode, error: SyntaxError) -> bool:
+def _is_plain(code: PythonBlock, error: SyntaxError) -> bool:
     """Pages also mark as Python: code with parts left out, signatures, shell commands, output and prose."""
     text = code.line(error.lineno).text
     is_other = starts_like_command(text.strip()) or PROSE.match(text) or SIGNATURE.search(code.text)

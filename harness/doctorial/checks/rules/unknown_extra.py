@@ -35,7 +35,6 @@ FLAGS: dict[str, Flags] = {
 }
 NAMES_ANOTHER_PROJECT = ("--directory", "--project", "-C", "--no-project", "--no-sync", "--script")
 CLONES = re.compile(r"(?i)\b(?:clon(?:e|ing)|fork|check ?out|from source)\b")
-REPOSITORY = re.compile(r"git(?:hub|lab)\.com[:/][\w.-]+/([\w.-]+)")
 MOST_SHOWN = 12
 
 
@@ -97,8 +96,7 @@ def _clones_another_project(context: RuleContext, use: ListedCall) -> bool:
     """In a command or a sentence above, with no `cd` to say where the reader is."""
     here = context.source.line(use.call.at)
     above = (line.text for line in context.page.lines if line.path != here.path or line.number <= here.number)
-    names = (name for text in above if CLONES.search(text) for name in REPOSITORY.findall(text))
-    return any(canonical(name.rstrip(".").removesuffix(".git")) not in context.repository.names for name in names)
+    return any(context.repository.other_projects_in(text) for text in above if CLONES.search(text))
 
 
 def _changes_a_manifest(context: RuleContext, use: ListedCall) -> bool:
