@@ -157,9 +157,8 @@ def _apply_page_rules(context: PageContext, silences: Silences) -> Iterator[Find
         for fault in check(context):
             line, message, fix = fault.line, fault.message, fault.fix
             if not silences.covers(name, line) and (severity := weighed_on_page(name, fault, context)):
-                yield Finding(
-                    shown(line.path), line.number, name, severity, message, fix, line.text.strip(), (), line.cell
-                )
+                path, text = shown(line.path), line.text.strip()
+                yield Finding(path, line.number, name, severity, message, fix, text, (), line.cell, fault.cause)
 
 
 def _finding(rule: str, fault: Fault, source: Source, cause: str) -> Finding:

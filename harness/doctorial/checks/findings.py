@@ -59,3 +59,4 @@ class PageFault(NamedTuple):
     message: str
     fix: str
     certain: bool = True
+    cause: str = ""  # faults that share one are reported as one

@@ -51,7 +51,7 @@ class Silences:
         return rule in self.on_page or rule in self.on_lines.get(line[1:], ())
 
     def _read_block(self, block: Block, everywhere: set[str]) -> None:
-        """A comment covers the command that it ends, or else the next one, with its continued lines and here-document."""
+        """A comment covers the command that it ends, or else the next, with its further lines and here-document."""
         if not typed_lines(block) and block.language not in PYTHON_LANGUAGES:
             return
         command: list[Line] = []

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from doctorial.checks import check_pages, named_paths
+from doctorial.checks import check_pages, merged, named_paths
 
 HOME = "https://github.com/acme-org/acme"
 RAW = "https://raw.githubusercontent.com/acme-org/acme"
@@ -123,8 +123,13 @@ def test_a_comment_silences_the_paragraph_under_it(repo):
 
 
 def test_links_into_one_folder_that_is_gone_are_one_finding(repo):
-    (finding,) = repo.check_page("[a](../old/a.py)\n[b](../old/b.py)\n[c](../old/deep/c.py)")
-    assert "2 more links lead to old." in finding.fix
+    (finding,) = merged(repo.check_page("[a](../old/a.py)\n[b](../old/b.py)\n[c](../old/deep/c.py)"))
+    assert finding.message.endswith("(also lines 2, 3)")
+
+
+def test_silencing_one_link_leaves_the_others_to_the_same_place(repo):
+    page = "<!-- doctorial: ignore dead-link -->\n[a](one.md)\n\n[b](one.md)"
+    assert repo.found_on_page(page) == "dead-link:4"
 
 
 def test_a_download_of_a_file_that_is_gone_is_found(repo):

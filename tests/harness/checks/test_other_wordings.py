@@ -51,3 +51,39 @@ def test_a_file_that_the_reader_writes_is_not_missing(repo, prose):
 )
 def test_commands(repo, commands, expected):
     assert repo.found(commands) == expected
+
+
+@pytest.mark.parametrize(
+    ("commands", "expected"),
+    [
+        ('python3 -c "from acme import Decoder"', "missing-import:1"),
+        ("python -c '\nimport acme\nprint(acme.Decoder)'", "missing-import:3"),
+        ("python - <<'EOF'\nimport os\n\nfrom acme import Decoder\nEOF", "missing-import:4"),
+        ('python3 -c "import acme; print(acme.Encoder, acme.__file__)"', ""),
+        ('python3 -c "from acme import Decoder" || echo old', ""),
+        ('python3 -c ""\npython3 -c "import $(cat name)"', ""),
+    ],
+)
+def test_imports_in_a_command(repo, commands, expected):
+    repo.write({"acme/__init__.py": "class Encoder: pass\n"})
+    assert repo.found(commands) == expected
+
+
+def test_silencing_one_import_leaves_the_next(repo):
+    repo.write({"acme/__init__.py": "class Encoder: pass\n"})
+    block = "```python\nfrom acme import Decoder\n```\n"
+    assert repo.found_on_page(f"<!-- doctorial: ignore missing-import -->\n{block}\n{block}") == "missing-import:7"
+
+
+@pytest.mark.parametrize(
+    ("prose", "files", "expected"),
+    [
+        ("`presets/big.yaml` creates two replicas:", {}, ["warning"]),
+        ("`presets/big.yaml` creates two replicas:", {"presets/big2.yaml": ""}, ["error"]),
+        ("`presets/big.yaml`:", {}, []),
+        ("## Add a preset\n\n`presets/big.yaml` holds two replicas:", {}, []),
+    ],
+)
+def test_a_file_that_the_prose_only_describes(repo, prose, files, expected):
+    repo.write(files)
+    assert [one.severity for one in repo.check_page(prose + LISTING + USE)] == expected

@@ -16,6 +16,7 @@ from doctorial.checks.reading.program_calls import program_calls
 from doctorial.checks.reading.program_problems import is_for_its_parser
 from doctorial.checks.reading.projects import MANIFESTS
 from doctorial.checks.reading.python_blocks import python_code
+from doctorial.checks.reading.python_commands import python_in_commands
 from doctorial.checks.reading.python_names import uses_in
 from doctorial.checks.reading.repository import Repository
 from doctorial.checks.reading.sites import sites_of
@@ -40,6 +41,8 @@ def dependencies_of(page: Page, required: Sequence[Page], repository: Repository
             if mention.call.environment and is_shell_script(repository, mention.path):
                 paths.update(scripts_reached(repository, mention.path))
         paths.update(manifest.path for _, manifest in applied_manifests(context))
+        for name in uses_in(list(python_in_commands(context))):
+            paths.update(files_behind(repository, name.dotted))
         for use in config_calls(context):
             paths.update(use.files)
         for run in program_calls(context):

@@ -69,10 +69,11 @@ class ProseFiles:
 
     def is_only_described(self, name: str) -> bool:
         """Whether the prose names a file, and nothing near that or near its listing may ask the reader for it."""
-        passages = self.prose.passages
+        passages = [one for one in self.prose.passages if one not in self.prose.comments]
         places = [index for index, passage in enumerate(passages) if name in FILE_NAME.findall(passage)]
-        near = (passage for index in places for passage in passages[max(index - 1, 0) : index + 2])
-        return bool(places) and not any(ASKS.search(passage.replace(name, "")) for passage in near)
+        near = (passage for index in places for passage in passages[max(index - 2, 0) : index + 2])
+        is_in_a_sentence = any(len(passages[index].split()) > 2 for index in places)  # and no mere label
+        return is_in_a_sentence and not any(ASKS.search(passage.replace(name, "")) for passage in near)
 
     def is_shown(self, name: str) -> bool:
         """Whether the page lists a file of this name, or speaks of making it, and so may mean it to be made."""

@@ -44,13 +44,10 @@ def check(context: RuleContext) -> Iterator[Fault]:
 
 def check_page(context: PageContext) -> Iterator[PageFault]:
     repository = context.repository
-    by_cause: dict[tuple[str, bool], list[tuple[Link, Dead]]] = {}
     for link in links_of(context.page):
         if dead := _judge(link, repository):
-            by_cause.setdefault((_first_missing(dead.path, repository), dead.certain), []).append((link, dead))
-    for (gone, certain), ((link, dead), *others) in by_cause.items():
-        more = {1: f" One more link leads to {gone}."}.get(len(others), f" {len(others)} more links lead to {gone}.")
-        yield PageFault(link.line, dead.message, dead.fix + more if others else dead.fix, certain)
+            cause = f"dead-link {_first_missing(dead.path, repository)}"
+            yield PageFault(link.line, dead.message, dead.fix, dead.certain, cause)
 
 
 def _first_missing(path: str, repository: Repository) -> str:

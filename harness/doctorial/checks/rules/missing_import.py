@@ -7,7 +7,8 @@ from doctorial.checks.findings import PageFault
 from doctorial.checks.programs.exports import Absence, absence, homes_of, near_name
 from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.paths import page_folders
-from doctorial.checks.reading.python_blocks import python_code
+from doctorial.checks.reading.python_blocks import PythonCode, python_code
+from doctorial.checks.reading.python_commands import python_in_commands
 from doctorial.checks.reading.python_names import Use, own_names, uses_in
 from doctorial.commands.programs import STAND_IN
 
@@ -19,11 +20,19 @@ ADDS_TO_THE_PROJECT = re.compile(r"(?i)(?:^|[_-])(?:add(?:ing)?|new|extend(?:ing
 
 
 def check_page(context: PageContext) -> Iterator[PageFault]:
-    codes = python_code(context.page)
+    yield from _judge(context, python_code(context.page))
+    for shell in context.shells:
+        for code in python_in_commands(shell):
+            yield from _judge(context, [code])
+
+
+def _judge(context: PageContext, codes: list[PythonCode]) -> Iterator[PageFault]:
     reported = set()
     for use in uses_in(codes):
         lacking = absence(context.repository, use.dotted, is_module=use.modules)
-        if not lacking or lacking[:2] in reported or (_is_made_up(use, lacking) and not use.code.block.is_run):
+        if not lacking or (_is_made_up(use, lacking) and not use.code.block.is_run):
+            continue
+        if lacking[:2] in reported and not use.modules:  # a use of what failed to import
             continue
         reported.add(lacking[:2])
         wanted = use.dotted.rpartition(".")[2] if use.modules else lacking.name

@@ -108,8 +108,15 @@ def _is_explained(context: RuleContext, mention: Mention) -> bool:
     may_be_the_readers = name not in repository.by_name or bool(GENERIC.fullmatch(text.removeprefix("./")))
     if _is_the_readers_script(context, mention):
         return True
-    is_shown = may_be_the_readers and context.shows_file(name)
+    is_shown = may_be_the_readers and context.shows_file(name) and not _is_described_as_there(context, mention)
     return is_shown or (repository.is_ignored(mention.path) and not text.endswith(".whl"))
+
+
+def _is_described_as_there(context: RuleContext, mention: Mention) -> bool:
+    """Whether the prose only describes a file, in a folder where the repository keeps others of its type."""
+    folder, name = dirname(mention.path), basename(mention.path)
+    has_others = bool(folder) and any(one.endswith(splitext(name)[1]) for one in context.repository.names_in(folder))
+    return has_others and context.prose_files.is_only_described(name)
 
 
 def _is_the_readers_script(context: RuleContext, mention: Mention) -> bool:
@@ -128,6 +135,8 @@ def _is_in_doubt(context: RuleContext, mention: Mention) -> bool:
         return True
     if _starts_above_clone(context, mention):
         return True
+    if context.shows_file(basename(text)) and not moved_to(context.repository, mention.path):
+        return True  # with no sign that it was renamed, the reader may be meant to copy its listing
     if context.is_tagged(mention.word.at):
         return False
     # The page went into the clone to install it, and a later section means the page's own folder.
