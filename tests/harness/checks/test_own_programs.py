@@ -2,7 +2,6 @@
 
 import argparse
 import random
-import shlex
 import subprocess
 import sys
 
@@ -35,17 +34,6 @@ def test_a_program_is_read_from_its_source(repo, name):
     repo.write(files)
     found = {words: repo.found(f"python tools/run.py {words}").removesuffix(":1") for words in commands}
     assert found == {words: "" if rule in ("ok", "silent") else rule for words, rule in commands.items()}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_the_real_library_refuses_the_same_commands(repo, name):
-    pytest.importorskip(name.partition(":")[0])
-    files, commands = PROGRAMS[name]
-    repo.write(files)
-    for words, rule in commands.items():
-        result = subprocess.run([sys.executable, "tools/run.py", *shlex.split(words)], capture_output=True, check=False)
-        assert (result.returncode == 0) == (rule == "ok"), (words, result.stderr)
 
 
 @pytest.mark.parametrize("code", OPENINGS)

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from posixpath import dirname, join, normpath
 from typing import Any, NamedTuple
 
-from doctorial.checks.programs.fields import Place, keyword, text_of
+from doctorial.checks.programs.fields import Place
 from doctorial.checks.programs.interface import Program
+from doctorial.checks.reading.paths import inside
 from doctorial.checks.reading.repository import Repository
+from doctorial.python_trees import keyword, text_of
 
 OVERRIDE = re.compile(r"(\+*)([\w./-]+)(?:@([\w.]*))?=(.*)", re.DOTALL)
 OPTIONS = {"-cn": "name", "--config-name": "name", "-cp": "path", "--config-path": "path"}
@@ -165,7 +167,7 @@ def compose(program: Program, main: ast.Call, words: Sequence[str], folder: str)
     if path is None or not name or "/" in name or EDITS_ARGV.search(repository.text(program.module.path)):
         return None
     folders = [join(dirname(program.module.path), path), *([join(folder, extra)] if extra else [])]
-    composition = Composition(repository, [_tidy(one) for one in folders], not keyword(main, "version_base"))
+    composition = Composition(repository, [inside("", one) for one in folders], not keyword(main, "version_base"))
     try:
         composition.folders += _search_path(composition, name, folder)
         if not all(map(repository.is_folder, composition.folders)):
@@ -209,12 +211,8 @@ def _search_path(composition: Composition, name: str, folder: str) -> list[str]:
             homes = (join(root, *path.split(".")) for root in composition.repository.import_roots)
             found.append(next(filter(composition.repository.is_folder, homes), path))
         else:
-            found.append(_tidy(join(folder, path)))
+            found.append(inside(folder, path))
     return found
-
-
-def _tidy(path: str) -> str:
-    return "" if normpath(path) == "." else normpath(path)
 
 
 def _group_path(parent: str, name: str) -> str:

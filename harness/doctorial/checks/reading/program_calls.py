@@ -9,7 +9,7 @@ from typing import NamedTuple
 from doctorial.checks.programs.interface import Program
 from doctorial.checks.programs.modules import module_at
 from doctorial.checks.reading.context import RuleContext
-from doctorial.checks.reading.paths import Folder, Mention, Role, inside, python_target
+from doctorial.checks.reading.paths import Folder, Mention, Role, inside, page_folders, python_target
 from doctorial.commands.shell import Call
 from doctorial.commands.words import Word
 
@@ -76,11 +76,9 @@ def _target(call: Call) -> tuple[Word, Role, Sequence[Word]] | None:
 
 def _scripts(context: RuleContext, word: Word, folder: Folder) -> Iterator[str]:
     """The files that a script's path may name. A README's commands may start in its own folder, or one above."""
-    repository, own = context.repository, context.page.path.parent
-    folders = [folder.path or ""]
-    if folder.entered is None and not context.is_tagged(word.at) and own.is_relative_to(repository.root):
-        parts = own.relative_to(repository.root).parts
-        folders[:0] = ["/".join(parts[:count]) for count in range(len(parts), 0, -1)]
+    repository, folders = context.repository, [folder.path or ""]
+    if folder.entered is None and not context.is_tagged(word.at):
+        folders[:0] = reversed(page_folders(context.page.path, repository))
     return (path for one in folders if (path := inside(one, word.text)) in repository.files)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from functools import partial
 
 from doctorial.checks.programs.interface import REST, Argument, Interface
-from doctorial.checks.programs.tracing.tracer import HARMLESS_BASES, Library, Tracer, parameters
+from doctorial.checks.programs.tracing.tracer import HARMLESS_BASES, Library, Tracer
 from doctorial.checks.programs.tracing.values import ANY, Arguments, Class, Function, Instance, Table, Value
+from doctorial.python_trees import named_parameters
 
 FLAG = Argument(0, 1)
 
@@ -43,9 +44,8 @@ def _lineage(of: Value) -> list[Class]:
 
 
 def _function(function: Function, inherited: Mapping[str, Argument]) -> Interface:
-    names = [one.arg for one, _, _ in parameters(function)][
-        bool(function.owner and function.binding != "staticmethod") :
-    ]
+    has_self = bool(function.owner and function.binding != "staticmethod")
+    names = [one.arg for one, _, _ in named_parameters(function.node.args)][has_self:]
     flags = {f"--{name}": FLAG for name in names}
     unlisted = {f"--{spelling}": FLAG for name in names for spelling in (f"no{name}", name[0])}
     # What is left over goes to the function's result, which may be another function or an object.

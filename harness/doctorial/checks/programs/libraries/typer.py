@@ -13,7 +13,7 @@ from doctorial.checks.programs.interface import REST, UNKNOWN, Argument, Interfa
 from doctorial.checks.programs.libraries.click import Parameter, has_plain_settings, interface_with, spellings
 from doctorial.checks.programs.modules import Outside
 from doctorial.checks.programs.tracing.expressions import evaluate
-from doctorial.checks.programs.tracing.tracer import Finished, Library, Tracer, parameters
+from doctorial.checks.programs.tracing.tracer import Finished, Library, Tracer
 from doctorial.checks.programs.tracing.values import (
     ANY,
     Arguments,
@@ -25,6 +25,7 @@ from doctorial.checks.programs.tracing.values import (
     Value,
     lose,
 )
+from doctorial.python_trees import named_parameters
 
 COMPLETION = dict.fromkeys(("--install-completion", "--show-completion"), REST)
 WRAPPING_TYPES = ("Optional", "List", "list")
@@ -115,7 +116,7 @@ def _read(tracer: Tracer, function: Value) -> Interface:
     if not isinstance(function, Function) or function.is_wrapped or function.node.args.kwarg:
         return Interface(is_open=True)
     try:
-        found = [_parameter(tracer, function, one, default) for one, _, default in parameters(function)]
+        found = [_parameter(tracer, function, one, default) for one, _, default in named_parameters(function.node.args)]
     except (Finished, RecursionError):  # a subcommand is read only when it is used, after the trace has ended
         return Interface(is_open=True)
     return interface_with(parameter for parameter in found if parameter)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from doctorial.checks.programs.modules import bound_names, flattened
 from doctorial.checks.programs.tracing.expressions import evaluate, truth
 from doctorial.checks.programs.tracing.values import (
     ANY,
@@ -22,6 +21,7 @@ from doctorial.checks.programs.tracing.values import (
     items_of,
     lose,
 )
+from doctorial.python_trees import bound_names, flattened
 
 if TYPE_CHECKING:
     from doctorial.checks.programs.tracing.tracer import Tracer

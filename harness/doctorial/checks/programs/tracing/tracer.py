@@ -37,6 +37,7 @@ from doctorial.checks.programs.tracing.values import (
     items_of,
     lose,
 )
+from doctorial.python_trees import named_parameters
 
 MOST_STEPS = 60_000
 DEEPEST_CALL = 12
@@ -340,7 +341,7 @@ class Tracer:
 
     def _bind(self, function: Function, given: Arguments) -> dict[str, Value]:
         signature, names = function.node.args, dict[str, Value]()
-        for parameter, position, default in parameters(function):
+        for parameter, position, default in named_parameters(function.node.args):
             value = given.get(parameter.arg, position, default=default or ANY)
             is_default = default is not None and value is default
             names[parameter.arg] = evaluate(self, default, function.scope) if default and is_default else value
@@ -357,15 +358,6 @@ class Tracer:
         if given.positional and isinstance(given.positional[0], Function):
             return decorate(Arguments(), given.positional[0])
         return Native(partial(_decorate, decorate, given))
-
-
-def parameters(function: Function) -> Iterator[tuple[ast.arg, int | None, ast.expr | None]]:
-    """Each named parameter, with its position and its default."""
-    signature = function.node.args
-    ordered = [*signature.posonlyargs, *signature.args]
-    defaults = [*[None] * (len(ordered) - len(signature.defaults)), *signature.defaults]
-    yield from zip(ordered, range(len(ordered)), defaults, strict=True)
-    yield from ((one, None, default) for one, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True))
 
 
 def _decorate(decorate: Callable[[Arguments, Value], Value], given: Arguments, decorated: Arguments) -> Value:
