@@ -1,6 +1,7 @@
 """The real libraries judge the programs and commands that the tests of `check` read from source."""
 
 import os
+import shlex
 import subprocess
 import sys
 
@@ -23,7 +24,7 @@ def test_a_parser_refuses_the_same_commands(repo, name):
     files, commands = PROGRAMS[name]
     repo.write(files)
     for words, rule in commands.items():
-        result = run("tools/run.py", *words.split())
+        result = run("tools/run.py", *shlex.split(words))
         assert (result.returncode == 0) == (rule == "ok"), (words, result.stderr)
 
 

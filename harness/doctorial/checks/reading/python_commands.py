@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from doctorial.checks.reading.context import RuleContext
-from doctorial.checks.reading.python_blocks import PythonCode
+from doctorial.checks.reading.python_blocks import PythonBlock
 from doctorial.commands.programs import PYTHON
 from doctorial.commands.shell import Call
 from doctorial.commands.words import Word, expand
 
 
-def python_in_commands(context: RuleContext) -> Iterator[PythonCode]:
+def python_in_commands(context: RuleContext) -> Iterator[PythonBlock]:
     """Code that may be meant to fail is left out, and so is code that runs on another machine."""
     for call in context.calls:
         is_plain = call.at >= context.start and call.scope.place == "here" and not call.scope.is_guarded
@@ -19,7 +19,7 @@ def python_in_commands(context: RuleContext) -> Iterator[PythonCode]:
             if not (block.tags and block.tags.exit):
                 rows = re.finditer(r"(?m)^(?!\Z).*", word.text)
                 lines = [context.source.line(word.origin(row.start()))._replace(text=row[0]) for row in rows]
-                yield PythonCode(block, lines)
+                yield PythonBlock(block, lines)
 
 
 def _code_of(call: Call) -> Word | None:

@@ -7,7 +7,7 @@ from doctorial.checks.findings import PageFault
 from doctorial.checks.programs.exports import Absence, absence, homes_of, near_name
 from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.paths import page_folders
-from doctorial.checks.reading.python_blocks import PythonCode, python_code
+from doctorial.checks.reading.python_blocks import PythonBlock, python_code
 from doctorial.checks.reading.python_commands import python_in_commands
 from doctorial.checks.reading.python_names import Use, own_names, uses_in
 from doctorial.commands.programs import STAND_IN
@@ -26,7 +26,7 @@ def check_page(context: PageContext) -> Iterator[PageFault]:
             yield from _judge(context, [code])
 
 
-def _judge(context: PageContext, codes: list[PythonCode]) -> Iterator[PageFault]:
+def _judge(context: PageContext, codes: list[PythonBlock]) -> Iterator[PageFault]:
     reported = set()
     for use in uses_in(codes):
         lacking = absence(context.repository, use.dotted, is_module=use.modules)
