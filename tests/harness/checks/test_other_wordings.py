@@ -87,3 +87,17 @@ def test_silencing_one_import_leaves_the_next(repo):
 def test_a_file_that_the_prose_only_describes(repo, prose, files, expected):
     repo.write(files)
     assert [one.severity for one in repo.check_page(prose + LISTING + USE)] == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("trainer.fit(\n    steps=1\n    rate=2,\n)", "python-syntax:3"),
+        ("if steps = 1:\n    pass", "python-syntax:2"),
+        ("import os\nprint(os.getcwd()))", "python-syntax:3"),
+        ("trainer.fit(steps: int, rate=2)", ""),
+        ("steps = 1,\nrate=2)", ""),
+    ],
+)
+def test_slips_in_python(repo, code, expected):
+    assert repo.found_on_page(f"```python\n{code}\n```\n") == expected

@@ -12,7 +12,7 @@ from doctorial.commands.programs import starts_like_command
 # Slips, as Python words them. Its other complaints mostly mean that the block is an excerpt, or is not Python.
 SLIP = re.compile(
     r"was never closed|does not match opening|forgot a comma|unterminated string|invalid character '[“”‘’，（）]"  # noqa: RUF001
-    r"|non-printable|follows keyword argument|Missing parentheses in call|expected ':'"
+    r"|non-printable|follows keyword argument|Missing parentheses in call|expected ':'|Maybe you meant '==' or ':='"
 )
 ELIDES = re.compile(
     r"\.\.|…|\{\{|\{%|\$\{?\w|^[ \t]*(?:[+-]|(?:\w+ *= *)?[!%]+ ?)\w|\w\?+$|^[+-] |\[!code |^```|^\$ |^Out ?\[",
@@ -21,6 +21,7 @@ ELIDES = re.compile(
 COMMENTS = r"(?:\s*#.*\n)*\s*"
 STARTS_A_PROGRAM = re.compile(rf"{COMMENTS}(?:import|from) +\w")
 STARTS_A_STATEMENT = re.compile(rf"{COMMENTS}(?:[\w.]+(?:, \w+)* = |print\b|(?:for|with|if|while|def|class) |@\w)")
+STARTS_A_CALL = re.compile(rf"{COMMENTS}[\w.]+\(")
 SIGNATURE = re.compile(r"(?:^|\n)\s*(?:async def|def|class) (?!(?s:.*)\)[^\n]*\n +\S)")
 DOCUMENTED = re.compile(
     r"(?:def|class) [^:]*\n\s*\"\"\"(?:(?!\"\"\")[\s\S])*\"\"\"\s*\Z"
@@ -94,9 +95,12 @@ def _is_a_slip(code: PythonBlock, error: SyntaxError) -> bool:
     """In a notebook's cell or in whole statements, with nothing left out."""
     if code.block.runs_in == "kernel":
         return not _is_left_to_the_reader(code, error)
-    if not SLIP.search(error.msg) or not _is_plain(code, error) or _is_cut_off(code, error):
+    # An excerpt may close a bracket that it never opened, but not one that starts with its imports.
+    is_stray = error.msg.startswith("unmatched") and STARTS_A_PROGRAM.match(code.text)
+    if not (is_stray or SLIP.search(error.msg)) or not _is_plain(code, error) or _is_cut_off(code, error):
         return False
-    return bool(STARTS_A_PROGRAM.match(code.text) or STARTS_A_STATEMENT.match(code.text))
+    is_call = STARTS_A_CALL.match(code.text) and "forgot a comma" in error.msg  # other faults may be a signature's
+    return bool(is_call or STARTS_A_PROGRAM.match(code.text) or STARTS_A_STATEMENT.match(code.text))
 
 
 def _is_left_to_the_reader(code: PythonBlock, error: SyntaxError) -> bool:
