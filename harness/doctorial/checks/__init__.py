@@ -1,4 +1,4 @@
-"""Finds faults in the shell blocks of pages. Runs nothing, and imports nothing of the project that it checks."""
+"""Finds faults in pages. Runs nothing, and imports nothing of the project that it checks."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace

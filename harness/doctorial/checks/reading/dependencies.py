@@ -17,7 +17,7 @@ from doctorial.checks.reading.program_problems import is_for_its_parser
 from doctorial.checks.reading.projects import MANIFESTS
 from doctorial.checks.reading.python_blocks import python_code
 from doctorial.checks.reading.python_commands import python_in_commands
-from doctorial.checks.reading.python_names import uses_in
+from doctorial.checks.reading.python_uses import uses_in
 from doctorial.checks.reading.repository import Repository
 from doctorial.checks.reading.sites import sites_of
 from doctorial.pages import Page

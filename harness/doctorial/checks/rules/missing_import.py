@@ -9,7 +9,7 @@ from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.paths import page_folders
 from doctorial.checks.reading.python_blocks import PythonBlock, python_code
 from doctorial.checks.reading.python_commands import python_in_commands
-from doctorial.checks.reading.python_names import Use, own_names, uses_in
+from doctorial.checks.reading.python_uses import Use, own_names, uses_in
 from doctorial.commands.programs import STAND_IN
 
 MADE_UP = re.compile(

@@ -39,7 +39,6 @@ NAMED_PROJECT = re.compile(
 )
 ON_A_BRANCH = re.compile(r"\b(?:on|in|to) the [`*\[]+(?!main|master)\S+ branch\b")
 GETS_A_CLONE = re.compile(r"(?i)\b(?:clone|root|go to|cd)\b")
-PROJECT_ADDRESS = re.compile(r"git(?:hub|lab)\.com/[\w.-]+/([\w.-]+)")
 Verdict = tuple[str, str, bool]  # the message, the fix, and whether it is certain
 
 
@@ -194,8 +193,7 @@ def _may_be_built(context: RuleContext, mention: Mention) -> bool:
 def _may_be_another_projects(context: RuleContext, mention: Mention) -> bool:
     """Many projects have `examples/` or `scripts/`. The page may have sent the reader to another's."""
     repository, name = context.repository, basename(mention.word.text)
-    addresses = re.finditer(rf"{PROJECT_ADDRESS.pattern}[^\s)>]*", context.page.text)
-    others = [one[0] for one in addresses if canonical(one[1].removesuffix(".git")) not in repository.names]
+    others = repository.other_projects_in(context.page.text)
     if any(f"/{name}" in address for address in others):
         return True
     # A folder that nearly every project has at its top says little about whose it is.
@@ -247,8 +245,7 @@ def _prose_names_another_place(context: RuleContext, mention: Mention) -> bool:
         return True
     if homes:
         return bool(GOES_TO.search(lead)) and any(basename(home) in re.findall(r"[\w-]+", lead) for home in homes)
-    others = {canonical(name.removesuffix(".git")) for name in PROJECT_ADDRESS.findall(lead)} - repository.names
-    return bool(others) and bool(re.search(r"(?i)\b(?:clone|repo|checkout|root)", lead))
+    return bool(repository.other_projects_in(lead)) and bool(re.search(r"(?i)\b(?:clone|repo|checkout|root)", lead))
 
 
 def _is_history(context: RuleContext, mention: Mention) -> bool:
