@@ -3,7 +3,7 @@
 import re
 
 from doctorial.checks.findings import Fault, PageFault, Severity
-from doctorial.checks.reading.bad_examples import is_bad_example
+from doctorial.checks.reading.bad_examples import is_bad_example, is_error_report
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.page_kinds import is_history, is_migration_guide, is_plan
@@ -50,7 +50,7 @@ def weighed_on_page(rule: str, fault: PageFault, context: PageContext) -> Severi
     shown = next(
         (one for one in page.blocks if not one.is_run and any(fault.line[1:] == line[1:] for line in one.lines)), None
     )
-    if shown and (is_history(page, root) or is_bad_example(fault.line, shown, page)):
+    if shown and (is_history(page, root) or is_error_report(shown, page) or is_bad_example(fault.line, shown, page)):
         return None
     if shown and (is_plan(page, root) or (rule in ABOUT_TODAYS_TREE and _may_mean_another_version(context))):
         return "warning"
@@ -92,7 +92,9 @@ def _is_in_a_word_with_braces(at: int, text: str) -> bool:
 
 
 def _is_for_typing(rule: str, fault: Fault, context: RuleContext) -> bool:
-    if is_history(context.page, context.repository.root):
+    if is_history(context.page, context.repository.root) or is_error_report(
+        context.source.block(fault.at), context.page
+    ):
         return False
     if rule in ABOUT_TODAYS_TREE and _is_in_a_word_with_braces(fault.at, context.source.text):
         return False

@@ -51,7 +51,7 @@ def links_of(page: Page) -> Iterator[Link]:
     for match in MARKDOWN.finditer(text, _after_front_matter(text)):
         if target := _target(match, labels):
             line = page.lines[bisect_right(starts, match.start(match.lastgroup or 0)) - 1]
-            yield Link(html.unescape(target), line, match["role"] == "doc")
+            yield Link(html.unescape(target).strip(" \t\n"), line, match["role"] == "doc")
 
 
 def _after_front_matter(text: str) -> int:

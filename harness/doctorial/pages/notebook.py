@@ -13,6 +13,7 @@ from doctorial.pages.settings import ReaderSettings
 from doctorial.pages.snippets import Includer
 
 SUFFIXES = (".ipynb",)
+PYTHONS = ("python", "ipython")
 NOT_RUN = "Notebooks are checked, and not run. Put the commands that are to run on a page of another format."
 
 
@@ -28,7 +29,7 @@ def read(path: Path, settings: ReaderSettings, faults: list[Refusal] | None) -> 
     kernel = Kernel(cell.lines for cell in cells if cell.kind == "code")
     lines, blocks = [Line("", path, 1)], list[Block]()
     prose = BlockFinder(Includer(settings, lambda _: None), [])
-    for kind, opening, own in cells:
+    for kind, opening, own, marked in cells:
         if kind == "markdown":
             lines += [*own, *_unclosed_fence(own, opening)]
             blocks += _shown_in(own, prose, faults)
@@ -36,12 +37,20 @@ def read(path: Path, settings: ReaderSettings, faults: list[Refusal] | None) -> 
             marks = "`" + max(_fences(own), default="``")
             cell = Block(opening._replace(text=marks + language), language, tuple(own), heading=prose.heading)
             lines += [cell.opening, *own, opening._replace(text=marks, cell=f"{opening.cell}, end")]
-            if language.startswith(("python", "ipython")):
+            if language.startswith(PYTHONS) and _is_another_language(marked, own):
+                blocks.append(replace(cell, language=""))  # as an unmarked block, since editors guess the language
+            elif language.startswith(PYTHONS):
                 blocks += kernel.blocks(cell)
             else:
                 blocks.append(replace(cell, runs_in="kernel") if language in SHELL_LANGUAGES else cell)
         lines.append(lines[-1]._replace(text="", cell=f"{opening.cell}, gap"))
     return Page(path, tuple(lines), read_front_matter(lines[:1], settings), tuple(blocks))
+
+
+def _is_another_language(marked: str, lines: Sequence[Line]) -> bool:
+    """Editors also mark a cell of `!` or `%` lines as shell, and the kernel does run that one."""
+    is_marked = bool(marked) and not marked.startswith(PYTHONS)
+    return is_marked and not any(line.text.lstrip().startswith(("!", "%")) for line in lines)
 
 
 def _shown_in(lines: Sequence[Line], prose: BlockFinder, faults: list[Refusal] | None) -> Iterator[Block]:

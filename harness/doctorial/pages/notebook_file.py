@@ -20,6 +20,7 @@ class Cell(NamedTuple):
     kind: str  # as in the file: code, markdown or raw
     opening: Line
     lines: list[Line]
+    language: str = ""  # what an editor has marked this one cell as, in lower case
 
 
 class Notebook(NamedTuple):
@@ -45,7 +46,10 @@ def read_notebook(path: Path) -> Notebook:
         if (size := size + sum(map(len, pieces)) + 1) > limits.FILE_BYTES:
             raise where.refuse(f"the cells pass the limit of {limits.FILE_BYTES >> 20} MiB", "Split the notebook.")
         numbers = map(positions.line, positions.items(at) if isinstance(source, list) else [at])
-        cells.append(Cell(str(cell.get("cell_type")), where, _lines(zip(pieces, numbers, strict=True), where)))
+        lines = _lines(zip(pieces, numbers, strict=True), where)
+        cells.append(
+            Cell(str(cell.get("cell_type")), where, lines, _given(cell.get("metadata"), "vscode", "languageId"))
+        )
     return Notebook(_language(notebook.get("metadata")), cells)
 
 
@@ -123,9 +127,10 @@ def _lines(pieces: Iterator[tuple[str, int]], opening: Line) -> list[Line]:
 
 
 def _language(metadata: object) -> str:
-    def given(part: str, key: str) -> str:
-        holder = metadata.get(part) if isinstance(metadata, dict) else None
-        return str(holder.get(key) or "").lower() if isinstance(holder, dict) else ""
+    by_kernel = {"ir": "r", "bash": "bash", "julia": "julia"}.get(_given(metadata, "kernelspec", "name"), "python")
+    return _given(metadata, "kernelspec", "language") or _given(metadata, "language_info", "name") or by_kernel
 
-    by_kernel = {"ir": "r", "bash": "bash", "julia": "julia"}.get(given("kernelspec", "name"), "python")
-    return given("kernelspec", "language") or given("language_info", "name") or by_kernel
+
+def _given(metadata: object, part: str, key: str) -> str:
+    holder = metadata.get(part) if isinstance(metadata, dict) else None
+    return str(holder.get(key) or "").lower() if isinstance(holder, dict) else ""

@@ -22,16 +22,31 @@ IS_SHOWN = re.compile(
     r"|output (?:looks|(?:should|will) (?:look|be)))\b",
     re.IGNORECASE,
 )
+ERROR_FOLLOWS = re.compile(
+    r"(?i)(?:following (?:error|exception|traceback)s?(?: messages?)?(?: occurs| occurred| appears)?"
+    r"|(?:error|exception|traceback)(?: message)? (?:is |was )?as follows"
+    r"|(?:报错|错误)(?:信息)?如下|[如以]下(?:报错|错误))\W*$"
+)
+
+
+def is_error_report(block: Block, page: Page) -> bool:
+    """Whether the block is introduced as an error, so that it records what someone ran or saw."""
+    return bool(ERROR_FOLLOWS.search(_lead(block, page)))
 
 
 def is_bad_example(line: Line, block: Block, page: Page) -> bool:
     """Whether the nearest comment at or above the line says so, or else its block's title, tab or lead."""
     earlier = (one.text for one in reversed(block.lines) if one.number <= line.number)
     comments = (found[1] for text in earlier if (found := re.search(r"(?:^|\s)#(.*)", text)))
-    above = (
-        one for one in reversed(page.lines) if one.path == block.opening.path and one.number < block.opening.number
-    )
-    lead = next((one.text for one in above if one.text.strip()), "")
+    lead = _lead(block, page)
     titles = re.findall(r"title=[\"']([^\"']*)", block.opening.text) + [tab.label for tab in block.tabs]
     titles.append(re.sub(r"</?\w+>", "", lead))
     return any(LABEL.match(text) for text in (next(comments, ""), *titles)) or bool(IS_SHOWN.search(lead))
+
+
+def _lead(block: Block, page: Page) -> str:
+    """The last line of text above a block."""
+    above = (
+        one for one in reversed(page.lines) if one.path == block.opening.path and one.number < block.opening.number
+    )
+    return next((one.text for one in above if one.text.strip()), "")

@@ -14,7 +14,8 @@ from doctorial.plan.statements import split_console
 
 SHELLS = SHELL_LANGUAGES | {"zsh", "shellscript", "shell-script"}
 SESSIONS = CONSOLE_LANGUAGES | {"sh-session", "bash-session", "shellsession", "terminal"}
-PROMPT = re.compile(r"\s*(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*?)?\$ (?=\S)")
+PROMPT = re.compile(r"\s*(?:\([\w.-]+\) ?)?(?:(?:[\w.-]+@[\w.-]+:\S*?)?\$|root@[\w.-]+:\S*?#) (?=\S)")
+OUTPUT_FOLLOWS = re.compile(r"(?i)\s*#+ *(?:(?:example|expected|sample) )?(?:outputs?|输出)\W*")
 OTHER_TEXT = re.compile(
     r"""[\w"'. -]+:(?:\s|$)|[A-Z][a-z]+ [A-Za-z]|[{\["|+>*\d├└│]|- |[\w.]+\(.*\)(?!\s*\{)|(?:import|from|def|class) """
     r"|FROM |RUN |[\w./-]+/\s*$"
@@ -102,9 +103,18 @@ def typed_lines(block: Block) -> list[Sequence[Line]]:
     if PROMPT.match(first) or (block.language in SESSIONS and any(PROMPT.match(line.text) for line in block.lines)):
         return _after_prompts(block.lines)
     if starts_like_command(first) or (block.language in SHELLS and not OTHER_TEXT.match(first)):
-        return [block.lines]
+        return [_before_output(block.lines)]
     has_commands = block.language in SHELLS and first.startswith(("[ ", "[[ ", "{", '"$')) and "$" in block.text
     return [block.lines] if has_commands and not re.match(r'\{\s*"', block.text.strip()) else []
+
+
+def _before_output(lines: Sequence[Line]) -> Sequence[Line]:
+    """The lines down to a `# Output` comment, if what stands under it is not a comment, a setting or a command."""
+    for index in (index for index, line in enumerate(lines) if OUTPUT_FOLLOWS.fullmatch(line.text)):
+        under = next((text for line in lines[index + 1 :] if (text := line.text.strip())), "#")
+        if not re.match(r"#|-+[a-z]|[\w.+]+=", under) and not starts_like_command(under):
+            return lines[: index + 1]
+    return lines
 
 
 def _after_prompts(lines: Sequence[Line]) -> list[Sequence[Line]]:

@@ -30,6 +30,7 @@ OPTIONAL_PART = re.compile(
     r"\s\[(?:--?[A-Za-z]|(?i:options?|flags?|args?|arguments|command|overrides)\b)|\.\.\.\]|\] ?\.\.\."
     r"|[\s=][({\[]-{0,2}[\w=-]+(?: \S+)? ?\| ?-{0,2}[\w=-]+(?: \S+)?(?: ?\| ?[\w=-]+)*[)}\]]"
 )
+PYTHON_CALL = re.compile(r"[a-z_][\w.]* = [\w.]+\(")
 INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff]")
 
 
@@ -60,6 +61,8 @@ def statement_at(context: RuleContext, at: int) -> Statement:
 def kind_of(context: RuleContext, statement: Statement) -> Kind:
     """A `command` is what we can tell to be one. A `synopsis` shows a command's optional parts or choices."""
     text = INVISIBLE.sub("", statement.script.code[statement.start : statement.end]).lstrip("({! \t")
+    if PYTHON_CALL.match(text):
+        return "other"
     if not (SHELL_SYNTAX.match(statement.text.lstrip()) or ASSIGNMENT.match(text) or _runs_a_program(context, text)):
         return "other"
     return "synopsis" if OPTIONAL_PART.search(statement.bare) else "command"

@@ -204,9 +204,18 @@ def _was_meant_to_be_set(context: RuleContext, read: Read) -> bool:
     is_a_look = any(call.program in LOOKS for call in _calls_around(context, read))
     if is_a_look and script_that_sets(context, read):
         return True
+    if _is_a_flags_whole_value(context, read):  # the flag gets an empty value, which often means "none"
+        return False
     used = {one.name for one in context.shell.reads if one.scope.script is read.scope.script}
     given = {one.name for one in context.shell.reads if one.is_set and one.name in used & context.names}
     return len(given) >= max(2 * len(used - given), SETTINGS_OF_A_WHOLE_SCRIPT)
+
+
+def _is_a_flags_whole_value(context: RuleContext, read: Read) -> bool:
+    """As in `--resume=$RESUME`, and nowhere else."""
+    whole = re.compile(rf'--[\w-]+="?{re.escape(read.spelling)}"?')
+    arguments = (word for call in _calls_around(context, read) for word in call.words)
+    return not later_reads(context, read) and any(whole.fullmatch(word.spelling) for word in arguments)
 
 
 def _calls_around(context: RuleContext, read: Read) -> list[Call]:
@@ -250,11 +259,16 @@ def _may_be_arranged(context: RuleContext, read: Read) -> bool:
 
 
 def _writes_blanks_as_variables(context: RuleContext) -> bool:
-    """Whether the page reads several variables, and neither sets one nor has the reader set one."""
+    """Whether the page reads several variables, and neither sets one nor has the reader set one.
+
+    The lower-case variables that it sets are a script's own, and say nothing of how it writes blanks.
+    """
+    own = set(filter(str.islower, context.names))
     reads = [one for one in context.shell.reads if not AMBIENT.fullmatch(one.name) and not is_secret_name(one.name)]
+    reads = [one for one in reads if one.name not in own]
     names = {one.name for one in reads}
     is_explained = names - {one.name for one in unset_reads(context)} or any(one.is_required for one in reads)
-    return len(names) > 1 and not is_explained and not context.names
+    return len(names) > 1 and not is_explained and context.names <= own
 
 
 def _is_asked_for_above(context: RuleContext, read: Read) -> bool:

@@ -33,6 +33,8 @@ def check(context: RuleContext) -> Iterator[Fault]:
         if not (certain or name.isupper() or context.is_tagged(at)):
             continue
         is_one_word = call.node.children[-1].start <= match.end()  # or the fix would make a command of the rest
+        if not certain and (not is_one_word or equals.startswith("  ")) and not context.is_tagged(at):
+            continue  # a legend, or a column of printed settings
         changes = (Change(at, equals, "="),) if certain and is_one_word and not may_run else ()
         fix = f"Write {name}=VALUE, with no spaces."
         yield Fault(at, f"a space beside the `=` keeps {name} from being set", fix, certain, changes)

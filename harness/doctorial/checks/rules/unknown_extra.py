@@ -60,7 +60,9 @@ def _in_requirements(context: RuleContext, use: ListedCall) -> Iterator[Asked]:
             if not match[3]:
                 yield Asked("extra", names, *_projects_at(context, use, target))
         elif TAKES_NEWEST.fullmatch(match[3]) or OWN_BRANCH.fullmatch(match[3]):
-            yield Asked("extra", names, projects_named(context.repository, target))
+            # A release may still have an extra that the repository has dropped.
+            is_sure = bool(OWN_BRANCH.fullmatch(match[3])) or context.is_tagged(word.at)
+            yield Asked("extra", names, projects_named(context.repository, target), is_sure)
 
 
 def _in_flags(context: RuleContext, use: ListedCall) -> Iterator[Asked]:
