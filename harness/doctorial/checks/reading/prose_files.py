@@ -23,6 +23,7 @@ WRITES = (
     r"\b(?:as|to|into|called|named|file|(?:it|them|this|below|following|code|lines|contents?) (?:in|under|at)))"
     r"[\s`*\"'(:,]+(?:e\.g\.,? `*)?[\w./~-]*"
 )
+WRITES_IN_CHINESE = r"(?:创建|新建|编写|(?:保存|命名)[为到])(?:一个|新的|配置|脚本|文件|名为)*[\s`*]*[A-Za-z\d_./~-]*"
 HAS = re.compile(
     r"\b(?:we(?: \w+)? (?:provide|ship|include)d?"
     r"|(?:project|repo|repository)(?: \w+)? (?:ships|provides|includes|contains|comes with|has)"
@@ -57,7 +58,8 @@ class ProseFiles:
 
     def is_written(self, name: str) -> bool:
         """Whether a sentence has the reader, or a step, make a file of this name."""
-        return any(re.search(WRITES + re.escape(name), one, re.IGNORECASE) for one in self._sentences(name))
+        written = f"(?:{WRITES}|{WRITES_IN_CHINESE}){re.escape(name)}"
+        return any(re.search(written, one, re.IGNORECASE) for one in self._sentences(name))
 
     def is_promised(self, name: str) -> bool:
         """Whether a sentence says that the project has a file of this name, and none has the reader make it."""
