@@ -9,6 +9,9 @@ HISTORY = re.compile(
     r"(?i)(?:^|/)(?:change[-_]?logs?|changes|history|news|release[-_]?notes|what.?s[-_]?new)(?:/|[-_.v\d]*\.\w+$)"
     r"|(?:^|/)(?:versioned_docs|docs?/(?:\w+/)?(?:v|version-)\d+\.\d[\w.]*|third[-_]?party|3rd[-_]?party|vendor)/"
 )
+TEST_INPUT = re.compile(
+    r"(?i)(?:^|/)(?:tests?[-_/]?(?:data|files|resources|assets|samples|inputs)|data/tests?|fixtures)/(?!(?:.*/)?readme)"
+)
 MIGRATION = re.compile(r"(?i)migrat|upgrad|breaking[-_]?change|deprecat|backwards?[-_]?compat")
 PLAN = re.compile(
     r"(?i)(?:^|/)(?:designs?(?:[-_]?docs?)?|rfcs?|proposals?|adrs?|(?:[jknp]ep|flip)s?|plans|blogs?|_?posts|(?:issue_)?templates?)/"
@@ -20,8 +23,12 @@ DRAFT = re.compile(r"(?i)\W*(?:status\W+|this (?:\w+ )?is an? (?:[\w-]+ ){0,2})(
 
 
 def is_history(page: Page, root: Path) -> bool:
-    """A changelog's commands were right for their release, and so were those of frozen or vendored docs."""
-    return bool(HISTORY.search(_from_root(page, root)))
+    """A changelog's commands were right for their release, and so were those of frozen or vendored docs.
+
+    A test's input is no more for typing than they are.
+    """
+    path = _from_root(page, root)
+    return bool(HISTORY.search(path) or TEST_INPUT.search(path))
 
 
 def is_migration_guide(page: Page, root: Path) -> bool:

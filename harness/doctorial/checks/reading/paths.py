@@ -165,6 +165,8 @@ class PathFinder:
             if self.clones[target] and not any(text.startswith(("-b", "--branch")) for text in texts):
                 self.beside_clones[target] = folder
             written.append(target)
+        elif _builds_an_image_file(call):
+            written += plain[-2:-1]
         elif call.program in WRITES_ARGUMENTS or {"venv", "init", "new", "download"} & set(texts[:4]):
             written += plain
         elif {"cp", "mv", "rsync", "scp"} & set(texts[:4]):
@@ -180,10 +182,14 @@ class PathFinder:
         self.made -= {"", ".", ".."}
 
 
+def _builds_an_image_file(call: Call) -> bool:
+    return call.program in ("apptainer", "singularity") and bool({"build", "pull"} & set(call.texts[:3]))
+
+
 def _paths_in(call: Call) -> Iterator[tuple[Word, Role]]:
     found = {word.at: (word, role) for word, role in _with_known_roles(call)}
     yield from found.values()
-    if call.program in NAMES_NO_INPUT or not call.words or call.program.startswith("-"):
+    if call.program in NAMES_NO_INPUT or _builds_an_image_file(call) or not call.words or call.program.startswith("-"):
         return
     arguments = call.words[1 : -1 if {"cp", "mv"} & set(call.texts[:4]) else None]
     for before, word in zip(call.texts, arguments, strict=False):

@@ -10,6 +10,7 @@ from doctorial.checks.reading.addresses import own_file
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.moves import moved_to
 from doctorial.checks.reading.page_context import PageContext
+from doctorial.checks.reading.page_kinds import TEST_INPUT
 from doctorial.checks.reading.paths import inside
 from doctorial.checks.reading.repository import Repository
 from doctorial.checks.reading.sites import PAGE_ENDINGS, Site, sites_of
@@ -63,6 +64,8 @@ def _judge(link: Link, repository: Repository) -> Dead | None:
     target, page = link.path, str(link.line.path).removeprefix(f"{repository.root}/")
     sites = sites_of(repository)
     if page.startswith("/") or not _is_meant(target) or sites.finds(target, page) or COPIED.search(page):
+        return None
+    if TEST_INPUT.search(page):
         return None
     site = sites.of(page)
     start = dirname(page) if not target.startswith("/") else site.folder if site else ""

@@ -39,12 +39,27 @@ NAMED_PROJECT = re.compile(
 )
 ON_A_BRANCH = re.compile(r"\b(?:on|in|to) the [`*\[]+(?!main|master)\S+ branch\b")
 GETS_A_CLONE = re.compile(r"(?i)\b(?:clone|root|go to|cd)\b")
+GETS_ANOTHER = re.compile(r"(?i)\b(?:follow|install(?:ing)?|clon(?:e|ing))\b")
+WHOLE_PROJECT = re.compile(r"\.com/[^/]+/[^/]+$")
+PROJECT_FILES = frozenset({"pyproject.toml", "setup.py"})
 Verdict = tuple[str, str, bool]  # the message, the fix, and whether it is certain
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
-    repository = context.repository
     yield from _only_in_a_clone(context)
+    faults = list(_missing(context))
+    doubts = [(path, fault) for path, fault in faults if not fault.certain]
+    folded: set[int] = set()
+    for path, fault in (one for one in faults if one[1].certain):
+        # A folder that is gone and a file in it have one cause.
+        folders = tuple(other.at for folder, other in doubts if path.startswith(f"{folder}/"))
+        folded.update(folders)
+        yield fault._replace(also=folders)
+    yield from (fault for _, fault in doubts if fault.at not in folded)
+
+
+def _missing(context: RuleContext) -> Iterator[tuple[str, Fault]]:
+    repository = context.repository
     for written in context.mentions:
         mention = _from_inside_clone(written)
         text, folder = mention.word.text, mention.folder
@@ -55,7 +70,7 @@ def check(context: RuleContext) -> Iterator[Fault]:
         if (verdict := _describe(context, mention)) and not _is_explained(context, mention):
             message, fix, certain = verdict
             at = context.blame(mention.word.origin(len(text) - 1), mention.word.at)
-            yield Fault(at, message, fix, certain and not _is_in_doubt(context, mention))
+            yield mention.path, Fault(at, message, fix, certain and not _is_in_doubt(context, mention))
 
 
 def _from_inside_clone(mention: Mention) -> Mention:
@@ -96,7 +111,7 @@ def _is_explained(context: RuleContext, mention: Mention) -> bool:
             return True
         if STAND_IN.search(text) or (DESCRIBES.search(text) and name not in repository.by_name):
             return True
-        if _starts_above_clone(context, mention):
+        if _starts_above_clone(context, mention) or _prose_places_it(context, mention):
             return True
     if mention.role == "folder" and any(canonical(part) in repository.names for part in text.split("/")):
         return True
@@ -156,6 +171,13 @@ def _is_beside_page(context: RuleContext, mention: Mention) -> bool:
 def _is_same_section(context: RuleContext, mention: Mention) -> bool:
     entered, block = mention.folder.entered, context.source.block
     return entered is not None and block(entered).heading == block(mention.word.at).heading
+
+
+def _is_next_block(context: RuleContext, at: int, mention: Mention) -> bool:
+    """Whether no block stands between the one at this offset and the mention's."""
+    first, last = context.source.block(at).opening, context.source.block(mention.word.at).opening
+    openings = (block.opening for block in context.page.blocks if block.opening.path == last.path)
+    return first.path != last.path or not any(first.number < one.number < last.number for one in openings)
 
 
 def _starts_above_clone(context: RuleContext, mention: Mention) -> bool:
@@ -232,17 +254,52 @@ def _lead(context: RuleContext, mention: Mention) -> str:
     return " ".join([line.text for line in lines if line.text.strip()][-3:]).rpartition("```")[2]
 
 
+def _homes(context: RuleContext, mention: Mention) -> list[str]:
+    """The folders from which the path, as it is written, leads to a file."""
+    ending = f"/{mention.word.text.removeprefix('./')}"
+    paths = context.repository.by_name.get(basename(ending), ())
+    return [path.removesuffix(ending) for path in paths if path.endswith(ending)]
+
+
+def _prose_places_it(context: RuleContext, mention: Mention) -> bool:
+    """Whether the words above send the reader to a folder that has the file, or name a subproject that has."""
+    repository, homes = context.repository, _homes(context, mention)
+    if not homes or _is_same_section(context, mention):
+        return False
+    lead = _lead(context, mention)
+    if GOES_TO.search(lead) and any(basename(home) in re.findall(r"[\w-]+", lead) for home in homes):
+        return True
+    subprojects = (home for home in homes if PROJECT_FILES.intersection(repository.names_in(home)))
+    names = {_letters(basename(home)) for home in subprojects} - set(map(_letters, repository.names))
+    passages = [lead, *(one for one in context.prose.passages if mention.word.text in one)]
+    return any(_letters(word) in names for one in passages for word in re.findall(r"[\w-]+", one, re.ASCII))
+
+
+def _letters(name: str) -> str:
+    return canonical(name).replace("-", "").replace("_", "")
+
+
+def _home_under_page(context: RuleContext, mention: Mention) -> str | None:
+    """The folder under a page's own that has a bare name. Such a page often leaves the `cd` to its reader."""
+    folders = page_folders(context.page.path, context.repository)
+    if not folders or "/" in mention.word.text.removeprefix("./") or _is_same_section(context, mention):
+        return None
+    homes = sorted(home for home in _homes(context, mention) if home.startswith(f"{folders[-1]}/"))
+    return min(homes, key=lambda home: f"{home}/__init__.py" in context.repository.files, default=None)
+
+
 def _prose_names_another_place(context: RuleContext, mention: Mention) -> bool:
     """Whether the words above the block send the reader to a folder that has the file, or to another project."""
     lead, repository = _lead(context, mention), context.repository
-    ending = f"/{mention.word.text.removeprefix('./')}"
-    homes = [
-        path.removesuffix(ending) for path in repository.by_name.get(basename(ending), ()) if path.endswith(ending)
-    ]
+    homes = _homes(context, mention)
     if not homes and any(canonical(name) not in repository.names for name in NAMED_PROJECT.findall(lead)):
         return True
     if ON_A_BRANCH.search(lead):
         return True
+    others = (address.rstrip("/.") for address in repository.other_projects_in(lead))
+    is_sent_away = GETS_ANOTHER.search(lead) and any(WHOLE_PROJECT.search(address) for address in others)
+    if is_sent_away and "/" not in mention.word.text.removeprefix("./"):
+        return True  # a file of that name elsewhere in the repository may be chance
     if homes:
         return bool(GOES_TO.search(lead)) and any(basename(home) in re.findall(r"[\w-]+", lead) for home in homes)
     return bool(repository.other_projects_in(lead)) and bool(re.search(r"(?i)\b(?:clone|repo|checkout|root)", lead))
@@ -272,11 +329,16 @@ def _describe(context: RuleContext, mention: Mention) -> Verdict | None:
         is_same_block = context.source.block(entered) is context.source.block(mention.word.at)
         if mention.role == "folder" and not (is_tagged or is_same_block):
             return None  # each block goes to its own folder, so each is meant to start from the top
+        if not (is_tagged or is_near or _is_next_block(context, entered, mention)):
+            return None
         return message, "Go back to the top folder first.", is_tagged or is_near
     is_read_here = mention.call.scope.place == "here" and mention.role != "argument"
     if entered is None and mention.folder.path and is_read_here and repository.has(inside("", text)):
         fix = f"Write {relpath(text, mention.folder.path)}, or change the page's folder."
         return f"{text} is not in {mention.folder.path}/, where the page starts", fix, is_tagged
+    if not is_tagged and mention.role == "script" and (home := _home_under_page(context, mention)):
+        # With no name in the message, all the scripts of that folder are one finding.
+        return f"this script is in {home}/, and no command goes there", "Add a `cd` before it.", False
     return _describe_missing(context, mention)
 
 

@@ -23,9 +23,8 @@ STARTS_A_PROGRAM = re.compile(rf"{COMMENTS}(?:import|from) +\w")
 STARTS_A_STATEMENT = re.compile(rf"{COMMENTS}(?:[\w.]+(?:, \w+)* = |print\b|(?:for|with|if|while|def|class) |@\w)")
 STARTS_A_CALL = re.compile(rf"{COMMENTS}[\w.]+\(")
 SIGNATURE = re.compile(r"(?:^|\n)\s*(?:async def|def|class) (?!(?s:.*)\)[^\n]*\n +\S)")
-DOCUMENTED = re.compile(
-    r"(?:def|class) [^:]*\n\s*\"\"\"(?:(?!\"\"\")[\s\S])*\"\"\"\s*\Z"
-)  # a signature with its docstring
+# The last line of a signature, with a docstring and no body.
+DOCUMENTED = re.compile(r".*\n\s*\"\"\"(?:(?!\"\"\")[\s\S])*\"\"\"\s*(?:\Z|(?:async def|def|class) |@)")
 PROSE = re.compile(r"\s*(?:[A-Z][a-z]+,? [a-z]+|>)")
 # A value that the reader is to write: `key = # here`, `path=/a/b`, `key=[API KEY]`.
 UNFILLED = re.compile(r"[\w\]] *= *(?:#|$|[/~]\w|[\[{(]?[A-Za-z]+(?: [A-Za-z]+)+ *[\]}),]*$)")
@@ -47,7 +46,9 @@ def check_page(context: PageContext) -> Iterator[PageFault]:
             continue
         if "f-string" in error.msg:
             continue
-        if not code.block.is_run and (_has_a_blank(line.text) or _is_words_or_output(code, error)):
+        if not code.block.is_run and (
+            _has_a_blank(line.text) or _is_pseudocode(line.text) or _is_words_or_output(code, error)
+        ):
             continue
         is_sure = code.block.is_run or _is_a_slip(code, error)
         if is_sure or _may_be_a_slip(code, error):
@@ -70,6 +71,12 @@ def _repeated_keywords(code: PythonBlock) -> Iterator[PageFault]:
 def _has_a_blank(text: str) -> bool:
     bare = STRING.sub("0", text)
     return bool(UNFILLED.search(bare) or re.search(r"(?i)\byour [a-z]|path/to", bare.partition("#")[0]))
+
+
+def _is_pseudocode(text: str) -> bool:
+    """Whether a line has words of another script, such as Chinese, outside its strings and its comment."""
+    bare = re.sub(r"[“‘].*[”’]", "0", STRING.sub("0", text)).partition("#")[0]  # noqa: RUF001
+    return not re.search(r"[\"']", bare) and bool(re.search(r"[^\W\x00-\x7f]{2}", bare))
 
 
 def _is_words_or_output(code: PythonBlock, error: SyntaxError) -> bool:
@@ -120,5 +127,6 @@ def _is_plain(code: PythonBlock, error: SyntaxError) -> bool:
     """Pages also mark as Python: code with parts left out, signatures, shell commands, output and prose."""
     text = code.line(error.lineno).text
     is_other = starts_like_command(text.strip()) or PROSE.match(text) or SIGNATURE.search(code.text)
-    is_documented = "expected ':'" in error.msg and DOCUMENTED.search(code.text)
+    rest = "\n".join(line.text for line in code.lines[(error.lineno or 1) - 1 :])
+    is_documented = "expected ':'" in error.msg and DOCUMENTED.match(rest)
     return not is_other and not is_documented and not ELIDES.search(code.text)

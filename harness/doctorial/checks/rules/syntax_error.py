@@ -12,6 +12,8 @@ from doctorial.commands.script import Script, Unreadable
 
 # `shape=(1,2)`, `--layers [(1, 2)]` or `--betas (0.9, 0.98)`, but not `train (optional)` or `pip install(s)`.
 BRACKETED_VALUE = re.compile(r"(?<=[=\[,])\(|\([-\d.]+ ?,|(?<=\w)\((?:\)|[\w.]+[=,]|['\"\d])")
+# A line in a list of versions, as `cuda>= 12.1 (gpu)`, or one that ends with an optional flag in round brackets.
+DESCRIBES = re.compile(r"\s*[a-z][\w-]* ?[<>=]=? ?\d[\w.]* +\([^()]*\)\s*|.*\s\(--[a-z][^()]*\)\s*")
 TABLE_ROW = re.compile(r"\s*\|.*\|\s*")
 
 
@@ -24,7 +26,8 @@ def check(context: RuleContext) -> Iterator[Fault]:
             if re.search(r"&(?:amp|lt|gt|quot);", text):  # markdown-in-command has said why
                 continue
             at = script.at(error.offset)
-            if TABLE_ROW.fullmatch(context.source.line(at).text) and not context.is_tagged(at):
+            line = context.source.line(at).text
+            if (TABLE_ROW.fullmatch(line) or DESCRIBES.fullmatch(line)) and not context.is_tagged(at):
                 continue
             certain = context.is_surely_shell(script, statement) or has_shell_arguments(context, at)
             if not certain and OTHER_TEXT.match(text.strip()):

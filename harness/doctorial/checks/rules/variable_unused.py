@@ -13,6 +13,7 @@ from doctorial.commands.shell import Assignment
 from doctorial.secrets import is_secret_name
 
 CUT_VALUE = re.compile(r"\w+=[\w.]+;\d")
+COMPUTED = re.compile(r"\w+=\"?(?:`|\$\()")
 QUOTES = ('"', "'", "`")
 
 
@@ -47,7 +48,8 @@ def _runs_anything_after(context: RuleContext, assignment: Assignment) -> bool:
 
 def _is_a_parameter(context: RuleContext, assignment: Assignment) -> bool:
     """Whether the reader fills it in, or it stands among variables that commands expand. Others may be switches."""
-    return not assignment.value.is_known or _is_beside_a_read_one(context, assignment)
+    is_filled_in = not assignment.value.is_known and not COMPUTED.match(context.source.text, assignment.at)
+    return is_filled_in or _is_beside_a_read_one(context, assignment)
 
 
 def _is_beside_a_read_one(context: RuleContext, assignment: Assignment) -> bool:

@@ -1,0 +1,100 @@
+"""Pages that imply where a command runs, and text that only describes code."""
+
+import pytest
+
+from doctorial.checks import check_pages, merged
+
+
+def block(text, language="bash"):
+    return f"```{language}\n{text}\n```\n\n"
+
+
+@pytest.fixture(autouse=True)
+def files(repo):
+    empty = (
+        "tools/plot.py lab/fit_oak.py oak_bridge/setup.py oak_bridge/tools/cast.py app/demos/ask.py app/demos/tell.py"
+    )
+    repo.write({"pyproject.toml": '[project]\nname = "acme"\n', **dict.fromkeys(empty.split(), "")})
+
+
+def findings_at(repo, path, text):
+    repo.write({path: text})
+    return merged(check_pages([repo.root / path], repo.root))
+
+
+def test_scripts_in_a_folder_under_the_page_are_one_warning(repo):
+    (finding,) = findings_at(repo, "app/README.md", block("python ask.py\npython tell.py"))
+    assert finding.severity == "warning"
+    assert finding.message == "this script is in app/demos/, and no command goes there (also line 3)"
+
+
+@pytest.mark.parametrize("text", [block("cd app\npython ask.py"), block("python ask.py", "bash {.test}")])
+def test_they_are_errors_where_the_folder_is_not_left_to_the_reader(repo, text):
+    assert [one.severity for one in findings_at(repo, "app/README.md", text)] == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("prose", "command", "expected"),
+    [
+        ("OakBridge has a converter.", "python tools/cast.py", ""),
+        ("There is a converter.", "python tools/cast.py", "missing-path:4"),
+        ("Move to the `lab` folder.", "python fit_oak.py", ""),
+        ("Install [Elm](https://github.com/b/elm), and run:", "python fit_oak.py", "missing-path:4?"),
+        ("Run:", "python fit_oak.py", "missing-path:4"),
+    ],
+)
+def test_the_prose_may_say_whose_script_it_is(repo, prose, command, expected):
+    assert repo.found_on_page(f"{prose}\n\n{block(command)}") == expected
+
+
+@pytest.mark.parametrize(("between", "expected"), [("", "missing-path:10?"), (block("ls"), "")])
+def test_a_cd_of_an_earlier_section_is_forgotten_after_other_blocks(repo, between, expected):
+    page = f"# One\n\n{block('cd lab')}{between}# Two\n\n{block('python tools/plot.py')}"
+    assert repo.found_on_page(page) == expected
+
+
+@pytest.mark.parametrize(
+    ("commands", "expected"),
+    [
+        ("apptainer build lab/oak.sif docker://oak\napptainer run lab/oak.sif", ""),
+        ("apptainer run lab/oak.sif", "missing-path:1?"),
+        ("--steps 5 \\ # how long\n--rate 1", "comment-after-backslash:1?"),
+        ("python tools/plot.py --steps 5 \\ # how long\n--rate 1", "comment-after-backslash:1"),
+        ("python tools/plot.py --steps 5 (--fast if you can)", ""),
+        ("torch= 2.1 (gpu)", ""),
+        ("export NODES=$(hostname)\npython tools/plot.py", ""),
+        ("export NODES=<your nodes>\npython tools/plot.py", "variable-unused:1?"),
+    ],
+)
+def test_outputs_and_descriptions_are_no_errors(repo, commands, expected):
+    assert repo.found(commands) == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ('class Oak:\n    def grow(self, years: int) -> Oak\n        """Grows."""', ""),
+        ('class Oak:\n    def grow(self, years: int)\n        """Grows."""\n        return 1', "python-syntax:3"),
+        ("def grow():\n    读取数据，然后训练", ""),
+        ('x = grow("橡树"，2)', "python-syntax:2"),
+        ("x = grow(“橡树”)", "python-syntax:2"),
+    ],
+)
+def test_an_interface_or_pseudocode_is_not_judged_as_python(repo, code, expected):
+    assert repo.found_on_page(block(code, "python")) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "count"),
+    [("tests/data/a.md", 0), ("app/data/tests/a.md", 0), ("tests/data/README.md", 2), ("tests/a.md", 2)],
+)
+def test_a_tests_input_has_no_readers(repo, path, count):
+    assert len(findings_at(repo, path, f"![tree](./tree.png)\n\n{block('python tools/gone.py')}")) == count
+
+
+def test_a_folder_that_is_gone_and_a_script_in_it_are_one_error(repo):
+    repo.write({"lab/runs/oak-1b/go.sh": "", "lab/runs/notes.txt": ""})
+    commands = "python tools/plot.py --from lab/runs/elm-2.5b\nbash lab/runs/elm-2.5b/go.sh"
+    (finding,) = findings_at(repo, "docs/page.md", block(commands))
+    assert (finding.severity, finding.line) == ("error", 3)
+    assert finding.message.endswith("(also line 2)")
