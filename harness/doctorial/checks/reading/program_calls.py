@@ -1,15 +1,15 @@
 """The page's calls to the repository's own Python programs."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from posixpath import basename, dirname
 from typing import NamedTuple
 
 from doctorial.checks.programs.interface import Program
 from doctorial.checks.programs.modules import module_at
 from doctorial.checks.reading.context import RuleContext
-from doctorial.checks.reading.paths import Folder, Mention, Role, inside, page_folders, python_target
+from doctorial.checks.reading.paths import Folder, Mention, Role, python_target
+from doctorial.checks.reading.script_files import script_file
 from doctorial.commands.shell import Call
 from doctorial.commands.words import Word
 
@@ -23,6 +23,7 @@ class ProgramCall(NamedTuple):
     arguments: Sequence[Word]
     folder: str  # where it runs, or the root if that is not known
     is_sure: bool  # the name cannot stand for a file of the reader's, or of another project
+    is_guess: bool  # the name does not lead to the file from where the page stands
 
     @property
     def file(self) -> str:
@@ -38,7 +39,7 @@ def program_calls(context: RuleContext) -> list[ProgramCall]:
 
 
 def _program_call(context: RuleContext, call: Call, mention: Mention | None) -> ProgramCall | None:
-    repository, function = context.repository, None
+    repository, function, is_guess = context.repository, None, False
     folder = mention.folder if mention else Folder(None)
     here = folder.path or ""
     if target := _target(call):
@@ -47,9 +48,7 @@ def _program_call(context: RuleContext, call: Call, mention: Mention | None) -> 
             file = repository.module_file(word.text, (here,))
             is_sure = "." in word.text or file != f"{word.text}.py" or context.is_tagged(call.at)
         else:
-            files = list(dict.fromkeys(_scripts(context, word, folder)))
-            file = files[0] if files else None
-            is_sure = len(files) == 1 and _is_ours(context, word, files[0], folder)
+            file, is_sure, is_guess = script_file(context, word, folder) or (None, False, False)
             if call.program == "streamlit" or (mention and mention.word is word and mention.is_made):
                 return None  # the flags are Streamlit's own, or the page has written another such file
     elif call.program in repository.entry_points and call.program not in context.shell.functions:
@@ -62,7 +61,8 @@ def _program_call(context: RuleContext, call: Call, mention: Mention | None) -> 
         return None
     if not file or file not in repository.files:
         return None
-    return ProgramCall(call, word.text, Program(module_at(repository, file), function), arguments, here, is_sure)
+    program = Program(module_at(repository, file), function)
+    return ProgramCall(call, word.text, program, arguments, here, is_sure, is_guess)
 
 
 def _target(call: Call) -> tuple[Word, Role, Sequence[Word]] | None:
@@ -72,26 +72,3 @@ def _target(call: Call) -> tuple[Word, Role, Sequence[Word]] | None:
     if target and LAUNCHER_MODULES.fullmatch(target[0].text):
         return python_target([target[0]._replace(text="torchrun"), *target[2]])
     return target
-
-
-def _scripts(context: RuleContext, word: Word, folder: Folder) -> Iterator[str]:
-    """The files that a script's path may name. A README's commands may start in its own folder, or one above."""
-    repository, folders = context.repository, [folder.path or ""]
-    if folder.entered is None and not context.is_tagged(word.at):
-        folders[:0] = reversed(page_folders(context.page.path, repository))
-    return (path for one in folders if (path := inside(one, word.text)) in repository.files)
-
-
-def _is_ours(context: RuleContext, word: Word, file: str, folder: Folder) -> bool:
-    if folder.path is None or not folder.is_sure:
-        return False
-    if (
-        "/" in word.text.removeprefix("./")
-        or context.is_tagged(word.at)
-        or context.rehearsed_as == "skipped"
-        or (folder.entered is not None and folder.path)
-    ):
-        return True
-    is_beside_page = context.repository.root / dirname(file) == context.page.path.parent
-    is_only_one = len(context.repository.by_name[basename(file)]) == 1
-    return is_beside_page and is_only_one and not context.shows_file(basename(file))

@@ -8,8 +8,10 @@ from doctorial.checks.findings import Fault
 from doctorial.checks.programs.glance import is_plainly_right
 from doctorial.checks.programs.interface import Kind, Verdict, judge
 from doctorial.checks.programs.readers import interface_of
+from doctorial.checks.programs.shell_flags import shell_interface
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.program_calls import ProgramCall, program_calls
+from doctorial.checks.reading.script_files import script_file
 from doctorial.commands.programs import STAND_IN
 from doctorial.commands.words import Word
 from doctorial.tools import TOOLS
@@ -32,7 +34,9 @@ def program_problems(context: RuleContext, kind: Kind) -> Iterator[Fault]:
                 at = context.blame(word.origin(start), word.at)
             elif _is_excerpt(context, use, verdict):
                 continue
-            yield Fault(at, " ".join([use.name, *problem.path, problem.message]), problem.fix)
+            yield Fault(
+                at, " ".join([use.file if use.is_guess else use.name, *problem.path, problem.message]), problem.fix
+            )
 
 
 @lru_cache(maxsize=1)  # several rules ask in turn
@@ -47,10 +51,35 @@ def verdicts(context: RuleContext) -> list[tuple[ProgramCall, Verdict]]:
         if not (interface := interface_of(use.program)):
             continue
         verdict = judge(interface, words, blanks)
-        # A script that may be another's is known by its flags.
-        if use.is_sure or len(verdict.known) >= max(2, 2 * len(verdict.unknown)):
+        if use.is_sure or _mostly_fits(verdict):
             found.append((use, verdict))
     return found
+
+
+def _mostly_fits(verdict: Verdict) -> bool:
+    """A script that may be another's is known by its flags."""
+    return len(verdict.known) >= max(2, 2 * len(verdict.unknown))
+
+
+def shell_script_problems(context: RuleContext) -> Iterator[Fault]:
+    """The flags that the repository's shell scripts refuse, or never read."""
+    for mention in context.mentions:
+        call, name = mention.call, mention.word.text
+        if mention.role != "script" or mention.is_made or not name.endswith(".sh") or call.program == "sbatch":
+            continue
+        arguments = [word for word in call.words if word.at > mention.word.at]
+        words = [word.text for word in arguments]
+        if not any(word.startswith("--") for word in words):
+            continue
+        file = script_file(context, mention.word, mention.folder)
+        if not file or not (interface := shell_interface(context.repository.text(file.path))):
+            continue
+        blanks = {index for index, word in enumerate(arguments) if is_blank(word, context.is_tagged(call.at))}
+        verdict = judge(interface, words, blanks)
+        for problem in verdict.problems if file.is_sure or _mostly_fits(verdict) else ():
+            word = arguments[problem.index or 0]
+            fix = problem.fix if interface.flags else "It reads no arguments, so set the values in the script."
+            yield Fault(context.blame(word.origin(), word.at), f"{name} {problem.message}", fix)
 
 
 def is_for_its_parser(context: RuleContext, use: ProgramCall) -> bool:
