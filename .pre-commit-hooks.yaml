@@ -1,6 +1,6 @@
 - id: doctorial-check
   name: doctorial check
-  description: Find faults in the shell blocks of the staged pages.
+  description: Find faults in the commands, Python and links of the staged pages.
   entry: doctorial check
   language: python
   files: '(?i)\.(md|markdown|mdx|rst|ipynb)$'

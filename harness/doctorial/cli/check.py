@@ -68,9 +68,11 @@ def _check(arguments: argparse.Namespace, outputs: Outputs) -> tuple[Sequence[Pa
     pages: Sequence[Path] = find_pages(paths := arguments.paths or _default_paths(root))
     if not pages:
         raise Refusal("no pages were found", fix=f"Name a page, or a folder that holds some: {', '.join(READERS)}.")
-    if not (pages := _without_excluded(pages, project, arguments.paths)):
+    excluded = {page for page in pages if project.excludes(page)}
+    named = _not_excluded([path for path in arguments.paths if not path.is_dir()], excluded)
+    if not (pages := [page for page in pages if page not in excluded]):
+        _say("Every page is excluded, so nothing was checked.")
         return (), []
-    named = [path for path in arguments.paths if path.resolve() in pages]
     for path in named:
         refuse_unknown_format(path)
     for folder in (path for path in paths if path.is_dir() and not any(page_files(path))):
@@ -123,14 +125,12 @@ def _refuse_unread(named: Sequence[Path], findings: Sequence[Finding]) -> None:
             read_page(path, faults=[])
 
 
-def _without_excluded(pages: Sequence[Path], project: Project, named: Sequence[Path]) -> list[Path]:
+def _not_excluded(named: Sequence[Path], excluded: set[Path]) -> list[Path]:
     """A page that is named is left out too, since pre-commit names every changed file."""
-    excluded = {page for page in pages if project.excludes(page)}
-    for path in (path for path in named if excluded and path.resolve() in excluded):
+    left_out = [path for path in named if excluded and path.resolve() in excluded]
+    for path in left_out:
         _say(f"{path} is excluded, so it is not checked.")
-    if len(excluded) == len(pages):
-        _say("Every page is excluded, so nothing was checked.")
-    return [page for page in pages if page not in excluded]
+    return [path for path in named if path not in left_out]
 
 
 def _say(text: str) -> None:
