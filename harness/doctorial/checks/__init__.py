@@ -114,10 +114,14 @@ def check_command(
     source, shell = Source(), Shell()
     span = source.add(lines, Block(line, "bash", lines))
     shell.follow(Scope(read_script(source.text, span, is_quoted=True), place="workload"))
-    context = RuleContext(replace(page, front_matter=start), repository, source, 0, shell, rehearsed_as=rehearsed_as)
+    elsewhere = replace(page, path=unplaced.path, front_matter=start)  # the page's own folder excuses nothing here
+    context = RuleContext(elsewhere, repository, source, 0, shell, rehearsed_as=rehearsed_as)
     findings = _in_order(_apply_rules(context, Silences(page, DESCRIPTIONS, [])))
     is_pinned = findings and any(pinned_from(one) is not None for one in rule_contexts(page, (), repository))
-    return [found for found in findings if not (is_pinned and found.rule in ABOUT_TODAYS_TREE)]
+    return [
+        replace(found, severity="warning") if is_pinned and found.rule in ABOUT_TODAYS_TREE else found
+        for found in findings
+    ]
 
 
 def named_paths(pages: Iterable[Path], root: Path, settings: ReaderSettings | None = None) -> dict[Path, set[str]]:

@@ -66,3 +66,18 @@ def test_a_command_that_is_admitted_for_all_workers_is_read_too(site, module, ca
     outcome = site.run(cluster="rehearsal")
     assert [failure["cause"] for failure in outcome.failures] == causes, outcome.said
     assert ("no module lab.fitt" in outcome.said) == bool(causes)
+
+
+def test_a_script_beside_the_page_is_not_found_from_the_root(site, rehearse):
+    site.write("", "guide/prepare_data.py")
+    site.write("```bash {.test}\npython3 prepare_data.py\n```\n", "guide/page.md")
+    outcome = site.run("guide/page.md", cluster="rehearsal")
+    assert "prepare_data.py is not in the repository" in outcome.said
+    assert outcome.status == 1
+
+
+def test_a_flag_that_a_pinned_release_may_have_is_listed_as_not_checked(site, rehearse):
+    site.write('[project]\nname = "lab"\n', "pyproject.toml")
+    outcome = rehearse("pip install lab==0.1\npython3 tools/fit.py --epochs 3")
+    assert outcome.failures == []
+    assert "a likely fault (tools/fit.py has no flag --epochs)" in outcome.said

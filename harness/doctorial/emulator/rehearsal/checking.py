@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from doctorial.checks import Finding, Rehearsed, check_command
+from doctorial.checks.weighing import ABOUT_TODAYS_TREE
 from doctorial.emulator.images.registry import ASSUMED_IMAGE
 from doctorial.emulator.rehearsal.elsewhere import is_in_clone
 from doctorial.emulator.rehearsal.record import Record
@@ -16,12 +17,12 @@ from doctorial.pages import read_page
 def errors_in(
     record: Record, command: str, root: Path, folder: str | None = "", how: Rehearsed = "admitted"
 ) -> list[Finding]:
-    """A file that is only likely to be missing is no error, so the ledger lists it."""
+    """A file or a flag that is only likely to be missing is no error, so the ledger lists it."""
     typed = (read_page(record.line.path, None, []), record.line) if record.line else None
     findings = check_command(command, root, folder, typed, how)
     for found in findings:
-        if found.severity == "warning" and found.rule == "missing-path":
-            record.cloud.ledger.note("not checked", f"a command's file ({found.message})", "it may lie elsewhere")
+        if found.severity == "warning" and found.rule in ABOUT_TODAYS_TREE:
+            record.cloud.ledger.note("not checked", f"a likely fault ({found.message})", "`check` only warns of it")
     return [found for found in findings if found.severity == "error"]
 
 
