@@ -8,7 +8,7 @@ from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.page_kinds import is_history, is_migration_guide, is_plan
 from doctorial.checks.reading.pins import is_for_another_version, pinned_from
-from doctorial.checks.reading.statements import kind_of, statement_at
+from doctorial.checks.reading.statements import is_abridged, kind_of, only_lists_options, statement_at
 from doctorial.checks.rules import NAMES
 from doctorial.commands.continuations import line_end, line_start
 from doctorial.commands.programs import words
@@ -18,6 +18,9 @@ SLIPS = frozenset(NAMES[: NAMES.index("variable-never-set")])
 CONTINUATIONS = frozenset(name for name in SLIPS if name.endswith("-backslash"))
 # A usage line is not valid shell, has no backslashes, and leaves its values and flags to the reader.
 NOT_IN_A_SYNOPSIS = frozenset({"missing-backslash", "syntax-error", "missing-dollar", "variable-never-set"})
+ANNOTATIONS = frozenset({"comment-after-backslash", "comment-swallows-backslash"})
+# What an abridged block leaves out may mend these, and it is often there to be read while a script is run.
+NEED_THE_WHOLE_BLOCK = (CONTINUATIONS - {"space-after-backslash"}) | {"syntax-error", "variable-never-set"}
 ABOUT_TODAYS_TREE = words(
     """missing-path missing-module missing-console-script missing-import unknown-config-key key-as-flag unknown-extra
     unknown-flag unknown-subcommand invalid-value"""
@@ -35,6 +38,8 @@ def weighed(rule: str, fault: Fault, context: RuleContext) -> Fault | None:
     is_typed = block.is_run or context.scripts[0].is_quoted  # a tagged block, or a workload's command
     if not is_typed and not _is_for_typing(rule, fault, context):
         return None
+    if not is_typed and rule in NEED_THE_WHOLE_BLOCK and _is_in_a_part(rule, fault, context):
+        fault = fault._replace(certain=False)
     if rule in ABOUT_TODAYS_TREE and (pinned := pinned_from(context)) is not None and pinned <= fault.at:
         fault = fault._replace(certain=False)
     if rule in ABOUT_TODAYS_TREE and not is_typed and _may_mean_another_version(context):
@@ -58,6 +63,14 @@ def weighed_on_page(rule: str, fault: PageFault, context: PageContext) -> Severi
     return "error" if fault.certain and not is_pinned else "warning"
 
 
+def _is_in_a_part(rule: str, fault: Fault, context: RuleContext) -> bool:
+    """Whether the block is abridged, or continues lines that are no command."""
+    statement, text = statement_at(context, fault.at), context.source.text
+    if rule == "comment-swallows-backslash" and text[line_start(text, fault.at) : fault.at].strip():
+        return False  # in `a=1 # why \`, the author took care to continue the line, so it is for typing
+    return is_abridged(context, statement) or (rule in CONTINUATIONS and only_lists_options(context, statement))
+
+
 def _may_mean_another_version(context: RuleContext | PageContext) -> bool:
     page, repository = context.page, context.repository
     return is_migration_guide(page, repository.root) or is_for_another_version(page, repository)
@@ -68,6 +81,8 @@ def cause_of(rule: str, fault: Fault, context: RuleContext) -> str:
     if rule not in SLIPS or rule == "missing-dollar":
         return ""
     statement, line = statement_at(context, fault.at), context.line_number(fault.at)
+    if rule in ANNOTATIONS and is_abridged(context, statement):
+        return f"{rule} {statement.script.at(0)}"
     if rule == "missing-backslash":  # `a \ b` is also a line that is not continued
         before = (script.at(gap.start) for script, gap in context.breaks("text"))
         rule = "text-after-backslash" if line in map(context.line_number, before) else rule
@@ -100,5 +115,12 @@ def _is_for_typing(rule: str, fault: Fault, context: RuleContext) -> bool:
         return False
     if rule not in SLIPS and not rule.startswith("variable-"):
         return True  # the other rules know the program that they judge
-    kind = kind_of(context, statement_at(context, fault.at))
+    statement = statement_at(context, fault.at)
+    if rule in ANNOTATIONS and only_lists_options(context, statement):  # they are listed to explain them
+        return False
+    if rule == "variable-unused" and is_abridged(context, statement):
+        return False
+    if rule == "syntax-error" and context.source.line(fault.at).text.lstrip().startswith(("...", "…")):
+        return False
+    kind = kind_of(context, statement)
     return kind == "command" or (kind == "synopsis" and rule not in NOT_IN_A_SYNOPSIS)

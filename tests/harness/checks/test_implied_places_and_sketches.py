@@ -58,7 +58,7 @@ def test_a_cd_of_an_earlier_section_is_forgotten_after_other_blocks(repo, betwee
     [
         ("apptainer build lab/oak.sif docker://oak\napptainer run lab/oak.sif", ""),
         ("apptainer run lab/oak.sif", "missing-path:1?"),
-        ("--steps 5 \\ # how long\n--rate 1", "comment-after-backslash:1?"),
+        ("--steps 5 \\ # how long\n--rate 1", ""),
         ("python tools/plot.py --steps 5 \\ # how long\n--rate 1", "comment-after-backslash:1"),
         ("python tools/plot.py --steps 5 (--fast if you can)", ""),
         ("torch= 2.1 (gpu)", ""),
@@ -74,10 +74,10 @@ def test_outputs_and_descriptions_are_no_errors(repo, commands, expected):
     ("code", "expected"),
     [
         ('class Oak:\n    def grow(self, years: int) -> Oak\n        """Grows."""', ""),
-        ('class Oak:\n    def grow(self, years: int)\n        """Grows."""\n        return 1', "python-syntax:3"),
+        ('class Oak:\n    def grow(self, years: int)\n        """Grows."""\n        return 1', "python-syntax:3?"),
         ("def grow():\n    读取数据，然后训练", ""),
-        ('x = grow("橡树"，2)', "python-syntax:2"),
-        ("x = grow(“橡树”)", "python-syntax:2"),
+        ('x = grow("橡树"，2)', "python-syntax:2?"),
+        ("x = grow(“橡树”)", "python-syntax:2?"),
     ],
 )
 def test_an_interface_or_pseudocode_is_not_judged_as_python(repo, code, expected):

@@ -92,8 +92,8 @@ def test_a_file_that_the_prose_only_describes(repo, prose, files, expected):
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
-        ("trainer.fit(\n    steps=1\n    rate=2,\n)", "python-syntax:3"),
-        ("if steps = 1:\n    pass", "python-syntax:2"),
+        ("trainer.fit(\n    steps=1\n    rate=2,\n)", "python-syntax:3?"),
+        ("if steps = 1:\n    pass", "python-syntax:2?"),
         ("import os\nprint(os.getcwd()))", "python-syntax:3"),
         ("trainer.fit(steps: int, rate=2)", ""),
         ("steps = 1,\nrate=2)", ""),

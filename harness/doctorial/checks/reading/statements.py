@@ -31,6 +31,11 @@ OPTIONAL_PART = re.compile(
     r"|[\s=][({\[]-{0,2}[\w=-]+(?: \S+)? ?\| ?-{0,2}[\w=-]+(?: \S+)?(?: ?\| ?[\w=-]+)*[)}\]]"
 )
 PYTHON_CALL = re.compile(r"[a-z_][\w.]* = [\w.]+\(")
+LOG_LINE = re.compile(r"(?:[(\[][^()\[\]\n]*[)\]] *)*\[?\d{4}-\d\d-\d\d[ T]\d\d:|[\w.]+ pid=\d+\)")
+# An ellipsis for whole arguments or lines: it starts a line or a comment, or ends a line of code.
+ELLIPSIS = re.compile(r"(?m)^[ \t]*(?:#+ *)?[(\[]?(?:\.\.\.|…)(?![/\w])|^[^#\n]* (?:\.\.\.|…) *\\? *$")
+CALLED_A_PART = re.compile(r"(?i)\b(?:excerpt|abridged|abbreviated|snippet from)|节选")
+OPTION = re.compile(r"\s*(?:--?[A-Za-z]|\+*[a-z][\w.]*=)")
 INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff]")
 
 
@@ -61,11 +66,25 @@ def statement_at(context: RuleContext, at: int) -> Statement:
 def kind_of(context: RuleContext, statement: Statement) -> Kind:
     """A `command` is what we can tell to be one. A `synopsis` shows a command's optional parts or choices."""
     text = INVISIBLE.sub("", statement.script.code[statement.start : statement.end]).lstrip("({! \t")
-    if PYTHON_CALL.match(text):
+    if PYTHON_CALL.match(text) or LOG_LINE.match(text):
         return "other"
     if not (SHELL_SYNTAX.match(statement.text.lstrip()) or ASSIGNMENT.match(text) or _runs_a_program(context, text)):
         return "other"
     return "synopsis" if OPTIONAL_PART.search(statement.bare) else "command"
+
+
+def is_abridged(context: RuleContext, statement: Statement) -> bool:
+    """Whether an ellipsis, or the title of its block, says that the code is not all there."""
+    return bool(
+        ELLIPSIS.search(statement.script.text) or CALLED_A_PART.search(context.source.block(statement.at).opening.text)
+    )
+
+
+def only_lists_options(context: RuleContext, statement: Statement) -> bool:
+    """Whether its block has flags or settings and no command to take them."""
+    code = re.sub(r"(?m)^\s*#.*", "", statement.script.code)
+    starts_with_one = code.lstrip().startswith("-") and OPTION.match(statement.bare)
+    return bool(starts_with_one) or context.is_excerpt(statement.script)
 
 
 def has_shell_arguments(context: RuleContext, at: int) -> bool:

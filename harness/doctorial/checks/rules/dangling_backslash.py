@@ -32,6 +32,9 @@ def check(context: RuleContext) -> Iterator[Fault]:
                 is_near = rest and rest.opening.number - context.line_number(at) <= LINES_OF_A_REMARK
                 certain = is_tagged or not (is_cut or is_near)
                 yield Fault(at, message, "Keep the whole command in one block, evenly indented.", certain)
+            elif not is_tagged and _has_a_blank_line_under(context, at):
+                message = "the last line ends with a backslash, and only the blank line under it ends the command"
+                yield Fault(at, message, "Delete the backslash.", certain=False, changes=(change,))
             else:
                 yield Fault(at, message, "Delete the backslash.", changes=(change,))
     for script, gap in context.breaks("blank"):
@@ -47,6 +50,11 @@ def _is_part_of_a_command(text: str) -> bool:
     """Whether the last command has an ellipsis, or is only variables to put before one."""
     last = text.replace("\\\n", " ").rpartition("\n")[2]
     return last.endswith(("...", "…")) or bool({"...", "…"} & set(last.split()) or VARIABLES.fullmatch(last))
+
+
+def _has_a_blank_line_under(context: RuleContext, at: int) -> bool:
+    lines = context.source.block(at).lines
+    return any(line.number == context.line_number(at) + 1 and not line.text.strip() for line in lines)
 
 
 def _rest_below(context: RuleContext, at: int) -> Block | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from doctorial.checks.findings import PageFault
 from doctorial.checks.reading.page_context import PageContext
-from doctorial.checks.reading.python_blocks import PythonBlock, python_code
+from doctorial.checks.reading.python_blocks import IMPORT, PythonBlock, python_code
 from doctorial.commands.programs import starts_like_command
 
 # Slips, as Python words them. Its other complaints mostly mean that the block is an excerpt, or is not Python.
@@ -50,8 +50,8 @@ def check_page(context: PageContext) -> Iterator[PageFault]:
             _has_a_blank(line.text) or _is_pseudocode(line.text) or _is_words_or_output(code, error)
         ):
             continue
-        is_sure = code.block.is_run or _is_a_slip(code, error)
-        if is_sure or _may_be_a_slip(code, error):
+        if code.block.is_run or _is_a_slip(code, error) or _may_be_a_slip(code, error):
+            is_sure = code.block.is_run or (_is_a_slip(code, error) and _is_for_running(code))
             reason = re.sub(r" on line \d+| \(detected at line \d+\)", "", error.msg)
             yield PageFault(line, f"Python refuses this: {reason}", "Correct the code.", is_sure)
 
@@ -108,6 +108,11 @@ def _is_a_slip(code: PythonBlock, error: SyntaxError) -> bool:
         return False
     is_call = STARTS_A_CALL.match(code.text) and "forgot a comma" in error.msg  # other faults may be a signature's
     return bool(is_call or STARTS_A_PROGRAM.match(code.text) or STARTS_A_STATEMENT.match(code.text))
+
+
+def _is_for_running(code: PythonBlock) -> bool:
+    """A cell is run, and a block with its own imports is pasted. Any other may be a sketch."""
+    return code.block.runs_in == "kernel" or bool(IMPORT.search(code.text))
 
 
 def _is_left_to_the_reader(code: PythonBlock, error: SyntaxError) -> bool:

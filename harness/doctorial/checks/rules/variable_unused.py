@@ -28,6 +28,8 @@ def check(context: RuleContext) -> Iterator[Fault]:
             continue
         if CUT_VALUE.match(context.source.text, assignment.at):  # and so has `ARCH=8.0;9.0 make`
             continue
+        if context.source.text.startswith(f"{name}=(", assignment.at):  # an array is shown out of a launch script
+            continue
         is_exported = assignment.is_exported or name in context.shell.exported
         if is_exported and (is_read_by_a_library(name) or not _is_a_parameter(context, assignment)):
             continue
@@ -54,7 +56,11 @@ def _is_a_parameter(context: RuleContext, assignment: Assignment) -> bool:
 
 def _is_beside_a_read_one(context: RuleContext, assignment: Assignment) -> bool:
     beside = {one.name for one in context.shell.assignments if one.scope.script is assignment.scope.script}
-    return any(read.name in beside for read in context.shell.reads)
+    # One that only builds another setting, or that was read above, is no sign that commands expand this block's.
+    start = assignment.scope.script.at(0)
+    spans = [(call.at, call.scope.script.at(call.node.end)) for call in context.calls if call.words]
+    reads = (read for read in context.shell.reads if read.name in beside and read.at >= start)
+    return any(first <= read.at <= last for read in reads for first, last in spans)
 
 
 def _is_used_elsewhere(context: RuleContext, name: str) -> bool:
