@@ -35,7 +35,7 @@ def test_renamed_flags_modules_and_keys_are_tried_in_a_copy(site, mutate):
     assert {description: mutant["verdict"] for description, mutant in mutants.items()} == {
         "rename kit/fit.py to kit/new_fit.py": "check",
         "rename kit/helper.py to kit/new_helper.py": "run",
-        "rename --rate to --new-rate in kit/fit.py": "run",
+        "rename --rate to --new-rate in kit/fit.py": "check",
         "rename --rate to --new-rate in kit/other.py": "survived",
         "rename steps to new_steps in kit/base.json": "run",
     }
