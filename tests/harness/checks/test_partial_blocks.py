@@ -67,3 +67,17 @@ def test_a_blank_line_ends_a_command_with_a_last_backslash(repo, tags, under, se
 def test_python_without_imports_may_be_a_sketch(repo, tags, start, severity):
     (finding,) = repo.check_page(f"```python{tags}\n{start}job = Job(\n    a=1\n    b=2,\n)\n```\n")
     assert (finding.rule, finding.severity) == ("python-syntax", severity)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("A=1 source base.sh\n", ""), (". base.sh\n", ""), ("A=1\n", "variable-never-set:2?")]
+)
+def test_a_sourced_file_that_sources_another_may_set_anything(repo, text, expected):
+    repo.write({"env.sh": text})
+    assert repo.found("source env.sh\nserve $DATA") == expected
+
+
+@pytest.mark.parametrize(("words", "count"), [("Set `DATA` first.", 0), ("Start it.", 1)])
+def test_the_words_of_an_included_file_count(repo, words, count):
+    repo.write({"part.md": f"{words}\n\n```bash\nserve $DATA\n```\n"})
+    assert len(repo.check_page("```{include} ../part.md\n```\n")) == count

@@ -19,6 +19,7 @@ from doctorial.secrets import is_secret_name
 from doctorial.syntax.optional_reads import optional_reads
 
 FROM_A_LAUNCHER = re.compile(r"MASTER_(?:ADDR|PORT)|(?:NODE_|LOCAL_)?RANK|WORLD_SIZE|P?SCRATCH")
+SOURCES = re.compile(r"(?m)^[^#\n]*\bsource +\S|^\s*\. +\S")
 LOOKS = words("kubectl xpk gcloud gsutil docker ls cat tail grep cd")
 SETTINGS_OF_A_WHOLE_SCRIPT = 5  # a block that sets and reads so many is no excerpt
 
@@ -91,6 +92,9 @@ def _is_accounted_for(context: RuleContext, read: Read) -> bool:
         return True
     if any(_extends_itself(one.name, one.value.spelling, read) for one in context.shell.assignments):
         return True
+    own = context.source.line(read.at).path  # an included file's words may not be among the page's
+    if own != context.page.path and Prose(context.repository.text(own), own, context.repository).says_to_set(name):
+        return True
     return prose.says_to_set(name) or any(page.assigns(name) for page in prose.linked(first=True))
 
 
@@ -108,6 +112,9 @@ def _is_sourced(context: RuleContext, read: Read) -> bool:
         return True
     paths = [mention.path for mention in context.mentions if any(mention.call is call for call in sourced)]
     texts = [context.page.text, *map(context.repository.text, paths)]
+    is_all_read = len(paths) >= len(sourced) and all(text and not SOURCES.search(text) for text in texts[1:])
+    if not is_all_read and not read.is_required and not context.is_tagged(read.at):
+        return True  # a file that cannot be read to its end may set it
     return any(read.name in match.groups() for text in texts for match in LOOKS_ASSIGNED.finditer(text))
 
 
