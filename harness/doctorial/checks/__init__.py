@@ -14,6 +14,7 @@ from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.pins import pinned_from
 from doctorial.checks.reading.repository import Repository
 from doctorial.checks.reading.source import Source
+from doctorial.checks.refusals import weighed_refusal
 from doctorial.checks.rules import PAGE_RULES, RULES, SHELL_RULES
 from doctorial.checks.sharing import shared_map
 from doctorial.checks.silencing import Silences
@@ -69,7 +70,10 @@ def check_pages(
         page, required, refusals = _read(path, settings)
         refusals += missing_places(page, (settings and settings.root) or root) if page else ()
         findings = check_page(page, required, repository, given, refusals) if page else []
-        return [*findings, *(invalid_page(refusal, shown(path)) for refusal in refusals)]
+        for refusal in refusals:
+            if severity := weighed_refusal(refusal, page, repository):
+                findings.append(replace(invalid_page(refusal, shown(path)), severity=severity))
+        return findings
 
     return _in_order(chain.from_iterable(shared_map(check, list(pages))))
 

@@ -15,8 +15,14 @@ from doctorial import limits
 from doctorial.pages.front_matter import front_matter_length
 from doctorial.pages.model import Line, dedent_lines
 from doctorial.pages.settings import IncludeMarkdown
-from doctorial.pages.snippets import IncludeFault, Includer, include_fault, missing_part
-from doctorial.text import shown
+from doctorial.pages.snippets import (
+    IncludeFault,
+    Includer,
+    include_fault,
+    missing_include,
+    missing_part,
+    remote_include,
+)
 
 Text = list[Line]
 QUOTED = r""""(?:\\"|[^"])*"|'(?:\\'|[^'])*'"""
@@ -87,7 +93,7 @@ class MarkdownIncluder:
     def _paths(self, name: str, options: Mapping[str, str], includer: Path, where: Line) -> list[Path]:
         """Like the plugin, it compares paths as text: `./a.md` is found under another name than `exclude` gives it."""
         if re.match(r"[A-Za-z0-9+.-]{2,}:", name):
-            raise include_fault(where, f"{name} is a URL, which is never fetched", "Keep the file in the repository.")
+            raise remote_include(where, name)
         is_relative = name.startswith(("./", "../"))
         folder = os.path.abspath(includer.parent if is_relative else self.settings.docs)  # noqa: PTH100
         excluded, pattern = set(self._excluded_everywhere()), options.get("exclude", "")
@@ -99,8 +105,7 @@ class MarkdownIncluder:
             if os.path.isfile(path) and not {path, path.rpartition("/")[0]} & excluded  # noqa: PTH113
         ]
         if not paths:
-            fix = f"It was looked for in: {shown(Path(folder))}. A path from this file starts with ./ or ../"
-            raise include_fault(where, f'the included file "{name}" was not found', fix)
+            raise missing_include(where, name, [Path(folder)], ". A path from this file starts with ./ or ../")
         return [Path(path) for path in _in_order(paths, options.get("order", ""), where)]
 
     def _excluded_everywhere(self) -> list[str]:

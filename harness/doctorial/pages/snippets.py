@@ -20,6 +20,26 @@ class IncludeFault(Refusal):
     """An include that cannot be had. On a page with no tags, it is no sign that steps were meant."""
 
 
+class MissingInclude(IncludeFault):
+    """An included file that is not here. The site's build may still make it, or fetch it."""
+
+    sought: tuple[Path, ...] = ()  # empty for a URL
+
+
+def missing_include(where: Line, name: str, folders: Sequence[Path], advice: str = "") -> MissingInclude:
+    fix = f"It was looked for in: {', '.join(map(shown, folders))}{advice}"
+    fault = MissingInclude(
+        f'the included file "{name}" was not found', path=shown(where.path), line=where.number, fix=fix
+    )
+    fault.sought = tuple(folder / name.lstrip("/") for folder in folders)
+    return fault
+
+
+def remote_include(where: Line, address: str) -> MissingInclude:
+    message, fix = f"{address} is a URL, which is never fetched", "Keep the file in the repository."
+    return MissingInclude(message, path=shown(where.path), line=where.number, fix=fix)
+
+
 def include_fault(where: Line, message: str, fix: str = "") -> IncludeFault:
     return IncludeFault(message, path=shown(where.path), line=where.number, fix=fix)
 
@@ -59,7 +79,10 @@ class Includer:
                 yield line
 
     def myst_include(self, name: str, options: Mapping[str, str], where: Line) -> list[Line]:
-        lines = self._read(name, (where.path.parent,), where)
+        if name.startswith("/") and (top := _sphinx_folder(where.path)):
+            lines = self._read(name.lstrip("/"), (top,), where)
+        else:
+            lines = self._read(name, (where.path.parent,), where)
         try:
             lines = lines[int(options.get("start-line", 0)) : int(options.get("end-line", len(lines)))]
         except ValueError:
@@ -100,11 +123,10 @@ class Includer:
 
     def _read(self, name: str, folders: Sequence[Path], where: Line) -> list[Line]:
         if "://" in name:
-            raise include_fault(where, f"{name} is a URL, which is never fetched", "Keep the file in the repository.")
+            raise remote_include(where, name)
         path = find_file(name, folders)
         if path is None:
-            places = ", ".join(shown(folder) for folder in folders)
-            raise include_fault(where, f'the included file "{name}" was not found', f"It was looked for in: {places}")
+            raise missing_include(where, name, folders)
         return self.read(path, where)
 
     def read(self, path: Path, where: Line) -> list[Line]:
@@ -128,6 +150,10 @@ def find_file(name: str, folders: Sequence[Path]) -> Path | None:
         except OSError:  # a name that is too long
             return None
     return None
+
+
+def _sphinx_folder(page: Path) -> Path | None:
+    return next((folder for folder in page.parents if (folder / "conf.py").is_file()), None)
 
 
 def _span(text: str, where: Line) -> slice:

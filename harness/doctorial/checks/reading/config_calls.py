@@ -64,6 +64,8 @@ def _config_call(context: RuleContext, use: ProgramCall) -> ConfigCall | None:
     keys = list(_keys(arguments))
     if not keys and not any(one.text.startswith(("--", "+")) for one in arguments):
         return None
+    if _picks_by_hand(repository.text(use.file), keys):
+        return None
     paths = (inside(use.folder, one.text) for one in arguments if one.text.endswith(YAML))
     named = next((path for path in paths if path in repository.files), None)
     config = repository.memo.setdefault(("config", use.file), Config(repository, use.file))
@@ -95,6 +97,11 @@ def _keys(arguments: Sequence[Word]) -> Iterator[tuple[str, Word]]:
         # After a flag, `key=value` is that flag's value.
         if (key := KEY.match(argument.text)) and not key[1].isupper() and not re.fullmatch(r"-[\w-]+", before):
             yield key[1], argument
+
+
+def _picks_by_hand(source: str, keys: Sequence[tuple[str, Word]]) -> bool:
+    """Whether a program looks for one of these arguments in `sys.argv`. That one may decide who parses the rest."""
+    return "sys.argv" in source and any(f"startswith({quote}{key}=" in source for key, _ in keys for quote in "\"'")
 
 
 def _is_near(keys: Sequence[tuple[str, Word]], config: Config) -> bool:

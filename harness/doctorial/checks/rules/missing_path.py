@@ -41,6 +41,7 @@ ON_A_BRANCH = re.compile(r"\b(?:on|in|to) the [`*\[]+(?!main|master)\S+ branch\b
 GETS_A_CLONE = re.compile(r"(?i)\b(?:clone|root|go to|cd)\b")
 GETS_ANOTHER = re.compile(r"(?i)\b(?:follow|install(?:ing)?|clon(?:e|ing))\b")
 WHOLE_PROJECT = re.compile(r"\.com/[^/]+/[^/]+$")
+CONFIG_ENDINGS = (".yaml", ".yml", ".json", ".toml")
 PROJECT_FILES = frozenset({"pyproject.toml", "setup.py"})
 Verdict = tuple[str, str, bool]  # the message, the fix, and whether it is certain
 
@@ -113,6 +114,8 @@ def _is_explained(context: RuleContext, mention: Mention) -> bool:
             return True
         if _starts_above_clone(context, mention) or _prose_places_it(context, mention):
             return True
+        if _starts_in_linked_project(context, mention):
+            return True
     if mention.role == "folder" and any(canonical(part) in repository.names for part in text.split("/")):
         return True
     if mention.role in ("input", "argument") and _program_may_find(context, mention):
@@ -159,7 +162,34 @@ def _is_in_doubt(context: RuleContext, mention: Mention) -> bool:
         return True
     if _prose_names_another_place(context, mention) or _is_history(context, mention):
         return True
+    if _works_from_another_folder(context, mention) or _may_be_the_readers_config(context, mention):
+        return True
     return _may_be_another_projects(context, mention) or _may_start_elsewhere(context, mention)
+
+
+def _works_from_another_folder(context: RuleContext, mention: Mention) -> bool:
+    """Whether a path of several parts is right from some folder, which a page has many ways to imply."""
+    if "/" not in mention.word.text.removeprefix("./") or _is_same_section(context, mention):
+        return False
+    return any(home not in context.repository.import_roots for home in _homes(context, mention))
+
+
+def _may_be_the_readers_config(context: RuleContext, mention: Mention) -> bool:
+    """Pages make up names such as `configs/chat.yaml`. A real one has left a trace, or has others beside it."""
+    repository, path = context.repository, mention.path
+    if not path.endswith(CONFIG_ENDINGS) or path.count("/") != 1 or context.prose_files.is_promised(basename(path)):
+        return False
+    has_others = any(name.endswith(CONFIG_ENDINGS) for name in repository.names_in(dirname(path)))
+    return not has_others and not moved_to(repository, path)
+
+
+def _starts_in_linked_project(context: RuleContext, mention: Mention) -> bool:
+    """As `birch/tools/go.py` does, on a page that links to the repository birch."""
+    first, _, rest = mention.word.text.removeprefix("./").partition("/")
+    if not rest or context.repository.is_folder(first):
+        return False
+    others = context.repository.other_projects_in(context.page.text)
+    return any(address.rstrip(".").split("/")[2:3] == [first] for address in others)
 
 
 def _is_beside_page(context: RuleContext, mention: Mention) -> bool:

@@ -50,6 +50,10 @@ def _not_a_field(call: ConfigCall, key: str, at: int) -> Fault | None:
     return Fault(at, message, fix, is_refused and (call.is_sure or bool(near)))
 
 
+def _is_only_in_source(call: ConfigCall, section: str) -> bool:
+    return not call.config.has(section) and call.config.mentions(section.rpartition(".")[2])
+
+
 def _not_in_yaml(call: ConfigCall, key: str, at: int) -> Fault | None:
     config = call.config
     if config.has(key):
@@ -60,6 +64,8 @@ def _not_in_yaml(call: ConfigCall, key: str, at: int) -> Fault | None:
     if config.may_have(key):
         return None
     meant = config.meant(key)
+    if meant and key.endswith(f".{meant}") and _is_only_in_source(call, key.removesuffix(f".{meant}")):
+        return None  # that file may be loaded into that section
     fix = f"Did you mean {meant}?" if meant else RENAME
     if meant and meant.rpartition(".")[2] == key.rpartition(".")[2] and not config.unknown_section(key):
         # Files that are composed may be mounted under any parent.

@@ -69,12 +69,22 @@ def _in_flags(context: RuleContext, use: ListedCall) -> Iterator[Asked]:
     flags = FLAGS.get(use.name, {})
     given: list[tuple[Kind, Word]] = [("extra", word) for word in use.values(*flags.get("extra", ()))]
     given += [("group", word) for word in use.values(*flags.get("group", ())) if ":" not in word.text]
-    if not given or use.has(*NAMES_ANOTHER_PROJECT):
+    if not given or use.has(*NAMES_ANOTHER_PROJECT) or _runs_linked_project(context, use):
         return
     projects, is_sure = _projects_at(context, use, ".", looks_up=use.name.split()[1] not in ("pip", "install"))
     if projects and use.has("--package", "--all-packages"):
         projects = list(projects_in(context.repository).values())
     yield from (Asked(kind, word, projects, is_sure) for kind, word in given)
+
+
+def _runs_linked_project(context: RuleContext, use: ListedCall) -> bool:
+    """Whether an untagged command runs a module of a project that the page links to. It may be meant for that clone."""
+    texts = use.call.texts
+    if "-m" not in texts[:-1] or context.is_tagged(use.call.at):
+        return False
+    package = canonical(texts[texts.index("-m") + 1].partition(".")[0])
+    others = context.repository.other_projects_in(context.page.text)
+    return any(package in map(canonical, address.rstrip(".").split("/")[2:3]) for address in others)
 
 
 def _projects_at(
