@@ -61,7 +61,6 @@ def test_a_fix_never_joins_two_commands_or_makes_a_new_one(repo, before, after):
 @pytest.mark.parametrize(
     ("lead", "command", "severity"),
     [
-        ("In the `tools` folder, run:", "python prepare.py", "warning"),
         ("`old.py` was removed. The run was:", "python tools/old.py", "warning"),
         ("`other.py` was removed. Run:", "python tools/old.py", "error"),
         ("| Run | Commit |\n| - | - |\n| a | 1f |", "git checkout ${COMMIT?}", "warning"),
@@ -75,6 +74,11 @@ def test_a_fix_never_joins_two_commands_or_makes_a_new_one(repo, before, after):
 def test_what_the_page_may_have_arranged_above_a_block_is_a_warning(repo, lead, command, severity):
     repo.write({"tools/prepare.py": ""})
     assert [one.severity for one in repo.check_page(f"{lead}\n\n```bash\n{command}\n```\n")] == [severity]
+
+
+def test_a_script_in_the_folder_that_the_prose_names_is_left_alone(repo):
+    repo.write({"tools/prepare.py": ""})
+    assert not repo.check_page("In the `tools` folder, run:\n\n```bash\npython prepare.py\n```\n")
 
 
 def test_a_package_with_the_name_of_the_clone_is_told_apart_from_it(repo):
