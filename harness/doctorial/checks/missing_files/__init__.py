@@ -1,0 +1,1 @@
+"""How `missing-path` judges a file that the repository does not have."""
