@@ -3,7 +3,7 @@
 import re
 
 from doctorial.checks.findings import Fault, PageFault, Severity
-from doctorial.checks.reading.bad_examples import is_bad_example, is_error_report
+from doctorial.checks.reading.bad_examples import is_asked_about, is_bad_example, is_called_a_part, is_error_report
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.page_kinds import is_history, is_migration_guide, is_plan
@@ -40,6 +40,8 @@ def weighed(rule: str, fault: Fault, context: RuleContext) -> Fault | None:
         return None
     if not is_typed and rule in NEED_THE_WHOLE_BLOCK and _is_in_a_part(rule, fault, context):
         fault = fault._replace(certain=False)
+    if not is_typed and rule in SLIPS and is_asked_about(block, context.page):
+        fault = fault._replace(certain=False, changes=())
     if rule in ABOUT_TODAYS_TREE and (pinned := pinned_from(context)) is not None and pinned <= fault.at:
         fault = fault._replace(certain=False)
     if rule in ABOUT_TODAYS_TREE and not is_typed and _may_mean_another_version(context):
@@ -58,6 +60,8 @@ def weighed_on_page(rule: str, fault: PageFault, context: PageContext) -> Severi
     if shown and (is_history(page, root) or is_error_report(shown, page) or is_bad_example(fault.line, shown, page)):
         return None
     if shown and (is_plan(page, root) or (rule in ABOUT_TODAYS_TREE and _may_mean_another_version(context))):
+        return "warning"
+    if shown and rule == "python-syntax" and (is_called_a_part(shown, page) or is_asked_about(shown, page)):
         return "warning"
     is_pinned = rule in ABOUT_TODAYS_TREE and any(pinned_from(shell) is not None for shell in context.shells)
     return "error" if fault.certain and not is_pinned else "warning"

@@ -205,3 +205,18 @@ def test_a_folder_with_no_page_is_not_called_clean(repo, capsys):
 def test_a_picture_pasted_into_a_cell_does_not_count_as_source(repo):
     picture = f"md:![loss](data:image/png;base64,{'A' * limits.FILE_BYTES}==)"
     assert found(repo, picture, OPEN_QUOTE) == ["unbalanced-quotes: cell 2, line 1"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "severity"),
+    [
+        ("DEVICES=0 serve \\\n  --model a", "warning"),
+        ("Now we train the model", "warning"),
+        ("Epoch 1: loss 0.3", "warning"),
+        ("train(a=1 b=2)", "error"),
+        ("rows = [1, 2", "error"),
+    ],
+)
+def test_a_cell_with_no_python_in_it_may_not_be_for_running(repo, cell, severity):
+    (finding,) = check_pages([save(repo, notebook(cell))], repo.root)
+    assert (finding.rule, finding.severity) == ("python-syntax", severity)

@@ -81,3 +81,42 @@ def test_a_sourced_file_that_sources_another_may_set_anything(repo, text, expect
 def test_the_words_of_an_included_file_count(repo, words, count):
     repo.write({"part.md": f"{words}\n\n```bash\nserve $DATA\n```\n"})
     assert len(repo.check_page("```{include} ../part.md\n```\n")) == count
+
+
+@pytest.mark.parametrize(
+    ("lead", "severity"),
+    [
+        ("Here is an excerpt of `run.sh`:", "warning"),
+        ("The relevant part of the script is:", "warning"),
+        ("### Why does this fail?", "warning"),
+        ("**这个命令为什么报错\uff1f**", "warning"),
+        ("### How do I train?", "error"),
+        ("If that fails, run:", "error"),
+    ],
+)
+@pytest.mark.parametrize(("language", "code"), [("bash", ANNOTATED), ("python", "import os\nrun(a=1 b=2)")])
+def test_the_line_above_may_say_that_a_block_is_not_for_typing(repo, lead, severity, language, code):
+    for tags, expected in (("", severity), (" {.test}", "error")):
+        assert [one.severity for one in repo.check_page(f"{lead}\n\n```{language}{tags}\n{code}\n```\n")] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("last", "severity"), [("<other args>", "warning"), ("# other options ...", "warning"), ("<DATA>", "error")]
+)
+def test_words_may_stand_for_the_rest_of_a_command(repo, last, severity):
+    assert repo.check(f"{ANNOTATED} \\\n  {last}")[0].severity == severity
+
+
+@pytest.mark.parametrize(
+    ("tags", "start", "between", "severity"),
+    [
+        ("", "import os\n", "", "error"),
+        ("", "", "", "warning"),
+        ("", "import os\n", "  # or", "warning"),
+        ("", "import os\n", "\n    # On a small host", "warning"),
+        (" {.test}", "", "  # or", "error"),
+    ],
+)
+def test_a_repeated_keyword_may_offer_a_choice(repo, tags, start, between, severity):
+    (finding,) = repo.check_page(f"```python{tags}\n{start}Job(\n    a=1,{between}\n    a=2,\n)\n```\n")
+    assert (finding.rule, finding.severity) == ("python-syntax", severity)

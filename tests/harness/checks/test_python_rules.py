@@ -103,7 +103,7 @@ def test_a_change_to_an_imported_module_selects_the_page(repo):
         ("name = “acme”", "python-syntax:1?"),
         ("for row in rows\n    print(row)", "python-syntax:1?"),
         ("def double(x)\n    return 2 * x", "python-syntax:1?"),
-        ("train(\n    steps=1,\n    steps=2,\n)", "python-syntax:3"),
+        ("train(\n    steps=1,\n    steps=2,\n)", "python-syntax:3?"),
         ('import os\nprint(f"in {os.getcwd()}"', "python-syntax:2"),
         ("print 'hello'", "python-syntax:1?"),
         (">>> rows = [1, 2\n>>> rows", "python-syntax:1?"),

@@ -27,6 +27,21 @@ ERROR_FOLLOWS = re.compile(
     r"|(?:error|exception|traceback)(?: message)? (?:is |was )?as follows"
     r"|(?:报错|错误)(?:信息)?如下|[如以]下(?:报错|错误))\W*$"
 )
+CALLED_A_PART = re.compile(
+    r"(?i)\b(?:excerpt|abridged|abbreviated|snippet from|(?:relevant|key|important) (?:part|section|line)s?\b)|节选"
+)
+FAILS = re.compile(r"(?i)\b(?:fail|error|crash|hang(?:s|ing)?\b|stuck|not work|n't work)|报错|失败|卡住")
+
+
+def is_called_a_part(block: Block, page: Page) -> bool:
+    """Whether its title, or the line that introduces it, says that it is taken from something longer."""
+    return bool(CALLED_A_PART.search(f"{block.opening.text}\n{_lead(block, page)}"))
+
+
+def is_asked_about(block: Block, page: Page) -> bool:
+    """Whether it stands right under a question about a failure, so that it may be the asker's own."""
+    lead = _lead(block, page).rstrip("*_ ")
+    return lead.endswith(("?", "\uff1f")) and bool(FAILS.search(lead))
 
 
 def is_error_report(block: Block, page: Page) -> bool:

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from doctorial.checks.reading.bad_examples import is_called_a_part
 from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.programs import is_command, words
 from doctorial.commands.script import HOLE, Script
@@ -34,7 +35,10 @@ PYTHON_CALL = re.compile(r"[a-z_][\w.]* = [\w.]+\(")
 LOG_LINE = re.compile(r"(?:[(\[][^()\[\]\n]*[)\]] *)*\[?\d{4}-\d\d-\d\d[ T]\d\d:|[\w.]+ pid=\d+\)")
 # An ellipsis for whole arguments or lines: it starts a line or a comment, or ends a line of code.
 ELLIPSIS = re.compile(r"(?m)^[ \t]*(?:#+ *)?[(\[]?(?:\.\.\.|…)(?![/\w])|^[^#\n]* (?:\.\.\.|…) *\\? *$")
-CALLED_A_PART = re.compile(r"(?i)\b(?:excerpt|abridged|abbreviated|snippet from)|节选")
+# In a continued command, a line that stands for more of them: `# other options ...` or `<other args>`.
+MORE_LINES = re.compile(
+    r"(?mi)\\\n[ \t]*(?:#.*(?:\.\.\.|…)|[<\[](?:other|more|additional|remaining|rest)[ _-].*[>\]]) *\\? *$"
+)
 OPTION = re.compile(r"\s*(?:--?[A-Za-z]|\+*[a-z][\w.]*=)")
 INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff]")
 
@@ -74,10 +78,10 @@ def kind_of(context: RuleContext, statement: Statement) -> Kind:
 
 
 def is_abridged(context: RuleContext, statement: Statement) -> bool:
-    """Whether an ellipsis, or the title of its block, says that the code is not all there."""
-    return bool(
-        ELLIPSIS.search(statement.script.text) or CALLED_A_PART.search(context.source.block(statement.at).opening.text)
-    )
+    """Whether an ellipsis, or the words that introduce its block, say that the code is not all there."""
+    block = context.source.block(statement.at)
+    has_a_gap = ELLIPSIS.search(statement.script.text) or MORE_LINES.search(block.text)
+    return bool(has_a_gap) or is_called_a_part(block, context.page)
 
 
 def only_lists_options(context: RuleContext, statement: Statement) -> bool:

@@ -8,6 +8,7 @@ from doctorial.checks.findings import PageFault
 from doctorial.checks.reading.page_context import PageContext
 from doctorial.checks.reading.python_blocks import IMPORT, PythonBlock, python_code
 from doctorial.commands.programs import starts_like_command
+from doctorial.pages.model import join_lines
 
 # Slips, as Python words them. Its other complaints mostly mean that the block is an excerpt, or is not Python.
 SLIP = re.compile(
@@ -22,6 +23,9 @@ COMMENTS = r"(?:\s*#.*\n)*\s*"
 STARTS_A_PROGRAM = re.compile(rf"{COMMENTS}(?:import|from) +\w")
 STARTS_A_STATEMENT = re.compile(rf"{COMMENTS}(?:[\w.]+(?:, \w+)* = |print\b|(?:for|with|if|while|def|class) |@\w)")
 STARTS_A_CALL = re.compile(rf"{COMMENTS}[\w.]+\(")
+HAS_A_STATEMENT = re.compile(
+    r"(?m)^[ \t]*(?:[\w.]+[(\[]|[\w.]+(?:, ?\w+)* [-+*/]?= |[a-z_][\w.]*=|(?:print|for|with|if|while|def|class) )"
+)
 SIGNATURE = re.compile(r"(?:^|\n)\s*(?:async def|def|class) (?!(?s:.*)\)[^\n]*\n +\S)")
 # The last line of a signature, with a docstring and no body.
 DOCUMENTED = re.compile(r".*\n\s*\"\"\"(?:(?!\"\"\")[\s\S])*\"\"\"\s*(?:\Z|(?:async def|def|class) |@)")
@@ -35,6 +39,7 @@ NEWER = re.compile(
     r"^\s*(?:type \w+.*=|(?:async def|def|class) \w+\[|except [\w.]+,|lazy )|\b(?:[rR]?[tT]|[tT][rR])[\"']"
     r"""|\b[rR]?[fF][rR]?(["'])(?:\1\1|(?:(?!\1)[^{]|\{(?:(?!\1)[^{}\\])*+\})*+\{)"""
 )
+OFFERS_A_CHOICE = re.compile(r"(?im)^\s*#|#\W*(?:or|option|alternative|either|或)")
 KEYWORD = re.compile(r"[(,\n]\s?+ *+(\w+) ?=(?!=)")
 
 
@@ -60,12 +65,14 @@ def _repeated_keywords(code: PythonBlock) -> Iterator[PageFault]:
     """Python parses `f(a=1, a=2)`, and refuses it only when it compiles."""
     names = KEYWORD.findall(code.text)
     for node in ast.walk(code.tree) if len(set(names)) < len(names) else ():
-        seen = set()
+        seen: dict[str | None, int] = {}
         for keyword in node.keywords if isinstance(node, ast.Call) else ():
             if keyword.arg and keyword.arg in seen:
                 message = f"Python refuses this: keyword argument repeated: {keyword.arg}"
-                yield PageFault(code.line(keyword.lineno), message, "Give it once.", True)
-            seen.add(keyword.arg)
+                since = join_lines(code.lines[seen[keyword.arg] - 1 : keyword.lineno])
+                is_sure = code.block.is_run or (_is_for_running(code) and not OFFERS_A_CHOICE.search(since))
+                yield PageFault(code.line(keyword.lineno), message, "Give it once.", is_sure)
+            seen[keyword.arg] = keyword.lineno
 
 
 def _has_a_blank(text: str) -> bool:
@@ -111,8 +118,12 @@ def _is_a_slip(code: PythonBlock, error: SyntaxError) -> bool:
 
 
 def _is_for_running(code: PythonBlock) -> bool:
-    """A cell is run, and a block with its own imports is pasted. Any other may be a sketch."""
-    return code.block.runs_in == "kernel" or bool(IMPORT.search(code.text))
+    """A cell of Python is run, and a block with its own imports is pasted.
+
+    Any other block may be a sketch, and any other cell may hold notes, output or a terminal's commands.
+    """
+    is_python_cell = code.block.runs_in == "kernel" and HAS_A_STATEMENT.search(code.text)
+    return bool(is_python_cell or IMPORT.search(code.text))
 
 
 def _is_left_to_the_reader(code: PythonBlock, error: SyntaxError) -> bool:
