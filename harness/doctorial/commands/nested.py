@@ -66,6 +66,12 @@ def trailing_command(program: str, texts: Sequence[str]) -> Nested | None:
     return None
 
 
+def trailing_end(program: str, texts: Sequence[str], start: int) -> int:
+    """Where the trailing command ends. For `mpirun` and `srun`, a lone `:` begins another group of processes."""
+    has_groups = program in ("mpirun", "srun") and ":" in texts[start:]
+    return texts.index(":", start) if has_groups else len(texts)
+
+
 def trailing_submit(program: str, texts: Sequence[str]) -> Nested | None:
     """A submit costs money, so it counts even behind a wrapper that is not known, such as a page's own `retry`."""
     for index, text in enumerate(texts[1:-1] if program not in ONLY_PRINT else (), 1):

@@ -250,7 +250,8 @@ class Shell:
                 self.child_shell(inside._replace(script=script, place=scope.place if place == "here" else place))
         if not quoted and (trailing := submit or nested.trailing_command(call.program, call.texts)):
             place = scope.place if trailing.place == "here" else trailing.place
-            self.run(_call(call.words[trailing.word :], call.node, inside._replace(place=place)))
+            end = nested.trailing_end(call.program, call.texts, trailing.word)
+            self.run(_call(call.words[trailing.word : end], call.node, inside._replace(place=place)))
 
     def child_shell(self, scope: Scope) -> None:
         outer, self.values = self.values, {}

@@ -113,3 +113,10 @@ def test_a_shell_script_that_reads_no_arguments_has_no_flags(tmp_path):
 )
 def test_a_shell_script_that_may_take_a_flag_is_not_judged(tmp_path, script):
     assert flag_errors(tmp_path, "bash tools/go.sh --steps 1", {"tools/go.sh": script}) == []
+
+
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+@pytest.mark.parametrize(("flag", "expected"), [("--steps", ""), ("--epochs", "unknown-flag:1")])
+def test_a_colon_ends_the_arguments_of_a_launchers_program(repo, launcher, flag, expected):
+    repo.write({"tools/fit_elm.py": SCRIPT})
+    assert repo.found(f"{launcher} -n 1 python tools/fit_elm.py {flag} 1 : -n 2 python tools/fit_elm.py") == expected
