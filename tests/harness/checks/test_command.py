@@ -30,7 +30,7 @@ def test_a_wrong_path_is_refused(repo, words):
 
 
 def test_root_names_the_repository_that_the_pages_describe(repo):
-    repo.write({"docs/a.md": "```bash\nbash tools/go.sh\n```\n", "tools/other.sh": "", "code/tools/go.sh": ""})
+    repo.write({"docs/a.md": "```bash {.test}\nbash tools/go.sh\n```\n", "code/tools/go.sh": ""})
     assert main(["check", "docs"]) == 1
     assert main(["check", "docs", "--root", "code"]) == 0
 

@@ -13,7 +13,7 @@ from doctorial.checks.missing_files.places import (
 )
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.moves import moved_to
-from doctorial.checks.reading.paths import Mention, page_folders
+from doctorial.checks.reading.paths import Mention, inside, page_folders
 from doctorial.checks.reading.repository import canonical
 
 GONE = re.compile(r"\b(?:was|were|been) (?:removed|deleted)\b|\bno longer (?:exists|in)\b")
@@ -25,6 +25,7 @@ ON_A_BRANCH = re.compile(r"\b(?:on|in|to) the [`*\[]+(?!main|master)\S+ branch\b
 GETS_A_CLONE = re.compile(r"(?i)\b(?:clone|root|go to|cd)\b")
 GETS_ANOTHER = re.compile(r"(?i)\b(?:follow|install(?:ing)?|clon(?:e|ing))\b")
 WHOLE_PROJECT = re.compile(r"\.com/[^/]+/[^/]+$")
+STARTS_A_PROGRAM = re.compile(r"__main__|\bparse_args\(|\bsys\.argv\b|\A#!")
 CONFIG_ENDINGS = (".yaml", ".yml", ".json", ".toml")
 
 
@@ -47,6 +48,8 @@ def is_in_doubt(context: RuleContext, mention: Mention) -> bool:
         return True
     if _works_from_another_folder(context, mention) or _may_be_the_readers_config(context, mention):
         return True
+    if _block_says_where(context, mention) or _is_loosely_named(context, mention):
+        return True
     return _may_be_another_projects(context, mention) or _may_start_elsewhere(context, mention)
 
 
@@ -55,6 +58,40 @@ def _works_from_another_folder(context: RuleContext, mention: Mention) -> bool:
     if "/" not in mention.word.text.removeprefix("./") or is_same_section(context, mention):
         return False
     return any(home not in context.repository.import_roots for home in homes_of(context, mention))
+
+
+def _block_says_where(context: RuleContext, mention: Mention) -> bool:
+    """Whether a comment in the command's own block gives the file's true path or address."""
+    comments = [line.text.partition("#")[2] for line in context.source.block(mention.word.at).lines]
+    paths = [inside(home, mention.word.text) for home in homes_of(context, mention)]
+    return any(path in comment for path in paths for comment in comments)
+
+
+def _is_loosely_named(context: RuleContext, mention: Mention) -> bool:
+    """Whether a bare name that the repository has elsewhere may leave out a `cd`, or match that file by chance."""
+    repository, name = context.repository, mention.word.text.removeprefix("./")
+    homes = homes_of(context, mention)
+    if "/" in name or not homes or is_same_section(context, mention) or context.prose_files.is_promised(name):
+        return False
+    if any(one.call is mention.call and one.path in repository.files for one in context.mentions):
+        return False  # it is given the repository's own files
+    if mention.folder.entered is None and _leaves_out_folders(context):
+        return True
+    is_in_package = name.endswith(".py") and f"{homes[0]}/__init__.py" in repository.files
+    return len(homes) > 1 or (is_in_package and not STARTS_A_PROGRAM.search(repository.text(f"{homes[0]}/{name}")))
+
+
+def _leaves_out_folders(context: RuleContext) -> bool:
+    """One bare name may be a script that moved. Several, on a page with no full path, are its way of writing."""
+    names = {one.word.text.removeprefix("./") for one in context.mentions if one.role == "script"}
+    return sum(name in context.repository.by_name for name in names) > 1 and not _writes_paths_from_top(context)
+
+
+def _writes_paths_from_top(context: RuleContext) -> bool:
+    """Whether the page names some file of the repository in full, in a command, a link or its prose."""
+    paths = (word.split("/") for word in re.findall(r"[\w./-]+", context.page.text) if "/" in word)
+    endings = ("/".join(parts[start:]).rstrip(".") for parts in paths for start in range(min(len(parts) - 1, 8)))
+    return _works_in_clone(context) or any(ending in context.repository.files for ending in endings)
 
 
 def _may_be_the_readers_config(context: RuleContext, mention: Mention) -> bool:

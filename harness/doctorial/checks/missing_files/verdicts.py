@@ -48,6 +48,8 @@ def _describe_missing(context: RuleContext, mention: Mention) -> Verdict | None:
     if mention.call.scope.place == "workload" and not moved:  # its image may hold another project
         starts_in_tree &= repository.is_folder(dirname(mention.path))
     message = f"{text} is not in the repository"
+    if "/" not in text.removeprefix("./") and homes_of(context, mention):  # it is, but in another folder
+        message = f"{text} is not in {f'{mention.folder.path}/' if mention.folder.path else 'the top folder'}"
     fix = f"Did you mean {moved}?" if moved else "Correct the path, or add the step that makes it."
     if mention.role == "argument":  # it may be an output, or a name on a hub
         if "/" in text and (is_sure := _has_moved_whole(context, mention, moved)) is not None:
