@@ -98,3 +98,20 @@ def test_a_folder_that_is_gone_and_a_script_in_it_are_one_error(repo):
     (finding,) = findings_at(repo, "docs/page.md", block(commands))
     assert (finding.severity, finding.line) == ("error", 3)
     assert finding.message.endswith("(also line 2)")
+
+
+@pytest.mark.parametrize(
+    ("above", "script", "severity"),
+    [
+        ("工具在 tools/data 。\n\n文件中有说明。", "merge_rows.py", "warning"),
+        ("Use [this](../tools/data/merge_rows.py).", "merge_rows.py", "error"),
+        ("```python\nsteps = 1\n```\n\nPor ejemplo, tools/quick_eval.py:", "tools/quick_eval.py", "warning"),
+        ("Por ejemplo, tools/quick_eval.py:", "tools/quick_eval.py", "error"),
+        ("Time it with [their script](https://github.com/them/engine/blob/main/time.py).", "tools/lag.py", "warning"),
+        ("Time it.", "tools/lag.py", "error"),
+    ],
+)
+def test_the_words_above_may_place_a_file_in_any_language(repo, above, script, severity):
+    repo.write({"tools/data/merge_rows.py": "", "tools/start_up.py": ""})
+    findings = repo.check_page(f"{above}\n\n```bash\npython tools/start_up.py\npython {script}\n```\n")
+    assert [(one.rule, one.severity) for one in findings] == [("missing-path", severity)]

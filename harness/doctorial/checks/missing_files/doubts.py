@@ -1,6 +1,7 @@
 """What makes a missing file a warning, where it would be an error."""
 
 import re
+from itertools import pairwise
 from posixpath import basename, dirname
 
 from doctorial.checks.missing_files.places import (
@@ -15,6 +16,7 @@ from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.moves import moved_to
 from doctorial.checks.reading.paths import Mention, inside, page_folders
 from doctorial.checks.reading.repository import canonical
+from doctorial.pages.model import PYTHON_LANGUAGES
 
 GONE = re.compile(r"\b(?:was|were|been) (?:removed|deleted)\b|\bno longer (?:exists|in)\b")
 RECORD = re.compile(r"\b(?:(?:has|have) since|at the time of|for (?:historical|archival))\b")
@@ -26,6 +28,8 @@ GETS_A_CLONE = re.compile(r"(?i)\b(?:clone|root|go to|cd)\b")
 GETS_ANOTHER = re.compile(r"(?i)\b(?:follow|install(?:ing)?|clon(?:e|ing))\b")
 WHOLE_PROJECT = re.compile(r"\.com/[^/]+/[^/]+$")
 STARTS_A_PROGRAM = re.compile(r"__main__|\bparse_args\(|\bsys\.argv\b|\A#!")
+LINES_OF_A_LEAD = 5
+LISTINGS = PYTHON_LANGUAGES | {"yaml", "yml", "json", "toml"}
 CONFIG_ENDINGS = (".yaml", ".yml", ".json", ".toml")
 
 
@@ -50,6 +54,8 @@ def is_in_doubt(context: RuleContext, mention: Mention) -> bool:
         return True
     if _block_says_where(context, mention) or _is_loosely_named(context, mention):
         return True
+    if _is_placed_in_any_language(context, mention):
+        return True
     return _may_be_another_projects(context, mention) or _may_start_elsewhere(context, mention)
 
 
@@ -65,6 +71,21 @@ def _block_says_where(context: RuleContext, mention: Mention) -> bool:
     comments = [line.text.partition("#")[2] for line in context.source.block(mention.word.at).lines]
     paths = [inside(home, mention.word.text) for home in homes_of(context, mention)]
     return any(path in comment for path in paths for comment in comments)
+
+
+def _is_placed_in_any_language(context: RuleContext, mention: Mention) -> bool:
+    """Whether the words above give a folder that has the file, link to another project, or name it under a listing."""
+    repository, text = context.repository, mention.word.text.removeprefix("./")
+    lead = words_above(context, mention, LINES_OF_A_LEAD)
+    if homes := homes_of(context, mention):
+        shown = re.sub(r"\]\([^()]*\)|\S+://\S+", "", lead)  # a link's address is kept true when a script moves
+        return any("/" in home and home in shown for home in homes)
+    if moved_to(repository, mention.path) or context.prose_files.is_promised(basename(text)):
+        return False
+    blocks, own = context.page.blocks, context.source.block(mention.word.at)
+    above = next((one for one, below in pairwise(blocks) if below is own), None)
+    is_under_listing = above and above.heading == own.heading and above.language in LISTINGS and text in lead
+    return bool(is_under_listing) or any("/blob/" in address for address in repository.other_projects_in(lead))
 
 
 def _is_loosely_named(context: RuleContext, mention: Mention) -> bool:

@@ -34,11 +34,11 @@ def starts_above_clone(context: RuleContext, mention: Mention) -> bool:
     return any(repository.has(inside("", "/".join(parts[index:]))) for index in starts)
 
 
-def words_above(context: RuleContext, mention: Mention) -> str:
+def words_above(context: RuleContext, mention: Mention, most_lines: int = 3) -> str:
     """The words just above the block."""
     opening = context.source.block(mention.word.at).opening
     lines = takewhile(lambda line: line[1:] != opening[1:], context.page.lines)
-    return " ".join([line.text for line in lines if line.text.strip()][-3:]).rpartition("```")[2]
+    return " ".join([line.text for line in lines if line.text.strip()][-most_lines:]).rpartition("```")[2]
 
 
 def homes_of(context: RuleContext, mention: Mention) -> list[str]:

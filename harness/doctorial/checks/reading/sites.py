@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from posixpath import basename, dirname, join, splitext
 from typing import Literal, NamedTuple
 
@@ -37,7 +37,7 @@ class Site(NamedTuple):
 
     @property
     def makes_pages(self) -> bool:
-        return self.generator == "other" or bool(MAKES_PAGES.search(self.config))
+        return self.generator == "other" or _has(MAKES_PAGES, self.config)
 
     def holds(self, path: str) -> bool:
         return f"{path}/".startswith(f"{self.folder}/") if self.folder else not path.startswith("..")
@@ -130,7 +130,7 @@ class Sites:
     def _finds_by_name(self, target: str, page: str) -> bool:
         """Some plugins look for a file anywhere in the site, and some settings lay another folder over it."""
         site = self.of(page)
-        if not site or not LOOKS_ELSEWHERE.search(site.config):
+        if not site or not _has(LOOKS_ELSEWHERE, site.config):
             return False
         paths, ending = self.repository.by_name.get(basename(target), ()), f"/{target.lstrip('./')}"
         is_laid_over = not target.endswith(PAGE_ENDINGS[:-1])
@@ -162,6 +162,11 @@ class Sites:
 def sites_of(repository: Repository) -> Sites:
     sites: Sites = repository.memo.setdefault("sites", Sites(repository))
     return sites
+
+
+@lru_cache(maxsize=32)  # every link of a site asks
+def _has(setting: re.Pattern[str], config: str) -> bool:
+    return bool(setting.search(config))
 
 
 def _upwards(folder: str) -> Iterator[str]:
