@@ -11,7 +11,9 @@ CELL_MAGIC = re.compile(r"%%(?:script +(?:\S*/)?)?(\w+) *(.*)")
 AROUND_A_CELL = frozenset({"capture", "time", "timeit", "prun", "debug"})
 SHELLS = frozenset({"bash", "sh", "zsh", "shell", "sx", "system"})  # %%shell is Colab's
 PYTHONS = frozenset({"python", "python3"})
-ESCAPE = re.compile(r"(\s*)(?:([\w.,*()\[\]'\" ]+?=)\s*(?=!|%[A-Za-z_]))?(?:!!?|(%)(\w*))")
+CLOSED_STRING = "|".join(rf"{quote}(?!{quote * 2})(?:\\.|[^{quote}\\])*{quote}" for quote in "\"'")
+# What is assigned to may hold a string, as `found["a"]` does, but its `=` is outside any.
+ESCAPE = re.compile(rf"(\s*)(?:((?:[\w.,*()\[\] ]|{CLOSED_STRING})+=)\s*(?=!|%[A-Za-z_]))?(?:!!?|(%)(\w*))")
 HELP = re.compile(r"(\s*)(?:\?.*|[^#]*[\w*\]]\?\??|[,;/]\w.*)$")  # and the rare ways to call a function
 AS_COMMANDS = "pip uv conda mamba micromamba ls cat cp mv rm mkdir rmdir"
 # A cell of one line may leave out the percent sign.

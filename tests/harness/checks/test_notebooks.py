@@ -68,6 +68,30 @@ def test_a_cell_is_parted_into_commands_and_python(repo, cell, commands):
 
 
 @pytest.mark.parametrize(
+    "cell",
+    [
+        'log("loss = %f", loss)',
+        "print('mask = !done')",
+        r'print("a \" b = %s" % b)',
+        """print("it's = %s" % b)""",
+        'text = """a = %d\nb = !ls\n%cd x\n""" % 1',
+        'print("""a = %d\nb = %d""" % (1, 2))',
+        'print("""a "b = !c\n""")',
+        'print("a = %d \\\nb = %d" % (1, 2))',
+    ],
+)
+def test_a_string_holds_no_magic(repo, cell):
+    (block,) = read_page(save(repo, notebook(cell))).blocks
+    assert block.text.strip() == cell
+
+
+@pytest.mark.parametrize("target", ["a, b", "found['a']", 'found["x = %d/y"]'])
+def test_a_command_may_be_assigned_to_any_target(repo, target):
+    python, command = read_page(save(repo, notebook(f"{target} = !ls"))).blocks
+    assert (python.text.strip(), command.text.strip()) == (f"{target} = get_ipython()", "ls")
+
+
+@pytest.mark.parametrize(
     ("cells", "expected"),
     [
         (["!python beside.py"], []),
