@@ -34,14 +34,24 @@ class BlockFinder:
         self.blocks: list[Block] = []
         self.heading = ""
         self.comment_tag: Line | None = None  # the options that wait for the next block
+        self.hidden_sections: list[tuple[str, Line]] = []  # comments that are near tags only on a page with tags
 
     def find(self, lines: Sequence[Line]) -> tuple[Block, ...]:
         self.walk(lines, (), 0)
         self.end_comment_tag()
+        if self.hidden_sections and any(block.tags for block in self.blocks):
+            self.refuse_hidden_sections()
         return tuple(self.blocks)
 
     def report(self, fault: Refusal) -> None:
         self.faults.append(fault)
+
+    def refuse_hidden_sections(self) -> None:
+        for text, where in self.hidden_sections:
+            try:
+                near_tags.refuse_near_comment(text, where, is_above_block=False)
+            except Refusal as fault:
+                self.report(fault)
 
     def end_comment_tag(self) -> None:
         tag, self.comment_tag = self.comment_tag, None
@@ -189,6 +199,9 @@ class BlockFinder:
         text = "\n".join(line.text for line in lines)
         for comment in COMMENT.finditer(text):
             first, inside = text.count("\n", 0, comment.start()), comment[1] or comment[2] or ""
+            if near_tags.hides_a_section(inside):
+                self.hidden_sections.append((inside, lines[first]))
+                continue
             if not (head := near_tags.tag_comment(inside)):
                 # A slip in its end takes in all up to the next comment's.
                 unclosed = re.split(r"->\n|\*/? ?\}\n", inside)[0]

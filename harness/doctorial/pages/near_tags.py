@@ -26,6 +26,7 @@ OTHER_COMMENT = re.compile(
 COMMENT_END = re.compile(r"\s*(?:[-\u2013\u2014]+ ?!?>|[*_]/ ?\}?|[)\"])\s*$")
 COMMENT_HEAD = re.compile(r"[ \t]*([\w.]+)[ \t]*(:?)([^\n]*)(.*)", re.DOTALL)
 LOOSE_HEAD = re.compile(r"[\s!*{\[-]*(?:doctorial[ :]+)?\.?([A-Za-z]+)[ \t]*([:;,=-]?)([^\n]*)(.*)", re.DOTALL)
+SECTION_LABEL = re.compile(r"\s*(?:Test|Tests|Testing) *:?\s*")
 AN_OPTION = re.compile(r"[.#]\w|[\w-]+=\S")
 WRITE_IT_SO = "Did you mean <!-- test: ... -->? If it is only a remark, word it otherwise."
 
@@ -54,6 +55,14 @@ def refuse_near_comment(text: str, where: Line, *, is_above_block: bool) -> None
         fix = f"Did you mean <!-- test: .{lower} -->?" if lower in CLASSES and not is_test else WRITE_IT_SO
         start = where.text.strip()[:40]
         raise where.refuse(f'unknown comment tag "{start if word == "test" else word}"', fix)
+
+
+def hides_a_section(text: str) -> bool:
+    """Whether a comment is a label such as `Test:` over whole, untagged fenced blocks, which no hidden step holds."""
+    label, *rest = text.split("\n")
+    fences = sum(bool(FENCE.match(line)) for line in rest)
+    is_whole = fences > 0 and fences % 2 == 0 and "<!--" not in text
+    return is_whole and bool(SECTION_LABEL.fullmatch(label)) and not ANY_TAG.search(text)
 
 
 def _starts_with_option(text: str) -> bool:

@@ -72,6 +72,12 @@ BLOCKS = [
     "<!--- test --->\n\n    make",
     "<!--- test\nmake\n--->",
     "<!-- Test\nmake\n-->",
+    "<!-- Test:\nmake\n-->",
+    f"<!-- Test:\n{STEP}\n-->",
+    f"<!-- test:\n{PLAIN}\n-->",
+    f"<!-- Test: exit=1\n{PLAIN}\n-->",
+    f"<!-- Test:\n{PLAIN}\n\n<!-- a remark -->",
+    f"<!-- Test:\n{PLAIN}\n\n```mermaid\na --> b\n```",
     "``bash {.test}\nmake\n``",
     "'''bash {.test}\nmake\n'''",
     "Build it: ```bash {.test}\nmake\n```",
@@ -131,6 +137,15 @@ def test_a_slip_is_refused_though_it_is_the_only_tag(site, text):
 def test_examples_and_remarks_are_left_alone(site, text):
     assert not read(site, text).has_steps
     assert not is_meant_to_run(site.root / "page.md")
+
+
+@pytest.mark.parametrize("section", [f"<!-- Test:\n\n{PLAIN} -->", f"<!-- Testing\nTry this.\n\n{PLAIN}\n\n-->"])
+def test_a_comment_may_hide_a_section_only_on_a_page_with_no_tags(site, section):
+    assert not read(site, f"{section}\n\n{PLAIN}").has_steps
+    assert not is_meant_to_run(site.root / "page.md")
+    for text in (f"{section}\n\n{STEP}", f"{STEP}\n\n{section}"):
+        with pytest.raises(Refusal, match="unknown comment tag"):
+            read(site, text)
 
 
 def test_a_remark_above_a_tagged_block_is_only_a_remark(site):
