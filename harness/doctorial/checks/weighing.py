@@ -6,7 +6,7 @@ from doctorial.checks.findings import Fault, PageFault, Severity
 from doctorial.checks.reading.bad_examples import is_asked_about, is_bad_example, is_called_a_part, is_error_report
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.page_context import PageContext
-from doctorial.checks.reading.page_kinds import is_history, is_migration_guide, is_plan
+from doctorial.checks.reading.page_kinds import is_archived, is_history, is_migration_guide, is_plan
 from doctorial.checks.reading.pins import is_for_another_version, pinned_from
 from doctorial.checks.reading.statements import is_abridged, kind_of, only_lists_options, statement_at
 from doctorial.checks.rules import NAMES
@@ -77,7 +77,7 @@ def _is_in_a_part(rule: str, fault: Fault, context: RuleContext) -> bool:
 
 def _may_mean_another_version(context: RuleContext | PageContext) -> bool:
     page, repository = context.page, context.repository
-    return is_migration_guide(page, repository.root) or is_for_another_version(page, repository)
+    return is_migration_guide(page, repository.root) or is_archived(page) or is_for_another_version(page, repository)
 
 
 def cause_of(rule: str, fault: Fault, context: RuleContext) -> str:

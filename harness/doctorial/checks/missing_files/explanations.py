@@ -45,7 +45,7 @@ def is_explained(context: RuleContext, mention: Mention) -> bool:
             return True
         if starts_above_clone(context, mention) or _prose_places_it(context, mention):
             return True
-        if _starts_in_linked_project(context, mention):
+        if _starts_in_linked_project(context, mention) or context.prose_files.is_added(name):
             return True
     if mention.role == "folder" and any(canonical(part) in repository.names for part in text.split("/")):
         return True

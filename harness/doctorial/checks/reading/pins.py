@@ -7,6 +7,7 @@ from itertools import pairwise
 from posixpath import join
 
 from doctorial.checks.reading.context import RuleContext
+from doctorial.checks.reading.page_kinds import opening_sentences
 from doctorial.checks.reading.paths import page_folders
 from doctorial.checks.reading.repository import Repository
 from doctorial.commands.shell import Call
@@ -21,6 +22,11 @@ USUAL_BRANCHES = ("main", "master", "HEAD")
 # The address of a whole version, and not of one of its files.
 VERSION_ADDRESS = re.compile(r"github\.com/[\w.-]+/([\w.-]+)/(?:tree|commit)/([\w.-]*\w)(?![\w.-]*/\w)")
 SENDS_THERE = re.compile(r"(?i)\b(?:re(?:produc|plicat)\w+|check ?out|switch to|refer to|please use)\b")
+TO_A_TAG = re.compile(
+    r"(?i)\b(?:check(?:ing)? ?out|(?:switch|rewind|revert)(?:ing)?(?: back)? to) (?:the )?(?:git )?"
+    r"(?:`+([\w./-]+)`+ (?:git )?tag\b|tag `+([\w./-]+)`)"
+)
+OTHER_TAGS = re.compile(r"(?i)docker|image|container|\bhub\b|\bissues?\b|\bposts?\b|overflow|forum")
 
 
 @lru_cache(maxsize=8)  # each fault of a page asks
@@ -42,6 +48,8 @@ def is_for_another_version(page: Page, repository: Repository) -> bool:
     opening = (line.text for line in page.lines[:20] if SENDS_THERE.search(line.text))
     linked = (found for text in opening for found in VERSION_ADDRESS.findall(text))
     versions = [version for name, version in linked if repository.is_named(name) and REVISION.fullmatch(version)]
+    sentences = (one for one in opening_sentences(page) if not OTHER_TAGS.search(one))
+    versions += [before or after for one in sentences for before, after in TO_A_TAG.findall(one)]
     for folder in page_folders(page.path, repository):
         versions += _pins(repository, repository.text(join(folder, "requirements.txt")).split())
     today = str(repository.manifests.get("pyproject.toml", {}).get("version")) if versions else ""

@@ -23,6 +23,13 @@ WRITES = (
     r"\b(?:as|to|into|called|named|file|(?:it|them|this|below|following|code|lines|contents?) (?:in|under|at)))"
     r"[\s`*\"'(:,]+(?:e\.g\.,? `*)?[\w./~-]*"
 )
+# These verbs also speak of files that exist, as in "add x.py to the list" or "we renamed it to x.py".
+ADDS = (
+    r"\b(?:add(?:ing)? (?:an?|the following)(?: (?:new|file|script|config\w*|called|named))*"
+    r"|(?:rename|(?:(?:re)?named|saved|copied) (?:my|your))\b"
+    r"(?:(?!\b(?:run\w*|us(?:e|ing)|with|see|pass)\b).){0,80}?\b(?:as|to))"
+    r"[\s`*\"']+(?:[\w.~-]*/)*"
+)
 WRITES_IN_CHINESE = r"(?:创建|新建|编写|(?:保存|命名)[为到])(?:一个|新的|配置|脚本|文件|名为)*[\s`*]*[A-Za-z\d_./~-]*"
 HAS = re.compile(
     r"\b(?:we(?: \w+)? (?:provide|ship|include)d?"
@@ -60,6 +67,10 @@ class ProseFiles:
         """Whether a sentence has the reader, or a step, make a file of this name."""
         written = f"(?:{WRITES}|{WRITES_IN_CHINESE}){re.escape(name)}"
         return any(re.search(written, one, re.IGNORECASE) for one in self._sentences(name))
+
+    def is_added(self, name: str) -> bool:
+        """Whether a sentence has the reader add a file of this name, or give it to one of their own."""
+        return any(re.search(ADDS + re.escape(name), one, re.IGNORECASE) for one in self._sentences(name))
 
     def is_promised(self, name: str) -> bool:
         """Whether a sentence says that the project has a file of this name, and none has the reader make it."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from doctorial.checks.findings import Change, Fault
 from doctorial.checks.reading.context import RuleContext
-from doctorial.checks.reading.statements import is_cut_short
+from doctorial.checks.reading.statements import is_cut_short, kind_of, statement_at
 from doctorial.commands.continuations import ARGUMENT, line_start
 from doctorial.commands.programs import is_command, words
 from doctorial.commands.shell import Call
@@ -27,6 +27,8 @@ def check(context: RuleContext) -> Iterator[Fault]:
             at, is_tagged = script.at(gap.start), context.is_tagged(change.at)
             if not is_tagged and (script.unreadable or _is_part_of_a_command(script.text[:start])):
                 continue  # a console block ends at a syntax error
+            if not is_tagged and kind_of(context, statement_at(context, at)) == "synopsis":
+                continue  # its reader picks the lines, and so which one is the last
             is_cut, rest = is_cut_short(context.source.block(at), context.page), _rest_below(context, at)
             if is_cut or rest:
                 is_near = rest and rest.opening.number - context.line_number(at) <= LINES_OF_A_REMARK

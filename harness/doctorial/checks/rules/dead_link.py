@@ -10,7 +10,7 @@ from doctorial.checks.reading.addresses import own_file
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.moves import moved_to
 from doctorial.checks.reading.page_context import PageContext
-from doctorial.checks.reading.page_kinds import TEST_INPUT
+from doctorial.checks.reading.page_kinds import TEST_INPUT, is_template
 from doctorial.checks.reading.paths import inside
 from doctorial.checks.reading.repository import Repository
 from doctorial.checks.reading.sites import PAGE_ENDINGS, Site, sites_of
@@ -48,7 +48,8 @@ def check_page(context: PageContext) -> Iterator[PageFault]:
     for link in links_of(context.page):
         if dead := _judge(link, repository):
             cause = f"dead-link {_first_missing(dead.path, repository)}"
-            yield PageFault(link.line, dead.message, dead.fix, dead.certain, cause)
+            may_be_a_dummy = "://" not in link.target and is_template(context.page)
+            yield PageFault(link.line, dead.message, dead.fix, dead.certain and not may_be_a_dummy, cause)
 
 
 def _first_missing(path: str, repository: Repository) -> str:

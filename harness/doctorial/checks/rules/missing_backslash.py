@@ -12,6 +12,7 @@ LISTING = re.compile(
 )  # of flags with their help, or an SQL comment
 # An ellipsis, a remark, a row of a table, or a heading of the output.
 NO_ARGUMENT = re.compile(r"\.\.\.|…|-+>|\(|\|.*\|$|\| +(?![a-z][\w-]*(?: |$))|\|.* = |-+[A-Za-z ]+--+$|[\w ]+:(?: |$)")
+OPTIONAL_ARGUMENTS = re.compile(r"(?i)\s*\[optional[ _-](?:arg|flag|param|option)[a-z]*[ .]*\]\s*$")
 
 
 def check(context: RuleContext) -> Iterator[Fault]:
@@ -23,6 +24,9 @@ def check(context: RuleContext) -> Iterator[Fault]:
         is_listing = LISTING.match(following) or script.text[: gap.start].endswith((" --help", " -h"))
         is_tagged = context.is_tagged(at)
         if not is_tagged and (is_sketch or NO_ARGUMENT.match(following)):
+            continue
+        # The script has a hole for this blank, so the page's own line is read.
+        if not is_tagged and OPTIONAL_ARGUMENTS.match(context.source.line(script.at(gap.end + 1)).text):
             continue
         certain = is_tagged or not is_listing
         # Only a bare line end before a flag is beyond doubt. A `/` or `\\` there was meant as the backslash.
