@@ -115,3 +115,33 @@ def test_the_words_above_may_place_a_file_in_any_language(repo, above, script, s
     repo.write({"tools/data/merge_rows.py": "", "tools/start_up.py": ""})
     findings = repo.check_page(f"{above}\n\n```bash\npython tools/start_up.py\npython {script}\n```\n")
     assert [(one.rule, one.severity) for one in findings] == [("missing-path", severity)]
+
+
+def test_some_flags_of_a_command_that_the_page_gives_in_full_are_an_excerpt(repo):
+    required = 'parser.add_argument("--data", required=True)\n'
+    others = "".join(f'parser.add_argument("--{name}")\n' for name in "abcde")
+    program = f"import argparse\nparser = argparse.ArgumentParser()\n{required}{others}parser.parse_args()\n"
+    repo.write({"tools/fit.py": program})
+    parts = "```bash\npython tools/fit.py --a=1 \\\n```\n\n```bash\npython tools/fit.py --a=1 --b=2\n```\n"
+    whole = "\n```bash\npython tools/fit.py --data=x --a=1 --b=2 --c=3 --d=4 --e=5\n```\n"
+    assert repo.found_on_page(parts) == "dangling-backslash:2 missing-flag:6"
+    assert repo.found_on_page(parts + whole) == "dangling-backslash:2?"
+
+
+@pytest.mark.parametrize(("between", "found"), [("```\n\n```bash\n", []), ("", ["missing-path"])])
+def test_a_readme_still_means_its_own_folder_after_a_block_that_installs(repo, between, found):
+    install = "git clone https://github.com/o/acme\ncd acme\npip install .\n"
+    page = f"```bash\n{install}{between}python fit_birch.py\n```\n"
+    repo.write({"examples/birch/fit_birch.py": "", "examples/birch/README.md": page})
+    assert [one.rule for one in check_pages([repo.root / "examples/birch/README.md"], repo.root)] == found
+
+
+def test_a_translation_may_link_to_a_page_that_only_the_first_language_has(repo):
+    page = "[a](./data.md) [b](./gone.md)\n"
+    repo.write({"docs/en/data.md": "", "docs/ko/_toctree.yml": "", "docs/ko/start.md": page})
+    findings = check_pages([repo.root / "docs/ko/start.md"], repo.root)
+    assert [one.message.split()[3] for one in findings] == ["./gone.md"]
+
+
+def test_a_secret_in_lower_case_is_the_readers(repo):
+    assert repo.found("docker run -e HF_TOKEN=$hf_token image\nexport HF_TOKEN=abc") == ""

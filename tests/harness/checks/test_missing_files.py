@@ -108,7 +108,7 @@ def test_a_release_does_not_bring_the_repositorys_files(repo, prose, install, ta
     ("text", "expected"),
     [
         (page("# Fit", "python fit_oak.py\npython -m oaklib.go"), ""),
-        (page("# Install", f"{CLONE}\ncd acme") + page("# Fit", "python fit_oak.py"), "missing-path:10?"),
+        (page("# Install", f"{CLONE}\ncd acme") + page("# Fit", "python fit_oak.py"), ""),
         (page("# Fit", f"{CLONE}\ncd acme\npython fit_oak.py"), "missing-path:6"),
     ],
 )

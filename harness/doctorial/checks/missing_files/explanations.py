@@ -39,7 +39,7 @@ def is_explained(context: RuleContext, mention: Mention) -> bool:
     if text.endswith("/activate") or (text.endswith(".whl") and _builds_wheel(context, mention)):
         return True
     if not context.is_tagged(mention.word.at):
-        if mention.folder.entered is None and is_beside_page(context, mention):
+        if _has_not_gone_elsewhere(context, mention) and is_beside_page(context, mention):
             return True
         if STAND_IN.search(text) or (DESCRIBES.search(text) and name not in repository.by_name):
             return True
@@ -133,3 +133,9 @@ def _builds_wheel(context: RuleContext, mention: Mention) -> bool:
     return any(
         {"build", "wheel", "bdist_wheel", "download", "wget", "curl", "cp"} & set(texts[:4]) for texts in commands
     )
+
+
+def _has_not_gone_elsewhere(context: RuleContext, mention: Mention) -> bool:
+    """An earlier block may go into the clone to install it. The page's own folder is still meant after that."""
+    entered, block = mention.folder.entered, context.source.block
+    return entered is None or (mention.folder.path == "" and block(entered) is not block(mention.word.at))

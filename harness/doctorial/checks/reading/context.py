@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from posixpath import basename
 from typing import Literal
 
@@ -21,6 +22,7 @@ from doctorial.pages.model import Block, Page, Tags
 from doctorial.pages.requirements import Requirement, parse_requirement
 from doctorial.plan.model import installed_for, starting_place
 from doctorial.plan.variants import choose_tabs, is_shown
+from doctorial.tools import TOOLS
 
 LOOKS_LIKE_SHELL = re.compile(
     r"(?:if|for|while|case) .*(?:\$|; *(?:do|then))|(?:fi|done|esac)$|[a-z][\w./-]*(?: [\w./-]+)* --?[a-z]"
@@ -107,6 +109,13 @@ class RuleContext:
         starts = (script.code[call.node.start : call.node.end] for call in calls)
         programs = (call.texts[0] for call in calls if call.words)
         return all(map(SETTING.match, starts)) and all(map(SETTING.match, programs))
+
+    def is_shown_in_part(self, call: Call) -> bool:
+        """Whether an untagged command only shows some flags of one that the page gives elsewhere in full."""
+        head = list(takewhile(lambda text: not text.startswith("--"), call.texts))
+        others = (other for other in self.calls if other.texts[: len(head)] == head and other.program not in TOOLS)
+        is_longer = any(len(other.words) - len(head) >= 2 * (len(call.words) - len(head)) + 2 for other in others)
+        return len(head) > 1 and is_longer and not self.is_tagged(call.at)
 
     def is_tagged(self, at: int) -> bool:
         """A skipped block is only for readers, so it is judged as an untagged one."""

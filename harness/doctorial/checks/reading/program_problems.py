@@ -105,7 +105,7 @@ def is_blank(word: Word, is_tagged: bool) -> bool:
 def _is_excerpt(context: RuleContext, use: ProgramCall, verdict: Verdict) -> bool:
     """Whether the page may have left words out on purpose, or a broken line has cut them off."""
     script = use.call.scope.script
-    if script.breaks or script.unreadable:
+    if script.breaks or script.unreadable or context.is_shown_in_part(use.call):
         return True
     shows_one_flag = len(verdict.known) < 2
     return not context.is_tagged(use.call.at) and (shows_one_flag or bool(LEAVES_OUT.search(script.text)))

@@ -146,7 +146,7 @@ class Sites:
             return
         # A site may serve a page as a folder, and look for a file from its own top.
         folders += [splitext(page)[0], site.folder, join(site.folder, "static"), join(site.folder, "public")]
-        if site.generator in ("mkdocs", "other"):  # a page that is not translated is taken from the first language
+        if site.generator != "sphinx":  # a page that is not translated may be taken from the first language
             folders += [LANGUAGE.sub(first, f"{dirname(page)}/", count=1) for first in ("", "en/")]
             folders.append(TRANSLATED.sub("docs", f"{dirname(page)}/"))
         if site.generator == "sphinx":  # conf.py may lie beside the folder of pages

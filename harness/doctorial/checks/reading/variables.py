@@ -178,7 +178,7 @@ def _is_the_readers(context: RuleContext, read: Read, meant: str) -> bool:
         return not read.spelling.endswith("?}")  # `${NAME:?words}` asks in its own words
     if STAND_IN.search(name) or FROM_A_LAUNCHER.fullmatch(name) or _has_comment_that_asks(context, read):
         return True
-    if meant and _is_a_slip(name, meant):
+    if meant and _is_a_slip(name, meant) and not (is_secret_name(name) and name.lower() == meant.lower()):
         return False
     own = (one.value.spelling for one in context.shell.assignments if one.name == name)
     is_passed_on = any(value.strip('"') == read.spelling for value in own)  # `export ZONE=$ZONE`

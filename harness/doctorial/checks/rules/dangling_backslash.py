@@ -38,7 +38,9 @@ def check(context: RuleContext) -> Iterator[Fault]:
                 message = "the last line ends with a backslash, and only the blank line under it ends the command"
                 yield Fault(at, message, "Delete the backslash.", certain=False, changes=(change,))
             else:
-                yield Fault(at, message, "Delete the backslash.", changes=(change,))
+                last = [call for call in context.calls if call.scope.script is script][-1:]
+                certain = not any(map(context.is_shown_in_part, last))
+                yield Fault(at, message, "Delete the backslash.", certain, (change,))
     for script, gap in context.breaks("blank"):
         message = "a blank line follows the backslash, so the command ends there"
         yield Fault(script.at(gap.start), message, "Delete the blank line.")

@@ -123,6 +123,8 @@ def _is_for_running(code: PythonBlock) -> bool:
     Any other block may be a sketch, and any other cell may hold notes, output or a terminal's commands.
     """
     is_python_cell = code.block.runs_in == "kernel" and HAS_A_STATEMENT.search(code.text)
+    if code.text.count("=$") + code.text.count(" $") > 1:  # a terminal's variables
+        return False
     return bool(is_python_cell or IMPORT.search(code.text))
 
 
