@@ -1,5 +1,7 @@
 """Pages that imply where a command runs, and text that only describes code."""
 
+import json
+
 import pytest
 
 from doctorial.checks import check_pages, merged
@@ -145,3 +147,25 @@ def test_a_translation_may_link_to_a_page_that_only_the_first_language_has(repo)
 
 def test_a_secret_in_lower_case_is_the_readers(repo):
     assert repo.found("docker run -e HF_TOKEN=$hf_token image\nexport HF_TOKEN=abc") == ""
+
+
+def test_a_last_backslash_does_no_harm_in_a_notebooks_cell(repo):
+    cells = [{"cell_type": "code", "source": f"%%bash\npython -m fit --steps 1 \\\n{rest}"} for rest in ("", "\n  --b")]
+    repo.write({"docs/a.ipynb": json.dumps({"cells": cells})})
+    findings = check_pages([repo.root / "docs/a.ipynb"], repo.root)
+    assert [(one.rule, one.cell) for one in findings] == [("dangling-backslash", "cell 2, line 2")]
+
+
+@pytest.mark.parametrize(
+    ("prose", "commands", "found"),
+    [
+        ("Go.", "python tools/start_up.py tools/example_config.py", ""),
+        ("Go.", "python tools/start_up.py\npip install tools/dist/acme-1.0-py3-none-any.whl", "missing-path:5?"),
+        ("Go.", "pip install tools/dist/acme-1.0-py3-none-any.whl", "missing-path:4"),
+        ("Clone https://github.com/them/server.", "python tools/samples/v1/start_up.py", "missing-path:4?"),
+        ("Go.", "python tools/samples/v1/start_up.py", "missing-path:4"),
+    ],
+)
+def test_a_file_may_be_an_example_a_build_or_another_clones(repo, prose, commands, found):
+    repo.write({"tools/start_up.py": "run('setup.py', 'bdist_wheel')"})
+    assert repo.found_on_page(f"{prose}\n\n```bash\n{commands}\n```\n") == found

@@ -25,6 +25,7 @@ NAMED_PROJECT = re.compile(
 )
 ON_A_BRANCH = re.compile(r"\b(?:on|in|to) the [`*\[]+(?!main|master)\S+ branch\b")
 GETS_A_CLONE = re.compile(r"(?i)\b(?:clone|root|go to|cd)\b")
+CLONES = re.compile(r"(?i)\bclon(?:e|ing)\b")
 GETS_ANOTHER = re.compile(r"(?i)\b(?:follow|install(?:ing)?|clon(?:e|ing))\b")
 WHOLE_PROJECT = re.compile(r"\.com/[^/]+/[^/]+$")
 STARTS_A_PROGRAM = re.compile(r"__main__|\bparse_args\(|\bsys\.argv\b|\A#!")
@@ -54,6 +55,9 @@ def is_in_doubt(context: RuleContext, mention: Mention) -> bool:
         return True
     if _block_says_where(context, mention) or _is_loosely_named(context, mention):
         return True
+    earlier = (one.path for one in context.mentions if one.role == "script" and one.call.at < call.at)
+    if text.endswith(".whl") and any(context.repository.holding("wheel", earlier)):
+        return True  # that script may build it
     if _is_placed_in_any_language(context, mention):
         return True
     return _may_be_another_projects(context, mention) or _may_start_elsewhere(context, mention)
@@ -130,6 +134,11 @@ def _may_be_another_projects(context: RuleContext, mention: Mention) -> bool:
     others = repository.other_projects_in(context.page.text)
     if any(f"/{name}" in address for address in others):
         return True
+    is_deep = mention.path.count("/") > 2 and not repository.is_folder("/".join(mention.path.split("/")[:2]))
+    if is_deep and any(
+        CLONES.search(line.text) and repository.other_projects_in(line.text) for line in context.page.lines
+    ):
+        return True  # only its top folder is ours, and the reader has another clone
     # A folder that nearly every project has at its top says little about whose it is.
     is_usual = dirname(mention.path) in ("examples", "scripts", "tools") and any(
         address in passage and GETS_A_CLONE.search(passage) for passage in context.prose.passages for address in others

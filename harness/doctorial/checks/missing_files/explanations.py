@@ -24,7 +24,7 @@ DESCRIBES = re.compile(
     r"|(?:file|model|config|task|test|script|module|dataset|recipe|experiment)[_-]?name|to[_-](?:run|test)|name[_-]of)"
     r"(?:[/_.-]|$)|(?:^|/)test_(?:file|module|feature)\.py"
     r"|(?:^|/)(?:[A-Z]+_)*(?:NAME|CONFIG|MODEL|TASK|DATASET|SCRIPT|RECIPE|EXPERIMENT|FILE|DIR|PATH)(?:/|\.\w+$|$)"
-    r"|(?:^|/)(?:custom|example)(?:[_-](?:config|model|dataset|task|recipe))?\.(?:ya?ml|json|toml)$"
+    r"|(?:^|/)(?:custom|example)(?:[_-](?:config|model|dataset|task|recipe))?\.(?:ya?ml|json|toml|py)$"
 )
 WRITES_A_FILE = re.compile(
     r"^[^#]*(?:>|\btee\b|\bopen\(.*[\"'][wax]b?[\"']|\b(?:cp|mv|wget|curl) |write|dump|save|(?i:output))"
