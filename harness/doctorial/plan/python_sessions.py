@@ -26,6 +26,8 @@ def split_session(lines: Sequence[Line]) -> list[Exchange]:
         typed, output = found[-1]
         prompt = PROMPT.match(line.text)
         code = line._replace(text=line.text[prompt.end() :]) if prompt else line
+        if prompt and prompt[1] == "..." and code.text.strip() and not any(one.text.strip() for one in output):
+            output.clear()  # blank lines within a statement
         if prompt and typed and not output and (prompt[1] == "..." or _continues(code, typed[-1])):
             typed.append(code)
         elif prompt and prompt[1] == ">>>":

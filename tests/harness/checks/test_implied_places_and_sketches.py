@@ -169,3 +169,25 @@ def test_a_last_backslash_does_no_harm_in_a_notebooks_cell(repo):
 def test_a_file_may_be_an_example_a_build_or_another_clones(repo, prose, commands, found):
     repo.write({"tools/start_up.py": "run('setup.py', 'bdist_wheel')"})
     assert repo.found_on_page(f"{prose}\n\n```bash\n{commands}\n```\n") == found
+
+
+@pytest.mark.parametrize(
+    ("commands", "found"),
+    [
+        ("#!/bin/bash\npython -m fit --steps 1 \\", ""),
+        ("python -m fit --drop , ? . “ % ” --steps 1", "curly-quotes:1?"),
+        ("# from the unpacked release\npython ask_server.py", "missing-path:2?"),
+        ("python ask_server.py", "missing-path:1"),
+    ],
+)
+def test_a_script_a_list_of_signs_and_a_download_are_not_surely_wrong(repo, commands, found):
+    repo.write({"tools/ask_server.py": ""})
+    assert repo.found(commands) == found
+
+
+def test_a_blank_line_does_not_end_a_statement_that_goes_on(repo):
+    assert repo.found_on_page("```python\n>>> import os\n>>> rows = [\n...     1,\n\n...     2,\n... ]\n```\n") == ""
+
+
+def test_a_link_that_asks_to_be_filled_in_is_not_dead(repo):
+    assert repo.found_on_page("[a](<PUT THE LINK/HERE>) [b](<old notes/a.md>)\n") == "dead-link:1"

@@ -26,6 +26,7 @@ NAMED_PROJECT = re.compile(
 ON_A_BRANCH = re.compile(r"\b(?:on|in|to) the [`*\[]+(?!main|master)\S+ branch\b")
 GETS_A_CLONE = re.compile(r"(?i)\b(?:clone|root|go to|cd)\b")
 CLONES = re.compile(r"(?i)\bclon(?:e|ing)\b")
+IN_A_DOWNLOAD = re.compile(r"(?i)\b(?:downloaded|extracted|unpacked|unzipped)\b|下载|解压")
 GETS_ANOTHER = re.compile(r"(?i)\b(?:follow|install(?:ing)?|clon(?:e|ing))\b")
 WHOLE_PROJECT = re.compile(r"\.com/[^/]+/[^/]+$")
 STARTS_A_PROGRAM = re.compile(r"__main__|\bparse_args\(|\bsys\.argv\b|\A#!")
@@ -101,6 +102,9 @@ def _is_loosely_named(context: RuleContext, mention: Mention) -> bool:
     if any(one.call is mention.call and one.path in repository.files for one in context.mentions):
         return False  # it is given the repository's own files
     if mention.folder.entered is None and _leaves_out_folders(context):
+        return True
+    comments = [line.text.partition("#")[2] for line in context.source.block(mention.word.at).lines]
+    if any(map(IN_A_DOWNLOAD.search, [words_above(context, mention), *comments])):
         return True
     is_in_package = name.endswith(".py") and f"{homes[0]}/__init__.py" in repository.files
     return len(homes) > 1 or (is_in_package and not STARTS_A_PROGRAM.search(repository.text(f"{homes[0]}/{name}")))

@@ -13,6 +13,7 @@ from doctorial.commands.script import STRAIGHT, Script
 SENTENCE = re.compile(r"""\s*echo(?: -\w+)* +\w[^"'<>|;&()*#\\]*(?:>>? *[\w./-]+ *)?""")
 # What lies between two marks that are arguments themselves, as in `grep “ a.txt | grep ” b.txt` or `tr -d “”`.
 IS_THE_TEXT = re.compile(r"\s(?:.*\s)?", re.DOTALL)
+SIGNS = re.compile(r"(?: \\?[^\w\s]){4}")
 FILTER = re.compile(r"\b(?:tr|grep)\s")
 
 
@@ -26,7 +27,10 @@ def check(context: RuleContext) -> Iterator[Fault]:
                 Change(script.at(at), script.text[at], STRAIGHT[script.text[at]]) for at in on_line if at in safe
             )
             message = "curly quotes do not quote anything"
-            yield Fault(script.at(on_line[0]), message, "Use straight quotes.", changes=tuple(changes))
+            # Marks that stand alone among other signs are a list of characters.
+            is_data = all(not script.text[at - 1 : at + 2].strip(" \n" + script.text[at]) for at in on_line)
+            is_sure = not (is_data and SIGNS.search(context.source.line(script.at(on_line[0])).text))
+            yield Fault(script.at(on_line[0]), message, "Use straight quotes.", is_sure, tuple(changes))
 
 
 def _is_punctuation(text: str, at: int) -> bool:

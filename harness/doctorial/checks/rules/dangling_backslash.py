@@ -20,8 +20,9 @@ GLUED = re.compile(r"\\(?<=[\w\"'}]\\)\n(--[a-z][\w-]*|[a-z][\w.]*=)")
 
 def check(context: RuleContext) -> Iterator[Fault]:
     for script, gap in context.breaks("last"):
-        if context.source.block(script.at(gap.start)).runs_in != "terminal":
-            continue  # a notebook's shell comes to the end of its input, and runs the command
+        block = context.source.block(script.at(gap.start))
+        if block.runs_in != "terminal" or (block.text.startswith("#!") and not block.is_run):
+            continue  # the shell of a notebook or a script comes to the end of its input, and runs the command
         if not script.text.lstrip().startswith("-") and not context.is_excerpt(script):
             message = "the last line ends with a backslash, so the shell waits for more"
             start = max(len(script.text[: gap.start].rstrip(" \t")), line_start(script.text, gap.start))

@@ -130,7 +130,7 @@ def _fix(moved: str | None) -> str:
 
 
 def _is_meant(path: str) -> bool:
-    return bool(PLAIN_PATH.fullmatch(path)) and not STAND_IN.search(path)
+    return bool(PLAIN_PATH.fullmatch(path)) and not STAND_IN.search(path) and not (" " in path and path.isupper())
 
 
 def _moved(repository: Repository, path: str) -> str | None:
