@@ -6,6 +6,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from doctorial.pages.model import Block, Line, join_lines
+from doctorial.plan.python_blanks import STRING_OR_COMMENT
 
 TRACEBACK = "Traceback (most recent call last):"
 PROMPT = re.compile(r"\s*(>>>|\.\.\.)(?: |$)")
@@ -32,6 +33,8 @@ def split_session(lines: Sequence[Line]) -> list[Exchange]:
             typed.append(code)
         elif prompt and prompt[1] == ">>>":
             found.append(([code], []))
+        elif not output and _has_open_bracket(typed):  # pages often leave out the dots
+            typed.append(line)
         elif not above and line.text.lstrip().startswith("#"):  # a remark on the next statement
             continue
         else:
@@ -54,6 +57,11 @@ def code_of(block: Block) -> str:
 def _continues(line: Line, above: Line) -> bool:
     """Pages often put `>>>` on every line of a statement."""
     return bool(CONTINUES.match(line.text)) or above.text.startswith("@")
+
+
+def _has_open_bracket(typed: Sequence[Line]) -> bool:
+    code = STRING_OR_COMMENT.sub("", join_lines(typed))
+    return sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))
 
 
 def _exchange(typed: list[Line], output: list[Line]) -> Exchange:

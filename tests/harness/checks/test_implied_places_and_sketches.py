@@ -191,3 +191,14 @@ def test_a_blank_line_does_not_end_a_statement_that_goes_on(repo):
 
 def test_a_link_that_asks_to_be_filled_in_is_not_dead(repo):
     assert repo.found_on_page("[a](<PUT THE LINK/HERE>) [b](<old notes/a.md>)\n") == "dead-link:1"
+
+
+def test_a_statement_goes_on_without_dots_while_a_bracket_is_open(repo):
+    session = '>>> import os\n>>> rows = {\n    "a": "(",\n}\n>>> print("[")\n[\n>>> print(1 +* 2,\n'
+    assert repo.found_on_page(f"```python\n{session}    3)\n```\n") == "python-syntax:8?"
+
+
+def test_a_printed_row_and_a_general_form_name_no_file(repo):
+    repo.write({"tools/data/fit_rows.py": ""})
+    assert repo.found("pytest --cov\ntools/gone.py  48  6  88%\ntools/lost.py 48 6") == "missing-path:3"
+    assert repo.found_on_page("The syntax is:\n\n```bash\npython fit_rows.py\n```\n") == "missing-path:4?"

@@ -27,6 +27,7 @@ ON_A_BRANCH = re.compile(r"\b(?:on|in|to) the [`*\[]+(?!main|master)\S+ branch\b
 GETS_A_CLONE = re.compile(r"(?i)\b(?:clone|root|go to|cd)\b")
 CLONES = re.compile(r"(?i)\bclon(?:e|ing)\b")
 IN_A_DOWNLOAD = re.compile(r"(?i)\b(?:downloaded|extracted|unpacked|unzipped)\b|下载|解压")
+GIVES_THE_FORM = re.compile(r"(?i)\b(?:syntax|general (?:form|usage))\b")
 GETS_ANOTHER = re.compile(r"(?i)\b(?:follow|install(?:ing)?|clon(?:e|ing))\b")
 WHOLE_PROJECT = re.compile(r"\.com/[^/]+/[^/]+$")
 STARTS_A_PROGRAM = re.compile(r"__main__|\bparse_args\(|\bsys\.argv\b|\A#!")
@@ -59,6 +60,8 @@ def is_in_doubt(context: RuleContext, mention: Mention) -> bool:
     earlier = (one.path for one in context.mentions if one.role == "script" and one.call.at < call.at)
     if text.endswith(".whl") and any(context.repository.holding("wheel", earlier)):
         return True  # that script may build it
+    if "/" not in text and GIVES_THE_FORM.search(words_above(context, mention)):
+        return True
     if _is_placed_in_any_language(context, mention):
         return True
     return _may_be_another_projects(context, mention) or _may_start_elsewhere(context, mention)

@@ -26,6 +26,7 @@ DESCRIBES = re.compile(
     r"|(?:^|/)(?:[A-Z]+_)*(?:NAME|CONFIG|MODEL|TASK|DATASET|SCRIPT|RECIPE|EXPERIMENT|FILE|DIR|PATH)(?:/|\.\w+$|$)"
     r"|(?:^|/)(?:custom|example)(?:[_-](?:config|model|dataset|task|recipe))?\.(?:ya?ml|json|toml|py)$"
 )
+FIGURES = re.compile(r"(?:[\d.]+ )+[\d.]+%(?: .*)?")  # after a file's name, they make a row of a printed table
 WRITES_A_FILE = re.compile(
     r"^[^#]*(?:>|\btee\b|\bopen\(.*[\"'][wax]b?[\"']|\b(?:cp|mv|wget|curl) |write|dump|save|(?i:output))"
 )
@@ -39,6 +40,8 @@ def is_explained(context: RuleContext, mention: Mention) -> bool:
     if text.endswith("/activate") or (text.endswith(".whl") and _builds_wheel(context, mention)):
         return True
     if not context.is_tagged(mention.word.at):
+        if text == mention.call.texts[0] and FIGURES.fullmatch(" ".join(mention.call.texts[1:])):
+            return True
         if _has_not_gone_elsewhere(context, mention) and is_beside_page(context, mention):
             return True
         if STAND_IN.search(text) or (DESCRIBES.search(text) and name not in repository.by_name):
