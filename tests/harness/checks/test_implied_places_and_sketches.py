@@ -202,3 +202,17 @@ def test_a_printed_row_and_a_general_form_name_no_file(repo):
     repo.write({"tools/data/fit_rows.py": ""})
     assert repo.found("pytest --cov\ntools/gone.py  48  6  88%\ntools/lost.py 48 6") == "missing-path:3"
     assert repo.found_on_page("The syntax is:\n\n```bash\npython fit_rows.py\n```\n") == "missing-path:4?"
+
+
+@pytest.mark.parametrize(
+    ("head", "found"), [("main", "dead-link:1? dead-link:2"), ("master", "dead-link:1 dead-link:2")]
+)
+def test_a_project_on_main_may_have_kept_its_master(repo, head, found):
+    repo.write({".git/HEAD": f"ref: refs/heads/{head}\n", ".git/config": "url = https://github.com/o/acme.git\n"})
+    page = "https://github.com/o/acme/blob/master/a.py\nhttps://github.com/o/acme/blob/main/b.py\n"
+    assert repo.found_on_page(page) == found
+
+
+def test_a_finder_anywhere_in_a_package_may_serve_a_module_that_moved(repo):
+    repo.write({"acme/__init__.py": "", "acme/old_names.py": "import sys\nsys.meta_path.insert(0, Finder())\n"})
+    assert repo.found_on_page("```python\nfrom acme.layers import Dense\n```\n") == ""

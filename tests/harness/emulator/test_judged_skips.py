@@ -72,7 +72,7 @@ def test_a_script_beside_the_page_is_not_found_from_the_root(site, rehearse):
     site.write("", "guide/prepare_data.py")
     site.write("```bash {.test}\npython3 prepare_data.py\n```\n", "guide/page.md")
     outcome = site.run("guide/page.md", cluster="rehearsal")
-    assert "prepare_data.py is not in the repository" in outcome.said
+    assert "prepare_data.py is not in the top folder" in outcome.said
     assert outcome.status == 1
 
 

@@ -45,7 +45,7 @@ def is_in_doubt(context: RuleContext, mention: Mention) -> bool:
         return True
     if context.shows_file(basename(text)) and not moved_to(context.repository, mention.path):
         return True  # with no sign that it was renamed, the reader may be meant to copy its listing
-    if context.is_tagged(mention.word.at):
+    if context.is_tagged(mention.word.at) or context.rehearsed_as:  # a run knows its folder, and reads no prose
         return False
     # The page went into the clone to install it, and a later section means the page's own folder.
     is_above_page = folder.path in ("", *page_folders(context.page.path, context.repository)[:-1])

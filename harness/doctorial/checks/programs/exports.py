@@ -148,7 +148,9 @@ def _is_aliased(module: Module, name: str, is_module: bool) -> bool:
         parents.append(module_at(repository, join(folder, "__init__.py")))
         folder = dirname(folder)
     texts = [repository.text(one.path) for one in (module, *parents)]
-    if is_module and any("sys.meta_path" in text for text in texts):
+    # A finder may serve the old names of modules that moved.
+    package = repository.under(dirname(parents[-1].path), (".py",)) if parents and is_module else []
+    if any(repository.holding("sys.meta_path.", package)):
         return True
     sets = re.compile(rf"\b{re.escape(leaf)}\.{name} *=(?!=)|sys\.modules\[[^\]]*\b{name}\b")
     return any(map(sets.search, texts))

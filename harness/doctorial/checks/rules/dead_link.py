@@ -6,7 +6,7 @@ from posixpath import basename, dirname, relpath, splitext
 from typing import NamedTuple
 
 from doctorial.checks.findings import Fault, PageFault
-from doctorial.checks.reading.addresses import own_file
+from doctorial.checks.reading.addresses import may_name_an_old_branch, own_file
 from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.moves import moved_to
 from doctorial.checks.reading.page_context import PageContext
@@ -89,7 +89,8 @@ def _judge_address(address: str, repository: Repository) -> Dead | None:
     path = own_file(address, repository)
     if not path or repository.holds(path) or not _is_meant(path):
         return None
-    return Dead(path, f"the address leads to {path}, which is not in the repository", _fix(_moved(repository, path)))
+    message = f"the address leads to {path}, which is not in the repository"
+    return Dead(path, message, _fix(_moved(repository, path)), not may_name_an_old_branch(address, repository))
 
 
 def _certainty(link: Link, target: str, repository: Repository) -> bool | None:
