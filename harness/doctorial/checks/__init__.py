@@ -157,7 +157,7 @@ def _apply_rules(context: RuleContext, silences: Silences) -> Iterator[Finding]:
             if fault.at < context.start or silences.covers(name, context.source.line(fault.at)):
                 continue
             if reported := weighed(name, fault, context):
-                yield _finding(name, reported, context.source, cause_of(name, fault, context))
+                yield _finding(name, reported, context.source, fault.cause or cause_of(name, fault, context))
 
 
 def _apply_page_rules(context: PageContext, silences: Silences) -> Iterator[Finding]:

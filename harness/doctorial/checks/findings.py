@@ -50,6 +50,7 @@ class Fault(NamedTuple):
     certain: bool = True  # an error, and otherwise a warning
     changes: tuple[Change, ...] = ()
     also: tuple[int, ...] = ()  # other offsets that fail for the same reason, and get no fault of their own
+    cause: str = ""  # faults that share one are reported as one
 
 
 class PageFault(NamedTuple):

@@ -24,8 +24,6 @@ NAMES_ITS_CAUSE = frozenset(
         "retired-command",
         "unknown-config-key",
         "key-as-flag",
-        "unknown-subcommand",
-        "unknown-flag",
         "invalid-value",
         "name-too-long",
         "variable-not-passed",

@@ -216,3 +216,9 @@ def test_a_project_on_main_may_have_kept_its_master(repo, head, found):
 def test_a_finder_anywhere_in_a_package_may_serve_a_module_that_moved(repo):
     repo.write({"acme/__init__.py": "", "acme/old_names.py": "import sys\nsys.meta_path.insert(0, Finder())\n"})
     assert repo.found_on_page("```python\nfrom acme.layers import Dense\n```\n") == ""
+
+
+def test_a_gone_flag_is_one_cause_and_each_slip_in_a_tools_command_is_its_own(repo):
+    repo.write({"tools/fit.py": "import argparse\nargparse.ArgumentParser().parse_args()\n"})
+    findings = repo.check("python tools/fit.py --steps 1\nray stop --froce\n" * 2)
+    assert repo.brief(merged(findings), 1) == "unknown-flag:1 unknown-flag:2 unknown-flag:4"

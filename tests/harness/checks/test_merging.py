@@ -19,7 +19,7 @@ GONE = "```bash\nbash tools/gone.sh\nbash ./tools/gone.sh --again\n```\n"
         ("serve ${A?}\nls\nserve $A $A\nls $A", [(2, "lines 4, 5")]),
         ("bash tools/gone.sh\nbash tools/lost.sh\nbash ./tools/gone.sh", [(2, "line 4"), (3, "")]),
         ("python -m acme.gone a\npython -m acme.gone b", [(2, "line 3")]),
-        ("ray status --wiat\nray status --wiat\nray stop --wiat", [(2, "line 3"), (4, "")]),
+        ("ray status --wiat\nray status --wiat\nray stop --wiat", [(2, ""), (3, ""), (4, "")]),
         ("serve \\ \n  --a \\ \n  --b\nserve \\ \n  --c", [(2, "line 3"), (5, "")]),
         ("serve\n  --a $(date)\n  --b\n  --c", [(2, "lines 3, 4")]),
         ('bash -c "serve \\ \n  --a \\ \n  --b"', [(2, "line 3")]),

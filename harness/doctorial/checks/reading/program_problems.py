@@ -34,9 +34,8 @@ def program_problems(context: RuleContext, kind: Kind) -> Iterator[Fault]:
                 at = context.blame(word.origin(start), word.at)
             elif _is_excerpt(context, use, verdict):
                 continue
-            yield Fault(
-                at, " ".join([use.file if use.is_guess else use.name, *problem.path, problem.message]), problem.fix
-            )
+            message = " ".join([use.file if use.is_guess else use.name, *problem.path, problem.message])
+            yield Fault(at, message, problem.fix, cause=message)
 
 
 @lru_cache(maxsize=1)  # several rules ask in turn
@@ -79,7 +78,8 @@ def shell_script_problems(context: RuleContext) -> Iterator[Fault]:
         for problem in verdict.problems if file.is_sure or _mostly_fits(verdict) else ():
             word = arguments[problem.index or 0]
             fix = problem.fix if interface.flags else "It reads no arguments, so set the values in the script."
-            yield Fault(context.blame(word.origin(), word.at), f"{name} {problem.message}", fix)
+            message = f"{name} {problem.message}"
+            yield Fault(context.blame(word.origin(), word.at), message, fix, cause=message)
 
 
 def is_for_its_parser(context: RuleContext, use: ProgramCall) -> bool:
