@@ -5,10 +5,11 @@ from itertools import pairwise
 from posixpath import basename, dirname
 
 from doctorial.checks.missing_files.places import (
-    GOES_TO,
+    earlier_scripts,
     homes_of,
     is_beside_page,
     is_same_section,
+    sends_to,
     starts_above_clone,
     words_above,
 )
@@ -57,8 +58,7 @@ def is_in_doubt(context: RuleContext, mention: Mention) -> bool:
         return True
     if _block_says_where(context, mention) or _is_loosely_named(context, mention):
         return True
-    earlier = (one.path for one in context.mentions if one.role == "script" and one.call.at < call.at)
-    if text.endswith(".whl") and any(context.repository.holding("wheel", earlier)):
+    if text.endswith(".whl") and any(context.repository.holding("wheel", earlier_scripts(context, mention))):
         return True  # that script may build it
     if "/" not in text and GIVES_THE_FORM.search(words_above(context, mention)):
         return True
@@ -76,9 +76,12 @@ def _works_from_another_folder(context: RuleContext, mention: Mention) -> bool:
 
 def _block_says_where(context: RuleContext, mention: Mention) -> bool:
     """Whether a comment in the command's own block gives the file's true path or address."""
-    comments = [line.text.partition("#")[2] for line in context.source.block(mention.word.at).lines]
     paths = [inside(home, mention.word.text) for home in homes_of(context, mention)]
-    return any(path in comment for path in paths for comment in comments)
+    return any(path in comment for comment in _comments_beside(context, mention) for path in paths)
+
+
+def _comments_beside(context: RuleContext, mention: Mention) -> list[str]:
+    return [line.text.partition("#")[2] for line in context.source.block(mention.word.at).lines]
 
 
 def _is_placed_in_any_language(context: RuleContext, mention: Mention) -> bool:
@@ -106,8 +109,7 @@ def _is_loosely_named(context: RuleContext, mention: Mention) -> bool:
         return False  # it is given the repository's own files
     if mention.folder.entered is None and _leaves_out_folders(context):
         return True
-    comments = [line.text.partition("#")[2] for line in context.source.block(mention.word.at).lines]
-    if any(map(IN_A_DOWNLOAD.search, [words_above(context, mention), *comments])):
+    if any(map(IN_A_DOWNLOAD.search, [words_above(context, mention), *_comments_beside(context, mention)])):
         return True
     is_in_package = name.endswith(".py") and f"{homes[0]}/__init__.py" in repository.files
     return len(homes) > 1 or (is_in_package and not STARTS_A_PROGRAM.search(repository.text(f"{homes[0]}/{name}")))
@@ -188,7 +190,7 @@ def _prose_names_another_place(context: RuleContext, mention: Mention) -> bool:
     if is_sent_away and "/" not in mention.word.text.removeprefix("./"):
         return True  # a file of that name elsewhere in the repository may be chance
     if homes:
-        return bool(GOES_TO.search(lead)) and any(basename(home) in re.findall(r"[\w-]+", lead) for home in homes)
+        return sends_to(lead, homes)
     return bool(repository.other_projects_in(lead)) and bool(re.search(r"(?i)\b(?:clone|repo|checkout|root)", lead))
 
 

@@ -5,10 +5,11 @@ from posixpath import basename, dirname, splitext
 
 from doctorial.checks.missing_files.places import (
     GENERIC,
-    GOES_TO,
+    earlier_scripts,
     homes_of,
     is_beside_page,
     is_same_section,
+    sends_to,
     starts_above_clone,
     words_above,
 )
@@ -109,7 +110,7 @@ def _may_be_built(context: RuleContext, mention: Mention) -> bool:
         return False
     if not splitext(name)[1] and any(call.program in BUILDERS and call.at < mention.call.at for call in context.calls):
         return True
-    earlier = (one.path for one in context.mentions if one.role == "script" and one.call.at < mention.call.at)
+    earlier = earlier_scripts(context, mention)
     return "." in name and any(map(WRITES_A_FILE.search, repository.lines_holding(name, earlier)))
 
 
@@ -119,7 +120,7 @@ def _prose_places_it(context: RuleContext, mention: Mention) -> bool:
     if not homes or is_same_section(context, mention):
         return False
     lead = words_above(context, mention)
-    if GOES_TO.search(lead) and any(basename(home) in re.findall(r"[\w-]+", lead) for home in homes):
+    if sends_to(lead, homes):
         return True
     subprojects = (home for home in homes if PROJECT_FILES.intersection(repository.names_in(home)))
     names = {_letters(basename(home)) for home in subprojects} - set(map(_letters, repository.names))

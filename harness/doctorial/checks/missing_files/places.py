@@ -1,6 +1,7 @@
 """Where a page puts its reader, and from where a path would be right."""
 
 import re
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from posixpath import basename
 
@@ -46,3 +47,12 @@ def homes_of(context: RuleContext, mention: Mention) -> list[str]:
     ending = f"/{mention.word.text.removeprefix('./')}"
     paths = context.repository.by_name.get(basename(ending), ())
     return [path.removesuffix(ending) for path in paths if path.endswith(ending)]
+
+
+def sends_to(lead: str, homes: Iterable[str]) -> bool:
+    """Whether these words tell the reader to go to one of these folders."""
+    return bool(GOES_TO.search(lead)) and any(basename(home) in re.findall(r"[\w-]+", lead) for home in homes)
+
+
+def earlier_scripts(context: RuleContext, mention: Mention) -> Iterator[str]:
+    return (one.path for one in context.mentions if one.role == "script" and one.call.at < mention.call.at)

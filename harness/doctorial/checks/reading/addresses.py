@@ -31,9 +31,8 @@ def own_file(address: str, repository: Repository) -> str | None:
 
 def may_name_an_old_branch(address: str, repository: Repository) -> bool:
     """A project that works on `main` may have kept its `master`, with the files of that time."""
-    heads = (repository.text(f".git/{name}").strip() for name in ("HEAD", "refs/remotes/origin/HEAD"))
     found = FILE_ADDRESS.match(address)
-    return bool(found and found["branch"] == "master") and any(head.endswith("/main") for head in heads)
+    return bool(found and found["branch"] == "master") and repository.works_on("main")
 
 
 def _homes(repository: Repository) -> set[tuple[str, str]]:

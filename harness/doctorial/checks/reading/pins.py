@@ -37,8 +37,7 @@ def pinned_from(context: RuleContext) -> int | None:
         if call.program == "git" and "clone" in call.texts[:3]:
             is_in_ours = any(repository.is_named(text) for text in call.texts if "/" in text)
         versions = _revisions(repository, call) if call.program == "git" and is_in_ours else _releases(repository, call)
-        today = str(repository.manifests.get("pyproject.toml", {}).get("version")) if versions else ""
-        if any(version.removeprefix("v") != today for version in versions):
+        if _has_another(repository, versions):
             return call.at
     return None
 
@@ -52,6 +51,10 @@ def is_for_another_version(page: Page, repository: Repository) -> bool:
     versions += [before or after for one in sentences for before, after in TO_A_TAG.findall(one)]
     for folder in page_folders(page.path, repository):
         versions += _pins(repository, repository.text(join(folder, "requirements.txt")).split())
+    return _has_another(repository, versions)
+
+
+def _has_another(repository: Repository, versions: list[str]) -> bool:
     today = str(repository.manifests.get("pyproject.toml", {}).get("version")) if versions else ""
     return any(version.removeprefix("v") != today for version in versions)
 
@@ -67,8 +70,7 @@ def _revisions(repository: Repository, call: Call) -> list[str]:
 
 
 def _is_another_branch(repository: Repository, name: str) -> bool:
-    heads = (repository.text(f".git/{head}").strip() for head in ("HEAD", "refs/remotes/origin/HEAD"))
-    is_todays = name.rpartition("/")[2] in USUAL_BRANCHES or any(head.endswith(f"/{name}") for head in heads)
+    is_todays = name.rpartition("/")[2] in USUAL_BRANCHES or repository.works_on(name)
     return bool(BRANCH.fullmatch(name)) and not is_todays and not repository.holds(name)
 
 

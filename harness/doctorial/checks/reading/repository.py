@@ -188,6 +188,11 @@ class Repository:
         site = re.findall(r"^repo_url:.*/([\w.-]+)", self.text("mkdocs.yml"), re.MULTILINE)
         return {canonical(str(name)) for name in (self.root.name, project, *remotes, *site) if name}
 
+    def works_on(self, branch: str) -> bool:
+        """Whether this branch is checked out, or is the default one of its origin."""
+        heads = (self.text(f".git/{name}").strip() for name in ("HEAD", "refs/remotes/origin/HEAD"))
+        return any(head.endswith(f"/{branch}") for head in heads)
+
     def is_named(self, name: str) -> bool:
         """Whether a name, or an address to clone, is this project's."""
         return canonical(basename(name.rstrip("/")).removesuffix(".git")) in self.names
