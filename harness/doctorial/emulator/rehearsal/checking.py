@@ -11,14 +11,13 @@ from doctorial.emulator.rehearsal.elsewhere import is_in_clone
 from doctorial.emulator.rehearsal.record import Record
 from doctorial.emulator.rehearsal.skip_rules import STAND_IN_VALUE
 from doctorial.emulator.stand_ins.call import Call
-from doctorial.pages import read_page
 
 
 def errors_in(
     record: Record, command: str, root: Path, folder: str | None = "", how: Rehearsed = "admitted"
 ) -> list[Finding]:
     """A file or a flag that is only likely to be missing is no error, so the ledger lists it."""
-    typed = (read_page(record.line.path, None, []), record.line) if record.line else None
+    typed = (record.page_of(record.line), record.line) if record.line else None
     findings = check_command(command, root, folder, typed, how)
     for found in findings:
         if found.severity == "warning" and found.rule in ABOUT_TODAYS_TREE:

@@ -17,7 +17,7 @@ from doctorial.emulator.rehearsal.assumed_outputs import AssumedOutputs, names_i
 from doctorial.emulator.rehearsal.installs import Installs
 from doctorial.errors import nearest
 from doctorial.files import read_state
-from doctorial.pages.model import Line
+from doctorial.pages import Line, Page, read_page
 
 STATE_VERSION = 1
 DAMAGED = "this kept rehearsal is damaged or from another version"
@@ -63,6 +63,7 @@ class Record:
         self.unfilled: dict[str, str] = {}  # blanks that have no value, each with its script
         self.learnt: set[tuple[str, str]] = set()  # variables, with the values that have been read for names
         self.gaps: list[Gap] = []
+        self._pages: dict[Path, Page] = {}
         self.made_up: set[str] = set()  # variables and files, as the page spells them, that hold no true value
         self.has_background = False
         self.is_meant_to_fail = False  # the step
@@ -93,6 +94,12 @@ class Record:
 
         pages = Prose("\n\n".join(self.paragraphs), self.page, self.repository).linked(first=False) if self.page else ()
         return "\n".join(page.text for page in pages)
+
+    def page_of(self, line: Line) -> Page:
+        """It is read once, though each command that is left out asks."""
+        if line.path not in self._pages:
+            self._pages[line.path] = read_page(line.path, None, [])
+        return self._pages[line.path]
 
     def note(self, kind: GapKind, program: str, subject: str, why_not_checked: str = "") -> None:
         self.gaps.append(Gap(kind, subject, program))
