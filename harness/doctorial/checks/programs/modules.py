@@ -55,14 +55,6 @@ class Module:
                 found[name].append(statement)
         return dict(found)
 
-    def resolve(self, expression: ast.expr) -> Meaning:
-        """What a name or a dotted name stands for in this module."""
-        if isinstance(expression, ast.Name):
-            return self.lookup(expression.id)
-        return (
-            member(self.resolve(expression.value), expression.attr) if isinstance(expression, ast.Attribute) else None
-        )
-
     def lookup(self, name: str, seen: tuple[tuple[str, str], ...] = ()) -> Meaning:
         """What a global name stands for, by the last statement that binds it."""
         if (self.path, name) in seen or len(seen) > DEEPEST_ALIAS:

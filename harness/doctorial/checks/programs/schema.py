@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from doctorial.checks.programs.fields import MODELS, Field, Place, Record
+from doctorial.checks.programs.fields import MODELS, Place, Record
 from doctorial.checks.programs.outline import outline_at
 from doctorial.checks.reading.repository import Repository
 from doctorial.python_trees import parse_expression
@@ -26,7 +26,6 @@ class MissingPart(NamedTuple):
 
 class Choices(NamedTuple):
     values: set[str]
-    fields: list[Field]
     is_enforced: bool  # pydantic refuses other values, while a dataclass takes them
 
 
@@ -90,7 +89,7 @@ def choices_for(repository: Repository, files: Sequence[str], key: str) -> Choic
     lists = [field.allowed.choices(names=not is_enforced, values=True) for field in fields]
     if not fields or None in lists or any(field.allowed.markers for field in fields):
         return None
-    return Choices({value for one in lists for value in one or ()}, fields, is_enforced)
+    return Choices({value for one in lists for value in one or ()}, is_enforced)
 
 
 def is_rewritten(repository: Repository, files: Sequence[str], name: str) -> bool:
