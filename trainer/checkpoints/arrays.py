@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,26 +14,26 @@ import numpy as np
 from etils import epath
 
 from trainer import files, hosts
-from trainer.checkpoints import folders
+from trainer.checkpoints import credentials, folders
 from trainer.checkpoints.orbax_import import ocp
 from trainer.errors import InputError
 from trainer.model.architecture import Params
 
 
 def save(path: epath.Path, tree: Any) -> None:
-    with files.explained("write", path), _checkpointer() as checkpointer:
+    with _writing(path), ocp.Checkpointer(_writer(path)) as checkpointer:
         checkpointer.save(path, args=ocp.args.PyTreeSave(tree), force=True)
 
 
 def start_save(path: epath.Path, tree: Any) -> Callable[[], None]:
     """Returns once the arrays have left the devices, with a way to wait for the rest that any thread may call."""
     options = ocp.options.MultiprocessingOptions(barrier_sync_key_prefix=f"{path.parent.name}-{path.name}")
-    checkpointer = ocp.AsyncCheckpointer(_handler(), multiprocessing_options=options)
-    with files.explained("write", path):
+    with _writing(path):
+        checkpointer = ocp.AsyncCheckpointer(_writer(path), multiprocessing_options=options)
         checkpointer.save(path, args=ocp.args.PyTreeSave(tree), force=True)
 
     def wait() -> None:
-        with files.explained("write", path):
+        with _writing(path):
             checkpointer.close()
 
     return wait
@@ -47,13 +48,17 @@ def save_checkpoint(checkpoint: folders.Checkpoint, params: Params) -> None:
 
 def restore(path: epath.Path, like: Any) -> Any:
     """Arrays with the types and shardings of `like`, whatever mesh saved them."""
-    return _restore(path, like, _placed_as(like))
+    with _reading(path):
+        handler, saved = _reader(path, like)
+        with ocp.Checkpointer(handler) as checkpointer:
+            return _cast(checkpointer.restore(path, args=_request(saved)), like)
 
 
 def restore_alone(path: epath.Path, like: Any) -> Any:
     """The same with no barrier, so that one host may fail and still tell the others."""
-    with _explained(path):
-        return _handler().restore(path, args=ocp.args.PyTreeRestore(like, restore_args=_placed_as(like)))
+    with _reading(path):
+        handler, saved = _reader(path, like)
+        return _cast(handler.restore(path, args=_request(saved)), like)
 
 
 @jax.jit
@@ -66,25 +71,58 @@ def checksum(tree: Any) -> jax.Array:
 def restore_to_host(checkpoint: folders.Checkpoint) -> Params:
     """The parameters as NumPy arrays of their saved type."""
     arguments = {name: ocp.RestoreArgs(np.ndarray) for name in checkpoint.weights()}
-    return dict(_restore(checkpoint.path, None, arguments))
+    with _reading(checkpoint.path), ocp.Checkpointer(_handler()) as checkpointer:
+        return dict(checkpointer.restore(checkpoint.path, args=ocp.args.PyTreeRestore(restore_args=arguments)))
 
 
-def _placed_as(like: Any) -> Any:
-    return jax.tree.map(lambda x: ocp.ArrayRestoreArgs(sharding=x.sharding, global_shape=x.shape, dtype=x.dtype), like)
+def _request(like: Any) -> ocp.args.PyTreeRestore:
+    def placed(x: Any) -> ocp.ArrayRestoreArgs:
+        return ocp.ArrayRestoreArgs(sharding=x.sharding, global_shape=x.shape, dtype=x.dtype)
+
+    return ocp.args.PyTreeRestore(like, restore_args=jax.tree.map(placed, like))
 
 
-def _restore(path: epath.Path, like: Any, arguments: Any) -> Any:
-    with _explained(path), _checkpointer() as checkpointer:
-        return checkpointer.restore(path, args=ocp.args.PyTreeRestore(like, restore_args=arguments))
+def _cast(tree: Any, like: Any) -> Any:
+    return jax.tree.map(lambda x, wanted: x if x.dtype == wanted.dtype else x.astype(wanted.dtype), tree, like)
 
 
 @contextmanager
-def _explained(path: epath.Path) -> Iterator[None]:
+def _writing(path: epath.Path) -> Iterator[None]:
+    with files.explained("write", path):
+        _sign_in(path)
+        try:
+            yield
+        except ValueError as error:
+            if not re.match(r"[A-Z_]+: ", str(error)):  # as tensorstore begins, with PERMISSION_DENIED or the like
+                raise
+            raise OSError(_reason(error)) from None
+
+
+@contextmanager
+def _reading(path: epath.Path) -> Iterator[None]:
+    with files.explained("read", path):
+        _sign_in(path)
     try:
         yield
     except Exception as error:  # Orbax wraps tensorstore's errors in plain Exception
-        reason = str(error.__cause__ or error).split("\n")[0][:300]
-        raise InputError(f"cannot restore {path} ({reason}). Copy it again, or use another checkpoint.") from None
+        reason = _reason(error.__cause__ or error)
+        is_denied = reason.startswith(("UNAUTHENTICATED", "PERMISSION_DENIED"))
+        advice = "Check your credentials and their roles" if is_denied else "Copy it again, or use another checkpoint"
+        raise InputError(f"cannot restore {path} ({reason}). {advice}.") from None
+
+
+def _sign_in(path: epath.Path) -> None:
+    if _is_in_bucket(path):
+        credentials.share_with_tensorstore()
+
+
+def _is_in_bucket(path: epath.Path) -> bool:
+    return str(path).startswith("gs://")
+
+
+def _reason(error: BaseException) -> str:
+    """Without tensorstore's notes on its own source and settings."""
+    return re.sub(r" \[(source locations|http_response_code|tensorstore_spec\S*)='.*?'\]", "", str(error).split("\n")[0])[:600]
 
 
 class _ArrayHandler(ocp.type_handlers.ArrayHandler):
@@ -101,8 +139,35 @@ class _ArrayHandler(ocp.type_handlers.ArrayHandler):
             raise
 
 
-def _checkpointer() -> ocp.Checkpointer:
-    return ocp.Checkpointer(_handler())
+def _writer(path: epath.Path) -> ocp.PyTreeCheckpointHandler:
+    return _pathways_handler(path) or _handler()
+
+
+def _reader(path: epath.Path, like: Any) -> tuple[ocp.PyTreeCheckpointHandler, Any]:
+    """A handler that can read this checkpoint, and the arrays to ask it for."""
+    # Pathways' workers cannot read OCDBT, in which all others save. Such arrays pass through the controller.
+    if not (handler := _pathways_handler(path)) or ocp.type_handlers.is_ocdbt_checkpoint(path):
+        return _handler(), like
+    # The workers are told a shape and a type, which Orbax does not compare with the saved ones.
+    found = ocp.tree.to_flat_dict(handler.metadata(path).tree, sep=".")
+
+    def as_saved(keys: Any, x: Any) -> jax.ShapeDtypeStruct:
+        name = jax.tree_util.keystr(keys, simple=True, separator=".")
+        if name not in found or found[name].shape != x.shape:
+            raise ValueError(f"it has no array {name} of shape {x.shape}")
+        return jax.ShapeDtypeStruct(x.shape, found[name].dtype, sharding=x.sharding)
+
+    return handler, jax.tree.map_with_path(as_saved, like)
+
+
+def _pathways_handler(path: epath.Path) -> ocp.PyTreeCheckpointHandler | None:
+    """With ENABLE_PATHWAYS_PERSISTENCE=1, pathwaysutils registers one by which the workers reach a bucket directly."""
+    if (
+        _is_in_bucket(path)
+        and type(ocp.type_handlers.get_type_handler(jax.Array)) is not ocp.type_handlers.ArrayHandler
+    ):
+        return ocp.PyTreeCheckpointHandler(use_ocdbt=False, use_zarr3=False)  # the only layout that they write
+    return None
 
 
 def _handler() -> ocp.PyTreeCheckpointHandler:
