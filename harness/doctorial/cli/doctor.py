@@ -13,6 +13,7 @@ from pathlib import Path
 from doctorial.cli.common import add_cluster_argument
 from doctorial.clusters.real.health import VERSION, Diagnosis, check_bucket, examine
 from doctorial.clusters.real.journal import journals_left_behind
+from doctorial.clusters.real.orbax_client import check_orbax_client
 from doctorial.clusters.real.run_tool import ToolError, run_tool, secrets_among
 from doctorial.config import Profile, Project, find_project
 from doctorial.machine import why_not_contained
@@ -56,6 +57,8 @@ def _diagnoses(project: Project, profile: Profile) -> Iterator[Diagnosis]:
     for found in examine(profile.target):
         statuses.append((found.subject, found.status))
         yield found
+    if ("bucket", "ok") in statuses:
+        yield check_orbax_client(profile.target.bucket, profile.python, project.root)
     archive = (profile.archive or "").removeprefix("gs://").partition("/")[0]
     is_apart = (profile.archive or "").startswith("gs://") and archive != profile.target.bucket
     if is_apart and ("credentials", "ok") in statuses:

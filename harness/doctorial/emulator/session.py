@@ -41,6 +41,7 @@ INHERITED_BY_PODS = re.compile(
     r"LANG|LC_\w+|TZ|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|(PIP|UV)_\w+|(DY)?LD_LIBRARY_PATH"
     r"|HF_(HOME|ENDPOINT|TOKEN_PATH|HUB_\w+)"
 )
+PLAIN_CLIENTS = "It has no gRPC, so gcsfs uses GCSFileSystem where a reader gets ExtendedGcsFileSystem"
 HOOKS = (*REDIRECTS, COMPILE_CACHE.stem, HOOK.stem)
 # A real tool that a page calls by its full path then finds nothing to talk to.
 NO_REAL_CLOUD = {
@@ -116,7 +117,7 @@ class EmulatedSession:
         self.machine, self.notes, self._closed = reader.machine, reader.notes, False
         self.environment = reader.environment
         self.logins: Logins | None = cloud.service(Logins)
-        cloud.ledger.note("emulated", "Cloud Storage", f"a loopback server, with gs://{names.BUCKET}")
+        cloud.ledger.note("emulated", "Cloud Storage", f"a loopback server, with gs://{names.BUCKET}. {PLAIN_CLIENTS}")
         cloud.ledger.note("not checked", "IAM, quotas and enabled APIs", "the reader may do anything")
         self._start_clusters()
 

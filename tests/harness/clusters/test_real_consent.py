@@ -1,5 +1,6 @@
 """What happens before a real run: the check, the preview, the question, the secrets and `doctor`."""
 
+import os
 import subprocess
 import sys
 
@@ -91,7 +92,19 @@ def test_doctor_passes_a_sound_cluster_and_leaves_nothing_in_its_bucket(real, si
     assert outcome.status == 0, outcome.said
     for subject in ("gcloud", "kubectl", "xpk: 1.16.0", "gcluster", "credentials", "cluster", "slice", "registry"):
         assert f"ok    {subject}" in outcome.said
+    assert "ok    Orbax's client: tensorstore can write to gs://demo-bucket" in outcome.said
     assert "probe" not in cloud.admin("gcloud storage ls gs://demo-bucket || true")
+
+
+def test_doctor_tells_what_orbax_s_client_makes_of_workload_identity(real, site, cloud, monkeypatch):
+    monkeypatch.delenv("GOOGLE_AUTH_TOKEN_FOR_TESTING")
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(site.write('{"type": "external_account"}', "creds.json")))
+    outcome = site.command("doctor", "--cluster", "tpu")
+    assert (outcome.status, "warn  Orbax's client: tensorstore cannot read" in outcome.said) == (0, True), outcome.said
+    assert "export GOOGLE_AUTH_TOKEN_FOR_TESTING=$(gcloud auth application-default print-access-token)" in outcome.said
+    monkeypatch.setenv("TENSORSTORE_GCS_HTTP_URL", os.environ["STORAGE_EMULATOR_HOST"] + "/elsewhere")
+    said = site.command("doctor", "--cluster", "tpu").said
+    assert "ok    bucket" in said and "warn  Orbax's client: tensorstore cannot write to gs://demo-bucket" in said
 
 
 def test_doctor_says_how_to_mend_each_fault(real, site, cloud):
