@@ -122,7 +122,9 @@ def _is_in_bucket(path: epath.Path) -> bool:
 
 def _reason(error: BaseException) -> str:
     """Without tensorstore's notes on its own source and settings."""
-    return re.sub(r" \[(source locations|http_response_code|tensorstore_spec\S*)='.*?'\]", "", str(error).split("\n")[0])[:600]
+    return re.sub(
+        r" \[(source locations|http_response_code|tensorstore_spec\S*)='.*?'\]", "", str(error).split("\n")[0]
+    )[:600]
 
 
 class _ArrayHandler(ocp.type_handlers.ArrayHandler):
