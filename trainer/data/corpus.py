@@ -40,7 +40,7 @@ def file_corpus(names: str, tokenizer: Tokenizer, length: int, seed: int) -> Cor
     for row in read_rows(names):
         if not isinstance(text := row.require("text"), str) or not text:
             row.refuse('"text" should be some text. Correct the row, or remove it.')
-        tokens = [*tokenizer.encode(text), *tokenizer.eos_token_ids]
+        tokens = tokenizer.encode_document(text)
         examples += [Example(tokens[start : start + length + 1]) for start in range(0, len(tokens) - 1, length)]
     if not (filled := list(fill_rows(examples, length))):
         raise InputError(f"{names} has no text of two tokens or more. Add some.")

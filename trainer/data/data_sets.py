@@ -10,6 +10,7 @@ from etils import epath
 
 from trainer import files
 from trainer.config.tuning import ExampleKeys
+from trainer.data.columnar import table_rows
 from trainer.data.rows import Row, data_library, read_file
 from trainer.errors import InputError
 
@@ -63,7 +64,8 @@ def _read(datasets: Any, config: ExampleKeys, location: str, key: str, split: st
             if is_local and all(path.endswith((".jsonl", ".parquet")) for path in by_split[split]):
                 return [row for path in by_split[split] for row in read_file(path, path.replace(location, name, 1))]
         table = datasets.load_dataset(location, split=split, **options)
-    return [Row(f"{name}, split {split}, row {number}", fields) for number, fields in enumerate(table.to_list(), 1)]
+    rows = table_rows(table.with_format("arrow")[:])
+    return [Row(f"{name}, split {split}, row {number}", fields) for number, fields in enumerate(rows, 1)]
 
 
 def _download(folder: epath.Path, target: Path) -> None:

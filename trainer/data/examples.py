@@ -11,7 +11,7 @@ import numpy as np
 
 from trainer.checkpoints.folders import Model
 from trainer.config.tuning import ExampleKeys, TuningKeys
-from trainer.data import chats
+from trainer.data import chats, encoding
 from trainer.data.data_sets import read_split
 from trainer.data.packing import Example, Packed, fit_rows, pack
 from trainer.data.rows import Row, read_rows
@@ -21,7 +21,7 @@ from trainer.progress import say
 _LONGEST_DEFAULT = 2048
 _CACHED_EXAMPLES = 4096
 
-Share = Callable[[Callable[[int], tuple[int, int]], int], np.ndarray]
+Share = Callable[[Callable[[int], tuple[int, int, int]], int], np.ndarray]
 """From a function and a count to its results for each number below that, as hosts may work them out together."""
 
 
@@ -30,25 +30,26 @@ class Split:
         """The setting `key` named the `columns`."""
         self.rows, self.model, self._completions_only = rows, model, completions_only
         self._chats = [chats.read_chat(row, columns.split(","), key) for row in rows]
-        self.example = lru_cache(_CACHED_EXAMPLES)(self._encode)
+        self.encoded = lru_cache(_CACHED_EXAMPLES)(self._encode)
 
     def digest(self) -> str:
         digest = hashlib.sha256()
         for chat in self._chats:
-            digest.update(json.dumps(chat, default=str, sort_keys=True).encode())
+            contents = chat if isinstance(chat, str) else chat.contents()
+            digest.update(json.dumps(contents, default=str, sort_keys=True).encode())
         return digest.hexdigest()
 
-    def measure(self, index: int) -> tuple[int, int]:
-        """An example's inputs, and how many it takes to reach a target. A fault gives -1, for all hosts to see."""
+    def measure(self, index: int) -> tuple[int, int, int]:
+        """An example's inputs, how many it takes to reach a target, and its flaws. A fault gives -1, for all hosts."""
         try:
-            example = self.example(index)
+            example, flaws = self.encoded(index)
         except InputError:
-            return -1, -1
-        return len(example.tokens) - 1, example.context
+            return -1, -1, 0
+        return len(example.tokens) - 1, example.context, flaws
 
-    def _encode(self, index: int) -> Example:
+    def _encode(self, index: int) -> tuple[Example, encoding.Flaw]:
         try:
-            return chats.encode(self._chats[index], self.model.tokenizer, self._completions_only)
+            return encoding.encode(self._chats[index], self.model, self._completions_only)
         except InputError as error:
             self.rows[index].refuse(str(error))
 
@@ -75,9 +76,13 @@ class PackedRows:
     """Which examples each row holds. That depends on the data and the seed, and not on the hosts."""
 
     def __init__(self, split: Split, share: Share, length: int | None, *, packing: bool = True, seed: int = 0) -> None:
-        sizes, needed = share(split.measure, len(split.rows)).T
+        sizes, needed, flaws = share(split.measure, len(split.rows)).T
         if (sizes < 0).any():
-            split.example(int(sizes.argmin()))  # raises the fault that some host met
+            split.encoded(int(sizes.argmin()))  # raises the fault that some host met
+        for flaw, warning in encoding.WARNINGS.items():
+            if (flawed := (flaws & int(flaw)) > 0).any():
+                first = split.rows[int(flawed.argmax())].place
+                say(f"warning: {flawed.sum()} of {len(sizes)} examples {warning} The first is {first}.")
         context = split.model.architecture.max_position_embeddings
         self._split, self.length = split, length or min(max(int(sizes.max()), 1), context, _LONGEST_DEFAULT)
         kept = np.minimum(sizes, self.length)
@@ -104,5 +109,5 @@ class PackedRows:
     def batch(self, numbers: Sequence[int], local: Collection[int]) -> Packed:
         """The rows with these numbers. Those past the end, and those in places that are not `local`, are padding."""
         rows = [self.rows[n] if place in local and n < len(self.rows) else [] for place, n in enumerate(numbers)]
-        examples = ([self._split.example(index) for index in row] for row in rows)
+        examples = ([self._split.encoded(index)[0] for index in row] for row in rows)
         return pack([[e._replace(tokens=e.tokens[: self.length + 1]) for e in row] for row in examples], self.length)

@@ -11,10 +11,11 @@ import numpy as np
 from trainer.checkpoints.folders import Model
 from trainer.config.groups import SamplingKeys
 from trainer.data import generated
-from trainer.data.chats import as_messages
+from trainer.data.chats import as_messages, template_variables
+from trainer.data.encoding import require_embeddings
 from trainer.data.rows import Row, read_rows
 from trainer.errors import InputError
-from trainer.model.tokenizer import Tokenizer
+from trainer.model.chat_template import text_of
 
 DEFAULT_NEW_TOKENS = 256
 
@@ -46,7 +47,7 @@ def task_rows(names: str | None, split: Literal["train", "test"]) -> tuple[list[
 def prompt_set(
     rows: Sequence[Row], new_tokens: int, model: Model, config: SamplingKeys, *, chat: bool = True
 ) -> PromptSet:
-    tokens = [_encode(row, model.tokenizer, chat) for row in rows]
+    tokens = [_encode(row, model, chat) for row in rows]
     longest = max(range(len(rows)), key=lambda index: len(tokens[index]))
     needed, context = len(tokens[longest]), model.architecture.max_position_embeddings
     width = config.max_prefill_predict_length or needed
@@ -66,10 +67,14 @@ def prompt_set(
     return PromptSet(rows, tokens, width, total - width)
 
 
-def _encode(row: Row, tokenizer: Tokenizer, chat: bool) -> list[int]:
-    messages = as_messages(row, "prompt", "user")
+def _encode(row: Row, model: Model, chat: bool) -> list[int]:
+    messages, tokenizer = as_messages(row, "prompt", "user"), model.tokenizer
+    variables = template_variables(row) if chat else {}
+    if variables.get("tools") and not tokenizer.has_template:
+        row.refuse('"tools" need a chat template. Set tokenizer_path to a tokenizer with one.')
     try:
-        tokens = tokenizer.encode_chat(messages) if chat else tokenizer.encode(messages[-1]["content"])
+        tokens = tokenizer.encode_chat(messages, variables) if chat else tokenizer.encode(text_of(messages[-1]))
+        require_embeddings(tokens, model)
     except InputError as error:
         row.refuse(str(error))
     return tokens or row.refuse("the prompt has no tokens. Write one, or remove the row.")

@@ -13,6 +13,7 @@ import numpy as np
 from etils import epath
 
 from trainer import files
+from trainer.data.columnar import table_rows
 from trainer.errors import InputError
 
 
@@ -76,10 +77,10 @@ def _read_parquet(path: epath.Path, shown: str) -> list[Row]:
     with files.explained("read", path):
         data = path.read_bytes()
     try:
-        table = parquet.ParquetFile(arrow.BufferReader(data)).read().to_pylist()
+        table = parquet.ParquetFile(arrow.BufferReader(data)).read()
     except (arrow.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"{shown}: not a Parquet file ({str(error).splitlines()[0]}). Write it again.") from None
-    return [Row(f"{shown}, row {number}", fields) for number, fields in enumerate(table, 1)]
+    return [Row(f"{shown}, row {number}", fields) for number, fields in enumerate(table_rows(table), 1)]
 
 
 def _parse(place: str, line: str) -> Row:

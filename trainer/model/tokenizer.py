@@ -1,55 +1,59 @@
-"""A Hugging Face tokenizer with its chat template."""
+"""A Hugging Face tokenizer with its chat template.
+
+It matches transformers without importing it, which would cost each process over a second.
+"""
 
 from __future__ import annotations
 
+import hashlib
 import json
-import time
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
-import jinja2
 import tokenizers
 from etils import epath
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from trainer import files
 from trainer.errors import InputError
-
-Messages = Sequence[Mapping[str, str]]
+from trainer.model import tokenizer_classes, tokenizer_files
+from trainer.model.chat_template import ChatTemplate, Messages, text_of
 
 
 class Tokenizer:
     def __init__(self, definition: str, settings: dict[str, Any]) -> None:
         """Takes the text of tokenizer.json and the contents of tokenizer_config.json."""
         self.definition, self.settings = definition, settings
-        loaded: Any = tokenizers.Tokenizer.from_str(definition)
-        # A file may carry the padding and truncation of its last use, which would change prompts unseen.
-        if hasattr(loaded, "compile"):  # tokenizers 1.0 and later
-            loaded.padding = loaded.truncation = None
-            loaded = loaded.compile()
-        else:
-            loaded.no_padding()
-            loaded.no_truncation()
-        self._codec = loaded
-        self.size: int = loaded.get_vocab_size()
+        stored = json.loads(definition)
+        self.own_size = max([len(stored["model"]["vocab"]), *(t["id"] + 1 for t in stored.get("added_tokens", ()))])
+        """Without the tokens that only the settings add, such as a pad_token for which the model has no room."""
+        pipeline, self.special_tokens = tokenizer_classes.build(stored, settings)
+        self._templates = _by_name(settings.get("chat_template"))
+        built = json.dumps(pipeline, sort_keys=True)
+        loaded: Any = tokenizers.Tokenizer.from_str(built)
+        self._codec = loaded.compile() if hasattr(loaded, "compile") else loaded  # tokenizers 1.0 and later
+        self.size: int = self._codec.get_vocab_size()
+        chat = json.dumps([self.special_tokens, self._templates], sort_keys=True)
+        self.identity = hashlib.sha256((built + chat).encode()).hexdigest()
+        """Differs for tokenizers that may give some text or conversation different tokens."""
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tokenizer) and (self.definition, self.settings) == (other.definition, other.settings)
+        return isinstance(other, Tokenizer) and self.identity == other.identity
 
     @classmethod
     def read(cls, folder: epath.Path) -> Tokenizer:
-        present = files.children(folder)
-        if "tokenizer.json" not in present:
-            raise InputError(f"{folder} has no tokenizer.json. Set tokenizer_path to a folder or Hub name with one.")
-        settings = files.read_json(folder / "tokenizer_config.json") if "tokenizer_config.json" in present else {}
-        if "chat_template.jinja" in present:
-            settings["chat_template"] = files.read_text(folder / "chat_template.jinja")
-        definition = files.read_text(folder / "tokenizer.json")
         try:
-            return cls(definition, settings)
-        except Exception as error:  # the library raises plain Exception
-            raise InputError(f"{folder / 'tokenizer.json'} is not a tokenizer ({error}). Restore the file.") from None
+            return cls(*tokenizer_files.read(folder))
+        except InputError:
+            raise
+        except json.JSONDecodeError as error:
+            place = f"{folder / 'tokenizer.json'}:{error.lineno}"
+            raise InputError(f"{place}: not valid JSON ({error.msg}). Restore the file.") from None
+        except Exception as error:  # the library raises plain Exception, and a field may have any shape
+            reason = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise InputError(
+                f"cannot use the tokenizer in {folder}: {reason}. Correct tokenizer.json or tokenizer_config.json, "
+                "or set tokenizer_path."
+            ) from None
 
     def write(self, folder: epath.Path) -> None:
         files.write_text(folder / "tokenizer.json", self.definition)
@@ -57,68 +61,54 @@ class Tokenizer:
 
     @property
     def has_template(self) -> bool:
-        return bool(self.settings.get("chat_template"))
+        return bool(self._templates)
 
     @property
     def eos_token_ids(self) -> tuple[int, ...]:
-        token = self._codec.token_to_id(self._special_tokens.get("eos_token", ""))
-        return () if token is None else (token,)
+        return (self._codec.token_to_id(self.special_tokens["eos_token"]),) if "eos_token" in self.special_tokens else ()
 
     def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]:
         return list(self._codec.encode(text, add_special_tokens=add_special_tokens).ids)
 
-    def decode(self, tokens: Sequence[int]) -> str:
-        # A model's vocabulary may be padded beyond its tokenizer's.
-        return str(self._codec.decode([token for token in tokens if 0 <= token < self.size], skip_special_tokens=True))
+    def encode_document(self, text: str) -> list[int]:
+        """A whole text, closed by eos_token unless it is already."""
+        end = self.special_tokens.get("eos_token", "")
+        return self.encode(text.removesuffix(end) + end)
 
-    def encode_chat(self, messages: Messages, *, add_generation_prompt: bool = True) -> list[int]:
-        """A conversation in the chat template; without a template, its contents one a line."""
+    def decode(self, tokens: Sequence[int], *, skip_special_tokens: bool = True) -> str:
+        known = [token for token in tokens if 0 <= token < self.size]  # a model's vocabulary may be padded
+        return str(self._codec.decode(known, skip_special_tokens=skip_special_tokens))
+
+    def template(self, variables: Mapping[str, Any] | None = None) -> ChatTemplate:
+        return ChatTemplate(self._templates, {**self.special_tokens, **(variables or {})})
+
+    def encode_chat(self, messages: Messages, variables: Mapping[str, Any] | None = None) -> list[int]:
+        """A conversation in the chat template, ready for a reply; without a template, its contents one a line."""
         if not self.has_template:
-            return self.encode("\n".join(message["content"] for message in messages))
-        return self.encode(self.render(messages, add_generation_prompt=add_generation_prompt), add_special_tokens=False)
-
-    def render(self, messages: Messages, *, add_generation_prompt: bool) -> str:
-        try:
-            return self._template.render(
-                messages=messages, add_generation_prompt=add_generation_prompt, **self._special_tokens
-            )
-        except (jinja2.TemplateError, TypeError) as error:
-            raise InputError(f"the chat template failed ({error}). Change the messages or tokenizer_path.") from None
+            return self.encode("\n".join(map(text_of, messages)))
+        template = self.template(variables)
+        text = template.render(template.readable(messages), add_generation_prompt=True)
+        return self.encode(text, add_special_tokens=False)
 
     def difference(self, other: Tokenizer) -> str | None:
         """Why the two do not give each number the same token, if they do not."""
-        if self.definition == other.definition:
+        if self == other:
             return None
-        if self.size != other.size:
-            return f"{self.size} tokens against {other.size}"
-        for number in range(self.size):
+        if self.own_size != other.own_size:
+            return f"{self.own_size} tokens against {other.own_size}"
+        for number in range(min(self.size, other.size)):
             ours, theirs = self._codec.id_to_token(number), other._codec.id_to_token(number)
             if ours != theirs:
                 return f"token {number} is {ours!r} against {theirs!r}"
         return None
 
-    @cached_property
-    def _special_tokens(self) -> dict[str, str]:
-        named = {key: value for key, value in self.settings.items() if key.endswith("_token")}
-        texts = {key: value.get("content") if isinstance(value, dict) else value for key, value in named.items()}
-        return {key: text for key, text in texts.items() if isinstance(text, str)}
 
-    @cached_property
-    def _template(self) -> jinja2.Template:
-        source = self.settings["chat_template"]
-        if isinstance(source, list):
-            source = next((entry for entry in source if entry["name"] == "default"), source[0])["template"]
-        # Templates come with downloaded models, so they run sandboxed, with the names that transformers gives them.
-        environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        environment.filters["tojson"] = lambda value, **options: json.dumps(value, **{"ensure_ascii": False, **options})
-        environment.globals.update(raise_exception=_refuse, strftime_now=time.strftime)
-        return environment.from_string(source)
-
-
-def _refuse(message: str) -> NoReturn:
-    raise jinja2.TemplateError(message)
+def _by_name(templates: Any) -> dict[str, str]:
+    if isinstance(templates, list):
+        return {entry["name"]: entry["template"] for entry in templates}
+    if isinstance(templates, str) and templates:
+        return {"default": templates}
+    return dict(templates or {})
 
 
 def byte_tokenizer() -> Tokenizer:

@@ -1,0 +1,113 @@
+"""Find the assistant's replies in a conversation's tokens."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from trainer.data.chats import Chat
+from trainer.errors import InputError
+from trainer.model.chat_template import MARK, Messages, text_of
+from trainer.model.tokenizer import Tokenizer
+
+Span = tuple[int, int]
+
+_LONGEST_RESPLIT = 16  # tokens that may be split anew when the text after them is cut off
+
+
+class WrittenChat:
+    """A conversation as its template writes it."""
+
+    def __init__(self, chat: Chat, tokenizer: Tokenizer) -> None:
+        self._chat, self._tokenizer, self._template = chat, tokenizer, tokenizer.template(chat.variables)
+        self._messages = self._template.readable(chat.messages)
+        self.text = self._template.render(self._messages)
+        self.tokens = self._encode(self.text)
+
+    def replies(self) -> list[Span]:
+        """The ranges of tokens to learn: the template's `{% generation %}` blocks, if it has any.
+
+        Otherwise a reply starts where the prompt for it ends, and takes in the tokens that close it.
+        """
+        if self._template.marks_replies:
+            first = self._chat.replies[0]
+            earliest = self._start(first)[1] if first != Chat(self._messages).replies[0] else 0
+            marked = self._template.marked_spans(self._messages)
+            spans = [(max(self._around(a)[0], earliest), self._around(b)[1]) for a, b in marked if a < b]
+        else:
+            starts = {index: self._start(index) for index in self._chat.replies}
+            spans = [(token, self._around(self._end(index, offset))[1]) for index, (offset, token) in starts.items()]
+        return [(start, end) for start, end in spans if start < end]
+
+    def _encode(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, add_special_tokens=False)
+
+    def _start(self, index: int) -> tuple[int, int]:
+        """The character and the token at which a reply starts."""
+        prompt = self._template.render(self._messages[:index], add_generation_prompt=True)
+        if not self.text.startswith(prompt):
+            # Earlier turns may read differently now. So take the prompt only from where the last of them ends.
+            marked = self._marked(index - 1)
+            _, found, rest = self._template.render(marked[:index], add_generation_prompt=True).partition(MARK)
+            if found and (offset := self._offset_of_mark(marked)) is not None:
+                prompt = self.text[:offset] + rest
+            elif not self.text.startswith(self._template.render(self._messages[:index])):
+                raise _hidden()
+        # The prompt may still end in text that the chat lacks, such as <think>.
+        return shared_length(prompt, self.text), shared_length(self._encode(prompt), self.tokens)
+
+    def _end(self, index: int, start: int) -> int:
+        if index == len(self._messages) - 1:
+            return len(self.text)
+        if self.text.startswith(so_far := self._template.render(self._messages[: index + 1])):
+            return len(so_far)
+        # The reply is written differently once it is not the last. It is closed by what follows it in both cases.
+        probe = [*self._messages[:index], {"role": "assistant", "content": MARK}, {"role": "user", "content": "?"}]
+        last, followed = (self._template.render(turns).rpartition(MARK)[2] for turns in (probe[:-1], probe))
+        closing = re.sub(r"<[^<>]*$", "", last[: shared_length(last, followed)])  # without half of a tag
+        found = self.text.find(closing, self._offset_of_mark(self._marked(index)) or start)
+        if not closing or found < 0:
+            raise _hidden()
+        return found + len(closing)
+
+    def _marked(self, index: int) -> Messages:
+        """The messages, with a mark where the text of one ends. It precedes any spaces that the template may trim."""
+        messages, text = list(self._messages), text_of(self._messages[index])
+        if kept := text.rstrip():
+            content: object = kept + MARK + text[len(kept) :]
+            if not isinstance(messages[index]["content"], str):
+                content = [{"type": "text", "text": content}]
+            messages[index] = {**messages[index], "content": content}
+        return messages
+
+    def _offset_of_mark(self, marked: Messages) -> int | None:
+        before, found, after = self._template.render(marked).partition(MARK)
+        return len(before) if found and before + after == self.text else None
+
+    def _around(self, offset: int) -> Span:
+        """How many tokens end by a character offset, and how many start before it. They differ within a token."""
+        if offset == len(self.text):
+            return len(self.tokens), len(self.tokens)
+        before = self._encode(self.text[:offset])
+        if (shared := shared_length(before, self.tokens)) < len(before):
+            # Tokens have no offsets in tokenizers 1.0, so their text is compared.
+            wanted = self._tokenizer.decode(before, skip_special_tokens=False)
+            for count in range(shared, min(shared + _LONGEST_RESPLIT, len(self.tokens)) + 1):
+                text = self._tokenizer.decode(self.tokens[:count], skip_special_tokens=False)
+                if text.startswith(wanted):
+                    return count if text == wanted else count - 1, count
+        return shared, shared
+
+
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """The length of the start that two texts, or two lists of tokens, have in common."""
+    if first == second[: len(first)]:
+        return len(first)
+    return next((n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), len(second))
+
+
+def _hidden() -> InputError:
+    return InputError(
+        "the chat template rewrites earlier turns, so the replies cannot be found in it. Mark them there with "
+        "{% generation %}, or set sft_train_on_completion_only=false."
+    )

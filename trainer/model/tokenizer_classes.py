@@ -1,0 +1,137 @@
+"""What the tokenizer classes of transformers 5 make of tokenizer.json.
+
+A class for a family of models takes only the vocabulary, the merges and the post-processor from that file, and has
+its own rules for splitting text. Every class adds the tokens that tokenizer_config.json names.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+_PLAIN = ("", "PreTrainedTokenizer", "TokenizersBackend", "PythonBackend", "BloomTokenizer")
+_END = "<|endoftext|>"
+_DEFAULT_TOKENS = {
+    "GPT2Tokenizer": {"bos_token": _END, "eos_token": _END, "unk_token": _END},
+    "LlamaTokenizer": {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"},
+    "Qwen2Tokenizer": {"eos_token": _END, "unk_token": _END, "pad_token": _END},
+}
+# Those that the vocabulary lacks are numbered in this order.
+_TOKEN_ORDER = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
+_QWEN_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+
+Token = str | dict[str, Any]
+"""A token's text, alone or with the flags that say where it matches."""
+
+
+def choose(settings: dict[str, Any], model_config: dict[str, Any]) -> str | None:
+    """The class that AutoTokenizer takes, given tokenizer_config.json and config.json."""
+    declared = settings.get("tokenizer_class") or model_config.get("tokenizer_class")
+    model_type = model_config.get("model_type")
+    is_qwen = model_type == "qwen2" or (model_type == "qwen3" and not declared)
+    return "Qwen2Tokenizer" if is_qwen and _plain_name(declared) != "Qwen2Tokenizer" else declared
+
+
+def is_known(name: object) -> bool:
+    return _plain_name(name) in (*_PLAIN, *_DEFAULT_TOKENS)
+
+
+def build(stored: dict[str, Any], settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The contents of a tokenizer.json that needs no class, and the special tokens by their names."""
+    pipeline, name = dict(stored), _plain_name(settings.get("tokenizer_class"))
+    if name == "LlamaTokenizer" and _is_byte_level(stored):  # as DeepSeek's models are mislabelled
+        name = ""
+    added = {token["id"]: dict(token) for token in pipeline.get("added_tokens", ())}
+    declared = settings.get("added_tokens_decoder", added)
+    if name in _DEFAULT_TOKENS:
+        pipeline |= _splitting(name, pipeline, settings)
+        added = {}
+    tokens = {token["content"]: token for token in added.values()}
+    for number in sorted(declared, key=int):
+        tokens[declared[number]["content"]] = added_token(declared[number], special=False) | {"id": int(number)}
+    named = named_tokens(_DEFAULT_TOKENS.get(name, {}) | settings)
+    for token in (*named.values(), *listed_tokens(settings)):
+        entry = tokens.setdefault(content(token), added_token(token, special=True))
+        if name == "Qwen2Tokenizer":
+            entry |= added_token(content(token), special=True)
+        elif token in named.values():
+            entry["special"] = True
+    # A file may carry the padding and truncation of its last use, which would change prompts unseen.
+    pipeline |= {"added_tokens": _numbered(list(tokens.values()), pipeline), "padding": None, "truncation": None}
+    return pipeline, {key: content(token) for key, token in named.items()}
+
+
+def named_tokens(settings: dict[str, Any]) -> dict[str, Token]:
+    extra = settings.get("extra_special_tokens")
+    named = dict.fromkeys(_TOKEN_ORDER) | {key: value for key, value in settings.items() if key.endswith("_token")}
+    named |= extra if isinstance(extra, dict) else {}
+    return {key: token for key, token in named.items() if token and isinstance(token, str | dict)}
+
+
+def listed_tokens(settings: dict[str, Any]) -> list[Token]:
+    """The special tokens that have no name."""
+    listed = settings.get("extra_special_tokens") or settings.get("additional_special_tokens")
+    return listed if isinstance(listed, list) else []
+
+
+def content(token: Token) -> str:
+    return token if isinstance(token, str) else token["content"]
+
+
+def added_token(token: Token, special: bool) -> dict[str, Any]:
+    """An entry of added_tokens, with the flags that `token` leaves out."""
+    given = token if isinstance(token, dict) else {}
+    special = given.get("special", special)
+    flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": not special, "special": special}
+    return {"content": content(token), **{flag: given.get(flag, default) for flag, default in flags.items()}}
+
+
+def _plain_name(name: object) -> str:
+    return str(name or "").removesuffix("Fast")
+
+
+def _is_byte_level(pipeline: dict[str, Any]) -> bool:
+    return '"ByteLevel"' in json.dumps([part for key, part in pipeline.items() if key != "model"])
+
+
+def _numbered(tokens: list[dict[str, Any]], pipeline: dict[str, Any]) -> list[dict[str, Any]]:
+    """The library numbers added tokens in turn, whatever a file says. So a gap would shift them off their embeddings."""
+    vocabulary = pipeline["model"]["vocab"]
+    numbers = vocabulary if isinstance(vocabulary, dict) else {text: n for n, (text, _) in enumerate(vocabulary)}
+    filed = {token["content"]: token["id"] for token in pipeline.get("added_tokens", ())}
+    free = len(numbers)
+    for token in tokens:
+        text = token["content"]
+        number = numbers.get(text, free)
+        free += text not in numbers
+        for stated in (token.get("id", number), filed.get(text, number)):
+            if stated != number:
+                raise ValueError(f"its files number {text} as {stated}, and transformers would number it {number}")
+        token["id"] = number
+    return tokens
+
+
+def _splitting(name: str, pipeline: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """The parts of tokenizer.json that the class replaces."""
+    is_llama, prefix = name == "LlamaTokenizer", settings.get("add_prefix_space")
+    if "merges" not in pipeline["model"] or not (is_llama or _is_byte_level(pipeline)):
+        raise ValueError(f"transformers would read it as a {name}, which needs another kind of vocabulary")
+    model = {key: pipeline["model"][key] for key in ("vocab", "merges")}
+    model |= {"type": "BPE", "fuse_unk": is_llama, "byte_fallback": is_llama}
+    if is_llama:
+        scheme = "never" if prefix is False else "always" if settings.get("legacy") else "first"
+        decoders: list[dict[str, Any]] = [{"type": "Replace", "pattern": {"String": "▁"}, "content": " "}]
+        decoders += [{"type": "ByteFallback"}, {"type": "Fuse"}]
+        if prefix is not False:
+            decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+        words = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme, "split": False}
+        decoder = {"type": "Sequence", "decoders": decoders}
+        return {"model": model, "normalizer": None, "pre_tokenizer": words, "decoder": decoder}
+    byte_level = {"type": "ByteLevel", "add_prefix_space": bool(prefix), "trim_offsets": True, "use_regex": True}
+    if name == "GPT2Tokenizer":
+        return {"model": model, "normalizer": None, "pre_tokenizer": byte_level, "decoder": byte_level}
+    split = {"type": "Split", "pattern": {"Regex": _QWEN_WORDS}, "behavior": "Isolated", "invert": False}
+    words = {"type": "Sequence", "pretokenizers": [split, byte_level | {"use_regex": False}]}
+    return {"model": model, "normalizer": {"type": "NFC"}, "pre_tokenizer": words, "decoder": byte_level}
