@@ -18,7 +18,7 @@ from trainer import command, files, hosts
 from trainer.checkpoints import adapters
 from trainer.config.groups import DeviceKeys, LoadKeys, Location, SamplingKeys, Text
 from trainer.config.tuning import RestoreKeys
-from trainer.data.chats import as_messages
+from trainer.data.chats import with_reply
 from trainer.data.prompts import DEFAULT_NEW_TOKENS, prompt_set
 from trainer.data.rows import Row, read_rows
 from trainer.errors import Failure, InputError
@@ -70,9 +70,11 @@ def main(config: Config) -> None:
     decoder = generation.make_decoder(config, layout, checkpoint.model.architecture)
     generator = generation.Generator(config, layout, checkpoint.model, prompts, decoder)
     tokens = generator.sample(generation.load_parameters(config, layout, checkpoint), config.batch_size)
-    completions = generation.texts(checkpoint.model, tokens)
+    # With the special tokens that rewards do not see, since some models have <think> or a tool call's tags as such.
+    stops, decode = set(checkpoint.model.stop_tokens), checkpoint.model.tokenizer.decode
+    completions = [decode([t for t in row if t not in stops], skip_special_tokens=False) for row in tokens.tolist()]
     if config.output_file:
-        ended = [not set(row).isdisjoint(checkpoint.model.stop_tokens) for row in tokens.tolist()]
+        ended = [not stops.isdisjoint(row) for row in tokens.tolist()]
         _save(config.output_file, rows, completions, ended)
     else:
         say(f"prompt: {config.prompt}\ncompletion: {completions[0]}")
@@ -82,8 +84,7 @@ def _save(name: str, rows: Sequence[Row], completions: list[str], ended: list[bo
     """Leaves out the replies that were cut off, which would teach a student to stop in the middle."""
     lines = []
     for index in itertools.compress(range(len(rows)), ended):
-        messages = [*as_messages(rows[index], "prompt", "user"), {"role": "assistant", "content": completions[index]}]
-        lines.append(json.dumps(rows[index].fields | {"messages": messages}, ensure_ascii=False, default=str) + "\n")
+        lines.append(json.dumps(with_reply(rows[index], completions[index]), ensure_ascii=False, default=str) + "\n")
     if not lines:
         raise Failure("no reply ended within max_target_length, so none was saved. Raise it.")
     if len(lines) < len(rows):

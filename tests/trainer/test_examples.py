@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 
 from trainer.checkpoints import folders
-from trainer.data import chats
+from trainer.data import chats, encoding
 from trainer.data.examples import PackedRows, Split
 from trainer.data.packing import fit_rows, pack
 from trainer.data.rows import Row, read_rows
 from trainer.errors import InputError
 from trainer.methods.tuning import share_among_hosts
+from trainer.model import hub, huggingface
 from trainer.model.tokenizer import Tokenizer, byte_tokenizer
 
+ARCHITECTURE = huggingface.read_architecture(hub.find("model", hub.BUNDLED, [], None))
 BYTES = byte_tokenizer()
 TURNS = [("system", "S"), ("user", "Q1"), ("assistant", "A1"), ("user", "Q2"), ("assistant", "A2"), ("user", "bye")]
 MESSAGES = [{"role": role, "content": text} for role, text in TURNS]
@@ -22,6 +24,11 @@ MESSAGES = [{"role": role, "content": text} for role, text in TURNS]
 
 def with_template(template):
     return Tokenizer(BYTES.definition, BYTES.settings | {"chat_template": template})
+
+
+def encode(chat, tokenizer, completions_only):
+    model = folders.Model(ARCHITECTURE, tokenizer)
+    return encoding.encode(chat if isinstance(chat, str) else chats.Chat(chat), model, completions_only)[0]
 
 
 def counted(example, length=64):
@@ -42,9 +49,9 @@ def split(base):
 
 
 def test_every_reply_counts_with_its_end_and_nothing_else_does():
-    assert counted(chats.encode(MESSAGES, BYTES, completions_only=True)) == "A1$A2$"
-    assert counted(chats.encode(MESSAGES, BYTES, completions_only=False)) == "S$$Q1$$A1$$Q2$$A2$$bye$"
-    assert counted(chats.encode("text", BYTES, completions_only=True)) == "ext$"
+    assert counted(encode(MESSAGES, BYTES, completions_only=True)) == "A1$A2$"
+    assert counted(encode(MESSAGES, BYTES, completions_only=False)) == "S$$Q1$$A1$$Q2$$A2$$bye$"
+    assert counted(encode("text", BYTES, completions_only=True)) == "ext$"
 
 
 def test_replies_are_found_in_a_template_that_marks_only_the_last():
@@ -52,19 +59,19 @@ def test_replies_are_found_in_a_template_that_marks_only_the_last():
         "{% for m in messages %}<|{{ m.role }}|>{% if loop.last and m.role == 'assistant' %}(think){% endif %}"
         "{{ m.content }}<|end|>{% endfor %}{% if add_generation_prompt %}<|assistant|>{% endif %}"
     )
-    assert counted(chats.encode(MESSAGES[:5], with_template(template), completions_only=True)) == "A1$(think)A2$"
+    assert counted(encode(MESSAGES[:5], with_template(template), completions_only=True)) == "A1$(think)A2$"
 
 
 def test_a_template_that_hides_the_replies_is_refused():
-    template = "{{ messages | length }}" + BYTES.settings["chat_template"]
+    template = "{{ messages | length }}{{ messages[-1].content }}"
     with pytest.raises(InputError, match="sft_train_on_completion_only=false"):
-        chats.encode(MESSAGES, with_template(template), completions_only=True)
+        encode(MESSAGES, with_template(template), completions_only=True)
 
 
 def test_without_a_template_a_completion_follows_its_prompt():
-    assert counted(chats.encode(MESSAGES[1:3], with_template(None), completions_only=True)) == "A1$"
+    assert counted(encode(MESSAGES[1:3], with_template(None), completions_only=True)) == "A1$"
     with pytest.raises(InputError, match="needs a chat template"):
-        chats.encode(MESSAGES, with_template(None), completions_only=True)
+        encode(MESSAGES, with_template(None), completions_only=True)
 
 
 @pytest.mark.parametrize(
@@ -98,10 +105,10 @@ def test_packing_keeps_every_example_once_and_a_host_tokenizes_only_its_own(spli
     assert sorted(index for row in rows.rows for index in row) == list(range(40))
     assert len(rows.rows) < len(PackedRows(examples, share_among_hosts, 32, packing=False).rows) == 40
     whole = rows.batch(range(4), range(4))
-    examples.example.cache_clear()
+    examples.encoded.cache_clear()
     half = rows.batch(range(4), {2, 3})
     np.testing.assert_equal([field[2:] for field in half], [field[2:] for field in whole])
-    assert examples.example.cache_info().misses == len(rows.rows[2]) + len(rows.rows[3])
+    assert examples.encoded.cache_info().misses == len(rows.rows[2]) + len(rows.rows[3])
 
 
 def test_a_short_example_goes_to_the_fullest_row_with_room():

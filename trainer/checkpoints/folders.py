@@ -34,10 +34,10 @@ class Model:
     tokenizer: Tokenizer
 
     def __post_init__(self) -> None:
-        if self.tokenizer.size > self.architecture.vocab_size:
+        if self.tokenizer.own_size > self.architecture.vocab_size:
             raise InputError(
-                f"the tokenizer has {self.tokenizer.size} tokens, but the model only {self.architecture.vocab_size}. "
-                "Set tokenizer_path to the model's own tokenizer, or leave it out."
+                f"the tokenizer has {self.tokenizer.own_size} tokens, but the model only "
+                f"{self.architecture.vocab_size}. Set tokenizer_path to the model's own tokenizer, or leave it out."
             )
 
     @property

@@ -27,7 +27,7 @@ class Chat:
         return [n for n, message in enumerate(self.messages) if n >= self.context and message["role"] == "assistant"]
 
     def contents(self) -> object:
-        """All that its tokens and loss depend on, for a checksum. A plain chat's must not change, or runs won't resume."""
+        """All that its tokens and loss depend on. Stored runs hold a checksum of this, and resume only with the same."""
         is_plain = not self.variables and self.replies == Chat(self.messages).replies
         return self.messages if is_plain else [self.messages, self.variables, self.replies]
 

@@ -41,14 +41,14 @@ def cross_entropy(layout: Layout, decoder: Decoder, params: Params, batch: Packe
     return language.chunked_cross_entropy(*decoder.logit_factors(params, hidden), batch.targets, batch.weights)
 
 
-def share_among_hosts(function: Callable[[int], tuple[int, int]], count: int) -> np.ndarray:
+def share_among_hosts(function: Callable[[int], tuple[int, int, int]], count: int) -> np.ndarray:
     """`function` of each number below `count`, on every host. Each works out every nth result."""
     hosts = jax.process_count()
     numbers = range(jax.process_index(), count, hosts)
-    mine = np.zeros((-(-count // hosts), 2), np.int32)
+    mine = np.zeros((-(-count // hosts), 3), np.int32)
     for place, number in enumerate(numbers):
         mine[place] = function(number)
-    return mine if hosts == 1 else multihost_utils.process_allgather(mine).swapaxes(0, 1).reshape(-1, 2)[:count]
+    return mine if hosts == 1 else multihost_utils.process_allgather(mine).swapaxes(0, 1).reshape(-1, 3)[:count]
 
 
 class Evaluator:

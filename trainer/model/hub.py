@@ -9,10 +9,11 @@ from etils import epath
 
 from trainer import files
 from trainer.errors import InputError
+from trainer.model import tokenizer_files
 from trainer.model.tokenizer import Tokenizer
 
 BUNDLED = "doctorial-tiny"
-TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
+TOKENIZER_FILES = tokenizer_files.NAMES
 CONFIG_FILES = ["config.json", "generation_config.json"]
 WEIGHT_FILES = ["model*.safetensors", "model.safetensors.index.json"]
 

@@ -65,7 +65,11 @@ class Tokenizer:
 
     @property
     def eos_token_ids(self) -> tuple[int, ...]:
-        return (self._codec.token_to_id(self.special_tokens["eos_token"]),) if "eos_token" in self.special_tokens else ()
+        return () if (token := self.special_token_id("eos_token")) is None else (token,)
+
+    def special_token_id(self, name: str) -> int | None:
+        """The number of a token such as "pad_token". One that only the settings add may lie beyond a model's."""
+        return int(self._codec.token_to_id(self.special_tokens[name])) if name in self.special_tokens else None
 
     def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]:
         return list(self._codec.encode(text, add_special_tokens=add_special_tokens).ids)

@@ -97,7 +97,7 @@ def _is_byte_level(pipeline: dict[str, Any]) -> bool:
 
 
 def _numbered(tokens: list[dict[str, Any]], pipeline: dict[str, Any]) -> list[dict[str, Any]]:
-    """The library numbers added tokens in turn, whatever a file says. So a gap would shift them off their embeddings."""
+    """The library numbers added tokens in turn, whatever a file says. A gap would shift them off their embeddings."""
     vocabulary = pipeline["model"]["vocab"]
     numbers = vocabulary if isinstance(vocabulary, dict) else {text: n for n, (text, _) in enumerate(vocabulary)}
     filed = {token["content"]: token["id"] for token in pipeline.get("added_tokens", ())}
