@@ -11,6 +11,7 @@ from typing import Any
 
 from etils import epath
 
+from trainer import path_log
 from trainer.errors import InputError
 
 # gcsfs and google-auth raise their own classes, which are too slow to import only to catch them.
@@ -18,8 +19,10 @@ _STORAGE_PACKAGES = ("gcsfs", "google", "aiohttp", "requests")
 
 
 def locate(name: str) -> epath.Path:
-    """A gs:// path as it stands, or a local one made absolute, as Orbax needs."""
-    return epath.Path(name if name.startswith("gs://") else Path(name).expanduser().absolute())
+    """A gs:// path as it stands, or a local one made absolute, as Orbax needs. All users' paths come through here."""
+    path = epath.Path(name if name.startswith("gs://") else Path(name).expanduser().absolute())
+    path_log.note(path)
+    return path
 
 
 @contextmanager
@@ -63,6 +66,7 @@ def write_text(path: epath.Path, text: str) -> None:
 
 def write_bytes(path: epath.Path, data: bytes) -> None:
     """Write a whole file or none of it."""
+    path_log.note(path, is_write=True)
     with explained("write", path):
         if str(path).startswith("gs://"):  # an upload is atomic, and needs no folders
             path.write_bytes(data)

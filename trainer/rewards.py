@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import inspect
 import math
 import numbers
@@ -43,6 +44,7 @@ BUILT_IN: dict[str, RewardFunction] = {"exact_match": exact_match, "last_number"
 class Reward:
     functions: dict[str, RewardFunction]
     source: str
+    digest: str | None = None  # of the user's file
 
     def __call__(self, completion: str, row: Row) -> float:
         return sum(self._score(name, completion, row) for name in self.functions) / len(self.functions)
@@ -62,7 +64,8 @@ class Reward:
 
 def load_reward(config: RewardKeys, rows: Sequence[Row]) -> Reward:
     source = config.reward_functions_path
-    available = BUILT_IN | (_functions_in(source) if source else {})
+    text = files.read_text(files.locate(source)) if source else ""
+    available = BUILT_IN | (_functions_in(source, text) if source else {})
     names = [name.strip() for name in (config.reward_functions or ("reward" if source else "exact_match")).split(",")]
     for name in names:
         if name not in available:
@@ -76,13 +79,13 @@ def load_reward(config: RewardKeys, rows: Sequence[Row]) -> Reward:
     if any(built_in):
         for row in rows:
             row.require("answer")
-    reward = Reward({name: available[name] for name in names}, source or __file__)
+    digest = hashlib.sha256(text.encode()).hexdigest() if source else None
+    reward = Reward({name: available[name] for name in names}, source or __file__, digest)
     reward("", rows[0])  # a model may say nothing, so this finds a broken function before any compilation
     return reward
 
 
-def _functions_in(source: str) -> dict[str, RewardFunction]:
-    text = files.read_text(files.locate(source))
+def _functions_in(source: str, text: str) -> dict[str, RewardFunction]:
     module = sys.modules["user_rewards"] = types.ModuleType("user_rewards")  # dataclasses look their module up
     module.__file__ = source
     try:

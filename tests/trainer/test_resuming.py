@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.trainer.cluster import TIERS, TINY
-from trainer import pretrain, progress
+from trainer import files, loop, pretrain, progress
 from trainer.checkpoints import arrays, folders
 from trainer.config.loading import load
 from trainer.errors import InputError, Stopped
@@ -125,3 +125,45 @@ def test_local_saving_is_refused_where_it_cannot_work(call, tmp_path, monkeypatc
     periods = "local_checkpoint_period=5", "multi_tier_checkpointing_backup_interval_minutes=30"
     with pytest.raises(InputError, match=message):
         call("pretrain", *KEYS, f"base_output_directory={tmp_path}", *keys, *periods)
+
+
+@pytest.fixture
+def untrained(monkeypatch):
+    """In place of its steps, a run leaves only the manifest of a checkpoint."""
+
+    def train(config, layout, method, params, checkpoints):
+        manifest = {"version": folders.VERSION, "origin": checkpoints.settings}
+        files.write_json(checkpoints.path(0) / folders.MANIFEST, manifest)
+
+    monkeypatch.setattr(loop, "train", train)
+
+
+def test_pretraining_does_not_resume_on_other_text(call, untrained, tmp_path):
+    keys = *KEYS[:-2], "steps=1", f"base_output_directory={tmp_path}", f"hf_train_files={tmp_path}/text.jsonl"
+    (tmp_path / "text.jsonl").write_text('{"text": "the first text"}\n')
+    call("pretrain", *keys)
+    call("pretrain", *keys)
+    (tmp_path / "text.jsonl").write_text('{"text": "the other text"}\n')
+    with pytest.raises(InputError, match="the data or its tokens have changed"):
+        call("pretrain", *keys)
+
+
+def test_rl_does_not_resume_with_other_prompts_rewards_or_base(call, base, untrained, tmp_path):
+    shutil.copytree(base, tmp_path / "base/0/items")
+    prompts, rewards, manifest = tmp_path / "a.jsonl", tmp_path / "a.py", tmp_path / "base/0/items" / folders.MANIFEST
+    prompts.write_text('{"prompt": "Sort 21", "answer": "12"}\n')
+    rewards.write_text("def reward(completion, row):\n    return len(completion)\n")
+    keys = f"hf_train_files={prompts}", f"reward_functions_path={rewards}", f"load_parameters_path={manifest.parent}"
+    keys += "run_name=run", f"base_output_directory={tmp_path}", "num_batches=1", "batch_size=4", "max_target_length=32"
+    call("rl", *keys, "rl.num_generations=2")
+    for path, old, new, cause in [
+        (prompts, '"12"', '"21"', "the data or its tokens have changed"),
+        (rewards, "len", "-len", "the file of rewards has changed"),
+        (manifest, '"sha256": "', '"sha256": "0', "a checkpoint that it starts from has changed"),
+    ]:
+        before = path.read_text()
+        path.write_text(before.replace(old, new))
+        with pytest.raises(InputError, match=cause):
+            call("rl", *keys, "rl.num_generations=2")
+        path.write_text(before)
+    call("rl", *keys, "rl.num_generations=2")

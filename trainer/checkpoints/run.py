@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import posixpath
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -25,6 +26,12 @@ _FREE_KEYS = {
     *TierKeys.model_fields,
     *DiagnosticsKeys.model_fields,
     *("eval_interval", "eval_steps", "attention"),
+}
+# What a change in one of the `inputs` means, by the end of its name.
+_CAUSES = {
+    "data_sha256": "the data or its tokens have changed",
+    "reward_sha256": "the file of rewards has changed",
+    "_identity": "a checkpoint that it starts from has changed",
 }
 _CHECKSUM, _CHECKSUM_VERSION = "checksum.json", 1
 
@@ -49,7 +56,7 @@ class RunCheckpoints:
     ) -> None:
         """With an `adapter`, the parameters are its factors. `inputs` are facts that must hold still, as keys must."""
         self.adapter = adapter
-        self.run_folder = files.locate(config.base_output_directory) / config.run_name
+        self.run_folder = files.locate(posixpath.join(config.base_output_directory, config.run_name))
         files.require_bucket("base_output_directory", self.run_folder)
         self._steps, self._item, self._model = self.run_folder / folder, item, model
         self.settings = _flatten(config.model_dump(mode="json", exclude={"hf_access_token"})) | (inputs or {})
@@ -108,8 +115,9 @@ class RunCheckpoints:
     def refuse_other_settings(self, origin: dict[str, Any], place: epath.Path, remedy: str, also: str = "") -> None:
         for key, value in self.settings.items():
             if (key not in _FREE_KEYS or key == also) and origin.get(key, value) != value:
+                cause = next((f": {cause}" for ending, cause in _CAUSES.items() if key.endswith(ending)), "")
                 raise InputError(
-                    f"{place} holds a run with {key}={origin[key]}, which cannot resume with {key}={value}. "
+                    f"{place} holds a run with {key}={origin[key]}, which cannot resume with {key}={value}{cause}. "
                     f"Choose another run_name, or {remedy}."
                 )
 

@@ -6,7 +6,9 @@ import contextlib
 import os
 import subprocess
 import tempfile
+from pathlib import Path
 
+from trainer import path_log
 from trainer.cluster.programs import ChildProcess
 
 _CHUNK = 1 << 20
@@ -17,7 +19,15 @@ class Host:
 
     def start(self, command: list[str], variables: dict[str, str]) -> None:
         self._log, self._offset = tempfile.TemporaryFile("a+b"), 0  # noqa: SIM115
-        self._command = ChildProcess(command, self._log, os.environ | variables)
+        self._paths = tempfile.NamedTemporaryFile("r", prefix="trainer-paths-")  # noqa: SIM115
+        self._command = ChildProcess(command, self._log, os.environ | variables | {path_log.VARIABLE: self._paths.name})
+
+    def uses(self) -> list[path_log.Use]:
+        """Once the command has ended. Paths in the job's folder are relative to it, and scratch files are left out."""
+        with self._paths:
+            uses = path_log.parse(self._paths.read())
+        uses = [use._replace(path=use.path.removeprefix(f"{Path.cwd()}/")) for use in uses]
+        return [use for use in uses if not use.path.startswith(f"{tempfile.gettempdir()}/")]
 
     def read(self) -> tuple[list[str], int | None]:
         """New lines of output, and with the last of them the exit status."""

@@ -17,6 +17,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, Place
 from trainer.cluster.host import Host
 from trainer.cluster.shapes import shape
 from trainer.errors import Failure
+from trainer.path_log import Use
 
 _NAME, _WORKER = "ray.io/tpu-slice-name", "ray.io/tpu-worker-id"
 _SECONDS_TO_JOIN = 900
@@ -94,16 +95,17 @@ def _await_hosts(first: str, count: int) -> tuple[str, list[dict[str, Any]]]:
     raise HostLost
 
 
-def run(slice_: Slice, command: list[str], variables: dict[str, str]) -> None:
-    """Raises `HostLost` if the command lost a host, and `CommandFailed` if it failed with every host there."""
+def run(slice_: Slice, command: list[str], variables: dict[str, str]) -> list[Use]:
+    """The paths that the command used. Raises `HostLost` if it lost a host, and `CommandFailed` if it failed itself."""
     try:
-        failure = _relay(slice_, _start(slice_, command, variables))
+        hosts = _start(slice_, command, variables)
+        if not (failure := _relay(slice_, hosts)):
+            return [use for uses in _results(slice_, [host.uses.remote() for host in hosts]) for use in uses]
     except RayError as error:
         failure = CommandFailed(f"Ray could not run the command: {str(error).strip()[-1500:]}", 1)
-    if failure:
-        # A program fails when its peer is preempted, and well before Ray declares that node dead.
-        _require_answers(slice_, _SECONDS_OF_NOTICE if failure.status == 128 + signal.SIGTERM else 0)
-        raise failure
+    # A program fails when its peer is preempted, and well before Ray declares that node dead.
+    _require_answers(slice_, _SECONDS_OF_NOTICE if failure.status == 128 + signal.SIGTERM else 0)
+    raise failure
 
 
 def _start(slice_: Slice, command: list[str], variables: dict[str, str]) -> list[Any]:

@@ -16,7 +16,9 @@ from pathlib import Path
 
 from trainer import files
 from trainer.cluster import entry, job_marks, preflight, terminal
+from trainer.cluster.job_data import JobData
 from trainer.errors import Failure, InputError
+from trainer.path_log import Use
 
 
 def main() -> None:
@@ -37,15 +39,18 @@ def main() -> None:
     mark = job_marks.Mark(prefix, job)
     files.require_bucket("TRAINER_PREFIX", mark.path)
     with _only_copy(job):
-        if arguments.force:
-            mark.clear()  # or a failure now would pass for that earlier success
-        elif when := mark.read():
-            print(f"nothing to do: this job finished at {when}, as {mark.path} records. --force runs it again.")
-            return
+        data = JobData(command, runtime_env.get("env_vars", {}), Path.cwd(), mark.path.parent)
+        if not arguments.force and (when := mark.read()):
+            if not (change := data.change_since(when, mark.data)):
+                print(f"nothing to do: this job finished at {when}, as {mark.path} records. --force runs it again.")
+                return
+            print(f"this job finished at {when}, but {change}, so it runs again")
+        mark.clear()  # or a failure now would pass for that earlier success
         preflight.warn_of_distant_buckets([prefix, *command], region)
         if re.search(r"base_output_directory=(?!['\"]?(gs://|\$))", " ".join(command)):
             terminal.warn(f"base_output_directory is not in a bucket, so it goes with the slice. Use {prefix}/runs.")
-        mark.write(tpu_type, _keep_running(command, tpu_type, arguments.max_restarts))
+        restarts, uses = _keep_running(command, tpu_type, arguments.max_restarts)
+        mark.write(tpu_type, restarts, data.record(uses))
 
 
 def _setting(name: str) -> str:
@@ -65,8 +70,8 @@ def _only_copy(job: str) -> Iterator[None]:
         yield
 
 
-def _keep_running(command: list[str], tpu_type: str, max_restarts: int) -> int:
-    """Returns the number of restarts."""
+def _keep_running(command: list[str], tpu_type: str, max_restarts: int) -> tuple[int, list[Use]]:
+    """Returns the number of restarts, and the paths that the last attempt used."""
     import ray
 
     from trainer.cluster import slices
@@ -80,9 +85,9 @@ def _keep_running(command: list[str], tpu_type: str, max_restarts: int) -> int:
             with slices.reserve(tpu_type) as reserved:
                 name = reserved.name
                 print(f"running on {terminal.count(len(reserved.nodes), 'host')} of {name}")
-                slices.run(reserved, command, {"TRAINER_RESTARTS": str(restarts)})
+                uses = slices.run(reserved, command, {"TRAINER_RESTARTS": str(restarts)})
             print(f"finished on {name}, after {terminal.count(restarts, 'restart')}")
-            return restarts
+            return restarts, uses
         except slices.HostLost:
             if name is None:  # it went before the command began
                 continue

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import random
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from trainer.data.generated import pretraining_exchange
 from trainer.data.packing import Example, fill_rows
@@ -12,8 +14,10 @@ from trainer.data.rows import batch_indices, read_rows
 from trainer.errors import InputError
 from trainer.model.tokenizer import Tokenizer
 
-Corpus = Callable[[int, int], list[list[Example]]]
-"""From a step and a number of rows to those rows."""
+
+class Corpus(NamedTuple):
+    rows: Callable[[int, int], list[list[Example]]]  # from a step and a number of rows to those rows
+    digest: str
 
 
 def generated_corpus(tokenizer: Tokenizer, length: int, seed: int) -> Corpus:
@@ -31,7 +35,7 @@ def generated_corpus(tokenizer: Tokenizer, length: int, seed: int) -> Corpus:
     def rows(step: int, count: int) -> list[list[Example]]:
         return list(itertools.islice(fill_rows(examples(random.Random(f"{seed}/{step}")), length), count))
 
-    return rows
+    return Corpus(rows, _digest(rows(0, 1)))  # only another tokenizer would change the rest
 
 
 def file_corpus(names: str, tokenizer: Tokenizer, length: int, seed: int) -> Corpus:
@@ -44,4 +48,15 @@ def file_corpus(names: str, tokenizer: Tokenizer, length: int, seed: int) -> Cor
         examples += [Example(tokens[start : start + length + 1]) for start in range(0, len(tokens) - 1, length)]
     if not (filled := list(fill_rows(examples, length))):
         raise InputError(f"{names} has no text of two tokens or more. Add some.")
-    return lambda step, count: [filled[index] for index in batch_indices(len(filled), count, seed, step)]
+
+    def rows(step: int, count: int) -> list[list[Example]]:
+        return [filled[index] for index in batch_indices(len(filled), count, seed, step)]
+
+    return Corpus(rows, _digest(filled))
+
+
+def _digest(rows: list[list[Example]]) -> str:
+    digest = hashlib.sha256()
+    for example in itertools.chain.from_iterable(rows):
+        digest.update(str(list(example.tokens)).encode())
+    return digest.hexdigest()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -26,6 +28,13 @@ class PromptSet:
     tokens: Sequence[list[int]]
     width: int  # to which every prompt is padded, so that one compilation serves all
     new_tokens: int
+
+    def digest(self) -> str:
+        """Of all that sampling and the rewards see."""
+        digest = hashlib.sha256()
+        for row, tokens in zip(self.rows, self.tokens, strict=True):
+            digest.update(json.dumps([row.fields, tokens], default=str, sort_keys=True).encode())
+        return digest.hexdigest()
 
     def batch(self, indices: Sequence[int], *seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The fields of `sampling.Prompts` for these rows."""

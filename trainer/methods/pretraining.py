@@ -18,11 +18,11 @@ from trainer.objectives.sums import Sums
 def train(config: Config, model: Model, corpus: Corpus) -> None:
     layout = generation.open_layout(config)
     rows = config.per_device_batch_size * layout.mesh.size * config.gradient_accumulation_steps
-    checkpoints = RunCheckpoints(config, model, "checkpoints", "items")
+    checkpoints = RunCheckpoints(config, model, "checkpoints", "items", inputs={"data_sha256": corpus.digest})
     decoder = generation.make_decoder(config, layout, model.architecture, config.remat_policy)
 
     def next_batch(step: int, _: Params) -> tuple[Packed, dict[str, float], throughput.Work]:
-        examples = corpus(step, rows)
+        examples = corpus.rows(step, rows)
         lengths = [len(example.tokens) - 1 for row in examples for example in row]
         work = throughput.Work.of(lengths, (model.architecture, throughput.TRAINING))
         return pack(examples, config.max_target_length), {}, work

@@ -44,7 +44,8 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
         f"batch_size={config.batch_size} x rl.num_generations={rl.num_generations}",
         f"Make batch_size a multiple of {multiple // math.gcd(multiple, rl.num_generations)}.",
     )
-    checkpoints = RunCheckpoints(config, model, "checkpoints/actor", "model_params")
+    inputs = {"data_sha256": prompts.digest(), "reward_sha256": reward.digest, "start_identity": base.identity}
+    checkpoints = RunCheckpoints(config, model, "checkpoints/actor", "model_params", inputs=inputs)
     reference = generation.load_parameters(config, layout, base)
     decoder = generation.make_decoder(config, layout, model.architecture, config.remat_policy)
     sampler = generation.make_sampler(config, decoder, model, prompts.new_tokens)

@@ -113,7 +113,7 @@ def test_a_changed_job_has_another_fingerprint_and_a_log_changes_nothing(tmp_pat
 def test_a_mark_of_another_version_is_not_taken_for_finished(tmp_path):
     mark = job_marks.Mark(str(tmp_path), "abc")
     assert mark.read() is None
-    mark.write("v5p-16", 2)
+    mark.write("v5p-16", 2, {})
     stored = json.loads(mark.path.read_text())
     assert (stored["version"], stored["finished"]) == (1, mark.read())
     mark.path.write_text(json.dumps(stored | {"version": 2}))
