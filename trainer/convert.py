@@ -9,7 +9,6 @@ if __name__ == "__main__":
 
 import dataclasses
 import hashlib
-import re
 from typing import Annotated, Self
 
 from etils import epath
@@ -20,13 +19,17 @@ from trainer.checkpoints import adapters, folders
 from trainer.config.groups import DType, Location, Text, TokenizerKeys
 from trainer.config.tuning import RestoreKeys, split_list
 from trainer.errors import InputError
-from trainer.model import hub
+from trainer.model import hub, tokenizer_files
 from trainer.model.architecture import Architecture, Params
 from trainer.model.tokenizer import Tokenizer
 from trainer.progress import say
 
 # What an earlier export left, and a loader might prefer to this one's files.
-_EXPORTED = re.compile(r"(model(-\d+-of-\d+)?|adapter_model)\.safetensors(\.index\.json)?|(adapter_)?config\.json")
+_STALE = [
+    *("config.json", "model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json"),
+    *("adapter_config.json", "adapter_model.safetensors", "tokenizer.model", "vocab.json", "merges.txt"),
+    *("chat_template.json", *tokenizer_files.OVERRIDING),
+]
 
 
 def _check_layers(value: str) -> str:
@@ -88,18 +91,21 @@ def main(config: Config) -> None:
 
 
 def _import_model(config: Config, name: str, path: epath.Path) -> None:
-    from trainer.model import huggingface
+    from trainer.model import huggingface, huggingface_config
 
     # The small files first, so that an unsupported model is refused before its weights are downloaded.
     folder = hub.find("hf_model_path", name, hub.CONFIG_FILES + hub.TOKENIZER_FILES, config.hub_token)
-    whole = huggingface.read_architecture(folder)
+    whole = huggingface_config.read(folder)
     layers = _kept_layers(config.keep_layers, whole)
     tokenizer = (
         hub.find_tokenizer(config.tokenizer_path, config.hub_token) if config.tokenizer_path else Tokenizer.read(folder)
     )
-    model = folders.Model(dataclasses.replace(whole, num_hidden_layers=len(layers)), tokenizer)
-    folder = hub.find("hf_model_path", name, hub.WEIGHT_FILES, config.hub_token)
-    params = _cast(huggingface.read_weights(folder, whole, layers), config.save_dtype)
+    model = folders.Model(whole, tokenizer)
+    folder = hub.find("hf_model_path", name, huggingface.FILES, config.hub_token)
+    if missing := sorted(set(huggingface.shards(folder)) - set(files.children(folder))):
+        folder = hub.find("hf_model_path", name, missing, config.hub_token)
+    architecture, params = huggingface.read(folder, whole, layers)
+    model, params = dataclasses.replace(model, architecture=architecture), _cast(params, config.save_dtype)
     origin = {"hf_model_path": name, "keep_layers": config.keep_layers, "sha256": _digest(params)}
     _save(config, folders.Checkpoint(path, model, origin), params, name)
 
@@ -118,11 +124,20 @@ def _import_adapter(config: Config, name: str, base: folders.Checkpoint, path: e
     adapters.require_whole(base)
     if path == base.path:
         raise InputError(f"the adapter would replace its base, {path}. Choose another base_output_directory.")
-    folder = hub.find("hf_lora_adapter_path", name, peft.FILES, config.hub_token)
+    folder = hub.find("hf_lora_adapter_path", name, peft.FILES + hub.TOKENIZER_FILES, config.hub_token)
     adapter, factors = peft.read(folder, base.model.architecture, str(base.path), base.identity)
     factors = _cast(factors, config.save_dtype)
     origin = {"hf_lora_adapter_path": name, "sha256": _digest(factors)}
-    _save(config, folders.Checkpoint(path, base.model, origin, adapter), factors, name)
+    checkpoint = folders.Checkpoint(path, base.model, origin, adapter)
+    if not config.tokenizer_path and "tokenizer.json" in files.children(folder):
+        checkpoint = checkpoint.with_tokenizer(_tuned_with(Tokenizer.read(folder), base.model.tokenizer))
+    _save(config, checkpoint, factors, name)
+
+
+def _tuned_with(own: Tokenizer, base: Tokenizer) -> Tokenizer:
+    """An adapter's own tokenizer, unless that is only its base's, saved again."""
+    same_template = not own.has_template or own.settings["chat_template"] == base.settings.get("chat_template")
+    return base if same_template and own.eos_token_ids == base.eos_token_ids and not own.difference(base) else own
 
 
 def _save(config: Config, checkpoint: folders.Checkpoint, params: Params, name: str) -> None:
@@ -133,6 +148,8 @@ def _save(config: Config, checkpoint: folders.Checkpoint, params: Params, name: 
             raise InputError(
                 f"{path} holds another model. Choose another base_output_directory, or add overwrite=true."
             )
+        if present.model.architecture.generation != checkpoint.model.architecture.generation:
+            folders.complete(checkpoint)
     else:
         hosts.start()
         from trainer.checkpoints import arrays
@@ -142,14 +159,14 @@ def _save(config: Config, checkpoint: folders.Checkpoint, params: Params, name: 
 
 
 def _export(config: Config, checkpoint: folders.Checkpoint, folder: epath.Path) -> None:
-    from trainer.model import huggingface, peft
+    from trainer.model import huggingface, huggingface_config, peft
 
     adapter, base = checkpoint.adapter, adapters.base_of(checkpoint)
     if config.merge_lora and not adapter:
         raise InputError(f"merge_lora would be ignored, because {checkpoint.path} is not an adapter. Remove it.")
     if adapter and not config.merge_lora and "max_shard_size" in config.model_fields_set:
         raise InputError("max_shard_size would be ignored for an adapter. Remove it, or add merge_lora=true.")
-    if (present := files.children(folder)) and not config.overwrite:
+    if (occupied := bool(files.children(folder))) and not config.overwrite:
         raise InputError(f"{folder} is not empty. Choose another base_output_directory, or add overwrite=true.")
     hosts.start()
     from trainer.checkpoints import arrays
@@ -159,18 +176,34 @@ def _export(config: Config, checkpoint: folders.Checkpoint, folder: epath.Path) 
         # Cast first: with save_dtype=float32, the sum must not be rounded to a bfloat16 base's type.
         params, adapter = adapter.merge(_cast(arrays.restore_to_host(base), config.save_dtype), params), None
     params = _cast(params, config.save_dtype)
+    architecture = _for_generate(checkpoint.model)
     if hosts.is_first():
         with files.explained("write", folder):
-            for name in filter(_EXPORTED.fullmatch, present):
-                (folder / name).unlink()
+            for path in [path for pattern in _STALE if occupied for path in folder.glob(pattern)]:
+                path.unlink()
         if adapter:
             source = None if base.origin.get("keep_layers") else base.origin.get("hf_model_path")
             peft.write(folder, adapter, params, source)
+            huggingface_config.write_generation(folder, architecture)
         else:
-            huggingface.write(folder, checkpoint.model.architecture, params, config.max_shard_size)
+            huggingface.write(folder, architecture, params, config.max_shard_size)
         checkpoint.model.tokenizer.write(folder)
     hosts.wait_for_all("exported")
     say(f"saved in {'PEFT' if adapter else 'Hugging Face'} format: {folder}")
+    if adapter and set(architecture.eos_token_ids) != set(base.model.architecture.eos_token_ids):
+        say(
+            "warning: PEFT takes its stop tokens from the base, which lacks this tokenizer's. After loading, set "
+            f"model.generation_config = GenerationConfig.from_pretrained({str(folder)!r}), or use merge_lora=true."
+        )
+
+
+def _for_generate(model: folders.Model) -> Architecture:
+    """With the tokenizer's special tokens, since transformers' `generate` does not ask the tokenizer."""
+    architecture, generation = model.architecture, dict(model.architecture.generation)
+    for name in ("bos_token", "pad_token"):
+        if (token := model.tokenizer.special_token_id(name)) is not None and token < architecture.vocab_size:
+            generation.setdefault(f"{name}_id", token)
+    return dataclasses.replace(architecture, eos_token_ids=model.stop_tokens, generation=generation)
 
 
 def _cast(params: Params, dtype: str | None) -> Params:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,14 +39,13 @@ def explained(action: str, path: object) -> Iterator[None]:
 
 
 def read_text(path: epath.Path) -> str:
-    """The text of a UTF-8 or UTF-16 file, without a byte order mark and with plain line ends."""
+    """The text of a UTF-8 file, without a byte order mark and with plain line ends."""
     with explained("read", path):
         data = path.read_bytes()
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        return data.decode(encoding).replace("\r\n", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
 
 

@@ -10,7 +10,7 @@ from etils import epath
 
 from trainer.checkpoints import folders
 from trainer.errors import InputError
-from trainer.model import hub, huggingface
+from trainer.model import hub, huggingface, huggingface_config
 
 TINY = Path(hub.__file__).parent / "tiny"
 
@@ -29,17 +29,18 @@ def test_each_family_survives_hugging_face_format_in_shards(family, tmp_path):
         safetensors.numpy.save_file({k: v for k, v in tensors.items() if shards[k] == shard}, tmp_path / shard)
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
 
-    assert huggingface.read_architecture(epath.Path(tmp_path)) == architecture
-    np.testing.assert_equal(huggingface.read_weights(epath.Path(tmp_path), architecture), params)
+    found = huggingface.read(epath.Path(tmp_path), huggingface_config.read(epath.Path(tmp_path)))
+    assert found[0] == architecture
+    np.testing.assert_equal(found[1], params)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"model_type": "gpt2"}, "model_type=gpt2 is not supported"),
-        ({"rope_scaling": {"rope_type": "yarn"}}, "rope_type=yarn is not supported"),
-        ({"attention_bias": True}, "attention_bias=True is not supported"),
-        ({"vocab_size": None}, "missing or wrong (vocab_size)"),
+        ({"rope_scaling": {"rope_type": "longrope"}}, "rope_type=longrope is not supported"),
+        ({"attention_bias": True}, "self_attn.q_proj.bias is missing"),
+        ({"vocab_size": None}, "vocab_size=null: it should be a valid integer"),
         ({"vocab_size": 100}, "the tokenizer has 260 tokens, but the model only 100"),
         ({"num_hidden_layers": 4}, "model.layers.3.input_layernorm.weight is missing"),
     ],

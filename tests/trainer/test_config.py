@@ -45,7 +45,7 @@ def test_a_minimum_gain_without_a_baseline_is_refused():
         load(evaluate.Config, [REQUIRED[2], "min_reward_gain=0.2"])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_the_command_line_overrides_a_file_from_any_editor(tmp_path, encoding):
     path = tmp_path / "run.yml"
     text = "learning_rate: 1e-4\r\nseed: 1\r\nreward_functions: [a, b]\r\nrl:\r\n  loss_algo: gspo-token\r\n"
@@ -65,6 +65,7 @@ def test_the_command_line_overrides_a_file_from_any_editor(tmp_path, encoding):
         (b"- seed\n", "run.yml:1: expected `key: value`"),
         (b"rl: &loop\n  rl: *loop\n", "expected `key: value`"),
         (b"seed: 1\n# caf\xe9\n", "run.yml:2: this is not UTF-8"),
+        ("seed: 1\n".encode("utf-16"), "run.yml:1: this is not UTF-8 text. Save the file as UTF-8"),
         (None, "run.yml: it does not exist"),
     ],
 )

@@ -101,8 +101,8 @@ def test_an_adapter_is_not_applied_to_another_base_unasked(trained, call, base, 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"r": 5}, r"lora_A.weight is \(4, 64\), but the base calls for \(5, 64\)"),
-        ({"r": None}, "r or lora_alpha is missing"),
+        ({"r": 5}, r"lora_A.weight is \(4, 64\), but .* call for \(5, 64\)"),
+        ({"r": None}, "r=null: it should be a valid integer"),
         ({"alpha_pattern": {"q_proj": 1}}, "alpha_pattern=.* is not supported"),
         ({"init_lora_weights": "pissa"}, "pissa is not supported"),
         ({"peft_type": "IA3"}, "IA3 is not supported"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 Params = dict[str, Any]
@@ -30,13 +30,17 @@ class Architecture:
     model_type: str = "llama"
     rms_norm_eps: float = 1e-6
     rope_theta: float = 10000.0
-    rope_scaling: dict[str, Any] | None = None  # Llama 3's
+    rope_scaling: dict[str, Any] | None = None
     tie_word_embeddings: bool = False
     eos_token_ids: tuple[int, ...] = ()
+    attention_bias: bool = False
+    mlp_bias: bool = False
+    generation: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The rest of generation_config.json. Only an export uses it, so it does not make a model another."""
 
-    @property
-    def qkv_bias(self) -> bool:
-        return self.model_type == "qwen2"
+    def __post_init__(self) -> None:
+        if self.rope_scaling:  # a checkpoint that names no type has Llama 3's
+            object.__setattr__(self, "rope_scaling", {"rope_type": "llama3", **self.rope_scaling})
 
     @property
     def qk_norm(self) -> bool:
@@ -80,8 +84,12 @@ class Architecture:
             "up_proj": ("embed", "mlp"),
             "down_proj": ("mlp", "embed"),
         }
-        if self.qkv_bias:
+        if self.attention_bias or self.model_type == "qwen2":
             layer |= {"q_bias": ("heads",), "k_bias": ("kv_heads",), "v_bias": ("kv_heads",)}
+        if self.attention_bias:
+            layer["o_bias"] = ("norm",)
+        if self.mlp_bias:
+            layer |= {"gate_bias": ("mlp",), "up_bias": ("mlp",), "down_bias": ("norm",)}
         if self.qk_norm:
             layer |= {"q_norm": ("head_dim",), "k_norm": ("head_dim",)}
         table: dict[str, tuple[str, ...]] = {"embedding": ("vocab", "embed"), "final_norm": ("norm",)}

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from trainer.model import attention
+from trainer.model import attention, rope
 from trainer.model.architecture import Architecture, Params
 
 _REMAT_POLICIES = {"minimal": jax.checkpoint_policies.dots_with_no_batch_dims_saveable, "full": None}
@@ -76,8 +76,10 @@ class Decoder:
         start, seen = jnp.int32(0), segments
         if cache is not None:
             start, seen = cache.length, lax.dynamic_update_slice_in_dim(cache.segments, segments, cache.length, 1)
-        angles = positions[:, :, None, None] * rope_frequencies(self.architecture)
+        angles = positions[:, :, None, None] * rope.frequencies(self.architecture)
         rotation = jnp.cos(angles), jnp.sin(angles)
+        if (magnitude := rope.magnitude(self.architecture)) != 1:
+            rotation = rotation[0] * magnitude, rotation[1] * magnitude
 
         # The cache is carried, not scanned over, so that each layer writes its slots in place.
         def layer(
@@ -112,10 +114,7 @@ class Decoder:
 
     def _project(self, weights: Params, x: Array, rotation: tuple[Array, Array]) -> tuple[Array, Array, Array]:
         def heads(name: str) -> Array:
-            y = _linear(weights, f"{name}_proj", x)
-            if self.architecture.qkv_bias:
-                y = y + weights[f"{name}_bias"]
-            return y.reshape(*x.shape[:2], -1, self.architecture.head_dim)
+            return _linear(weights, f"{name}_proj", x).reshape(*x.shape[:2], -1, self.architecture.head_dim)
 
         q, k, v = heads("q"), heads("k"), heads("v")
         if self.architecture.qk_norm:
@@ -129,25 +128,17 @@ class Decoder:
 
 
 def _linear(weights: Params, name: str, x: Array) -> Array:
-    """A projection, with the factors that an adapter has attached to it."""
+    """A projection, with its bias if it has one, and the factors that an adapter has attached to it."""
     y = x @ weights[name]
-    return y + (x @ weights[f"{name}_a"]) @ weights[f"{name}_b"] if f"{name}_a" in weights else y
+    if f"{name}_a" in weights:
+        y = y + (x @ weights[f"{name}_a"]) @ weights[f"{name}_b"]
+    bias = name.replace("_proj", "_bias")
+    return y + weights[bias] if bias in weights else y
 
 
 def _rotate(x: Array, cos: Array, sin: Array) -> Array:
     first, second = jnp.split(x, 2, axis=-1)
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], -1).astype(x.dtype)
-
-
-def rope_frequencies(architecture: Architecture) -> np.ndarray:
-    """Radians a position for each pair of a head's dimensions."""
-    frequencies = architecture.rope_theta ** -(np.arange(0, architecture.head_dim, 2) / architecture.head_dim)
-    if scaling := architecture.rope_scaling:
-        # Llama 3 slows the waves that turn rarely within the original context, and blends those in between.
-        turns = scaling["original_max_position_embeddings"] * frequencies / (2 * np.pi)
-        kept = np.interp(turns, [scaling["low_freq_factor"], scaling["high_freq_factor"]], [0, 1])
-        frequencies = frequencies * (kept + (1 - kept) / scaling["factor"])
-    return frequencies.astype(np.float32)
 
 
 def random_parameters(architecture: Architecture, seed: int) -> Params:

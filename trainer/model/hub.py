@@ -14,8 +14,7 @@ from trainer.model.tokenizer import Tokenizer
 
 BUNDLED = "doctorial-tiny"
 TOKENIZER_FILES = tokenizer_files.NAMES
-CONFIG_FILES = ["config.json", "generation_config.json"]
-WEIGHT_FILES = ["model*.safetensors", "model.safetensors.index.json"]
+CONFIG_FILES = ["config.json", "generation_config.json", "adapter_config.json"]
 
 
 def find(key: str, name: str, wanted: list[str], token: str | None) -> epath.Path:

@@ -1,24 +1,25 @@
-"""Read and write a model's config and weights in Hugging Face format. Imports no JAX."""
+"""Read and write a model's weights in Hugging Face format. Imports no JAX."""
 
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import ml_dtypes  # noqa: F401  (gives NumPy its bfloat16)
 import numpy as np
-import pydantic
 import safetensors
 import safetensors.numpy
 from etils import epath
 
 from trainer import files
 from trainer.errors import InputError
+from trainer.model import huggingface_config
 from trainer.model.architecture import Architecture, Params
+from trainer.progress import say
 
-CLASSES = {"llama": "LlamaForCausalLM", "qwen2": "Qwen2ForCausalLM", "qwen3": "Qwen3ForCausalLM"}
 _NAMES = {
     "embedding": "model.embed_tokens.weight",
     "final_norm": "model.norm.weight",
@@ -26,73 +27,103 @@ _NAMES = {
     "layers.attention_norm": "input_layernorm.weight",
     "layers.mlp_norm": "post_attention_layernorm.weight",
     **{f"layers.{x}_proj": f"self_attn.{x}_proj.weight" for x in "qkvo"},
-    **{f"layers.{x}_bias": f"self_attn.{x}_proj.bias" for x in "qkv"},
+    **{f"layers.{x}_bias": f"self_attn.{x}_proj.bias" for x in "qkvo"},
     **{f"layers.{x}_norm": f"self_attn.{x}_norm.weight" for x in "qk"},
     **{f"layers.{x}_proj": f"mlp.{x}_proj.weight" for x in ("gate", "up", "down")},
+    **{f"layers.{x}_bias": f"mlp.{x}_proj.bias" for x in ("gate", "up", "down")},
 }
-_INDEX = "model.safetensors.index.json"
-_ONLY_VALUES = {"hidden_act": "silu", "attention_bias": False, "mlp_bias": False, "use_sliding_window": False}
-_ROPE_SCALING = ("factor", "low_freq_factor", "high_freq_factor", "original_max_position_embeddings")
+FILES = _SINGLE, _INDEX = ["model.safetensors", "model.safetensors.index.json"]
 
 
-def read_architecture(folder: epath.Path) -> Architecture:
-    path = folder / "config.json"
-    config = {key: value for key, value in files.read_json(path).items() if value is not None}
-    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}  # transformers 5, and before
-    rope_type = rope.get("rope_type", rope.get("type", "default"))
-    unsupported = [f"{key}={config[key]}" for key, only in _ONLY_VALUES.items() if config.get(key, only) != only]
-    if rope_type not in ("default", "llama3"):
-        unsupported = [f"rope_type={rope_type}"]
-    if "quantization_config" in config:
-        unsupported = ["quantization_config"]
-    if not all(str(name).endswith("ForCausalLM") for name in config.get("architectures", ())):  # such as a classifier
-        unsupported = [f"architectures={config['architectures']}"]
-    if config.get("model_type") not in CLASSES:
-        unsupported = [f"model_type={config.get('model_type')}"]
-    if unsupported:
-        raise InputError(f"{path}: {unsupported[0]} is not supported. Use a plain {', '.join(CLASSES)} model.")
-    generation = folder / "generation_config.json"
-    stops = (files.read_json(generation) if files.exists(generation) else {}).get("eos_token_id")
-    stops = config.get("eos_token_id", []) if stops is None else stops
-    try:
-        heads = config["num_attention_heads"]
-        head_dim = 128 if config["model_type"] == "qwen3" else config["hidden_size"] // heads
-        fields = {"num_key_value_heads": heads, "head_dim": head_dim, **config}
-        fields["rope_theta"] = rope.get("rope_theta", config.get("rope_theta", 10000.0))
-        fields["rope_scaling"] = {key: rope[key] for key in _ROPE_SCALING} if rope_type == "llama3" else None
-        fields["eos_token_ids"] = stops if isinstance(stops, list) else [stops]
-        return pydantic.TypeAdapter(Architecture).validate_python(fields)
-    except (KeyError, TypeError, ZeroDivisionError, pydantic.ValidationError) as error:
-        field = error.errors()[0]["loc"][0] if isinstance(error, pydantic.ValidationError) else error
-        raise InputError(f"{path}: a field is missing or wrong ({field}). Restore the file.") from None
+class _Tensors:
+    """The tensors in a model's files, by the names that a language model gives them."""
 
-
-def read_weights(folder: epath.Path, architecture: Architecture, layers: Sequence[int] | None = None) -> Params:
-    """NumPy arrays in the files' own type, from one safetensors file or the shards of an index. Default: all layers."""
-    index = folder / _INDEX
-    shards = set(files.read_json(index).get("weight_map", {}).values()) if files.exists(index) else None
-    with ExitStack() as stack:
-        holders: dict[str, Any] = {}
-        for shard in sorted(shards or ["model.safetensors"]):
+    def __init__(self, folder: epath.Path, stack: ExitStack) -> None:
+        self._folder = folder
+        self.places: dict[str, tuple[Any, str]] = {}
+        for shard in shards(folder):
             try:
                 opened = stack.enter_context(safetensors.safe_open(str(folder / shard), framework="numpy"))
             except (OSError, safetensors.SafetensorError) as error:
                 raise InputError(f"cannot read {folder / shard} ({error}). Download the safetensors again.") from None
-            holders |= dict.fromkeys(opened.keys(), opened)
+            for stored in opened.keys():  # noqa: SIM118  (it is no dict)
+                # A model that was saved without its head has no prefix.
+                self.places[re.sub(r"^(?=(embed_tokens|layers|norm)\.)", "model.", stored)] = opened, stored
 
-        def read(name: str, shape: tuple[int, ...]) -> np.ndarray:
-            found = tuple(holders[name].get_slice(name).get_shape()) if name in holders else "missing"
-            if found != shape:
-                raise InputError(f"{folder}: {name} is {found}, but config.json calls for {shape}. Restore the files.")
-            return holders[name].get_tensor(name)
+    def read(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        found: object = "missing"
+        if name in self.places:
+            opened, stored = self.places[name]
+            header = opened.get_slice(stored)
+            if (dtype := header.get_dtype()) not in ("BF16", "F16", "F32", "F64"):
+                raise InputError(f"{self._folder}: {name} is quantised to {dtype}. Use the model's unquantised form.")
+            if (found := tuple(header.get_shape())) == shape:
+                return opened.get_tensor(stored).astype(np.float32) if dtype == "F64" else opened.get_tensor(stored)
+        raise InputError(f"{self._folder}: {name} is {found}, but config.json calls for {shape}. Restore the files.")
 
+
+def shards(folder: epath.Path) -> list[str]:
+    """The files that hold the weights. As in transformers, a single file wins over an index."""
+    present = files.children(folder)
+    if _SINGLE in present:
+        return [_SINGLE]
+    if _INDEX not in present:
+        raise InputError(
+            f"{folder} has no {_SINGLE} or {_INDEX}. If its weights are in another form, such as pytorch_model.bin, "
+            "load the model in transformers and save it with save_pretrained."
+        )
+    holders = files.read_json(folder / _INDEX).get("weight_map")
+    if not isinstance(holders, dict):
+        raise InputError(f"{folder / _INDEX} has no weight_map. Restore the file.")
+    return sorted(set(map(str, holders.values())))
+
+
+def read(
+    folder: epath.Path, architecture: Architecture, layers: Sequence[int] | None = None
+) -> tuple[Architecture, Params]:
+    """The model that the files hold, with NumPy arrays in the files' own type. Default: all layers."""
+    layers = layers or range(architecture.num_hidden_layers)
+    with ExitStack() as stack:
+        tensors = _Tensors(folder, stack)
+        if architecture.tie_word_embeddings and _head_differs(tensors, architecture):
+            say(f"warning: lm_head differs from the embedding in {folder}. As in transformers, the two are not tied.")
+            architecture = dataclasses.replace(architecture, tie_word_embeddings=False)
+        if architecture.tie_word_embeddings and _NAMES["lm_head"] in tensors.places:
+            tensors.places.setdefault(_NAMES["embedding"], tensors.places.pop(_NAMES["lm_head"]))
         params = {}
         for name, (shape, _) in architecture.weights().items():
             if name.startswith("layers."):  # transformers keeps a projection as (outputs, inputs)
-                params[name] = np.stack([read(layer_name(name, i), shape[:0:-1]).T for i in layers or range(shape[0])])
+                parts = [tensors.read(layer_name(name, layer), shape[:0:-1]).T for layer in layers]
+                mixed = len({part.dtype for part in parts}) > 1
+                params[name] = np.stack([part.astype(np.float32) for part in parts] if mixed else parts)
             else:
-                params[name] = read(_NAMES[name], shape)
-        return params
+                params[name] = tensors.read(_NAMES[name], shape)
+        _account_for_the_rest(folder, set(tensors.places), architecture)
+    return dataclasses.replace(architecture, num_hidden_layers=len(layers)), params
+
+
+def _head_differs(tensors: _Tensors, architecture: Architecture) -> bool:
+    names, shape = (_NAMES["embedding"], _NAMES["lm_head"]), architecture.weights()["embedding"].shape
+    if not all(name in tensors.places for name in names):
+        return False
+    return not np.array_equal(*(tensors.read(name, shape).astype(np.float32, copy=False) for name in names))
+
+
+def _account_for_the_rest(folder: epath.Path, stored: set[str], architecture: Architecture) -> None:
+    """Refuse an unknown tensor within the decoder, which was made to be used. Name those beside it."""
+    layers = range(architecture.num_hidden_layers)
+    for name in architecture.weights():
+        stored -= {layer_name(name, layer) for layer in layers} if name.startswith("layers.") else {_NAMES[name]}
+    rest = sorted(name for name in stored if not name.endswith("rotary_emb.inv_freq"))  # which the config gives
+    decoder = ("model.embed_tokens.", "model.norm.", "lm_head.", *(f"model.layers.{layer}." for layer in layers))
+    if within := [name for name in rest if name.startswith(decoder)]:
+        raise InputError(
+            f"{folder}: {within[0]} has no place in the {architecture.model_type} model that config.json describes. "
+            "Correct that file, or use a plain model."
+        )
+    if rest:
+        names = rest[0] + (f" and {len(rest) - 1} more" if rest[1:] else "")
+        say(f"warning: as in transformers, tensors that config.json does not call for are left out: {names}")
 
 
 def write(folder: epath.Path, architecture: Architecture, params: Params, shard_bytes: int = 5 * 10**9) -> None:
@@ -102,25 +133,20 @@ def write(folder: epath.Path, architecture: Architecture, params: Params, shard_
             tensors |= {layer_name(name, i): np.ascontiguousarray(layer.T) for i, layer in enumerate(value)}
         else:
             tensors[_NAMES[name]] = np.ascontiguousarray(value)
-    config: dict[str, Any] = {"architectures": [CLASSES[architecture.model_type]], **dataclasses.asdict(architecture)}
-    config |= {"hidden_act": "silu", "torch_dtype": params["embedding"].dtype.name, "bos_token_id": None}
-    config["eos_token_id"] = list(config.pop("eos_token_ids")) or None
-    if architecture.rope_scaling:
-        config["rope_scaling"] = {"rope_type": "llama3", **architecture.rope_scaling}
-    files.write_json(folder / "config.json", config)
+    huggingface_config.write(folder, architecture, params["embedding"].dtype.name)
     _write_weights(folder, tensors, shard_bytes)
 
 
 def _write_weights(folder: epath.Path, tensors: Params, shard_bytes: int) -> None:
     groups = _group_by_size(tensors, shard_bytes)
     names = [f"model-{number:05}-of-{len(groups):05}.safetensors" for number in range(1, len(groups) + 1)]
-    shards = dict(zip(names if len(groups) > 1 else ["model.safetensors"], groups, strict=True))
-    for shard, group in shards.items():
+    contents = dict(zip(names if len(groups) > 1 else [_SINGLE], groups, strict=True))
+    for shard, group in contents.items():
         data = safetensors.numpy.save({name: tensors[name] for name in group}, metadata={"format": "pt"})
         files.write_bytes(folder / shard, data)
-    if len(shards) > 1:
+    if len(contents) > 1:
         size = sum(tensor.nbytes for tensor in tensors.values())
-        holders = {name: shard for shard, group in shards.items() for name in group}
+        holders = {name: shard for shard, group in contents.items() for name in group}
         files.write_json(folder / _INDEX, {"metadata": {"total_size": size}, "weight_map": holders})
 
 

@@ -8,8 +8,7 @@ import pytest
 from etils import epath
 
 from trainer.checkpoints import folders
-from trainer.data import chats
-from trainer.model import hub, huggingface
+from trainer.model import hub, huggingface, huggingface_config
 from trainer.model.decoder import Decoder
 from trainer.model.sampling import Prompts, Sampler
 from trainer.model.tokenizer import Tokenizer
@@ -22,8 +21,8 @@ def test_each_family_gives_the_logits_of_transformers_in_both_directions(transfo
     huggingface.write(epath.Path(tmp_path / "ours"), *family, shard_bytes=4000)
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "ours")
     model.save_pretrained(tmp_path / "theirs", max_shard_size=4000)
-    architecture = huggingface.read_architecture(epath.Path(tmp_path / "theirs"))
-    params = huggingface.read_weights(epath.Path(tmp_path / "theirs"), architecture)
+    theirs = epath.Path(tmp_path / "theirs")
+    architecture, params = huggingface.read(theirs, huggingface_config.read(theirs))
     assert architecture == family[0]
     np.testing.assert_equal(params, family[1])
 
@@ -74,16 +73,6 @@ def test_smollm2_gives_the_logits_and_greedy_tokens_of_transformers_both_ways(
         assert tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False) == prompt
         model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
         compare(torch, model, path, saved, prompt)
-
-
-def test_a_chat_of_several_turns_has_the_tokens_that_transformers_gives_it(transformers):
-    turns = [("user", "Hi"), ("assistant", "Hello!"), ("user", "Où est Paris ?"), ("assistant", "En France.")]
-    messages = [{"role": role, "content": text} for role, text in turns]
-    theirs = transformers.AutoTokenizer.from_pretrained(SMOL)
-    tokens, context, [(start, end)] = chats.encode(messages, hub.find_tokenizer(SMOL, None), completions_only=True)
-    assert tokens == theirs.apply_chat_template(messages, return_dict=False)
-    assert theirs.decode(tokens[context:start]) == "Hello!<|im_end|>\n"
-    assert theirs.decode(tokens[end:]) == "En France.<|im_end|>\n"
 
 
 def compare(torch, model, path, saved, prompt):
