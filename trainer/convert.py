@@ -8,6 +8,7 @@ if __name__ == "__main__":
     startup.prepare()  # before the imports, which may be missing
 
 import dataclasses
+import fnmatch
 import hashlib
 from typing import Annotated, Self
 
@@ -166,7 +167,7 @@ def _export(config: Config, checkpoint: folders.Checkpoint, folder: epath.Path) 
         raise InputError(f"merge_lora would be ignored, because {checkpoint.path} is not an adapter. Remove it.")
     if adapter and not config.merge_lora and "max_shard_size" in config.model_fields_set:
         raise InputError("max_shard_size would be ignored for an adapter. Remove it, or add merge_lora=true.")
-    if (occupied := bool(files.children(folder))) and not config.overwrite:
+    if files.children(folder) and not config.overwrite:
         raise InputError(f"{folder} is not empty. Choose another base_output_directory, or add overwrite=true.")
     hosts.start()
     from trainer.checkpoints import arrays
@@ -178,9 +179,7 @@ def _export(config: Config, checkpoint: folders.Checkpoint, folder: epath.Path) 
     params = _cast(params, config.save_dtype)
     architecture = _for_generate(checkpoint.model)
     if hosts.is_first():
-        with files.explained("write", folder):
-            for path in [path for pattern in _STALE if occupied for path in folder.glob(pattern)]:
-                path.unlink()
+        _remove_stale(folder)
         if adapter:
             source = None if base.origin.get("keep_layers") else base.origin.get("hf_model_path")
             peft.write(folder, adapter, params, source)
@@ -195,6 +194,13 @@ def _export(config: Config, checkpoint: folders.Checkpoint, folder: epath.Path) 
             "warning: PEFT takes its stop tokens from the base, which lacks this tokenizer's. After loading, set "
             f"model.generation_config = GenerationConfig.from_pretrained({str(folder)!r}), or use merge_lora=true."
         )
+
+
+def _remove_stale(folder: epath.Path) -> None:
+    with files.explained("write", folder):
+        for pattern in (folder / name for name in _STALE):  # not `glob`, which takes the folder for a pattern too
+            for name in fnmatch.filter(files.children(pattern.parent), pattern.name):
+                (pattern.parent / name).unlink()
 
 
 def _for_generate(model: folders.Model) -> Architecture:
