@@ -49,7 +49,7 @@ def test_a_minimum_gain_without_a_baseline_is_refused():
 def test_the_command_line_overrides_a_file_from_any_editor(tmp_path, encoding):
     path = tmp_path / "run.yml"
     text = "learning_rate: 1e-4\r\nseed: 1\r\nreward_functions: [a, b]\r\nrl:\r\n  loss_algo: gspo-token\r\n"
-    path.write_bytes(text.encode(encoding))
+    path.write_bytes(f"{text}hf_train_files: null\r\n".encode(encoding))
     config = load(rl.Config, [str(path), *REQUIRED, "seed=7", "rl.num_iterations=2"])
     assert (config.learning_rate, config.seed, config.data_shuffle_seed) == (1e-4, 7, 7)
     assert (config.rl.loss_algo, config.rl.num_iterations, config.reward_functions) == ("gspo-token", 2, "a,b")
@@ -62,6 +62,11 @@ def test_the_command_line_overrides_a_file_from_any_editor(tmp_path, encoding):
         (b"seed: 1\nrl:\n  grpo_bta: 0\n", "run.yml:3: unknown key 'rl.grpo_bta'"),
         (b"seed: 1\nbatch_size: many\n", "run.yml:2: batch_size=many"),
         (b"seed: 1\nseed: 2\n", "run.yml:2: seed is set twice"),
+        (
+            b"hf_train_files:\ngradient_clipping_threshold: null\n",
+            "run.yml:2: gradient_clipping_threshold has no value",
+        ),
+        (b"rl:\n  grpo_beta:\n", "run.yml:2: rl.grpo_beta has no value"),
         (b"- seed\n", "run.yml:1: expected `key: value`"),
         (b"rl: &loop\n  rl: *loop\n", "expected `key: value`"),
         (b"seed: 1\n# caf\xe9\n", "run.yml:2: this is not UTF-8"),

@@ -41,6 +41,7 @@ def change(path, **fields):
         ({"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor=0.5 is not supported"),
         ({"rope_parameters": {"full_attention": {"rope_theta": 5}}}, "for each type of layer is not supported"),
         ({"rope_scaling": {"type": "linear"}}, "rope_type=linear needs factor"),
+        ({"rope_scaling": {"factor": 4.0}}, "has a factor but no rope_type"),
         ({"rope_scaling": "yarn"}, 'rope_scaling="yarn": it should be a valid dictionary'),
         ({"rope_theta": None}, "rope_theta=null: it should be a valid number"),
         ({"sliding_window": 255}, "sliding_window=255, which is below max_position_embeddings, is not supported"),
@@ -77,7 +78,8 @@ def test_a_tied_config_keeps_a_head_of_its_own(call, saved, source, tmp_path):
 
 
 def test_an_export_has_all_stop_tokens_and_no_stale_file(call, source, tmp_path):
-    change(source / "generation_config.json", eos_token_id=10, bos_token_id=257, pad_token_id=-1, top_k=20)
+    change(source / "generation_config.json", eos_token_id=10, bos_token_id=257, pad_token_id=-1, top_k="20")
+    change(source / "generation_config.json", min_p=0.1, _from_model_config=True)
     call("convert", f"hf_model_path={source}", f"base_output_directory={tmp_path}")
     export = tmp_path / "export [1]"
     (export / "additional_chat_templates").mkdir(parents=True)
@@ -86,7 +88,7 @@ def test_an_export_has_all_stop_tokens_and_no_stale_file(call, source, tmp_path)
         (export / name).write_text("stale")
     call("convert", f"load_parameters_path={tmp_path}/0/items", f"base_output_directory={export}", "overwrite=true")
     tokens = {"bos_token_id": 257, "pad_token_id": 256, "eos_token_id": [10, 256]}
-    assert read_json(export / "generation_config.json") == tokens | {"top_k": 20}
+    assert read_json(export / "generation_config.json") == tokens | {"top_k": 20, "min_p": 0.1}
     assert tokens.items() <= read_json(export / "config.json").items()
     assert [path.name for path in export.rglob("*.*") if path.read_bytes() == b"stale"] == ["README.md"]
 

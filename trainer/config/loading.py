@@ -80,7 +80,8 @@ def load(schema: type[SchemaT], arguments: Sequence[str]) -> SchemaT:
         target = nested
         for group in groups:
             target = target.setdefault(group, {})
-        if value is not None:
+        # null leaves a key unset, unless that would turn it into a default that the user did not mean.
+        if value is not None or known[key].default is not None:
             target[name] = value
     try:
         return schema.model_validate(nested)
@@ -97,6 +98,8 @@ def _explain(fault: dict[str, Any], settings: dict[str, _Setting], known: dict[s
     message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".") + "."
     if key not in settings:
         return f"{key}: {message}" if key in known else message
+    if settings[key].value is None:
+        return f"{settings[key].place}{key} has no value. Give it one, or remove the line."
     if settings[key].value == "":
         return f"{settings[key].place}{key} is empty. Give it a value; if that is a shell variable, set it first."
     return f"{settings[key].place}{key}={settings[key].value}: {message}"

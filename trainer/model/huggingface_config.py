@@ -59,6 +59,16 @@ class _Tokens(Fields):
     pad_token_id: int | None = None
 
 
+class _Generation(_Tokens):
+    model_config = pydantic.ConfigDict(extra="allow")
+
+    do_sample: bool | None = None
+    temperature: float | None = None
+    top_k: int | None = None
+    top_p: float | None = None
+    repetition_penalty: float | None = None
+
+
 class _Config(_Tokens):
     model_type: str
     architectures: list[str] | None = None
@@ -185,6 +195,8 @@ def _read_rope(config: _Config, given: dict[str, Any], path: epath.Path) -> tupl
     rope = checked(_Rope, values, path)
     if rope.rope_type not in _SCALINGS:
         raise _unsupported(path, f"rope_type={rope.rope_type}")
+    if "factor" in block and not _pick(block, "rope_type", "type"):
+        raise InputError(f"{path}: the RoPE scaling has a factor but no rope_type. Add that, or remove the factor.")
     if rope.partial_rotary_factor not in (None, 1):
         raise _unsupported(path, f"partial_rotary_factor={rope.partial_rotary_factor}")
     if "rope_theta" not in values and (hidden := (config.rope_parameters or {}).get("rope_theta", 10000)) != 10000:
@@ -204,13 +216,13 @@ def _read_rope(config: _Config, given: dict[str, Any], path: epath.Path) -> tupl
 def _read_generation(config: _Config, path: epath.Path, present: list[str]) -> tuple[tuple[int, ...], dict[str, Any]]:
     """The stop tokens, and the other settings of `generate`. generation_config.json wins over config.json."""
     given = files.read_json(path) if path.name in present else {}
-    tokens = config.model_dump(include=set(_Tokens.model_fields), exclude_none=True)
-    tokens |= checked(_Tokens, given, path).model_dump(exclude_none=True)
-    stops = tokens.get("eos_token_id", [])
-    left_out = {*_Tokens.model_fields, "transformers_version", "_from_model_config"}
-    settings = {key: value for key, value in given.items() if key not in left_out}
-    # Early Llama configs have pad_token_id=-1, with which transformers will not save a model.
-    settings |= {key: token for key, token in _pick(tokens, *_MARKERS).items() if 0 <= token < config.vocab_size}
+    settings = config.model_dump(include=set(_Tokens.model_fields), exclude_none=True)
+    generation = checked(_Generation, given, path)
+    settings |= generation.model_dump(exclude={"transformers_version", "_from_model_config"}, exclude_none=True)
+    stops = settings.pop("eos_token_id", [])
+    for key, token in _pick(settings, *_MARKERS).items():
+        if not 0 <= token < config.vocab_size:  # early Llama configs pad with -1, which transformers will not save
+            del settings[key]
     return tuple(stops) if isinstance(stops, list) else (stops,), settings
 
 

@@ -26,6 +26,8 @@ SEEDS = range(3 * len(ROPES))  # each type of model with each kind of RoPE
 
 @pytest.fixture
 def load(transformers, torch):
+    torch.set_num_threads(1)  # threads only spin on models this small
+
     def load(folder):
         model, report = transformers.AutoModelForCausalLM.from_pretrained(
             folder, dtype=torch.float32, output_loading_info=True
