@@ -11,8 +11,10 @@ WORKDIR /app
 # jax[tpu] brings the libtpu that matches JAX, and pathwaysutils connects JAX to a Pathways workload's proxy.
 COPY pyproject.toml .
 ARG WITH_DATA=yes
+# Pathways' servers must match it. Without one, it is the newest that pyproject.toml allows.
+ARG JAX_VERSION
 RUN pip install --no-cache-dir uv && \
     uv pip install --system --no-cache --compile-bytecode -r pyproject.toml --extra trainer \
-        $([ "${WITH_DATA}" = no ] || echo --extra data) "jax[tpu]" pathwaysutils
+        $([ "${WITH_DATA}" = no ] || echo --extra data) "jax[tpu]${JAX_VERSION:+==$JAX_VERSION}" pathwaysutils
 
 COPY trainer trainer

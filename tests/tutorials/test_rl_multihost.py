@@ -29,7 +29,7 @@ MISTAKES = {
     "wrong checkpoint path": (
         (PAGE, "load_parameters_path=${BASE_CHECKPOINT?}", "load_parameters_path=${MODEL_DIRECTORY?}/1/items"),
         "xpk workload create",
-        "models/doctorial-tiny/1/items",
+        "/1/items: no checkpoint is there",
     ),
 }
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import json
 import posixpath
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -31,6 +33,7 @@ _FREE_KEYS = {
 _CAUSES = {
     "data_sha256": "the data or its tokens have changed",
     "reward_sha256": "the file of rewards has changed",
+    "tokenizer_sha256": "the tokenizer has changed",
     "_identity": "a checkpoint that it starts from has changed",
 }
 _CHECKSUM, _CHECKSUM_VERSION = "checksum.json", 1
@@ -60,6 +63,8 @@ class RunCheckpoints:
         files.require_bucket("base_output_directory", self.run_folder)
         self._steps, self._item, self._model = self.run_folder / folder, item, model
         self.settings = _flatten(config.model_dump(mode="json", exclude={"hf_access_token"})) | (inputs or {})
+        tokenizer = json.dumps([model.tokenizer.definition, model.tokenizer.settings], sort_keys=True)
+        self.settings["tokenizer_sha256"] = hashlib.sha256(tokenizer.encode()).hexdigest()
         self.settings["dtype"] = Hardware.here().dtype(config.dtype)
         names = files.children(self._steps) if config.enable_checkpointing else []
         self.saved_steps = sorted(int(n) for n in names if n.isdecimal() and folders.is_complete(self.path(int(n))))

@@ -26,6 +26,7 @@ NAMES_ITS_CAUSE = frozenset(
         "key-as-flag",
         "invalid-value",
         "name-too-long",
+        "pathways-version",
         "variable-not-passed",
         "script-setting-unread",
     }

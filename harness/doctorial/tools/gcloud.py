@@ -42,6 +42,7 @@ REPOSITORIES = {
 }
 ARTIFACTS = {
     "repositories": Command(commands=REPOSITORIES),
+    "packages": Command(commands={"delete": Command(flags("--repository= --location= --async"), arguments="PACKAGE")}),
     "docker": Command(commands={"images": Command(commands={"describe": Command(arguments="IMAGE")})}),
 }
 SECRET_VERSIONS = {

@@ -144,6 +144,7 @@ TOOL = Tool(
         grace="--grace-period",
         context="--build-context -b",
         is_pathways=lambda parsed: "--pathways" in parsed.given,
+        pathways_images=("--pathways-server-image", "--pathways-proxy-server-image", "--pathways-worker-image"),
     ),
     deletes={"job cancel": cancel},
     reports={"job list": "state", "job logs": "logs"},

@@ -34,6 +34,7 @@ class Launcher(NamedTuple):
     grace: str = ""
     context: str = ""  # the folder that it copies into the image
     is_pathways: Callable[[Parsed], bool] = lambda _: False
+    pathways_images: tuple[str, ...] = ()  # the server's, the proxy's, and any other that must match JAX
 
 
 class Remote(NamedTuple):

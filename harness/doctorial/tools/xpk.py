@@ -190,6 +190,7 @@ TOOL = Tool(
         grace="--termination-grace-period-seconds",
         context="--script-dir",
         is_pathways=lambda parsed: parsed.path == ("workload", "create-pathways") or "--use-pathways" in parsed.given,
+        pathways_images=("--server-image", "--proxy-server-image"),
     ),
     deletes={"workload delete": delete},
     reports={"workload list": "state"},

@@ -50,6 +50,7 @@ NAMES = (
     "invalid-value",
     "wrong-arguments",
     "name-too-long",
+    "pathways-version",
     "invalid-manifest",
     # Python
     "python-syntax",

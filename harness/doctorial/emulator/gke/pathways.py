@@ -18,9 +18,9 @@ from doctorial.emulator.gke.objects import EXCLUSIVE
 from doctorial.emulator.gke.pools import HOSTNAME_LABEL
 from doctorial.tools.devices import Device
 from doctorial.tools.gcluster import LONGEST_PATHWAYS_NAME
+from doctorial.tools.pathways import IMAGES
 
 HEAD, WORKER, HEAD_POOL = "pathways-head", "worker", "cpu-np"
-IMAGES = "us-docker.pkg.dev/cloud-tpu-v2-images/pathways"
 PROXY_IMAGE, SERVER_IMAGE = f"{IMAGES}/proxy_server:latest", f"{IMAGES}/server:latest"
 PROXY_PORT, MANAGER_PORT, WORKER_PORT = 29000, 29001, 29005
 VERSIONS = {"v4": "tpuv4", "v5litepod": "tpuv5e", "v5p": "tpuv5", "v6e": "tpuv6e"}  # the others are as in xpk

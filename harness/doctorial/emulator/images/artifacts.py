@@ -10,6 +10,7 @@ from doctorial.emulator.stand_ins.call import Call, Handler
 
 HOST = "-docker.pkg.dev"
 FORCE = "--force-delete-tags"
+GCR_LOCATIONS = {"gcr.io": "us", "us.gcr.io": "us", "eu.gcr.io": "europe", "asia.gcr.io": "asia"}
 CONTAINER_REGISTRIES = "gcr.io,us.gcr.io,eu.gcr.io,asia.gcr.io,staging-k8s.gcr.io,marketplace.gcr.io"
 
 
@@ -99,6 +100,24 @@ def delete_images(call: Call) -> None:
     call.complain(*(f"Deleted [{name}]." for name in sorted(doomed)))
 
 
+def delete_package(call: Call) -> None:
+    """Every version of an image, tagged or not. The repository gcr.io lies in `us`."""
+    existing_project(call)
+    name, repository, images = call.parsed.arguments[0], call.parsed.value("--repository"), call.service(Images)
+    if not (repository := repository or gcloud_property(call, "artifacts/repository")) or not location(call):
+        raise Failure("Failed to find attribute [repository] or [location].", "Pass --repository and --location.")
+    if GCR_LOCATIONS.get(repository) == location(call):
+        path = f"{repository}/{gcloud_project(call)}/{name}"
+    else:
+        path = f"{location(call)}{HOST}/{gcloud_project(call)}/{repository}/{name}"
+    if not (doomed := {one for one in images.pushed if repository_of(one) == path}) and not images.assumptions:
+        raise Failure(f"NOT_FOUND: The package {name} was not found in {repository}, in {location(call)}.")
+    call.complain(f"You are about to delete package [{name}]")
+    confirm(call)
+    images.pushed = {one: id for one, id in images.pushed.items() if one not in doomed}
+    call.complain(f"Deleted package [{name}].")
+
+
 def list_images(call: Call) -> None:
     prefix = call.parsed.value("--repository") or f"gcr.io/{gcloud_project(call)}"
     call.cloud.project_names.require_project([*prefix.split("/"), ""][1])
@@ -131,6 +150,7 @@ HANDLERS = {
     "artifacts repositories list": Handler(list_repositories, "--location --format"),
     "artifacts repositories delete": Handler(delete, "--location"),
     "artifacts docker images describe": Handler(describe_image, "--format"),
+    "artifacts packages delete": Handler(delete_package, "--repository --location"),
     "container images delete": Handler(delete_images, FORCE),
     "container images list": Handler(list_images, "--repository --format"),
     "container images describe": Handler(describe_image, "--format"),

@@ -133,6 +133,8 @@ class Provisioner:
         found = {"HOSTNAME": order.hostname, **order.site.chips}
         if order.site.chips and order.site.kind == "vm":
             found[DEVICE_VARIABLE] = guest.localise(CHIP_DEVICE)
+        if image.is_ready_made:  # its JAX is not the real image's
+            found.pop("DOCTORIAL_PATHWAYS_JAX", None)
         if not order.image:
             found["USER"] = found["LOGNAME"] = USER
         if not self.contain:

@@ -243,6 +243,12 @@ def may_share_chips() -> bool:
 
 
 def start_pathways(start: "Any") -> None:
+    version = sys.modules["jax"].__version__
+    if others := set(os.environ.get("DOCTORIAL_PATHWAYS_JAX", "").split()) - {version}:
+        raise RuntimeError(
+            f"Pathways' servers are for JAX {min(others)}, and this image has JAX {version}. "
+            f"Give the server's and the proxy's images the tag jax-{version}, or install their JAX."
+        )
     devices, slices = map(int, os.environ["DOCTORIAL_PATHWAYS"].split("/"))
     sys.modules["jax"].config.update("jax_num_cpu_devices", devices)
     start()

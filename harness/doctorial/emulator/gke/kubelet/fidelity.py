@@ -20,6 +20,7 @@ def note_fidelity(cluster: Cluster, submission: Submission, pod: Json) -> None:
         if runs_a_process(pod):
             note("real", "a Pathways workload's command", "one process, run from the image")
         note("replaced", "Pathways and pathwaysutils", "no proxy or workers: the controller has every chip to itself")
+        note("not checked", "that Pathways' server images exist, or match JAX unless their tag names a version")
     elif runs_a_process(pod):
         note("real", "a workload's command", "a process for each host, run from the image")
     if submission.launcher == "kubectl":

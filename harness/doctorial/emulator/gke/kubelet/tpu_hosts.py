@@ -8,8 +8,9 @@ from doctorial.emulator.gke.controllers.shrinking import job_as_run, jobset_as_r
 from doctorial.emulator.gke.controllers.slicing import asked_shape
 from doctorial.emulator.gke.kinds import JOB, JOBSET, Json
 from doctorial.emulator.gke.objects import COMPLETION_INDEX, JOBSET_LABEL, labels_of, name_of, namespace_of, owner_uids
-from doctorial.emulator.gke.played import is_pathways
+from doctorial.emulator.gke.played import containers_of, is_pathways
 from doctorial.emulator.gke.pools import ACCELERATOR_LABEL, CHIPS, TOPOLOGY_LABEL, slice_selector
+from doctorial.tools.pathways import served_jax
 from doctorial.tools.tpus import FAMILIES, Slice
 
 CHIP_BOUNDS = {1: (1, 1, 1), 4: (2, 2, 1), 8: (2, 4, 1)}  # by the chips of a host
@@ -82,7 +83,10 @@ def _for_pathways(cluster: Cluster, pod: Json) -> dict[str, str]:
     if not (workers := [each for each in roles if _is_pathways_worker(each.spec)]):
         return {}
     devices = sum(each.count * _devices_on_host(cluster, each.template) for each in workers)
-    return {"DOCTORIAL_PATHWAYS": f"{devices}/{sum(each.groups for each in workers)}"}
+    servers = (one for each in roles for one in containers_of(each.template) if is_pathways(one))
+    served = sorted({version for one in servers if (version := served_jax(one.get("image", "")))})
+    shape = f"{devices}/{sum(each.groups for each in workers)}"
+    return {"DOCTORIAL_PATHWAYS": shape, "DOCTORIAL_PATHWAYS_JAX": " ".join(served)}
 
 
 def _devices_on_host(cluster: Cluster, template: Json) -> int:

@@ -1,0 +1,12 @@
+"""Pathways' server images, which work with the one release of JAX that their tag names."""
+
+import re
+
+IMAGES = "us-docker.pkg.dev/cloud-tpu-v2-images/pathways"
+# As in jax-0.10.2, or a dated build's 20260608-jax_0.10.1. A nightly build has more after the number.
+JAX_TAG = re.compile(r":(?:\d{8}-)?jax[-_](\d+\.\d+\.\d+)$")
+
+
+def served_jax(image: str) -> str | None:
+    found = JAX_TAG.search(image)
+    return found and found[1]
