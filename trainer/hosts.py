@@ -65,14 +65,22 @@ def _join_through_replicator(config: TrainingKeys) -> None:
 
 
 def has_peers(environment: Mapping[str, str]) -> bool:
-    """Whether this may be one of several hosts. A pod's variables tell, and on a TPU VM only JAX can."""
-    if names := environment.get("TPU_WORKER_HOSTNAMES"):
+    """Whether this is one of several hosts. A pod's variables tell, and on a TPU VM its metadata server does."""
+    if environment.get("TPU_PROCESS_BOUNDS") == "1,1,1" and environment.get("MEGASCALE_NUM_SLICES", "") in ("", "1"):
+        return False  # which gives a process one host's chips, apart from the slice
+    if names := environment.get("TPU_PROCESS_ADDRESSES") or environment.get("TPU_WORKER_HOSTNAMES"):
         return "," in names.strip(", ") or environment.get("MEGASCALE_NUM_SLICES", "") not in ("", "1")
-    if environment.get("JAX_PLATFORMS") == "cpu":
-        return False
-    from jax._src import cloud_tpu_init
+    return environment.get("JAX_PLATFORMS") != "cpu" and _workers_of_vm() > 1
 
-    return cloud_tpu_init.running_in_cloud_tpu_vm
+
+def _workers_of_vm() -> int:
+    """As `jax.distributed` would count them. A lone one skips that call, which needs the VM's own network."""
+    from jax._src import cloud_tpu_init, clusters
+
+    if not cloud_tpu_init.running_in_cloud_tpu_vm:
+        return 1
+    kinds = (kind for kind in clusters.ClusterEnv._cluster_types if not kind.opt_in_only_method)
+    return next((kind.get_process_count() for kind in kinds if kind.is_env_present()), 1)
 
 
 def _start_pathways() -> None:

@@ -44,6 +44,17 @@ def test_it_does_so_on_pathways_too(tutorial, mistake):
     assert_caught(tutorial, mistake, PATHWAYS)
 
 
+def test_servers_for_another_jax_fail_the_run(tutorial):
+    run = tutorial("rl_multihost", *PATHWAYS, edit=(PAGE, "jax-${JAX_VERSION?}", "jax-0.9.0"))
+    assert (run.status, run.failed_step) == (1, "grpo-pathways")
+    assert "Pathways' servers are for JAX 0.9.0" in run.said
+
+
+def test_a_model_that_is_left_in_the_bucket_fails_the_run(tutorial):
+    run = tutorial("convert_checkpoint", edit=("convert_checkpoint.md", "gcloud storage rm --recursive", "echo"))
+    assert (run.status, run.failed_step) == (1, "empty-bucket")
+
+
 def assert_caught(tutorial, mistake, variant):
     edit, blamed, cause = MISTAKES[mistake]
     run = tutorial("rl_multihost", *variant, edit=edit)

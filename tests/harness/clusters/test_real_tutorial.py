@@ -13,7 +13,7 @@ from doctorial.machine.pythons import site_packages
 from doctorial.machine.reader_python import ReaderPython
 
 ROOT = Path(__file__).resolve().parents[3]
-ONLY_EMULATED = {"arm-laptop", "nothing-left", "no-image-left"}
+ONLY_EMULATED = {"arm-laptop", "nothing-left", "no-image-left", "empty-bucket"}
 SOURCES = "Local sources"
 TEAMS_IMAGE = "gcr.io/demo-project/trainer"
 

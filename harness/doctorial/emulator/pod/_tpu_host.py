@@ -76,14 +76,15 @@ def patch_detection(clusters: "Any") -> None:
     """In a pod, JAX's own GkeTpuCluster finds the peers. A VM's would ask the metadata server."""
     import _slice
 
-    if "DOCTORIAL_TPU_WORKER" in os.environ:
+    if worker := os.environ.get("DOCTORIAL_TPU_WORKER"):
+        number, total = map(int, worker.split("/"))  # the server's answers, whichever chips a process asks for
 
         class EmulatedVm(clusters.ClusterEnv):
             name = "emulated"
             is_env_present = staticmethod(lambda: True)
             get_coordinator_address = staticmethod(lambda **_: os.environ["DOCTORIAL_COORDINATOR"])
-            get_process_count = staticmethod(lambda: _slice.find_place().total)
-            get_process_id = staticmethod(lambda: _slice.find_place().number)
+            get_process_count = staticmethod(lambda: total)
+            get_process_id = staticmethod(lambda: number)
 
         known = clusters.ClusterEnv._cluster_types
         known.insert(0, known.pop())

@@ -218,3 +218,15 @@ def test_a_pushed_image_is_deleted_only_with_all_of_its_tags(reader):
     reader.ok(f"{delete} --force-delete-tags")
     assert IMAGE not in reader.ok("gcloud container images list --repository gcr.io/demo-project")
     assert "not found" in reader.fails(delete)
+
+
+def test_a_replaced_push_outlasts_its_tag_and_goes_with_its_package(reader):
+    listed = "gcloud container images list --repository gcr.io/demo-project"
+    for word in ("old", "new"):
+        publish(reader, f"{BASE}\nENV WORD={word}")
+    assert IMAGE in reader.ok(f"gcloud container images delete {IMAGE} --quiet; {listed}")
+    delete = (
+        f"gcloud artifacts packages delete {IMAGE.rpartition('/')[2]} --repository gcr.io --project demo-project -q"
+    )
+    assert "NOT_FOUND" in reader.fails(f"{delete} --location us-east5")
+    assert IMAGE not in reader.ok(f"{delete} --location us; {listed}")

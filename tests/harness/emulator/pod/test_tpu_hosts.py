@@ -185,3 +185,15 @@ def test_a_jobs_hosts_find_each_other_only_once_a_headless_service_names_them(re
     assert "'lost-0.hosts' does not resolve" in lost.logs[lost.failed_host].read_text()
     apply(reader, service("hosts", clusterIP="None", selector={"job-name": "found"}), job("found"))
     assert ["devices 8\n" in log.read_text() for log in reader.ended().logs.values()] == [True, True]
+
+
+def test_a_controller_is_told_the_jax_of_its_servers_and_refuses_another(reader, monkeypatch):
+    jax = pytest.importorskip("jax")
+    servers = "--server-image us/server:jax-0.1.2 --proxy-server-image us/proxy_server:20260608-jax_0.1.3"
+    flags, echo = f"$SLICE {servers} --docker-image", "echo jax $DOCTORIAL_PATHWAYS_JAX"
+    assert reader.outputs(echo, f"{flags} python:3-slim", verb="create-pathways") == [["jax 0.1.2 0.1.3"]]
+    assert reader.outputs(echo, f"{flags} $BASE_IMAGE", verb="create-pathways") == [["jax"]]  # which is ready-made
+    monkeypatch.syspath_prepend(POD_MODULES)
+    monkeypatch.setenv("DOCTORIAL_PATHWAYS_JAX", f"0.1.2 {jax.__version__}")
+    with pytest.raises(RuntimeError, match=f"are for JAX 0.1.2, and this image has JAX {jax.__version__}"):
+        importlib.import_module("_tpu_host").start_pathways(lambda: None)
