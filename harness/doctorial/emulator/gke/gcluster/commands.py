@@ -103,12 +103,12 @@ SUBMIT = """--name --command --compute-type --topology --num-slices --num-nodes 
     --platform --env --queue --priority --restarts --restart-on-exit-codes --grace-period --await-job-completion
     --timeout --verbose --gke-mtc-enabled --gke-mtc-ramdisk-dir --gke-ttl-after-finished --service-account --mount
     --gke-disable-parallel-containers --gke-nap-provisioning --placement-policy --node-constraint --dry-run-out
-    --pathways --pathways-headless --pathways-gcs-location --pathways-head-np --pathways-max-slice-restarts"""
+    --pathways --pathways-headless --pathways-gcs-location --pathways-head-np --pathways-max-slice-restarts
+    --pathways-server-image --pathways-proxy-server-image --pathways-worker-image"""
 # Most of these reach the manifest, but nothing here acts on them.
-NO_EFFECT = """--image-pull-secret --gke-nap-reservation --cpu-affinity --gke-scheduler --pathways-proxy-server-image
-    --pathways-server-image --pathways-worker-image --pathways-elastic-slices --pathways-proxy-args
-    --pathways-server-args --pathways-worker-args --pathways-proxy-env --pathways-server-env --pathways-worker-env
-    --pathways-colocated-python-sidecar-image"""
+NO_EFFECT = """--image-pull-secret --gke-nap-reservation --cpu-affinity --gke-scheduler --pathways-elastic-slices
+    --pathways-proxy-args --pathways-server-args --pathways-worker-args --pathways-proxy-env --pathways-server-env
+    --pathways-worker-env --pathways-colocated-python-sidecar-image"""
 HANDLERS = {
     "": Handler(version, "--version"),
     "job submit": Handler(submit, SUBMIT, NO_EFFECT),

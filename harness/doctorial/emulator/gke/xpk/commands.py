@@ -17,11 +17,11 @@ SUBMIT = """--workload --command --tpu-type --num-slices --priority --max-restar
     --output-manifest-file --dry-run"""
 ON_HOSTS = """--device-type --num-nodes --restart-on-exit-codes --ramdisk-directory --mtc-enabled --debug-dump-gcs
     --use-pathways"""
-PATHWAYS = "--headless --pathways-gcs-location --max-slice-restarts"
+PATHWAYS = "--headless --pathways-gcs-location --max-slice-restarts --server-image --proxy-server-image"
 # Most of these reach the manifest, but nothing here acts on them.
 NO_EFFECT = "--docker-image-pull-secret --colocated-python-sidecar-image --use-vertex-tensorboard --experiment-name"
-PATHWAYS_SERVERS = """--proxy-server-image --server-image --custom-pathways-server-args --custom-pathways-worker-args
-    --custom-pathways-proxy-server-args --elastic-slices"""
+PATHWAYS_SERVERS = """--custom-pathways-server-args --custom-pathways-worker-args --custom-pathways-proxy-server-args
+    --elastic-slices"""
 FILTERS = "--filter-by-job --filter-by-status"
 HANDLERS = {
     "workload create": Handler(create, f"{SUBMIT} {ON_HOSTS}", f"{NO_EFFECT} --deploy-stacktrace-sidecar --scheduler"),
