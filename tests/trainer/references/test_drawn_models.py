@@ -38,9 +38,13 @@ def load(transformers, torch):
     return load
 
 
+def quick_jit(function):
+    return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
+
+
 def our_logits(architecture, params):
     decoder, rest = Decoder(architecture), (np.arange(TOKENS.size)[None], np.ones_like(TOKENS))
-    return jax.jit(lambda params: decoder.logits(params, decoder.hidden(params, TOKENS, *rest)))(params)
+    return quick_jit(lambda params: decoder.logits(params, decoder.hidden(params, TOKENS, *rest)))(params)
 
 
 def read(folder):
@@ -123,7 +127,7 @@ def test_an_export_stops_where_we_stop(load, transformers, torch, call, saved, t
     model = folders.find("path", f"{tmp_path}/0/items").model
     sampler = Sampler(Decoder(model.architecture), model.stop_tokens, 24, temperature=0)
     prompts = Prompts(prompt, np.ones_like(prompt), np.zeros((1, 2), np.uint32))
-    ours = jax.jit(sampler.sample)(saved(tmp_path / "0/items"), prompts).tokens[0].tolist()
+    ours = quick_jit(sampler.sample)(saved(tmp_path / "0/items"), prompts).tokens[0].tolist()
     theirs, expected = load(export), unstopped[: unstopped.index(first) + 1]
     assert [token for token in ours if token != ENDED] == expected
     assert theirs.generate(torch.tensor(prompt))[0, 6:].tolist() == expected
