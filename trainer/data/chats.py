@@ -20,14 +20,14 @@ _RESERVED = ("messages", "add_generation_prompt", "continue_final_message", "cha
 class Chat:
     messages: Messages
     variables: dict[str, Any] = field(default_factory=dict)  # for the chat template, such as `tools`
-    context: int = 1  # the leading messages, which are not learned even if they are the assistant's
+    context: int = 0  # the messages of a prompt column, which are not learned even if they are the assistant's
 
     @property
     def replies(self) -> list[int]:
-        return [n for n, message in enumerate(self.messages) if n >= self.context and message["role"] == "assistant"]
+        return [n for n in range(self.context or 1, len(self.messages)) if self.messages[n]["role"] == "assistant"]
 
     def contents(self) -> object:
-        """All that its tokens and loss depend on. Stored runs hold a checksum of this, and resume only with the same."""
+        """All that its tokens and loss depend on. A stored run resumes only with the same checksum of this."""
         is_plain = not self.variables and self.replies == Chat(self.messages).replies
         return self.messages if is_plain else [self.messages, self.variables, self.replies]
 

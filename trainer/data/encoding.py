@@ -45,7 +45,7 @@ def encode(chat: Chat | str, model: Model, completions_only: bool) -> tuple[Exam
     elif tokenizer.has_template:
         written = WrittenChat(chat, tokenizer)
         tokens, flaws = written.tokens, _left_out(chat, written.text, tokenizer)
-        spans = written.replies() if completions_only else None
+        spans = written.replies(model.stop_tokens) if completions_only else None
     else:
         tokens, start = _without_template(chat, tokenizer)
         spans = [(start, len(tokens))] if completions_only else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from trainer.data.chats import Chat
 from trainer.errors import InputError
@@ -24,37 +24,50 @@ class WrittenChat:
         self.text = self._template.render(self._messages)
         self.tokens = self._encode(self.text)
 
-    def replies(self) -> list[Span]:
+    def replies(self, stop_tokens: Collection[int]) -> list[Span]:
         """The ranges of tokens to learn: the template's `{% generation %}` blocks, if it has any.
 
         Otherwise a reply starts where the prompt for it ends, and takes in the tokens that close it.
         """
         if self._template.marks_replies:
-            first = self._chat.replies[0]
-            earliest = self._start(first)[1] if first != Chat(self._messages).replies[0] else 0
             marked = self._template.marked_spans(self._messages)
-            spans = [(max(self._around(a)[0], earliest), self._around(b)[1]) for a, b in marked if a < b]
+            spans = [(self._around(start)[0], self._around(end)[1]) for start, end in marked]
         else:
-            starts = {index: self._start(index) for index in self._chat.replies}
-            spans = [(token, self._around(self._end(index, offset))[1]) for index, (offset, token) in starts.items()]
+            spans = [self._reply(index, stop_tokens) for index in self._chat.replies]
+        if self._chat.context:  # as in TRL, a completion starts at the first token that its prompt lacks
+            first = self._shared_tokens(self._prompt(self._chat.replies[0]))
+            spans = [(max(start, first), end) for start, end in spans]
         return [(start, end) for start, end in spans if start < end]
 
     def _encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False)
 
-    def _start(self, index: int) -> tuple[int, int]:
-        """The character and the token at which a reply starts."""
+    def _shared_tokens(self, text: str) -> int:
+        return shared_length(self._encode(text), self.tokens)
+
+    def _reply(self, index: int, stop_tokens: Collection[int]) -> Span:
+        prompt = self._prompt(index)
+        offset = shared_length(prompt, self.text)  # a prompt may end in text that the chat lacks, such as <think>
+        is_whole = offset == len(prompt) and index != self._chat.context
+        start = self._around(offset)[0] if is_whole else self._shared_tokens(prompt)
+        end = self._around(self._end(index, offset))[1]
+        # Some templates always go on to open another turn, which is no part of the reply.
+        stopped = next((n for n in range(end, start, -1) if self.tokens[n - 1] in stop_tokens), end)
+        goes_on = self._tokenizer.decode(self.tokens[stopped:end], skip_special_tokens=False).strip()
+        return start, stopped if goes_on else end
+
+    def _prompt(self, index: int) -> str:
+        """The text that asks for a reply, with the earlier turns as they read in the whole conversation."""
         prompt = self._template.render(self._messages[:index], add_generation_prompt=True)
-        if not self.text.startswith(prompt):
-            # Earlier turns may read differently now. So take the prompt only from where the last of them ends.
-            marked = self._marked(index - 1)
-            _, found, rest = self._template.render(marked[:index], add_generation_prompt=True).partition(MARK)
-            if found and (offset := self._offset_of_mark(marked)) is not None:
-                prompt = self.text[:offset] + rest
-            elif not self.text.startswith(self._template.render(self._messages[:index])):
-                raise _hidden()
-        # The prompt may still end in text that the chat lacks, such as <think>.
-        return shared_length(prompt, self.text), shared_length(self._encode(prompt), self.tokens)
+        if self.text.startswith(prompt):
+            return prompt
+        marked = self._marked(index - 1)
+        _, found, rest = self._template.render(marked[:index], add_generation_prompt=True).partition(MARK)
+        if found and (offset := self._offset_of_mark(marked)) is not None:
+            return self.text[:offset] + rest
+        if not self.text.startswith(self._template.render(self._messages[:index])):
+            raise _hidden()
+        return prompt
 
     def _end(self, index: int, start: int) -> int:
         if index == len(self._messages) - 1:
@@ -65,8 +78,8 @@ class WrittenChat:
         probe = [*self._messages[:index], {"role": "assistant", "content": MARK}, {"role": "user", "content": "?"}]
         last, followed = (self._template.render(turns).rpartition(MARK)[2] for turns in (probe[:-1], probe))
         closing = re.sub(r"<[^<>]*$", "", last[: shared_length(last, followed)])  # without half of a tag
-        found = self.text.find(closing, self._offset_of_mark(self._marked(index)) or start)
-        if not closing or found < 0:
+        after, before = (self._offset_of_mark(self._marked(n)) for n in (index, index + 1))
+        if not closing or (found := self.text.find(closing, after or start, before)) < 0:
             raise _hidden()
         return found + len(closing)
 
