@@ -13,10 +13,10 @@ from trainer.data.packing import fit_rows, pack
 from trainer.data.rows import Row, read_rows
 from trainer.errors import InputError
 from trainer.methods.tuning import share_among_hosts
-from trainer.model import hub, huggingface
+from trainer.model.architecture import Architecture
 from trainer.model.tokenizer import Tokenizer, byte_tokenizer
 
-ARCHITECTURE = huggingface.read_architecture(hub.find("model", hub.BUNDLED, [], None))
+ARCHITECTURE = Architecture(260, 8, 8, 1, 1, 1, 8, 64)
 BYTES = byte_tokenizer()
 TURNS = [("system", "S"), ("user", "Q1"), ("assistant", "A1"), ("user", "Q2"), ("assistant", "A2"), ("user", "bye")]
 MESSAGES = [{"role": role, "content": text} for role, text in TURNS]

@@ -47,9 +47,8 @@ class WrittenChat:
 
     def _reply(self, index: int, stop_tokens: Collection[int]) -> Span:
         prompt = self._prompt(index)
-        offset = shared_length(prompt, self.text)  # a prompt may end in text that the chat lacks, such as <think>
-        is_whole = offset == len(prompt) and index != self._chat.context
-        start = self._around(offset)[0] if is_whole else self._shared_tokens(prompt)
+        offset = len(_shared_text(prompt, self.text))  # a prompt may end in text that the chat lacks, such as <think>
+        start = self._shared_tokens(prompt) if index == self._chat.context else self._around(offset)[0]
         end = self._around(self._end(index, offset))[1]
         # Some templates always go on to open another turn, which is no part of the reply.
         stopped = next((n for n in range(end, start, -1) if self.tokens[n - 1] in stop_tokens), end)
@@ -77,7 +76,7 @@ class WrittenChat:
         # The reply is written differently once it is not the last. It is closed by what follows it in both cases.
         probe = [*self._messages[:index], {"role": "assistant", "content": MARK}, {"role": "user", "content": "?"}]
         last, followed = (self._template.render(turns).rpartition(MARK)[2] for turns in (probe[:-1], probe))
-        closing = re.sub(r"<[^<>]*$", "", last[: shared_length(last, followed)])  # without half of a tag
+        closing = _shared_text(last, followed)
         after, before = (self._offset_of_mark(self._marked(n)) for n in (index, index + 1))
         if not closing or (found := self.text.find(closing, after or start, before)) < 0:
             raise _hidden()
@@ -109,6 +108,8 @@ class WrittenChat:
                 text = self._tokenizer.decode(self.tokens[:count], skip_special_tokens=False)
                 if text.startswith(wanted):
                     return count if text == wanted else count - 1, count
+        elif self.text[offset].isspace() and self._encode(self.text[: offset + 1]) == before:
+            return shared - 1, shared  # a special token may swallow the spaces after it
         return shared, shared
 
 
@@ -117,6 +118,12 @@ def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     if first == second[: len(first)]:
         return len(first)
     return next((n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), len(second))
+
+
+def _shared_text(first: str, second: str) -> str:
+    """The start that both have, without half of a tag."""
+    shared = first[: shared_length(first, second)]
+    return shared if shared == first else re.sub(r"<[^<>\s]*\Z", "", shared)
 
 
 def _hidden() -> InputError:

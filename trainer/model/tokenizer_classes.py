@@ -17,7 +17,7 @@ _DEFAULT_TOKENS = {
     "Qwen2Tokenizer": {"eos_token": _END, "unk_token": _END, "pad_token": _END},
 }
 # Those that the vocabulary lacks are numbered in this order.
-_TOKEN_ORDER = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
+STANDARD_TOKENS = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 _QWEN_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
@@ -65,7 +65,7 @@ def build(stored: dict[str, Any], settings: dict[str, Any]) -> tuple[dict[str, A
 
 def named_tokens(settings: dict[str, Any]) -> dict[str, Token]:
     extra = settings.get("extra_special_tokens")
-    named = dict.fromkeys(_TOKEN_ORDER) | {key: value for key, value in settings.items() if key.endswith("_token")}
+    named = dict.fromkeys(STANDARD_TOKENS) | {key: value for key, value in settings.items() if key.endswith("_token")}
     named |= extra if isinstance(extra, dict) else {}
     return {key: token for key, token in named.items() if token and isinstance(token, str | dict)}
 

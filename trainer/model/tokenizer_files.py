@@ -30,9 +30,11 @@ def read(folder: epath.Path) -> tuple[str, dict[str, Any]]:
     if "doctorial.json" in present:  # a checkpoint's were gathered when it was made
         return definition, settings
     if "added_tokens_decoder" not in settings:
+        # In added_tokens.json, transformers does not count the map's additional tokens as special.
+        own_list = {"additional_special_tokens": settings.get("additional_special_tokens")}
         settings = _with_special_tokens(settings, optional("special_tokens_map.json"))
         if added := optional("added_tokens.json"):
-            settings["added_tokens_decoder"] = _added_tokens(folder, added, settings)
+            settings["added_tokens_decoder"] = _added_tokens(folder, added, settings | own_list)
     if template := _templates(folder, present) or settings.get("chat_template"):
         settings["chat_template"] = template
     elif "chat_template.json" in present:
@@ -61,8 +63,8 @@ def _with_special_tokens(settings: dict[str, Any], special: dict[str, Any]) -> d
 def _added_tokens(folder: epath.Path, numbers: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     if not all(isinstance(number, int) for number in numbers.values()):
         raise InputError(f"{folder / 'added_tokens.json'} should give each token a number. Restore the file.")
-    named = [*tokenizer_classes.named_tokens(settings).values(), *tokenizer_classes.listed_tokens(settings)]
-    special = set(map(tokenizer_classes.content, named))
+    named = [*map(settings.get, tokenizer_classes.STANDARD_TOKENS), *tokenizer_classes.listed_tokens(settings)]
+    special = {tokenizer_classes.content(token) for token in named if token}
     added = {number: tokenizer_classes.added_token(text, text in special) for text, number in numbers.items()}
     for token in files.read_json(folder / "tokenizer.json").get("added_tokens", ()):
         added[token.pop("id")] = token

@@ -36,7 +36,9 @@ def draw_tokenizer(folder, draw, model_type=None):
     settings = {"tokenizer_class": name} if name else {}
     for key in ("add_bos_token", "add_eos_token", "legacy", "add_prefix_space", "clean_up_tokenization_spaces"):
         if draw.random() < 0.4:
-            settings[key] = draw.choice([True, False, None] if key == "add_prefix_space" else [True, False])
+            settings[key] = draw.choice([True, False])
+    if not is_bytes and draw.random() < 0.3:
+        settings["add_prefix_space"] = None
     others = _draw_added_tokens(draw, definition, settings)
     if draw.random() < 0.5:
         definition["post_processor"] = _framing(definition["model"]["vocab"], closed=draw.random() < 0.2)

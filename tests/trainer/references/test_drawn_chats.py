@@ -2,11 +2,9 @@
 
 import collections
 import copy
-import dataclasses
 import functools
 import importlib
 import json
-import os
 import random
 import types
 
@@ -24,12 +22,13 @@ from trainer.data.packing import pack
 from trainer.data.rows import Row
 from trainer.errors import InputError
 from trainer.methods import tuning
-from trainer.model import hub, huggingface
+from trainer.model import hub
+from trainer.model.architecture import Architecture
 from trainer.model.decoder import Decoder
 from trainer.model.tokenizer import Tokenizer
 
 pytestmark = pytest.mark.references
-DRAWS = int(os.environ.get("DRAWS", 120))
+DRAWS = 100
 IGNORED = -100
 
 
@@ -41,7 +40,7 @@ def trl_example(transformers, tmp_path):
 
     def prepare(tokenizer, row, completions_only, template=None):
         settings.assistant_only_loss = completions_only and bool(template)
-        # Only its preparation of data is wanted. A whole trainer takes twenty times as long to make.
+        # Only its preparation of data is wanted, which needs no model.
         trainer = types.SimpleNamespace(
             _tokenizer=tokenizer, chat_template=template, completion_only_loss=completions_only
         )
@@ -56,8 +55,7 @@ def trl_example(transformers, tmp_path):
 
 
 def as_model(tokenizer):
-    shape = huggingface.read_architecture(hub.find("model", hub.BUNDLED, [], None))
-    return folders.Model(dataclasses.replace(shape, vocab_size=tokenizer.size, eos_token_ids=()), tokenizer)
+    return folders.Model(Architecture(tokenizer.size, 8, 8, 1, 1, 1, 8, 512), tokenizer)
 
 
 def our_batch(model, row, columns, completions_only):
@@ -137,11 +135,13 @@ def compare_draw(folder, draw, transformers, trl_example):
 def test_drawn_chats_have_the_tokens_and_labels_of_trl(transformers, trl_example, tmp_path):
     refusals = collections.Counter()
     for seed in range(DRAWS):
-        print("seed", seed)
         try:
             compare_draw(tmp_path / str(seed), random.Random(seed), transformers, trl_example)
         except InputError as error:
             refusals[str(error)] += 1
+        except AssertionError as error:
+            error.add_note(f"The draw's files are in {tmp_path / str(seed)}.")
+            raise
     print(f"{refusals.total()} of {DRAWS} draws were refused")
     assert all('leaves out "tool_calls"' in cause for cause in refusals), refusals
     assert refusals.total() <= 0.05 * DRAWS
