@@ -126,7 +126,7 @@ def conformance(session: nox.Session) -> None:
 
 @nox.session(venv_backend="venv")  # pip, unlike uv, follows a machine's own settings for finding a CPU build of torch
 def references(session: nox.Session) -> None:
-    """Compare the trainer with transformers, PEFT and TensorBoard. Downloads SmolLM2-135M-Instruct."""
+    """Compare the trainer with transformers, TRL, PEFT and TensorBoard. Downloads SmolLM2-135M-Instruct."""
     install(session, ["trainer"], "references")
     session.run("pytest", "-m", "references", *(session.posargs or ["tests/trainer/references"]))
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import json
 import posixpath
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -63,8 +61,7 @@ class RunCheckpoints:
         files.require_bucket("base_output_directory", self.run_folder)
         self._steps, self._item, self._model = self.run_folder / folder, item, model
         self.settings = _flatten(config.model_dump(mode="json", exclude={"hf_access_token"})) | (inputs or {})
-        tokenizer = json.dumps([model.tokenizer.definition, model.tokenizer.settings], sort_keys=True)
-        self.settings["tokenizer_sha256"] = hashlib.sha256(tokenizer.encode()).hexdigest()
+        self.settings["tokenizer_sha256"] = model.tokenizer.identity
         self.settings["dtype"] = Hardware.here().dtype(config.dtype)
         names = files.children(self._steps) if config.enable_checkpointing else []
         self.saved_steps = sorted(int(n) for n in names if n.isdecimal() and folders.is_complete(self.path(int(n))))

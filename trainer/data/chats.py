@@ -47,9 +47,6 @@ def read_chat(row: Row, columns: Sequence[str], key: str) -> Chat | str:
         row.refuse(f'"messages" is text, and should be {_MESSAGES}. Correct the row, or remove it.')
     else:
         chat = Chat(as_messages(row, columns[0], "user"), template_variables(row))
-    for message in chat.messages:
-        if message["role"] not in _ROLES:  # a misspelt "assistant" would drop out of the loss unseen
-            row.refuse(f"the role {json.dumps(message['role'])} is unknown. Use one of: {', '.join(_ROLES)}.")
     if not chat.replies:
         row.refuse('no "assistant" message follows another, so there is nothing to learn. Add one, or remove the row.')
     return chat
@@ -66,6 +63,8 @@ def as_messages(row: Row, column: str, role: str) -> Messages:
     for number, message in enumerate(messages, 1):
         if fault := _fault(message):
             row.refuse(f'"{column}" should be some text, or {_MESSAGES}. Message {number} {fault}.')
+        if message["role"] not in _ROLES:  # a misspelt role would drop out of the loss, or out of the text, unseen
+            row.refuse(f"the role {json.dumps(message['role'])} is unknown. Use one of: {', '.join(_ROLES)}.")
     return messages
 
 
