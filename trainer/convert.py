@@ -19,7 +19,7 @@ from trainer import command, files, hosts
 from trainer.checkpoints import adapters, folders
 from trainer.config.groups import DType, Location, Text, TokenizerKeys
 from trainer.config.tuning import RestoreKeys, split_list
-from trainer.errors import InputError
+from trainer.errors import InputError, warn
 from trainer.model import hub, tokenizer_files
 from trainer.model.architecture import Architecture, Params
 from trainer.model.tokenizer import Tokenizer
@@ -190,8 +190,8 @@ def _export(config: Config, checkpoint: folders.Checkpoint, folder: epath.Path) 
     hosts.wait_for_all("exported")
     say(f"saved in {'PEFT' if adapter else 'Hugging Face'} format: {folder}")
     if adapter and set(architecture.eos_token_ids) != set(base.model.architecture.eos_token_ids):
-        say(
-            "warning: PEFT takes its stop tokens from the base, which lacks this tokenizer's. After loading, set "
+        warn(
+            "PEFT takes its stop tokens from the base, which lacks this tokenizer's. After loading, set "
             f"model.generation_config = GenerationConfig.from_pretrained({str(folder)!r}), or use merge_lora=true."
         )
 

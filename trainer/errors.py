@@ -1,8 +1,9 @@
-"""The failures that a command reports without a traceback."""
+"""The failures that a command reports without a traceback, and its warnings."""
 
 from __future__ import annotations
 
 import difflib
+import sys
 from collections.abc import Iterable
 
 
@@ -22,6 +23,10 @@ class Stopped(Failure):
     """SIGTERM came, and the work so far is saved. The status is the signal's, on which launchers restart a workload."""
 
     status = 143
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}\n", end="", file=sys.stderr, flush=True)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

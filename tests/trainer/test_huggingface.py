@@ -65,7 +65,7 @@ def test_an_adapter_beside_a_model_is_not_passed_over(source):
 def test_tensors_beside_the_decoder_are_named(source, capsys):
     change(source / "config.json", num_hidden_layers=2)
     huggingface.read(source, huggingface_config.read(source))
-    assert "left out: model.layers.2.input_layernorm.weight and 8 more" in capsys.readouterr().out
+    assert "left out: model.layers.2.input_layernorm.weight and 8 more" in capsys.readouterr().err
 
 
 def test_a_tied_config_keeps_a_head_of_its_own(call, saved, source, tmp_path):
@@ -140,4 +140,4 @@ def test_an_adapter_keeps_the_stop_token_of_its_tokenizer(call, base, adapter, t
         export = f"base_output_directory={tmp_path}/{name}", f"merge_lora={merge}"
         call("convert", f"load_parameters_path={tmp_path}/0/items", *export)
         assert read_json(tmp_path / name / "generation_config.json")["eos_token_id"] == [256, 258]
-        assert ("PEFT takes its stop tokens from the base" in capsys.readouterr().out) == (name == "peft")
+        assert ("PEFT takes its stop tokens from the base" in capsys.readouterr().err) == (name == "peft")

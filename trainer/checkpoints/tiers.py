@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +13,7 @@ from trainer import hosts
 from trainer.checkpoints import arrays
 from trainer.checkpoints.run import RunCheckpoints, State
 from trainer.config.groups import TrainingKeys
-from trainer.errors import InputError
+from trainer.errors import InputError, warn
 from trainer.progress import say
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ class Tiers:
                 "Try again, or to start from step 0, choose another run_name or delete that folder."
             )
         if candidates:
-            _warn("no checkpoint can be used, so training starts again from step 0")
+            warn("no checkpoint can be used, so training starts again from step 0")
         return fresh, 0
 
     def is_due_locally(self, step: int, *, stopping: bool) -> bool:
@@ -123,7 +122,7 @@ class Tiers:
                 problem = "its arrays do not match their checksum"
             if hosts.on_all(not problem):
                 return state
-        _warn(f"passing over the checkpoint {place}: {problem or 'another host cannot read its part'}")
+        warn(f"passing over the checkpoint {place}: {problem or 'another host cannot read its part'}")
         return None
 
     def _report(self, event: str, step: int, tier: str, **details: float) -> None:
@@ -132,7 +131,3 @@ class Tiers:
             directory = self._bucket.path(step).parents[1] if tier == BUCKET else self._disk.folder
             fields = {"event_type": event, "step": step, "host": jax.process_index(), "tier": tier}
             say(str({**fields, "directory": str(directory), **details}))
-
-
-def _warn(message: str) -> None:
-    print(f"warning: {message}\n", end="", file=sys.stderr, flush=True)

@@ -15,10 +15,9 @@ import safetensors.numpy
 from etils import epath
 
 from trainer import files
-from trainer.errors import InputError
+from trainer.errors import InputError, warn
 from trainer.model import huggingface_config
 from trainer.model.architecture import Architecture, Params
-from trainer.progress import say
 
 _NAMES = {
     "embedding": "model.embed_tokens.weight",
@@ -86,7 +85,7 @@ def read(
     with ExitStack() as stack:
         tensors = _Tensors(folder, stack)
         if architecture.tie_word_embeddings and _head_differs(tensors, architecture):
-            say(f"warning: lm_head differs from the embedding in {folder}. As in transformers, the two are not tied.")
+            warn(f"lm_head differs from the embedding in {folder}. As in transformers, the two are not tied.")
             architecture = dataclasses.replace(architecture, tie_word_embeddings=False)
         if architecture.tie_word_embeddings and _NAMES["lm_head"] in tensors.places:
             tensors.places.setdefault(_NAMES["embedding"], tensors.places.pop(_NAMES["lm_head"]))
@@ -106,7 +105,8 @@ def _head_differs(tensors: _Tensors, architecture: Architecture) -> bool:
     names, shape = (_NAMES["embedding"], _NAMES["lm_head"]), architecture.weights()["embedding"].shape
     if not all(name in tensors.places for name in names):
         return False
-    return not np.array_equal(*(tensors.read(name, shape).astype(np.float32, copy=False) for name in names))
+    embedding, head = (tensors.read(name, shape).astype(np.float32, copy=False) for name in names)
+    return not np.array_equal(embedding, head)
 
 
 def _account_for_the_rest(folder: epath.Path, stored: set[str], architecture: Architecture) -> None:
@@ -123,7 +123,7 @@ def _account_for_the_rest(folder: epath.Path, stored: set[str], architecture: Ar
         )
     if rest:
         names = rest[0] + (f" and {len(rest) - 1} more" if rest[1:] else "")
-        say(f"warning: as in transformers, tensors that config.json does not call for are left out: {names}")
+        warn(f"as in transformers, tensors that config.json does not call for are left out: {names}")
 
 
 def write(folder: epath.Path, architecture: Architecture, params: Params, shard_bytes: int = 5 * 10**9) -> None:

@@ -12,9 +12,8 @@ from etils import epath
 from pydantic import PositiveFloat, PositiveInt
 
 from trainer import files
-from trainer.errors import InputError
+from trainer.errors import InputError, warn
 from trainer.model.architecture import Architecture
-from trainer.progress import say
 
 CLASSES = {"llama": "LlamaForCausalLM", "qwen2": "Qwen2ForCausalLM", "qwen3": "Qwen3ForCausalLM"}
 _QWEN = {"vocab_size": 151936, "intermediate_size": 22016, "num_key_value_heads": 32, "max_position_embeddings": 32768}
@@ -135,7 +134,7 @@ def read(folder: epath.Path) -> Architecture:
     if cause := next(_unsupported_settings(config, given), None):
         raise _unsupported(path, cause)
     if "AutoModelForCausalLM" in str(given.get("auto_map")):
-        say(f"warning: {path} names its own code in auto_map. As in transformers by default, that code is not run.")
+        warn(f"{path} names its own code in auto_map. As in transformers by default, that code is not run.")
     heads, kv_heads = config.num_attention_heads, config.num_key_value_heads or config.num_attention_heads
     if heads % kv_heads:
         raise InputError(f"{path}: num_key_value_heads={kv_heads} does not divide {heads} heads. Correct the file.")
