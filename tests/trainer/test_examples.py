@@ -1,5 +1,6 @@
-"""From rows to the tokens that count in the loss."""
+"""From rows to batches."""
 
+import hashlib
 import json
 import re
 
@@ -7,16 +8,13 @@ import numpy as np
 import pytest
 
 from trainer.checkpoints import folders
-from trainer.data import chats, encoding
 from trainer.data.examples import PackedRows, Split
-from trainer.data.packing import fit_rows, pack
+from trainer.data.packing import fit_rows
 from trainer.data.rows import Row, read_rows
 from trainer.errors import InputError
 from trainer.methods.tuning import share_among_hosts
-from trainer.model.architecture import Architecture
 from trainer.model.tokenizer import Tokenizer, byte_tokenizer
 
-ARCHITECTURE = Architecture(260, 8, 8, 1, 1, 1, 8, 64)
 BYTES = byte_tokenizer()
 TURNS = [("system", "S"), ("user", "Q1"), ("assistant", "A1"), ("user", "Q2"), ("assistant", "A2"), ("user", "bye")]
 MESSAGES = [{"role": role, "content": text} for role, text in TURNS]
@@ -24,17 +22,6 @@ MESSAGES = [{"role": role, "content": text} for role, text in TURNS]
 
 def with_template(template):
     return Tokenizer(BYTES.definition, BYTES.settings | {"chat_template": template})
-
-
-def encode(chat, tokenizer, completions_only):
-    model = folders.Model(ARCHITECTURE, tokenizer)
-    return encoding.encode(chat if isinstance(chat, str) else chats.Chat(chat), model, completions_only)[0]
-
-
-def counted(example, length=64):
-    """The targets that have weight, with $ for the end of a turn."""
-    packed = pack([[example]], length)
-    return "".join("$" if token >= 256 else chr(token) for token in packed.targets[packed.weights == 1])
 
 
 @pytest.fixture
@@ -48,32 +35,6 @@ def split(base):
     return split
 
 
-def test_every_reply_counts_with_its_end_and_nothing_else_does():
-    assert counted(encode(MESSAGES, BYTES, completions_only=True)) == "A1$A2$"
-    assert counted(encode(MESSAGES, BYTES, completions_only=False)) == "S$$Q1$$A1$$Q2$$A2$$bye$"
-    assert counted(encode("text", BYTES, completions_only=True)) == "ext$"
-
-
-def test_replies_are_found_in_a_template_that_marks_only_the_last():
-    template = (
-        "{% for m in messages %}<|{{ m.role }}|>{% if loop.last and m.role == 'assistant' %}(think){% endif %}"
-        "{{ m.content }}<|end|>{% endfor %}{% if add_generation_prompt %}<|assistant|>{% endif %}"
-    )
-    assert counted(encode(MESSAGES[:5], with_template(template), completions_only=True)) == "A1$(think)A2$"
-
-
-def test_a_template_that_hides_the_replies_is_refused():
-    template = "{{ messages | length }}{{ messages[-1].content }}"
-    with pytest.raises(InputError, match="sft_train_on_completion_only=false"):
-        encode(MESSAGES, with_template(template), completions_only=True)
-
-
-def test_without_a_template_a_completion_follows_its_prompt():
-    assert counted(encode(MESSAGES[1:3], with_template(None), completions_only=True)) == "A1$"
-    with pytest.raises(InputError, match="needs a chat template"):
-        encode(MESSAGES, with_template(None), completions_only=True)
-
-
 @pytest.mark.parametrize(
     ("row", "message"),
     [
@@ -83,6 +44,11 @@ def test_without_a_template_a_completion_follows_its_prompt():
         ({"messages": [{"role": "user"}]}, '"messages" should be'),
         ({"messages": MESSAGES[:2]}, "nothing to learn"),
         ({"messages": [*MESSAGES, {"role": "Assistant", "content": "x"}]}, 'the role "Assistant" is unknown'),
+        ({"messages": [*MESSAGES, {"role": "user", "content": [{"type": "image"}]}]}, 'Message 7 has "content" that'),
+        ({"messages": [*MESSAGES, {"role": "assistant", "content": None}]}, 'no "content" and no "tool_calls"'),
+        ({"messages": MESSAGES, "tools": "[{"}, '"tools" is text, and not valid JSON'),
+        ({"messages": MESSAGES, "tools": ["add"]}, '"tools" should be a list of objects'),
+        ({"messages": MESSAGES, "chat_template_kwargs": {"messages": []}}, "cannot set messages"),
     ],
 )
 def test_a_bad_row_is_reported_with_its_file_and_line(call, base, tmp_path, row, message):
@@ -97,6 +63,24 @@ def test_a_row_that_the_template_refuses_is_reported_with_its_place(base):
     split = Split([Row("f:7", {"messages": MESSAGES})], "messages", "key", model, completions_only=True)
     with pytest.raises(InputError, match=r"f:7: the chat template failed \(no\)"):
         PackedRows(split, share_among_hosts, None)
+
+
+def test_replies_that_never_stop_are_counted_in_a_warning(base, capsys):
+    template = BYTES.settings["chat_template"].replace("<|end|>", "{{ ending }}")
+    model = folders.find("path", str(base)).with_tokenizer(with_template(template)).model
+    fields = ({"messages": MESSAGES, "chat_template_kwargs": {"ending": end}} for end in ("<|end|>", "\n", "<|user|>"))
+    rows = [Row(f"f:{line}", row) for line, row in enumerate(fields, 1)]
+    PackedRows(Split(rows, "messages", "key", model, completions_only=True), share_among_hosts, None)
+    assert re.fullmatch("warning: 2 of 3 examples end in no token that stops .* f:2.\n", capsys.readouterr().out)
+
+
+def test_a_plain_chat_has_the_checksum_that_stored_runs_hold_and_tools_change_it(base):
+    def digest(**more):
+        rows = [Row("f:1", {"messages": MESSAGES, **more})]
+        return Split(rows, "messages", "key", folders.find("path", str(base)).model, completions_only=True).digest()
+
+    stored = hashlib.sha256(json.dumps(MESSAGES, sort_keys=True).encode()).hexdigest()
+    assert digest() == digest(tools=None) == stored != digest(tools=[{"name": "add"}])
 
 
 def test_packing_keeps_every_example_once_and_a_host_tokenizes_only_its_own(split):

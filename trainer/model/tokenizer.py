@@ -98,8 +98,8 @@ class Tokenizer:
         """Why the two do not give each number the same token, if they do not."""
         if self == other:
             return None
-        if self.own_size != other.own_size:
-            return f"{self.own_size} tokens against {other.own_size}"
+        if self.size != other.size and self.own_size != other.own_size:
+            return f"{self.size} tokens against {other.size}"
         for number in range(min(self.size, other.size)):
             ours, theirs = self._codec.id_to_token(number), other._codec.id_to_token(number)
             if ours != theirs:

@@ -10,6 +10,9 @@ import json
 from typing import Any
 
 _PLAIN = ("", "PreTrainedTokenizer", "TokenizersBackend", "PythonBackend", "BloomTokenizer")
+# By model_type: the class that overrides a declared one, and the class where none is declared.
+_FORCED = {"qwen2": "Qwen2Tokenizer"} | dict.fromkeys(("mistral", "mixtral", "phi3"), "PreTrainedTokenizerFast")
+_USUAL = {"gpt2": "GPT2Tokenizer", "qwen3": "Qwen2Tokenizer"}
 _END = "<|endoftext|>"
 _DEFAULT_TOKENS = {
     "GPT2Tokenizer": {"bos_token": _END, "eos_token": _END, "unk_token": _END},
@@ -30,8 +33,11 @@ def choose(settings: dict[str, Any], model_config: dict[str, Any]) -> str | None
     """The class that AutoTokenizer takes, given tokenizer_config.json and config.json."""
     declared = settings.get("tokenizer_class") or model_config.get("tokenizer_class")
     model_type = model_config.get("model_type")
-    is_qwen = model_type == "qwen2" or (model_type == "qwen3" and not declared)
-    return "Qwen2Tokenizer" if is_qwen and _plain_name(declared) != "Qwen2Tokenizer" else declared
+    if forced := _FORCED.get(str(model_type)):
+        return declared if _plain_name(declared) == forced else forced
+    if declared or model_type in (None, "llama"):
+        return declared
+    return _USUAL.get(str(model_type), f"(the default for {model_type})")
 
 
 def is_known(name: object) -> bool:

@@ -29,7 +29,7 @@ PIECE_DECODERS = [
 
 def draw_tokenizer(folder, draw, model_type=None):
     """Write a tokenizer with no chat template. `model_type` is that of the config.json which will lie beside it."""
-    is_bytes = model_type in ("qwen2", "qwen3") or draw.random() < 0.6
+    is_bytes = model_type in ("qwen2", "qwen3", "gpt2") or draw.random() < 0.6
     definition = _draw_bytes(draw) if is_bytes else _draw_pieces(draw)
     own = ["GPT2Tokenizer", "Qwen2Tokenizer", "Qwen2TokenizerFast"] if is_bytes else ["LlamaTokenizer"]
     name = draw.choice([*own, "LlamaTokenizerFast", "PreTrainedTokenizerFast", "TokenizersBackend", None])

@@ -95,7 +95,7 @@ def split_last(row):
 
 
 def compare_draw(folder, draw, transformers, trl_example):
-    model_type = draw.choice([None, "llama", "llama", "qwen2", "qwen3"])
+    model_type = draw.choice([None, "llama", "llama", "qwen2", "qwen3", "gpt2", "mistral", "phi3"])
     draw_tokenizer(folder, draw, model_type)
     if model_type:
         (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
