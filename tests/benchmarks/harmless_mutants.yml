@@ -68,6 +68,7 @@ harmless:
     - ray_cluster:jobs:swap-steps:clean
     - ray_cluster:back-to-zero:swap-steps:stuck
     - ray_cluster:stop:swap-steps:delete
+    - ray_cluster:delete:swap-steps:delete-account
   The launcher points kubectl at the cluster too, before kubectl is first used:
     - "*:target:drop-step:gcloud-container-clusters-get-credentials"
     - rl_multihost:credentials:drop-step
@@ -76,9 +77,8 @@ harmless:
   The name is made up here, every use follows it, and the text does not spell it:
     - "*:variables:change-path:runs"
     - "*:variables:change-path:data"
-    - convert_checkpoint:model:change-path:models
     - rl_multihost:*-pathways:change-path:pathways
-    - diagnostics:launch-pathways:change-path:pathways
+    - diagnostics:launch-pathways:change-path:pathways:2
     - build_image:image-name:change-image:other*
   The value is the default, and no variable feeds it:
     - lora:train:drop-flag:lora.lora_alpha
@@ -95,6 +95,7 @@ harmless:
     - "*:target:drop-flag:quiet"
     - launchers:gcluster-defaults:drop-flag:quiet
     - diagnostics:*-vm:drop-flag:quiet
+    - ray_cluster:delete-account:drop-flag:quiet
     - rl_multihost:pods:drop-flag:selector
     - launchers:gcluster-submit:drop-flag:name-contains
   The lines that the reader needs are printed without it:
@@ -109,10 +110,12 @@ harmless:
     - build_image:wheel:drop-flag:no-index
     - launchers:*-submit:drop-flag:timeout
     - multi_tier_checkpointing:delete-configuration:drop-flag:ignore-not-found*
+    - "*:drop-flag:uniform-bucket-level-access"
   The image holds the same packages, with pip's cache:
     - build_image:release-dockerfile:drop-flag:no-cache-dir
   The Dockerfile's default gives an image that works too:
-    - build_image:build-sources:drop-flag:build-arg*
+    - build_image:build-sources:drop-flag:build-arg
+    - build_image:build-sources:drop-flag:build-arg:3
   rsync makes the folder itself:
     - lora:copy-base:drop-step:mkdir
     - lora:copy-base:change-path:base-before
