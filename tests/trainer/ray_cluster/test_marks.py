@@ -1,6 +1,7 @@
 """When a finished job is skipped: the supervisor with a loopback bucket, and a function in place of the slice."""
 
 import json
+import re
 import sys
 import time
 from pathlib import Path
@@ -75,6 +76,8 @@ NAMED = {
     "a log that is data": ({"job.sh": "train a.yml", "a.yml": "files: [logs/*]"}, "logs/server.log"),
     "an object": ({"job.sh": "train a.yml", "a.yml": "files: [gs://demo/data/a]"}, "/data/a"),
     "by a config's config": ({"job.sh": "t c/a.yml", "c/a.yml": "base: b.json", "c/b.json": '"gs://demo/a"'}, "/a"),
+    "after a cd": ({"job.sh": "cd c; train a.yml", "c/a.yml": "x: gs://demo/a"}, "/a"),
+    "from an unknown folder": ({"job.sh": "train $HERE/c/a.yml", "c/a.yml": "x: gs://demo/a"}, "/a"),
     "by a folder of configs": ({"job.sh": "train --config-dir conf", "conf/a.yaml": "x: gs://demo/a"}, "/a"),
     "by an import": ({"job.sh": "python3 -m app.main", "app/main.py": "import p", "p.py": "'gs://demo/a'"}, "/a"),
     "by the cluster's variable": ({"job.sh": 'cat "${DATA?}/a"'}, "/data/a"),
@@ -164,9 +167,14 @@ def test_the_fingerprint_is_the_first_releases(tmp_path):
     assert found == "a731182fb4b2a8dee9386c5b050b3245"
 
 
-def test_examples_in_the_projects_own_files_are_not_taken_for_data():
-    uploaded = [path.relative_to(ROOT).as_posix() for path in (*ROOT.glob("trainer/**/*.py"), *ROOT.glob("docs/*.md"))]
-    assert not job_names.find(["python3 -m trainer.sft # see docs/ray.md"], {}, ROOT, uploaded).in_buckets
+def test_the_tutorials_job_names_its_own_data_and_none_of_the_examples_in_this_project():
+    script = re.search(r'file="train.sh"}(.*?)```', (ROOT / "docs/tutorials/ray_cluster.md").read_text(), re.S)[1]
+    uploaded = [
+        f"{top}/{name}" for top in ("docs", "tests", "trainer") for name in job_marks.uploaded_files(ROOT / top)
+    ]
+    variables = {"TRAINER_PREFIX": "gs://oak/ray", "BASE_CHECKPOINT": "gs://oak/0/items"}
+    found = job_names.find([script], variables, ROOT, uploaded).in_buckets
+    assert found == {"gs://oak/ray/runs", "gs://oak/ray/data/train.jsonl", "gs://oak/0/items"}
 
 
 def test_a_host_reports_the_paths_of_a_trainer_command(tmp_path, monkeypatch):
