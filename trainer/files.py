@@ -12,15 +12,16 @@ from typing import Any
 from etils import epath
 
 from trainer import path_log
+from trainer.buckets import BucketPath
 from trainer.errors import InputError
 
-# gcsfs and google-auth raise their own classes, which are too slow to import only to catch them.
+# The storage clients raise their own classes, which are too slow to import only to catch them.
 _STORAGE_PACKAGES = ("gcsfs", "google", "aiohttp", "requests")
 
 
 def locate(name: str) -> epath.Path:
     """A gs:// path as it stands, or a local one made absolute, as Orbax needs. All users' paths come through here."""
-    path = epath.Path(name if name.startswith("gs://") else Path(name).expanduser().absolute())
+    path = BucketPath(name) if name.startswith("gs://") else epath.Path(Path(name).expanduser().absolute())
     path_log.note(path)
     return path
 
@@ -84,7 +85,7 @@ def children(folder: epath.Path) -> list[str]:
     """The names in a folder; none if it is not one."""
     with explained("list", folder):
         try:
-            return sorted(child.name for child in folder.iterdir() if child != folder)
+            return sorted(child.name for child in folder.iterdir())
         except (FileNotFoundError, NotADirectoryError):
             return []
 
@@ -96,5 +97,5 @@ def exists(path: epath.Path) -> bool:
 
 def require_bucket(key: str, path: epath.Path) -> None:
     """Fail now if the path lies in a bucket that does not exist, not after the work that is to be saved there."""
-    if str(path).startswith("gs://") and not exists(bucket := epath.Path(*path.parts[:3])):
+    if str(path).startswith("gs://") and not exists(bucket := BucketPath(*path.parts[:3])):
         raise InputError(f"{key}: the bucket {bucket} does not exist. Check its name, or create it.")

@@ -61,9 +61,9 @@ def data_library(module: str, purpose: str) -> Any:
 def _matches(pattern: str) -> list[str]:
     if "*" not in pattern:
         return [pattern]
-    parts = files.locate(pattern).parts
+    parts = (path := files.locate(pattern)).parts
     fixed = next(index for index, part in enumerate(parts) if "*" in part)
-    found = [epath.Path(*parts[:fixed])]
+    found = [path.parents[len(parts) - fixed - 1]]
     for part in parts[fixed:]:
         shape = re.compile(r"(?!\.)" + ".*".join(map(re.escape, part.split("*"))))
         found = [folder / name for folder in found for name in files.children(folder) if shape.fullmatch(name)]
