@@ -1,18 +1,38 @@
 """What a JAX command does before its other imports. This file imports only the standard library."""
 
 import atexit
+import ctypes
 import gc
+import os
 import sys
 from importlib.util import find_spec
 
 _NEEDED = ("jax", "optax", "orbax", "pydantic", "tokenizers")
+_WHILE_IMPORTING, _WHILE_WORKING = (1_000_000, 10, 10), (50_000, 10, 10)
+_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3  # from malloc.h
 
 
 def prepare() -> None:
-    """Exit with status 2 if the `trainer` extra is missing, and tune the garbage collector for a quick start."""
+    """Exit with status 2 if the `trainer` extra is missing, and tune the process for a quick start."""
     if missing := next((name for name in _NEEDED if not find_spec(name)), None):
         print(f"trainer: error: {missing} is not installed. In a clone, run: pip install '.[trainer]'", file=sys.stderr)
         sys.exit(2)
     # Importing and tracing make a million objects that stay, and searching them for cycles is wasted time.
-    gc.set_threshold(50_000, 10, 10)
+    gc.set_threshold(*_WHILE_IMPORTING)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's threads would spin while the imports go on
+    _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand a step's buffers back to the kernel, which must then clear each page again for the next."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TOP_PAD, 64 << 20)
+
+
+def end_imports() -> None:
+    """Collect garbage again, among the objects made from now on. Call it before the first large array is made."""
+    if gc.get_threshold() == _WHILE_IMPORTING:  # a program that imports the trainer keeps its own settings
+        gc.freeze()
+        gc.set_threshold(*_WHILE_WORKING)

@@ -35,8 +35,8 @@ class Updater:
             transform_non_params=lambda _: layout.replicated,
         )
         state = State(shardings, moments)
-        self.start = jax.jit(self._start, out_shardings=state)
-        self.update = jax.jit(self._update, out_shardings=(state, layout.replicated), donate_argnums=0)
+        self.start = layout.jit(self._start, out_shardings=state)
+        self.update = layout.jit(self._update, out_shardings=(state, layout.replicated), donate_argnums=0)
 
     def _start(self, params: Params) -> State:
         # A copy, because updates donate their state, and the caller may keep `params` as a reference.

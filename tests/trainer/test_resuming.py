@@ -103,6 +103,11 @@ def test_the_checksum_tells_values_apart_by_their_bits(dtype):
     assert len({int(arrays.checksum([jnp.array([1, x], dtype)])) for x in (0.0, -0.0, 1.0, 1.01)}) == 4
 
 
+def test_the_host_and_the_devices_give_one_checksum():
+    tree = [jnp.full(9, -1.5), jnp.linspace(-9, 9, 70_000, dtype=jnp.bfloat16), jnp.int32(-7)]
+    assert arrays.checksum_on_host(tree) == int(arrays.checksum(tree))
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -68,6 +68,15 @@ def checksum(tree: Any) -> jax.Array:
     return sum((x.sum(dtype=jnp.uint32) for x in words), jnp.uint32(1))  # from 1, so that all zeros do not pass
 
 
+def checksum_on_host(tree: Any) -> int:
+    """The same number. For arrays that lie whole in this host's memory, no program is compiled."""
+    leaves = jax.tree.leaves(tree)
+    if not all(x.is_fully_replicated and next(iter(x.devices())).platform == "cpu" for x in leaves):
+        return int(checksum(tree))
+    words = (np.asarray(x.addressable_data(0)).view(f"uint{8 * x.dtype.itemsize}") for x in leaves)
+    return sum((int(x.sum(dtype=np.uint32)) for x in words), 1) % 2**32
+
+
 def restore_to_host(checkpoint: folders.Checkpoint) -> Params:
     """The parameters as NumPy arrays of their saved type."""
     arguments = {name: ocp.RestoreArgs(np.ndarray) for name in checkpoint.weights()}

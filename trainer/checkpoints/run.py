@@ -88,7 +88,7 @@ class RunCheckpoints:
 
     def start_save(self, step: int, state: State, *, in_background: bool) -> Callable[[], None]:
         """Returns what completes the checkpoint. That uses no device, so another thread may call it."""
-        path, checksum = self.path(step), int(arrays.checksum(state))
+        path, checksum = self.path(step), arrays.checksum_on_host(state)
         waits = []
         for place, tree in (path.parent / "optimizer_state", state.optimizer), (path, state.params):
             if in_background:

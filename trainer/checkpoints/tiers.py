@@ -118,7 +118,7 @@ class Tiers:
         # All hosts must get this far before any computes on arrays that they share.
         if hosts.on_all(not problem):
             state = jax.device_put(state, jax.tree.map(lambda x: x.sharding, like))
-            if recorded is not None and recorded != int(arrays.checksum(state)):
+            if recorded is not None and recorded != arrays.checksum_on_host(state):
                 problem = "its arrays do not match their checksum"
             if hosts.on_all(not problem):
                 return state

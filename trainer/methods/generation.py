@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import jax
 import numpy as np
 
+from trainer import startup
 from trainer.checkpoints import adapters, arrays
 from trainer.checkpoints.folders import Checkpoint, Model
 from trainer.config.groups import DeviceKeys, SamplingKeys
@@ -21,6 +21,7 @@ from trainer.progress import say
 
 
 def open_layout(config: DeviceKeys) -> Layout:
+    startup.end_imports()
     layout = Layout.over_all_devices(config.parallelism)
     say(layout.describe())
     return layout
@@ -35,7 +36,7 @@ def load_parameters(config: DeviceKeys, layout: Layout, checkpoint: Checkpoint) 
     if adapter := checkpoint.adapter:
         factors = arrays.restore(checkpoint.path, layout.arrays(checkpoint.weights(), "float32"))
         shardings = {name: like.sharding for name, like in wanted.items()}
-        params = jax.jit(adapter.merge, out_shardings=shardings, donate_argnums=0)(params, factors)
+        params = layout.jit(adapter.merge, out_shardings=shardings, donate_argnums=0)(params, factors)
         say(f"merged an adapter of {adapter.parameter_count(architecture):,} parameters from {checkpoint.path}")
     return params
 
@@ -69,7 +70,7 @@ class Generator:
         self.model, self._layout, self.prompts, self._seed = model, layout, prompts, config.seed
         sampler = make_sampler(config, decoder, model, prompts.new_tokens)
         sample = layout.map_rows(lambda params, rows: sampler.sample(params, rows).tokens)
-        self._sample = jax.jit(sample, out_shardings=layout.replicated)
+        self._sample = layout.jit(sample, out_shardings=layout.replicated)
 
     def complete(self, params: Params, batch_size: int) -> list[str]:
         return texts(self.model, self.sample(params, batch_size))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jax import Array
 
@@ -58,7 +57,7 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
         return tokens, log_probs, sampler.score(both[1], rows, tokens)
 
     # Gathering the tokens, for the rewards, is the only collective.
-    sample = jax.jit(layout.map_rows(roll_out), out_shardings=(layout.replicated, layout.by_rows, layout.by_rows))
+    sample = layout.jit(layout.map_rows(roll_out), out_shardings=(layout.replicated, layout.by_rows, layout.by_rows))
 
     def next_batch(step: int, params: Params) -> tuple[Rollouts, dict[str, float], throughput.Work]:
         chosen = batch_indices(len(prompts.rows), config.batch_size, config.data_shuffle_seed, step)

@@ -60,7 +60,7 @@ class Evaluator:
         self._starts = range(0, len(rows.rows), self._size)[:batches]
         self.examples = sum(map(len, rows.rows[: len(self._starts) * self._size]))
         summed = layout.sum_rows(lambda both, batch: objective(both[0], both[1], batch))
-        self._sums = jax.jit(summed, out_shardings=layout.replicated)
+        self._sums = layout.jit(summed, out_shardings=layout.replicated)
 
     def means(self, params: Params, frozen: Any) -> dict[str, float]:
         local, parts = self._layout.local_rows(self._size), []

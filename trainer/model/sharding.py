@@ -30,6 +30,8 @@ RULES: dict[str, tuple[str, ...]] = {
 """Logical axis to mesh axes. An axis that is not listed, or that its devices do not divide, is replicated."""
 
 _ROWS = PartitionSpec(RULES["rows"])
+# With these, XLA compiles for a CPU in a third of the time. Steps are no slower.
+_CPU_COMPILER = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,15 @@ class Layout:
 
     def describe(self) -> str:
         axes = " ".join(f"{axis}={size}" for axis, size in self.mesh.shape.items())
-        platform = self.mesh.devices.flat[0].platform
-        return f"hosts: {jax.process_count()}, devices: {self.mesh.size} ({platform}), mesh: {axes}"
+        return f"hosts: {jax.process_count()}, devices: {self.mesh.size} ({self.platform}), mesh: {axes}"
+
+    def jit(self, function: Callable[..., Any], **options: Any) -> Any:
+        """`jax.jit`, with the compiler's settings for these devices."""
+        return jax.jit(function, compiler_options=_CPU_COMPILER if self.platform == "cpu" else None, **options)
+
+    @property
+    def platform(self) -> str:
+        return str(self.mesh.devices.flat[0].platform)
 
     @property
     def row_shards(self) -> int:
@@ -106,7 +115,7 @@ class Layout:
         def summed(shared: Any, rows: Any) -> Any:
             if self.mesh.size == 1:
                 return function(shared, rows)
-            if self.mesh.devices.flat[0].platform != "cpu":  # their compilers join collectives themselves
+            if self.platform != "cpu":  # their compilers join collectives themselves
                 return jax.lax.psum(function(shared, rows), RULES["rows"])
             flat, unravel = ravel_pytree(function(shared, rows))
             return unravel(jax.lax.psum(flat, RULES["rows"]))
