@@ -46,7 +46,7 @@ nav:
       - tutorials/multi_tier_checkpointing.md
       - tutorials/ray_cluster.md
       - tutorials/launchers.md
-      - tutorials/project.md
+      - google_cloud.md
       - tutorials/build_image.md
       - tutorials/convert_checkpoint.md
   - Testing your docs:

@@ -44,6 +44,11 @@ class BucketPath(PosixGPath):
             if fnmatch.fnmatchcase(child.name, first):
                 yield from child.glob(rest) if rest else [child]
 
+    def objects(self, start: str) -> list[Any]:
+        """The client's record of each object in this folder, at any depth, whose name there begins with `start`."""
+        with _as_os_errors(self):
+            return list(self._bucket.list_blobs(prefix=self._prefix + start))
+
     def mkdir(self, mode: int | None = None, parents: bool = False, exist_ok: bool = False) -> None:
         """A folder appears with its first object."""
 

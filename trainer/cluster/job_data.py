@@ -15,9 +15,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import fsspec
-
 from trainer import files
+from trainer.buckets import BucketPath
 from trainer.cluster import job_marks, job_names
 from trainer.errors import InputError
 from trainer.path_log import Use
@@ -95,13 +94,13 @@ class JobData:
         bucket, _, start = path.removeprefix("gs://").removesuffix("*").partition("/")
         try:
             with files.explained("list", path):
-                found = fsspec.filesystem("gcs", use_listings_cache=False).find(bucket, prefix=start, detail=True)
+                found = {f"gs://{bucket}/{one.name}": one for one in BucketPath(f"gs://{bucket}").objects(start)}
         except InputError:
             return None
         return {
-            name: Object(one.get("md5Hash") or one["generation"], datetime.fromisoformat(one["updated"]).timestamp())
-            for name, one in found.items()
-            if _holds(path, f"gs://{name}") and not f"gs://{name}".startswith(self._marks)
+            url: Object(one.md5_hash or str(one.generation), one.updated.timestamp())  # a composed object has no MD5
+            for url, one in found.items()
+            if _holds(path, url) and not url.startswith(self._marks)
         }
 
 

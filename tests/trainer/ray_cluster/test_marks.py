@@ -1,5 +1,6 @@
 """When a finished job is skipped: the supervisor with a loopback bucket, and a function in place of the slice."""
 
+import functools
 import json
 import re
 import sys
@@ -9,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from doctorial.emulator.storage import StorageServer
-from trainer import path_log
-from trainer.cluster import job_data, job_marks, job_names, preflight, supervisor
+from trainer import buckets, path_log
+from trainer.cluster import job_marks, job_names, preflight, supervisor
 from trainer.cluster.host import Host
 
 ROOT = Path(__file__).parents[3]
@@ -59,10 +60,7 @@ def jobs(tmp_path, monkeypatch, capsys):
         cluster = {"TRAINER_PREFIX": tmp_path / "prefix", "TRAINER_REGION": "us-east5", "TRAINER_TPU_TYPES": "v5p-8"}
         for name, value in (server.environment | cluster | {"DATA": "gs://demo/data"}).items():
             monkeypatch.setenv(name, str(value))
-        from gcsfs.core import GCSFileSystem
-
-        bucket = GCSFileSystem(token="anon", endpoint_url=server.url, use_listings_cache=False)
-        monkeypatch.setattr(job_data.fsspec, "filesystem", lambda *_, **__: bucket)
+        monkeypatch.setattr(buckets, "_client", functools.cache(buckets._client.__wrapped__))  # one for this server
         monkeypatch.setattr(preflight, "warn_of_distant_buckets", lambda *_: None)
         (tmp_path / "uploaded").mkdir()
         monkeypatch.chdir(tmp_path / "uploaded")
