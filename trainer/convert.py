@@ -20,7 +20,7 @@ from trainer.checkpoints import adapters, folders
 from trainer.config.groups import DType, Location, Text, TokenizerKeys
 from trainer.config.tuning import RestoreKeys, split_list
 from trainer.errors import InputError, warn
-from trainer.model import hub, tokenizer_files
+from trainer.model import hub, tokenizer_classes, tokenizer_files
 from trainer.model.architecture import Architecture, Params
 from trainer.model.tokenizer import Tokenizer
 from trainer.progress import say
@@ -99,7 +99,7 @@ def _import_model(config: Config, name: str, path: epath.Path) -> None:
     whole = huggingface_config.read(folder)
     layers = _kept_layers(config.keep_layers, whole)
     tokenizer = (
-        hub.find_tokenizer(config.tokenizer_path, config.hub_token) if config.tokenizer_path else Tokenizer.read(folder)
+        folders.named_tokenizer(config.tokenizer_path, config) if config.tokenizer_path else Tokenizer.read(folder)
     )
     model = folders.Model(whole, tokenizer)
     folder = hub.find("hf_model_path", name, huggingface.FILES, config.hub_token)
@@ -145,6 +145,10 @@ def _save(config: Config, checkpoint: folders.Checkpoint, params: Params, name: 
     path = checkpoint.path
     if folders.is_complete(path) and not config.overwrite:
         present = folders.find("base_output_directory", str(path))
+        stored, read = present.model.tokenizer, checkpoint.model.tokenizer
+        has_every_token = stored.size == read.size and stored.special_tokens == read.special_tokens
+        if has_every_token and stored.is_json_only_form_of(read):  # runs that start from it must keep their tokens
+            checkpoint = checkpoint.with_tokenizer(stored)
         if any(getattr(present, part) != getattr(checkpoint, part) for part in ("model", "adapter", "identity")):
             raise InputError(
                 f"{path} holds another model. Choose another base_output_directory, or add overwrite=true."
@@ -189,6 +193,12 @@ def _export(config: Config, checkpoint: folders.Checkpoint, folder: epath.Path) 
         checkpoint.model.tokenizer.write(folder)
     hosts.wait_for_all("exported")
     say(f"saved in {'PEFT' if adapter else 'Hugging Face'} format: {folder}")
+    if not adapter and (other := checkpoint.model.tokenizer.overriding_class(architecture.model_type)):
+        own = checkpoint.model.tokenizer.settings.get("tokenizer_class") or tokenizer_classes.PLAIN_CLASS
+        warn(
+            f"AutoTokenizer reads a {architecture.model_type} model's tokenizer as a {other}, which splits text "
+            f"differently from this one. Load it with {own}.from_pretrained({str(folder)!r})."
+        )
     if adapter and set(architecture.eos_token_ids) != set(base.model.architecture.eos_token_ids):
         warn(
             "PEFT takes its stop tokens from the base, which lacks this tokenizer's. After loading, set "

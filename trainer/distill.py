@@ -12,14 +12,13 @@ from trainer.checkpoints import folders
 from trainer.config.distill import Config
 from trainer.data import examples
 from trainer.errors import InputError
-from trainer.model import hub
 
 
 def main(config: Config) -> None:
     teacher = folders.find("teacher_overrides.load_parameters_path", config.teacher_overrides.load_parameters_path)
     student = folders.find("student_overrides.load_parameters_path", config.student_overrides.load_parameters_path)
     folders.require_same_vocabulary(teacher, student, "student_overrides.load_parameters_path")
-    tokenizer = hub.find_tokenizer(config.tokenizer_path, config.hub_token)
+    tokenizer = folders.named_tokenizer(config.tokenizer_path, config)
     if difference := tokenizer.difference(teacher.model.tokenizer):
         raise InputError(
             f"tokenizer_path={config.tokenizer_path} and the teacher have different vocabularies: {difference}. "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import json
 from collections.abc import Iterator
@@ -47,7 +48,9 @@ def read_text(path: epath.Path) -> str:
         return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        cause = "UTF-16 text, as PowerShell's > writes it" if is_utf16 else "not UTF-8 text"
+        raise InputError(f"{path}:{line}: this is {cause}. Save the file as UTF-8.") from None
 
 
 def read_json(path: epath.Path) -> dict[str, Any]:

@@ -8,18 +8,15 @@ if __name__ == "__main__":
     startup.prepare()  # before the imports, which may be missing
 
 from trainer import command, hosts
-from trainer.checkpoints.folders import Model
+from trainer.checkpoints.folders import Model, named_tokenizer
 from trainer.config.pretrain import Config
 from trainer.data.corpus import file_corpus, generated_corpus
-from trainer.model import hub
 from trainer.model.architecture import Architecture
 from trainer.model.tokenizer import byte_tokenizer
 
 
 def main(config: Config) -> None:
-    tokenizer = (
-        hub.find_tokenizer(config.tokenizer_path, config.hub_token) if config.tokenizer_path else byte_tokenizer()
-    )
+    tokenizer = named_tokenizer(config.tokenizer_path, config) if config.tokenizer_path else byte_tokenizer()
     architecture = Architecture(
         vocab_size=tokenizer.size,
         hidden_size=config.base_emb_dim,

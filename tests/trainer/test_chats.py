@@ -1,6 +1,7 @@
 """From a row's conversation to the tokens that count in the loss."""
 
 import json
+import time
 
 import pytest
 
@@ -162,3 +163,32 @@ def test_decode_saves_the_special_tokens_of_a_reply(call, base, tmp_path):
     )
     assert special.decode(special.encode("abc")) == "ac"
     assert json.loads((tmp_path / "out.jsonl").read_text())["messages"][1]["content"] == "abc"
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        "{{ m.content + '' }}{% for call in m.tool_calls %}{{ call.function.name }}{% endfor %}<|end|>",
+        "{% if m.content is none %}{{ m.tool_calls[0].function.name }}{% else %}{{ m.content + '' }}{% endif %}<|end|>",
+    ],
+    ids=["needs text", "needs null"],
+)
+def test_a_tool_call_gets_the_empty_content_that_its_template_needs(turn):
+    assert counted(template(turn), messages=[MESSAGES[1], CALL, *MESSAGES[3:5]]) == "add$A2$"
+
+
+def test_a_template_that_needs_content_and_writes_no_calls_is_refused_for_the_calls():
+    with pytest.raises(InputError, match='leaves out "tool_calls"'):
+        model(template("{{ m.content + '' }}")).tokenizer.encode_chat(
+            chats.as_messages(Row("f:1", {"prompt": [MESSAGES[1], CALL]}), "prompt", "user")
+        )
+
+
+def test_prompts_that_hold_the_date_have_the_same_checksum_on_the_next_day(monkeypatch):
+    def prompts(text, now):
+        monkeypatch.setattr(time, "strftime", lambda _: now)
+        dated = model(template(first="{# " + now + " #}{{ strftime_now('%d') }}"))  # a new source is compiled anew
+        return prompt_set([Row("f:1", {"prompt": text})], 8, dated, SamplingKeys())
+
+    assert prompts("a", "01").tokens != prompts("a", "02").tokens
+    assert prompts("a", "01").digest() == prompts("a", "02").digest() != prompts("b", "02").digest()

@@ -70,7 +70,7 @@ def test_the_command_line_overrides_a_file_from_any_editor(tmp_path, encoding):
         (b"- seed\n", "run.yml:1: expected `key: value`"),
         (b"rl: &loop\n  rl: *loop\n", "expected `key: value`"),
         (b"seed: 1\n# caf\xe9\n", "run.yml:2: this is not UTF-8"),
-        ("seed: 1\n".encode("utf-16"), "run.yml:1: this is not UTF-8 text. Save the file as UTF-8"),
+        ("seed: 1\n".encode("utf-16"), "run.yml:1: this is UTF-16 text, as PowerShell's > writes it. Save"),
         (None, "run.yml: it does not exist"),
     ],
 )

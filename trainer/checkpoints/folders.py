@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import hashlib
+import itertools
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +14,9 @@ import pydantic
 from etils import epath
 
 from trainer import files
-from trainer.config.groups import TokenizerKeys
+from trainer.config.groups import HubKeys, TokenizerKeys, TrainingKeys
 from trainer.errors import InputError, nearest
-from trainer.model import hub
+from trainer.model import hub, tokenizer_classes
 from trainer.model.adapter import Adapter
 from trainer.model.architecture import Architecture, Weight
 from trainer.model.tokenizer import Tokenizer
@@ -84,10 +86,23 @@ def find(key: str, name: str, config: TokenizerKeys | None = None) -> Checkpoint
     except pydantic.ValidationError:
         raise InputError(f"{path / MANIFEST} does not describe a model. Restore the file.") from None
     if config and config.tokenizer_path:
-        tokenizer = hub.find_tokenizer(config.tokenizer_path, config.hub_token)
+        tokenizer = named_tokenizer(config.tokenizer_path, config)
     else:
         tokenizer = Tokenizer.read(path)
     return Checkpoint(path, Model(architecture, tokenizer), manifest.get("origin", {}), adapter)
+
+
+def named_tokenizer(name: str, config: HubKeys) -> Tokenizer:
+    """What `tokenizer_path=name` means. A run that release 0.1.0 began with it goes on with the tokens that it had."""
+    tokenizer = hub.find_tokenizer(name, config.hub_token)
+    if isinstance(config, TrainingKeys) and tokenizer_classes.has_rules(tokenizer.settings.get("tokenizer_class")):
+        saved = files.locate(config.base_output_directory) / config.run_name / "checkpoints"
+        for steps, item in itertools.product((saved, saved / "actor"), _ITEMS):
+            if (step := latest_step(steps, item)) is not None:
+                with contextlib.suppress(InputError):  # resuming reports a damaged checkpoint
+                    if (own := Tokenizer.read(steps / str(step) / item)).is_json_only_form_of(tokenizer):
+                        return own
+    return tokenizer
 
 
 def require_same_vocabulary(first: Checkpoint, second: Checkpoint, key: str) -> None:
@@ -101,7 +116,7 @@ def require_same_vocabulary(first: Checkpoint, second: Checkpoint, key: str) -> 
 
 def complete(checkpoint: Checkpoint) -> None:
     """Finish a checkpoint whose arrays are saved."""
-    checkpoint.model.tokenizer.write(checkpoint.path)
+    checkpoint.model.tokenizer.write(checkpoint.path, in_checkpoint=True)
     architecture = dataclasses.asdict(checkpoint.model.architecture)
     manifest = {"version": VERSION, "architecture": architecture, "origin": checkpoint.origin}
     if checkpoint.adapter:

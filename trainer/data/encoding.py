@@ -6,19 +6,18 @@ import enum
 import itertools
 import json
 from collections.abc import Sequence
-from typing import Any
 
 from trainer.checkpoints.folders import Model
 from trainer.data.chats import Chat
 from trainer.data.packing import Example
 from trainer.data.replies import Span, WrittenChat, shared_length
 from trainer.errors import InputError
-from trainer.model.chat_template import Messages, reasoning_of, text_of
+from trainer.model.chat_template import CALLS_LOST, reasoning_of, text_of
 from trainer.model.tokenizer import Tokenizer
 
 
 class Flaw(enum.IntFlag):
-    """What transformers also makes of an example, and its author is unlikely to want."""
+    """A likely mistake in an example. TRL trains on it too, so it gets a warning and not an error."""
 
     NO_STOP = enum.auto()
     TOOLS_LOST = enum.auto()
@@ -44,7 +43,7 @@ def encode(chat: Chat | str, model: Model, completions_only: bool) -> tuple[Exam
         tokens = tokenizer.encode_document(chat)
     elif tokenizer.has_template:
         written = WrittenChat(chat, tokenizer)
-        tokens, flaws = written.tokens, _left_out(chat, written.text, tokenizer)
+        tokens, flaws = written.tokens, _left_out(chat, written, tokenizer)
         spans = written.replies(model.stop_tokens) if completions_only else None
     else:
         tokens, start = _without_template(chat, tokenizer)
@@ -89,16 +88,15 @@ def _without_template(chat: Chat, tokenizer: Tokenizer) -> tuple[list[int], int]
     return tokens, shared_length(tokenizer.encode(prompt), tokens)
 
 
-def _left_out(chat: Chat, text: str, tokenizer: Tokenizer) -> Flaw:
-    """What the template lost in writing the conversation as `text`. To lose a tool call is an error."""
-    flaws, messages = Flaw(0), tokenizer.template(chat.variables).readable(chat.messages)
-    if chat.variables.get("tools") and text == _text_or_none(tokenizer, chat.variables | {"tools": None}, messages):
+def _left_out(chat: Chat, written: WrittenChat, tokenizer: Tokenizer) -> Flaw:
+    """What the template lost in writing the conversation. To lose a tool call is an error."""
+    flaws, messages, text = Flaw(0), written.messages, written.text
+    without_tools = tokenizer.template(chat.variables | {"tools": None}) if chat.variables.get("tools") else None
+    if without_tools and text == without_tools.render_or_none(messages):
         flaws |= Flaw.TOOLS_LOST
     calls = [call for index in chat.replies for call in messages[index].get("tool_calls", ())]
-    if calls:
-        uncalled = [{key: value for key, value in m.items() if key != "tool_calls"} for m in messages]
-        if text == _text_or_none(tokenizer, chat.variables, uncalled):
-            raise InputError('the chat template leaves out "tool_calls". Set tokenizer_path to a template for tools.')
+    if calls and not tokenizer.template(chat.variables).writes_tool_calls(messages):
+        raise InputError(CALLS_LOST)
     for call in calls:
         arguments = (call["function"] if isinstance(call.get("function"), dict) else call).get("arguments")
         if isinstance(arguments, str) and '"' in arguments and json.dumps(arguments, ensure_ascii=False) in text:
@@ -108,10 +106,3 @@ def _left_out(chat: Chat, text: str, tokenizer: Tokenizer) -> Flaw:
     if isinstance(reasoning, str) and reasoning.strip() not in text:
         flaws |= Flaw.REASONING_LOST
     return flaws
-
-
-def _text_or_none(tokenizer: Tokenizer, variables: dict[str, Any], messages: Messages) -> str | None:
-    try:
-        return tokenizer.template(variables).render(messages)
-    except InputError:
-        return None

@@ -28,12 +28,14 @@ class PromptSet:
     tokens: Sequence[list[int]]
     width: int  # to which every prompt is padded, so that one compilation serves all
     new_tokens: int
+    is_dated: bool = False  # the chat template writes today's date
 
     def digest(self) -> str:
-        """Of all that sampling and the rewards see."""
+        """Of all that sampling and the rewards see. Tokens that hold the date are left out, so that a run resumes."""
         digest = hashlib.sha256()
         for row, tokens in zip(self.rows, self.tokens, strict=True):
-            digest.update(json.dumps([row.fields, tokens], default=str, sort_keys=True).encode())
+            seen = [row.fields] if self.is_dated else [row.fields, tokens]
+            digest.update(json.dumps(seen, default=str, sort_keys=True).encode())
         return digest.hexdigest()
 
     def batch(self, indices: Sequence[int], *seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -73,7 +75,7 @@ def prompt_set(
         if config.max_prefill_predict_length:
             raise InputError(f"{problem} Lower max_prefill_predict_length.")
         rows[longest].refuse(f"{problem} Shorten it{', or raise the limit' if total < context else ''}.")
-    return PromptSet(rows, tokens, width, total - width)
+    return PromptSet(rows, tokens, width, total - width, chat and model.tokenizer.writes_date)
 
 
 def _encode(row: Row, model: Model, chat: bool) -> list[int]:

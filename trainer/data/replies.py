@@ -20,8 +20,8 @@ class WrittenChat:
 
     def __init__(self, chat: Chat, tokenizer: Tokenizer) -> None:
         self._chat, self._tokenizer, self._template = chat, tokenizer, tokenizer.template(chat.variables)
-        self._messages = self._template.readable(chat.messages)
-        self.text = self._template.render(self._messages)
+        self.messages = self._template.readable(chat.messages)
+        self.text = self._template.render(self.messages)
         self.tokens = self._encode(self.text)
 
     def replies(self, stop_tokens: Collection[int]) -> list[Span]:
@@ -30,7 +30,7 @@ class WrittenChat:
         Otherwise a reply starts where the prompt for it ends, and takes in the tokens that close it.
         """
         if self._template.marks_replies:
-            marked = self._template.marked_spans(self._messages)
+            marked = self._template.marked_spans(self.messages)
             spans = [(self._around(start)[0], self._around(end)[1]) for start, end in marked]
         else:
             spans = [self._reply(index, stop_tokens) for index in self._chat.replies]
@@ -57,24 +57,24 @@ class WrittenChat:
 
     def _prompt(self, index: int) -> str:
         """The text that asks for a reply, with the earlier turns as they read in the whole conversation."""
-        prompt = self._template.render(self._messages[:index], add_generation_prompt=True)
+        prompt = self._template.render(self.messages[:index], add_generation_prompt=True)
         if self.text.startswith(prompt):
             return prompt
         marked = self._marked(index - 1)
         _, found, rest = self._template.render(marked[:index], add_generation_prompt=True).partition(MARK)
         if found and (offset := self._offset_of_mark(marked)) is not None:
             return self.text[:offset] + rest
-        if not self.text.startswith(self._template.render(self._messages[:index])):
+        if not self.text.startswith(self._template.render(self.messages[:index])):
             raise _hidden()
         return prompt
 
     def _end(self, index: int, start: int) -> int:
-        if index == len(self._messages) - 1:
+        if index == len(self.messages) - 1:
             return len(self.text)
-        if self.text.startswith(so_far := self._template.render(self._messages[: index + 1])):
+        if self.text.startswith(so_far := self._template.render(self.messages[: index + 1])):
             return len(so_far)
         # The reply is written differently once it is not the last. It is closed by what follows it in both cases.
-        probe = [*self._messages[:index], {"role": "assistant", "content": MARK}, {"role": "user", "content": "?"}]
+        probe = [*self.messages[:index], {"role": "assistant", "content": MARK}, {"role": "user", "content": "?"}]
         last, followed = (self._template.render(turns).rpartition(MARK)[2] for turns in (probe[:-1], probe))
         closing = _shared_text(last, followed)
         after, before = (self._offset_of_mark(self._marked(n)) for n in (index, index + 1))
@@ -84,7 +84,7 @@ class WrittenChat:
 
     def _marked(self, index: int) -> Messages:
         """The messages, with a mark where the text of one ends. It precedes any spaces that the template may trim."""
-        messages, text = list(self._messages), text_of(self._messages[index])
+        messages, text = list(self.messages), text_of(self.messages[index])
         if kept := text.rstrip():
             content: object = kept + MARK + text[len(kept) :]
             if not isinstance(messages[index]["content"], str):

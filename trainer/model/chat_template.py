@@ -24,6 +24,8 @@ Messages = Sequence[Message]
 MARK = "\ufdd0"
 """A character that Unicode keeps out of text, with which to find a place in what a template writes."""
 
+CALLS_LOST = 'the chat template leaves out "tool_calls". Set tokenizer_path to a template for tools.'
+
 _REASONING = ("reasoning_content", "thinking", "reasoning")
 
 
@@ -49,6 +51,16 @@ class ChatTemplate:
         except Exception as error:  # a template is a program, and may raise anything
             raise InputError(f"the chat template failed ({error}). Change the messages or tokenizer_path.") from None
 
+    def render_or_none(self, messages: Messages, **more: Any) -> str | None:
+        try:
+            return self.render(messages, **more)
+        except InputError:
+            return None
+
+    def writes_tool_calls(self, messages: Messages) -> bool:
+        uncalled = [{key: value for key, value in message.items() if key != "tool_calls"} for message in messages]
+        return self.render_or_none(messages) not in (None, self.render_or_none(uncalled))
+
     @property
     def marks_replies(self) -> bool:
         return _has_generation_tag(self._source)
@@ -65,17 +77,27 @@ class ChatTemplate:
         return list(zip(ends[::2], ends[1::2], strict=True))
 
     def readable(self, messages: Messages) -> Messages:
-        """The messages, with content in parts joined into text unless the template reads parts.
+        """The messages, with their content in a form that this template reads."""
+        if any(map(has_parts, messages)):
+            messages = self._with_readable_parts(messages)
+        if any("content" not in message for message in messages) and self.render_or_none(messages) is None:
+            messages = self._with_empty_content(messages)
+        return messages
 
-        One that does not would write them as a Python list, or drop them.
-        """
-        if not any(map(has_parts, messages)):
-            return messages
+    def _with_empty_content(self, messages: Messages) -> Messages:
+        """Qwen3's first template needs empty text beside a tool call, and DeepSeek's needs null."""
+        for empty in ("", None):
+            filled = [{"content": empty, **message} for message in messages]
+            if not any(message.get("tool_calls") for message in messages) or self.writes_tool_calls(filled):
+                return filled
+        self.render([{"content": "", **message} for message in messages])  # which raises any other fault
+        raise InputError(CALLS_LOST)
+
+    def _with_readable_parts(self, messages: Messages) -> Messages:
+        """Parts are joined for a template that would write them as a Python list, or drop them."""
         probe = [{"type": "text", "text": f"{MARK}\n{MARK}"}]  # which a list's repr or JSON would escape
-        try:
-            written = self.render([{**m, "content": probe} if has_parts(m) else m for m in messages])
-        except InputError:
-            written = ""
+        probed = [{**m, "content": probe} if has_parts(m) else {"content": "", **m} for m in messages]
+        written = self.render_or_none(probed) or ""
         if written.count(probe[0]["text"]) == sum(map(has_parts, messages)):
             return messages
         return [{**message, "content": text_of(message)} if has_parts(message) else message for message in messages]

@@ -55,13 +55,34 @@ class Tokenizer:
                 "or set tokenizer_path."
             ) from None
 
-    def write(self, folder: epath.Path) -> None:
+    def write(self, folder: epath.Path, *, in_checkpoint: bool = False) -> None:
+        settings = dict(self.settings)
+        is_json_only = settings.pop(tokenizer_classes.JSON_ONLY, False)
+        if in_checkpoint:
+            settings[tokenizer_classes.JSON_ONLY] = is_json_only
+        elif not settings.get("tokenizer_class"):  # or transformers would choose one by the model's type
+            settings["tokenizer_class"] = tokenizer_classes.PLAIN_CLASS
         files.write_text(folder / "tokenizer.json", self.definition)
-        files.write_json(folder / "tokenizer_config.json", self.settings)
+        files.write_json(folder / "tokenizer_config.json", settings)
+
+    def is_json_only_form_of(self, other: Tokenizer) -> bool:
+        """Whether this is `other` as a checkpoint of release 0.1.0 holds it: its tokenizer.json, with no class."""
+        if not self.settings.get(tokenizer_classes.JSON_ONLY):
+            return False
+        return self.definition == other.definition and self._templates == other._templates
+
+    def overriding_class(self, model_type: str) -> str | None:
+        """The class with other rules as which AutoTokenizer would read this, beside a model of that type."""
+        return tokenizer_classes.overriding_class(json.loads(self.definition), self.settings, model_type)
 
     @property
     def has_template(self) -> bool:
         return bool(self._templates)
+
+    @property
+    def writes_date(self) -> bool:
+        """Whether a prompt's tokens may change from day to day, as Llama 3.2's do."""
+        return any("strftime_now" in source for source in self._templates.values())
 
     @property
     def eos_token_ids(self) -> tuple[int, ...]:
@@ -69,7 +90,8 @@ class Tokenizer:
 
     def special_token_id(self, name: str) -> int | None:
         """The number of a token such as "pad_token". One that only the settings add may lie beyond a model's."""
-        return int(self._codec.token_to_id(self.special_tokens[name])) if name in self.special_tokens else None
+        token: int | None = self._codec.token_to_id(self.special_tokens[name]) if name in self.special_tokens else None
+        return token
 
     def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]:
         return list(self._codec.encode(text, add_special_tokens=add_special_tokens).ids)

@@ -9,10 +9,15 @@ from __future__ import annotations
 import json
 from typing import Any
 
+PLAIN_CLASS = "PreTrainedTokenizerFast"
+JSON_ONLY = "tokenizer_json_only"
+"""In a checkpoint's settings: whether tokenizer.json is used as it stands, with no class and no more tokens."""
+
 _PLAIN = ("", "PreTrainedTokenizer", "TokenizersBackend", "PythonBackend", "BloomTokenizer")
 # By model_type: the class that overrides a declared one, and the class where none is declared.
-_FORCED = {"qwen2": "Qwen2Tokenizer"} | dict.fromkeys(("mistral", "mixtral", "phi3"), "PreTrainedTokenizerFast")
+_FORCED = {"qwen2": "Qwen2Tokenizer"} | dict.fromkeys(("mistral", "mixtral", "phi3"), PLAIN_CLASS)
 _USUAL = {"gpt2": "GPT2Tokenizer", "qwen3": "Qwen2Tokenizer"}
+_RULES = ("normalizer", "pre_tokenizer")
 _END = "<|endoftext|>"
 _DEFAULT_TOKENS = {
     "GPT2Tokenizer": {"bos_token": _END, "eos_token": _END, "unk_token": _END},
@@ -44,9 +49,37 @@ def is_known(name: object) -> bool:
     return _plain_name(name) in (*_PLAIN, *_DEFAULT_TOKENS)
 
 
+def has_rules(name: object) -> bool:
+    """Whether the class splits text in its own way."""
+    return _plain_name(name) in _DEFAULT_TOKENS
+
+
+def json_only(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings with which tokenizer.json is used as it stands, by transformers too."""
+    if has_rules(settings.get("tokenizer_class")):
+        # In transformers 4, the plain class would also give token_type_ids, which `generate` refuses.
+        settings = settings | {"tokenizer_class": PLAIN_CLASS, "model_input_names": ["input_ids", "attention_mask"]}
+    return settings | {JSON_ONLY: True}
+
+
+def overriding_class(stored: dict[str, Any], settings: dict[str, Any], model_type: str) -> str | None:
+    """The class that AutoTokenizer forces on a model of this type, if that splits text differently."""
+    if (forced := _FORCED.get(model_type)) is None:
+        return None
+    if _is_byte_level(stored) and "merges" in stored["model"]:
+        ours, theirs = build(stored, settings)[0], _splitting(forced, stored, settings)
+        if all(_without_offsets(ours.get(key)) == _without_offsets(theirs[key]) for key in _RULES):
+            return None
+    return forced
+
+
 def build(stored: dict[str, Any], settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The contents of a tokenizer.json that needs no class, and the special tokens by their names."""
-    pipeline, name = dict(stored), _plain_name(settings.get("tokenizer_class"))
+    # A file may carry the padding and truncation of its last use, which would change prompts unseen.
+    pipeline: dict[str, Any] = stored | {"padding": None, "truncation": None}
+    if settings.get(JSON_ONLY):
+        return pipeline, {key: content(token) for key, token in named_tokens(settings).items()}
+    name = _plain_name(settings.get("tokenizer_class"))
     if name == "LlamaTokenizer" and _is_byte_level(stored):  # as DeepSeek's models are mislabelled
         name = ""
     added = {token["id"]: dict(token) for token in pipeline.get("added_tokens", ())}
@@ -64,8 +97,7 @@ def build(stored: dict[str, Any], settings: dict[str, Any]) -> tuple[dict[str, A
             entry |= added_token(content(token), special=True)
         elif token in named.values():
             entry["special"] = True
-    # A file may carry the padding and truncation of its last use, which would change prompts unseen.
-    pipeline |= {"added_tokens": _numbered(list(tokens.values()), pipeline), "padding": None, "truncation": None}
+    pipeline["added_tokens"] = _numbered(list(tokens.values()), pipeline)
     return pipeline, {key: content(token) for key, token in named.items()}
 
 
@@ -96,6 +128,13 @@ def added_token(token: Token, special: bool) -> dict[str, Any]:
 
 def _plain_name(name: object) -> str:
     return str(name or "").removesuffix("Fast")
+
+
+def _without_offsets(rule: Any) -> Any:
+    """A rule without trim_offsets, which changes no token."""
+    if isinstance(rule, dict):
+        return {key: _without_offsets(value) for key, value in rule.items() if key != "trim_offsets"}
+    return list(map(_without_offsets, rule)) if isinstance(rule, list) else rule
 
 
 def _is_byte_level(pipeline: dict[str, Any]) -> bool:

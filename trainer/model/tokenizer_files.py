@@ -28,7 +28,8 @@ def read(folder: epath.Path) -> tuple[str, dict[str, Any]]:
 
     definition, settings = files.read_text(folder / "tokenizer.json"), optional("tokenizer_config.json")
     if "doctorial.json" in present:  # a checkpoint's were gathered when it was made
-        return definition, settings
+        is_json_only = settings.get(tokenizer_classes.JSON_ONLY, True)  # release 0.1.0 read no other file's tokens
+        return definition, tokenizer_classes.json_only(settings) if is_json_only else settings
     if "added_tokens_decoder" not in settings:
         # In added_tokens.json, transformers does not count the map's additional tokens as special.
         own_list = {"additional_special_tokens": settings.get("additional_special_tokens")}
@@ -88,7 +89,7 @@ def _templates(folder: epath.Path, present: list[str]) -> str | list[dict[str, s
 def _require_known(path: epath.Path, settings: dict[str, Any]) -> None:
     if not tokenizer_classes.is_known(name := settings.get("tokenizer_class")):
         raise InputError(
-            f"{path}: tokenizer_class={name} is not supported, and may split text otherwise than tokenizer.json does. "
+            f"{path}: tokenizer_class={name} is not supported, and may split text differently from tokenizer.json. "
             'To use that file as it stands, set "tokenizer_class" to "PreTrainedTokenizerFast" in a copy.'
         )
     for key in ("split_special_tokens", "sanitize_control_tokens", "fast_tokenizer_files"):
