@@ -1,12 +1,17 @@
-"""A warm `rl_multihost`, side by side with that of a release. Each has its own caches, which a first run fills."""
+"""`rl_multihost` side by side with that of a release, with an empty compile cache and then with a warm one.
+
+Each side has its own caches. A first run, which is given apart, also fills that of packages.
+"""
 
 import argparse
 import compileall
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -15,6 +20,7 @@ from measure import seconds_of
 ROOT = Path(__file__).resolve().parents[2]
 RELEASE = "d8c60d3"
 VARIANTS = {"A process per host": "Local sources", "Pathways": "Release package"}
+CACHES = ["empty", "warm"]
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
@@ -29,8 +35,10 @@ def install(checkout, scratch):
     return python
 
 
-def run(checkout, python, launcher, folder):
+def run(checkout, python, launcher, folder, cache):
     """The seconds of each step, and of the whole run."""
+    if cache == "empty":
+        shutil.rmtree(folder / "cache" / "xla-1")
     command = [python.with_name("doctorial"), "run", "rl_multihost", "--json", report := folder / "report.json"]
     command += ["--variant", launcher, "--variant", VARIANTS[launcher]]
     variables = {"DOCTORIAL_HOME": f"{folder}/state", "DOCTORIAL_CACHE": f"{folder}/cache"}
@@ -46,6 +54,7 @@ def main():
     parser.add_argument("--checkout", type=Path, help=f"of the release, where .venv is made. Default: {RELEASE}")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--launcher", choices=VARIANTS)
+    parser.add_argument("--cache", choices=CACHES, action="append")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -57,15 +66,16 @@ def main():
         for folder, _ in sides.values():
             compileall.compile_dir(folder / "harness", quiet=1)
         for launcher in [arguments.launcher] if arguments.launcher else VARIANTS:
-            runs = {side: [] for side in sides}
-            for number in range(arguments.rounds + 1):
-                for side in sorted(sides, reverse=number % 2 == 1):  # neither always follows the other
-                    runs[side].append(run(*sides[side], launcher, scratch / side))
-            report(f"{VARIANTS[launcher]} + {launcher}", runs["released"][1:], runs["now"][1:])
+            runs = defaultdict(list)
+            for number, cache in enumerate(["first run"] + (arguments.cache or CACHES) * arguments.rounds):
+                for side in sorted(sides, reverse=number // 2 % 2 == 1):  # neither always follows the other
+                    runs[cache, side].append(run(*sides[side], launcher, scratch / f"{side}-{launcher[0]}", cache))
+            for cache in dict.fromkeys(cache for cache, _ in runs):
+                report(f"{VARIANTS[launcher]} + {launcher}, {cache}", runs[cache, "released"], runs[cache, "now"])
 
 
 def report(title, released, now):
-    print(f"{title:40} released     now")
+    print(f"{title}\n{'':40} released     now")
     for step in dict.fromkeys([*now[0], *released[0]]):
         before, after = (median(steps.get(step, 0) for steps in side) for side in (released, now))
         if max(before, after) >= 0.25:
