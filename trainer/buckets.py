@@ -15,13 +15,18 @@ from typing import Any, Self
 from etils import epath
 from etils.epath.gpath import PosixGPath
 
+# For each part of 100 MiB. The client's own minute is too short for a home's connection.
+_SECONDS_TO_UPLOAD = 600
+_SIGN_IN = "Run `gcloud auth application-default login`, or mend the file that GOOGLE_APPLICATION_CREDENTIALS names"
+
 
 @epath.register_path_cls("gs://")
 class BucketPath(PosixGPath):
     """A folder is a bucket, or the start of some object's name."""
 
     def exists(self) -> bool:
-        return (bool(self._name) and self._blob.exists()) or self.is_dir()
+        with _as_os_errors(self):
+            return (bool(self._name) and self._blob.exists()) or self.is_dir()
 
     def is_dir(self) -> bool:
         try:
@@ -62,11 +67,11 @@ class BucketPath(PosixGPath):
     def write_bytes(self, data: bytes) -> int:
         from google.api_core.exceptions import BadRequest
 
-        try:
-            with _as_os_errors(self):
-                self._blob.upload_from_string(data, "application/octet-stream")
-        except BadRequest:  # a zonal bucket takes uploads only over gRPC, which gcsfs speaks
-            return super().write_bytes(data)
+        with _as_os_errors(self):
+            try:
+                self._blob.upload_from_string(data, "application/octet-stream", timeout=_SECONDS_TO_UPLOAD)
+            except BadRequest:  # a zonal bucket takes uploads only over gRPC, which gcsfs speaks
+                return super().write_bytes(data)
         return len(data)
 
     def write_text(self, data: str, encoding: str | None = None, errors: str | None = None) -> int:
@@ -94,6 +99,8 @@ class BucketPath(PosixGPath):
 
     @property
     def _blob(self) -> Any:
+        if not self._name:
+            raise IsADirectoryError("it is a bucket, not a file")
         return self._bucket.blob(self._name)
 
 
@@ -113,9 +120,26 @@ def _client() -> Any:
 
 @contextmanager
 def _as_os_errors(path: BucketPath) -> Iterator[None]:
-    from google.api_core.exceptions import NotFound
+    """With the cause in place of the client's account of its request."""
+    from google.api_core.exceptions import GoogleAPICallError, NotFound, RetryError, Unauthorized
+    from google.auth.exceptions import InvalidOperation, RefreshError
 
     try:
         yield
     except NotFound:
         raise FileNotFoundError(str(path)) from None
+    except (InvalidOperation, Unauthorized):  # the first is what a 401 becomes where there are no credentials
+        raise PermissionError(f"you are not signed in. {_SIGN_IN}") from None
+    except RefreshError as error:
+        raise PermissionError(f"your credentials give no token ({error.args[0]}). {_SIGN_IN}") from None
+    except RetryError as error:
+        raise ConnectionError(f"Cloud Storage gave no usable answer ({type(error.cause).__name__})") from None
+    except GoogleAPICallError as error:
+        raise OSError(f"{error.code}, {_servers_words(error).rstrip('.')}") from None
+
+
+def _servers_words(error: Any) -> str:
+    try:
+        return str(error.response.json()["error"]["message"])
+    except (ValueError, KeyError):  # a refused download has plain text
+        return str(error.response.text.strip()[:500])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,11 +19,20 @@ from trainer.errors import InputError
 
 # The storage clients raise their own classes, which are too slow to import only to catch them.
 _STORAGE_PACKAGES = ("gcsfs", "google", "aiohttp", "requests")
+_BUCKET = re.compile(r"gs://[a-z0-9]([a-z0-9._-]*[a-z0-9])?(/|$)")
 
 
-def locate(name: str) -> epath.Path:
-    """A gs:// path as it stands, or a local one made absolute, as Orbax needs. All users' paths come through here."""
-    path = BucketPath(name) if name.startswith("gs://") else epath.Path(Path(name).expanduser().absolute())
+def locate(name: str, *within: str) -> epath.Path:
+    """A gs:// path as it stands, or a local one made absolute, as Orbax needs.
+
+    All paths of users' data and results come through here, and a Ray job's mark rests on all that lies under them.
+    """
+    if not name.startswith("gs://"):
+        path = epath.Path(Path(name, *within).expanduser().absolute())
+    elif _BUCKET.match(name):
+        path = BucketPath(name).joinpath(*within)
+    else:
+        raise InputError(f"{name} does not begin with a bucket's name. Check it, and any variable that it came from.")
     path_log.note(path)
     return path
 

@@ -37,7 +37,7 @@ class Config(Schema):
 
 
 def main(config: Config) -> None:
-    curves = read_curves(files.locate(config.base_output_directory) / config.run_name)
+    curves = read_curves(files.locate(config.base_output_directory, config.run_name))
     names = [name for name in _PLOTTED if name in curves]
     if config.plot:
         names = [] if config.plot == "none" else split_list(config.plot)

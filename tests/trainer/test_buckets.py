@@ -1,11 +1,16 @@
+import json
+import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from etils import epath
 from etils.epath.gpath import PosixGPath
 from google.api_core.exceptions import BadRequest
 from google.cloud.storage import Blob
+from google.cloud.storage.retry import DEFAULT_RETRY
 
 from trainer import buckets, files
 from trainer.errors import InputError
@@ -59,7 +64,7 @@ def test_an_object_is_read_replaced_and_deleted(folder):
 
 
 def test_an_upload_that_the_bucket_refuses_goes_through_gcsfs(folder, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise BadRequest("This bucket requires appendable objects")
 
     written = {}
@@ -85,3 +90,60 @@ for number in range(3):
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("name", ["gs://", "gs:///runs", "gs://<bucket>/a", "gs://team-/a", "gs://My Bucket"])
+def test_a_path_without_a_bucket_s_name_is_refused(name):
+    with pytest.raises(InputError, match="does not begin with a bucket's name"):
+        files.locate(name)
+
+
+def test_a_bucket_is_no_file(folder):
+    with pytest.raises(InputError, match="gs://demo: it is a bucket, not a file"):
+        files.read_text(files.locate("gs://demo"))
+
+
+def complaints():
+    """What each kind of request says of its failure."""
+    buckets._client.cache_clear()
+    said = set()
+    for request in (files.read_text, files.exists, files.children, lambda path: files.write_text(path, "")):
+        with pytest.raises(InputError) as caught:
+            request(files.locate("gs://demo/a"))
+        said.add(str(caught.value).partition("gs://demo/a: ")[2].partition(". Check the path")[0])
+    return said
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [(401, f"you are not signed in. {buckets._SIGN_IN}"), (403, "403, Ada has no access")],
+    ids=["401", "403"],
+)
+def test_a_refusal_names_its_cause(folder, monkeypatch, status, cause):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            words = "Ada has no access."
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(
+                (words if "alt=media" in self.path else json.dumps({"error": {"message": words}})).encode()
+            )
+
+        do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{server.server_port}")
+        try:
+            assert complaints() == {cause}
+        finally:
+            server.shutdown()
+
+
+def test_a_server_that_cannot_be_reached_is_named(folder, monkeypatch):
+    monkeypatch.setattr(DEFAULT_RETRY, "_timeout", 0)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        assert complaints() == {"Cloud Storage gave no usable answer (ConnectionError)"}

@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 from tests.trainer.cluster import TIERS, TINY
-from trainer import files, loop, pretrain, progress
-from trainer.checkpoints import arrays, folders
+from trainer import files, loop, path_log, pretrain, progress
+from trainer.checkpoints import arrays, credentials, folders
 from trainer.config.loading import load
 from trainer.errors import InputError, Stopped
+from trainer.model import hub
 
 KEYS = [*TINY.split(), "run_name=run", "steps=5", "checkpoint_period=2"]
 
@@ -172,3 +173,23 @@ def test_rl_does_not_resume_with_other_prompts_rewards_or_base(call, base, untra
             call("rl", *keys, "rl.num_generations=2")
         path.write_text(before)
     call("rl", *keys, "rl.num_generations=2")
+
+
+def test_a_run_does_not_resume_with_a_tokenizer_that_changed_in_place(call, untrained, tmp_path):
+    folder = shutil.copytree(hub.find("tokenizer_path", hub.BUNDLED, [], None), tmp_path / "tokenizer")
+    keys = *KEYS[:-2], "steps=1", f"base_output_directory={tmp_path}", f"tokenizer_path={folder}"
+    keys += (f"hf_train_files={tmp_path}/text.jsonl",)
+    (tmp_path / "text.jsonl").write_text('{"text": "the text"}\n')
+    call("pretrain", *keys)
+    call("pretrain", *keys)
+    (tmp_path / "tokenizer/chat_template.jinja").write_text("{{ messages[0].content }}")  # which changes no data
+    with pytest.raises(InputError, match="the tokenizer has changed"):
+        call("pretrain", *keys)
+
+
+def test_a_ray_job_s_mark_rests_on_the_run_s_own_folder_and_no_file_of_the_host(call, untrained, tmp_path, monkeypatch):
+    monkeypatch.setenv(path_log.VARIABLE, str(log := tmp_path / "paths"))
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "none.json"))
+    credentials.share_with_tensorstore.__wrapped__()
+    call("pretrain", *KEYS[:-2], "steps=1", f"base_output_directory={tmp_path}")
+    assert {use.path for use in path_log.parse(log.read_text()) if not use.is_write} == {f"{tmp_path}/run"}

@@ -15,6 +15,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from etils import epath
+
 from trainer import files
 from trainer.errors import InputError
 
@@ -26,7 +28,8 @@ _ACCOUNT = "/computeMetadata/v1/instance/service-accounts/default/"
 @functools.cache
 def share_with_tensorstore() -> None:
     """Call it before the first array goes to or from a bucket: tensorstore chooses its credentials once."""
-    path = files.locate(os.environ.get("GOOGLE_APPLICATION_CREDENTIALS") or _gcloud_file())
+    # Not through `locate`: it is no data, and a Ray job that rested on a host's own file would never be skipped.
+    path = epath.Path(os.environ.get("GOOGLE_APPLICATION_CREDENTIALS") or _gcloud_file()).expanduser()
     if "GOOGLE_AUTH_TOKEN_FOR_TESTING" in os.environ or not path.is_file():
         return
     kind = files.read_json(path).get("type")

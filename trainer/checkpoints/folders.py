@@ -96,7 +96,7 @@ def named_tokenizer(name: str, config: HubKeys) -> Tokenizer:
     """What `tokenizer_path=name` means. A run that release 0.1.0 began with it goes on with the tokens that it had."""
     tokenizer = hub.find_tokenizer(name, config.hub_token)
     if isinstance(config, TrainingKeys) and tokenizer_classes.has_rules(tokenizer.settings.get("tokenizer_class")):
-        saved = files.locate(config.base_output_directory) / config.run_name / "checkpoints"
+        saved = files.locate(config.base_output_directory, config.run_name) / "checkpoints"
         for steps, item in itertools.product((saved, saved / "actor"), _ITEMS):
             if (step := latest_step(steps, item)) is not None:
                 with contextlib.suppress(InputError):  # resuming reports a damaged checkpoint

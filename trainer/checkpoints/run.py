@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import posixpath
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -57,7 +56,7 @@ class RunCheckpoints:
     ) -> None:
         """With an `adapter`, the parameters are its factors. `inputs` are facts that must hold still, as keys must."""
         self.adapter = adapter
-        self.run_folder = files.locate(posixpath.join(config.base_output_directory, config.run_name))
+        self.run_folder = files.locate(config.base_output_directory, config.run_name)
         files.require_bucket("base_output_directory", self.run_folder)
         self._steps, self._item, self._model = self.run_folder / folder, item, model
         self.settings = _flatten(config.model_dump(mode="json", exclude={"hf_access_token"})) | (inputs or {})

@@ -59,7 +59,7 @@ class Uploads:
 
 
 def main(config: Config) -> None:
-    folder = files.locate(config.base_output_directory) / config.run_name
+    folder = files.locate(config.base_output_directory, config.run_name)
     record = find_record(folder)
     with service_errors():
         uploads = wait_for_uploads(record, config.wait_seconds)
