@@ -16,5 +16,7 @@ ARG JAX_VERSION
 RUN pip install --no-cache-dir uv && \
     uv pip install --system --no-cache --compile-bytecode -r pyproject.toml --extra trainer \
         $([ "${WITH_DATA}" = no ] || echo --extra data) "jax[tpu]${JAX_VERSION:+==$JAX_VERSION}" pathwaysutils
+# So that `docker inspect` tells which servers this image needs.
+ENV JAX_VERSION=${JAX_VERSION}
 
 COPY trainer trainer

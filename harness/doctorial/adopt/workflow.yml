@@ -229,7 +229,7 @@ jobs:
           service_account: ${{ vars.DOCTORIAL_SERVICE_ACCOUNT }}
       - uses: google-github-actions/setup-gcloud@v3
         with:
-          install_components: gke-gcloud-auth-plugin,kubectl
+          install_components: gke-gcloud-auth-plugin,kubectl,alpha,beta
       - name: Check the tools, credentials, cluster and bucket
         run: doctorial doctor --cluster "$PROFILE"
       # Status 3 means that the pages passed and an upload failed. That is tried again below.

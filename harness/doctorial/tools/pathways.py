@@ -2,9 +2,12 @@
 
 import re
 
-IMAGES = "us-docker.pkg.dev/cloud-tpu-v2-images/pathways"
+IMAGES = "us-docker.pkg.dev/cloud-tpu-v2-images/pathways"  # the launchers' default
+# That, or cloud-pathways, which Google's guides name.
+EITHER_REPOSITORY = r"us-docker\.pkg\.dev/cloud-tpu-v2-images/(?:cloud-)?pathways"
+JAX_RELEASE = r"\d+(?:\.\d+){2,3}"
 # As in jax-0.10.2, or a dated build's 20260608-jax_0.10.1. A nightly build has more after the number.
-JAX_TAG = re.compile(r":(?:\d{8}-)?jax[-_](\d+\.\d+\.\d+)$")
+JAX_TAG = re.compile(rf":(?:\d{{8}}-)?jax[-_]({JAX_RELEASE})$")
 
 
 def served_jax(image: str) -> str | None:

@@ -7,9 +7,9 @@ from doctorial.checks.reading.context import RuleContext
 from doctorial.commands.script import HOLE
 from doctorial.commands.shell import Call
 from doctorial.commands.words import flag_values
+from doctorial.tools.pathways import JAX_RELEASE
 
-RELEASE = r"(\d+\.\d+\.\d+)(?![\w.*+])"
-PIN = re.compile(rf"(?<![\w-])jax(?:\[[\w, -]*\])? *== *{RELEASE}")
+PIN = re.compile(rf"(?<![\w-])jax(?:\[[\w, -]*\])? *== *({JAX_RELEASE})(?![\w.*+])")
 GOOGLES_IMAGE = re.compile(r"/cloud-tpu-images/jax-[\w-]+/\w+:jax(\d+\.\d+\.\d+)-rev\d+$")
 INSTALL = re.compile(r"\b(?:pip3? install|uv (?:sync|add)|poetry|conda install)\b.*")
 ARGUMENT = re.compile(r"(?mi)^ARG +(\w+)=[\"']?([^\s\"']*)")

@@ -8,11 +8,11 @@ from doctorial.checks.reading.context import RuleContext
 from doctorial.checks.reading.image_jax import jax_of
 from doctorial.checks.reading.tools import ToolCall, tool_calls
 from doctorial.commands.words import flag_values
-from doctorial.tools.pathways import IMAGES, served_jax
+from doctorial.tools.pathways import EITHER_REPOSITORY, served_jax
 from doctorial.tools.tool import Launcher
 
 HELD_BACK = re.compile(r"(?<![\w-])jax(?:\[[\w, -]*\])? *(?:>=? *[\d.]+, *)?(?:==|<|~=)")
-NEWEST = re.compile(rf"{re.escape(IMAGES)}/\w+(?::latest)?")
+NEWEST = re.compile(rf"{EITHER_REPOSITORY}/\w+(?::latest)?")
 
 
 def check(context: RuleContext) -> Iterator[Fault]:

@@ -3,8 +3,9 @@
 import re
 
 from doctorial.emulator.gke.kinds import Json
+from doctorial.tools.pathways import EITHER_REPOSITORY
 
-PATHWAYS_IMAGES = re.compile(r"us-docker\.pkg\.dev/cloud-tpu-v2-images/pathways(-colocated-python)?/.+")
+PATHWAYS_IMAGES = re.compile(rf"{EITHER_REPOSITORY}(-colocated-python)?/.+")
 PAUSE_IMAGE = re.compile(r"(gke\.gcr\.io|registry\.k8s\.io|gcr\.io/google[-_]containers)/pause([:@].+)?")
 # xpk lets a page name other images for these.
 PATHWAYS_NAMES = ("pathways-proxy", "pathways-rm", "pathways-worker", "colocated-python-sidecar")

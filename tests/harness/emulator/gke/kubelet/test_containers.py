@@ -142,6 +142,13 @@ def test_a_port_that_another_program_holds_does_not_pass_a_probe(stage):
         assert stage.ended("deaf").reason == "host-0 exited with status 143: it failed its startup probe"
 
 
+def test_a_server_from_the_repository_of_google_s_guides_is_played_under_any_name(stage):
+    image = "us-docker.pkg.dev/cloud-tpu-v2-images/cloud-pathways/server:latest"
+    stage.pod("guide", {"name": "worker", "image": image})
+    assert stage.is_ready("guide")
+    stage.delete("guide")
+
+
 def test_pathways_servers_are_played_and_only_the_controller_runs(stage):
     proxy = {"name": "pathways-proxy", "image": "us-docker.pkg.dev/cloud-tpu-v2-images/pathways/proxy_server"}
     stage.pod("head", container("echo trained"), initContainers=[proxy | {"restartPolicy": "Always"}])
