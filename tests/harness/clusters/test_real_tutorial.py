@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[3]
 ONLY_EMULATED = {"arm-laptop", "nothing-left", "no-image-left", "empty-bucket"}
 SOURCES = "Local sources"
 TEAMS_IMAGE = "gcr.io/demo-project/trainer"
+LIST_BUCKETS = "gcloud storage ls --project demo-project"
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def run_tutorial(real, site, cloud, monkeypatch, tmp_path):
         (context / "Dockerfile").write_text(f"FROM {BASE_IMAGE}")
         build = f"docker build --tag {TEAMS_IMAGE} '{context}'"
         cloud.admin(f"gcloud auth configure-docker gcr.io --quiet\n{build}\ndocker push {TEAMS_IMAGE}")
-        before = images(cloud)
+        before = images(cloud), cloud.admin(LIST_BUCKETS)
         real.profile(poll_interval="5s", max_chip_hours=200)
         outcome = real.run(name, *(word for tab in tabs for word in ("--variant", tab)))
         assert outcome.status == 0, outcome.said
@@ -52,7 +53,7 @@ def run_tutorial(real, site, cloud, monkeypatch, tmp_path):
         not_passed = {step["id"] for step in outcome.steps if step["status"] != "passed"}
         assert not_passed <= ONLY_EMULATED and page["chip_hours"] > 0
         assert (cloud.jobsets(), real.journals()) == ([], [])
-        assert images(cloud) == before
+        assert (images(cloud), cloud.admin(LIST_BUCKETS)) == before
         assert cloud.admin("gcloud artifacts repositories list --project demo-project --format json").strip() == "[]"
         assert cloud.admin("gcloud compute instances list --project demo-project --format json").strip() == "[]"
         assert cloud.admin("gcloud compute tpus tpu-vm list --project demo-project --zone us-east5-a") == ""
