@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
+from trainer import startup
 from trainer.config.loading import Schema, describe, load
 from trainer.errors import Failure
 
@@ -26,7 +27,7 @@ def run(name: str, schema: type[ConfigT], main: Callable[[ConfigT], None]) -> No
         sys.exit(0)
     logging.getLogger("absl").addFilter(_is_worth_logging)
     try:
-        main(load(schema, arguments))
+        main(config := load(schema, arguments))
     except Failure as failure:
         print(f"trainer.{name}: error: {failure}", file=sys.stderr, flush=True)
         # A failed restore abandons its other reads, each of which would print a traceback when collected.
@@ -44,6 +45,8 @@ def run(name: str, schema: type[ConfigT], main: Callable[[ConfigT], None]) -> No
     except Exception:
         traceback.print_exc()
         _exit_at_once(1)
+    if not getattr(config, "reward_functions_path", None):  # a user's code may have files to flush as it is freed
+        startup.exit_status = 0
     sys.exit(0)
 
 

@@ -1,4 +1,7 @@
-"""What a JAX command does before its other imports. This file imports only the standard library."""
+"""What a command does to start and end quickly. This file imports only the standard library.
+
+A program that imports the trainer gets none of it.
+"""
 
 import atexit
 import ctypes
@@ -11,17 +14,27 @@ _NEEDED = ("jax", "optax", "orbax", "pydantic", "tokenizers")
 _WHILE_IMPORTING, _WHILE_WORKING = (1_000_000, 10, 10), (50_000, 10, 10)
 _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3  # from malloc.h
 
+exit_status: int | None = None
+"""If set, the process ends with it once the exit handlers have run, and does not free its objects one by one."""
+
 
 def prepare() -> None:
-    """Exit with status 2 if the `trainer` extra is missing, and tune the process for a quick start."""
+    """Exit with status 2 if the `trainer` extra is missing, and tune the process. Call it before other imports."""
     if missing := next((name for name in _NEEDED if not find_spec(name)), None):
         print(f"trainer: error: {missing} is not installed. In a clone, run: pip install '.[trainer]'", file=sys.stderr)
         sys.exit(2)
     # Importing and tracing make a million objects that stay, and searching them for cycles is wasted time.
     gc.set_threshold(*_WHILE_IMPORTING)
-    atexit.register(gc.freeze)
+    atexit.register(_leave)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's threads would spin while the imports go on
     _keep_freed_memory()
+
+
+def end_imports() -> None:
+    """Collect garbage again, among the objects made from now on. Call it before the first large array is made."""
+    if gc.get_threshold() == _WHILE_IMPORTING:
+        gc.freeze()
+        gc.set_threshold(*_WHILE_WORKING)
 
 
 def _keep_freed_memory() -> None:
@@ -31,8 +44,9 @@ def _keep_freed_memory() -> None:
         mallopt(_M_TOP_PAD, 64 << 20)
 
 
-def end_imports() -> None:
-    """Collect garbage again, among the objects made from now on. Call it before the first large array is made."""
-    if gc.get_threshold() == _WHILE_IMPORTING:  # a program that imports the trainer keeps its own settings
-        gc.freeze()
-        gc.set_threshold(*_WHILE_WORKING)
+def _leave() -> None:
+    gc.freeze()
+    if exit_status is not None:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(exit_status)
