@@ -18,7 +18,7 @@ from doctorial.checks import DESCRIPTIONS
 from doctorial.cli import whole_parser
 from doctorial.config.schema import Schema, config_schema
 from doctorial.pages import front_matter, tags
-from trainer.config.loading import keys
+from trainer.config import loading
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 REGION = re.compile(r"(<!-- generated: (?P<name>[\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -146,9 +146,9 @@ def trainer_table() -> str:
     for command in TRAINER_COMMANDS:
         module = import_module(f"trainer.{command}")
         module = import_module(f"trainer.{command}.__main__") if hasattr(module, "__path__") else module
-        for key, field in keys(module.Config).items():
+        for key, field in loading.keys(module.Config).items():
             default = "required" if field.is_required() else "" if field.default in (None, "") else code(field.default)
-            takers[key, default, field.description or ""].append(command)
+            takers[key, default, loading.meaning(module.Config, key)].append(command)
     rows = ((code(key), ", ".join(of), default, prose(text)) for (key, default, text), of in sorted(takers.items()))
     return table(("Key", "Commands", "Default", "Meaning"), rows)
 

@@ -20,3 +20,5 @@ RUN pip install --no-cache-dir uv && \
 ENV JAX_VERSION=${JAX_VERSION}
 
 COPY trainer trainer
+# Otherwise every host would compile them as it starts.
+RUN python3 -m compileall -q --invalidation-mode checked-hash trainer

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from trainer import convert, decode, distill, evaluate, metrics, pretrain, rl, sft
-from trainer.config.loading import keys, load
+from trainer.config.loading import keys, load, meaning
 from trainer.errors import InputError
 from trainer.hosts import has_peers
 
@@ -95,7 +95,7 @@ def test_a_fault_ends_with_status_2_before_jax_is_imported(launch, fault):
 @pytest.mark.parametrize("command", [convert, decode, distill, evaluate, metrics, pretrain, rl, sft])
 def test_every_key_has_help_and_is_in_the_manual(command):
     manual = (Path(__file__).parents[2] / "docs" / "trainer_keys.md").read_text()
-    assert [key for key, field in keys(command.Config).items() if not field.description] == []
+    assert [key for key in keys(command.Config) if not meaning(command.Config, key)] == []
     assert [key for key in keys(command.Config) if f"`{key}`" not in manual] == []
 
 

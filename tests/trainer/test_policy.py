@@ -12,6 +12,7 @@ from trainer.objectives import policy
 
 LOW, HIGH, BETA = 0.1, 0.15, 0.08
 GROUPS, SIZE, LENGTH, VOCAB = 4, 4, 6, 7
+ALGORITHMS = ["grpo", "gspo-token"]
 
 
 def make_batch():
@@ -53,7 +54,7 @@ def ours(algorithm, logits, tokens, old, reference, rewards, lengths):
             reference,
             policy.group_advantages(rewards).ravel(),
             np.arange(LENGTH) < lengths[:, None],
-            ratio=policy.RATIOS[algorithm],
+            by_sequence=algorithm == "gspo-token",
             epsilon_low=LOW,
             epsilon_high=HIGH,
             beta=BETA,
@@ -63,7 +64,7 @@ def ours(algorithm, logits, tokens, old, reference, rewards, lengths):
     return jax.jit(jax.value_and_grad(loss))(logits)
 
 
-@pytest.mark.parametrize("algorithm", policy.RATIOS)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_loss_and_gradient_match_the_paper_while_both_clips_act(algorithm):
     loss, gradient, clipped_sides = by_hand(algorithm, *make_batch())
     our_loss, our_gradient = ours(algorithm, *make_batch())
@@ -73,12 +74,12 @@ def test_loss_and_gradient_match_the_paper_while_both_clips_act(algorithm):
 
 
 def test_the_batch_tells_the_algorithms_apart():
-    grpo, gspo = (by_hand(algorithm, *make_batch()) for algorithm in policy.RATIOS)
+    grpo, gspo = (by_hand(algorithm, *make_batch()) for algorithm in ALGORITHMS)
     assert abs(grpo[0] - gspo[0]) > 1e-2
     assert np.abs(grpo[1] - gspo[1]).max() > 1e-2
 
 
-@pytest.mark.parametrize("algorithm", policy.RATIOS)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_padding_cannot_reach_the_loss_or_the_gradient(algorithm):
     logits, tokens, old, reference, rewards, lengths = make_batch()
     padding = np.arange(LENGTH) >= lengths[:, None]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import ast
+import functools
 import inspect
+import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import pydantic
 import yaml
@@ -18,12 +21,7 @@ class Schema(pydantic.BaseModel):
     """A group of keys. A field that is itself a Schema gives dotted keys, such as `rl.loss_algo`."""
 
     model_config = pydantic.ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        protected_namespaces=(),
-        defer_build=True,
+        extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=(), defer_build=True
     )
 
     def refuse_ignored(self, reason: str, *names: str) -> None:
@@ -52,11 +50,30 @@ def keys(schema: type[Schema], prefix: str = "") -> dict[str, FieldInfo]:
     return found
 
 
+def meaning(schema: type[Schema], key: str) -> str:
+    """The docstring below a key's field. pydantic would read the source for all of them, at every start."""
+    name, _, rest = key.partition(".")
+    if rest:
+        return meaning(schema.model_fields[name].annotation, rest)  # type: ignore[arg-type]
+    owner = next(base for base in schema.__mro__ if name in inspect.get_annotations(base))
+    return _docstrings(owner).get(name, "")
+
+
+@functools.cache
+def _docstrings(owner: type) -> dict[str, str]:
+    found = {}
+    for statements in itertools.pairwise(cast(ast.ClassDef, ast.parse(inspect.getsource(owner)).body[0]).body):
+        match statements:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                found[name] = inspect.cleandoc(text)
+    return found
+
+
 def describe(schema: type[Schema]) -> str:
     lines = [inspect.getdoc(schema) or "", ""]
     for key, field in sorted(keys(schema).items()):
         default = " (required)" if field.is_required() else "" if field.default is None else f"={field.default}"
-        lines += [f"  {key}{default}", f"      {field.description}"]
+        lines += [f"  {key}{default}", f"      {meaning(schema, key)}"]
     return "\n".join(lines)
 
 
@@ -86,15 +103,15 @@ def load(schema: type[SchemaT], arguments: Sequence[str]) -> SchemaT:
     try:
         return schema.model_validate(nested)
     except pydantic.ValidationError as error:
-        raise InputError("\n".join(_explain(dict(fault), settings, known) for fault in error.errors())) from None
+        raise InputError("\n".join(_explain(dict(fault), settings, schema) for fault in error.errors())) from None
 
 
-def _explain(fault: dict[str, Any], settings: dict[str, _Setting], known: dict[str, FieldInfo]) -> str:
-    key = ".".join(map(str, fault["loc"]))
+def _explain(fault: dict[str, Any], settings: dict[str, _Setting], schema: type[Schema]) -> str:
+    key, known = ".".join(map(str, fault["loc"])), keys(schema)
     if fault["type"] == "missing":
         # A group of which no key is set is missing as a whole.
         names = [name for name, field in known.items() if f"{name}.".startswith(f"{key}.") and field.is_required()]
-        return "\n".join(f"{name} is not set. Add {name}=...: {known[name].description}" for name in names)
+        return "\n".join(f"{name} is not set. Add {name}=...: {meaning(schema, name)}" for name in names)
     message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".") + "."
     if key not in settings:
         return f"{key}: {message}" if key in known else message

@@ -17,6 +17,7 @@ from trainer.data.rows import batch_indices
 from trainer.methods import generation
 from trainer.model.architecture import Params
 from trainer.model.sampling import ENDED, Prompts
+from trainer.model.sharding import put
 from trainer.objectives import policy
 from trainer.objectives.sums import Sums
 from trainer.progress import say
@@ -77,14 +78,14 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
         batch = Rollouts(rows, tokens, old_log_probs, reference_log_probs, advantages.reshape(-1, samples))
         return batch, metrics, work
 
-    def objective(params: Params, _: None, batch: Rollouts) -> Sums:
+    def objective(params: Params, by_sequence: Array, batch: Rollouts) -> Sums:
         return policy.policy_loss(
             _each(sampler.score(params, batch.prompts, batch.completions)),
             _each(batch.old_log_probs),
             _each(batch.reference_log_probs),
             _each(batch.advantages),
             _each(batch.completions) != ENDED,
-            ratio=policy.RATIOS[rl.loss_algo],
+            by_sequence=by_sequence,
             epsilon_low=rl.grpo_epsilon,
             epsilon_high=rl.epsilon_high or rl.grpo_epsilon,
             beta=rl.grpo_beta,
@@ -94,7 +95,8 @@ def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) 
         f"training with {rl.loss_algo}: {config.num_batches} steps of {config.batch_size} prompts "
         f"x {rl.num_generations} completions"
     )
-    method = loop.Method(objective, next_batch, config.num_batches, updates_per_batch=rl.num_iterations)
+    by_sequence = put(np.asarray(rl.loss_algo == "gspo-token"), layout.replicated)
+    method = loop.Method(objective, next_batch, config.num_batches, by_sequence, updates_per_batch=rl.num_iterations)
     loop.train(config, layout, method, reference, checkpoints)
 
 

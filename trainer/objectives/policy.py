@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from trainer.objectives.sums import Sums
-
-Ratio = Callable[[Array, Array], Array]
-"""From each token's log(new / old) and the mask, both (rows, length), to its importance ratio."""
 
 
 def group_advantages(rewards: np.ndarray) -> np.ndarray:
@@ -20,18 +15,14 @@ def group_advantages(rewards: np.ndarray) -> np.ndarray:
     return (rewards - rewards.mean(-1, keepdims=True)) / (spread + 1e-6)
 
 
-def token_ratio(log_ratio: Array, mask: Array) -> Array:
-    """GRPO: each token has its own ratio."""
-    return jnp.exp(log_ratio)
+def importance_ratios(log_ratio: Array, mask: Array, by_sequence: Array | bool) -> Array:
+    """From each token's log(new / old). In GRPO a token has its own ratio.
 
-
-def sequence_ratio(log_ratio: Array, mask: Array) -> Array:
-    """GSPO-token: the value is the geometric mean over the completion, and the gradient is the token's own."""
-    mean = _mean_by_row(log_ratio, mask)[:, None]
-    return jnp.exp(lax.stop_gradient(mean) + (log_ratio - lax.stop_gradient(log_ratio)))
-
-
-RATIOS: dict[str, Ratio] = {"grpo": token_ratio, "gspo-token": sequence_ratio}
+    In GSPO-token, `by_sequence`, the value is the geometric mean over the completion, and the gradient is the token's
+    own. That may be an array, so that one compiled program serves both.
+    """
+    shared = lax.stop_gradient(_mean_by_row(log_ratio, mask)[:, None]) + (log_ratio - lax.stop_gradient(log_ratio))
+    return jnp.exp(jnp.where(by_sequence, shared, log_ratio))
 
 
 def policy_loss(
@@ -41,7 +32,7 @@ def policy_loss(
     advantages: Array,
     mask: Array,
     *,
-    ratio: Ratio,
+    by_sequence: Array | bool,
     epsilon_low: float,
     epsilon_high: float,
     beta: float,
@@ -51,7 +42,7 @@ def policy_loss(
     `advantages` is (rows,), and the other arrays are (rows, length). Each completion weighs 1.
     """
     # Masked before exp, because an overflow on padding would make the gradient NaN.
-    ratios = ratio(jnp.where(mask, log_probs - old_log_probs, 0.0), mask)
+    ratios = importance_ratios(jnp.where(mask, log_probs - old_log_probs, 0.0), mask, by_sequence)
     plain = ratios * advantages[:, None]
     clipped = jnp.clip(ratios, 1 - epsilon_low, 1 + epsilon_high) * advantages[:, None]
     is_clipped = clipped < plain
