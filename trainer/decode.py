@@ -66,7 +66,7 @@ def main(config: Config) -> None:
     hosts.start()
     from trainer.methods import generation
 
-    layout = generation.open_layout(config)
+    layout = generation.open_layout(config, checkpoint.model)
     decoder = generation.make_decoder(config, layout, checkpoint.model.architecture)
     generator = generation.Generator(config, layout, checkpoint.model, prompts, decoder)
     tokens = generator.sample(generation.load_parameters(config, layout, checkpoint), config.batch_size)

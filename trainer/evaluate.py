@@ -71,7 +71,8 @@ def _measure_reward(config: Config) -> None:
     hosts.start()
     from trainer.methods import generation
 
-    layout, generator, means = generation.open_layout(config), None, []
+    layout = generation.open_layout(config, *(checkpoint.model for checkpoint in checkpoints))
+    generator, means = None, []
     for checkpoint, prompts in zip(checkpoints, prompt_sets, strict=True):
         if generator is None or (generator.model, generator.prompts) != (checkpoint.model, prompts):
             decoder = generation.make_decoder(config, layout, checkpoint.model.architecture)

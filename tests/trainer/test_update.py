@@ -7,6 +7,7 @@ import pytest
 from trainer.config.groups import TrainingKeys
 from trainer.data.packing import Example, pack
 from trainer.errors import InputError
+from trainer.model.architecture import Architecture
 from trainer.model.decoder import Decoder
 from trainer.model.sharding import Layout, put
 from trainer.objectives.language import cross_entropy
@@ -50,3 +51,11 @@ def test_sharding_accumulation_and_remat_do_not_change_an_update(qwen):
 def test_a_mesh_that_does_not_fit_the_devices_is_refused():
     with pytest.raises(InputError, match=r"ici_tensor_parallelism=3 does not fit 4 devices"):
         Layout.over_all_devices((-1, 1, 3))
+
+
+@pytest.mark.parametrize(("layers", "is_quick"), [([2], True), ([2, 400], False)])
+def test_only_small_models_trade_the_speed_of_a_step_for_that_of_compiling(layers, is_quick):
+    models = [Architecture(260, 64, 192, count, 4, 2, 16, 64) for count in layers]
+    layout = Layout.over_all_devices().for_models(models)
+    assert bool(layout.compiler_options) == is_quick
+    assert layout.jit(lambda x: x + 1)(1) == 2

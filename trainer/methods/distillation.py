@@ -16,7 +16,7 @@ from trainer.objectives.sums import Sums
 
 
 def train(config: Config, teacher: Checkpoint, student: Checkpoint, training: Split, held_out: Split | None) -> None:
-    layout = generation.open_layout(config)
+    layout = generation.open_layout(config, teacher.model, student.model)
     data = tuning.Batches(config, layout, training, held_out)
     inputs = {**data.inputs, "teacher_identity": teacher.identity, "student_identity": student.identity}
     checkpoints = RunCheckpoints(config, student.model, "checkpoints", "model_params", inputs=inputs)

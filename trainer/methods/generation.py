@@ -20,9 +20,9 @@ from trainer.model.sharding import Layout
 from trainer.progress import say
 
 
-def open_layout(config: DeviceKeys) -> Layout:
+def open_layout(config: DeviceKeys, *models: Model) -> Layout:
     startup.end_imports()
-    layout = Layout.over_all_devices(config.parallelism)
+    layout = Layout.over_all_devices(config.parallelism).for_models(model.architecture for model in models)
     say(layout.describe())
     return layout
 

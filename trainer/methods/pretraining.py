@@ -16,7 +16,7 @@ from trainer.objectives.sums import Sums
 
 
 def train(config: Config, model: Model, corpus: Corpus) -> None:
-    layout = generation.open_layout(config)
+    layout = generation.open_layout(config, model)
     rows = config.per_device_batch_size * layout.mesh.size * config.gradient_accumulation_steps
     checkpoints = RunCheckpoints(config, model, "checkpoints", "items", inputs={"data_sha256": corpus.digest})
     decoder = generation.make_decoder(config, layout, model.architecture, config.remat_policy)

@@ -35,7 +35,7 @@ class Rollouts(NamedTuple):
 
 
 def train(config: Config, base: Checkpoint, prompts: PromptSet, reward: Reward) -> None:
-    rl, model, layout = config.rl, base.model, generation.open_layout(config)
+    rl, model, layout = config.rl, base.model, generation.open_layout(config, base.model)
     multiple = layout.row_shards * config.gradient_accumulation_steps
     loop.require_divisible(
         config,

@@ -19,7 +19,7 @@ from trainer.update import Objective
 
 def score(config: Config, checkpoints: Sequence[Checkpoint], teacher: Checkpoint | None, split: Split) -> list[float]:
     """For each checkpoint, the mean over the tokens that count."""
-    layout = generation.open_layout(config)
+    layout = generation.open_layout(config, *(checkpoint.model for checkpoint in [*checkpoints, teacher] if checkpoint))
     rows = PackedRows(split, tuning.share_among_hosts, config.max_target_length)
 
     def decoder_of(checkpoint: Checkpoint) -> Decoder:

@@ -18,7 +18,7 @@ from trainer.progress import say
 
 
 def train(config: Config, start: Checkpoint, adapter: Adapter | None, training: Split, held_out: Split | None) -> None:
-    layout, architecture = generation.open_layout(config), start.model.architecture
+    layout, architecture = generation.open_layout(config, start.model), start.model.architecture
     data = tuning.Batches(config, layout, training, held_out)
     inputs = {**data.inputs, "start_identity": start.identity}
     checkpoints = RunCheckpoints(config, start.model, "checkpoints", "model_params", adapter=adapter, inputs=inputs)

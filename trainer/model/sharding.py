@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,13 +30,15 @@ RULES: dict[str, tuple[str, ...]] = {
 """Logical axis to mesh axes. An axis that is not listed, or that its devices do not divide, is replicated."""
 
 _ROWS = PartitionSpec(RULES["rows"])
-# With these, XLA compiles for a CPU in a third of the time. Steps are no slower.
-_CPU_COMPILER = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
+# With these, XLA compiles for a CPU in under half the time. Only a large model's steps are slower.
+_SMALL_MODEL_PARAMETERS = 10**7
+_QUICK_COMPILER = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 
 
 @dataclass(frozen=True)
 class Layout:
     mesh: Mesh
+    compiler_options: dict[str, Any] | None = None
 
     @classmethod
     def over_all_devices(cls, parallelism: tuple[int, int, int] = (-1, 1, 1)) -> Layout:
@@ -56,9 +58,13 @@ class Layout:
         axes = " ".join(f"{axis}={size}" for axis, size in self.mesh.shape.items())
         return f"hosts: {jax.process_count()}, devices: {self.mesh.size} ({self.platform}), mesh: {axes}"
 
+    def for_models(self, architectures: Iterable[Architecture]) -> Layout:
+        """With the compiler's options that suit them. On CPUs, compiling takes most of a small model's run."""
+        is_small = sum(architecture.parameter_count for architecture in architectures) < _SMALL_MODEL_PARAMETERS
+        return Layout(self.mesh, _QUICK_COMPILER if is_small and self.platform == "cpu" else None)
+
     def jit(self, function: Callable[..., Any], **options: Any) -> Any:
-        """`jax.jit`, with the compiler's settings for these devices."""
-        return jax.jit(function, compiler_options=_CPU_COMPILER if self.platform == "cpu" else None, **options)
+        return jax.jit(function, compiler_options=self.compiler_options, **options)
 
     @property
     def platform(self) -> str:
