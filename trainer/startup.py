@@ -4,7 +4,6 @@ A program that imports the trainer gets none of it.
 """
 
 import atexit
-import ctypes
 import gc
 import os
 import sys
@@ -12,7 +11,6 @@ from importlib.util import find_spec
 
 _NEEDED = ("jax", "optax", "orbax", "pydantic", "tokenizers")
 _WHILE_IMPORTING, _WHILE_WORKING = (1_000_000, 10, 10), (50_000, 10, 10)
-_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3  # from malloc.h
 
 exit_status: int | None = None
 """If set, the process ends with it once the exit handlers have run, and does not free its objects one by one."""
@@ -27,7 +25,6 @@ def prepare() -> None:
     gc.set_threshold(*_WHILE_IMPORTING)
     atexit.register(_leave)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's threads would spin while the imports go on
-    _keep_freed_memory()
 
 
 def end_imports() -> None:
@@ -35,13 +32,6 @@ def end_imports() -> None:
     if gc.get_threshold() == _WHILE_IMPORTING:
         gc.freeze()
         gc.set_threshold(*_WHILE_WORKING)
-
-
-def _keep_freed_memory() -> None:
-    """glibc would hand a step's buffers back to the kernel, which must then clear each page again for the next."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TOP_PAD, 64 << 20)
 
 
 def _leave() -> None:

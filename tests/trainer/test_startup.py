@@ -32,7 +32,7 @@ def test_a_program_that_imports_the_trainer_keeps_its_collector_and_can_still_us
 
 def test_a_file_that_a_reward_function_leaves_open_is_flushed(tmp_path):
     (tmp_path / "reward.py").write_text(
-        f"log = open({str(tmp_path / 'log')!r}, 'w')\n\ndef reward(completion, row):\n    return float(log.write('x'))\n"
+        f"log = open({str(tmp_path / 'log')!r}, 'w')\n\ndef reward(completion, row):\n    return log.write('x')\n"
     )
     converted = python("-m", "trainer.convert", "hf_model_path=doctorial-tiny", f"base_output_directory={tmp_path}")
     assert (converted.returncode, "saved checkpoint" in converted.stdout) == (0, True)
