@@ -39,22 +39,15 @@ def run(name: str, schema: type[ConfigT], main: Callable[[ConfigT], None]) -> No
         sys.exit(failure.status)
     except ModuleNotFoundError as error:
         print(f"trainer.{name}: error: {error}. In a clone, run: pip install '.[trainer]'", file=sys.stderr)
-        _exit_at_once(2)
+        startup.exit_at_once(2)
     except KeyboardInterrupt:
-        _exit_at_once(130)
+        startup.exit_at_once(130)
     except Exception:
         traceback.print_exc()
-        _exit_at_once(1)
+        startup.exit_at_once(1)
     if not getattr(config, "reward_functions_path", None):  # a user's code may have files to flush as it is freed
         startup.exit_status = 0
     sys.exit(0)
-
-
-def _exit_at_once(status: int) -> NoReturn:
-    """Exit without JAX's shutdown barrier, which the other hosts will not reach."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(status)
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:

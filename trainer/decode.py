@@ -71,10 +71,9 @@ def main(config: Config) -> None:
     generator = generation.Generator(config, layout, checkpoint.model, prompts, decoder)
     tokens = generator.sample(generation.load_parameters(config, layout, checkpoint), config.batch_size)
     # With the special tokens that rewards do not see, since some models have <think> or a tool call's tags as such.
-    stops, decode = set(checkpoint.model.stop_tokens), checkpoint.model.tokenizer.decode
-    completions = [decode([t for t in row if t not in stops], skip_special_tokens=False) for row in tokens.tolist()]
+    completions = generation.texts(checkpoint.model, tokens, skip_special_tokens=False)
     if config.output_file:
-        ended = [not stops.isdisjoint(row) for row in tokens.tolist()]
+        ended = [not set(row).isdisjoint(checkpoint.model.stop_tokens) for row in tokens.tolist()]
         _save(config.output_file, rows, completions, ended)
     else:
         say(f"prompt: {config.prompt}\ncompletion: {completions[0]}")

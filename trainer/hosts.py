@@ -66,10 +66,11 @@ def _join_through_replicator(config: TrainingKeys) -> None:
 
 def has_peers(environment: Mapping[str, str]) -> bool:
     """Whether this is one of several hosts. A pod's variables tell, and on a TPU VM its metadata server does."""
-    if environment.get("TPU_PROCESS_BOUNDS") == "1,1,1" and environment.get("MEGASCALE_NUM_SLICES", "") in ("", "1"):
+    has_slices = environment.get("MEGASCALE_NUM_SLICES", "") not in ("", "1")
+    if environment.get("TPU_PROCESS_BOUNDS") == "1,1,1" and not has_slices:
         return False  # which gives a process one host's chips, apart from the slice
     if names := environment.get("TPU_PROCESS_ADDRESSES") or environment.get("TPU_WORKER_HOSTNAMES"):
-        return "," in names.strip(", ") or environment.get("MEGASCALE_NUM_SLICES", "") not in ("", "1")
+        return "," in names.strip(", ") or has_slices
     return environment.get("JAX_PLATFORMS") != "cpu" and _workers_of_vm() > 1
 
 

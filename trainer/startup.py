@@ -8,6 +8,7 @@ import gc
 import os
 import sys
 from importlib.util import find_spec
+from typing import NoReturn
 
 _NEEDED = ("jax", "optax", "orbax", "pydantic", "tokenizers")
 _WHILE_IMPORTING, _WHILE_WORKING = (1_000_000, 10, 10), (50_000, 10, 10)
@@ -37,6 +38,11 @@ def end_imports() -> None:
 def _leave() -> None:
     gc.freeze()
     if exit_status is not None:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(exit_status)
+        exit_at_once(exit_status)
+
+
+def exit_at_once(status: int) -> NoReturn:
+    """Exit with no more exit handlers. JAX's has a barrier, which the other hosts will not reach if this one failed."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)

@@ -18,7 +18,7 @@ from etils import epath
 from trainer import files, hosts
 from trainer.config.groups import TrainingKeys
 from trainer.diagnostics.record import HOST_METRICS, Record
-from trainer.errors import InputError
+from trainer.errors import InputError, warn
 from trainer.progress import say
 
 if TYPE_CHECKING:
@@ -130,4 +130,4 @@ def warning_on_failure() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        sys.stderr.write(f"warning: the profile is lost, and training goes on: {error}\n")
+        warn(f"the profile is lost, and training goes on: {error}")

@@ -56,9 +56,10 @@ def make_sampler(config: SamplingKeys, decoder: Decoder, model: Model, new_token
     return Sampler(decoder, model.stop_tokens, new_tokens, config.decode_sampling_temperature, *cuts)
 
 
-def texts(model: Model, completions: np.ndarray) -> list[str]:
+def texts(model: Model, completions: np.ndarray, *, skip_special_tokens: bool = True) -> list[str]:
     skipped = {ENDED, *model.stop_tokens}
-    return [model.tokenizer.decode([token for token in row if token not in skipped]) for row in completions.tolist()]
+    rows = ([token for token in row if token not in skipped] for row in completions.tolist())
+    return [model.tokenizer.decode(row, skip_special_tokens=skip_special_tokens) for row in rows]
 
 
 class Generator:

@@ -30,8 +30,8 @@ RULES: dict[str, tuple[str, ...]] = {
 """Logical axis to mesh axes. An axis that is not listed, or that its devices do not divide, is replicated."""
 
 _ROWS = PartitionSpec(RULES["rows"])
-# With these, XLA compiles for a CPU in under half the time. Only a large model's steps are slower.
 _SMALL_MODEL_PARAMETERS = 10**7
+# With these, XLA compiles for a CPU in under half the time. A large model's steps may be slower.
 _QUICK_COMPILER = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 
 
